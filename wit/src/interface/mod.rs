@@ -1,0 +1,257 @@
+//! The model of a library's C interface. Front ends fill it in and every generator reads it.
+
+mod layout;
+
+use std::collections::BTreeMap;
+
+pub use layout::{Layout, StructLayout};
+
+/// Everything that a source declares.
+///
+/// Every name is a valid Rust identifier without its `r#`, and may be a keyword. Every
+/// [`Type::Named`] is a key of `types`, and no type contains itself by value.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Interface {
+    pub types: BTreeMap<String, TypeDef>,
+    /// In the source's order, with one entry for each name.
+    pub functions: Vec<Function>,
+    pub constants: Vec<Constant>,
+    pub statics: Vec<Static>,
+}
+
+/// A function that the source declares, whether or not it can be bound.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    /// The name in the declaration.
+    pub name: String,
+    /// The name that the linker knows it by.
+    pub symbol: String,
+    pub docs: String,
+    /// The signature, or the reason why the function is not bound.
+    pub signature: Result<Signature, String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signature {
+    pub params: Vec<Param>,
+    /// [`Type::Void`] for none, and for a function that never returns.
+    pub result: Type,
+    pub variadic: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Param {
+    /// Unique in its signature. An unnamed parameter is `arg1`, `arg2` and so on, by position.
+    pub name: String,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    Void,
+    Scalar(Scalar),
+    Pointer(Box<Pointer>),
+    /// A function pointer, which may be null.
+    Function(Box<Signature>),
+    /// A flexible array member has the length 0.
+    Array(Box<Type>, u32),
+    Named(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pointer {
+    pub to: Type,
+    pub mutable: bool,
+    /// Declared as `&T` or `&mut T`, so it points to exactly one value.
+    pub reference: bool,
+}
+
+/// C's arithmetic types. Those whose width differs between host and guest keep their identity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Bool,
+    /// Plain `char`.
+    Char,
+    I8,
+    U8,
+    I16,
+    U16,
+    I32,
+    U32,
+    I64,
+    U64,
+    Long,
+    ULong,
+    /// `size_t` and `uintptr_t`.
+    Size,
+    /// `ssize_t`, `ptrdiff_t` and `intptr_t`.
+    SSize,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TypeDef {
+    pub docs: String,
+    /// A public path to the type from the source crate's root, if it has one. The guest checks
+    /// our layout against the type at this path.
+    pub path: Option<Vec<String>>,
+    pub kind: TypeKind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TypeKind {
+    Alias(Type),
+    Struct(Struct),
+    Enum(Enum),
+    /// Only ever behind a pointer.
+    Opaque,
+}
+
+/// A struct or a union with C's layout.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Struct {
+    pub union: bool,
+    pub fields: Vec<Field>,
+    pub bit_fields: Vec<BitField>,
+    /// `repr(packed(N))`.
+    pub packed: Option<u32>,
+    /// `repr(align(N))`.
+    pub align: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    /// The fields of a tuple struct are `_0`, `_1` and so on.
+    pub name: String,
+    pub docs: String,
+    pub ty: Type,
+    /// How `offset_of!` names the field from outside the source crate, if it is public.
+    pub member: Option<String>,
+}
+
+/// Bits of a field that is an array of bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BitField {
+    pub name: String,
+    /// The name of the field that holds the bits.
+    pub unit: String,
+    /// Counted from the lowest bit of the unit's first byte.
+    pub offset: u32,
+    pub width: u32,
+    pub ty: Scalar,
+}
+
+/// An enum whose only valid values are its variants, of which it has at least one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Enum {
+    /// An integer type of fixed width.
+    pub repr: Scalar,
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variant {
+    pub name: String,
+    pub docs: String,
+    pub value: i128,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constant {
+    pub name: String,
+    pub docs: String,
+    /// Ignored for [`Value::Text`].
+    pub ty: Type,
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// The value in the guest of an integer, a `bool`, an enum, a pointer, or a struct with one
+    /// such field.
+    Integer(i128),
+    Float(f64),
+    /// A string without its terminator.
+    Text(Vec<u8>),
+}
+
+/// A variable that the library defines.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Static {
+    pub name: String,
+    pub symbol: String,
+    pub docs: String,
+    pub ty: Type,
+}
+
+impl Interface {
+    /// The function that has this name or symbol.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        let functions = || self.functions.iter();
+        functions().find(|f| f.name == name).or_else(|| functions().find(|f| f.symbol == name))
+    }
+
+    /// The functions that are bound, with their signatures.
+    pub fn bound(&self) -> impl Iterator<Item = (&Function, &Signature)> {
+        self.functions.iter().filter_map(|f| Some((f, f.signature.as_ref().ok()?)))
+    }
+
+    /// Follows aliases to the type that they stand for.
+    pub fn resolve<'a>(&'a self, mut ty: &'a Type) -> &'a Type {
+        while let Some(TypeKind::Alias(target)) = self.named(ty) {
+            ty = target;
+        }
+        ty
+    }
+
+    /// The definition of a struct, an enum or an opaque type, through any aliases.
+    pub fn definition<'a>(&'a self, ty: &'a Type) -> Option<&'a TypeKind> {
+        self.named(self.resolve(ty))
+    }
+
+    /// What a pointer points to, through any aliases of the pointer type.
+    pub fn pointer<'a>(&'a self, ty: &'a Type) -> Option<&'a Pointer> {
+        match self.resolve(ty) {
+            Type::Pointer(pointer) => Some(pointer),
+            _ => None,
+        }
+    }
+
+    fn named(&self, ty: &Type) -> Option<&TypeKind> {
+        match ty {
+            Type::Named(name) => self.types.get(name).map(|def| &def.kind),
+            _ => None,
+        }
+    }
+}
+
+impl Type {
+    /// `*mut to`.
+    pub fn pointer_to(to: Type) -> Type {
+        Type::Pointer(Box::new(Pointer { to, mutable: true, reference: false }))
+    }
+}
+
+impl Scalar {
+    /// The size in the guest, in bytes.
+    pub fn size(self) -> u32 {
+        use Scalar::*;
+        match self {
+            Bool | Char | I8 | U8 => 1,
+            I16 | U16 => 2,
+            I32 | U32 | Long | ULong | Size | SSize | F32 => 4,
+            I64 | U64 | F64 => 8,
+        }
+    }
+
+    /// Whether this is an integer type that is signed in the guest.
+    pub fn is_signed(self) -> bool {
+        use Scalar::*;
+        matches!(self, Char | I8 | I16 | I32 | I64 | Long | SSize)
+    }
+
+    pub fn is_integer(self) -> bool {
+        !matches!(self, Scalar::Bool | Scalar::F32 | Scalar::F64)
+    }
+}
