@@ -1,0 +1,66 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+#[derive(Parser)]
+#[command(version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a C library to WebAssembly and write a safe crate that calls it
+    Build(BuildArgs),
+    /// Show what a generated crate holds
+    Inspect {
+        /// A folder that `wasmify build` wrote
+        dir: PathBuf,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check the toolchain, and say how to get what is missing
+    Doctor {
+        /// Put pinned versions of the missing tools into wasmify's cache
+        #[arg(long)]
+        install: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct BuildArgs {
+    /// A crate of the registry or a folder [default: all that wasmify.toml lists]
+    #[arg(value_name = "CRATE[@VERSION] | PATH")]
+    pub source: Option<PathBuf>,
+    /// Where to write the crate [default: sandboxes/NAME]
+    #[arg(long, value_name = "DIR", requires = "source")]
+    pub out: Option<PathBuf>,
+    /// Features of the source crate to turn on
+    #[arg(long, short = 'F', value_name = "A,B", requires = "source")]
+    pub features: Vec<String>,
+    /// Turn the source crate's default features off
+    #[arg(long, requires = "source")]
+    pub no_default_features: bool,
+    /// What runs the module
+    #[arg(long, value_enum, default_value_t = Backend::Cranelift)]
+    pub backend: Backend,
+    /// Where to read recipes and the list of sandboxes [default: ./wasmify.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Use exactly the crate versions of the output's guest/Cargo.lock
+    #[arg(long)]
+    pub locked: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Backend {
+    Cranelift,
+    Native,
+}
