@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cli;
+mod frontend;
 
 use std::process::ExitCode;
 

@@ -1,0 +1,83 @@
+//! Front ends: from what the user has to an [`Interface`].
+//!
+//! Every source reaches [`read`] as a Rust crate after macro expansion. It is cut into items
+//! (`items`), indexed by module (`index`, `resolve`), lowered to the model (`types`, `definitions`,
+//! `externs`, `constants`) and checked as a whole (`settle`).
+
+mod attributes;
+mod bit_fields;
+mod constants;
+mod definitions;
+mod evaluate;
+mod externs;
+mod index;
+mod items;
+mod names;
+mod public;
+mod resolve;
+mod settle;
+mod standard;
+#[cfg(test)]
+mod tests;
+mod types;
+mod value;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use anyhow::Result;
+use wasmify_wit::interface::{Interface, Type};
+
+use index::{DefId, Index};
+
+/// The crates of a build, each known by its package id.
+pub trait Crates {
+    /// The crate's source after macro expansion for the wasm target.
+    fn expand(&mut self, krate: &str) -> Result<String>;
+    /// The crate that `krate` knows by this name.
+    fn dependency(&self, krate: &str, extern_name: &str) -> Option<String>;
+    fn edition(&self, krate: &str) -> u32;
+}
+
+/// Reads what the crate `root` declares. A dependency is expanded only if a declaration needs it.
+pub fn read(root: &str, crates: &mut dyn Crates) -> Result<Interface> {
+    let mut reader = Reader {
+        index: Index::new(root, crates)?,
+        interface: Interface::default(),
+        instances: HashMap::new(),
+        pending: VecDeque::new(),
+        why_opaque: BTreeMap::new(),
+        values: HashMap::new(),
+        depth: 0,
+    };
+    let declared = reader.index.declared();
+    reader.read_externs(&declared);
+    reader.read_constants(&declared);
+    let unused = reader.read_types(&declared);
+    reader.define_pending();
+    reader.record_paths();
+    let Reader { mut interface, why_opaque, .. } = reader;
+    settle::settle(&mut interface, why_opaque, &unused);
+    Ok(interface)
+}
+
+/// The state of lowering one crate.
+struct Reader<'a> {
+    index: Index<'a>,
+    interface: Interface,
+    /// What each definition has become, for each list of generic arguments.
+    instances: HashMap<DefId, Vec<(Vec<types::Argument>, Lowered<Type>)>>,
+    /// Structs and enums that have a name and no definition yet. Putting them off lets types
+    /// refer to each other.
+    pending: VecDeque<(String, DefId, types::Scope)>,
+    /// For an opaque type, the end of a sentence that starts with its name.
+    why_opaque: BTreeMap<String, String>,
+    values: HashMap<DefId, Option<value::Known>>,
+    /// How deep the types and expressions in hand are nested.
+    depth: u32,
+}
+
+/// The error says, in words for the user, why the model has no place for something.
+type Lowered<T> = Result<T, String>;
+
+/// Ends cycles, which expansion lets through and only the type checker refuses.
+const MAX_DEPTH: u32 = 200;
