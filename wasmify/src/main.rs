@@ -2,8 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod cache;
 mod cli;
+mod doctor;
 mod frontend;
+mod toolchain;
 
 use std::process::ExitCode;
 
@@ -13,6 +16,9 @@ use clap::Parser;
 use cli::{Cli, Command};
 
 fn main() -> ExitCode {
+    if let Some(code) = toolchain::run_as_tool() {
+        return code;
+    }
     run(Cli::parse().command).unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
@@ -23,6 +29,6 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Build(_) => bail!("`build` is not implemented"),
         Command::Inspect { .. } => bail!("`inspect` is not implemented"),
-        Command::Doctor { .. } => bail!("`doctor` is not implemented"),
+        Command::Doctor { install, json } => doctor::run(install, json),
     }
 }

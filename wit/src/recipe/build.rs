@@ -1,5 +1,7 @@
 //! The `build` table of a recipe: how to compile the library.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -11,9 +13,15 @@ pub struct Build {
     pub defines: Vec<String>,
     /// Further compiler flags. They come last, so they win over the build script's.
     pub flags: Vec<String>,
+    /// Variables for the build script, which inherits almost none.
+    pub env: BTreeMap<String, String>,
+    /// Edits that the library needs. One that does not match fails the build.
+    pub edits: Vec<Edit>,
     /// Map SSE intrinsics onto wasm SIMD, and add these defines, if SIMDe is installed.
     pub sse: Option<Vec<String>>,
-    pub edits: Vec<Edit>,
+    pub speed: Option<Speed>,
+    /// `false` gives the plain build: no SIMD, `sse`, `speed` or wasm-opt, and libc's own `memcpy`.
+    pub tune: Option<bool>,
     /// The size of the C stack inside the guest's memory, in bytes.
     pub stack: Option<u32>,
     /// `false` for a library that wasm-opt makes no faster.
@@ -24,6 +32,42 @@ pub struct Build {
     pub sources: Vec<String>,
     /// Folders to search for headers.
     pub include: Vec<String>,
+}
+
+/// Settings that only make the library faster. They apply together or, when an edit does not
+/// match this version of the source, not at all.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Speed {
+    pub defines: Vec<String>,
+    pub flags: Vec<String>,
+    pub edits: Vec<Edit>,
+}
+
+impl Build {
+    pub fn tuned(&self) -> bool {
+        self.tune != Some(false)
+    }
+
+    /// `user`'s settings on top of these: lists grow, and everything else is replaced.
+    pub fn overlay(mut self, user: Build) -> Build {
+        self.features.extend(user.features);
+        self.defines.extend(user.defines);
+        self.flags.extend(user.flags);
+        self.env.extend(user.env);
+        self.edits.extend(user.edits);
+        self.headers.extend(user.headers);
+        self.sources.extend(user.sources);
+        self.include.extend(user.include);
+        Build {
+            sse: user.sse.or(self.sse),
+            speed: user.speed.or(self.speed),
+            tune: user.tune.or(self.tune),
+            stack: user.stack.or(self.stack),
+            wasm_opt: user.wasm_opt.or(self.wasm_opt),
+            ..self
+        }
+    }
 }
 
 /// A change that the compiler sees in a source file. The file itself stays as it is.

@@ -2,7 +2,7 @@
 
 mod build;
 
-pub use build::{Build, Edit};
+pub use build::{Build, Edit, Speed};
 
 #[derive(Clone, Debug, Default, serde::Deserialize, serde::Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

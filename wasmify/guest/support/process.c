@@ -1,0 +1,32 @@
+/* Calls that libraries make in passing, with the answers that are true in a sandbox. Those that
+ * do real work, such as fork and socket, stay undefined so that the build can name them. */
+#include <errno.h>
+#include <stdio.h>
+
+#define WEAK __attribute__((weak))
+
+/* The customary id of "nobody". */
+enum { NOBODY = 65534 };
+
+WEAK unsigned getuid(void) { return NOBODY; }
+WEAK unsigned geteuid(void) { return NOBODY; }
+WEAK unsigned getgid(void) { return NOBODY; }
+WEAK unsigned getegid(void) { return NOBODY; }
+
+/* A guest never forks, so the handlers never run. */
+WEAK int pthread_atfork(void (*before)(void), void (*parent)(void), void (*child)(void)) {
+    return 0;
+}
+
+/* A guest has one thread. */
+WEAK void flockfile(FILE *file) {}
+WEAK void funlockfile(FILE *file) {}
+WEAK int ftrylockfile(FILE *file) { return 0; }
+
+/* Local time is UTC. */
+WEAK void tzset(void) {}
+
+WEAK FILE *tmpfile(void) {
+    errno = EACCES;
+    return NULL;
+}

@@ -1,0 +1,41 @@
+//! `wasmify doctor`: what the toolchain has, what it lacks, and how to get that.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::cache;
+use crate::toolchain::{self, Status};
+
+pub fn run(install: bool, json: bool) -> Result<ExitCode> {
+    let tools = toolchain::survey(install)?;
+    let ready = tools.iter().all(|tool| tool.version.is_some() || !tool.required);
+    if json {
+        let report = json!({ "ready": ready, "cache": cache::dir()?, "tools": tools });
+        println!("{report:#}");
+    } else {
+        tools.iter().for_each(print);
+        println!("\ncache: {}", cache::dir()?.display());
+    }
+    if ready {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let missing = tools.iter().filter(|tool| tool.required && tool.version.is_none());
+    let missing: Vec<_> = missing.map(|tool| tool.name).collect();
+    eprintln!("error: `wasmify build` cannot work without {}", missing.join(", "));
+    Ok(ExitCode::FAILURE)
+}
+
+fn print(tool: &Status) {
+    let state = match (&tool.version, tool.required) {
+        (Some(_), _) => "ok",
+        (None, true) => "MISSING",
+        (None, false) => "optional",
+    };
+    let version = tool.version.as_deref().unwrap_or("-");
+    println!("{state:<9} {:<10} {version:<10} {}", tool.name, tool.purpose);
+    for line in tool.problem.iter().flat_map(|problem| problem.lines()) {
+        println!("{:<9} {line}", "");
+    }
+}

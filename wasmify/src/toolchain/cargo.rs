@@ -1,0 +1,196 @@
+//! The cargo command that builds a guest, and the files that its compilers read.
+
+use std::env;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Once;
+
+use anyhow::{Context, Result, ensure};
+use wasmify_wit::recipe::Build;
+
+use super::edits::Edited;
+use super::rust::{self, Std};
+use super::wrapper::{self, Settings, Tool};
+use super::{TARGET, Toolchain, flags};
+
+const DEFAULT_STACK: u32 = 1 << 20;
+const STACK_RANGE: std::ops::RangeInclusive<u32> = (16 << 10)..=(1 << 30);
+
+/// Intel's header for each SSE level, and SIMDe's.
+const SSE_HEADERS: [(&str, &str); 6] = [
+    ("xmmintrin.h", "sse.h"),
+    ("emmintrin.h", "sse2.h"),
+    ("pmmintrin.h", "sse3.h"),
+    ("tmmintrin.h", "ssse3.h"),
+    ("smmintrin.h", "sse4.1.h"),
+    ("nmmintrin.h", "sse4.2.h"),
+];
+
+impl Toolchain {
+    /// `cargo` in `work`, set up to build for the sandbox into `work/target`. Cargo does not know
+    /// that C objects depend on `build`, so the caller empties that folder when `build` changes.
+    pub fn cargo(&self, work: &Path, source_root: &Path, build: &Build) -> Result<Command> {
+        let (work, source_root) = (std::path::absolute(work)?, std::path::absolute(source_root)?);
+        let tools = work.join("toolchain");
+        let remapped = self.remapped(&work, &source_root);
+        let settings = self.settings(&work, &source_root, build, &remapped)?;
+        put(&tools.join("settings.json"), &serde_json::to_string(&settings)?)?;
+        put(&tools.join("wasi.cmake"), include_str!("../../guest/wasi.cmake"))?;
+        link_tools(&tools.join("bin")).context("cannot set up the compiler wrappers")?;
+
+        let mut rustflags = vec![
+            format!("-Clinker={}", Tool::Linker.name()),
+            "-Clink-self-contained=no".to_owned(),
+            format!("-Lnative={}", self.support.join("lib").display()),
+        ];
+        if let Std::Built(sysroot) = &self.std {
+            rustflags.push(format!("--sysroot={}", sysroot.display()));
+        }
+        if build.tuned() {
+            rustflags.push("-Ctarget-feature=+simd128".to_owned());
+        }
+        rustflags.extend(remapped.iter().map(|pair| format!("--remap-path-prefix={pair}")));
+        let mut cargo = self.rust.cargo_in(&work, &work.join("target"), &rustflags);
+
+        // The tools go by name, because build scripts split a compiler's path at its spaces.
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let path = [tools.join("bin")].into_iter().chain(env::split_paths(&inherited));
+        let cmake = self.cmake.iter().filter_map(|cmake| Some(cmake.path.parent()?.to_owned()));
+        cargo.env("PATH", env::join_paths(path.chain(cmake))?);
+        cargo.env(wrapper::SETTINGS, tools.join("settings.json"));
+        let for_target = |name: &str| format!("{name}_{}", TARGET.replace('-', "_"));
+        for (name, tool) in
+            [("CC", Tool::C), ("CXX", Tool::Cxx), ("AR", Tool::Ar), ("RANLIB", Tool::Ranlib)]
+        {
+            cargo.env(for_target(name), tool.name());
+        }
+        cargo.env(for_target("CMAKE_TOOLCHAIN_FILE"), tools.join("wasi.cmake"));
+        // CMake 4 refuses projects that were written for versions before this one.
+        cargo.env("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
+        cargo.env("PKG_CONFIG_LIBDIR", tools.join("no-packages"));
+        cargo.env("SOURCE_DATE_EPOCH", "0");
+
+        let mut clang_args = self.clang_args(false);
+        clang_args.extend(flags::defines(&build.defines));
+        let clang_args = shlex::try_join(clang_args.iter().map(String::as_str))?;
+        cargo.env(for_target("BINDGEN_EXTRA_CLANG_ARGS"), clang_args);
+        // bindgen asks this compiler for the system's header folders, for C or for C++.
+        cargo.env("CLANG_PATH", tools.join("bin").join(Tool::C.name()));
+        if let Ok(libclang) = self.libclang() {
+            cargo.env("LIBCLANG_PATH", libclang);
+        }
+        cargo.envs(&build.env);
+        Ok(cargo)
+    }
+
+    /// `FROM=TO` for each folder whose path depends on the machine. Later pairs win.
+    fn remapped(&self, work: &Path, source_root: &Path) -> Vec<String> {
+        let registries = rust::registry_folders();
+        let mut folders: Vec<(PathBuf, &str)> = vec![(self.store.root().into(), "/toolchain")];
+        for (folder, name) in [(work, "/guest"), (source_root, "/source")] {
+            folders.push((folder.into(), name));
+            folders.extend(folder.canonicalize().ok().map(|real| (real, name)));
+        }
+        folders.extend(registries.into_iter().map(|folder| (folder, "/cargo")));
+        folders.sort();
+        folders.dedup();
+        folders.iter().map(|(from, to)| format!("{}={to}", from.display())).collect()
+    }
+
+    fn settings(
+        &self,
+        work: &Path,
+        source_root: &Path,
+        build: &Build,
+        remapped: &[String],
+    ) -> Result<Settings> {
+        let tools = work.join("toolchain");
+        let stack = build.stack.unwrap_or(DEFAULT_STACK);
+        ensure!(
+            STACK_RANGE.contains(&stack),
+            "the recipe's `stack` is {stack} bytes; it must be between 16 KiB and 1 GiB"
+        );
+        let mut flags: Vec<_> = remapped.iter().map(|p| format!("-ffile-prefix-map={p}")).collect();
+        let mut edited = Edited::default().with(source_root, &build.edits)?;
+        if build.tuned() {
+            flags.extend(flags::owned(flags::TUNED));
+            if let (Some(defines), Some(simde)) = (&build.sse, &self.simde) {
+                flags.extend(map_sse(&simde.path, &tools.join("sse"))?);
+                flags.extend(flags::defines(defines));
+            }
+        }
+        if let Some(speed) = build.speed.as_ref().filter(|_| build.tuned()) {
+            match edited.clone().with(source_root, &speed.edits) {
+                Ok(faster) => {
+                    edited = faster;
+                    flags.extend(flags::defines(&speed.defines).chain(speed.flags.clone()));
+                }
+                Err(error) => {
+                    static SAID: Once = Once::new();
+                    let warning = "warning: building without the recipe's `speed` settings";
+                    SAID.call_once(|| eprintln!("{warning}: {error:#}"));
+                }
+            }
+        }
+        let overlay = edited.overlay(source_root, &tools);
+        overlay.iter().try_for_each(|(name, text)| put(&tools.join(name), text))?;
+        if let Some((map, _)) = overlay.first() {
+            flags.extend(["-ivfsoverlay".to_owned(), tools.join(map).display().to_string()]);
+        }
+        flags.extend(
+            build.include.iter().map(|dir| format!("-I{}", source_root.join(dir).display())),
+        );
+        flags.extend(flags::defines(&build.defines).chain(build.flags.clone()));
+        Ok(Settings {
+            store: self.store.clone(),
+            zig: self.zig.clone(),
+            libc: self.libc.clone(),
+            support: self.support.clone(),
+            work: work.to_owned(),
+            source_root: source_root.to_owned(),
+            flags,
+            stack: stack.next_multiple_of(16),
+            tuned: build.tuned(),
+        })
+    }
+}
+
+/// Writes Intel's headers as aliases of SIMDe's, and returns the flags that select them.
+fn map_sse(simde: &Path, folder: &Path) -> Result<[String; 4]> {
+    for (intel, portable) in SSE_HEADERS {
+        put(&folder.join(intel), &format!("#include <simde/x86/{portable}>\n"))?;
+    }
+    Ok([
+        format!("-I{}", folder.display()),
+        format!("-I{}", simde.display()),
+        "-DSIMDE_ENABLE_NATIVE_ALIASES".to_owned(),
+        // The portable form: wasm has no `_Float16`.
+        "-DSIMDE_FLOAT16_API=1".to_owned(),
+    ])
+}
+
+/// Leaves an unchanged file alone, because a new time on it makes CMake and make start over.
+fn put(path: &Path, text: &str) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
+        return Ok(());
+    }
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, text))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Points each tool's name at this program, wherever that is today.
+fn link_tools(bin: &Path) -> Result<()> {
+    let program = env::current_exe()?;
+    fs::create_dir_all(bin)?;
+    for link in Tool::ALL.map(|tool| bin.join(tool.name())) {
+        if fs::read_link(&link).ok().as_ref() != Some(&program) {
+            let _ = fs::remove_file(&link);
+            symlink(&program, link)?;
+        }
+    }
+    Ok(())
+}

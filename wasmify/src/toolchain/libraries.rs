@@ -1,0 +1,175 @@
+//! The libraries that are compiled on first use, from sources that are already here: our own
+//! in `guest/`, and zig's libc++ with exceptions.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::thread;
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use super::install::zig::{self, Zig};
+use super::store::Store;
+use super::{flags, process};
+
+macro_rules! guest_files {
+    ($($path:literal),* $(,)?) => { &[$(($path, include_str!(concat!("../../guest/", $path)))),*] };
+}
+
+const GUEST_FILES: &[(&str, &str)] = guest_files![
+    "include/setjmp.h",
+    "include/signal.h",
+    "speed/memory.c",
+    "support/longjmp_tag.s",
+    "support/process.c",
+    "support/signal.c",
+];
+
+const CXX_FILES: &[(&str, &str)] = guest_files!["cxx/exception_tag.s", "cxx/uncaught.cpp"];
+
+pub const SUPPORT_ARCHIVE: &str = "libsupport.a";
+/// An object rather than an archive, so that it wins over libc's weak definitions.
+pub const SPEED_OBJECT: &str = "speed.o";
+pub const CXX_ARCHIVE: &str = "libc++.a";
+
+/// Libraries that build scripts ask for by name, and whose contents the linker adds anyway.
+const PLACEHOLDERS: &[&str] = &[
+    "c",
+    "c++",
+    "c++abi",
+    "dl",
+    "m",
+    "pthread",
+    "rt",
+    "setjmp",
+    "stdc++",
+    "unwind",
+    "util",
+    "wasi-emulated-getpid",
+    "wasi-emulated-mman",
+    "wasi-emulated-process-clocks",
+    "wasi-emulated-signal",
+];
+
+/// Zig's sources that are for other systems, or that another file replaces.
+const CXX_LEFT_OUT: &[&str] = &[
+    "cxa_noexception.cpp",
+    "cxa_thread_atexit.cpp",
+    "int128_builtins.cpp",
+    "stdlib_new_delete.cpp",
+];
+
+fn digest(files: &[(&str, &str)]) -> String {
+    let mut hash = Sha256::new();
+    files.iter().for_each(|(_, text)| hash.update(text));
+    hash.update(include_str!("flags.rs"));
+    format!("{:x}", hash.finalize())[..12].to_owned()
+}
+
+pub fn support_digest() -> String {
+    digest(&[GUEST_FILES, CXX_FILES].concat())
+}
+
+/// A folder with `include/`, the placeholders in `lib/`, the support archive and the speed object.
+pub fn support(store: &Store, zig: &Zig) -> Result<PathBuf> {
+    let fill = |into: &Path, scratch: &Path| {
+        let sources = write(GUEST_FILES, into)?;
+        fs::create_dir(into.join("lib"))?;
+        for name in PLACEHOLDERS {
+            fs::write(into.join(format!("lib/lib{name}.a")), "!<arch>\n")?;
+        }
+        let compiler = Compiler { store, zig, support: into };
+        let within = |dir| sources.iter().filter(move |file| file.starts_with(into.join(dir)));
+        let mut support: Vec<_> = within("support").cloned().collect();
+        support.push(zig.lib().join("libc/wasi/libc-top-half/musl/src/setjmp/wasm32/rt.c"));
+        compiler.archive(&support, &[], scratch, &into.join(SUPPORT_ARCHIVE))?;
+        let speed = flags::owned(&["-msimd128", "-mbulk-memory", "-fno-builtin"]);
+        compiler.compile(&into.join("speed/memory.c"), &speed, &into.join(SPEED_OBJECT))
+    };
+    let entry = store.ensure(&format!("support-{}-{}", zig::VERSION, digest(GUEST_FILES)), fill);
+    entry.context("cannot compile the guest's support library")
+}
+
+/// libc++, libc++abi and the unwinder in one archive. Zig's own build of them cannot throw.
+pub fn cxx(store: &Store, zig: &Zig, support: &Path) -> Result<PathBuf> {
+    let fill = |into: &Path, scratch: &Path| {
+        let mut sources = write(CXX_FILES, scratch)?;
+        sources.push(zig.lib().join("libunwind/src/Unwind-wasm.c"));
+        for folder in ["libcxx/src", "libcxx/src/filesystem", "libcxx/src/ryu", "libcxxabi/src"] {
+            for file in fs::read_dir(zig.lib().join(folder))? {
+                let file = file?;
+                let name = file.file_name().to_string_lossy().into_owned();
+                if name.ends_with(".cpp") && !CXX_LEFT_OUT.contains(&name.as_str()) {
+                    sources.push(file.path());
+                }
+            }
+        }
+        sources.sort();
+        let mut extra = flags::owned(flags::EXCEPTIONS);
+        extra.extend(flags::owned(&[
+            "-D_LIBCPP_BUILDING_LIBRARY",
+            "-D_LIBCXXABI_BUILDING_LIBRARY",
+            "-D_LIBUNWIND_HIDE_SYMBOLS",
+            "-DLIBCXX_BUILDING_LIBCXXABI",
+            "-DLIBC_NAMESPACE=__llvm_libc_common_utils",
+            "-fdeclspec",
+        ]));
+        for folder in ["libcxx/src", "libcxx/libc", "libunwind/include"] {
+            extra.push(format!("-I{}", zig.lib().join(folder).display()));
+        }
+        Compiler { store, zig, support }.archive(&sources, &extra, scratch, &into.join(CXX_ARCHIVE))
+    };
+    let entry = store.ensure(&format!("libcxx-{}-{}", zig::VERSION, digest(CXX_FILES)), fill);
+    Ok(entry.context("cannot compile the C++ standard library")?.join(CXX_ARCHIVE))
+}
+
+fn write(files: &[(&str, &str)], into: &Path) -> Result<Vec<PathBuf>> {
+    let write = |(name, text): &(&str, &str)| {
+        let path = into.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(into))?;
+        fs::write(&path, text)?;
+        Ok(path)
+    };
+    files.iter().map(write).collect()
+}
+
+struct Compiler<'a> {
+    store: &'a Store,
+    zig: &'a Zig,
+    support: &'a Path,
+}
+
+impl Compiler<'_> {
+    fn compile(&self, source: &Path, extra: &[String], object: &Path) -> Result<()> {
+        let cxx = source.extension().is_some_and(|end| end == "cpp");
+        let mut clang = self.zig.llvm("clang");
+        clang.args(flags::target(self.zig, self.support, cxx)).args(flags::CODE).args(extra);
+        clang.arg(if cxx { "-std=c++23" } else { "-std=gnu17" }).args(["-O2", "-DNDEBUG"]);
+        clang.arg(format!("-ffile-prefix-map={}=/toolchain", self.store.root().display()));
+        process::run(clang.arg("-c").arg(source).arg("-o").arg(object)).map(drop)
+    }
+
+    fn archive(
+        &self,
+        sources: &[PathBuf],
+        extra: &[String],
+        scratch: &Path,
+        into: &Path,
+    ) -> Result<()> {
+        let objects: Vec<_> = (0..sources.len()).map(|n| scratch.join(format!("{n}.o"))).collect();
+        let queue = Mutex::new(sources.iter().zip(&objects));
+        let work = || -> Result<()> {
+            while let Some((source, object)) = queue.lock().ok().and_then(|mut jobs| jobs.next()) {
+                self.compile(source, extra, object)?;
+            }
+            Ok(())
+        };
+        thread::scope(|scope| {
+            let cores = thread::available_parallelism().map_or(1, usize::from);
+            let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+        })?;
+        process::run(self.zig.llvm("ar").arg("rcsD").arg(into).args(objects)).map(drop)
+    }
+}

@@ -1,0 +1,98 @@
+//! The state of every tool, for `wasmify doctor`.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::install::{optional, zig};
+use super::rust::Rust;
+use super::store::Store;
+use super::{INSTALL, process};
+
+#[derive(Serialize)]
+pub struct Status {
+    pub name: &'static str,
+    pub purpose: &'static str,
+    pub required: bool,
+    /// `None` when the tool is missing.
+    pub version: Option<String>,
+    /// Why it is missing, and what to do.
+    pub problem: Option<String>,
+}
+
+struct Survey {
+    install: bool,
+    tools: Vec<Status>,
+}
+
+impl Survey {
+    /// A tool that we do not install.
+    fn given(
+        &mut self,
+        name: &'static str,
+        purpose: &'static str,
+        version: Result<String, String>,
+    ) {
+        let (problem, version) = (version.clone().err(), version.ok());
+        self.tools.push(Status { name, purpose, required: true, version, problem });
+    }
+
+    fn pinned(
+        &mut self,
+        (name, purpose): (&'static str, &'static str),
+        version: impl Fn() -> Option<String>,
+        install: impl FnOnce() -> Result<()>,
+    ) -> &mut Status {
+        let mut problem = INSTALL.to_owned();
+        if self.install && version().is_none() {
+            eprintln!("installing {name}");
+            problem = match install() {
+                Ok(()) => "it was installed, but cannot be used".to_owned(),
+                Err(error) => format!("cannot install it: {error:#}"),
+            };
+        }
+        let version = version();
+        let problem = version.is_none().then_some(problem);
+        self.tools.push_mut(Status { name, purpose, required: true, version, problem })
+    }
+}
+
+/// Looks for every tool, after installing those that are missing if `install` is set.
+pub fn survey(install: bool) -> Result<Vec<Status>> {
+    let store = &Store::open()?;
+    let mut survey = Survey { install, tools: Vec::new() };
+
+    let rust = Rust::find().map_err(|error| format!("{error:#}"));
+    let version = rust.as_ref().map(|rust| rust.version.clone()).map_err(String::clone);
+    survey.given("rustc", "compiles the guest crate", version);
+    let cc = process::on_path("cc").map(|_| "system".to_owned());
+    let cc = cc.ok_or_else(|| "install your system's C compiler".to_owned());
+    survey.given("cc", "links build scripts", cc);
+
+    let pinned = || zig::VERSION.to_owned();
+    let about = ("zig", "compiles C and C++ to wasm");
+    survey.pinned(about, || zig::find(store).map(|_| pinned()), || zig::install(store));
+    let about = ("wasi-libc", "the guest's C library");
+    survey.pinned(about, || zig::libc(store).map(|_| pinned()), || zig::install_libc(store));
+    if let Ok(rust) = &rust {
+        let about = ("rust-std", "the guest's Rust library");
+        let version = || rust.std(store).map(|_| rust.version.clone());
+        let std = survey.pinned(about, version, || rust.install_std(store));
+        if let Some(problem) = &mut std.problem {
+            *problem = format!("{} is missing: {problem}", rust.missing_std(store));
+        }
+    }
+
+    let mut extra = |about, find: fn(&Store) -> Option<super::Installed>, get: fn(&Store) -> _| {
+        let version = || find(store).map(|tool| tool.version.to_owned());
+        survey.pinned(about, version, || get(store)).required = false;
+    };
+    extra(("simde", "speed: maps SSE onto wasm SIMD"), optional::simde, optional::install_simde);
+    extra(("wasm-opt", "speed: optimises modules"), optional::wasm_opt, optional::install_wasm_opt);
+    extra(
+        ("libclang", "for C folders and bindgen"),
+        optional::libclang,
+        optional::install_libclang,
+    );
+    extra(("cmake", "for crates that build with it"), optional::cmake, optional::install_cmake);
+    Ok(survey.tools)
+}

@@ -1,0 +1,147 @@
+//! The C and C++ compiler: clang, with the build script's arguments made fit for a sandbox.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{SETTINGS, Settings, Tool, output, succeeds};
+use crate::toolchain::flags;
+
+const INCLUDE_OPTIONS: &[&str] = &["-I", "-isystem", "-idirafter", "-iquote"];
+
+/// Options that choose another machine, and take the next word as their value.
+const DROPPED_WITH_VALUE: &[&str] = &["-target", "--target", "--sysroot", "-isysroot", "-arch"];
+
+/// The starts of options that have no meaning in a single-threaded static module, or that ask
+/// for a run-time library it lacks. `-msse2` and its like stay: build scripts probe with them,
+/// and must be refused.
+const DROPPED: &[&str] = &[
+    "--sysroot=",
+    "--target=",
+    "-fPIC",
+    "-fPIE",
+    "-fcf-protection",
+    "-ffat-lto-objects",
+    "-flto",
+    // The `cc` crate adds this for every WASI target.
+    "-fno-exceptions",
+    "-fpic",
+    "-fpie",
+    "-fstack-clash-protection",
+    "-fstack-protector",
+    "-gdwarf",
+    "-ggdb",
+    "-m32",
+    "-m64",
+    "-march=",
+    "-mcpu=",
+    "-mtune=",
+    "-pthread",
+    "-shared",
+    "-stdlib=",
+];
+
+/// Options with which the driver stops before it links.
+const NO_LINK: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version"];
+
+pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<bool> {
+    let args = portable(settings.host_paths().remove(args, INCLUDE_OPTIONS));
+    let cxx = is_cxx(&args, cxx_driver);
+    let mut clang = settings.zig.llvm("clang");
+    clang.env("SOURCE_DATE_EPOCH", "0");
+    if cxx_driver {
+        clang.arg("--driver-mode=g++");
+    }
+    clang.args(flags::CODE).arg("-O2");
+    if !cxx {
+        clang.args(flags::LENIENT_C);
+    }
+    // The system's header folders follow any that the build script names.
+    clang.args(&args).args(flags::target(&settings.zig, &settings.support, cxx));
+    if cxx && !settings.flags.iter().any(|flag| flag == "-fno-exceptions") {
+        clang.args(flags::EXCEPTIONS);
+    }
+    clang.args(&settings.flags);
+
+    // Configure checks link small programs, to learn which functions exist.
+    if !args.iter().any(|arg| NO_LINK.contains(&arg.as_str())) {
+        let linker = settings.work.join("toolchain/bin").join(Tool::Linker.name());
+        clang.args(["-nostdlib", "--no-wasm-opt"]).arg(format!("-fuse-ld={}", linker.display()));
+        clang.env(SETTINGS, settings.work.join("toolchain/settings.json"));
+        if cxx && args.iter().any(|arg| is_cxx_file(arg)) {
+            fs::write(settings.cxx_marker(), "")?;
+        }
+    }
+    let compiled = succeeds(&mut clang)?;
+    if compiled && cxx && args.iter().any(|arg| arg == "-c") {
+        let object = output(&args).and_then(|object| fs::read(object).ok());
+        if object.is_none_or(|object| may_need_cxx_library(&object)) {
+            fs::write(settings.cxx_marker(), "")?;
+        }
+    }
+    Ok(compiled)
+}
+
+fn portable(args: Vec<String>) -> Vec<String> {
+    let mut kept = Vec::new();
+    let mut args = args.into_iter();
+    while let Some(arg) = args.next() {
+        if DROPPED_WITH_VALUE.contains(&arg.as_str()) {
+            args.next();
+        } else if !DROPPED.iter().any(|start| arg.starts_with(start))
+            && !matches!(arg.as_str(), "-g" | "-g1" | "-g2" | "-g3")
+        {
+            kept.push(arg);
+        }
+    }
+    kept
+}
+
+fn is_cxx(args: &[String], cxx_driver: bool) -> bool {
+    let language =
+        args.iter().enumerate().rev().find_map(|(at, arg)| match arg.strip_prefix("-x")? {
+            "" => args.get(at + 1).map(String::as_str),
+            language => Some(language),
+        });
+    match language {
+        Some(language) if language != "none" => language.starts_with("c++"),
+        _ => cxx_driver || args.iter().any(|arg| is_cxx_file(arg)),
+    }
+}
+
+fn is_cxx_file(arg: &str) -> bool {
+    let extension = Path::new(arg).extension().and_then(|end| end.to_str());
+    !arg.starts_with('-') && matches!(extension, Some("cc" | "cpp" | "cxx" | "c++" | "C"))
+}
+
+/// Build systems try the C++ compiler even for a C library, and libc++ is slow to compile.
+fn may_need_cxx_library(object: &[u8]) -> bool {
+    let has = |name: &[u8]| object.windows(name.len()).any(|window| window == name);
+    has(b"_Z") || has(b"__cxa_") || has(b"__cpp_exception")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<String> {
+        line.split(' ').map(String::from).collect()
+    }
+
+    #[test]
+    fn host_options_are_dropped_and_probes_still_fail() {
+        let args = "-O3 --target=wasm32-wasip1 -target x86_64 -march=native -fPIC -pthread -g \
+                    -fno-exceptions -flto=thin -mavx2 -DA=1 -c a.c";
+        assert_eq!(portable(words(args)), words("-O3 -mavx2 -DA=1 -c a.c"));
+    }
+
+    #[test]
+    fn the_language_comes_from_option_then_driver_then_file() {
+        assert!(!is_cxx(&words("-c a.c -Ithing.cpp"), false));
+        assert!(is_cxx(&words("-c a.cc"), false));
+        assert!(is_cxx(&words("-c a.c"), true));
+        assert!(is_cxx(&words("-E -x c++ -"), false));
+        assert!(!is_cxx(&words("-xc -c a.cpp"), true));
+    }
+}
