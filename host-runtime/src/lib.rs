@@ -1,1 +1,54 @@
+//! Runs the sandboxes that `wasmify build` generates.
+//!
+//! A program does not depend on this crate itself: a generated crate re-exports what is here.
+//!
+//! - A [`Sandbox`] is one instance of a library, with memory of its own and [`Limits`].
+//! - A [`Buffer`] is owned and lives in that memory. A view of it, from [`Context::view`], is a
+//!   plain slice that borrows the sandbox, so no guest code runs while it is alive.
+//! - A [`Ptr`] is a C pointer inside the sandbox. It is checked each time that it is used.
+//! - Whatever the guest does wrong comes back as an [`Error`], at worst a [`Fault`].
 
+#![deny(unsafe_code)]
+#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+
+#[cfg(target_endian = "big")]
+compile_error!("views of sandbox memory need a little-endian host");
+
+mod backend;
+mod call;
+mod context;
+mod error;
+mod fault;
+mod glue;
+mod imports;
+mod limits;
+mod memory;
+mod module;
+mod sandbox;
+mod state;
+mod tool;
+
+pub use call::{Callback, FnPtr, Function, VarArg};
+pub use context::Context;
+pub use error::{Error, ErrorKind, Result};
+pub use fault::{Fault, FaultKind};
+pub use glue::{Input, Progress};
+pub use limits::Limits;
+pub use memory::{Buffer, Field, Plain, Ptr, Span, Unaligned, Value, Void};
+pub use sandbox::{Library, Sandbox};
+
+/// What only generated code and the `wasmify` tool call. It changes with them.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::backend::Core;
+    pub use crate::call::{Packed, Scalar, call, callback, lower_struct, scoped, variadic};
+    pub use crate::context::Wraps;
+    pub use crate::glue::*;
+    pub use crate::memory::{Owner, Union, get_bits, set_bits};
+    pub use crate::module::Module;
+    pub use crate::sandbox::instantiate;
+
+    pub mod tool {
+        pub use crate::tool::*;
+    }
+}

@@ -1,0 +1,84 @@
+//! Wasmtime engines: one for each profile that the process uses.
+
+#![allow(unsafe_code)]
+
+use std::sync::{Mutex, PoisonError};
+
+use wasmtime::{Config, Engine, ModuleVersionStrategy, WasmBacktraceDetails};
+
+use crate::{Error, Limits, Result};
+
+/// Precompiled code is used only by exactly this version.
+pub const WASMTIME_VERSION: &str = wasmtime_environ::VERSION;
+
+/// The limits that are part of an engine's configuration.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Profile {
+    pub deadlines: bool,
+    stack: usize,
+}
+
+static ENGINES: Mutex<Vec<(Profile, Engine)>> = Mutex::new(Vec::new());
+
+impl Profile {
+    pub fn of(limits: &Limits) -> Self {
+        Self { deadlines: limits.deadline.is_some(), stack: limits.stack }
+    }
+
+    pub fn engine(self) -> wasmtime::Result<Engine> {
+        let mut engines = ENGINES.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, engine)) = engines.iter().find(|(profile, _)| *profile == self) {
+            return Ok(engine.clone());
+        }
+        let engine = Engine::new(&self.config()?)?;
+        engines.push((self, engine.clone()));
+        Ok(engine)
+    }
+
+    /// Whatever is compiled into the code is set here, because Wasmtime's defaults follow its
+    /// cargo features, and another crate in the program may turn those on.
+    fn config(self) -> wasmtime::Result<Config> {
+        use wasmtime::WasmFeatures as Wasm;
+        let features = Wasm::WASM2
+            | Wasm::EXTENDED_CONST
+            | Wasm::TAIL_CALL
+            | Wasm::EXCEPTIONS
+            | Wasm::WIDE_ARITHMETIC;
+        let mut config = Config::new();
+        config
+            .wasm_features(!features, false)
+            .wasm_features(features, true)
+            .collector(wasmtime::Collector::DeferredReferenceCounting)
+            .concurrency_support(false)
+            .epoch_interruption(self.deadlines)
+            .max_wasm_stack(self.stack)
+            .async_stack_size(self.stack)
+            .wasm_backtrace_details(WasmBacktraceDetails::Disable)
+            .generate_address_map(false)
+            .module_version(ModuleVersionStrategy::Custom(format!("wasmify/{WASMTIME_VERSION}")))?;
+        Ok(config)
+    }
+}
+
+/// Makes running guests look at their deadlines.
+pub fn tick() {
+    for (_, engine) in ENGINES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        engine.increment_epoch();
+    }
+}
+
+/// Compiles for this operating system and architecture. On x86-64 Linux the code is for the
+/// level x86-64-v3 and not for this very CPU, so that it is the same on every build machine and
+/// runs on nearly every server.
+pub(crate) fn precompile(wasm: &[u8], deadlines: bool) -> Result<Vec<u8>> {
+    let compile = || {
+        let mut config = Profile { deadlines, ..Profile::of(&Limits::new()) }.config()?;
+        if cfg!(all(target_arch = "x86_64", target_os = "linux")) {
+            config.target("x86_64-unknown-linux-gnu")?;
+            // SAFETY: this engine only compiles. One that loads the code checks the CPU first.
+            unsafe { config.cranelift_flag_enable("x86-64-v3") };
+        }
+        Engine::new(&config)?.precompile_module(wasm)
+    };
+    compile().map_err(Error::setup)
+}

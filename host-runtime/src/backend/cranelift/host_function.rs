@@ -1,0 +1,129 @@
+//! Host functions, as the guest calls them through Wasmtime's untyped convention.
+
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+
+use wasmtime::{Caller, Func, FuncType, Linker, StoreContextMut, ValRaw, ValType, bail};
+
+use super::instance::Data;
+use crate::backend::{Core, MAX_PARAMS, Signature};
+use crate::{Context, Result, call};
+
+/// How to read the arguments of a function that takes and returns only numbers.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub params: u8,
+    /// One bit for each parameter that is 64 bits wide.
+    wide: u16,
+    returns: bool,
+}
+
+impl Shape {
+    /// `None` for any other function, and for one with too many parameters or results.
+    pub fn of(ty: &FuncType) -> Option<Self> {
+        let (params, results) = (ty.params().len(), ty.results().len());
+        if params > MAX_PARAMS || results > 1 || ty.results().any(|ty| core(&ty).is_none()) {
+            return None;
+        }
+        let mut wide = 0;
+        for (index, ty) in ty.params().enumerate() {
+            wide |= u16::from(matches!(core(&ty)?, Core::I64 | Core::F64)) << index;
+        }
+        Some(Self { params: params as u8, wide, returns: results == 1 })
+    }
+
+    /// # Safety
+    ///
+    /// `slots` must hold the arguments of a function of this shape.
+    #[inline]
+    unsafe fn serve(
+        self,
+        mut caller: Caller<'_, Data>,
+        slots: &mut [MaybeUninit<ValRaw>],
+        run: impl FnOnce(&mut Caller<'_, Data>, &[u64]) -> Result<u64>,
+    ) -> wasmtime::Result<()> {
+        let mut args = [const { MaybeUninit::<u64>::uninit() }; MAX_PARAMS];
+        let params = usize::from(self.params);
+        for (index, (arg, slot)) in args.iter_mut().zip(&slots[..params]).enumerate() {
+            // SAFETY: a slot starts with its value, which is as wide as the shape says.
+            arg.write(unsafe {
+                match self.wide >> index & 1 {
+                    0 => slot.as_ptr().cast::<u32>().read().into(),
+                    _ => slot.as_ptr().cast::<u64>().read(),
+                }
+            });
+        }
+        // SAFETY: the loop wrote that many.
+        let args = unsafe { args[..params].assume_init_ref() };
+        let result = run(&mut caller, args).map_err(wasmtime::Error::new)?;
+        if self.returns {
+            slots[0].write(ValRaw::u64(result));
+        }
+        Ok(())
+    }
+}
+
+pub fn define(
+    linker: &mut Linker<Data>,
+    module: &str,
+    name: &str,
+    ty: FuncType,
+    run: fn(&mut Context, &[u64]) -> Result<u64>,
+) -> wasmtime::Result<()> {
+    let Some(shape) = Shape::of(&ty) else {
+        bail!("the module imports `{name}` with a type that it cannot have");
+    };
+    // SAFETY: the shape comes from this very type, and any bits are a valid number to return.
+    unsafe {
+        linker.func_new_unchecked(module, name, ty, move |caller, slots| {
+            shape.serve(caller, slots, |caller, args| run(Context::new_mut(caller), args))
+        })?;
+    }
+    Ok(())
+}
+
+/// A function that runs the callback in `slot`.
+pub fn callback(
+    store: StoreContextMut<'_, Data>,
+    signature: &Signature,
+    slot: u32,
+) -> Option<Func> {
+    let ty = func_type(store.engine(), signature);
+    let shape = Shape::of(&ty)?;
+    // SAFETY: as in `define`.
+    Some(unsafe {
+        Func::new_unchecked(store, ty, move |caller, slots| {
+            shape.serve(caller, slots, |caller, args| call::dispatch(caller, slot, args))
+        })
+    })
+}
+
+pub fn has_signature(ty: &FuncType, signature: &Signature) -> bool {
+    ty.params().map(|ty| core(&ty)).eq(signature.params.iter().copied().map(Some))
+        && ty.results().map(|ty| core(&ty)).eq(signature.result.map(Some))
+}
+
+fn func_type(engine: &wasmtime::Engine, signature: &Signature) -> FuncType {
+    let val_type = |core: &Core| match core {
+        Core::I32 => ValType::I32,
+        Core::I64 => ValType::I64,
+        Core::F32 => ValType::F32,
+        Core::F64 => ValType::F64,
+    };
+    FuncType::new(
+        engine,
+        signature.params.iter().map(val_type),
+        signature.result.iter().map(val_type),
+    )
+}
+
+fn core(ty: &ValType) -> Option<Core> {
+    match ty {
+        ValType::I32 => Some(Core::I32),
+        ValType::I64 => Some(Core::I64),
+        ValType::F32 => Some(Core::F32),
+        ValType::F64 => Some(Core::F64),
+        ValType::V128 | ValType::Ref(_) => None,
+    }
+}

@@ -1,0 +1,265 @@
+//! An instance in a Wasmtime store.
+
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use wasmtime::{
+    AsContextMut, Extern, ExternType, Func, Instance, Memory, ModuleExport, Mutability, Ref,
+    ResourceLimiter, Store, Table, UpdateDeadline, Val, ValRaw,
+};
+
+use super::engine::Profile;
+use super::host_function::{self, Shape};
+use super::program::Program;
+use super::{ticker, trap};
+use crate::backend::{Execute, MAX_PARAMS, Machine, Signature, Target};
+use crate::module::{BUILTINS, Module};
+use crate::state::State;
+use crate::{Error, Fault, FaultKind, Result, call};
+
+type Owned = Box<dyn Machine + Send + Sync>;
+
+pub struct Data {
+    state: State,
+    program: Arc<Program>,
+    /// `None` while the module's start function runs.
+    instance: Option<Instance>,
+    memory: Option<Memory>,
+    /// The exports that have been called, with the number of their parameters. Each has a
+    /// [`Shape`].
+    functions: Vec<Option<(Func, u8)>>,
+}
+
+pub(crate) fn start(module: &Module, state: State) -> Result<Owned> {
+    let program = Program::of(module, Profile::of(&state.limits)).map_err(Error::setup)?;
+    instantiate(program, state)
+}
+
+/// Starts a module that is used only once. Also gives the names of its exported mutable globals.
+pub(crate) fn start_once(wasm: &[u8], state: State) -> Result<(Owned, Vec<String>)> {
+    let engine = Profile::of(&state.limits).engine().map_err(Error::setup)?;
+    let module = wasmtime::Module::from_binary(&engine, wasm).map_err(Error::setup)?;
+    let globals = module.exports().filter(
+        |export| matches!(export.ty(), ExternType::Global(ty) if ty.mutability() == Mutability::Var),
+    );
+    let program = Program::link(&module, BUILTINS.into_iter()).map_err(Error::setup)?;
+    Ok((instantiate(program, state)?, globals.map(|export| export.name().to_owned()).collect()))
+}
+
+fn instantiate(program: Arc<Program>, state: State) -> Result<Owned> {
+    let data =
+        Data { state, program: program.clone(), instance: None, memory: None, functions: vec![] };
+    let mut store = Box::new(Store::new(program.instances.module().engine(), data));
+    store.limiter(|data| &mut data.state);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|store| {
+        store.data().state.check_deadline()?;
+        Ok(UpdateDeadline::Continue(1))
+    });
+    // A start function is guest code like any other.
+    let instance = call::guarded(&mut *store, |store| {
+        program.instances.instantiate(store).map_err(|error| {
+            if error.is::<Error>() || error.is::<wasmtime::Trap>() {
+                trap::translate(error)
+            } else {
+                Error::setup(error)
+            }
+        })
+    })?;
+    store.data_mut().instance = Some(instance);
+    store.data_mut().memory = export(&mut *store, program.memory).and_then(Extern::into_memory);
+    Ok(store)
+}
+
+/// A store, or a host function's view of one.
+trait Holder: AsContextMut<Data = Data> {
+    fn data(&self) -> &Data;
+    fn data_mut(&mut self) -> &mut Data;
+}
+
+impl Holder for Store<Data> {
+    #[inline]
+    fn data(&self) -> &Data {
+        self.data()
+    }
+
+    #[inline]
+    fn data_mut(&mut self) -> &mut Data {
+        self.data_mut()
+    }
+}
+
+impl Holder for wasmtime::Caller<'_, Data> {
+    #[inline]
+    fn data(&self) -> &Data {
+        self.data()
+    }
+
+    #[inline]
+    fn data_mut(&mut self) -> &mut Data {
+        self.data_mut()
+    }
+}
+
+impl<H: Holder> Machine for H {
+    #[inline]
+    fn state(&self) -> &State {
+        &self.data().state
+    }
+
+    #[inline]
+    fn state_mut(&mut self) -> &mut State {
+        &mut self.data_mut().state
+    }
+
+    fn memory(&self) -> (&[u8], &State) {
+        let data = self.data();
+        (data.memory.map_or(&[], |memory| memory.data(self)), &data.state)
+    }
+
+    fn memory_mut(&mut self) -> (&mut [u8], &mut State) {
+        match self.data().memory {
+            Some(memory) => {
+                let (bytes, data) = memory.data_and_store_mut(self);
+                (bytes, &mut data.state)
+            }
+            None => (&mut [], self.state_mut()),
+        }
+    }
+
+    fn call(&mut self, target: Target, args: &[u64]) -> Result<u64> {
+        call::enter(self, target, args)
+    }
+
+    fn has_export(&self, index: u32) -> bool {
+        matches!(self.data().program.functions.get(index as usize), Some((_, Some(_))))
+    }
+
+    fn add_callback(&mut self, signature: &Signature, slot: u32) -> Result<u32> {
+        let table = table(self)?;
+        let func = host_function::callback(self.as_context_mut(), signature, slot)
+            .ok_or_else(|| Error::invalid("a callback has too many parameters"))?;
+        let index = table.grow(self, 1, Ref::Func(Some(func))).ok();
+        index
+            .and_then(|index| index.try_into().ok())
+            .ok_or_else(|| Error::limit("the sandbox has no room for another callback"))
+    }
+
+    fn global(&mut self, name: &str) -> Option<u64> {
+        match self.data().instance?.get_global(&mut *self, name)?.get(self) {
+            Val::I32(value) => Some(value.cast_unsigned().into()),
+            Val::I64(value) => Some(value.cast_unsigned()),
+            Val::F32(bits) => Some(bits.into()),
+            Val::F64(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    fn stack_pointer(&mut self) -> Option<u32> {
+        Some(stack_global(self)?.get(self).i32()?.cast_unsigned())
+    }
+
+    fn set_stack_pointer(&mut self, address: u32) {
+        // A module that exports something else under this name only harms itself.
+        if let Some(global) = stack_global(self) {
+            let _ = global.set(self, Val::I32(address.cast_signed()));
+        }
+    }
+}
+
+impl<H: Holder> Execute for H {
+    type Watch = ticker::Watch;
+
+    fn watch() -> Result<Self::Watch> {
+        ticker::Watch::start()
+    }
+
+    #[inline]
+    fn execute(&mut self, target: Target, args: &[u64]) -> Result<u64> {
+        let (func, params) = match target {
+            Target::Export(index) => match self.data().functions.get(index as usize) {
+                Some(Some(known)) => *known,
+                _ => look_up(self, index as usize)?,
+            },
+            Target::Table(index, signature) => table_entry(self, index, signature)?,
+        };
+        if args.len() != usize::from(params) {
+            return Err(mismatch("a function with the parameters that its bindings have"));
+        }
+        let mut slots = [const { MaybeUninit::uninit() }; MAX_PARAMS];
+        slots[0].write(ValRaw::u64(0));
+        for (slot, arg) in slots.iter_mut().zip(args) {
+            slot.write(ValRaw::u64(*arg));
+        }
+        // SAFETY: the first slot and one for each argument are written. The function has a
+        // `Shape`, so it takes that many numbers, for which any bits are valid, and returns at
+        // most one.
+        unsafe {
+            let slots = slots[..args.len().max(1)].assume_init_mut();
+            func.call_unchecked(self, slots).map_err(trap::translate)?;
+            Ok(slots[0].get_u64())
+        }
+    }
+}
+
+fn export(holder: &mut impl Holder, export: ModuleExport) -> Option<Extern> {
+    holder.data().instance?.get_module_export(holder, &export)
+}
+
+fn stack_global(holder: &mut impl Holder) -> Option<wasmtime::Global> {
+    export(holder, holder.data().program.stack_pointer?)?.into_global()
+}
+
+fn table(holder: &mut impl Holder) -> Result<Table> {
+    let table = holder.data().program.table.and_then(|table| export(holder, table)?.into_table());
+    table.ok_or_else(|| mismatch("a function table"))
+}
+
+#[cold]
+fn look_up(holder: &mut impl Holder, index: usize) -> Result<(Func, u8)> {
+    let (name, found) = holder.data().program.functions.get(index).copied().unwrap_or(("?", None));
+    let function = found.and_then(|found| {
+        let func = export(holder, found)?.into_func()?;
+        Some((func, Shape::of(&func.ty(&*holder))?.params))
+    });
+    let function = function.ok_or_else(|| mismatch(&format!("the function `{name}`")))?;
+    let functions = &mut holder.data_mut().functions;
+    functions.resize(functions.len().max(index + 1), None);
+    functions[index] = Some(function);
+    Ok(function)
+}
+
+fn table_entry(holder: &mut impl Holder, index: u32, signature: &Signature) -> Result<(Func, u8)> {
+    let bad_call = |what| Fault::new(FaultKind::BadCall, format_args!("call through {what}"));
+    let Some(Ref::Func(Some(func))) = table(holder)?.get(&mut *holder, index.into()) else {
+        return Err(bad_call("a wild function pointer").into());
+    };
+    let ty = func.ty(&*holder);
+    match Shape::of(&ty) {
+        Some(shape) if host_function::has_signature(&ty, signature) => Ok((func, shape.params)),
+        _ => Err(bad_call("a function pointer of the wrong type").into()),
+    }
+}
+
+#[cold]
+fn mismatch(what: &str) -> Error {
+    let message = format!("the module does not export {what}: run `wasmify build` again");
+    Fault::new(FaultKind::Corrupt, message).into()
+}
+
+impl ResourceLimiter for State {
+    fn memory_growing(
+        &mut self,
+        now: usize,
+        to: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        Ok(self.charge(to.saturating_sub(now))?)
+    }
+
+    fn table_growing(&mut self, now: usize, to: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(self.charge(to.saturating_sub(now).saturating_mul(size_of::<usize>()))?)
+    }
+}

@@ -1,0 +1,13 @@
+//! The back end on Wasmtime and Cranelift.
+
+mod engine;
+mod host_function;
+mod instance;
+mod program;
+mod ticker;
+mod trap;
+
+pub use engine::WASMTIME_VERSION;
+pub(crate) use engine::precompile;
+pub(crate) use instance::{start, start_once};
+pub(crate) use program::Loaded;

@@ -1,0 +1,84 @@
+//! A module that is compiled and linked, ready to make instances of.
+
+#![allow(unsafe_code)]
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use wasmtime::{ExternType, InstancePre, Linker, ModuleExport, bail};
+
+use super::engine::Profile;
+use super::host_function;
+use super::instance::Data;
+use crate::imports;
+use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
+
+/// Cranelift recurses, and the thread that needs a module first may be a small one.
+const COMPILER_STACK: usize = 2 << 20;
+
+pub struct Program {
+    pub instances: InstancePre<Data>,
+    /// By [`Target::Export`](crate::backend::Target::Export).
+    pub functions: Vec<(&'static str, Option<ModuleExport>)>,
+    pub memory: ModuleExport,
+    pub table: Option<ModuleExport>,
+    pub stack_pointer: Option<ModuleExport>,
+}
+
+/// The programs that have been made from one [`Module`].
+pub(crate) struct Loaded(Mutex<Vec<(Profile, Arc<Program>)>>);
+
+impl Loaded {
+    pub const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+}
+
+impl Program {
+    pub fn of(module: &Module, profile: Profile) -> wasmtime::Result<Arc<Self>> {
+        let mut loaded = module.loaded.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, program)) = loaded.iter().find(|(other, _)| *other == profile) {
+            return Ok(program.clone());
+        }
+        let program = stacker::maybe_grow(COMPILER_STACK / 2, COMPILER_STACK, || {
+            Self::link(&load(module, profile)?, module.exports())
+        })?;
+        loaded.push((profile, program.clone()));
+        Ok(program)
+    }
+
+    pub fn link(
+        module: &wasmtime::Module,
+        functions: impl Iterator<Item = &'static str>,
+    ) -> wasmtime::Result<Arc<Self>> {
+        let mut linker = Linker::new(module.engine());
+        linker.allow_shadowing(true);
+        for import in module.imports() {
+            let (from, name) = (import.module(), import.name());
+            let (Some(found), ExternType::Func(ty)) = (imports::find(from, name), import.ty())
+            else {
+                bail!("the module imports `{name}` from `{from}`, which no sandbox is given");
+            };
+            host_function::define(&mut linker, from, name, ty, found.run)?;
+        }
+        let Some(memory) = module.get_export_index(MEMORY) else {
+            bail!("the module exports no memory");
+        };
+        Ok(Arc::new(Self {
+            instances: linker.instantiate_pre(module)?,
+            functions: functions.map(|name| (name, module.get_export_index(name))).collect(),
+            memory,
+            table: module.get_export_index(TABLE),
+            stack_pointer: module.get_export_index(STACK_POINTER),
+        }))
+    }
+}
+
+fn load(module: &Module, profile: Profile) -> wasmtime::Result<wasmtime::Module> {
+    let engine = profile.engine()?;
+    let precompiled = module.compiled(profile.deadlines).and_then(|code| {
+        // SAFETY: `Module::precompiled` requires that `precompile` made this. Wasmtime refuses
+        // code for another version, CPU or configuration.
+        unsafe { wasmtime::Module::deserialize(&engine, code) }.ok()
+    });
+    precompiled.map_or_else(|| wasmtime::Module::from_binary(&engine, module.wasm), Ok)
+}

@@ -1,0 +1,69 @@
+//! The thread that advances Wasmtime's epochs while a call with a deadline is running.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, Thread};
+use std::time::Duration;
+
+use super::engine;
+use crate::{Error, Result};
+
+const TICK: Duration = Duration::from_millis(1);
+/// The thread outlasts a call by this many ticks, so that a run of calls wakes it only once.
+const LINGER: u32 = 100;
+
+static WATCHED: AtomicUsize = AtomicUsize::new(0);
+static TICKING: AtomicBool = AtomicBool::new(false);
+static THREAD: Mutex<Option<Thread>> = Mutex::new(None);
+
+/// Epochs advance for as long as one of these lives.
+pub struct Watch(());
+
+impl Watch {
+    pub fn start() -> Result<Self> {
+        WATCHED.fetch_add(1, SeqCst);
+        let watch = Self(());
+        if !TICKING.load(SeqCst) {
+            wake()?;
+        }
+        Ok(watch)
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        WATCHED.fetch_sub(1, SeqCst);
+    }
+}
+
+fn wake() -> Result<()> {
+    let mut thread = THREAD.lock().unwrap_or_else(PoisonError::into_inner);
+    match &*thread {
+        Some(thread) => thread.unpark(),
+        None => {
+            let spawned = thread::Builder::new().name("wasmify-deadline".into()).spawn(run);
+            let spawned =
+                spawned.map_err(|e| Error::setup(format_args!("no thread for deadlines: {e}")))?;
+            *thread = Some(spawned.thread().clone());
+        }
+    }
+    Ok(())
+}
+
+fn run() {
+    loop {
+        TICKING.store(true, SeqCst);
+        let mut idle = 0;
+        while idle < LINGER {
+            thread::sleep(TICK);
+            engine::tick();
+            idle = if WATCHED.load(SeqCst) == 0 { idle + 1 } else { 0 };
+        }
+        // A watch that starts now either is counted below or finds the flag clear and unparks.
+        TICKING.store(false, SeqCst);
+        if WATCHED.load(SeqCst) == 0 {
+            thread::park();
+        }
+    }
+}

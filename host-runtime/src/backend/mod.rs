@@ -1,0 +1,72 @@
+//! The narrow interface between the runtime and whatever executes a module.
+
+mod cranelift;
+
+pub use cranelift::WASMTIME_VERSION;
+pub(crate) use cranelift::{Loaded, precompile, start, start_once};
+
+use crate::Result;
+use crate::state::State;
+
+/// The most parameters of a function that crosses the boundary, as in the canonical ABI.
+pub(crate) const MAX_PARAMS: usize = 16;
+
+/// A WebAssembly number type. A value of any of them travels in the low bits of a `u64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Core {
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub(crate) params: &'static [Core],
+    pub(crate) result: Option<Core>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    /// A position in [`Module::exports`](crate::module::Module::exports).
+    Export(u32),
+    /// An index into the function table, and the type that the entry must have.
+    Table(u32, &'static Signature),
+}
+
+/// A running instance, as its owner or a host function sees it.
+pub(crate) trait Machine {
+    fn state(&self) -> &State;
+    fn state_mut(&mut self) -> &mut State;
+
+    /// The whole of linear memory, at its present size.
+    fn memory(&self) -> (&[u8], &State);
+    fn memory_mut(&mut self) -> (&mut [u8], &mut State);
+
+    /// Calls a function, by way of [`enter`](crate::call::enter).
+    fn call(&mut self, target: Target, args: &[u64]) -> Result<u64>;
+
+    fn has_export(&self, index: u32) -> bool;
+
+    /// Adds a function to the table that runs the callback in `slot`, and returns its index.
+    fn add_callback(&mut self, signature: &Signature, slot: u32) -> Result<u32>;
+
+    /// The bits of an exported global that holds a number.
+    fn global(&mut self, name: &str) -> Option<u64>;
+
+    fn stack_pointer(&mut self) -> Option<u32>;
+    fn set_stack_pointer(&mut self, address: u32);
+}
+
+/// The part of a back end that [`enter`](crate::call::enter) wraps in the rules of a call.
+pub(crate) trait Execute: Machine + Sized {
+    /// Keeps deadlines working for as long as it lives.
+    type Watch;
+
+    fn watch() -> Result<Self::Watch>;
+
+    /// Runs guest code. A trap is a `Fault`, and an error from a host function comes back as it
+    /// is. The thread must have [`Limits::stack`](crate::Limits::stack) to spare.
+    fn execute(&mut self, target: Target, args: &[u64]) -> Result<u64>;
+}

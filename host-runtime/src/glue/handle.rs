@@ -1,0 +1,56 @@
+//! Library objects that free themselves.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::memory::{Release, Releases};
+use crate::{Context, Ptr, Result, Void};
+
+/// The owner of an object in the guest. A clone keeps the object alive for another that needs it.
+#[derive(Clone)]
+pub struct Handle(Arc<Object>);
+
+struct Object {
+    ptr: Ptr<Void>,
+    free: fn(&mut Context, Ptr<Void>) -> Result<()>,
+    releases: Arc<Releases>,
+    /// What the object points to. It is dropped, and so released, after the object.
+    kept: Mutex<Vec<Box<dyn Any + Send>>>,
+}
+
+impl Handle {
+    /// Takes over the object at `ptr`, which may be null.
+    pub fn new(
+        cx: &Context,
+        ptr: Ptr<Void>,
+        free: fn(&mut Context, Ptr<Void>) -> Result<()>,
+    ) -> Self {
+        let releases = cx.state().releases.clone();
+        Self(Arc::new(Object { ptr, free, releases, kept: Mutex::default() }))
+    }
+
+    /// The object.
+    pub fn ptr<T>(&self) -> Ptr<T> {
+        self.0.ptr.cast()
+    }
+
+    /// Keeps a buffer, a callback or another handle for as long as the object lives.
+    pub fn keep(&self, needed: impl Any + Send) {
+        self.0.kept.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(needed));
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        if !self.ptr.is_null() {
+            self.releases.push(Release::With(self.free, self.ptr));
+        }
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.ptr.fmt(f)
+    }
+}

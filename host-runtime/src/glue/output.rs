@@ -1,0 +1,83 @@
+//! Data on its way out of a call.
+
+use crate::{Buffer, Context, Error, Ptr, Result, Span, Value, Void};
+
+/// Where a call writes its output.
+pub struct Room<T> {
+    buffer: Buffer<T>,
+    max: usize,
+}
+
+impl<T: Value> Room<T> {
+    /// For output whose size the library has bounded.
+    pub fn exactly(cx: &mut Context, len: i128) -> Result<Self> {
+        let max = usize::try_from(len.max(0)).unwrap_or(usize::MAX);
+        Ok(Self { buffer: cx.alloc_unset(max)?, max })
+    }
+
+    /// For output whose size only the caller bounds. The library's own type for the capacity can
+    /// count to `countable`.
+    pub fn up_to(cx: &mut Context, max: usize, countable: usize) -> Result<Self> {
+        Ok(Self { buffer: cx.reserve(max.min(countable))?, max })
+    }
+
+    /// All of the room.
+    pub fn span(&self) -> Span<'_, T> {
+        Span::from(&self.buffer)
+    }
+
+    /// Keeps the first `written` values.
+    pub fn finish(self, cx: &mut Context, written: usize) -> Result<Buffer<T>> {
+        cx.shrink(self.buffer, written)
+    }
+
+    /// Says which limit it was, if the call failed for want of room.
+    pub fn explain(&self, cx: &Context, error: Error) -> Error {
+        match error.code() {
+            Some(_) if error.kind() == crate::ErrorKind::Limit => self.full(cx),
+            _ => error,
+        }
+    }
+
+    pub(super) fn full(&self, cx: &Context) -> Error {
+        cx.too_large("the output", self.buffer.len(), self.max)
+    }
+}
+
+/// Checks a count of values that the guest claims to have read or written.
+#[inline]
+pub fn count(cx: &mut Context, claimed: i128, capacity: usize) -> Result<usize> {
+    match usize::try_from(claimed) {
+        Ok(count) if count <= capacity => Ok(count),
+        _ => Err(cx.state_mut().corrupt(format_args!(
+            "the library reports a count of {claimed} for a buffer of {capacity}"
+        ))),
+    }
+}
+
+/// Takes over `len` values that the library allocated and `free` releases.
+pub fn adopt<T: Value>(
+    cx: &mut Context,
+    ptr: Ptr<T>,
+    len: i128,
+    free: fn(&mut Context, Ptr<Void>) -> Result<()>,
+) -> Result<Buffer<T>> {
+    let span = ptr.span(usize::try_from(len).unwrap_or(usize::MAX));
+    if let Err(error) = cx.bytes(span) {
+        return Err(cx.state_mut().corrupt(format_args!("the library gave a bad buffer: {error}")));
+    }
+    Ok(Buffer::new(span, cx.state().releases.clone(), Some(free)))
+}
+
+/// A copy of a C string, or `None` for null. It is then released if there is a `free`.
+pub fn string(
+    cx: &mut Context,
+    ptr: Ptr<u8>,
+    free: Option<fn(&mut Context, Ptr<Void>) -> Result<()>>,
+) -> Result<Option<String>> {
+    if ptr.is_null() {
+        return Ok(None);
+    }
+    let _owned = free.map(|free| adopt(cx, ptr, 0, free)).transpose()?;
+    Ok(Some(cx.view_str(ptr)?.to_owned()))
+}

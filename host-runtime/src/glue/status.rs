@@ -1,0 +1,28 @@
+//! A library's status codes as errors.
+
+use crate::error::printable;
+use crate::{Context, Error, ErrorKind, Ptr};
+
+/// The library's text at `ptr`, if there is any. It is only for display, so it need not be UTF-8.
+pub fn message(cx: &Context, ptr: Ptr<u8>) -> Option<String> {
+    Some(printable(cx.view_c_str(ptr).ok()?.to_bytes())).filter(|text| !text.is_empty())
+}
+
+/// The error for a `code` that means failure.
+#[cold]
+pub fn refusal(function: &str, code: i128, text: Option<String>, no_room: bool) -> Error {
+    let text = match (no_room, text) {
+        (true, _) => "the output does not fit in its buffer".to_owned(),
+        (false, Some(text)) => text,
+        (false, None) => format!("status {code}"),
+    };
+    let kind = if no_room { ErrorKind::Limit } else { ErrorKind::Library };
+    Error::new(kind, Some(code as i64), format_args!("{function} failed: {text}"))
+}
+
+/// The error for a function that fails without a code, by returning null.
+#[cold]
+pub fn refused(function: &str, text: Option<String>) -> Error {
+    let text = text.unwrap_or_else(|| "it returned null".to_owned());
+    Error::new(ErrorKind::Library, None, format_args!("{function} failed: {text}"))
+}

@@ -1,0 +1,67 @@
+//! Clocks and sleep.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use super::pointer;
+use super::wasi::{Answer, Failure};
+use crate::Context;
+
+const REALTIME: u64 = 0;
+/// The monotonic clock and the two CPU-time clocks, which all count from the instance's start.
+const ELAPSED: std::ops::RangeInclusive<u64> = 1..=3;
+/// In nanoseconds. A finer clock would only help a guest to time the host's caches.
+const RESOLUTION: u64 = 1000;
+const MAX_SUBSCRIPTIONS: u64 = 1024;
+const ABSOLUTE: u64 = 1;
+
+fn now(cx: &mut Context, clock: u64) -> Result<u64, Failure> {
+    let wasi = &mut cx.state_mut().wasi;
+    let time = if clock == REALTIME {
+        wasi.saw_the_world = true;
+        SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    } else if ELAPSED.contains(&clock) {
+        wasi.started.map(|started| started.elapsed()).unwrap_or_default()
+    } else {
+        return Err(Failure::INVALID);
+    };
+    Ok(time.as_nanos() as u64 / RESOLUTION * RESOLUTION)
+}
+
+pub(super) fn time(cx: &mut Context, clock: u64, out: u64) -> Answer {
+    let time = now(cx, clock)?;
+    Ok(cx.set(pointer(out), time)?)
+}
+
+pub(super) fn resolution(cx: &mut Context, clock: u64, out: u64) -> Answer {
+    if clock != REALTIME && !ELAPSED.contains(&clock) {
+        return Err(Failure::INVALID);
+    }
+    Ok(cx.set(pointer(out), RESOLUTION)?)
+}
+
+/// Reports the first of the subscriptions that is due. A descriptor is due at once, as a regular
+/// file is in POSIX, and it is the read or the write that may then be refused.
+pub(super) fn poll(cx: &mut Context, wanted: u64, events: u64, count: u64, out: u64) -> Answer {
+    if count > MAX_SUBSCRIPTIONS {
+        return Err(Failure::INVALID);
+    }
+    let mut waits = Vec::new();
+    for subscription in cx.copy_out(pointer::<[u64; 6]>(wanted).span(count as usize))? {
+        let [user_data, tag, clock, timeout, _precision, flags] = subscription;
+        let tag = tag & 0xff;
+        let nanos = match tag {
+            0 if flags & ABSOLUTE != 0 => timeout.saturating_sub(now(cx, clock & 0xffff_ffff)?),
+            0 => timeout,
+            1 | 2 => 0,
+            _ => return Err(Failure::INVALID),
+        };
+        // An event has the user's data, an errno in 16 bits, the tag, and a byte count and flags.
+        waits.push((nanos, [user_data, tag << 16, 0, 0]));
+    }
+    let (nanos, event) = waits.into_iter().min_by_key(|wait| wait.0).ok_or(Failure::INVALID)?;
+    let left = cx.state().deadline.map(|end| end.saturating_duration_since(Instant::now()));
+    std::thread::sleep(Duration::from_nanos(nanos).min(left.unwrap_or(Duration::MAX)));
+    cx.state().check_deadline()?;
+    cx.set(pointer(events), event)?;
+    Ok(cx.set(pointer(out), 1u32)?)
+}

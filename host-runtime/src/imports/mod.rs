@@ -1,0 +1,41 @@
+//! Everything that a guest can import.
+
+mod clock;
+mod streams;
+mod wasi;
+
+pub(crate) use wasi::Wasi;
+
+use crate::error::printable;
+use crate::{Context, Fault, FaultKind, Ptr, Result};
+
+pub(crate) struct Import {
+    /// What it lets the guest do, in plain words.
+    pub description: &'static str,
+    /// The arguments are whatever the guest declared, in number too.
+    pub run: fn(&mut Context, &[u64]) -> Result<u64>,
+}
+
+pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
+    match (module, name) {
+        ("wasi_snapshot_preview1", name) => wasi::find(name),
+        ("wasmify:guest/host", "panicked") => {
+            Some(Import { description: "report a panic, which is a fault", run: panicked })
+        }
+        _ => None,
+    }
+}
+
+fn panicked(cx: &mut Context, args: &[u64]) -> Result<u64> {
+    let text = match *args {
+        [text, len] => cx.view(pointer::<u8>(text).span(len as usize)).ok(),
+        _ => None,
+    };
+    let message = format!("the guest panicked: {}", printable(text.unwrap_or_default()));
+    Err(Fault::new(FaultKind::Panic, message).into())
+}
+
+/// An argument that is an address in the caller's memory.
+fn pointer<T>(arg: u64) -> Ptr<T> {
+    Ptr::from_address(arg as u32)
+}

@@ -1,0 +1,62 @@
+//! What one instance may use.
+
+use std::time::Duration;
+
+/// The limits of one instance.
+///
+/// ```
+/// # use {std::time::Duration, wasmify_runtime::Limits};
+/// let limits = Limits::new().memory(64 << 20).deadline(Duration::from_millis(200));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Limits {
+    pub(crate) memory: usize,
+    pub(crate) stack: usize,
+    pub(crate) deadline: Option<Duration>,
+}
+
+/// A C stack that overflows wraps around to the top of the 32-bit address space. Memory never
+/// reaches there, so the overflow traps.
+const MAX_MEMORY: usize = (u32::MAX - (64 << 20) + 1) as usize;
+const STACK_STEP: usize = 64 << 10;
+const MAX_STACK: usize = 256 << 20;
+
+impl Limits {
+    /// 256 MiB of memory, 512 KiB of stack and no deadline.
+    pub const fn new() -> Self {
+        Self { memory: 256 << 20, stack: 512 << 10, deadline: None }
+    }
+
+    /// The most memory, in bytes, up to 4 GiB less 64 MiB. Buffers, the library's heap and
+    /// stack, its tables, exceptions and callbacks all count.
+    #[must_use]
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.memory = bytes.min(MAX_MEMORY);
+        self
+    }
+
+    /// The most native stack for the guest's calls, in bytes, rounded up to a multiple of 64 KiB
+    /// and at most 256 MiB. On a thread with too little left, calls run on a stack of their own.
+    #[must_use]
+    pub fn stack(mut self, bytes: usize) -> Self {
+        self.stack = bytes.clamp(1, MAX_STACK).next_multiple_of(STACK_STEP);
+        self
+    }
+
+    /// The longest that one call may take, its callbacks included. The guest is stopped a
+    /// millisecond or two later, but a callback is never interrupted.
+    ///
+    /// A sandbox with a deadline runs code that checks the time in every loop. One without pays
+    /// nothing.
+    #[must_use]
+    pub fn deadline(mut self, per_call: Duration) -> Self {
+        self.deadline = Some(per_call);
+        self
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self::new()
+    }
+}

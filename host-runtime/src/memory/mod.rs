@@ -1,0 +1,20 @@
+//! Guest memory: pointers into it, buffers in it, and views of it.
+
+mod access;
+mod bits;
+mod buffer;
+mod heap;
+mod ptr;
+mod releases;
+mod span;
+mod union;
+mod value;
+
+pub(crate) use access::locate;
+pub use bits::{get_bits, set_bits};
+pub use buffer::Buffer;
+pub use ptr::{Field, Owner, Ptr, Void};
+pub(crate) use releases::{Release, Releases};
+pub use span::Span;
+pub use union::Union;
+pub use value::{Plain, Unaligned, Value};

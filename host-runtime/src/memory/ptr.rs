@@ -1,0 +1,204 @@
+//! Typed guest pointers.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::{Span, Value};
+use crate::backend::Core;
+use crate::call::Scalar;
+use crate::{Error, Result};
+
+/// The instance that a pointer belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Owner(u64);
+
+impl Owner {
+    /// The owner of null and of other constant addresses, which are valid in every instance.
+    pub(crate) const ANY: Self = Self(0);
+
+    pub(crate) fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Checks that a pointer of `other` may be stored in something that this owner holds. A
+    /// holder that belongs to no instance yet takes on the pointer's.
+    #[inline]
+    pub(crate) fn admit(&mut self, other: Self) -> Result<()> {
+        if *self == other || other == Self::ANY {
+            Ok(())
+        } else if *self == Self::ANY {
+            *self = other;
+            Ok(())
+        } else {
+            Err(Error::invalid(
+                "the pointer belongs to another sandbox, or to this one before a reset",
+            ))
+        }
+    }
+}
+
+/// C's `void`, which is only ever behind a [`Ptr`].
+#[derive(Debug)]
+pub enum Void {}
+
+/// A C pointer inside a sandbox. It may be null or dangle, as in C, but using it is safe: every
+/// access is checked, and it works only with the instance that it came from.
+pub struct Ptr<T> {
+    address: u32,
+    owner: Owner,
+    to: PhantomData<fn() -> T>,
+}
+
+/// The place of a field of type `T` in the struct or union `S`, for [`Ptr::field`]. Generated
+/// types have one as a constant for each field.
+pub struct Field<S, T> {
+    pub(super) offset: u32,
+    types: PhantomData<fn(S) -> T>,
+}
+
+impl<S, T> Field<S, T> {
+    #[doc(hidden)]
+    pub const fn at(offset: u32) -> Self {
+        Self { offset, types: PhantomData }
+    }
+}
+
+impl<T> Ptr<T> {
+    /// The null pointer.
+    pub const NULL: Self = Self::from_address(0);
+
+    #[inline]
+    pub(crate) const fn new(address: u32, owner: Owner) -> Self {
+        Self { address, owner: if address == 0 { Owner::ANY } else { owner }, to: PhantomData }
+    }
+
+    /// A pointer that is valid in any instance, for a special value or an integer that C passes
+    /// as `void *`.
+    pub const fn from_address(address: u32) -> Self {
+        Self::new(address, Owner::ANY)
+    }
+
+    /// The address in the guest's memory.
+    pub const fn address(self) -> u32 {
+        self.address
+    }
+
+    #[inline]
+    pub(crate) fn address_in(self, mut owner: Owner) -> Result<u32> {
+        owner.admit(self.owner)?;
+        Ok(self.address)
+    }
+
+    /// Whether this is the null pointer.
+    pub const fn is_null(self) -> bool {
+        self.address == 0
+    }
+
+    /// The same address as a pointer to another type.
+    pub const fn cast<U>(self) -> Ptr<U> {
+        Ptr { address: self.address, owner: self.owner, to: PhantomData }
+    }
+
+    /// A pointer to a field: `stream.field(z_stream::avail_in)`.
+    pub fn field<U>(self, field: Field<T, U>) -> Ptr<U> {
+        self.skip(field.offset as usize).cast()
+    }
+
+    /// The `len` values that start here.
+    pub fn span(self, len: usize) -> Span<'static, T> {
+        Span::new(self, len)
+    }
+
+    /// Null stays null, and an address that overflows becomes one that is never in bounds.
+    #[inline]
+    fn skip(self, bytes: usize) -> Self {
+        let address = (self.address as usize).saturating_add(bytes).try_into().unwrap_or(u32::MAX);
+        if self.is_null() { self } else { Self { address, ..self } }
+    }
+}
+
+impl<T: Value> Ptr<T> {
+    /// A pointer to the value `count` places further on, as in C's `ptr + count`.
+    #[inline]
+    pub fn at(self, count: usize) -> Self {
+        self.skip(count.saturating_mul(T::SIZE as usize))
+    }
+}
+
+impl<T, const N: usize> Ptr<[T; N]> {
+    /// A pointer to the array's first element. This is the way into a flexible array member.
+    pub const fn first(self) -> Ptr<T> {
+        self.cast()
+    }
+}
+
+impl<T> Scalar for Ptr<T> {
+    const CORE: Core = Core::I32;
+
+    #[inline]
+    fn lower(self, owner: &mut Owner) -> Result<u64> {
+        owner.admit(self.owner)?;
+        Ok(self.address.into())
+    }
+
+    #[inline]
+    fn lift(bits: u64, owner: Owner) -> Result<Self> {
+        Ok(Self::new(bits as u32, owner))
+    }
+}
+
+impl<T> Value for Ptr<T> {
+    crate::__scalar_value!(4);
+}
+
+impl<T> Clone for Ptr<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Ptr<T> {}
+
+impl<T> Default for Ptr<T> {
+    fn default() -> Self {
+        Self::NULL
+    }
+}
+
+/// A constant address equals that address in any instance, so the instance takes no part.
+impl<T> PartialEq for Ptr<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.address == other.address
+    }
+}
+
+impl<T> Eq for Ptr<T> {}
+
+impl<T> Hash for Ptr<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.address.hash(state);
+    }
+}
+
+impl<T> fmt::Debug for Ptr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Ptr({:#x})", self.address)
+    }
+}
+
+impl<S, T> Clone for Field<S, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S, T> Copy for Field<S, T> {}
+
+impl<S, T> fmt::Debug for Field<S, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Field(+{})", self.offset)
+    }
+}

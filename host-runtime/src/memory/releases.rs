@@ -1,0 +1,83 @@
+//! What has been dropped and waits to be freed, since `Drop` never enters the guest.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Ptr, Void};
+use crate::call::{Callbacks, call_builtin};
+use crate::module::Builtin;
+use crate::{Context, Result};
+
+/// Calls the library's own function that frees an object.
+pub type Free = fn(&mut Context, Ptr<Void>) -> Result<()>;
+
+pub(crate) enum Release {
+    Block(u32),
+    With(Free, Ptr<Void>),
+    Callback(u32),
+}
+
+#[derive(Default)]
+pub(crate) struct Releases {
+    queue: Mutex<Vec<Release>>,
+    /// Lets a call find the queue empty without locking it.
+    pending: AtomicBool,
+}
+
+impl Releases {
+    pub fn push(&self, release: Release) {
+        let mut queue = self.lock();
+        queue.push(release);
+        self.pending.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn pending(&self) -> bool {
+        self.pending.load(Ordering::Relaxed)
+    }
+
+    /// Releases the callbacks at the front of the queue, which needs no guest code. One that is
+    /// behind an object stays, since freeing that object may still call it.
+    #[cold]
+    pub fn release_callbacks(&self, callbacks: &mut Callbacks) {
+        let mut queue = self.lock();
+        let ahead = queue.iter().take_while(|entry| !matches!(entry, Release::With(..))).count();
+        let due: Vec<_> =
+            queue.extract_if(..ahead, |entry| matches!(entry, Release::Callback(_))).collect();
+        self.pending.store(!queue.is_empty(), Ordering::Relaxed);
+        drop(queue);
+        for entry in due {
+            if let Release::Callback(slot) = entry {
+                callbacks.release(slot);
+            }
+        }
+    }
+
+    fn take(&self) -> Vec<Release> {
+        let mut queue = self.lock();
+        self.pending.store(false, Ordering::Relaxed);
+        std::mem::take(&mut queue)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<Release>> {
+        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Context {
+    /// Frees what has been dropped, in that order. Only a fault is an error.
+    #[inline(never)]
+    pub(crate) fn release_pending(&mut self) -> Result<()> {
+        // Dropping a closure drops what it holds, which joins the queue.
+        while self.state().releases.pending() {
+            for release in self.state().releases.take() {
+                match release {
+                    Release::Block(at) => drop(call_builtin(self, Builtin::Release, &[at.into()])),
+                    Release::With(free, ptr) => drop(free(self, ptr)),
+                    Release::Callback(slot) => self.state_mut().callbacks().release(slot),
+                }
+            }
+        }
+        self.state().alive()
+    }
+}

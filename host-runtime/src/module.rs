@@ -1,0 +1,68 @@
+//! A guest module, with the code that was compiled from it ahead of time.
+
+#![allow(unsafe_code)]
+
+use crate::backend::Loaded;
+
+/// The exports that the runtime calls itself. They are numbered before a module's own.
+#[derive(Clone, Copy)]
+pub(crate) enum Builtin {
+    Allocate,
+    Resize,
+    Release,
+    ErrnoAddress,
+    Initialize,
+}
+
+/// In the order of [`Builtin`].
+pub(crate) const BUILTINS: [&str; 5] = [
+    "wasmify:guest/libc#allocate",
+    "wasmify:guest/libc#resize",
+    "wasmify:guest/libc#release",
+    "wasmify:guest/libc#errno-address",
+    "_initialize",
+];
+pub(crate) const MEMORY: &str = "memory";
+/// The name under which a module exports its function table.
+pub const TABLE: &str = "__indirect_function_table";
+/// The name under which a module exports the pointer to its C stack.
+pub const STACK_POINTER: &str = "__stack_pointer";
+
+/// What a generated crate embeds.
+pub struct Module {
+    pub(crate) wasm: &'static [u8],
+    exports: &'static [&'static str],
+    /// Without and with deadline checks.
+    compiled: Option<[&'static [u8]; 2]>,
+    pub(crate) loaded: Loaded,
+}
+
+impl Module {
+    /// A module that is validated and compiled on first use. Calls name their function by its
+    /// position in `exports`.
+    pub const fn new(wasm: &'static [u8], exports: &'static [&'static str]) -> Self {
+        Self { wasm, exports, compiled: None, loaded: Loaded::new() }
+    }
+
+    /// # Safety
+    ///
+    /// `plain` and `deadline` are run as native code. They must be what `tool::precompile`, of
+    /// any version, made.
+    pub const unsafe fn precompiled(
+        wasm: &'static [u8],
+        exports: &'static [&'static str],
+        plain: &'static [u8],
+        deadline: &'static [u8],
+    ) -> Self {
+        Self { wasm, exports, compiled: Some([plain, deadline]), loaded: Loaded::new() }
+    }
+
+    pub(crate) fn compiled(&self, deadlines: bool) -> Option<&'static [u8]> {
+        Some(self.compiled?[usize::from(deadlines)])
+    }
+
+    /// The name of every function that the host may call, builtins first.
+    pub(crate) fn exports(&self) -> impl Iterator<Item = &'static str> {
+        BUILTINS.into_iter().chain(self.exports.iter().copied())
+    }
+}

@@ -1,0 +1,82 @@
+//! The owner of an instance.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use crate::backend::{self, Machine};
+use crate::context::Wraps;
+use crate::imports::Wasi;
+use crate::module::Module;
+use crate::state::State;
+use crate::{Context, Limits, Result, call};
+
+/// The `Context` type of a generated crate. Only generated code implements this.
+pub trait Library: Wraps {
+    #[doc(hidden)]
+    fn module() -> &'static Module;
+}
+
+/// One instance of a library, isolated from the host and from every other instance.
+///
+/// It dereferences to the library's context, which has the library's functions, and from there
+/// to [`Context`], which has buffers and views.
+pub struct Sandbox<L: ?Sized> {
+    machine: Box<dyn Machine + Send + Sync>,
+    module: &'static Module,
+    library: PhantomData<fn(&L)>,
+}
+
+impl<L: Library + ?Sized> Sandbox<L> {
+    /// Starts an instance with the default [`Limits`].
+    pub fn new() -> Result<Self> {
+        Self::with_limits(Limits::new())
+    }
+
+    /// Starts an instance with these limits.
+    pub fn with_limits(limits: Limits) -> Result<Self> {
+        instantiate(L::module(), limits)
+    }
+}
+
+impl<L: Wraps + ?Sized> Sandbox<L> {
+    /// Replaces the instance by a fresh one with the same limits, as is needed after a fault.
+    /// Buffers, handles and pointers from the old one give errors from now on.
+    pub fn reset(&mut self) -> Result<()> {
+        *self = instantiate(self.module, self.machine.state().limits.clone())?;
+        Ok(())
+    }
+}
+
+/// Starts an instance of any module.
+pub fn instantiate<L: Wraps + ?Sized>(
+    module: &'static Module,
+    limits: Limits,
+) -> Result<Sandbox<L>> {
+    let mut machine = backend::start(module, State::new(limits, Wasi::new()))?;
+    call::initialize(Context::new_mut(&mut *machine))?;
+    Ok(Sandbox { machine, module, library: PhantomData })
+}
+
+impl<L: Wraps + ?Sized> Deref for Sandbox<L> {
+    type Target = L;
+
+    #[inline]
+    fn deref(&self) -> &L {
+        L::wrap(Context::new(&*self.machine))
+    }
+}
+
+impl<L: Wraps + ?Sized> DerefMut for Sandbox<L> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut L {
+        L::wrap_mut(Context::new_mut(&mut *self.machine))
+    }
+}
+
+impl<L: ?Sized> fmt::Debug for Sandbox<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let State { limits, fault, .. } = self.machine.state();
+        f.debug_struct("Sandbox").field("limits", limits).field("fault", fault).finish()
+    }
+}

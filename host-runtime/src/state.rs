@@ -1,0 +1,90 @@
+//! What the host keeps for an instance, out of the guest's reach and the same on every back end.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use crate::call::Callbacks;
+use crate::imports::Wasi;
+use crate::memory::{Owner, Releases};
+use crate::{Error, Fault, FaultKind, Limits, Result};
+
+pub(crate) struct State {
+    pub owner: Owner,
+    pub limits: Limits,
+    /// Once set, the instance never runs again.
+    pub fault: Option<Fault>,
+    /// Where on the native stack the outermost call began, while one is running.
+    pub entry: Option<usize>,
+    /// When the running call must end.
+    pub deadline: Option<Instant>,
+    /// The guest's stack pointer between calls.
+    pub idle_stack_pointer: Option<u32>,
+    /// Set while the host allocates, which fails with an error where the guest would fault.
+    pub allocating: bool,
+    pub releases: Arc<Releases>,
+    pub wasi: Wasi,
+    /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.
+    callbacks: Mutex<Callbacks>,
+    used: usize,
+}
+
+impl State {
+    pub fn new(limits: Limits, wasi: Wasi) -> Self {
+        Self {
+            owner: Owner::unique(),
+            limits,
+            fault: None,
+            entry: None,
+            deadline: None,
+            idle_stack_pointer: None,
+            allocating: false,
+            releases: Arc::default(),
+            wasi,
+            callbacks: Mutex::default(),
+            used: 0,
+        }
+    }
+
+    #[inline]
+    pub fn callbacks(&mut self) -> &mut Callbacks {
+        self.callbacks.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    pub fn alive(&self) -> Result<()> {
+        match &self.fault {
+            None => Ok(()),
+            Some(fault) => Err(fault.clone().into()),
+        }
+    }
+
+    /// Ends the instance for an answer that no working guest gives.
+    #[cold]
+    pub fn corrupt(&mut self, message: impl std::fmt::Display) -> Error {
+        self.fault.get_or_insert_with(|| Fault::new(FaultKind::Corrupt, message)).clone().into()
+    }
+
+    /// Counts more memory against the limit. `Ok(false)` refuses it without a fault.
+    pub fn charge(&mut self, bytes: usize) -> Result<bool> {
+        let (wanted, limit) = (self.used.saturating_add(bytes), self.limits.memory);
+        if wanted <= limit {
+            self.used = wanted;
+            Ok(true)
+        } else if self.allocating {
+            Ok(false)
+        } else {
+            let message = format!("{wanted} bytes of memory are needed and the limit is {limit}");
+            Err(Fault::new(FaultKind::MemoryLimit, message).into())
+        }
+    }
+
+    pub fn check_deadline(&self) -> Result<()> {
+        match (self.deadline, self.limits.deadline) {
+            (Some(end), Some(allowed)) if Instant::now() >= end => {
+                let message = format!("the call took longer than its deadline of {allowed:?}");
+                Err(Fault::new(FaultKind::Timeout, message).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}

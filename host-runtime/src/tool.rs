@@ -1,0 +1,54 @@
+//! What `wasmify build` needs from the runtime.
+
+use std::time::Duration;
+
+pub use crate::backend::WASMTIME_VERSION;
+use crate::imports::{self, Wasi};
+use crate::module::{BUILTINS, MEMORY};
+pub use crate::module::{STACK_POINTER, TABLE};
+use crate::state::State;
+use crate::{Context, Limits, Result, backend, call};
+
+/// An instance's state after its constructors have run.
+pub struct Snapshot {
+    /// All of linear memory.
+    pub memory: Vec<u8>,
+    /// The exported mutable globals, as bits.
+    pub globals: Vec<(String, u64)>,
+}
+
+/// Whether the runtime itself uses the export of this name.
+pub fn is_runtime_export(name: &str) -> bool {
+    BUILTINS.contains(&name) || [MEMORY, TABLE, STACK_POINTER].contains(&name)
+}
+
+/// What an import lets the guest do, in plain words, or `None` if the runtime does not have it.
+pub fn describe_import(module: &str, name: &str) -> Option<&'static str> {
+    imports::find(module, name).map(|import| import.description)
+}
+
+/// Runs the module's constructors. `None` means that their result depends on the time of day or
+/// on entropy, so every instance must run them for itself.
+pub fn snapshot(wasm: &[u8]) -> Result<Option<Snapshot>> {
+    let limits = Limits::new().memory(1 << 30).deadline(Duration::from_secs(60));
+    let (mut machine, globals) = backend::start_once(wasm, State::new(limits, Wasi::frozen()))?;
+    call::initialize(Context::new_mut(&mut *machine))?;
+    if machine.state().wasi.saw_the_world() {
+        return Ok(None);
+    }
+    let globals = globals.into_iter().filter_map(|name| {
+        let bits = machine.global(&name)?;
+        Some((name, bits))
+    });
+    Ok(Some(Snapshot { globals: globals.collect(), memory: machine.memory().0.to_vec() }))
+}
+
+/// Compiles the module for every profile, and gives the name and the contents of each file.
+pub fn precompile(wasm: &[u8]) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    std::thread::scope(|scope| {
+        let deadline = scope.spawn(|| backend::precompile(wasm, true));
+        let plain = backend::precompile(wasm, false);
+        let deadline = deadline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok(vec![("plain.cwasm", plain?), ("deadline.cwasm", deadline?)])
+    })
+}
