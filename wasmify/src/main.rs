@@ -6,6 +6,7 @@ mod cache;
 mod cli;
 mod doctor;
 mod frontend;
+mod rewrite;
 mod toolchain;
 
 use std::process::ExitCode;

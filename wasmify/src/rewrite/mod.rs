@@ -1,0 +1,67 @@
+//! Turns the linker's output into the module that a generated crate ships.
+
+mod calls;
+mod constructors;
+mod imports;
+mod layout;
+mod names;
+mod needs;
+mod sections;
+#[cfg(test)]
+mod tests;
+mod unusable;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, bail};
+use walrus::{Module, passes::gc};
+use wasmify_runtime::__private::tool;
+
+pub use unusable::unusable;
+
+pub struct Finished {
+    pub wasm: Vec<u8>,
+    /// The module and the name of each import, sorted. The runtime knows them all.
+    pub imports: Vec<(String, String)>,
+    pub warnings: Vec<String>,
+}
+
+/// Keeps the exports in `keep` and the runtime's, and everything that they need.
+pub fn finish(
+    wasm: &[u8],
+    keep: &BTreeSet<String>,
+    optimise: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
+) -> Result<Finished> {
+    let mut module = sections::parse(wasm)?;
+    if let Some(name) = keep.iter().find(|name| !module.exports.iter().any(|it| it.name == **name))
+    {
+        bail!("the linked module does not export `{name}`");
+    }
+    let stack = layout::export_stack_pointer(&mut module)?;
+    layout::export_table(&mut module)?;
+    retain_exports(&mut module, |name| keep.contains(name));
+    let mut warnings = imports::close(&mut module)?;
+    warnings.extend(needs::warnings(&module));
+    names::tidy(&mut module);
+    constructors::run(&mut module, stack)?;
+    gc::run(&mut module);
+
+    let optimised = optimise(module.emit_wasm())?;
+    let mut module = sections::parse(&optimised).context("the optimiser spoilt the module")?;
+    gc::run(&mut module);
+    let imports = module.imports.iter().map(|it| (it.module.clone(), it.name.clone()));
+    let imports = imports.collect::<BTreeSet<_>>().into_iter().collect();
+    let wasm = sections::retain_custom(&module.emit_wasm(), &["name"])?;
+    sections::validate(&wasm).context("rewriting spoilt the module")?;
+    Ok(Finished { wasm, imports, warnings })
+}
+
+/// Drops the exports that neither the caller nor the runtime wants, and what only they use.
+fn retain_exports(module: &mut Module, keep: impl Fn(&str) -> bool) {
+    let unwanted =
+        module.exports.iter().filter(|it| !keep(&it.name) && !tool::is_runtime_export(&it.name));
+    for export in unwanted.map(walrus::Export::id).collect::<Vec<_>>() {
+        module.exports.delete(export);
+    }
+    gc::run(module);
+}

@@ -1,0 +1,140 @@
+//! What C wants from an operating system and a sandbox does not have, in words for the user.
+
+use walrus::Module;
+
+use super::calls::Calls;
+use super::names;
+
+struct Need {
+    what: &'static str,
+    /// A name that ends in `*` is a prefix.
+    symbols: &'static [&'static str],
+    advice: &'static str,
+}
+
+const NEEDS: &[Need] = &[
+    Need {
+        what: "threads",
+        symbols: &[
+            "pthread_*",
+            "thrd_*",
+            "mtx_*",
+            "cnd_*",
+            "sem_*",
+            "thread-spawn",
+            "omp_*",
+            "__kmpc_*",
+        ],
+        advice: "build the library single-threaded, by a cargo feature or `build.defines`, and run one sandbox for each thread",
+    },
+    Need {
+        what: "sockets",
+        symbols: &[
+            "socket",
+            "socketpair",
+            "connect",
+            "bind",
+            "listen",
+            "accept",
+            "accept4",
+            "send",
+            "sendto",
+            "sendmsg",
+            "recv",
+            "recvfrom",
+            "recvmsg",
+            "shutdown",
+            "getsockopt",
+            "setsockopt",
+            "getsockname",
+            "getpeername",
+            "getaddrinfo",
+            "freeaddrinfo",
+            "getnameinfo",
+            "gethostby*",
+            "sock_*",
+            "epoll_*",
+        ],
+        advice: "do the networking in Rust and pass the bytes in",
+    },
+    Need {
+        what: "other processes",
+        symbols: &[
+            "fork",
+            "vfork",
+            "execl*",
+            "execv*",
+            "posix_spawn*",
+            "system",
+            "popen",
+            "pclose",
+            "wait",
+            "waitpid",
+            "kill",
+            "pipe",
+            "pipe2",
+        ],
+        advice: "start the program from Rust and pass its output in",
+    },
+    Need {
+        what: "dynamic loading",
+        symbols: &["dlopen", "dlsym", "dlclose", "dlerror", "dladdr"],
+        advice: "compile the plug-in into the library, or turn loading off by a cargo feature or `build.defines`",
+    },
+    Need {
+        what: "signals",
+        symbols: &["sigaction", "sigprocmask", "sigaltstack", "signal", "alarm", "setitimer"],
+        advice: "turn signal handling off by `build.defines`; a sandbox has deadlines and reports faults itself",
+    },
+    Need {
+        what: "memory mapping",
+        symbols: &["mmap", "munmap", "mremap", "mprotect", "madvise", "mlock", "munlock", "shm_*"],
+        advice: "make the library use `malloc` and `read`, by a cargo feature or `build.defines`",
+    },
+];
+
+/// The C library defines these, so they link, and then they fail whenever they are called.
+const ALWAYS_FAIL: &[&str] =
+    &["pthread_create", "thrd_create", "fork", "system", "popen", "dlopen", "socket"];
+
+/// The end of a sentence that has just named a missing symbol.
+pub fn explain(symbol: &str) -> String {
+    let matches = |pattern: &&str| {
+        pattern.strip_suffix('*').map_or(*pattern == symbol, |it| symbol.starts_with(it))
+    };
+    match NEEDS.iter().find(|need| need.symbols.iter().any(matches)) {
+        Some(Need { what, advice, .. }) => format!("which needs {what}, and a sandbox has none: {advice}"),
+        None => "which nothing in the build defines: turn on the cargo feature or add the source \
+                 file that has it, or, if it is written in assembly, choose the library's portable C"
+            .into(),
+    }
+}
+
+/// Names the calls that link and cannot work. They do not unbind their callers, because a library
+/// often has a way to go on without them.
+pub fn warnings(module: &Module) -> Vec<String> {
+    let calls = Calls::of(module);
+    let mut warnings = Vec::new();
+    for function in module.funcs.iter() {
+        let Some(name) = function.name.as_deref() else { continue };
+        let callers =
+            || names::list(calls.callers(function.id()).map(|caller| names::of(module, caller)));
+        let symbol = name.trim_start_matches('_');
+        if ALWAYS_FAIL.contains(&symbol) && !callers().is_empty() {
+            warnings.push(format!(
+                "{} will get an error from `{symbol}`, {}",
+                callers(),
+                explain(symbol)
+            ));
+        } else if let Some(callee) = name.strip_prefix(super::unusable::MISMATCH)
+            && !callers().is_empty()
+        {
+            let (callers, callee) = (callers(), names::readable(callee));
+            warnings.push(format!(
+                "{callers} will fault on calling `{callee}`, whose declaration there disagrees with its definition"
+            ));
+        }
+    }
+    warnings.sort();
+    warnings
+}

@@ -1,0 +1,42 @@
+//! Reads a module, with only the sections that matter.
+
+use anyhow::{Context, Result};
+use wasmparser::{Parser, Payload, Validator, WasmFeatures};
+
+/// What walrus and every back end can take.
+const FEATURES: WasmFeatures = WasmFeatures::WASM2
+    .union(WasmFeatures::EXCEPTIONS)
+    .union(WasmFeatures::EXTENDED_CONST)
+    .union(WasmFeatures::RELAXED_SIMD)
+    .union(WasmFeatures::TAIL_CALL)
+    .union(WasmFeatures::WIDE_ARITHMETIC);
+
+pub fn parse(wasm: &[u8]) -> Result<walrus::Module> {
+    // walrus panics on an operator that it does not know.
+    validate(wasm).context(
+        "the module is not WebAssembly that wasmify can run; look for a compiler flag that turns \
+         on threads, 64-bit memory or legacy exceptions",
+    )?;
+    // wasm-opt learns from `target_features` which instructions it may use.
+    let wasm = retain_custom(wasm, &["name", "target_features"])?;
+    walrus::ModuleConfig::new().generate_producers_section(false).parse(&wasm)
+}
+
+pub fn validate(wasm: &[u8]) -> Result<()> {
+    Validator::new_with_features(FEATURES).validate_all(wasm)?;
+    Ok(())
+}
+
+/// The module without any custom section but these.
+pub fn retain_custom(wasm: &[u8], names: &[&str]) -> Result<Vec<u8>> {
+    let mut module = wasm_encoder::Module::new();
+    for payload in Parser::new(0).parse_all(wasm) {
+        let payload = payload?;
+        let unwanted =
+            matches!(&payload, Payload::CustomSection(custom) if !names.contains(&custom.name()));
+        if let Some((id, range)) = payload.as_section().filter(|_| !unwanted) {
+            module.section(&wasm_encoder::RawSection { id, data: &wasm[range] });
+        }
+    }
+    Ok(module.finish())
+}

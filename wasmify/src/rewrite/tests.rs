@@ -1,0 +1,207 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use walrus::ir::Value;
+use walrus::{ConstExpr, DataKind, GlobalKind, Module};
+use wasmify_runtime::__private::tool;
+
+use super::{Finished, constructors, finish, unusable};
+
+/// A module with a stack of 1 KiB.
+fn guest(imports: &str, rest: &str) -> Vec<u8> {
+    let stack = "(global $__stack_pointer (mut i32) (i32.const 1024))";
+    wat::parse_str(format!(r#"(module {imports} (memory (export "memory") 1) {stack} {rest})"#))
+        .unwrap()
+}
+
+fn finished(wasm: &[u8], keep: &[&str]) -> (Finished, Module) {
+    let finished = finish(wasm, &keep.iter().map(ToString::to_string).collect(), Ok).unwrap();
+    let module = Module::from_buffer(&finished.wasm).unwrap();
+    (finished, module)
+}
+
+fn refusal(wasm: &[u8]) -> String {
+    format!("{:#}", finish(wasm, &BTreeSet::new(), Ok).err().unwrap())
+}
+
+fn exports(module: &Module) -> BTreeSet<&str> {
+    module.exports.iter().map(|export| &*export.name).collect()
+}
+
+fn function_names(module: &Module) -> BTreeSet<&str> {
+    module.funcs.iter().filter_map(|function| function.name.as_deref()).collect()
+}
+
+#[test]
+fn each_unusable_export_gets_its_reason() {
+    let wasm = guest(
+        r#"(import "env" "absent" (func $absent))
+           (import "env" "pthread_create" (func $spawn))
+           (import "env" "fast_asm" (func $asm))
+           (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#,
+        r#"(func $start_pool call $spawn) (func $pool call $start_pool call $pool)
+           (func $hash return_call $asm)
+           (func $"signature_mismatch:wrong" (param i32) unreachable)
+           (func $wrong (param i64) (result i32) i32.const 1)
+           (func (export "a") call $absent) (func (export "b") call $pool) (func (export "c") call $hash)
+           (func (export "d") i32.const 0 call $"signature_mismatch:wrong")
+           (func (export "e") (result i32) i32.const 0 call $exit i32.const 0)"#,
+    );
+    let exports = [("a", "absent"), ("b", "pool"), ("c", "hash"), ("d", "wrong"), ("e", "fine")];
+    let reasons = unusable(&wasm, &exports).unwrap();
+    assert_eq!(reasons.len(), 4);
+    assert_eq!(reasons["a"], "undefined");
+    assert!(reasons["b"].starts_with(
+        "it reaches `start_pool`, and that calls `pthread_create`, which needs threads"
+    ));
+    assert!(reasons["c"].starts_with("it calls `fast_asm`, which nothing in the build defines"));
+    assert!(reasons["d"].contains("declared as `(i32)` and defined as `(i64) -> i32`"));
+}
+
+#[test]
+fn a_static_at_the_linker_s_address_zero_is_undefined() {
+    let mut wasm = guest(
+        r#"(import "env" "other" (func))"#,
+        r#"(func (export "lost") (result i32) i32.const 0x7fffffff)
+           (func (export "found") (result i32) i32.const 2048)"#,
+    );
+    let at = wasm.windows(5).position(|bytes| bytes == [0xff, 0xff, 0xff, 0xff, 0x07]).unwrap();
+    wasm[at..at + 5].copy_from_slice(&[0x80, 0x80, 0x80, 0x80, 0]);
+    let reasons = unusable(&wasm, &[("lost", "LOST"), ("found", "FOUND")]).unwrap();
+    assert_eq!(reasons, BTreeMap::from([("lost".into(), "undefined".into())]));
+}
+
+#[test]
+fn only_what_is_kept_remains_and_nothing_unknown_is_imported() {
+    let wasm = guest(
+        r#"(import "env" "dlopen" (func $dlopen)) (import "env" "gone" (func $gone))
+           (import "env" "__c_longjmp" (tag $jump (param i32)))
+           (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#,
+        r#"(table 2 2 funcref) (elem (i32.const 1) $dlopen) (tag $unused)
+           (func $pthread_create)
+           (func $kept (export "kept") call $pthread_create i32.const 0 call $exit
+             (block (result exnref) (try_table (catch_all_ref 0) i32.const 0 throw $jump) unreachable) drop
+             i64.const 1 i64.const 2 i64.mul_wide_u drop i64x2.splat drop)
+           (func $dropped (export "dropped") call $gone)
+           (@custom ".debug_info" "x") (@custom "component-type:x" "x") (@producers (language "C" "11"))"#,
+    );
+    let (finished, module) = finished(&wasm, &["kept"]);
+    assert_eq!(
+        exports(&module),
+        BTreeSet::from(["kept", "memory", tool::TABLE, tool::STACK_POINTER])
+    );
+    assert_eq!(finished.imports, [("wasi_snapshot_preview1".into(), "proc_exit".into())]);
+    assert_eq!(
+        function_names(&module),
+        BTreeSet::from(["exit", "kept", "pthread_create", "undefined:dlopen"])
+    );
+    assert_eq!(
+        (module.tags.iter().count(), module.tables.iter().next().unwrap().maximum),
+        (1, None)
+    );
+    let [pointer, threads] = &finished.warnings[..] else { panic!("{:?}", finished.warnings) };
+    assert!(
+        pointer.contains("pointer will fault on reaching `dlopen`, which needs dynamic loading")
+    );
+    assert!(
+        threads.starts_with("`kept` will get an error from `pthread_create`, which needs threads")
+    );
+    let customs =
+        wasmparser::Parser::new(0).parse_all(&finished.wasm).filter_map(|payload| match payload {
+            Ok(wasmparser::Payload::CustomSection(custom)) => Some(custom.name()),
+            _ => None,
+        });
+    assert_eq!(customs.collect::<Vec<_>>(), ["name"]);
+}
+
+#[test]
+fn constructors_run_at_build_time() {
+    let wasm = guest(
+        "",
+        r#"(global $count (mut i64) (i64.const 0)) (data (i32.const 2000) "ab")
+           (func $__wasm_call_ctors
+             (drop (memory.grow (i32.const 1)))
+             (i32.store (i32.const 1000) (i32.const -1))
+             (i32.store8 (i32.const 2003) (i32.const 0x63))
+             (i32.store8 (i32.const 70000) (i32.const 0x64))
+             (global.set $count (i64.const -7)))
+           (func (export "_initialize") call $__wasm_call_ctors)
+           (func (export "count") (result i64) call $__wasm_call_ctors global.get $count)"#,
+    );
+    let (_, module) = finished(&wasm, &["count"]);
+    assert_eq!(
+        exports(&module),
+        BTreeSet::from(["count", "memory", tool::TABLE, tool::STACK_POINTER])
+    );
+    assert_eq!(module.memories.iter().next().unwrap().initial, 2);
+    let data = module.data.iter().map(|data| match data.kind {
+        DataKind::Active { offset: ConstExpr::Value(Value::I32(at)), .. } => (at, &data.value[..]),
+        _ => panic!("{data:?}"),
+    });
+    assert_eq!(data.collect::<Vec<_>>(), [(2000, &b"ab\0c"[..]), (70000, b"d")]);
+    let holds_count = |global: &walrus::Global| {
+        matches!(global.kind, GlobalKind::Local(ConstExpr::Value(Value::I64(-7))))
+    };
+    assert!(module.globals.iter().any(holds_count));
+    let constructors = module.funcs.get(module.funcs.by_name("__wasm_call_ctors").unwrap());
+    assert_eq!(constructors.kind.unwrap_local().size(), 0);
+}
+
+#[test]
+fn entropy_is_not_baked_in() {
+    let wasm = guest(
+        r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#,
+        r#"(func (export "_initialize") (drop (call $random (i32.const 2000) (i32.const 16))))"#,
+    );
+    let (_, module) = finished(&wasm, &[]);
+    assert!(exports(&module).contains("_initialize"));
+    assert_eq!(module.data.iter().count(), 0);
+}
+
+#[test]
+fn segments_are_few_and_cover_every_byte() {
+    assert!(constructors::segments(&[0; 100]).is_empty());
+    let mut bytes = vec![0; 1 << 20];
+    (0..1000).for_each(|step| bytes[step * 100] = 1);
+    bytes[1_000_000] = 1;
+    let segments = constructors::segments(&bytes);
+    assert_eq!((segments.len(), segments.last()), (256, Some(&(1_000_000..1_000_001))));
+    assert_eq!(
+        segments.into_iter().flatten().map(|at| usize::from(bytes[at])).sum::<usize>(),
+        1001
+    );
+}
+
+#[test]
+fn names_are_readable_and_free_of_hashes() {
+    let build = |hash: &str| {
+        let rest = format!(
+            r#"(func $_ZN4core3fmt5write17h{hash}E.llvm.{hash} (export "a"))
+               (func $"std::rt::go::h{hash}" (export "b") nop) (func $_ZN3foo3barEi (export "c") unreachable)
+               (data $.rodata.{hash} (i32.const 2000) "x")"#
+        );
+        finished(&guest("", &rest), &["a", "b", "c"])
+    };
+    let (first, module) = build("0123456789abcdef");
+    assert_eq!(
+        function_names(&module),
+        BTreeSet::from(["core::fmt::write", "foo::bar(int)", "std::rt::go"])
+    );
+    assert_eq!(first.wasm, build("fedcba9876543210").0.wasm);
+}
+
+#[test]
+fn a_module_that_cannot_be_confined_is_refused() {
+    assert!(refusal(&guest("", r#"(data (i32.const 16) "x")"#)).contains("data below its stack"));
+    assert!(
+        refusal(&guest("", "(func (drop (i32.atomic.load (i32.const 0))))")).contains("threads")
+    );
+    assert!(
+        refusal(&guest("", r#"(func (export "_initialize") unreachable)"#))
+            .contains("constructors failed")
+    );
+    let shared = guest(
+        r#"(import "env" "base" (global i32))"#,
+        r#"(func (export "_initialize") global.get 0 drop)"#,
+    );
+    assert!(refusal(&shared).contains("`env.base`"));
+}
