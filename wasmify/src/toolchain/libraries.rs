@@ -26,7 +26,8 @@ const GUEST_FILES: &[(&str, &str)] = guest_files![
     "support/signal.c",
 ];
 
-const CXX_FILES: &[(&str, &str)] = guest_files!["cxx/exception_tag.s", "cxx/uncaught.cpp"];
+const CXX_FILES: &[(&str, &str)] =
+    guest_files!["cxx/exception_tag.s", "cxx/missing.h", "cxx/uncaught.cpp"];
 
 pub const SUPPORT_ARCHIVE: &str = "libsupport.a";
 /// An object rather than an archive, so that it wins over libc's weak definitions.
@@ -94,7 +95,9 @@ pub fn support(store: &Store, zig: &Zig) -> Result<PathBuf> {
 /// libc++, libc++abi and the unwinder in one archive. Zig's own build of them cannot throw.
 pub fn cxx(store: &Store, zig: &Zig, support: &Path) -> Result<PathBuf> {
     let fill = |into: &Path, scratch: &Path| {
-        let mut sources = write(CXX_FILES, scratch)?;
+        let (headers, mut sources): (Vec<_>, Vec<_>) = write(CXX_FILES, scratch)?
+            .into_iter()
+            .partition(|file| file.extension().is_some_and(|end| end == "h"));
         sources.push(zig.lib().join("libunwind/src/Unwind-wasm.c"));
         for folder in ["libcxx/src", "libcxx/src/filesystem", "libcxx/src/ryu", "libcxxabi/src"] {
             for file in fs::read_dir(zig.lib().join(folder))? {
@@ -115,6 +118,7 @@ pub fn cxx(store: &Store, zig: &Zig, support: &Path) -> Result<PathBuf> {
             "-DLIBC_NAMESPACE=__llvm_libc_common_utils",
             "-fdeclspec",
         ]));
+        extra.extend(headers.iter().map(|header| format!("--include={}", header.display())));
         for folder in ["libcxx/src", "libcxx/libc", "libunwind/include"] {
             extra.push(format!("-I{}", zig.lib().join(folder).display()));
         }
