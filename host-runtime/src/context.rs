@@ -86,8 +86,12 @@ impl Wraps for Context {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __library {
-    ($(#[$doc:meta])* pub struct Context; exports = $exports:expr;) => {
-        $(#[$doc])*
+    (@file $name:literal) => {
+        ::core::include_bytes!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/", $name))
+    };
+    ($exports:expr) => {
+        /// The library's functions, on a running instance. A `Sandbox` dereferences to this, and
+        /// a callback is handed one. It dereferences in turn to buffers and views.
         #[repr(transparent)]
         pub struct Context($crate::Context);
 
@@ -162,8 +166,5 @@ macro_rules! __library {
                 $crate::__private::scoped(self, body, scope)
             }
         }
-    };
-    (@file $name:literal) => {
-        ::core::include_bytes!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/", $name))
     };
 }

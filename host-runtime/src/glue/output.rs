@@ -55,18 +55,24 @@ pub fn count(cx: &mut Context, claimed: i128, capacity: usize) -> Result<usize> 
     }
 }
 
-/// Takes over `len` values that the library allocated and `free` releases.
+/// Takes over `len` values that the library allocated and `free` releases. More than `max` are
+/// released at once.
 pub fn adopt<T: Value>(
     cx: &mut Context,
     ptr: Ptr<T>,
     len: i128,
+    max: i128,
     free: fn(&mut Context, Ptr<Void>) -> Result<()>,
 ) -> Result<Buffer<T>> {
     let span = ptr.span(usize::try_from(len).unwrap_or(usize::MAX));
     if let Err(error) = cx.bytes(span) {
         return Err(cx.state_mut().corrupt(format_args!("the library gave a bad buffer: {error}")));
     }
-    Ok(Buffer::new(span, cx.state().releases.clone(), Some(free)))
+    let buffer = Buffer::new(span, cx.state().releases.clone(), Some(free));
+    if len > max {
+        return Err(Error::limit(format_args!("the output is longer than the maximum of {max}")));
+    }
+    Ok(buffer)
 }
 
 /// A copy of a C string, or `None` for null. It is then released if there is a `free`.
@@ -78,6 +84,6 @@ pub fn string(
     if ptr.is_null() {
         return Ok(None);
     }
-    let _owned = free.map(|free| adopt(cx, ptr, 0, free)).transpose()?;
+    let _owned = free.map(|free| adopt(cx, ptr, 0, 0, free)).transpose()?;
     Ok(Some(cx.view_str(ptr)?.to_owned()))
 }

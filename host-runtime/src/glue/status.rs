@@ -8,13 +8,23 @@ pub fn message(cx: &Context, ptr: Ptr<u8>) -> Option<String> {
     Some(printable(cx.view_c_str(ptr).ok()?.to_bytes())).filter(|text| !text.is_empty())
 }
 
-/// The error for a `code` that means failure.
+/// The error for a `code` that means failure. It is described by the library's `text`, or else
+/// by its entry in `names`.
 #[cold]
-pub fn refusal(function: &str, code: i128, text: Option<String>, no_room: bool) -> Error {
+pub fn refusal(
+    function: &str,
+    code: i128,
+    text: Option<String>,
+    names: &[(i128, &str)],
+    no_room: bool,
+) -> Error {
     let text = match (no_room, text) {
         (true, _) => "the output does not fit in its buffer".to_owned(),
         (false, Some(text)) => text,
-        (false, None) => format!("status {code}"),
+        (false, None) => match names.iter().find(|(value, _)| *value == code) {
+            Some((_, name)) => (*name).to_owned(),
+            None => format!("status {code}"),
+        },
     };
     let kind = if no_room { ErrorKind::Limit } else { ErrorKind::Library };
     Error::new(kind, Some(code as i64), format_args!("{function} failed: {text}"))

@@ -1,11 +1,131 @@
 //! Recipes: what is known about a C library that its declarations do not say.
+//!
+//! `docs/recipes.md` is the reference. This module reads a recipe, and
+//! [`Bindings::check`](crate::host::Bindings::check) holds it against an interface.
 
+mod annotation;
 mod build;
+mod expression;
 
+use std::collections::BTreeMap;
+
+pub use annotation::{Annotation, Role};
 pub use build::{Build, Edit, Speed};
+pub use expression::{Expression, Operator, Term};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, serde::Deserialize, serde::Serialize)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Recipe {
     pub build: Build,
+    /// The first of these that a function's name starts with is left out of its method's name.
+    pub prefixes: Vec<String>,
+    pub statuses: BTreeMap<String, Status>,
+    pub handles: BTreeMap<String, Handle>,
+    pub structs: BTreeMap<String, Cursors>,
+    pub functions: BTreeMap<String, Function>,
+    pub streams: BTreeMap<String, Stream>,
+}
+
+/// A way in which functions report failure.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Status {
+    pub failed: Expression,
+    /// Whether the failure is that the output did not fit.
+    pub no_room: Option<Expression>,
+    /// The error's number, where that is not the return value itself.
+    pub code: Option<Expression>,
+    /// A C string that describes the error.
+    pub message: Option<Expression>,
+    /// Constants whose names describe the codes, for when there is no message.
+    #[serde(default)]
+    pub names: Vec<String>,
+}
+
+/// An object that the library must be told to free.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Handle {
+    /// The function that frees it, whose first parameter gives the handle's type.
+    pub free: String,
+}
+
+/// The fields through which a struct tracks a stream's input and output.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cursors {
+    pub input: Option<Cursor>,
+    pub output: Option<Cursor>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cursor {
+    pub ptr: String,
+    /// The library counts this down, unless there is a position.
+    pub len: String,
+    /// The library counts this up from 0.
+    pub position: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Function {
+    /// The method's name.
+    pub name: Option<String>,
+    /// A key of [`Recipe::statuses`].
+    pub status: Option<String>,
+    pub args: BTreeMap<String, Annotation>,
+    pub returns: Option<Annotation>,
+    /// See [`Recipe::shipped`].
+    #[serde(skip_deserializing)]
+    pub optional: bool,
+}
+
+/// A method that runs a whole input through a streaming interface.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stream {
+    /// The function that makes the stream's handle.
+    pub open: String,
+    /// The function that consumes input and produces output.
+    pub step: String,
+    /// Values for parameters of `open` and `step`.
+    #[serde(default)]
+    pub values: BTreeMap<String, Expression>,
+    /// Whether the step's return value means that the stream has ended.
+    pub ended: Expression,
+    /// The most output for `input` bytes. Without it the caller gives a maximum.
+    pub bound: Option<Expression>,
+    /// Another stream may follow the end of one.
+    #[serde(default)]
+    pub concatenated: bool,
+    /// See [`Recipe::shipped`].
+    #[serde(skip_deserializing)]
+    pub optional: bool,
+}
+
+impl Recipe {
+    /// Marks the recipe as one that comes with the tool. That meets every version of its crate, so
+    /// an entry that does not fit is left out, where a user's would be an error.
+    #[must_use]
+    pub fn shipped(mut self) -> Recipe {
+        self.functions.values_mut().for_each(|function| function.optional = true);
+        self.streams.values_mut().for_each(|stream| stream.optional = true);
+        self
+    }
+
+    /// `user`'s entries on top of these. An entry replaces the one of its name as a whole.
+    #[must_use]
+    pub fn overlay(mut self, user: Recipe) -> Recipe {
+        self.build = self.build.overlay(user.build);
+        self.prefixes.splice(..0, user.prefixes);
+        self.statuses.extend(user.statuses);
+        self.handles.extend(user.handles);
+        self.structs.extend(user.structs);
+        self.functions.extend(user.functions);
+        self.streams.extend(user.streams);
+        self
+    }
 }

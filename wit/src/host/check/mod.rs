@@ -1,0 +1,256 @@
+//! Holds a recipe against an interface.
+
+mod expression;
+mod function;
+mod stream;
+
+use std::collections::BTreeSet;
+
+use heck::ToSnakeCase;
+
+use super::plan::{Arg, Free, Handle, Method, Plan};
+use crate::interface::{Function, Interface, Scalar, Signature, Type, TypeKind};
+use crate::names::{is_identifier, suggestion};
+use crate::recipe::{self, Recipe};
+
+/// Methods of a sandbox and its context, which a library's method would hide or be hidden by.
+const RESERVED_METHODS: &[&str] = &[
+    "alloc",
+    "call_ptr",
+    "callback",
+    "copy_in",
+    "copy_in_str",
+    "copy_out",
+    "errno",
+    "fault",
+    "get",
+    "new",
+    "raw",
+    "read_from",
+    "reset",
+    "set",
+    "stderr",
+    "view",
+    "view_c_str",
+    "view_mut",
+    "view_str",
+    "views_mut",
+    "with_callback",
+    "with_grants",
+    "with_limits",
+];
+
+/// Types at the generated crate's root, and those that its methods name.
+const RESERVED_TYPES: &[&str] = &[
+    "AsRef",
+    "Buffer",
+    "Callback",
+    "Context",
+    "Default",
+    "Err",
+    "Error",
+    "ErrorKind",
+    "Fault",
+    "FaultKind",
+    "Field",
+    "FnMut",
+    "FnPtr",
+    "Grants",
+    "Input",
+    "Into",
+    "Limits",
+    "None",
+    "Ok",
+    "Option",
+    "Pool",
+    "Progress",
+    "Ptr",
+    "Result",
+    "Sandbox",
+    "Send",
+    "Some",
+    "Span",
+    "String",
+    "Value",
+    "VarArg",
+    "Vec",
+    "Void",
+];
+
+type Checked<T> = Result<T, String>;
+
+struct Checker<'a> {
+    interface: &'a Interface,
+    recipe: &'a Recipe,
+    plan: Plan<'a>,
+    method_names: BTreeSet<String>,
+}
+
+pub fn plan<'a>(interface: &'a Interface, recipe: &'a Recipe) -> Result<Plan<'a>, Vec<String>> {
+    let method_names = RESERVED_METHODS.iter().map(|name| (*name).to_owned()).collect();
+    let mut checker = Checker { interface, recipe, plan: Plan::default(), method_names };
+    let mut problems = Vec::new();
+    for (name, handle) in &recipe.handles {
+        match checker.handle(name, handle) {
+            Ok(handle) => checker.plan.handles.push(handle),
+            // An entry that needs the handle reports that it is missing.
+            Err(_) if checker.bound(&handle.free).is_err() => {
+                checker.plan.skipped.push(name.clone())
+            }
+            Err(problem) => problems.push(format!("handles.{name}: {problem}")),
+        }
+    }
+    // The user's entries come first, so that theirs are the names that win.
+    let mut entries: Vec<_> = recipe.functions.iter().collect();
+    entries.sort_by_key(|(_, entry)| entry.optional);
+    for (name, entry) in entries {
+        let unbound = interface.function(name).is_some_and(|function| function.signature.is_err());
+        match checker.annotated(name, entry) {
+            Ok(method) => checker.plan.methods.push(method),
+            Err(_) if entry.optional || unbound => checker.plan.skipped.push(name.clone()),
+            Err(problem) => problems.push(format!("functions.{name}: {problem}")),
+        }
+    }
+    for (name, entry) in &recipe.streams {
+        match checker.stream(name, entry) {
+            Ok(stream) => checker.plan.streams.push(stream),
+            Err(_) if entry.optional => checker.plan.skipped.push(name.clone()),
+            Err(problem) => problems.push(format!("streams.{name}: {problem}")),
+        }
+    }
+    for (function, signature) in interface.bound() {
+        if let Some(method) = checker.inferred(function, signature) {
+            checker.plan.methods.push(method);
+        }
+    }
+    if problems.is_empty() { Ok(checker.plan) } else { Err(problems) }
+}
+
+impl<'a> Checker<'a> {
+    fn bound(&self, name: &str) -> Checked<(&'a Function, &'a Signature)> {
+        let Some(function) = self.interface.function(name) else {
+            let names = self.interface.functions.iter().map(|function| &*function.name);
+            return Err(format!(
+                "the library declares no function `{name}`{}",
+                suggestion(name, names)
+            ));
+        };
+        match &function.signature {
+            Ok(signature) => Ok((function, signature)),
+            Err(reason) => Err(format!("`{name}` is not bound: {reason}")),
+        }
+    }
+
+    fn free(&self, name: &str) -> Checked<Free<'a>> {
+        let (function, signature) = self.bound(name)?;
+        match &*signature.params {
+            [param] if !signature.variadic && pointee(self.interface, &param.ty).is_some() => {
+                Ok(Free { function, param: &param.ty })
+            }
+            _ => Err(format!(
+                "`{name}` cannot free anything, since it does not take just one pointer"
+            )),
+        }
+    }
+
+    fn handle(&self, name: &str, entry: &recipe::Handle) -> Checked<Handle<'a>> {
+        if !is_identifier(name)
+            || !name.starts_with(char::is_uppercase)
+            || RESERVED_TYPES.contains(&name)
+        {
+            return Err(
+                "a handle needs a name in CamelCase that the crate does not have yet".to_owned()
+            );
+        }
+        let free = self.free(&entry.free)?;
+        let pointee = pointee(self.interface, free.param).unwrap_or(&Type::Void);
+        Ok(Handle { name: name.to_owned(), free, ty: free.param, pointee })
+    }
+
+    fn annotated(&mut self, name: &str, entry: &'a recipe::Function) -> Checked<Method<'a>> {
+        let (function, signature) = self.bound(name)?;
+        let method = self.method(function, signature, entry)?;
+        let into = method.args.iter().any(|arg| matches!(arg, Arg::Output { .. }));
+        self.claim(&method.name, into)?;
+        Ok(method)
+    }
+
+    /// A method for a function whose declaration leaves nothing open.
+    fn inferred(&mut self, function: &'a Function, signature: &'a Signature) -> Option<Method<'a>> {
+        let certain = |ty: &Type| match self.interface.pointer(ty) {
+            Some(pointer) => pointer.reference && is_plain(self.interface, &pointer.to),
+            None => is_plain(self.interface, ty),
+        };
+        let annotated = [&function.name, &function.symbol]
+            .iter()
+            .any(|name| self.recipe.functions.contains_key(*name));
+        if annotated || !signature.params.iter().all(|param| certain(&param.ty)) {
+            return None;
+        }
+        let method = self.method(function, signature, &recipe::Function::default()).ok()?;
+        self.claim(&method.name, false).ok()?;
+        Some(method)
+    }
+
+    fn method_name(&self, function: &Function) -> String {
+        let stripped =
+            self.recipe.prefixes.iter().find_map(|prefix| function.name.strip_prefix(prefix));
+        let short = stripped.map(ToSnakeCase::to_snake_case).filter(|name| is_identifier(name));
+        short.unwrap_or_else(|| function.name.to_snake_case())
+    }
+
+    /// Takes a method's name, and with `into` that of its twin that writes into a given buffer.
+    fn claim(&mut self, name: &str, into: bool) -> Checked<()> {
+        if !is_identifier(name) || name != name.to_lowercase() {
+            return Err(format!("`{name}` cannot be a method's name; give another as `name`"));
+        }
+        let names: Vec<_> = [Some(name.to_owned()), into.then(|| format!("{name}_into"))]
+            .into_iter()
+            .flatten()
+            .collect();
+        if let Some(taken) = names.iter().find(|name| self.method_names.contains(*name)) {
+            return Err(format!("there is a method `{taken}` already; give another `name`"));
+        }
+        self.method_names.extend(names);
+        Ok(())
+    }
+}
+
+/// What a pointer points to, also if it is the only field of a struct.
+fn pointee<'a>(interface: &'a Interface, ty: &'a Type) -> Option<&'a Type> {
+    let ty = match interface.definition(ty) {
+        Some(TypeKind::Struct(def)) if !def.union && def.fields.len() == 1 => &def.fields[0].ty,
+        _ => ty,
+    };
+    interface.pointer(ty).map(|pointer| &pointer.to)
+}
+
+pub fn is_integer(interface: &Interface, ty: &Type) -> bool {
+    match interface.resolve(ty) {
+        Type::Scalar(scalar) => scalar.is_integer() || *scalar == Scalar::Bool,
+        other => matches!(interface.definition(other), Some(TypeKind::Enum(_))),
+    }
+}
+
+/// Whether an array of these is a run of bytes.
+pub fn is_bytes(interface: &Interface, element: &Type) -> bool {
+    matches!(
+        interface.resolve(element),
+        Type::Void | Type::Scalar(Scalar::Char | Scalar::I8 | Scalar::U8)
+    )
+}
+
+/// Whether a value holds no pointer, and so means the same in any sandbox.
+pub fn is_plain(interface: &Interface, ty: &Type) -> bool {
+    match interface.resolve(ty) {
+        Type::Void | Type::Scalar(_) => true,
+        Type::Pointer(_) | Type::Function(_) => false,
+        Type::Array(element, _) => is_plain(interface, element),
+        named => match interface.definition(named) {
+            Some(TypeKind::Struct(def)) => {
+                def.fields.iter().all(|field| is_plain(interface, &field.ty))
+            }
+            other => matches!(other, Some(TypeKind::Enum(_))),
+        },
+    }
+}

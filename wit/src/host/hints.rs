@@ -1,0 +1,77 @@
+//! Guesses at the annotations that a function lacks. They are only ever shown to a person.
+
+use super::check::{is_bytes, is_integer, is_plain};
+use super::plan::Plan;
+use crate::interface::{Interface, Param, Scalar, Signature, Type};
+
+/// Lines for the function's table in a recipe, or `None` if no annotations would do.
+pub fn suggest(interface: &Interface, plan: &Plan<'_>, signature: &Signature) -> Option<String> {
+    if signature.variadic {
+        return None;
+    }
+    let mut lines = Vec::new();
+    let mut params = signature.params.iter().peekable();
+    while let Some(param) = params.next() {
+        let length = |next: &&Param| {
+            is_integer(
+                interface,
+                interface.pointer(&next.ty).map_or(&next.ty, |pointer| &pointer.to),
+            ) && ["len", "size", "count", "cap", "num", "n"].iter().any(|word| {
+                let name = next.name.to_lowercase();
+                name == *word || word.len() > 1 && name.contains(word) || name.starts_with("arg")
+            })
+        };
+        let role = match interface.pointer(&param.ty) {
+            None if is_plain(interface, &param.ty) => continue,
+            None if matches!(interface.resolve(&param.ty), Type::Function(_)) => {
+                r#""callback""#.to_owned()
+            }
+            None => r#""plain""#.to_owned(),
+            Some(pointer) => {
+                let sized = interface.layout(&pointer.to).is_some();
+                let array = is_bytes(interface, &pointer.to)
+                    || is_integer(interface, &pointer.to) && !pointer.mutable;
+                if let Some(len) = params.next_if(|next| array && length(next)) {
+                    let is = if pointer.mutable { "output" } else { "input" };
+                    format!(r#"{{ is = "{is}", len = "{}" }}"#, len.name)
+                } else if is_text(interface, &param.ty) {
+                    r#""string""#.to_owned()
+                } else if let Some(handle) = handle(interface, plan, &param.ty) {
+                    handle
+                } else if array || !sized {
+                    r#""plain""#.to_owned()
+                } else {
+                    if pointer.mutable { r#""out""# } else { r#""in""# }.to_owned()
+                }
+            }
+        };
+        lines.push(format!("args.{} = {role}", param.name));
+    }
+    if !is_plain(interface, &signature.result) {
+        let role = match handle(interface, plan, &signature.result) {
+            Some(handle) => handle,
+            None if is_text(interface, &signature.result) => r#""string""#.to_owned(),
+            None => r#""plain""#.to_owned(),
+        };
+        lines.push(format!("returns = {role}"));
+    }
+    Some(if lines.is_empty() { r#"name = "...""#.to_owned() } else { lines.join(", ") })
+}
+
+fn is_text(interface: &Interface, ty: &Type) -> bool {
+    let pointer = interface.pointer(ty).filter(|pointer| !pointer.mutable);
+    pointer.is_some_and(|pointer| *interface.resolve(&pointer.to) == Type::Scalar(Scalar::Char))
+}
+
+/// A handle that the recipe has for this type, or a place for one if the type is opaque.
+fn handle(interface: &Interface, plan: &Plan<'_>, ty: &Type) -> Option<String> {
+    let pointee = interface.resolve(&interface.pointer(ty)?.to);
+    let known = plan.handles.iter().find(|handle| interface.resolve(handle.pointee) == pointee);
+    match (known, pointee) {
+        (Some(handle), _) => Some(format!(r#"{{ handle = "{}" }}"#, handle.name)),
+        (None, Type::Named(name)) if interface.layout(pointee).is_none() => {
+            Some(format!(r#"{{ handle = "<a handle for {name}>" }}"#))
+        }
+        _ => None,
+    }
+}

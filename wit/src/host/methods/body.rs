@@ -1,0 +1,159 @@
+//! The method for one C function, put together in phases.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+
+use super::expression::Printer;
+use super::outline::{Outcome, Outline, Outside, Parameter};
+use crate::host::plan::{Arg, Method, Plan, Returns, Variable};
+use crate::host::spelling::Spelling;
+use crate::interface::Type;
+use crate::names::Namer;
+
+/// When a statement runs. Within a phase, statements keep the order of the C parameters.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// Moves the caller's data into the sandbox.
+    Stage,
+    /// Works out lengths from what is staged.
+    Measure,
+    /// Makes room for output, and whatever else depends on lengths.
+    Prepare,
+    /// Works out the capacity of that room.
+    Offer,
+    Call,
+    /// Takes over what must be freed even if the call has failed.
+    Adopt,
+    Check,
+    /// Reads results.
+    Collect,
+    /// Ties arguments to the handles that have been made.
+    Keep,
+}
+
+pub struct Body<'a> {
+    pub spelling: &'a Spelling<'a>,
+    pub plan: &'a Plan<'a>,
+    pub method: &'a Method<'a>,
+    /// The method allocates its output, and does not take it as a parameter.
+    pub allocates: bool,
+    pub namer: Namer,
+    /// A Rust name for each C parameter, and for the return value.
+    pub names: Vec<Ident>,
+    pub returned: Ident,
+    pub printer: Printer<'a>,
+    pub params: Vec<Parameter>,
+    /// These come last: outputs, and `max`.
+    pub late_params: Vec<Parameter>,
+    pub results: Vec<Outcome>,
+    /// How much a step has consumed and produced.
+    pub progress: [TokenStream; 2],
+    /// The name of the room for the output, if the method allocates it.
+    pub room: Option<Ident>,
+    /// Closures that the guest can call only during this call.
+    pub scoped_callbacks: Vec<(Ident, TokenStream)>,
+    pub notes: Vec<String>,
+    statements: Vec<(Phase, TokenStream)>,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(
+        spelling: &'a Spelling<'a>,
+        plan: &'a Plan<'a>,
+        method: &'a Method<'a>,
+        allocates: bool,
+    ) -> Self {
+        let mut namer = Namer::reserving(&["cx", "max"]);
+        let names: Vec<_> =
+            method.signature.params.iter().map(|param| namer.snake(&param.name)).collect();
+        let returned = namer.rust("returned");
+        let mut variables = vec![(Variable::Return, quote!(#returned))];
+        variables.extend(method.args.iter().zip(&names).enumerate().map(|(index, (arg, name))| {
+            let value = match arg {
+                Arg::Handle { .. } | Arg::NewHandle(_) | Arg::Init(_) | Arg::Stream { .. } => {
+                    quote!(#name.ptr())
+                }
+                _ => quote!(#name),
+            };
+            (Variable::Param(index), value)
+        }));
+        Self {
+            spelling,
+            plan,
+            method,
+            allocates,
+            namer,
+            names,
+            returned,
+            printer: Printer { spelling, cx: quote!(self), variables },
+            params: Vec::new(),
+            late_params: Vec::new(),
+            results: Vec::new(),
+            progress: [quote!(0), quote!(0)],
+            room: None,
+            scoped_callbacks: Vec::new(),
+            notes: Vec::new(),
+            statements: Vec::new(),
+        }
+    }
+
+    pub fn run(&mut self, phase: Phase, statement: TokenStream) {
+        self.statements.push((phase, statement));
+    }
+
+    /// The parameter `max`, which all the outputs of a method share.
+    pub fn max(&mut self) -> TokenStream {
+        if !self.late_params.iter().any(|param| param.name == "max") {
+            self.late_params.push(Parameter {
+                name: format_ident!("max"),
+                ty: quote!(usize),
+                outside: Outside::Max,
+            });
+            self.notes.push("Output that is longer than `max` is an error.".to_owned());
+        }
+        quote!(max)
+    }
+
+    pub fn outline(mut self, name: &str) -> Outline {
+        let method = self.method;
+        self.returned_value();
+        let args: Vec<_> = (0..method.args.len()).map(|index| self.argument(index)).collect();
+        self.call(&args);
+        self.check_status();
+        if method.is_step(self.spelling.interface) {
+            let (returned, [read, written]) = (&self.returned, &self.progress);
+            let status = self.spelling.result(&method.signature.result);
+            let value = quote!(glue::progress(#read, #written, #returned));
+            self.results =
+                vec![Outcome { value, ty: quote!(Progress<#status>), outside: Outside::Nothing }];
+        }
+        self.statements.sort_by_key(|(phase, _)| *phase);
+        self.params.append(&mut self.late_params);
+        self.notes.insert(0, format!("Calls `{}`.", method.function.name));
+        Outline {
+            name: format_ident!("{name}"),
+            about: self.notes.join(" "),
+            source_docs: method.function.docs.clone(),
+            params: self.params,
+            results: self.results,
+            statements: self.statements.into_iter().map(|(_, statement)| statement).collect(),
+        }
+    }
+
+    fn call(&mut self, args: &[TokenStream]) {
+        let function = self.spelling.function(&self.method.function.name);
+        let receiver = |outermost: bool| if outermost { quote!(self) } else { quote!(cx) };
+        let cx = receiver(self.scoped_callbacks.is_empty());
+        let mut call = quote!(#cx.raw().#function(#(#args),*));
+        for (depth, (name, ty)) in self.scoped_callbacks.iter().enumerate().rev() {
+            let cx = receiver(depth == 0);
+            call = quote!(#cx.with_callback::<#ty, _>(#name, |cx, #name| #call));
+        }
+        let returned = &self.returned;
+        let void = *self.spelling.interface.resolve(&self.method.signature.result) == Type::Void;
+        let maybe_unused =
+            void || matches!(self.method.returns, Returns::Nothing) && self.method.status.is_none();
+        let allow = maybe_unused.then(|| quote!(#[allow(unused_variables)]));
+        self.run(Phase::Call, quote!(#allow let #returned = #call?;));
+    }
+}

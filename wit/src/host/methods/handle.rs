@@ -1,0 +1,53 @@
+//! Handle types, and the closures that free what a library owns.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use crate::host::plan::{Free, Handle};
+use crate::host::spelling::Spelling;
+use crate::interface::{Type, TypeKind};
+use crate::rust_file::docs;
+
+pub fn declare(spelling: &Spelling<'_>, handle: &Handle<'_>) -> TokenStream {
+    let (name, pointee) = (format_ident!("{}", handle.name), spelling.ty(handle.pointee));
+    let docs = docs(&format!(
+        "An object in a sandbox. Once it is dropped, the sandbox's next call frees it with `{}`.",
+        handle.free.function.name
+    ));
+    quote! {
+        #docs
+        #[derive(Debug)]
+        pub struct #name(glue::Handle);
+
+        impl #name {
+            /// The pointer, for the raw layer.
+            pub fn ptr(&self) -> rt::Ptr<#pointee> {
+                self.0.ptr()
+            }
+        }
+    }
+}
+
+pub fn free(spelling: &Spelling<'_>, free: Free<'_>) -> TokenStream {
+    let (function, arg) =
+        (spelling.function(&free.function.name), wrap(spelling, free.param, quote!(ptr.cast())));
+    quote!(|cx, ptr| raw::Functions { cx }.#function(#arg).map(|_| ()))
+}
+
+/// A pointer as a value of the handle's C type `ty`, which may be a struct around it.
+pub fn wrap(spelling: &Spelling<'_>, ty: &Type, ptr: TokenStream) -> TokenStream {
+    let path = spelling.ty(ty);
+    only_field(spelling, ty).map_or(ptr.clone(), |field| quote!(#path { #field: #ptr }))
+}
+
+/// The reverse of [`wrap`].
+pub fn unwrap(spelling: &Spelling<'_>, ty: &Type, value: TokenStream) -> TokenStream {
+    only_field(spelling, ty).map_or(value.clone(), |field| quote!(#value.#field))
+}
+
+fn only_field(spelling: &Spelling<'_>, ty: &Type) -> Option<proc_macro2::Ident> {
+    match spelling.interface.definition(ty)? {
+        TypeKind::Struct(def) => Spelling::members(def).0.pop(),
+        _ => None,
+    }
+}

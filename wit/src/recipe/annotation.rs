@@ -1,0 +1,102 @@
+//! What a recipe says about one parameter or return value.
+
+use std::fmt;
+
+use serde::de::value::{MapAccessDeserializer, StrDeserializer};
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Expression;
+
+/// A table, or a string that stands for `{ is = "..." }`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case", remote = "Self")]
+pub struct Annotation {
+    pub is: Option<Role>,
+    /// What to pass, for a parameter that the method does not take.
+    pub value: Option<Expression>,
+    pub len: Option<Expression>,
+    pub written: Option<Expression>,
+    pub bound: Option<Expression>,
+    pub handle: Option<String>,
+    pub free: Option<String>,
+    /// The handle that needs this argument after the call: a parameter's name, or `return`.
+    pub kept_by: Option<String>,
+    pub optional: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// An array that the function reads.
+    Input,
+    /// An array that the function writes.
+    Output,
+    /// A NUL-terminated string.
+    String,
+    /// One value that the function reads.
+    In,
+    /// One value that the function writes.
+    Out,
+    /// One value that the function reads and changes.
+    InOut,
+    /// A struct that the caller allocates and the function makes into a handle.
+    Init,
+    /// A struct with cursors.
+    Stream,
+    /// An array that the library allocates and the caller must free.
+    Buffer,
+    Callback,
+    /// Passed or returned as it is.
+    Plain,
+}
+
+impl Annotation {
+    /// The keys that are set, besides `is`.
+    pub fn keys(&self) -> impl Iterator<Item = &'static str> {
+        let keys = [
+            ("value", self.value.is_some()),
+            ("len", self.len.is_some()),
+            ("written", self.written.is_some()),
+            ("bound", self.bound.is_some()),
+            ("handle", self.handle.is_some()),
+            ("free", self.free.is_some()),
+            ("kept-by", self.kept_by.is_some()),
+            ("optional", self.optional),
+        ];
+        keys.into_iter().filter_map(|(key, set)| set.then_some(key))
+    }
+}
+
+impl<'de> Deserialize<'de> for Annotation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct StringOrTable;
+
+        impl<'de> Visitor<'de> for StringOrTable {
+            type Value = Annotation;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(
+                    r#"a role such as "string", or a table such as { is = "input", len = "size" }"#,
+                )
+            }
+
+            fn visit_str<E: Error>(self, role: &str) -> Result<Annotation, E> {
+                let is = Some(Role::deserialize(StrDeserializer::new(role))?);
+                Ok(Annotation { is, ..Annotation::default() })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Annotation, A::Error> {
+                Annotation::deserialize(MapAccessDeserializer::new(table))
+            }
+        }
+
+        deserializer.deserialize_any(StringOrTable)
+    }
+}
+
+impl Serialize for Annotation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Annotation::serialize(self, serializer)
+    }
+}

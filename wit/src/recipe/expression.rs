@@ -1,0 +1,233 @@
+//! The small subset of C in which a recipe states sizes and conditions.
+
+use std::fmt;
+
+use serde::de::{Error, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// This also bounds how deeply an expression nests.
+const MAX_LENGTH: usize = 400;
+
+#[derive(Clone, Debug)]
+pub struct Expression {
+    pub text: String,
+    pub term: Term,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    Number(i128),
+    Name(String),
+    /// `sizeof` is a call too.
+    Call(String, Vec<Term>),
+    /// `pointer->field`.
+    Field(Box<Term>, String),
+    Binary(Box<Term>, Operator, Box<Term>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Or,
+    And,
+    Equal,
+    NotEqual,
+    LessOrEqual,
+    GreaterOrEqual,
+    Less,
+    Greater,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+}
+
+/// From the loosest binding to the tightest.
+const LEVELS: [&[(&str, Operator)]; 5] = {
+    use Operator::*;
+    [
+        &[("||", Or)],
+        &[("&&", And)],
+        &[
+            ("==", Equal),
+            ("!=", NotEqual),
+            ("<=", LessOrEqual),
+            (">=", GreaterOrEqual),
+            ("<", Less),
+            (">", Greater),
+        ],
+        &[("+", Add), ("-", Subtract)],
+        &[("*", Multiply), ("/", Divide)],
+    ]
+};
+
+impl Term {
+    pub fn mentions(&self, name: &str) -> bool {
+        match self {
+            Term::Number(_) => false,
+            Term::Name(other) => other == name,
+            Term::Call(_, args) => args.iter().any(|arg| arg.mentions(name)),
+            Term::Field(base, _) => base.mentions(name),
+            Term::Binary(left, _, right) => left.mentions(name) || right.mentions(name),
+        }
+    }
+}
+
+impl std::str::FromStr for Expression {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_LENGTH {
+            return Err(format!("an expression has at most {MAX_LENGTH} characters"));
+        }
+        let mut parser = Parser { rest: text.trim_start() };
+        let term = parser.binary(0)?;
+        match parser.rest {
+            "" => Ok(Self { text: text.to_owned(), term }),
+            _ => Err(parser.expected("an operator")),
+        }
+    }
+}
+
+struct Parser<'a> {
+    /// Never starts with white space.
+    rest: &'a str,
+}
+
+impl<'a> Parser<'a> {
+    fn binary(&mut self, level: usize) -> Result<Term, String> {
+        let Some(operators) = LEVELS.get(level) else { return self.operand() };
+        let mut term = self.binary(level + 1)?;
+        while let Some((_, operator)) = operators.iter().find(|(token, _)| self.eat(token)) {
+            term = Term::Binary(Box::new(term), *operator, Box::new(self.binary(level + 1)?));
+        }
+        Ok(term)
+    }
+
+    fn operand(&mut self) -> Result<Term, String> {
+        if self.eat("-") {
+            return Ok(match self.operand()? {
+                Term::Number(number) => Term::Number(-number),
+                term => Term::Binary(Box::new(Term::Number(0)), Operator::Subtract, Box::new(term)),
+            });
+        }
+        let mut term = if self.eat("(") {
+            let term = self.binary(0)?;
+            self.close()?;
+            term
+        } else {
+            self.word_or_call()?
+        };
+        while self.eat("->") {
+            term = Term::Field(Box::new(term), self.word()?.to_owned());
+        }
+        Ok(term)
+    }
+
+    fn word_or_call(&mut self) -> Result<Term, String> {
+        let word = self.word()?;
+        if word.starts_with(|c: char| c.is_ascii_digit()) {
+            let number = word
+                .strip_prefix("0x")
+                .map_or_else(|| word.parse(), |hex| u64::from_str_radix(hex, 16));
+            return number
+                .map(|n| Term::Number(n.into()))
+                .map_err(|_| format!("`{word}` is not a number of 64 bits"));
+        }
+        if !self.eat("(") {
+            return Ok(Term::Name(word.to_owned()));
+        }
+        let mut args = Vec::new();
+        while !self.rest.starts_with(')') && (args.is_empty() || self.eat(",")) {
+            args.push(self.binary(0)?);
+        }
+        self.close()?;
+        Ok(Term::Call(word.to_owned(), args))
+    }
+
+    fn word(&mut self) -> Result<&'a str, String> {
+        let end =
+            self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len());
+        let word = &self.rest[..end];
+        if word.is_empty() {
+            return Err(self.expected("a name or a number"));
+        }
+        self.eat(word);
+        Ok(word)
+    }
+
+    fn close(&mut self) -> Result<(), String> {
+        if self.eat(")") { Ok(()) } else { Err(self.expected("`)`")) }
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        let rest = self.rest.strip_prefix(token);
+        self.rest = rest.map_or(self.rest, str::trim_start);
+        rest.is_some()
+    }
+
+    fn expected(&self, what: &str) -> String {
+        match self.rest {
+            "" => format!("the expression ends where it needs {what}"),
+            rest => format!("the expression needs {what} at `{rest}`"),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Expression {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct TextOrNumber;
+
+        impl Visitor<'_> for TextOrNumber {
+            type Value = Expression;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an integer, or an expression in quotes")
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Expression, E> {
+                text.parse().map_err(E::custom)
+            }
+
+            fn visit_i64<E: Error>(self, number: i64) -> Result<Expression, E> {
+                self.visit_str(&number.to_string())
+            }
+        }
+
+        deserializer.deserialize_any(TextOrNumber)
+    }
+}
+
+impl Serialize for Expression {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Term, String> {
+        text.parse::<Expression>().map(|expression| expression.term)
+    }
+
+    #[test]
+    fn operators_bind_as_in_c() {
+        assert_eq!(parse("a + b * 2 <= c && d || e"), parse("(((a + (b * 2)) <= c) && d) || e"));
+        assert_eq!(parse("a - b - c"), parse("(a - b) - c"));
+        assert_ne!(parse("a - b - c"), parse("a - (b - c)"));
+        let field = Term::Field(Box::new(Term::Name("s".into())), "msg".into());
+        let args = vec![field, Term::Number(-1), Term::Number(16)];
+        assert_eq!(parse(" f( s->msg, -1, 0x10 ) "), Ok(Term::Call("f".into(), args)));
+    }
+
+    #[test]
+    fn anything_else_is_refused() {
+        for text in
+            ["", "a +", "f(a", "a b", "a; exit()", "\"x\"", "1x", "f(a,)", "99999999999999999999"]
+        {
+            assert!(parse(text).is_err(), "{text}");
+        }
+        assert!(parse(&"(".repeat(MAX_LENGTH)).is_err());
+    }
+}
