@@ -27,10 +27,10 @@ pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
     lld.args(LIBC_ARCHIVES.map(|archive| settings.libc.join(archive)));
     lld.args(["--no-entry", "--export=_initialize"]);
     if !guest {
-        // A configure check: nothing runs it, but a function that it lacks must fail it.
-        return succeeds(
-            lld.args(["--export-if-defined=main", "--export-if-defined=__main_argc_argv"]),
-        );
+        // Nothing runs these programs, so only a check's answer depends on what they lack.
+        lld.args((!is_configure_check(&args)).then_some("--allow-undefined"));
+        lld.args(["--export-if-defined=main", "--export-if-defined=__main_argc_argv"]);
+        return succeeds(&mut lld);
     }
 
     // With the stack first, an overflow leaves the memory and traps instead of reaching data.
@@ -52,4 +52,26 @@ fn is_for_elf(arg: &str) -> bool {
     ["-Wl,", "-pthread", "--version-script=", "-rpath=", "--as-needed", "--no-as-needed"]
         .iter()
         .any(|start| arg.starts_with(start))
+}
+
+/// Tells a test of whether a function exists from a project's own tools and tests, which have
+/// several objects or link the library.
+fn is_configure_check(args: &[String]) -> bool {
+    let name = output(args).and_then(|path| path.file_name()?.to_str()).unwrap_or_default();
+    let is_input = |arg: &&String| [".o", ".obj", ".a"].iter().any(|end| arg.ends_with(end));
+    name.starts_with("cmTC_") || name == "conftest" || args.iter().filter(is_input).count() <= 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_configure_checks_must_resolve_every_symbol() {
+        let check =
+            |line: &str| is_configure_check(&line.split(' ').map(String::from).collect::<Vec<_>>());
+        assert!(check("probe.o -lm -o probe"));
+        assert!(check("check.c.obj libz.a -o build/cmTC_1f2e3"));
+        assert!(!check("main.c.obj ../libthing.a -o tool"));
+    }
 }
