@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What the scripts share. Sourcing this changes to the repository's root.
+
+set -euo pipefail
+
+# A relative target folder is relative to where the script was started.
+case "${CARGO_TARGET_DIR:-}" in
+    "" | /*) ;;
+    *) CARGO_TARGET_DIR="$PWD/$CARGO_TARGET_DIR" ;;
+esac
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+root="$PWD"
+export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$root/target}"
+wasmify="$CARGO_TARGET_DIR/release/wasmify"
+
+step() {
+    printf '\n== %s (%d s)\n' "$*" "$SECONDS" >&2
+}
+
+# Builds the tool and installs its toolchain into the cache.
+setup() {
+    step "Building wasmify"
+    cargo build --release --locked --workspace >&2
+    "$wasmify" doctor --install >&2
+}
+
+# Builds the sandboxes that the wasmify.toml of a project in this repository lists. The project
+# takes its versions from the tool's lock file, so that the two share their build of Wasmtime.
+generate() {
+    (cd "$1" && "$wasmify" build >&2)
+    if [[ ! "$1/Cargo.lock" -nt "$root/Cargo.lock" ]]; then
+        cp "$root/Cargo.lock" "$1/Cargo.lock"
+    fi
+}
+
+lint() {
+    (cd "$1" && cargo fmt --check && cargo clippy --release --all-targets -- -D warnings) >&2
+}
