@@ -23,6 +23,9 @@ WEAK void flockfile(FILE *file) {}
 WEAK void funlockfile(FILE *file) {}
 WEAK int ftrylockfile(FILE *file) { return 0; }
 
+/* Its thread never ends, so the destructors of thread-local objects never run. */
+WEAK int __cxa_thread_atexit(void (*destroy)(void *), void *object, void *module) { return 0; }
+
 /* Local time is UTC. */
 WEAK void tzset(void) {}
 

@@ -72,11 +72,12 @@ impl Toolchain {
         cargo.env("PKG_CONFIG_LIBDIR", tools.join("no-packages"));
         cargo.env("SOURCE_DATE_EPOCH", "0");
 
-        let mut clang_args = self.clang_args(false);
+        // The C++ arguments serve C headers too. Old bindgens know no variable for one target.
+        let mut clang_args = self.clang_args(true);
         clang_args.extend(flags::defines(&build.defines));
         let clang_args = shlex::try_join(clang_args.iter().map(String::as_str))?;
-        cargo.env(for_target("BINDGEN_EXTRA_CLANG_ARGS"), clang_args);
-        // bindgen asks this compiler for the system's header folders, for C or for C++.
+        cargo.env("BINDGEN_EXTRA_CLANG_ARGS", clang_args);
+        // bindgen adds the header folders of this compiler, which must not be the host's.
         cargo.env("CLANG_PATH", tools.join("bin").join(Tool::C.name()));
         if let Ok(libclang) = self.libclang() {
             cargo.env("LIBCLANG_PATH", libclang);

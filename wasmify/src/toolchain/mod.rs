@@ -48,6 +48,12 @@ const WASM_OPT_FEATURES: &[&str] = &[
     "--enable-simd",
 ];
 
+/// Folds constants into the offsets of loads and stores. That changes only accesses that wrap
+/// around into the first KiB, which is the far end of the stack. wasm-opt's general levels are
+/// left out: they reshape LLVM's loops into ones that Cranelift compiles worse.
+const WASM_OPT_PASSES: &[&str] =
+    &["--debuginfo", "--low-memory-unused", "--optimize-added-constants-propagate"];
+
 pub struct Toolchain {
     store: Store,
     rust: Rust,
@@ -125,7 +131,7 @@ impl Toolchain {
         let (input, output) = (scratch.path().join("in.wasm"), scratch.path().join("out.wasm"));
         fs::write(&input, wasm)?;
         let mut command = std::process::Command::new(&tool.path);
-        command.args(["-O2", "--debuginfo", "--strip-dwarf"]).args(WASM_OPT_FEATURES);
+        command.args(WASM_OPT_PASSES).args(WASM_OPT_FEATURES);
         process::run(command.arg(&input).arg("-o").arg(&output))
             .context("set `wasm-opt = false` in the recipe's `build` table to do without it")?;
         Ok(fs::read(output)?)
