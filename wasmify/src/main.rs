@@ -2,34 +2,44 @@
 
 #![forbid(unsafe_code)]
 
+mod build;
 mod cache;
 mod cli;
+mod config;
+mod console;
+mod digest;
 mod doctor;
 mod frontend;
+mod inspect;
+mod output;
+mod record;
 mod rewrite;
+mod source;
+mod spelling;
 mod toolchain;
+mod workspace;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use clap::Parser;
 
 use cli::{Cli, Command};
 
 fn main() -> ExitCode {
-    if let Some(code) = toolchain::run_as_tool() {
+    if let Some(code) = toolchain::run_as_tool().or_else(workspace::rustc::run_as_wrapper) {
         return code;
     }
     run(Cli::parse().command).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        console::error(&error);
         ExitCode::FAILURE
     })
 }
 
 fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Build(_) => bail!("`build` is not implemented"),
-        Command::Inspect { .. } => bail!("`inspect` is not implemented"),
+        Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Inspect { dir, json } => inspect::run(&dir, json).map(|()| ExitCode::SUCCESS),
         Command::Doctor { install, json } => doctor::run(install, json),
     }
 }

@@ -1,0 +1,173 @@
+//! `wasmify build`: decides what to build and where it goes, and skips work that is done.
+
+mod inputs;
+mod module;
+mod pipeline;
+mod saved;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use wasmify_wit::recipe::Recipe;
+
+use crate::cli::{Backend, BuildArgs};
+use crate::config::{self, Config, Request};
+use crate::inspect::Summary;
+use crate::output::{GUEST_LOCK, Output};
+use crate::record::{self, Record};
+use crate::source::{self, Origin, Source, Spec, Wanted, name};
+use crate::toolchain::Toolchain;
+use crate::workspace::Workspace;
+use crate::workspace::resolve::{Dependency, Seed};
+use crate::{console, digest};
+
+const DEFAULT_PARENT: &str = "sandboxes";
+
+/// Everything that decides what is built.
+struct Job<'a> {
+    /// The package's name less `-sandbox`.
+    name: &'a str,
+    dependency: Dependency<'a>,
+    recipe: &'a Recipe,
+    toolchain: &'a Toolchain,
+    seed: Option<Seed<'a>>,
+}
+
+pub fn run(args: BuildArgs) -> Result<()> {
+    console::start();
+    ensure!(
+        args.backend == Backend::Cranelift,
+        "this version of wasmify has no native back end; leave out --backend to use Cranelift"
+    );
+    let config = Config::load(args.config.as_deref())?;
+    if let Some(source) = &args.source {
+        let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
+        let request = Request {
+            spec: Spec::parse(source)?,
+            name: None,
+            out: args.out,
+            features: features.filter(|f| !f.is_empty()).map(str::to_owned).collect(),
+            default_features: !args.no_default_features,
+        };
+        return build(&request, &config, args.locked);
+    }
+    let file = args.config.as_deref().unwrap_or(Path::new(config::FILE));
+    ensure!(
+        !config.sandboxes.is_empty(),
+        "nothing to build: name a crate or a folder, or list some as `[sandboxes.NAME]` in {}",
+        file.display()
+    );
+    for request in &config.sandboxes {
+        let name = request.name.as_deref().unwrap_or_default();
+        build(request, &config, args.locked).with_context(|| format!("sandbox `{name}`"))?;
+    }
+    Ok(())
+}
+
+fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
+    let source = identify(request, locked)?;
+    let name = request.name.as_deref().unwrap_or(name::short(&source.name));
+    let out = request.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(name));
+    let output = Output::new(&out, config.runtime.as_deref())?;
+    output.check()?;
+
+    let latest = matches!(request.spec, Spec::Registry { version: Wanted::Latest, .. });
+    let lock = fs::read_to_string(out.join(GUEST_LOCK)).ok().filter(|_| locked || !latest);
+    if locked && lock.is_none() {
+        return Err(no_lock(&out));
+    }
+    let recipe = config.recipe(&source.name)?;
+    let mut features = [&request.features[..], &recipe.build.features].concat();
+    features.sort();
+    features.dedup();
+    let default_features = request.default_features;
+    let job = Job {
+        name,
+        dependency: Dependency { source: &source, features: &features, default_features },
+        recipe: &recipe,
+        toolchain: &Toolchain::find()?,
+        seed: lock.as_deref().map(|lock| Seed { lock, locked }),
+    };
+
+    let identity = digest::of_value(&(&source, &features, default_features))?;
+    let workspace = Workspace::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
+    let tool = digest::of_file(&std::env::current_exe()?).context("cannot read the tool itself")?;
+    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe, name))?;
+    let package = match saved::load(&workspace.result(), &key, lock.as_deref()) {
+        Some(package) => package,
+        None => {
+            workspace.prune_others();
+            let package = pipeline::run(&job, &workspace)?;
+            saved::store(&workspace.result(), &key, &package)?;
+            package
+        }
+    };
+
+    package.warnings.iter().for_each(console::warn);
+    if locked {
+        warn_of_other_tools(&out, &package.record);
+    }
+    let changed = output.publish(&package.record, package.files)?;
+    console::progress(match changed {
+        true => format!("Wrote {}", out.display()),
+        false => format!("{} is up to date", out.display()),
+    });
+    console::result(&Summary { record: &package.record, out: &out }.to_string())
+}
+
+/// Finds the source. The registry is asked only for what an existing output does not settle.
+fn identify(request: &Request, locked: bool) -> Result<Source> {
+    let (typed, wanted) = match &request.spec {
+        Spec::Path(path) => return Source::at(path),
+        Spec::Registry { name, version } => (name, version),
+    };
+    let out = request.out.clone().unwrap_or_else(|| existing_default_out(typed));
+    let previous = record::read::<Record>(&out).ok().flatten().map(|record| record.source);
+    let previous = previous.filter(|source| {
+        source.origin == record::Origin::Registry && name::fold(&source.name) == name::fold(typed)
+    });
+    let version = match wanted {
+        Wanted::Exactly(version) => Some(version),
+        Wanted::Any | Wanted::Latest => None,
+    };
+    if let Some(previous) = previous
+        && *wanted != Wanted::Latest
+        && version.is_none_or(|version| version.cmp_precedence(&previous.version).is_eq())
+    {
+        return Ok(Source { name: previous.name, origin: Origin::Registry(previous.version) });
+    }
+    if locked && !out.join(GUEST_LOCK).exists() {
+        bail!(no_lock(&out));
+    }
+    source::look_up(typed, version)
+}
+
+/// The default folder for a crate, under the registry's spelling if that folder exists.
+fn existing_default_out(typed: &str) -> PathBuf {
+    let wanted = name::fold(name::short(typed));
+    let mut folders = fs::read_dir(DEFAULT_PARENT).into_iter().flatten().flatten();
+    let found = folders.find(|entry| name::fold(&entry.file_name().to_string_lossy()) == wanted);
+    found.map_or_else(|| Path::new(DEFAULT_PARENT).join(name::short(typed)), |entry| entry.path())
+}
+
+fn no_lock(out: &Path) -> anyhow::Error {
+    anyhow::anyhow!(
+        "--locked needs {}, which is not there; copy an earlier output to that folder, or build \
+         without --locked",
+        out.join(GUEST_LOCK).display()
+    )
+}
+
+/// The lock file pins crates, not tools.
+fn warn_of_other_tools(out: &Path, record: &Record) {
+    let Ok(Some(previous)) = record::read::<Record>(out) else { return };
+    for (tool, old) in &previous.tools {
+        let new = record.tools.get(tool).map_or("none", String::as_str);
+        if new != old {
+            console::warn(format_args!(
+                "the output was built with {tool} {old}, and now with {new}"
+            ));
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! From the linker's output to the module that ships.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use wasmify_wit::guest::{self, Item};
+use wasmify_wit::interface::Interface;
+
+use super::Job;
+use crate::rewrite::{self, Finished};
+
+/// The reason given for a function that the library declares and does not define.
+pub const UNDEFINED: &str = "undefined";
+
+/// Unbinds what cannot be called in the linked module. Returns a warning for each function that is
+/// defined all the same.
+pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Result<Vec<String>> {
+    let exports = guest::exports(interface, name);
+    let symbol = |item: &Item| match *item {
+        Item::Function(index) => &*interface.functions[index].symbol,
+        Item::Static(index) => &*interface.statics[index].symbol,
+    };
+    let symbols: Vec<_> = exports.iter().map(|e| (&*e.name, symbol(&e.item))).collect();
+    let unusable = rewrite::unusable(wasm, &symbols)?;
+
+    let mut warnings = Vec::new();
+    let mut lost_statics = BTreeSet::new();
+    for export in &exports {
+        let Some(reason) = unusable.get(&export.name) else { continue };
+        match export.item {
+            Item::Function(index) => {
+                let function = &mut interface.functions[index];
+                function.signature = Err(reason.clone());
+                if reason != UNDEFINED {
+                    warnings.push(format!("`{}` is not bound: {reason}", function.name));
+                }
+            }
+            Item::Static(index) => {
+                lost_statics.insert(interface.statics[index].name.clone());
+            }
+        }
+    }
+    interface.statics.retain(|item| !lost_statics.contains(&item.name));
+    warnings.dedup();
+    Ok(warnings)
+}
+
+/// Keeps what is bound, and optimises it.
+pub fn finish(wasm: &[u8], interface: &Interface, job: &Job) -> Result<Finished> {
+    let keep = guest::exports(interface, job.name).into_iter().map(|export| export.name).collect();
+    rewrite::finish(wasm, &keep, |wasm| job.toolchain.optimise(wasm, &job.recipe.build))
+}

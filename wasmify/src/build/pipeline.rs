@@ -1,0 +1,209 @@
+//! The steps from a source to a package.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use cargo_metadata::Package as Crate;
+use wasmify_runtime::__private::tool;
+use wasmify_wit::host::{Bindings, Form};
+use wasmify_wit::interface::Interface;
+use wasmify_wit::{guest, wit};
+
+use super::inputs::{self, Inputs};
+use super::saved::Package;
+use super::{Job, module};
+use crate::console::progress;
+use crate::output::licenses::{self, Compiled, Licenses};
+use crate::output::{Files, GUEST_LOCK, runtime};
+use crate::record::{self, Record};
+use crate::source::Origin;
+use crate::workspace::compile::Compiler;
+use crate::workspace::graph::{self, Graph};
+use crate::workspace::{self, Workspace};
+use crate::{cache, digest, frontend, toolchain};
+
+/// A workspace that is ready to compile.
+struct Prepared {
+    graph: Graph,
+    lock: String,
+    /// The folder that holds the C.
+    root: PathBuf,
+    inputs: Inputs,
+}
+
+pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
+    let build = &job.recipe.build;
+    progress(format_args!("Resolving {}", job.dependency.source.name));
+    let Prepared { graph, lock, root, mut inputs } = prepare(job, workspace)?;
+    let source = graph.source();
+    let title = format!("{} {}", job.dependency.source.name, source.version);
+    let mut compiler = Compiler::new(workspace, &graph, job.toolchain, &root, build)?;
+
+    progress(format_args!("Compiling {title} for WebAssembly"));
+    let mut interface = frontend::read(&source.id.repr, &mut compiler)?;
+    ensure!(
+        !interface.functions.is_empty(),
+        "{title} declares no `extern` functions, so there is nothing to bind; name the -sys crate \
+         that does, or give its C headers as `headers` under [recipes.{}.build] in wasmify.toml",
+        source.name
+    );
+    check(&interface, job)?;
+
+    progress(format_args!("Linking a guest for {} functions", interface.bound().count()));
+    let sources = guest::generate(&interface, job.name).map_err(|problem| anyhow!(problem))?;
+    let sources = sources.iter().map(|file| (&*file.path, &*file.text));
+    workspace.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))?;
+    let linked = compiler.link()?;
+    let mut warnings = job.toolchain.warnings(build);
+    warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
+    ensure_some_bound(&interface, &title, &compiler)?;
+    drop(compiler);
+    let bindings = check(&interface, job)?;
+    if !bindings.skipped().is_empty() {
+        let skipped = bindings.skipped().join(", ");
+        progress(format_args!("Leaving out what the recipe has and this build lacks: {skipped}"));
+    }
+
+    progress("Optimising the module");
+    let module = module::finish(&linked.wasm, &interface, job)?;
+    warnings.extend(module.warnings);
+
+    progress("Precompiling the module");
+    let mut files = Files::new();
+    for (name, code) in tool::precompile(&module.wasm).context("cannot compile the module")? {
+        files.insert(format!("compiled/{name}"), code);
+    }
+    files.insert("module.wasm".to_owned(), module.wasm);
+    files.insert(GUEST_LOCK.to_owned(), lock.into_bytes());
+
+    progress("Generating the crate");
+    let generated = bindings.generate(&format!("{title}, in a sandbox.")).into_iter();
+    let generated = generated.chain(wit::generate(&interface, job.name));
+    files.extend(generated.map(|file| (file.path, file.text.into_bytes())));
+    let Licenses { files: license_files, expression } = licenses(&linked.crates, source, &root)?;
+
+    let record = Record {
+        package: format!("{}-sandbox", job.name),
+        source: describe_source(job, &graph),
+        backend: "cranelift".to_owned(),
+        tools: job.toolchain.versions().into_iter().chain(own_versions()).collect(),
+        license: expression,
+        license_files: license_files.keys().cloned().collect(),
+        imports: module.imports.into_iter().map(describe_import).collect(),
+        functions: describe_functions(&interface, &bindings),
+        runtime: runtime::digest()?,
+    };
+    files.extend(license_files);
+    if !matches!(job.dependency.source.origin, Origin::Registry(_)) {
+        let cache = cache::dir()?;
+        inputs.extend(linked.inputs.into_iter().filter(|path| !path.starts_with(&cache)));
+    }
+    Ok(Package { record, files, warnings, inputs })
+}
+
+fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
+    let (dependency, build) = (&job.dependency, &job.recipe.build);
+    let stamp = |inputs: &Inputs| {
+        let wrappers = env!("WASMIFY_WRAPPER_REVISION");
+        digest::of_value(&(wrappers, job.toolchain.versions(), build, inputs))
+    };
+    match &dependency.source.origin {
+        Origin::Registry(_) => {
+            let (published, lock) = workspace.resolve(dependency, job.seed)?;
+            let (inputs, original) = (Inputs::default(), graph::root(published.source()));
+            workspace.renew(&stamp(&inputs)?, |copy| workspace::copy_crate(original, copy))?;
+            let graph = workspace.patch(dependency, &lock)?;
+            Ok(Prepared { graph, lock, root: workspace.source(), inputs })
+        }
+        Origin::Path(root) => {
+            let (graph, lock) = workspace.resolve(dependency, job.seed)?;
+            let inputs = Inputs::of(graph.local().flat_map(inputs::of_crate));
+            workspace.renew(&stamp(&inputs)?, |_| Ok(()))?;
+            Ok(Prepared { graph, lock, root: root.clone(), inputs })
+        }
+        Origin::Folder(root) => {
+            let named = [&build.headers, &build.sources, &build.include].into_iter().flatten();
+            let inputs = Inputs::of(named.map(|path| root.join(path)).chain([root.clone()]));
+            workspace.renew(&stamp(&inputs)?, |_into| {
+                bail!("{} has no Cargo.toml; name the folder of a -sys crate", root.display())
+            })?;
+            let (graph, lock) = workspace.resolve(dependency, job.seed)?;
+            Ok(Prepared { graph, lock, root: root.clone(), inputs })
+        }
+    }
+}
+
+fn check<'a>(interface: &'a Interface, job: &'a Job) -> Result<Bindings<'a>> {
+    Bindings::check(interface, job.recipe, job.name).map_err(|problems| {
+        let name = &job.dependency.source.name;
+        anyhow!("[recipes.{name}] does not fit the library:\n  {}", problems.join("\n  "))
+    })
+}
+
+fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) -> Result<()> {
+    if interface.bound().next().is_some() {
+        return Ok(());
+    }
+    let unbound = interface.functions.iter();
+    let unbound: Vec<_> =
+        unbound.filter_map(|f| Some((&f.name, f.signature.as_ref().err()?))).collect();
+    if unbound.iter().any(|(_, reason)| *reason == module::UNDEFINED) {
+        bail!(
+            "{title} defines none of the functions that it declares: it expects a system library, \
+             and no library of this machine can go into a sandbox\n{}",
+            compiler.vendoring_hint()
+        );
+    }
+    let lines: String =
+        unbound.iter().map(|(name, reason)| format!("\n  {name}: {reason}")).collect();
+    bail!("no function of {title} can be bound:{lines}")
+}
+
+fn licenses(crates: &[&Crate], source: &Crate, source_root: &Path) -> Result<Licenses> {
+    let compiled = crates.iter().map(|krate| Compiled {
+        name: &krate.name,
+        version: krate.version.to_string(),
+        license: krate.license.as_deref(),
+        root: if krate.id == source.id { source_root } else { graph::root(krate) },
+        license_file: krate.license_file.as_ref().map(|file| file.as_std_path()),
+    });
+    licenses::collect(&compiled.collect::<Vec<_>>())
+}
+
+fn own_versions() -> [(String, String); 2] {
+    [("wasmify", env!("CARGO_PKG_VERSION")), ("wasmtime", tool::WASMTIME_VERSION)]
+        .map(|(tool, version)| (tool.to_owned(), version.to_owned()))
+}
+
+fn describe_source(job: &Job, graph: &Graph) -> record::Source {
+    let source = job.dependency.source;
+    record::Source {
+        name: source.name.clone(),
+        version: graph.source().version.clone(),
+        origin: match source.origin {
+            Origin::Registry(_) => record::Origin::Registry,
+            Origin::Path(_) => record::Origin::Path,
+            Origin::Folder(_) => record::Origin::Folder,
+        },
+        features: graph.features(graph.source()),
+    }
+}
+
+fn describe_import((module, name): (String, String)) -> record::Import {
+    let description = tool::describe_import(&module, &name).unwrap_or("unknown").to_owned();
+    record::Import { module, name, description }
+}
+
+fn describe_functions(interface: &Interface, bindings: &Bindings) -> Vec<record::Function> {
+    let functions = interface.functions.iter().map(|function| {
+        let reason = function.signature.as_ref().err().cloned();
+        let (method, hint) = match reason.is_none().then(|| bindings.form(&function.name)) {
+            Some(Form::Method(method)) => (Some(method), None),
+            Some(Form::Hint(hint)) => (None, Some(hint)),
+            Some(Form::Raw) | None => (None, None),
+        };
+        let name = function.name.clone();
+        record::Function { name, bound: reason.is_none(), reason, method, hint }
+    });
+    functions.collect()
+}

@@ -1,0 +1,62 @@
+//! The last package built in a workspace, kept so that a repeat build starts no compiler.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::inputs::Inputs;
+use crate::output::ledger::Ledger;
+use crate::output::{Files, GUEST_LOCK, publish};
+use crate::record::Record;
+
+const STATE: &str = "state.json";
+
+/// A generated crate, less what depends on where it is written.
+#[derive(Deserialize, Serialize)]
+pub struct Package {
+    pub record: Record,
+    #[serde(skip)]
+    pub files: Files,
+    pub warnings: Vec<String>,
+    pub inputs: Inputs,
+}
+
+#[derive(Deserialize, Serialize)]
+struct State<P> {
+    key: String,
+    ledger: Ledger,
+    package: P,
+}
+
+/// The package, if it is whole and was built under this key, from this lock file and from the
+/// user's files as they are now.
+pub fn load(folder: &Path, key: &str, lock: Option<&str>) -> Option<Package> {
+    let state: State<Package> = serde_json::from_slice(&fs::read(folder.join(STATE)).ok()?).ok()?;
+    let mut package = state.package;
+    if state.key != key || !package.inputs.are_unchanged() {
+        return None;
+    }
+    for name in state.ledger.files.keys() {
+        package.files.insert(name.clone(), fs::read(folder.join(name)).ok()?);
+    }
+    let own_lock = package.files.get(GUEST_LOCK)?;
+    let fits = lock.is_none_or(|lock| lock.as_bytes() == own_lock);
+    (fits && Ledger::of(&package.files).files == state.ledger.files).then_some(package)
+}
+
+pub fn store(folder: &Path, key: &str, package: &Package) -> Result<()> {
+    let state = State { key: key.to_owned(), ledger: Ledger::of(&package.files), package };
+    let state = serde_json::to_vec(&state)?;
+    let write = || {
+        publish::discard(folder)?;
+        for (name, bytes) in &package.files {
+            let path = folder.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(folder))?;
+            fs::write(path, bytes)?;
+        }
+        fs::write(folder.join(STATE), &state)
+    };
+    write().with_context(|| format!("cannot write {}", folder.display()))
+}

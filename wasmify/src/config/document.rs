@@ -1,0 +1,67 @@
+//! A TOML file, and errors that point into it.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Error, Result, anyhow};
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::DeTable;
+
+use crate::spelling;
+
+pub struct Document {
+    name: String,
+    text: String,
+}
+
+impl Document {
+    pub fn new(name: &str, text: &str) -> Document {
+        Document { name: name.to_owned(), text: text.trim_start_matches('\u{feff}').to_owned() }
+    }
+
+    pub fn read(path: &Path) -> Result<Document> {
+        let name = path.display().to_string();
+        let bytes = fs::read(path).with_context(|| format!("cannot read {name}"))?;
+        let text = str::from_utf8(&bytes).with_context(|| {
+            format!("{name} is not UTF-8, which TOML requires; save it as such")
+        })?;
+        Ok(Document::new(&name, text))
+    }
+
+    /// The keys at the top level.
+    pub fn keys(&self) -> Result<Vec<Spanned<String>>> {
+        let table = DeTable::parse(&self.text).map_err(|error| self.explain(&error))?;
+        let keys = table.get_ref().keys();
+        Ok(keys.map(|key| Spanned::new(key.span(), key.get_ref().to_string())).collect())
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| self.explain(&error))
+    }
+
+    /// An error that gives the file, line and column, and shows the line.
+    pub fn problem(&self, span: Range<usize>, message: &str) -> Error {
+        let (before, after) = self.text.split_at(self.text.floor_char_boundary(span.start));
+        let left = before.rsplit('\n').next().unwrap_or_default();
+        let right = after.lines().next().unwrap_or_default();
+        let (line, column) = (before.matches('\n').count() + 1, left.chars().count() + 1);
+        let indent: String = left.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
+        anyhow!("{}:{line}:{column}: {message}\n    {left}{right}\n    {indent}^", self.name)
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> Error {
+        let mut message = error.message().trim_end().to_owned();
+        // Serde quotes the unknown name first, and then each one that it would have taken.
+        let mut quoted = error.message().split('`').skip(1).step_by(2);
+        if let Some(nearest) = quoted.next().and_then(|typed| spelling::nearest(typed, quoted)) {
+            if message.starts_with("unknown field") {
+                message += &format!("; the nearest valid key is `{nearest}`");
+            } else if message.starts_with("unknown variant") {
+                message += &format!("; the nearest valid value is `{nearest}`");
+            }
+        }
+        self.problem(error.span().unwrap_or_default(), &message)
+    }
+}

@@ -1,0 +1,201 @@
+//! `wasmify.toml`, and the recipes that ship with the tool.
+
+mod document;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Deserialize;
+use toml::Spanned;
+use wasmify_wit::recipe::Recipe;
+
+use crate::console;
+use crate::source::{Spec, name};
+use document::Document;
+
+pub const FILE: &str = "wasmify.toml";
+
+/// Tables that name Rust items.
+const RESERVED: [&str; 4] = ["crates", "modules", "types", "functions"];
+
+const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
+
+#[derive(Default)]
+pub struct Config {
+    pub sandboxes: Vec<Request>,
+    /// A copy of the runtime crate to use in place of `.runtime/`.
+    pub runtime: Option<PathBuf>,
+    recipes: BTreeMap<String, Recipe>,
+}
+
+/// One crate to generate.
+pub struct Request {
+    pub spec: Spec,
+    /// The package's name less `-sandbox`, if it is not to be named after the source.
+    pub name: Option<String>,
+    pub out: Option<PathBuf>,
+    pub features: Vec<String>,
+    pub default_features: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Tables {
+    recipes: BTreeMap<Spanned<String>, Recipe>,
+    sandboxes: BTreeMap<Spanned<String>, Entry>,
+    runtime: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[serde(expecting = "a table such as `{ crate = \"NAME\", version = \"1.2.3\" }`")]
+struct Entry {
+    #[serde(rename = "crate")]
+    krate: Option<String>,
+    version: Option<String>,
+    path: Option<PathBuf>,
+    features: Vec<String>,
+    default_features: Option<bool>,
+    out: Option<PathBuf>,
+}
+
+impl Config {
+    /// Reads the given file, or else `./wasmify.toml` if there is one.
+    pub fn load(given: Option<&Path>) -> Result<Config> {
+        let path = given.unwrap_or(Path::new(FILE));
+        if given.is_none() && path.symlink_metadata().is_err() {
+            return Ok(Config::default());
+        }
+        Config::parse(&Document::read(path)?, path.parent().unwrap_or(Path::new("")))
+    }
+
+    fn parse(document: &Document, folder: &Path) -> Result<Config> {
+        if let Some(key) = document.keys()?.iter().find(|key| RESERVED.contains(&&**key.get_ref()))
+        {
+            let message = format!(
+                "`[{key}]` names Rust items, which this version of wasmify cannot sandbox; \
+                 list C libraries under `[sandboxes]`"
+            );
+            return Err(document.problem(key.span(), &message));
+        }
+        let tables: Tables = document.parse()?;
+        let mut config =
+            Config { runtime: tables.runtime.map(|path| folder.join(path)), ..Config::default() };
+        for (key, recipe) in tables.recipes {
+            if config.recipes.insert(name::fold(key.get_ref()), recipe).is_some() {
+                return Err(document.problem(key.span(), &format!("a second recipe for `{key}`")));
+            }
+        }
+        for (key, entry) in tables.sandboxes {
+            let request = entry.request(key.get_ref(), folder);
+            let request = request.map_err(|e| document.problem(key.span(), &format!("{e:#}")))?;
+            let clash = |other: &Request| other.out == request.out || other.name == request.name;
+            if config.sandboxes.iter().any(clash) {
+                let message = format!("`{key}` has the name or the `out` of another sandbox");
+                return Err(document.problem(key.span(), &message));
+            }
+            config.sandboxes.push(request);
+        }
+        Ok(config)
+    }
+
+    /// The shipped recipe for a crate, with the user's entries on top.
+    pub fn recipe(&self, krate: &str) -> Result<Recipe> {
+        let folded = name::fold(krate);
+        let mut recipe = Recipe::default();
+        for (file, text) in SHIPPED {
+            if name::fold(file.trim_end_matches(".toml")) == folded {
+                let mut shipped = Config::parse(&Document::new(file, text), Path::new(""))?;
+                recipe = shipped.recipes.remove(&folded).unwrap_or_default().shipped();
+            }
+        }
+        if let Some(own) = self.recipes.get(&folded) {
+            return Ok(recipe.overlay(own.clone()));
+        }
+        let close =
+            |key: &&String| *key == name::short(&folded) || strsim::osa_distance(key, &folded) == 1;
+        if let Some(key) = self.recipes.keys().find(close) {
+            console::warn(format_args!(
+                "`[recipes.{key}]` does not apply to `{krate}`, whose table is `[recipes.{krate}]`"
+            ));
+        }
+        Ok(recipe)
+    }
+}
+
+impl Entry {
+    fn request(self, key: &str, folder: &Path) -> Result<Request> {
+        name::check(key)?;
+        let name = name::short(key);
+        let spec = match self.path {
+            Some(_) if self.krate.is_some() || self.version.is_some() => {
+                anyhow::bail!("`{key}` has a `path`, so it takes no `crate` or `version`")
+            }
+            Some(path) => Spec::Path(folder.join(path)),
+            None => Spec::registry(self.krate.as_deref().unwrap_or(key), self.version.as_deref())?,
+        };
+        Ok(Request {
+            spec,
+            name: Some(name.to_owned()),
+            out: Some(folder.join(self.out.unwrap_or_else(|| Path::new("sandboxes").join(name)))),
+            features: self.features,
+            default_features: self.default_features.unwrap_or(true),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Config> {
+        Config::parse(&Document::new(FILE, text), Path::new("project"))
+    }
+
+    fn problem(text: &str) -> String {
+        parse(text).err().expect("the text is broken").to_string()
+    }
+
+    #[test]
+    fn each_shipped_file_holds_the_recipe_it_is_named_for() {
+        assert!(!SHIPPED.is_empty());
+        for (file, text) in SHIPPED {
+            let config = Config::parse(&Document::new(file, text), Path::new("")).unwrap();
+            let crates: Vec<_> = config.recipes.into_keys().collect();
+            assert_eq!(crates, [name::fold(file.trim_end_matches(".toml"))]);
+        }
+    }
+
+    #[test]
+    fn paths_are_relative_to_the_file() {
+        let text = "\u{feff}[sandboxes.zip-sys]\r\npath = 'vendor/zip'\r\n";
+        let config = parse(text).unwrap();
+        let request = &config.sandboxes[0];
+        assert_eq!(request.spec, Spec::Path("project/vendor/zip".into()));
+        assert_eq!(request.out.as_deref(), Some(Path::new("project/sandboxes/zip")));
+    }
+
+    #[test]
+    fn an_unknown_key_gets_its_place_and_the_nearest_key() {
+        let problem = problem("\u{feff}[sandboxes]\r\na = { out = 'é', feautres = [] }\r\n");
+        assert!(problem.starts_with("wasmify.toml:2:18: "), "{problem}");
+        assert!(problem.contains("nearest valid key is `features`"), "{problem}");
+    }
+
+    #[test]
+    fn entries_that_cannot_be_built_are_refused() {
+        for (text, expected) in [
+            ("\n[crates]\na = {}", "2:2: `[crates]` names Rust items"),
+            ("[sandboxes.a]\npath = 'a'\nversion = '1.0.0'", "takes no `crate` or `version`"),
+            ("[sandboxes.a]\nversion = '1'", "an exact version"),
+            ("[sandboxes.'../a']", "not a crate name"),
+            ("[sandboxes.a]\n[sandboxes.a-sys]", "of another sandbox"),
+            ("[recipes.a-b]\n[recipes.a_b]", "a second recipe"),
+            ("[sandboxes]\na = '1.0.0'", "a table such as"),
+            ("[sandboxes.a\n", "wasmify.toml:1:13: "),
+        ] {
+            assert!(problem(text).contains(expected), "{}", problem(text));
+        }
+    }
+}

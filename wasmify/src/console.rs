@@ -1,0 +1,41 @@
+//! What the user reads: progress and warnings on stderr, results on stdout.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// Starts the clock that progress lines show.
+pub fn start() {
+    LazyLock::force(&START);
+}
+
+pub fn progress(step: impl Display) {
+    remark(format_args!("[{:6.1}s] {step}", START.elapsed().as_secs_f64()));
+}
+
+pub fn warn(message: impl Display) {
+    remark(format_args!("warning: {message}"));
+}
+
+pub fn error(error: &anyhow::Error) {
+    remark(format_args!("error: {error:#}"));
+}
+
+/// Prints a result. A reader that stops early, as `head` does, is not a failure.
+pub fn result(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write to stdout"),
+    }
+}
+
+fn remark(line: impl Display) {
+    // With stderr gone there is nowhere to report that it is.
+    let _ = writeln!(io::stderr(), "{line}");
+}

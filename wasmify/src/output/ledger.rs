@@ -1,0 +1,60 @@
+//! Which files of a folder wasmify wrote. The list is part of the folder's record.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Files;
+use crate::{digest, record};
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct Ledger {
+    /// The digest of each file but the record itself.
+    pub files: BTreeMap<String, String>,
+}
+
+impl Ledger {
+    pub fn of(files: &Files) -> Ledger {
+        let files = files.iter().map(|(name, bytes)| (name.clone(), digest::of_bytes(bytes)));
+        Ledger { files: files.collect() }
+    }
+
+    /// Empty for a folder without a record.
+    pub fn read(folder: &Path) -> Result<Ledger> {
+        let ledger: Ledger = record::read(folder)?.unwrap_or_default();
+        for name in ledger.files.keys() {
+            let inside = Path::new(name).components().all(|c| matches!(c, Component::Normal(_)));
+            let record = folder.join(record::FILE);
+            ensure!(inside, "{} lists `{name}`, which is outside its folder", record.display());
+        }
+        Ok(ledger)
+    }
+
+    /// The files that have been changed or removed.
+    pub fn altered(&self, folder: &Path) -> impl Iterator<Item = &str> {
+        let same = |name, digest| digest::of_file(&folder.join(name)).ok().as_ref() == Some(digest);
+        self.files
+            .iter()
+            .filter(move |&(name, digest)| !same(name, digest))
+            .map(|(name, _)| &**name)
+    }
+}
+
+/// Adds the record, which holds the fields of `contents` and lists the other files.
+pub fn seal(mut files: Files, contents: &impl Serialize) -> Result<Files> {
+    #[derive(Serialize)]
+    struct Sealed<'a, T> {
+        format: u32,
+        #[serde(flatten)]
+        contents: &'a T,
+        #[serde(flatten)]
+        ledger: Ledger,
+    }
+
+    let sealed = Sealed { format: record::FORMAT, contents, ledger: Ledger::of(&files) };
+    let text = serde_json::to_string_pretty(&sealed)? + "\n";
+    files.insert(record::FILE.to_owned(), text.into_bytes());
+    Ok(files)
+}

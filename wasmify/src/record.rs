@@ -1,0 +1,94 @@
+//! `wasmify.json`: what a generated crate was made from, and what it holds.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::semver::Version;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub const FILE: &str = "wasmify.json";
+
+/// Raised when a reader of the previous format would misread the file.
+pub const FORMAT: u32 = 1;
+
+#[derive(Deserialize, Serialize)]
+pub struct Record {
+    pub package: String,
+    pub source: Source,
+    pub backend: String,
+    pub tools: BTreeMap<String, String>,
+    /// An SPDX expression, absent if the source states no licence.
+    pub license: Option<String>,
+    pub license_files: Vec<String>,
+    pub imports: Vec<Import>,
+    pub functions: Vec<Function>,
+    /// The digest of the runtime's sources.
+    pub runtime: String,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Source {
+    pub name: String,
+    pub version: Version,
+    pub origin: Origin,
+    /// Every feature that is on, whoever asked for it.
+    pub features: Vec<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Registry,
+    Path,
+    Folder,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Import {
+    pub module: String,
+    pub name: String,
+    pub description: String,
+}
+
+#[derive(Deserialize, Serialize)]
+pub struct Function {
+    pub name: String,
+    pub bound: bool,
+    /// Why it is not bound.
+    pub reason: Option<String>,
+    /// Its slice-level method.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    /// The annotation that would give it a slice-level method.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+}
+
+/// Reads some view of a folder's record. `None` if the folder has no record.
+pub fn read<T: DeserializeOwned>(folder: &Path) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+
+    let path = folder.join(FILE);
+    let shown = path.display();
+    let bytes = match fs::read(&path) {
+        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        other => other.with_context(|| format!("cannot read {shown}"))?,
+    };
+    let damaged =
+        || format!("{shown} is not a generated crate's record; restore it, or remove the folder");
+    let Header { format } = serde_json::from_slice(&bytes).with_context(damaged)?;
+    ensure!(
+        format == FORMAT,
+        "{shown} has format {format}, which needs another version of wasmify"
+    );
+    serde_json::from_slice(&bytes).map(Some).with_context(damaged)
+}

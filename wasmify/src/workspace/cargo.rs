@@ -1,0 +1,93 @@
+//! Runs cargo, shows its progress and keeps what it prints.
+
+use std::io::{BufRead, BufReader, Read, Seek};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use cargo_metadata::semver::Version;
+
+use crate::console;
+
+/// Cargo's status lines that explain a wait.
+const SHOWN: [&str; 2] = ["Compiling", "Downloaded"];
+
+/// Its other status lines.
+const HIDDEN: [&str; 7] =
+    ["Adding", "Blocking", "Downloading", "Finished", "Locking", "Removing", "Updating"];
+
+pub struct Run {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub log: String,
+}
+
+/// Runs a subcommand that compiles nothing. Without a network, it makes do with what cargo has
+/// downloaded before.
+pub fn query(folder: &Path, args: &[&str]) -> Result<Run> {
+    let attempt = |extra: &[&str]| {
+        let mut command = Command::new("cargo");
+        command.current_dir(folder).args(args).args(extra);
+        for name in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER"] {
+            command.env(name, "");
+        }
+        run(&mut command, |_| true)
+    };
+    let online = attempt(&[])?;
+    if !online.succeeded && ["download of", "network"].iter().any(|s| online.log.contains(s)) {
+        let offline = attempt(&["--offline"])?;
+        if offline.succeeded {
+            console::warn("the registry cannot be reached; using crates downloaded earlier");
+            return Ok(offline);
+        }
+    }
+    Ok(online)
+}
+
+/// Runs cargo to its end. `is_news` picks the status lines to show.
+pub fn run(command: &mut Command, mut is_news: impl FnMut(&str) -> bool) -> Result<Run> {
+    let mut stdout = tempfile::tempfile_in(crate::cache::dir()?)?;
+    command.envs([
+        ("CARGO_TERM_COLOR", "never"),
+        ("CARGO_TERM_PROGRESS_WHEN", "never"),
+        ("CARGO_TERM_QUIET", "false"),
+        ("CARGO_TERM_VERBOSE", "false"),
+        ("RUST_BACKTRACE", "0"),
+    ]);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(Stdio::piped());
+    let mut child = command.spawn().context("cannot run cargo; see `wasmify doctor`")?;
+    let mut log = String::new();
+    for line in BufReader::new(child.stderr.take().context("cargo has no stderr")?).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        if status(&line).is_some_and(|word| SHOWN.contains(&word)) {
+            // What follows in parentheses is a path into the cache.
+            let news = line.trim().split(" (").next().unwrap_or_default();
+            if is_news(news) {
+                console::progress(format_args!("  {news}"));
+            }
+        }
+        log += &line;
+        log.push('\n');
+    }
+    let succeeded = child.wait()?.success();
+    let mut bytes = Vec::new();
+    stdout.rewind()?;
+    stdout.read_to_end(&mut bytes)?;
+    Ok(Run { succeeded, stdout: String::from_utf8_lossy(&bytes).into_owned(), log })
+}
+
+/// A log less its status lines.
+pub fn errors(log: &str) -> String {
+    let is_status = |word: &str| SHOWN.contains(&word) || HIDDEN.contains(&word);
+    log.lines().filter(|line| !status(line).is_some_and(is_status)).collect::<Vec<_>>().join("\n")
+}
+
+/// Cargo aligns the first word of a status line to end at column 12.
+fn status(line: &str) -> Option<&str> {
+    line.get(..13)?.strip_suffix(' ').map(str::trim_start)
+}
+
+/// The requirement that only this version meets.
+pub fn exactly(version: &Version) -> String {
+    format!("={}", Version { build: Default::default(), ..version.clone() })
+}

@@ -1,0 +1,113 @@
+//! Expands and compiles the crates of a guest.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use cargo_metadata::{Message, Package};
+use wasmify_wit::recipe::Build;
+
+use super::graph::Graph;
+use super::{Workspace, cargo, failure, host, rustc};
+use crate::frontend::Crates;
+use crate::toolchain::{TARGET, Toolchain};
+
+pub struct Compiler<'a> {
+    guest: PathBuf,
+    graph: &'a Graph,
+    toolchain: &'a Toolchain,
+    /// The folder that the recipe's paths are relative to.
+    source_root: &'a Path,
+    build: &'a Build,
+    wrapper: PathBuf,
+    /// The progress lines shown so far.
+    shown: BTreeSet<String>,
+    _lease: File,
+}
+
+pub struct Linked<'a> {
+    pub wasm: Vec<u8>,
+    /// The crates that were compiled for the guest rather than for the host.
+    pub crates: Vec<&'a Package>,
+    /// The files and folders that rustc read and that local build scripts say they read.
+    pub inputs: Vec<PathBuf>,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(
+        workspace: &Workspace,
+        graph: &'a Graph,
+        toolchain: &'a Toolchain,
+        source_root: &'a Path,
+        build: &'a Build,
+    ) -> Result<Compiler<'a>> {
+        let guest = workspace.guest();
+        let wrapper = rustc::install(&guest)?;
+        let _lease = host::lease(&guest.join("target"), graph)?;
+        let shown = BTreeSet::new();
+        Ok(Compiler { guest, graph, toolchain, source_root, build, wrapper, shown, _lease })
+    }
+
+    /// Builds the guest from the sources that the workspace now has.
+    pub fn link(&mut self) -> Result<Linked<'a>> {
+        let stdout = self.cargo(&["build", "--message-format=json-render-diagnostics"], &[])?;
+        let out = self.guest.join("target").join(TARGET).join("release");
+        let mut compiled = BTreeSet::new();
+        for message in Message::parse_stream(stdout.as_bytes()).flatten() {
+            if let Message::CompilerArtifact(artifact) = message
+                && artifact.filenames.iter().any(|file| file.starts_with(&out))
+            {
+                compiled.insert(artifact.package_id);
+            }
+        }
+        let wasm = fs::read(out.join("guest.wasm")).context("cargo wrote no module")?;
+        let crates = self.graph.packages().filter(|p| compiled.contains(&p.id)).collect();
+        let inputs = prerequisites(&fs::read_to_string(out.join("guest.d")).unwrap_or_default());
+        Ok(Linked { wasm, crates, inputs })
+    }
+
+    /// What to try when the crate has compiled no C.
+    pub fn vendoring_hint(&self) -> String {
+        failure::vendoring_hint(self.graph)
+    }
+
+    fn cargo(&mut self, args: &[&str], rustc_args: &[&str]) -> Result<String> {
+        let mut command = self.toolchain.cargo(&self.guest, self.source_root, self.build)?;
+        command.env("RUSTC_WRAPPER", &self.wrapper).args(args).arg("--release").args(rustc_args);
+        let run = cargo::run(&mut command, |line| self.shown.insert(line.to_owned()))?;
+        if !run.succeeded {
+            let log = self.guest.join("cargo.log");
+            fs::write(&log, &run.log)?;
+            bail!(
+                "{}\nCargo's whole output is in {}",
+                failure::explain(&run.log, self.graph),
+                log.display()
+            );
+        }
+        Ok(run.stdout)
+    }
+}
+
+impl Crates for Compiler<'_> {
+    fn expand(&mut self, krate: &str) -> Result<String> {
+        // Same profile, same environment: the guest's build reuses the C that this compiles.
+        self.cargo(&["rustc", "--lib", "--package", krate], &["--", rustc::EXPAND])
+    }
+
+    fn dependency(&self, krate: &str, extern_name: &str) -> Option<String> {
+        self.graph.dependency(krate, extern_name).map(|package| package.id.repr.clone())
+    }
+
+    fn edition(&self, krate: &str) -> u32 {
+        let edition = self.graph.package(krate).map(|package| package.edition.as_str());
+        edition.and_then(|year| year.parse().ok()).unwrap_or(2024)
+    }
+}
+
+/// The paths after the colon of a rule for make, in which a backslash keeps a space.
+fn prerequisites(rule: &str) -> Vec<PathBuf> {
+    let rule = rule.replace("\\ ", "\0");
+    let paths = rule.split([' ', '\n']).skip(1).filter(|path| !path.is_empty());
+    paths.map(|path| path.replace('\0', " ").into()).collect()
+}

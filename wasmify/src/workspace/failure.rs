@@ -1,0 +1,140 @@
+//! Turns the log of a failed cargo run into its cause, the compiler's own lines and a next step.
+
+use super::cargo;
+use super::graph::Graph;
+
+/// Words in the names of features that make a crate compile its own copy of a library.
+const VENDORING: [&str; 7] = ["static", "bundle", "vendor", "source", "build", "builtin", "embed"];
+
+/// Signs of a build script that has looked for an installed library.
+const SYSTEM_SEARCH: [&str; 4] = ["pkg-config", "pkg_config", "pkgconfig", "vcpkg"];
+
+const ASSEMBLY: [&str; 7] = [
+    "for x86 only",
+    "in asm",
+    "inline asm",
+    "invalid instruction",
+    "invalid operand for instruction",
+    "unknown register name",
+    "only meant to be used on x86",
+];
+
+/// What a sandbox lacks, and the headers and functions by which C asks for it.
+const POSIX: [(&str, &[&str]); 6] = [
+    ("sockets", &["netdb.h", "sys/socket.h", "sys/un.h", "socket", "connect", "bind", "listen"]),
+    ("processes", &["sys/wait.h", "spawn.h", "fork", "vfork", "pipe", "execv", "execvp", "kill"]),
+    ("threads", &["pthread.h", "threads.h", "pthread_create", "thrd_create"]),
+    ("shared libraries", &["dlfcn.h", "link.h", "dlopen"]),
+    ("user accounts", &["pwd.h", "getuid", "geteuid", "getgid", "chown"]),
+    ("the host's operating system", &["execinfo.h", "ucontext.h", "sys/sysctl.h", "syscall"]),
+];
+
+/// How many of the compiler's lines are shown.
+const MAX_LINES: usize = 60;
+
+pub fn explain(log: &str, graph: &Graph) -> String {
+    let name = &graph.source().name;
+    if let Some(library) = missing_library(log) {
+        return format!(
+            "`{name}` links the system library `{library}`, and no library of this machine can go \
+             into a sandbox\n{}",
+            vendoring_hint(graph)
+        );
+    }
+    let lines = excerpt(log);
+    let has = |signs: &[&str]| signs.iter().any(|sign| lines.to_lowercase().contains(sign));
+    let recipe = format!("`defines` or `flags` under [recipes.{name}.build] in wasmify.toml");
+    if has(&SYSTEM_SEARCH) && !has(&[": error:", "fatal error:"]) {
+        // The script's own advice, to install the library, would mislead.
+        return format!(
+            "`{name}` looks for a system library, and no library of this machine can go into a \
+             sandbox\n{}",
+            vendoring_hint(graph)
+        );
+    }
+    let errors: Vec<_> = lines.lines().filter(|line| line.contains("error: ")).collect();
+    let blamed = |sign: &&str| {
+        let forms = [format!("'{sign}'"), format!("/{sign}:")];
+        errors.iter().any(|line| forms.iter().any(|form| line.contains(form)))
+    };
+    let posix =
+        POSIX.iter().find_map(|(what, signs)| Some((what, signs.iter().copied().find(blamed)?)));
+    let hint = if has(&ASSEMBLY) {
+        format!(
+            "This is code for one kind of CPU, such as inline assembly, which a sandbox cannot \
+             run. Most libraries have a portable path: choose it with a feature, or with {recipe}."
+        )
+    } else if let Some((what, sign)) = posix {
+        format!(
+            "`{sign}` is for {what}, which a sandbox does not have. Leave that part of the \
+             library out with a feature, or with {recipe}."
+        )
+    } else if lines.contains("' file not found") {
+        format!(
+            "Headers of this machine are not used. If the header is a system library's, the crate \
+             has to bundle it; if it is the operating system's, leave that code out with {recipe}."
+        )
+    } else {
+        String::new()
+    };
+    format!("`{name}` does not build for WebAssembly\n{lines}\n{hint}").trim_end().to_owned()
+}
+
+pub fn vendoring_hint(graph: &Graph) -> String {
+    let on = graph.features(graph.source());
+    let off = graph.source().features.keys().filter(|feature| !on.contains(feature));
+    let mut fitting: Vec<_> = off
+        .filter(|feature| VENDORING.iter().any(|word| feature.contains(word)))
+        .filter(|feature| !feature.contains("bindgen"))
+        .collect();
+    fitting.sort_by_key(|feature| feature.len());
+    match fitting.first() {
+        Some(feature) => format!(
+            "Its feature `{feature}` looks like the one that compiles a bundled copy: try \
+             `--features {feature}`."
+        ),
+        None => "It has no feature that bundles the library. Use a crate that does, or run \
+                 `wasmify build` on a folder with the library's source."
+            .to_owned(),
+    }
+}
+
+fn missing_library(log: &str) -> Option<&str> {
+    let signs = ["unable to find library -l", "could not find native static library `"];
+    let rest = signs.iter().find_map(|sign| Some(log.split_once(sign)?.1))?;
+    rest.split(|c: char| c.is_whitespace() || c == '`').next()
+}
+
+/// The lines worth reading. A build script's stdout is mostly directives for cargo, and the `cc`
+/// crate passes on the C compiler's lines as warnings.
+fn excerpt(log: &str) -> String {
+    let log = cargo::errors(log);
+    let from_c: Vec<_> =
+        log.lines().filter_map(|line| line.trim_start().strip_prefix("cargo:warning=")).collect();
+    let is_error = |line: &&str| line.contains("error: ");
+    let mut lines: Vec<_> = match from_c.iter().position(is_error) {
+        Some(first) => {
+            let chain =
+                from_c[..first].iter().rev().take_while(|l| l.starts_with("In file included"));
+            from_c[first - chain.count()..].to_vec()
+        }
+        None => {
+            let lines = log.lines().skip_while(|line| !line.starts_with("error"));
+            lines.filter(|line| !line.trim().is_empty() && !is_noise(line.trim())).collect()
+        }
+    };
+    if lines.len() > MAX_LINES {
+        // A compiler's first error is the cause, and a script's last words are.
+        lines.splice(MAX_LINES / 2..lines.len() - MAX_LINES / 2, ["..."]);
+    }
+    lines.iter().map(|line| format!("    {line:.400}")).collect::<Vec<_>>().join("\n")
+}
+
+fn is_noise(line: &str) -> bool {
+    line.starts_with("cargo:") && !line.contains("warning=") && !line.contains("error=")
+        || line.ends_with(" = None")
+        || line.contains(" = Some(")
+        || line == "--- stdout"
+        || line.starts_with("warning: build failed, waiting")
+        || line.starts_with("note: run with `RUST_BACKTRACE")
+}

@@ -1,0 +1,144 @@
+//! Writes the guest's manifest and has cargo choose the crates.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use toml::Table;
+
+use super::graph::Graph;
+use super::{Workspace, cargo};
+use crate::output::GUEST_LOCK;
+use crate::source::{Origin, Source};
+use crate::spelling;
+use crate::toolchain::{self, TARGET};
+
+/// How the guest depends on the source.
+pub struct Dependency<'a> {
+    pub source: &'a Source,
+    pub features: &'a [String],
+    pub default_features: bool,
+}
+
+/// A lock file to start from.
+#[derive(Clone, Copy)]
+pub struct Seed<'a> {
+    pub lock: &'a str,
+    /// Whether it is an error for cargo to change it.
+    pub locked: bool,
+}
+
+impl Workspace {
+    /// Returns the graph and its lock file, in which a registry crate still has its registry.
+    pub fn resolve(&self, dependency: &Dependency, seed: Option<Seed>) -> Result<(Graph, String)> {
+        self.write_sources([("src/lib.rs", "")])?;
+        if !dependency.features.is_empty() {
+            let bare = Dependency { features: &[], default_features: false, ..*dependency };
+            let seed = seed.map(|seed| Seed { locked: false, ..seed });
+            check_features(&self.graph(&bare, seed, None)?, dependency.features)?;
+        }
+        let graph = self.graph(dependency, seed, None)?;
+        Ok((graph, fs::read_to_string(self.guest().join("Cargo.lock"))?))
+    }
+
+    /// Makes `source/` stand in for the registry's copy, which a build script must not write into.
+    pub fn patch(&self, dependency: &Dependency, lock: &str) -> Result<Graph> {
+        self.graph(dependency, Some(Seed { lock, locked: false }), Some(&self.source()))
+    }
+
+    fn graph(
+        &self,
+        dependency: &Dependency,
+        seed: Option<Seed>,
+        patch: Option<&Path>,
+    ) -> Result<Graph> {
+        let (guest, name) = (self.guest(), &dependency.source.name);
+        fs::write(guest.join("Cargo.toml"), self.manifest(dependency, patch)?.to_string())?;
+        fs::write(guest.join("Cargo.lock"), seed.map_or("", |seed| seed.lock))?;
+
+        let mut args = vec!["metadata", "--format-version", "1", "--filter-platform", TARGET];
+        let locked = seed.is_some_and(|seed| seed.locked);
+        args.extend(locked.then_some("--locked"));
+        let run = cargo::query(&guest, &args)?;
+        if run.succeeded {
+            return Graph::parse(&run.stdout).with_context(|| format!("cannot use `{name}`"));
+        }
+        if locked && run.log.contains("--locked") {
+            bail!(
+                "the output's {GUEST_LOCK} does not fit this build of `{name}`: the source, its \
+                 version or its features are different; build without --locked to update it"
+            );
+        }
+        if seed.is_some() && run.log.contains("failed to parse lock file") {
+            bail!(
+                "the output's {GUEST_LOCK} is damaged; restore it, or delete it and build without --locked"
+            );
+        }
+        bail!("cargo cannot resolve `{name}`\n{}", cargo::errors(&run.log))
+    }
+
+    fn manifest(&self, dependency: &Dependency, patch: Option<&Path>) -> Result<Table> {
+        let text = |path: &Path| {
+            let text = path.to_str().map(str::to_owned);
+            text.with_context(|| format!("cargo cannot use {}: it is not UTF-8", path.display()))
+        };
+        let Dependency { source, features, default_features } = *dependency;
+        let (name, features) = (&*source.name, features.to_vec());
+        let mut line =
+            toml::toml! { package = name features = features default-features = default_features };
+        match &source.origin {
+            Origin::Registry(version) => {
+                line.insert("version".into(), cargo::exactly(version).into())
+            }
+            Origin::Path(path) => line.insert("path".into(), text(path)?.into()),
+            Origin::Folder(_) => {
+                // The crate that is made for a folder is named by its maker.
+                let made: Table = fs::read_to_string(self.source().join("Cargo.toml"))?.parse()?;
+                line.extend(
+                    made["package"].get("name").map(|name| ("package".into(), name.clone())),
+                );
+                line.insert("path".into(), text(&self.source())?.into())
+            }
+        };
+        let own = format!("{}\n{}", wasmify_wit::guest::WIT_BINDGEN, toolchain::GUEST_DEPENDENCIES);
+        let mut dependencies: Table = own.parse()?;
+        dependencies.insert("source".into(), line.into());
+
+        let mut manifest = toml::toml! {
+            dependencies = dependencies
+            [package]
+            name = "wasmify-guest"
+            version = "0.0.0"
+            edition = "2024"
+            [lib]
+            name = "guest"
+            crate-type = ["cdylib"]
+            [profile.release]
+            lto = true
+            codegen-units = 1
+            panic = "abort"
+            strip = "debuginfo"
+            [workspace]
+        };
+        if let Some(path) = patch.map(text).transpose()? {
+            manifest.extend(toml::toml! {
+                [patch.crates-io.source]
+                package = name
+                path = path
+            });
+        }
+        Ok(manifest)
+    }
+}
+
+fn check_features(graph: &Graph, wanted: &[String]) -> Result<()> {
+    let package = graph.source();
+    let known: Vec<_> = package.features.keys().map(String::as_str).collect();
+    let exists = |feature: &&String| *feature == "default" || known.contains(&feature.as_str());
+    let Some(unknown) = wanted.iter().find(|feature| !exists(feature)) else { return Ok(()) };
+    let hint = match spelling::nearest(unknown, known.iter().copied()) {
+        Some(nearest) => format!("the nearest is `{nearest}`, and it has {}", known.join(", ")),
+        None => "it has none".to_owned(),
+    };
+    bail!("{} {} has no feature `{unknown}`; {hint}", package.name, package.version)
+}

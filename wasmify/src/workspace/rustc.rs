@@ -1,0 +1,59 @@
+//! The tool as cargo's `RUSTC_WRAPPER`, which adjusts single compilations in ways that cargo's own
+//! settings cannot.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::console;
+
+/// The name under which the tool acts as the wrapper.
+const NAME: &str = "wasmify-rustc";
+
+/// Makes rustc print a crate with its macros expanded.
+pub const EXPAND: &str = "-Zunpretty=expanded";
+
+/// Links the wrapper into a folder.
+pub fn install(folder: &Path) -> Result<PathBuf> {
+    let link = folder.join(NAME);
+    let _ = std::fs::remove_file(&link);
+    std::os::unix::fs::symlink(env::current_exe()?, &link)
+        .with_context(|| format!("cannot write {}", link.display()))?;
+    Ok(link)
+}
+
+/// Becomes rustc if the tool was called as the wrapper.
+pub fn run_as_wrapper() -> Option<ExitCode> {
+    let mut args = env::args_os();
+    if !Path::new(&args.next()?).ends_with(NAME) {
+        return None;
+    }
+    let mut rustc = Command::new(args.next()?);
+    let mut args: Vec<OsString> = args.collect();
+    let has = |flag: &str| args.iter().any(|arg| arg == flag);
+    let (expands, for_guest, published) = (has(EXPAND), has("--target"), has("--cap-lints"));
+
+    if expands {
+        // Set for this process alone, it turns on no build script's nightly features.
+        rustc.env("RUSTC_BOOTSTRAP", "1");
+    }
+    if let Some(metadata) = args.iter_mut().find(|a| a.as_encoded_bytes().starts_with(b"metadata="))
+    {
+        if for_guest {
+            // Cargo's value hashes the crate's folder and the host, and ends up in symbol names.
+            let [name, version, folder] =
+                ["CARGO_PKG_NAME", "CARGO_PKG_VERSION", "CARGO_MANIFEST_DIR"]
+                    .map(|variable| env::var(variable).unwrap_or_default());
+            *metadata = format!("metadata={name}-{version}-{published}").into();
+            args.push(format!("--remap-path-prefix={folder}={name}-{version}").into());
+        }
+        // A crate that denies warnings is no longer excused once it is built from a folder.
+        args.push("--cap-lints=allow".into());
+    }
+    console::error(&anyhow!(rustc.args(args).exec()).context("cannot run rustc"));
+    Some(ExitCode::FAILURE)
+}

@@ -1,0 +1,9 @@
+//! The `build` and `inspect` commands, run as a user runs them.
+//!
+//! They need the toolchain that `wasmify doctor --install` puts into `WASMIFY_CACHE_DIR`.
+
+mod bad_input;
+mod output;
+mod project;
+mod rebuilding;
+mod sources;

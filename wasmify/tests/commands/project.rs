@@ -1,0 +1,116 @@
+//! A user's folder, with tiny -sys crates in it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::SystemTime;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+pub const ADD_C: &str = "int add(int a, int b) { return a + b; }\n";
+pub const ADD_RS: &str = "pub fn add(a: i32, b: i32) -> i32;";
+
+pub struct Project(TempDir);
+
+pub struct Ran {
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    pub fn new() -> Project {
+        Project(tempfile::Builder::new().prefix("my projé ").tempdir().unwrap())
+    }
+
+    /// A project with the crate `tiny-sys`, which defines `add`.
+    pub fn tiny() -> Project {
+        let project = Project::new();
+        project.sys_crate("tiny-sys", ADD_C, ADD_RS);
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        self.write(name, &(self.read(name) + text));
+    }
+
+    /// Writes a crate that compiles `c`, does not tell cargo so, and declares `externs`.
+    pub fn sys_crate(&self, folder: &str, c: &str, externs: &str) {
+        let name = folder.rsplit('/').next().unwrap();
+        let manifest = format!(
+            "[package]\nname = '{name}'\nversion = '1.2.3'\nedition = '2021'\nlicense = 'MIT'\n\
+             [build-dependencies]\ncc = '1'\n[features]\nextra = []\n"
+        );
+        self.write(&format!("{folder}/Cargo.toml"), &manifest);
+        let script = r#"fn main() { cc::Build::new().file("c/tiny.c").compile("tiny"); }"#;
+        self.write(&format!("{folder}/build.rs"), script);
+        self.write(&format!("{folder}/c/tiny.c"), c);
+        self.write(&format!("{folder}/src/lib.rs"), &format!("extern \"C\" {{ {externs} }}\n"));
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wasmify"));
+        command.current_dir(self.0.path()).args(args);
+        command
+    }
+
+    #[track_caller]
+    pub fn succeeds(&self, args: &[&str]) -> Ran {
+        expect(0, self.command(args).output().unwrap())
+    }
+
+    /// Expects exit status 1, each of `words` in the message, and nothing on stdout.
+    #[track_caller]
+    pub fn fails(&self, args: &[&str], words: &[&str]) {
+        let Ran { stdout, stderr } = expect(1, self.command(args).output().unwrap());
+        assert_eq!(stdout, "");
+        for word in words {
+            assert!(stderr.contains(word), "no `{word}` in:\n{stderr}");
+        }
+    }
+
+    pub fn inspect(&self, out: &str) -> Value {
+        serde_json::from_str(&self.succeeds(&["inspect", out, "--json"]).stdout).unwrap()
+    }
+
+    /// The bytes and the modification time of each file under a folder.
+    pub fn snapshot(&self, folder: &str) -> Snapshot {
+        let root = self.path(folder);
+        let entry = |path: &Path| {
+            let modified = path.metadata().unwrap().modified().unwrap();
+            (path.strip_prefix(&root).unwrap().to_owned(), (fs::read(path).unwrap(), modified))
+        };
+        let files = WalkDir::new(&root).into_iter().map(Result::unwrap);
+        files.filter(|file| file.file_type().is_file()).map(|file| entry(file.path())).collect()
+    }
+}
+
+pub type Snapshot = BTreeMap<PathBuf, (Vec<u8>, SystemTime)>;
+
+#[track_caller]
+pub fn expect(status: i32, output: Output) -> Ran {
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
+    assert_eq!(output.status.code(), Some(status), "{stderr}");
+    Ran { stdout, stderr }
+}
+
+/// The names of the functions that `inspect` reports as bound.
+pub fn bound(report: &Value) -> Vec<&str> {
+    let functions = report["functions"].as_array().unwrap().iter();
+    functions.filter(|f| f["bound"] == true).map(|f| f["name"].as_str().unwrap()).collect()
+}
