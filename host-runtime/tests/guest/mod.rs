@@ -1,0 +1,59 @@
+//! Guests written in WebAssembly text, for tests that need one that misbehaves.
+
+#![allow(dead_code, reason = "each test file uses a part")]
+
+use wasmify_runtime::__private::{Module, instantiate};
+use wasmify_runtime::{Context, ErrorKind, FaultKind, Limits, Result, Sandbox};
+
+/// A bump allocator that grows memory as it needs to, and counts its frees at address 8.
+pub const ALLOCATE: &str = r#"
+    (local $block i32)
+    (local.set $block (global.get $top))
+    (block $enough (loop $grow
+        (br_if $enough (i32.le_u (i32.add (local.get $block) (local.get 0)) (i32.shl (memory.size) (i32.const 16))))
+        (br_if $grow (i32.ne (memory.grow (i32.const 1)) (i32.const -1)))
+        (return (i32.const 0))))
+    (global.set $top (i32.and (i32.add (i32.add (local.get $block) (local.get 0)) (i32.const 16)) (i32.const -16)))
+    (local.get $block)"#;
+pub const FREES: u32 = 8;
+
+/// A module with these imports and functions. A call names a function by its place in `exports`.
+pub fn module(
+    imports: &str,
+    items: &str,
+    exports: &'static [&str],
+    allocate: &str,
+) -> &'static Module {
+    let wat = format!(
+        r#"(module {imports}
+            (memory (export "memory") 1)
+            (table $table (export "__indirect_function_table") 2 funcref)
+            (global $sp (export "__stack_pointer") (mut i32) (i32.const 4096))
+            (global $top (mut i32) (i32.const 8192))
+            (func (export "wasmify:guest/libc#allocate") (param i32 i32) (result i32) {allocate})
+            (func (export "wasmify:guest/libc#resize") (param i32 i32) (result i32) (local.get 0))
+            (func (export "wasmify:guest/libc#release") (param i32)
+                (i32.store (i32.const {FREES}) (i32.add (i32.load (i32.const {FREES})) (i32.const 1))))
+            {items})"#
+    );
+    Box::leak(Box::new(Module::new(wat::parse_str(wat).unwrap().leak(), exports)))
+}
+
+pub fn start(items: &str, exports: &'static [&str]) -> Sandbox<Context> {
+    start_with(items, exports, Limits::new())
+}
+
+pub fn start_with(items: &str, exports: &'static [&str], limits: Limits) -> Sandbox<Context> {
+    instantiate(module("", items, exports, ALLOCATE), limits).unwrap()
+}
+
+#[track_caller]
+pub fn kind<T>(result: Result<T>) -> ErrorKind {
+    result.err().expect("an error").kind()
+}
+
+#[track_caller]
+pub fn fault<T>(result: Result<T>) -> FaultKind {
+    let error = result.err().expect("an error");
+    error.fault().unwrap_or_else(|| panic!("not a fault: {error}")).kind()
+}
