@@ -1,11 +1,10 @@
 //! The C and C++ compiler: clang, with the build script's arguments made fit for a sandbox.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::{SETTINGS, Settings, Tool, output, succeeds};
+use super::{SETTINGS, Settings, Tool, succeeds};
 use crate::toolchain::flags;
 
 const INCLUDE_OPTIONS: &[&str] = &["-I", "-isystem", "-idirafter", "-iquote"];
@@ -69,18 +68,8 @@ pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<b
         let linker = settings.work.join("toolchain/bin").join(Tool::Linker.name());
         clang.args(["-nostdlib", "--no-wasm-opt"]).arg(format!("-fuse-ld={}", linker.display()));
         clang.env(SETTINGS, settings.work.join("toolchain/settings.json"));
-        if cxx && args.iter().any(|arg| is_cxx_file(arg)) {
-            fs::write(settings.cxx_marker(), "")?;
-        }
     }
-    let compiled = succeeds(&mut clang)?;
-    if compiled && cxx && args.iter().any(|arg| arg == "-c") {
-        let object = output(&args).and_then(|object| fs::read(object).ok());
-        if object.is_none_or(|object| may_need_cxx_library(&object)) {
-            fs::write(settings.cxx_marker(), "")?;
-        }
-    }
-    Ok(compiled)
+    succeeds(&mut clang)
 }
 
 fn portable(args: Vec<String>) -> Vec<String> {
@@ -113,12 +102,6 @@ fn is_cxx(args: &[String], cxx_driver: bool) -> bool {
 fn is_cxx_file(arg: &str) -> bool {
     let extension = Path::new(arg).extension().and_then(|end| end.to_str());
     !arg.starts_with('-') && matches!(extension, Some("cc" | "cpp" | "cxx" | "c++" | "C"))
-}
-
-/// Build systems try the C++ compiler even for a C library, and libc++ is slow to compile.
-fn may_need_cxx_library(object: &[u8]) -> bool {
-    let has = |name: &[u8]| object.windows(name.len()).any(|window| window == name);
-    has(b"_Z") || has(b"__cxa_") || has(b"__cpp_exception")
 }
 
 #[cfg(test)]

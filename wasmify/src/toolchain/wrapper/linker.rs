@@ -1,50 +1,82 @@
 //! The linker: lld, with the guest's memory layout and its C and C++ libraries.
 
+use std::path::Path;
+use std::process::Command;
+
 use anyhow::Result;
 
-use super::{Settings, output, succeeds, uncaught};
+use super::{Settings, succeeds, uncaught};
 use crate::toolchain::install::zig::{LIBC_ARCHIVES, REACTOR};
 use crate::toolchain::libraries::{self, SPEED_OBJECT, SUPPORT_ARCHIVE};
+
+/// How the names of the C++ library's symbols start.
+const CXX_SYMBOLS: &[&str] = &["_Z", "_Unwind_", "__cxa_", "__dynamic_cast", "__wasm_lpad_context"];
 
 pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
     // rustc, and only rustc, opens with the flavour.
     let guest = args.first().is_some_and(|arg| arg == "-flavor");
     let args = args.into_iter().skip(if guest { 2 } else { 0 }).collect();
-    let args = settings.host_paths().remove(args, &["-L"]);
-    let args: Vec<_> = args.into_iter().filter(|arg| !is_for_elf(arg)).collect();
-    let cxx = settings.cxx_marker().exists();
+    let mut args = settings.host_paths().remove(args, &["-L"]);
+    args.retain(|arg| !is_for_elf(arg) && arg != "--allow-undefined");
+    // Nothing runs a project's own programs, so only a check's answer depends on what they lack.
+    let strict = !guest && is_configure_check(&args);
+    if guest {
+        // With the stack first, an overflow leaves the memory and traps instead of reaching data.
+        args.extend([
+            "--stack-first".into(),
+            "-z".into(),
+            format!("stack-size={}", settings.stack),
+        ]);
+        let exports = ["--export-table", "--growable-table", "--export=__stack_pointer"];
+        args.extend(exports.map(String::from));
+    } else {
+        args.extend(["main", "__main_argc_argv"].map(|main| format!("--export-if-defined={main}")));
+    }
 
+    // A first link tells whether any live code needs the C++ library, which is slow to compile
+    // and brings exception handling with it.
+    let trial = lld(settings, &args, None).args(["--no-demangle", "--error-limit=0"]).output()?;
+    let cxx = lacks_cxx_library(&String::from_utf8_lossy(&trial.stderr))
+        .then(|| libraries::cxx(&settings.store, &settings.zig, &settings.support))
+        .transpose()?;
+    let guarded = guest && cxx.is_some();
+    let mut lld = lld(settings, &args, cxx.as_deref());
+    if !strict {
+        lld.arg("--allow-undefined");
+    }
+    if guarded {
+        lld.args([uncaught::HANDLER, uncaught::TAG].map(|name| format!("--export={name}")));
+    }
+    let linked = succeeds(&mut lld)?;
+    if let Some(module) = output(&args).filter(|_| linked && guarded) {
+        uncaught::guard_exports(module)?;
+    }
+    Ok(linked)
+}
+
+fn lld(settings: &Settings, args: &[String], cxx_library: Option<&Path>) -> Command {
     let mut lld = settings.zig.llvm("wasm-ld");
     lld.arg(settings.libc.join(REACTOR));
     if settings.tuned {
         lld.arg(settings.support.join(SPEED_OBJECT));
     }
-    lld.args(&args).arg("-L").arg(settings.support.join("lib"));
-    if cxx {
-        lld.arg(libraries::cxx(&settings.store, &settings.zig, &settings.support)?);
-    }
-    lld.arg(settings.support.join(SUPPORT_ARCHIVE));
+    lld.args(args).arg("-L").arg(settings.support.join("lib"));
+    lld.args(cxx_library).arg(settings.support.join(SUPPORT_ARCHIVE));
     lld.args(LIBC_ARCHIVES.map(|archive| settings.libc.join(archive)));
-    lld.args(["--no-entry", "--export=_initialize"]);
-    if !guest {
-        // Nothing runs these programs, so only a check's answer depends on what they lack.
-        lld.args((!is_configure_check(&args)).then_some("--allow-undefined"));
-        lld.args(["--export-if-defined=main", "--export-if-defined=__main_argc_argv"]);
-        return succeeds(&mut lld);
-    }
+    lld.args(["--no-entry", "--export=_initialize", "--no-fatal-warnings"]);
+    lld
+}
 
-    // With the stack first, an overflow leaves the memory and traps instead of reaching data.
-    lld.args(["--stack-first", "-z", &format!("stack-size={}", settings.stack)]);
-    lld.args(["--export-table", "--growable-table", "--export=__stack_pointer"]);
-    lld.args(["--allow-undefined", "--no-fatal-warnings"]);
-    if cxx {
-        lld.args([uncaught::HANDLER, uncaught::TAG].map(|name| format!("--export={name}")));
-    }
-    let linked = succeeds(&mut lld)?;
-    if let Some(module) = output(&args).filter(|_| linked && cxx) {
-        uncaught::guard_exports(module)?;
-    }
-    Ok(linked)
+fn lacks_cxx_library(errors: &str) -> bool {
+    let mut undefined = errors.split("undefined symbol: ").skip(1);
+    undefined.any(|name| {
+        name.starts_with(uncaught::TAG) || CXX_SYMBOLS.iter().any(|start| name.starts_with(start))
+    })
+}
+
+/// The word after the last `-o`.
+fn output(args: &[String]) -> Option<&Path> {
+    args.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| Path::new(&pair[1]))
 }
 
 /// Options that build scripts pass for native libraries, and that wasm-ld refuses.
@@ -65,6 +97,13 @@ fn is_configure_check(args: &[String]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_cxx_symbols_call_for_the_cxx_library() {
+        let c = "wasm-ld: error: my_Zip.o: undefined symbol: fork\n";
+        assert!(!lacks_cxx_library(c));
+        assert!(lacks_cxx_library(&format!("{c}wasm-ld: error: a.o: undefined symbol: _Znwm\n")));
+    }
 
     #[test]
     fn only_configure_checks_must_resolve_every_symbol() {

@@ -36,11 +36,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Exists once an object needs the C++ library. It lives and dies with cargo's objects.
-    fn cxx_marker(&self) -> PathBuf {
-        self.work.join("target/uses-c++")
-    }
-
     fn host_paths(&self) -> host_paths::HostPaths<'_> {
         host_paths::HostPaths { ours: vec![&self.work, &self.source_root, self.store.root()] }
     }
@@ -106,9 +101,4 @@ fn succeeds(command: &mut Command) -> Result<bool> {
     let status = command.status().context("cannot run zig; `wasmify doctor` checks the cache")?;
     anyhow::ensure!(status.code().is_some(), "zig ended with {status}");
     Ok(status.success())
-}
-
-/// The word after the last `-o`.
-fn output(args: &[String]) -> Option<&Path> {
-    args.windows(2).rfind(|pair| pair[0] == "-o").map(|pair| Path::new(&pair[1]))
 }
