@@ -23,8 +23,10 @@ fn main() {
     embed("runtime.rs", runtime, &shipped.flat_map(|entry| files(&entry)).collect::<Vec<_>>());
 
     // The tool is also the C compiler's wrapper, so objects go stale when that code changes.
+    // The crate that it makes for a plain folder goes stale in the same way.
     let mut hasher = DefaultHasher::new();
-    for folder in ["guest", "src/toolchain", "src/workspace/rustc.rs"] {
+    let makers = ["src/frontend/folder", "src/frontend/header", "src/frontend/script"];
+    for folder in ["guest", "src/toolchain", "src/workspace/rustc.rs"].into_iter().chain(makers) {
         for file in files(&root.join(folder)) {
             fs::read(file).expect("the tool's sources are readable").hash(&mut hasher);
         }

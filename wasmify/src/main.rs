@@ -30,6 +30,9 @@ fn main() -> ExitCode {
     if let Some(code) = toolchain::run_as_tool().or_else(workspace::rustc::run_as_wrapper) {
         return code;
     }
+    if let Some(code) = frontend::header::run_as_generator() {
+        return code;
+    }
     run(Cli::parse().command).unwrap_or_else(|error| {
         console::error(&error);
         ExitCode::FAILURE

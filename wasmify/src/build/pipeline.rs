@@ -40,7 +40,13 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     let mut compiler = Compiler::new(workspace, &graph, job.toolchain, &root, build)?;
 
     progress(format_args!("Compiling {title} for WebAssembly"));
-    let mut interface = frontend::read(&source.id.repr, &mut compiler)?;
+    let mut interface = match job.dependency.source.origin {
+        Origin::Folder(_) => frontend::read(&source.id.repr, &mut compiler)?,
+        _ => {
+            let (id, guest) = (&source.id.repr, workspace.guest());
+            frontend::header::read(id, &mut compiler, &root, build, job.toolchain, &guest)?
+        }
+    };
     ensure!(
         !interface.functions.is_empty(),
         "{title} declares no `extern` functions, so there is nothing to bind; name the -sys crate \
@@ -124,8 +130,8 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
         Origin::Folder(root) => {
             let named = [&build.headers, &build.sources, &build.include].into_iter().flatten();
             let inputs = Inputs::of(named.map(|path| root.join(path)).chain([root.clone()]));
-            workspace.renew(&stamp(&inputs)?, |_into| {
-                bail!("{} has no Cargo.toml; name the folder of a -sys crate", root.display())
+            workspace.renew(&stamp(&inputs)?, |into| {
+                frontend::folder::write_crate(root, build, job.toolchain, into)
             })?;
             let (graph, lock) = workspace.resolve(dependency, job.seed)?;
             Ok(Prepared { graph, lock, root: root.clone(), inputs })

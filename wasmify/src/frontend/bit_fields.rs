@@ -1,10 +1,10 @@
 //! Recovers bit fields from the getters that bindgen writes for them.
 
-use proc_macro2::{TokenStream, TokenTree};
-use wasmify_wit::interface::{BitField, Field, Type, TypeKind};
+use wasmify_wit::interface::{BitField, Field, Scalar, Type, TypeKind};
 
 use super::Reader;
 use super::index::{DefId, DefKind, Namespace};
+use super::items::words;
 use super::resolve::Target;
 use super::types::Scope;
 
@@ -52,7 +52,7 @@ impl Reader<'_> {
     }
 
     /// The integer behind a getter's result, which may be an enum or a newtype.
-    fn storage(&mut self, scope: &Scope, ty: &syn::Type) -> Option<wasmify_wit::interface::Scalar> {
+    fn storage(&mut self, scope: &Scope, ty: &syn::Type) -> Option<Scalar> {
         let lowered = self.lower(scope, ty).ok()?;
         if let Type::Scalar(scalar) = self.interface.resolve(&lowered) {
             return Some(*scalar);
@@ -70,14 +70,4 @@ impl Reader<'_> {
             _ => None,
         }
     }
-}
-
-/// The identifiers and literals, in order.
-fn words(tokens: TokenStream) -> Vec<String> {
-    let of = |token| match token {
-        TokenTree::Group(group) => words(group.stream()),
-        TokenTree::Punct(_) => Vec::new(),
-        word => vec![word.to_string()],
-    };
-    tokens.into_iter().flat_map(of).collect()
 }

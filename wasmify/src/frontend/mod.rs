@@ -10,11 +10,14 @@ mod constants;
 mod definitions;
 mod evaluate;
 mod externs;
+pub mod folder;
+pub mod header;
 mod index;
 mod items;
 mod names;
 mod public;
 mod resolve;
+mod script;
 mod settle;
 mod standard;
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
 use walrus::ir::Value;
-use walrus::{ConstExpr, DataKind, FunctionKind, GlobalKind, Module, ValType};
+use walrus::{ConstExpr, DataKind, GlobalKind, Module, ValType};
 use wasmify_runtime::__private::tool;
 
 use super::sections;
@@ -53,12 +53,6 @@ pub fn run(module: &mut Module, stack: u32) -> Result<()> {
 
     module.exports.remove(INITIALIZE)?;
     module.start = None;
-    // Some guests call this on their first entry as well, and nothing may be constructed twice.
-    if let Some(id) = module.funcs.by_name("__wasm_call_ctors")
-        && let FunctionKind::Local(function) = &mut module.funcs.get_mut(id).kind
-    {
-        function.block_mut(function.entry_block()).instrs.clear();
-    }
     Ok(())
 }
 

@@ -125,7 +125,7 @@ fn constructors_run_at_build_time() {
              (i32.store8 (i32.const 70000) (i32.const 0x64))
              (global.set $count (i64.const -7)))
            (func (export "_initialize") call $__wasm_call_ctors)
-           (func (export "count") (result i64) call $__wasm_call_ctors global.get $count)"#,
+           (func (export "count") (result i64) global.get $count)"#,
     );
     let (_, module) = finished(&wasm, &["count"]);
     assert_eq!(
@@ -142,8 +142,7 @@ fn constructors_run_at_build_time() {
         matches!(global.kind, GlobalKind::Local(ConstExpr::Value(Value::I64(-7))))
     };
     assert!(module.globals.iter().any(holds_count));
-    let constructors = module.funcs.get(module.funcs.by_name("__wasm_call_ctors").unwrap());
-    assert_eq!(constructors.kind.unwrap_local().size(), 0);
+    assert!(function_names(&module).is_empty());
 }
 
 #[test]

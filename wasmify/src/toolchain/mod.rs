@@ -137,6 +137,11 @@ impl Toolchain {
         Ok(fs::read(output)?)
     }
 
+    /// The compiler with no arguments, for questions about headers.
+    pub fn clang(&self) -> std::process::Command {
+        self.zig.llvm("clang")
+    }
+
     /// The arguments with which libclang sees a header as the C or C++ compiler does.
     pub fn clang_args(&self, cxx: bool) -> Vec<String> {
         // Hidden is the default for wasm, and bindgen skips hidden functions.

@@ -1,0 +1,317 @@
+//! Decides which of a folder's files are the library.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use wasmify_wit::recipe::Build;
+
+use crate::source::{name, tree};
+
+const HEADERS: &[&str] = &["h", "hh", "hpp", "hxx"];
+const CXX_SOURCES: &[&str] = &["cc", "cpp", "cxx", "c++"];
+
+/// Folders that hold what uses a library, or what was made from it.
+const NOT_LIBRARY: &[&str] = &[
+    "bench",
+    "benches",
+    "benchmark",
+    "benchmarks",
+    "build",
+    "cmakefiles",
+    "contrib",
+    "demo",
+    "demos",
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "fuzz",
+    "fuzzer",
+    "fuzzers",
+    "fuzzing",
+    "sample",
+    "samples",
+    "test",
+    "testing",
+    "tests",
+];
+
+pub struct Survey<'a> {
+    root: &'a Path,
+    pub headers: Vec<PathBuf>,
+    /// The one among several headers that has the folder's name. It is bound alone if they do not
+    /// compile together.
+    pub namesake: Option<PathBuf>,
+    pub sources: Vec<PathBuf>,
+    /// The folders to search for included files.
+    pub search: Vec<PathBuf>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn of(root: &'a Path, build: &Build) -> Result<Self> {
+        let (headers, sources, search) = Default::default();
+        let mut survey = Survey { root, headers, namesake: None, sources, search };
+        let files = library_files(root);
+        survey.headers = survey.named("headers", &build.headers, is_header)?;
+        if build.headers.is_empty() {
+            survey.choose_headers(&files)?;
+        }
+        survey.sources = survey.named("sources", &build.sources, is_source)?;
+        if build.sources.is_empty() {
+            survey.sources = library_sources(&files);
+        }
+        let holders = survey.headers.iter().chain(files.iter().filter(|file| is_header(file)));
+        let folders =
+            holders.flat_map(|file| file.ancestors().skip(1).take_while(|it| it.starts_with(root)));
+        let mut seen = BTreeSet::new();
+        survey.search = folders.filter(|folder| seen.insert(*folder)).map(Path::to_owned).collect();
+        Ok(survey)
+    }
+
+    /// Where the user says otherwise.
+    pub fn table(&self) -> String {
+        format!("under [recipes.{}.build] in wasmify.toml", self.name())
+    }
+
+    /// A few of the files, for a message.
+    pub fn list(&self, files: &[PathBuf]) -> String {
+        const SHOWN: usize = 5;
+        let relative =
+            |file: &PathBuf| file.strip_prefix(self.root).unwrap_or(file).display().to_string();
+        let shown = files.iter().take(SHOWN).map(relative).collect::<Vec<_>>().join(", ");
+        match files.len().saturating_sub(SHOWN) {
+            0 => shown,
+            more => format!("{shown} and {more} more"),
+        }
+    }
+
+    /// The name of the folder's recipe.
+    pub fn name(&self) -> String {
+        name::of_folder(&self.root.file_name().unwrap_or_default().to_string_lossy())
+    }
+
+    /// The files that a key of the recipe names. A folder stands for the wanted files in it.
+    fn named(
+        &self,
+        key: &str,
+        entries: &[String],
+        wanted: fn(&Path) -> bool,
+    ) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for entry in entries {
+            let path = self.root.join(entry);
+            let found: Vec<_> =
+                tree::files(&path).filter(|file| *file == path || wanted(file)).collect();
+            ensure!(
+                !found.is_empty(),
+                "`{key}` {} names `{entry}`, and {} has no such file, nor a folder with any",
+                self.table(),
+                self.root.display()
+            );
+            for file in found {
+                if !files.contains(&file) {
+                    files.push(file);
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// The outermost headers of `include/`, or else of the whole folder.
+    fn choose_headers(&mut self, files: &[PathBuf]) -> Result<()> {
+        let shown = self.root.display();
+        let mut headers: Vec<PathBuf> =
+            files.iter().filter(|file| is_header(file)).cloned().collect();
+        ensure!(
+            !headers.is_empty(),
+            "{shown} has no Cargo.toml and no C or C++ header; add a header that declares the \
+             functions to bind, or name one as `headers` {}",
+            self.table()
+        );
+        let include = self.root.join("include");
+        prefer(&mut headers, |file| file.starts_with(&include));
+        prefer(&mut headers, |file| {
+            !words(file).any(|word| ["internal", "private", "priv", "impl"].contains(&&*word))
+        });
+        let depth = headers.iter().map(|file| file.components().count()).min();
+        headers.retain(|file| Some(file.components().count()) == depth);
+
+        let plain = |name: &str| name.to_lowercase().trim_start_matches("lib").replace('_', "-");
+        let own = plain(&self.name());
+        let namesakes = headers.iter().filter(|file| {
+            let stem = plain(&file.file_stem().unwrap_or_default().to_string_lossy());
+            own == stem || own.starts_with(&format!("{stem}-"))
+        });
+        let namesake = namesakes.max_by_key(|file| file.as_os_str().len()).cloned();
+        if let Some(namesake) = &namesake {
+            prefer(&mut headers, |file| {
+                file.parent() == namesake.parent() || file.starts_with(&include)
+            });
+        }
+        if headers
+            .iter()
+            .any(|file| file.parent() != headers[0].parent() && !file.starts_with(&include))
+        {
+            bail!(
+                "{shown} has headers in several folders ({}), so it is unclear which to bind; name \
+                 one library's folder, or set `headers` and `sources` {}",
+                self.list(&headers),
+                self.table()
+            );
+        }
+        self.namesake = namesake.filter(|_| headers.len() > 1);
+        self.headers = headers;
+        Ok(())
+    }
+}
+
+/// Keeps the files that pass the test, if any does.
+fn prefer(files: &mut Vec<PathBuf>, test: impl Fn(&Path) -> bool) {
+    if files.iter().any(|file| test(file)) {
+        files.retain(|file| test(file));
+    }
+}
+
+fn library_files(root: &Path) -> Vec<PathBuf> {
+    let is_library = |file: &PathBuf| {
+        let mut folders =
+            file.parent().and_then(|it| it.strip_prefix(root).ok()).into_iter().flatten();
+        let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+        !hidden
+            && !folders.any(|name| NOT_LIBRARY.contains(&&*name.to_string_lossy().to_lowercase()))
+    };
+    tree::files(root).filter(is_library).collect()
+}
+
+/// The source files, less programs, tests and those that another file includes.
+fn library_sources(files: &[PathBuf]) -> Vec<PathBuf> {
+    let text =
+        |file: &PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
+    let mut sources: Vec<PathBuf> = files.iter().filter(|file| is_source(file)).cloned().collect();
+    prefer(&mut sources, |file| {
+        !words(file).any(|word| ["test", "tests", "unittest", "fuzzer"].contains(&&*word))
+    });
+    // A file with both `main` and the library in it has a header of its own name.
+    let has_header = |source: &Path| {
+        files.iter().any(|it| is_header(it) && it.file_stem() == source.file_stem())
+    };
+    prefer(&mut sources, |file| has_header(file) || !defines_main(&text(&file.to_owned())));
+    let mut included = BTreeSet::new();
+    for file in files.iter().filter(|file| is_header(file) || sources.contains(file)) {
+        for line in text(file)
+            .lines()
+            .filter(|line| line.trim_start().starts_with('#') && line.contains("include"))
+        {
+            let name = line.split('"').nth(1).map(Path::new).filter(|name| is_source(name));
+            included.extend(name.and_then(|name| file.with_file_name(name).canonicalize().ok()));
+        }
+    }
+    sources.retain(|file| !file.canonicalize().is_ok_and(|file| included.contains(&file)));
+    sources
+}
+
+/// Whether the text has a `main` that no `#if` guards.
+fn defines_main(text: &str) -> bool {
+    let mut depth = 0;
+    text.lines().any(|line| {
+        let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
+        depth += i32::from(directive.starts_with("if")) - i32::from(directive.starts_with("endif"));
+        let after = line.strip_prefix("int ").unwrap_or(line).strip_prefix("main");
+        depth == 0 && after.is_some_and(|after| after.trim_start().starts_with('('))
+    })
+}
+
+/// The words of a file's name, in lower case.
+fn words(file: &Path) -> impl Iterator<Item = String> {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    stem.split(['_', '-', '.']).map(str::to_owned).collect::<Vec<_>>().into_iter()
+}
+
+fn has_extension(file: &Path, extensions: &[&str]) -> bool {
+    file.extension().is_some_and(|end| extensions.iter().any(|known| end == *known))
+}
+
+fn is_header(file: &Path) -> bool {
+    has_extension(file, HEADERS)
+}
+
+fn is_source(file: &Path) -> bool {
+    has_extension(file, &["c"]) || is_cxx(file)
+}
+
+pub fn is_cxx(file: &Path) -> bool {
+    has_extension(file, CXX_SOURCES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The headers and the sources that are chosen among these files, or the error.
+    fn chosen(files: &[(&str, &str)], build: &Build) -> String {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().join("libfoo-1.2");
+        for (name, text) in files {
+            fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+            fs::write(root.join(name), text).unwrap();
+        }
+        match Survey::of(&root, build) {
+            Ok(it) => format!(
+                "{} | {} | {}",
+                it.list(&it.headers),
+                it.list(it.namesake.as_slice()),
+                it.list(&it.sources)
+            ),
+            Err(error) => error.to_string(),
+        }
+    }
+
+    fn chosen_among(names: &str) -> String {
+        chosen(&names.split(' ').map(|name| (name, "")).collect::<Vec<_>>(), &Build::default())
+    }
+
+    #[test]
+    fn the_outermost_public_headers_are_chosen() {
+        assert_eq!(
+            chosen_among("a.h foo.h foo_internal.h deep/b.h a.c"),
+            "a.h, foo.h | foo.h | a.c"
+        );
+        assert_eq!(
+            chosen_among("x.h include/foo/a.h src/b.h src/b.cpp"),
+            "include/foo/a.h |  | src/b.cpp"
+        );
+        assert_eq!(chosen_among("lib/foo.h other/b.h tests/t.h tests/t.c"), "lib/foo.h |  | ");
+        assert!(chosen_among("a/a.h b/b.h").contains("several folders (a/a.h, b/b.h)"));
+        assert!(chosen_among("a.c").contains("no C or C++ header"));
+    }
+
+    #[test]
+    fn programs_tests_and_included_files_are_not_sources() {
+        let files = [
+            ("foo.h", ""),
+            ("all.c", "#include \"part.c\"\n#ifdef DEMO\nint main(void) {}\n#endif\n"),
+            ("part.c", ""),
+            ("tool.c", "int\nmain (int argc, char **argv) {}"),
+            ("foo_test.c", ""),
+        ];
+        assert_eq!(chosen(&files, &Build::default()), "foo.h |  | all.c");
+    }
+
+    #[test]
+    fn the_recipe_overrides_the_choice() {
+        let files = [("a.h", ""), ("b.h", ""), ("a.c", ""), ("tests/b.c", ""), ("tests/c.txt", "")];
+        let build = |source: &str| Build {
+            headers: vec!["b.h".into()],
+            sources: vec![source.into()],
+            ..Build::default()
+        };
+        assert_eq!(chosen(&files, &build("tests")), "b.h |  | tests/b.c");
+        assert!(
+            chosen(&files, &build("b.c")).starts_with(
+                "`sources` under [recipes.libfoo-1-2.build] in wasmify.toml names `b.c`"
+            )
+        );
+    }
+}

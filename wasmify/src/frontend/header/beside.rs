@@ -1,0 +1,89 @@
+//! Binds the headers that a recipe names, beside whatever their crate declares itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use wasmify_wit::interface::Interface;
+use wasmify_wit::recipe::Build;
+
+use super::{Headers, Setting};
+use crate::frontend::{self, Crates, script};
+use crate::toolchain::{TARGET, Toolchain};
+
+/// Reads the crate `id`, whose files are in `root`, with `build.headers` if there are any. The
+/// guest's package, in `guest`, gets a build script if they define functions.
+pub fn read(
+    id: &str,
+    crates: &mut dyn Crates,
+    root: &Path,
+    build: &Build,
+    toolchain: &Toolchain,
+    guest: &Path,
+) -> Result<Interface> {
+    script::remove(guest)?;
+    if build.headers.is_empty() {
+        return frontend::read(id, crates);
+    }
+    // This runs the crate's build script, which may make some of the headers.
+    let declared = crates.expand(id)?;
+    let made = made_folders(guest);
+    let find = |name: &String| {
+        let places = [root].into_iter().chain(made.iter().map(PathBuf::as_path));
+        places.map(|folder| folder.join(name)).find(|path| path.is_file()).with_context(|| {
+            format!("the recipe's `headers` names `{name}`, which neither the crate nor its build script's output has")
+        })
+    };
+    let files = build.headers.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let beside = files
+        .iter()
+        .flat_map(|file| file.ancestors().skip(1).take(2))
+        .filter(|it| it.starts_with(root));
+    let search = beside.map(Path::to_owned).chain(made.iter().cloned()).collect();
+    let setting = Setting { toolchain, build, root, search };
+    let headers = Headers::open(&setting, &files, false).map_err(|error| {
+        anyhow::anyhow!(
+            "the recipe's `headers` do not compile for WebAssembly\n{error:#}\nThey see the recipe's \
+             `include` and `defines`, and not those of the crate's build script."
+        )
+    })?;
+    let bindings = headers.bind()?;
+    if bindings.needs_glue {
+        script::write(guest, &setting.search_flags(), &[], Some(&bindings))?;
+    }
+    let text = format!("{declared}\nmod headers {{\n{}}}\n", bindings.rust);
+    frontend::read(id, &mut WithRoot { crates, id, text })
+}
+
+/// Where the build scripts that have run may have put headers.
+fn made_folders(guest: &Path) -> Vec<PathBuf> {
+    let runs =
+        fs::read_dir(guest.join("target").join(TARGET).join("release/build")).into_iter().flatten();
+    let folders = runs
+        .flatten()
+        .flat_map(|run| ["out/include", "out/build", "out"].map(|it| run.path().join(it)));
+    let mut folders: Vec<PathBuf> = folders.filter(|folder| folder.is_dir()).collect();
+    folders.sort();
+    folders
+}
+
+/// The crates, with other text for one of them.
+struct WithRoot<'a> {
+    crates: &'a mut dyn Crates,
+    id: &'a str,
+    text: String,
+}
+
+impl Crates for WithRoot<'_> {
+    fn expand(&mut self, krate: &str) -> Result<String> {
+        if krate == self.id { Ok(self.text.clone()) } else { self.crates.expand(krate) }
+    }
+
+    fn dependency(&self, krate: &str, extern_name: &str) -> Option<String> {
+        self.crates.dependency(krate, extern_name)
+    }
+
+    fn edition(&self, krate: &str) -> u32 {
+        self.crates.edition(krate)
+    }
+}

@@ -1,0 +1,129 @@
+//! Runs bindgen in a process of its own, because only the environment can tell it where libclang
+//! is, and so that a crash in either is an ordinary error.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+use bindgen::callbacks::{ItemInfo, ItemKind, MacroParsingBehavior, ParseCallbacks};
+use serde::{Deserialize, Serialize};
+
+const SUBCOMMAND: &str = "__bindgen";
+
+#[derive(Deserialize, Serialize)]
+pub struct Job {
+    pub header: PathBuf,
+    pub args: Vec<String>,
+    /// The folders whose declarations are bound.
+    pub own: Vec<PathBuf>,
+    pub cxx: bool,
+    pub pass: Pass,
+}
+
+/// Which functions come besides the ordinary ones. bindgen gives one kind or the other.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub enum Pass {
+    /// Inline functions with external linkage.
+    Inline,
+    Static,
+}
+
+/// Does a job if this program was started for that.
+pub fn run_as_generator() -> Option<ExitCode> {
+    let mut args = env::args_os().skip(1);
+    let job = args.next().filter(|first| first == SUBCOMMAND).and(args.next())?;
+    let generate = || serde_json::from_slice::<Job>(&fs::read(job)?)?.generate();
+    Some(generate().map_or_else(
+        |error| {
+            eprintln!("{error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    ))
+}
+
+impl Job {
+    pub fn run(&self, libclang: &Path) -> Result<syn::File> {
+        let job = self.header.with_extension("json");
+        fs::write(&job, serde_json::to_vec(self)?)?;
+        let mut command = Command::new(env::current_exe()?);
+        command.arg(SUBCOMMAND).arg(job).env_clear().env("LIBCLANG_PATH", libclang);
+        command.envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
+        let output = command.output().context("cannot start bindgen")?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success(),
+            "bindgen cannot read the headers ({}); give `headers` in the recipe's `build` table a \
+             smaller one that declares only what you need\n{}",
+            output.status,
+            log.trim_end()
+        );
+        syn::parse_file(&fs::read_to_string(self.output())?).context("bindgen wrote invalid Rust")
+    }
+
+    fn output(&self) -> PathBuf {
+        self.header.with_extension("rs")
+    }
+
+    fn generate(&self) -> Result<()> {
+        let mut builder = bindgen::builder()
+            .header(self.header.to_string_lossy())
+            .clang_args(&self.args)
+            .clang_args(["-fparse-all-comments", "-fretain-comments-from-system-headers"])
+            .detect_include_paths(false)
+            .allowlist_file(literally(&self.header))
+            .use_core()
+            .derive_debug(false)
+            .formatter(bindgen::Formatter::None)
+            .generate_inline_functions(self.pass == Pass::Inline)
+            .wrap_static_fns(self.pass == Pass::Static)
+            .parse_callbacks(Box::new(Callbacks {
+                name_symbols: self.pass == Pass::Static && !self.cxx,
+            }))
+            // They compare rustc's layouts with clang's, and fail on C++ that nothing binds.
+            .layout_tests(!self.cxx)
+            .prepend_enum_name(false);
+        for folder in &self.own {
+            builder =
+                builder.allowlist_file(format!("{}/.*", literally(folder).trim_end_matches('/')));
+        }
+        if self.cxx {
+            // Scoped enums may share the names of their values.
+            builder = builder
+                .opaque_type("std::.*")
+                .default_enum_style(bindgen::EnumVariation::ModuleConsts);
+        }
+        Ok(builder.generate()?.write_to_file(self.output())?)
+    }
+}
+
+/// A pattern that matches only this path.
+fn literally(path: &Path) -> String {
+    let escape = |c: char| {
+        if c.is_alphanumeric() || c == '/' {
+            c.into()
+        } else {
+            format!("\\x{{{:x}}}", u32::from(c))
+        }
+    };
+    path.to_string_lossy().chars().map(escape).collect()
+}
+
+#[derive(Debug)]
+struct Callbacks {
+    name_symbols: bool,
+}
+
+impl ParseCallbacks for Callbacks {
+    /// bindgen evaluates macros without their types, so `~0u` would be -1.
+    fn will_parse_macro(&self, _: &str) -> MacroParsingBehavior {
+        MacroParsingBehavior::Ignore
+    }
+
+    /// bindgen writes no wrapper for a function with a link name. It fails on some of those that
+    /// it does write.
+    fn generated_link_name_override(&self, item: ItemInfo) -> Option<String> {
+        (self.name_symbols && matches!(item.kind, ItemKind::Function)).then(|| item.name.to_owned())
+    }
+}

@@ -1,0 +1,236 @@
+//! `wasmify build` on plain folders of C and C++, and on a crate that declares nothing.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use quote::ToTokens;
+use serde_json::Value;
+use tempfile::TempDir;
+use wasmtime::{Engine, Linker, Module, Store, Val};
+
+/// A user's folder, whose path has a space and an accent.
+struct Project(TempDir);
+
+impl Project {
+    fn with(files: &[(&str, &str)]) -> Project {
+        let project = Project(tempfile::Builder::new().prefix("my projé ").tempdir().unwrap());
+        files.iter().for_each(|(name, text)| project.write(name, text.as_bytes()));
+        project
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    /// Returns stdout and stderr.
+    #[track_caller]
+    fn run(&self, status: i32, args: &[&str]) -> [String; 2] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wasmify"));
+        let output = command.current_dir(&self.0).args(args).output().unwrap();
+        let text = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert_eq!(output.status.code(), Some(status), "{}", text[1]);
+        text
+    }
+
+    /// Builds into `out`. Returns each function's name, with its reason if it is not bound.
+    #[track_caller]
+    fn build(&self, source: &str) -> Vec<String> {
+        self.run(0, &["build", source, "--out", "out"]);
+        let report: Value =
+            serde_json::from_str(&self.run(0, &["inspect", "out", "--json"])[0]).unwrap();
+        let functions = report["functions"].as_array().unwrap().iter().map(|function| {
+            let reason = function["reason"].as_str().map(|reason| format!(": {reason}"));
+            format!("{}{}", function["name"].as_str().unwrap(), reason.unwrap_or_default())
+        });
+        let mut functions: Vec<String> = functions.collect();
+        functions.sort();
+        functions
+    }
+
+    #[track_caller]
+    fn refuses(&self, source: &str, words: &[&str]) {
+        let [_, message] = self.run(1, &["build", source, "--out", "out"]);
+        for word in words {
+            assert!(message.contains(word), "no `{word}` in:\n{message}");
+        }
+        assert!(!self.path("out").exists());
+    }
+
+    /// Calls the module directly, which saves compiling the generated crate.
+    fn call(&self, function: &str, args: &[i32]) -> i32 {
+        let engine = Engine::default();
+        let module = Module::new(&engine, fs::read(self.path("out/module.wasm")).unwrap()).unwrap();
+        let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
+        linker.define_unknown_imports_as_traps(&module).unwrap();
+        let instance = linker.instantiate(&mut store, &module).unwrap();
+        let ending = format!("#{}", function.replace('_', "-"));
+        let name = module.exports().find(|export| export.name().ends_with(&ending)).unwrap().name();
+        let (args, mut result) =
+            (args.iter().map(|&arg| Val::I32(arg)).collect::<Vec<_>>(), [Val::I32(0)]);
+        instance.get_func(&mut store, name).unwrap().call(&mut store, &args, &mut result).unwrap();
+        result[0].unwrap_i32()
+    }
+
+    /// The generated crate's source.
+    fn generated(&self) -> String {
+        let files = walkdir::WalkDir::new(self.path("out/src")).into_iter().map(Result::unwrap);
+        let files = files.filter(|file| file.file_type().is_file());
+        files.map(|file| fs::read_to_string(file.path()).unwrap()).collect()
+    }
+
+    /// The type and the value of a generated constant.
+    fn constant(&self, name: &str) -> Option<String> {
+        let source = self.generated();
+        let line = source.lines().find(|line| line.starts_with(&format!("pub const {name}:")))?;
+        let item: syn::ItemConst = syn::parse_str(line).unwrap();
+        let parts = [item.ty.to_token_stream(), item.expr.to_token_stream()];
+        Some(parts.map(|part| part.to_string().replace(' ', "")).join(" "))
+    }
+}
+
+const GEO_H: &str = r#"
+#pragma once
+#include <stdint.h>
+#include <stdio.h>
+#include <time.h>
+#define ALL (~0u)
+#define BIG UINT64_MAX
+#define BYTE ((unsigned char)456)
+#define HALF ((float)1 / 2)
+#define TITLE "geo" "metry"
+#define API extern
+#define CALL add(1, 2)
+struct style { unsigned weight : 3; _Bool slanted : 1; };
+/* Adds two numbers, caf@. */
+API int add(int a, int b);
+int labelled(void) __asm__("other_name");
+int missing(struct style *style);
+extern int counter, lost;
+static inline int twice(int a, int (*unused)(int), struct timespec *also) { return add(a, a); }
+inline int thrice(int a) { return 3 * a; }
+"#;
+
+const GEO_C: &str = r#"
+#include "geo.h"
+int counter;
+__attribute__((constructor)) static void start(void) { *(volatile int *)&counter += 5; }
+int add(int a, int b) { return a + b; }
+int labelled(void) { return counter; }
+"#;
+
+#[test]
+fn a_folder_of_c_needs_no_rust() {
+    let project = Project::with(&[
+        ("geo/geo.c", GEO_C),
+        ("geo/tool.c", "#include <windows.h>\nint main(void) {}\n"),
+        ("geo/tests/check.c", "#error not part of the library"),
+    ]);
+    // A byte order mark, CRLF and Latin-1.
+    let header = GEO_H.replace('\n', "\r\n").into_bytes().into_iter();
+    let header = header.map(|byte| if byte == b'@' { 0xe9 } else { byte });
+    project.write("geo/geo.h", &"\u{feff}".bytes().chain(header).collect::<Vec<u8>>());
+
+    assert_eq!(project.build("geo"), ["add", "labelled", "missing: undefined", "thrice", "twice"]);
+    assert_eq!(project.call("add", &[2, 3]), 5);
+    assert_eq!(project.call("twice", &[21, 0, 0]), 42);
+    assert_eq!(project.call("thrice", &[3]), 9);
+    assert_eq!(project.call("labelled", &[]), 5);
+    for (name, constant) in [
+        ("ALL", Some("u32 4294967295")),
+        ("BIG", Some("u64 18446744073709551615")),
+        ("BYTE", Some("u8 200")),
+        ("HALF", Some("f32 0.5")),
+        ("CALL", None),
+        ("EOF", None),
+    ] {
+        assert_eq!(project.constant(name).as_deref(), constant, "{name}");
+    }
+    let generated = project.generated();
+    for word in ["\"geometry\"", "Adds two numbers", "slanted", "fn counter"] {
+        assert!(generated.contains(word), "no `{word}` in:\n{generated}");
+    }
+    assert!(!generated.contains("fn lost"));
+    assert_eq!(fs::read_dir(project.path("geo")).unwrap().count(), 4);
+}
+
+#[test]
+fn a_folder_of_cxx_binds_mangled_and_inline_functions() {
+    let header = "
+        #define LIMIT static_cast<unsigned short>(-1)
+        namespace shapes {
+            enum class Kind { None, Round };
+            enum class Fill { None = 3 };
+            template <class T> T square(T side) { return side * side; }
+            int area(int side);
+            inline int border(int side) { return 4 * side; }
+            static inline int half(int side) { return side / 2; }
+        }";
+    let source = "#include \"shapes.h\"\nint shapes::area(int side) { return square(side); }";
+    let project = Project::with(&[("shapes/shapes.h", header), ("shapes/shapes.cpp", source)]);
+    assert_eq!(project.build("shapes"), ["shapes_area", "shapes_border", "shapes_half"]);
+    assert_eq!(
+        ["shapes_area", "shapes_border", "shapes_half"].map(|name| project.call(name, &[6])),
+        [36, 24, 3]
+    );
+    assert_eq!(project.constant("LIMIT").unwrap(), "u16 65535");
+    assert!(project.constant("shapes_Fill_None").unwrap().ends_with(" 3"));
+}
+
+#[test]
+fn the_recipe_names_the_files_of_an_unclear_folder() {
+    let project = Project::with(&[
+        ("mixed/one/one.h", "#include <step.h>\n#if SCALE\nint scaled(int);\n#endif\n"),
+        ("mixed/one/one.c", "#include \"one.h\"\nint scaled(int a) { return a * SCALE + STEP; }"),
+        ("mixed/two/two.h", "int other(void);"),
+        ("mixed/two/two.c", "#error not wanted"),
+        ("shared/step.h", "#define STEP 1\n"),
+    ]);
+    project.refuses("mixed", &["one/one.h, two/two.h", "[recipes.mixed.build]"]);
+    let recipe = "[recipes.mixed.build]\nheaders = ['one/one.h']\nsources = ['one']\n\
+                  include = ['../shared']\ndefines = ['SCALE=10']\n";
+    project.write("wasmify.toml", recipe.as_bytes());
+    assert_eq!(project.build("mixed"), ["scaled"]);
+    assert_eq!(project.call("scaled", &[4]), 41);
+}
+
+#[test]
+fn a_folder_that_cannot_be_built_says_why() {
+    let project = Project::with(&[
+        ("bare/bare.c", ""),
+        ("header/header.h", "int f(void);\nmystery g(void);\n"),
+        ("source/source.h", "int f(void);"),
+        ("source/source.c", "int f(void) { return nothing; }"),
+    ]);
+    project.refuses("bare", &["no C or C++ header"]);
+    project.refuses("header", &["header.h:2:1: error: unknown type name 'mystery'"]);
+    project.refuses("source", &["source.c:1:22: error: use of undeclared identifier 'nothing'"]);
+}
+
+#[test]
+fn a_crate_that_declares_nothing_is_bound_by_its_header() {
+    let manifest =
+        "[package]\nname = 'mute-sys'\nversion = '1.0.0'\n[build-dependencies]\ncc = '1'\n";
+    let script = r##"fn main() {
+        std::fs::write(std::env::var("OUT_DIR").unwrap() + "/made.h", "#define MADE 7\n").unwrap();
+        cc::Build::new().file("c/mute.c").compile("mute");
+    }"##;
+    let header = "#include \"made.h\"\nint next(int);\nstatic inline int skip(int a) { return next(a) + MADE; }\n";
+    let project = Project::with(&[
+        ("mute-sys/Cargo.toml", manifest),
+        ("mute-sys/build.rs", script),
+        ("mute-sys/src/lib.rs", ""),
+        ("mute-sys/c/mute.c", "int next(int a) { return a + 1; }"),
+        ("mute-sys/c/mute.h", header),
+        ("wasmify.toml", "[recipes.mute-sys.build]\nheaders = ['c/mute.h']\n"),
+    ]);
+    assert_eq!(project.build("mute-sys"), ["next", "skip"]);
+    assert_eq!(project.call("skip", &[1]), 9);
+    assert_eq!(project.constant("MADE").unwrap(), "i32 7");
+}
