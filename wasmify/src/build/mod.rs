@@ -90,10 +90,11 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
         seed: lock.as_deref().map(|lock| Seed { lock, locked }),
     };
 
-    let identity = digest::of_value(&(&source, &features, default_features))?;
+    // Variants of one crate have a workspace each, or they would keep undoing each other's work.
+    let identity = digest::of_value(&(&source, name, &features, default_features, &recipe.build))?;
     let workspace = Workspace::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
     let tool = digest::of_file(&std::env::current_exe()?).context("cannot read the tool itself")?;
-    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe, name))?;
+    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe))?;
     let package = match saved::load(&workspace.result(), &key, lock.as_deref()) {
         Some(package) => package,
         None => {

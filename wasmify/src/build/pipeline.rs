@@ -86,7 +86,8 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     let generated = bindings.generate(&format!("{title}, in a sandbox.")).into_iter();
     let generated = generated.chain(wit::generate(&interface, job.name));
     files.extend(generated.map(|file| (file.path, file.text.into_bytes())));
-    let Licenses { files: license_files, expression } = licenses(&linked.crates, source, &root)?;
+    let Licenses { files: license_files, expression } =
+        licenses(&linked.crates, source, &root, job)?;
 
     let record = Record {
         package: format!("{}-sandbox", job.name),
@@ -123,7 +124,8 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
         }
         Origin::Path(root) => {
             let (graph, lock) = workspace.resolve(dependency, job.seed)?;
-            let inputs = Inputs::of(graph.local().flat_map(inputs::of_crate));
+            let included = build.include.iter().map(|folder| root.join(folder));
+            let inputs = Inputs::of(graph.local().flat_map(inputs::of_crate).chain(included));
             workspace.renew(&stamp(&inputs)?, |_| Ok(()))?;
             Ok(Prepared { graph, lock, root: root.clone(), inputs })
         }
@@ -165,11 +167,12 @@ fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) ->
     bail!("no function of {title} can be bound:{lines}")
 }
 
-fn licenses(crates: &[&Crate], source: &Crate, source_root: &Path) -> Result<Licenses> {
+fn licenses(crates: &[&Crate], source: &Crate, source_root: &Path, job: &Job) -> Result<Licenses> {
     let compiled = crates.iter().map(|krate| Compiled {
         name: &krate.name,
         version: krate.version.to_string(),
         license: krate.license.as_deref(),
+        bundled: job.recipe.license.as_deref().filter(|_| krate.id == source.id),
         root: if krate.id == source.id { source_root } else { graph::root(krate) },
         license_file: krate.license_file.as_ref().map(|file| file.as_std_path()),
     });

@@ -41,6 +41,8 @@ pub struct Compiled<'a> {
     pub name: &'a str,
     pub version: String,
     pub license: Option<&'a str>,
+    /// The terms of the code that it bundles, if its recipe states them.
+    pub bundled: Option<&'a str>,
     pub root: &'a Path,
     pub license_file: Option<&'a Path>,
 }
@@ -56,7 +58,8 @@ pub fn collect(crates: &[Compiled]) -> Result<Licenses> {
     let mut terms = BTreeSet::from([TOOLCHAIN.to_owned()]);
     let mut complete = true;
     for krate in crates {
-        let mut own = krate.license.map(operands).unwrap_or_default();
+        let mut own: Vec<_> =
+            krate.license.into_iter().chain(krate.bundled).flat_map(operands).collect();
         let stated = krate.license_file.map(|file| krate.root.join(file)).filter(|f| f.is_file());
         for path in tree::files(krate.root).filter(|path| is_license(path)).chain(stated) {
             let inside = path.strip_prefix(krate.root).ok().filter(|p| !p.starts_with(".."));
@@ -65,7 +68,7 @@ pub fn collect(crates: &[Compiled]) -> Result<Licenses> {
                 fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
             // A crate's `license` field speaks for the files at its root, not for what it bundles.
             let covered = krate.license.is_some() && name.iter().count() == 1;
-            if !covered && sets_terms(name) {
+            if !covered && krate.bundled.is_none() && sets_terms(name) {
                 let unknown = || format!("LicenseRef-{}", krate.name.replace('_', "-"));
                 own.push(identify(&bytes).map_or_else(unknown, str::to_owned));
             }
@@ -130,13 +133,21 @@ mod tests {
     use super::*;
 
     fn collect_from(license: Option<&str>, files: &[(&str, &str)]) -> Licenses {
+        collect_with(license, None, files)
+    }
+
+    fn collect_with(
+        license: Option<&str>,
+        bundled: Option<&str>,
+        files: &[(&str, &str)],
+    ) -> Licenses {
         let root = tempfile::tempdir().unwrap();
         for (name, text) in files {
             fs::create_dir_all(root.path().join(name).parent().unwrap()).unwrap();
             fs::write(root.path().join(name), text).unwrap();
         }
         let (name, version, root) = ("a_sys", "1.0.0".to_owned(), root.path());
-        collect(&[Compiled { name, version, license, root, license_file: None }]).unwrap()
+        collect(&[Compiled { name, version, license, bundled, root, license_file: None }]).unwrap()
     }
 
     #[test]
@@ -155,6 +166,14 @@ mod tests {
         let names: Vec<_> =
             found.files.keys().map(|name| &name["licenses/a_sys-1.0.0/".len()..]).collect();
         assert_eq!(names, ["LICENSE", "c/COPYING", "c/contrib/LICENSE.txt"]);
+    }
+
+    #[test]
+    fn a_recipe_settles_a_dual_licence() {
+        let files = [("c/COPYING", "GNU General Public License")];
+        let found = collect_with(Some("MIT"), Some("BSD-3-Clause"), &files);
+        assert_eq!(found.expression.as_deref(), Some("BSD-3-Clause AND MIT"));
+        assert_eq!(found.files.len(), 1);
     }
 
     #[test]

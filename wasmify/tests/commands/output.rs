@@ -24,7 +24,7 @@ fn a_build_reports_what_it_could_not_bind() {
 
     let report = project.inspect("sandboxes/tiny");
     assert_eq!(bound(&report), ["add"]);
-    assert!(report["functions"][1]["reason"].as_str().unwrap().contains("f64"), "{report}");
+    assert!(report["functions"][1]["reason"].as_str().unwrap().contains("disagrees"), "{report}");
     assert_eq!(report["functions"][2]["reason"], "undefined");
     assert!(report["imports"].is_array() && report["tools"]["rustc"].is_string());
 

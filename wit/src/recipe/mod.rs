@@ -18,6 +18,8 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Recipe {
     pub build: Build,
+    /// The SPDX terms of the bundled code that is compiled, where its files leave them in doubt.
+    pub license: Option<String>,
     /// The first of these that a function's name starts with is left out of its method's name.
     pub prefixes: Vec<String>,
     pub statuses: BTreeMap<String, Status>,
@@ -120,6 +122,7 @@ impl Recipe {
     #[must_use]
     pub fn overlay(mut self, user: Recipe) -> Recipe {
         self.build = self.build.overlay(user.build);
+        self.license = user.license.or(self.license);
         self.prefixes.splice(..0, user.prefixes);
         self.statuses.extend(user.statuses);
         self.handles.extend(user.handles);
