@@ -95,7 +95,7 @@ impl Rust {
             });
         }
         let Some(rustup) = process::on_path("rustup") else {
-            bail!("install your system's package of it, or rustup, or micromamba");
+            bail!("that needs rustup or micromamba; your system may also have a package of it");
         };
         process::run(Command::new(rustup).args(["target", "add", TARGET])).map(drop)
     }

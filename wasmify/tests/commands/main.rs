@@ -7,3 +7,4 @@ mod output;
 mod project;
 mod rebuilding;
 mod sources;
+mod toolchain;

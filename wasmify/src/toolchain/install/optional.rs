@@ -61,7 +61,7 @@ pub fn install_simde(store: &Store) -> Result<()> {
         take(&scratch.join("package"), into)
     };
     let pip = |into: &Path, scratch: &Path| {
-        clients::pip(&format!("simde-py=={SIMDE}.post1"), &scratch.join("package"), scratch)?;
+        clients::pip(&format!("cmeel-simde=={SIMDE}"), &scratch.join("package"), scratch)?;
         take(&scratch.join("package"), into)
     };
     install(store, "simde", &[(SIMDE, &conda), (SIMDE, &pip)])

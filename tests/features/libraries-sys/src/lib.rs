@@ -1,0 +1,13 @@
+//! Each check returns 0, or the line of `c/` that failed.
+
+unsafe extern "C" {
+    pub fn check_heap_churn() -> i32;
+    pub fn check_heap_reuse() -> i32;
+    pub fn check_heap_exhaustion() -> i32;
+    pub fn check_memory_functions() -> i32;
+    pub fn check_longjmp() -> i32;
+    pub fn check_posix() -> i32;
+    pub fn check_exceptions() -> i32;
+    pub fn check_standard_library() -> i32;
+    pub fn throw_uncaught() -> i32;
+}

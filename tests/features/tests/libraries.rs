@@ -1,0 +1,34 @@
+//! The allocator, libc and libc++ of a guest. The checks are in `libraries-sys/c`.
+
+#![forbid(unsafe_code)]
+
+use libraries_sandbox::{Result, Sandbox};
+
+macro_rules! checks {
+    ($($name:ident),*) => {$(
+        #[test]
+        fn $name() -> Result<()> {
+            assert_eq!(Sandbox::new()?.raw().$name()?, 0, "the line that failed");
+            Ok(())
+        }
+    )*};
+}
+
+checks!(
+    check_heap_churn,
+    check_heap_reuse,
+    check_heap_exhaustion,
+    check_memory_functions,
+    check_longjmp,
+    check_posix,
+    check_exceptions,
+    check_standard_library
+);
+
+#[test]
+fn an_uncaught_exception_is_a_fault_with_its_type_and_message() -> Result<()> {
+    let error = Sandbox::new()?.raw().throw_uncaught().unwrap_err();
+    let message = error.fault().expect("a fault").message();
+    assert!(message.contains("std::out_of_range: too deep"), "{message}");
+    Ok(())
+}
