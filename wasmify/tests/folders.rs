@@ -168,19 +168,47 @@ fn a_folder_of_cxx_binds_mangled_and_inline_functions() {
             enum class Kind { None, Round };
             enum class Fill { None = 3 };
             template <class T> T square(T side) { return side * side; }
+            struct Pen { int ink; Pen(int ink) : ink(ink) {} ~Pen() { ink = 0; } };
             int area(int side);
             inline int border(int side) { return 4 * side; }
             static inline int half(int side) { return side / 2; }
         }";
     let source = "#include \"shapes.h\"\nint shapes::area(int side) { return square(side); }";
     let project = Project::with(&[("shapes/shapes.h", header), ("shapes/shapes.cpp", source)]);
-    assert_eq!(project.build("shapes"), ["shapes_area", "shapes_border", "shapes_half"]);
+    assert_eq!(
+        project.build("shapes"),
+        [
+            "shapes_Pen_Pen",
+            "shapes_Pen_Pen_destructor",
+            "shapes_area",
+            "shapes_border",
+            "shapes_half"
+        ]
+    );
     assert_eq!(
         ["shapes_area", "shapes_border", "shapes_half"].map(|name| project.call(name, &[6])),
         [36, 24, 3]
     );
     assert_eq!(project.constant("LIMIT").unwrap(), "u16 65535");
     assert!(project.constant("shapes_Fill_None").unwrap().ends_with(" 3"));
+}
+
+#[test]
+fn a_source_that_another_includes_is_a_fragment_or_a_unit() {
+    let project = Project::with(&[
+        ("parts/parts.h", "int whole(void), fragment(void), unit(void);"),
+        (
+            "parts/whole.c",
+            "#define N 1\n#include \"fragment.c\"\n#include \"unit.c\"\nint whole(void) { return shared(); }",
+        ),
+        ("parts/fragment.c", "int fragment(void) { return N + 1; }"),
+        (
+            "parts/unit.c",
+            "static int shared(void) { return 1; }\n#ifndef N\nint unit(void) { return 3; }\n#endif",
+        ),
+    ]);
+    assert_eq!(project.build("parts"), ["fragment", "unit", "whole"]);
+    assert_eq!(["whole", "fragment", "unit"].map(|name| project.call(name, &[])), [1, 2, 3]);
 }
 
 #[test]

@@ -47,7 +47,7 @@ impl Reader<'_> {
         item: Option<&syn::ForeignItemFn>,
     ) -> Function {
         let attrs = item.map_or(&[][..], |item| &item.attrs);
-        let signature = match item {
+        let mut signature = match item {
             None => Err("its declaration has syntax that wasmify cannot read".into()),
             Some(_) if !C_ABIS.contains(&abi) => {
                 Err(format!("it has the {abi:?} calling convention, not C's"))
@@ -64,6 +64,13 @@ impl Reader<'_> {
             }
         };
         let symbol = attributes::link_name(attrs).unwrap_or_else(|| def.name.clone());
+        // bindgen does not know that in wasm's C++ ABI a destructor returns `this`.
+        if let Ok(Signature { params, result, .. }) = &mut signature
+            && let [this] = &params[..]
+            && is_destructor(&symbol)
+        {
+            *result = this.ty.clone();
+        }
         Function { name: def.name.clone(), symbol, docs: attributes::docs(attrs), signature }
     }
 
@@ -133,4 +140,13 @@ impl Reader<'_> {
             ty,
         });
     }
+}
+
+/// Whether this is a C++ destructor that does not also free its object.
+fn is_destructor(symbol: &str) -> bool {
+    // The alias of an inline function has a prefix.
+    let demangled =
+        || cpp_demangle::Symbol::new(&symbol[symbol.find("_Z")?..]).ok()?.demangle().ok();
+    (symbol.ends_with("D1Ev") || symbol.ends_with("D2Ev"))
+        && demangled().is_some_and(|name| name.contains("::~"))
 }

@@ -59,7 +59,7 @@ pub fn write_crate(folder: &Path, build: &Build, toolchain: &Toolchain, into: &P
             format!("#![no_std]\n#![allow(warnings)]\n{}", bindings.rust),
         )?;
         let glue = (bindings.needs_glue || survey.sources.is_empty()).then_some(&bindings);
-        script::write(into, &setting.search_flags(), &survey.sources, glue)
+        script::write(into, &setting.search_flags(), &survey.sources, &survey.spare, glue)
     };
     write().with_context(|| format!("cannot write a crate in {}", into.display()))
 }

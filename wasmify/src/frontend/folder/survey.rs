@@ -31,6 +31,7 @@ const NOT_LIBRARY: &[&str] = &[
     "fuzzer",
     "fuzzers",
     "fuzzing",
+    "ossfuzz",
     "sample",
     "samples",
     "test",
@@ -45,14 +46,16 @@ pub struct Survey<'a> {
     /// compile together.
     pub namesake: Option<PathBuf>,
     pub sources: Vec<PathBuf>,
+    /// Source files that another includes. One may be a fragment, or a unit in its own right too.
+    pub spare: Vec<PathBuf>,
     /// The folders to search for included files.
     pub search: Vec<PathBuf>,
 }
 
 impl<'a> Survey<'a> {
     pub fn of(root: &'a Path, build: &Build) -> Result<Self> {
-        let (headers, sources, search) = Default::default();
-        let mut survey = Survey { root, headers, namesake: None, sources, search };
+        let (headers, sources, spare, search) = Default::default();
+        let mut survey = Survey { root, headers, namesake: None, sources, spare, search };
         let files = library_files(root);
         survey.headers = survey.named("headers", &build.headers, is_header)?;
         if build.headers.is_empty() {
@@ -60,7 +63,7 @@ impl<'a> Survey<'a> {
         }
         survey.sources = survey.named("sources", &build.sources, is_source)?;
         if build.sources.is_empty() {
-            survey.sources = library_sources(&files);
+            (survey.sources, survey.spare) = library_sources(&files);
         }
         let holders = survey.headers.iter().chain(files.iter().filter(|file| is_header(file)));
         let folders =
@@ -185,8 +188,8 @@ fn library_files(root: &Path) -> Vec<PathBuf> {
     tree::files(root).filter(is_library).collect()
 }
 
-/// The source files, less programs, tests and those that another file includes.
-fn library_sources(files: &[PathBuf]) -> Vec<PathBuf> {
+/// The source files, less programs and tests: those that no file includes, and the others.
+fn library_sources(files: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let text =
         |file: &PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
     let mut sources: Vec<PathBuf> = files.iter().filter(|file| is_source(file)).cloned().collect();
@@ -208,8 +211,9 @@ fn library_sources(files: &[PathBuf]) -> Vec<PathBuf> {
             included.extend(name.and_then(|name| file.with_file_name(name).canonicalize().ok()));
         }
     }
-    sources.retain(|file| !file.canonicalize().is_ok_and(|file| included.contains(&file)));
     sources
+        .into_iter()
+        .partition(|file| !file.canonicalize().is_ok_and(|it| included.contains(&it)))
 }
 
 /// Whether the text has a `main` that no `#if` guards.
@@ -218,8 +222,9 @@ fn defines_main(text: &str) -> bool {
     text.lines().any(|line| {
         let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
         depth += i32::from(directive.starts_with("if")) - i32::from(directive.starts_with("endif"));
-        let after = line.strip_prefix("int ").unwrap_or(line).strip_prefix("main");
-        depth == 0 && after.is_some_and(|after| after.trim_start().starts_with('('))
+        let head = line.split_once('(').map_or("", |(head, _)| head.trim_end());
+        let is_type = |word: &str| word.chars().all(char::is_alphanumeric) && !word.is_empty();
+        depth == 0 && (head == "main" || head.strip_suffix(" main").is_some_and(is_type))
     })
 }
 
@@ -294,6 +299,7 @@ mod tests {
             ("all.c", "#include \"part.c\"\n#ifdef DEMO\nint main(void) {}\n#endif\n"),
             ("part.c", ""),
             ("tool.c", "int\nmain (int argc, char **argv) {}"),
+            ("other.c", "Native main ( void )"),
             ("foo_test.c", ""),
         ];
         assert_eq!(chosen(&files, &Build::default()), "foo.h |  | all.c");

@@ -49,7 +49,7 @@ pub fn read(
     })?;
     let bindings = headers.bind()?;
     if bindings.needs_glue {
-        script::write(guest, &setting.search_flags(), &[], Some(&bindings))?;
+        script::write(guest, &setting.search_flags(), &[], &[], Some(&bindings))?;
     }
     let text = format!("{declared}\nmod headers {{\n{}}}\n", bindings.rust);
     frontend::read(id, &mut WithRoot { crates, id, text })

@@ -14,13 +14,17 @@ use anyhow::{Context, Result};
 
 use super::header::Bindings;
 
+/// A `spare` file is left out if it does not compile, and only supplies what no other file does.
 pub fn write(
     package: &Path,
     flags: &[String],
     sources: &[PathBuf],
+    spare: &[PathBuf],
     glue: Option<&Bindings>,
 ) -> Result<()> {
-    let mut files: Vec<String> = sources.iter().map(|file| file.display().to_string()).collect();
+    let names =
+        |files: &[PathBuf]| files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>();
+    let mut files = [names(sources), names(spare)].concat();
     let write = |name: &str, text: &str| {
         let path = package.join(name);
         fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
@@ -33,6 +37,7 @@ pub fn write(
     }
     write("flags", &flags.join("\0"))?;
     write("files", &files.join("\0"))?;
+    write("spare", &names(spare).join("\0"))?;
     write("build.rs", include_str!("program.rs"))
 }
 
