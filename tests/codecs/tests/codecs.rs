@@ -51,13 +51,23 @@ fn both_ways(
 #[test]
 fn zlib() -> Result<()> {
     let encode = |plain: &[u8]| libz_sandbox::compress(plain, native::ZLIB_LEVEL);
-    both_ways(encode, libz_sandbox::decompress, [native::zlib_encode, native::zlib_decode], ErrorKind::Limit)
+    both_ways(
+        encode,
+        libz_sandbox::decompress,
+        [native::zlib_encode, native::zlib_decode],
+        ErrorKind::Limit,
+    )
 }
 
 #[test]
 fn zstd() -> Result<()> {
     let encode = |plain: &[u8]| zstd_sandbox::compress(plain, native::ZSTD_LEVEL);
-    both_ways(encode, zstd_sandbox::decompress, [native::zstd_encode, native::zstd_decode], ErrorKind::Limit)
+    both_ways(
+        encode,
+        zstd_sandbox::decompress,
+        [native::zstd_encode, native::zstd_decode],
+        ErrorKind::Limit,
+    )
 }
 
 #[test]
@@ -74,19 +84,34 @@ fn zstd_at_other_levels() -> Result<()> {
 #[test]
 fn lz4() -> Result<()> {
     let native = [native::lz4_encode, native::lz4_decode];
-    both_ways(lz4_sandbox::compress_block, lz4_sandbox::decompress_block, native, ErrorKind::Library)
+    both_ways(
+        lz4_sandbox::compress_block,
+        lz4_sandbox::decompress_block,
+        native,
+        ErrorKind::Library,
+    )
 }
 
 #[test]
 fn bzip2() -> Result<()> {
     let encode = |plain: &[u8]| bzip2_sandbox::compress(plain, native::BZIP2_LEVEL);
-    both_ways(encode, bzip2_sandbox::decompress, [native::bzip2_encode, native::bzip2_decode], ErrorKind::Limit)
+    both_ways(
+        encode,
+        bzip2_sandbox::decompress,
+        [native::bzip2_encode, native::bzip2_decode],
+        ErrorKind::Limit,
+    )
 }
 
 #[test]
 fn snappy() -> Result<()> {
     let native = [native::snappy_encode, native::snappy_decode];
-    both_ways(snappy_src_sandbox::compress, snappy_src_sandbox::decompress, native, ErrorKind::Limit)
+    both_ways(
+        snappy_src_sandbox::compress,
+        snappy_src_sandbox::decompress,
+        native,
+        ErrorKind::Limit,
+    )
 }
 
 #[test]
@@ -101,11 +126,17 @@ fn webp() -> Result<()> {
 
     let lossy = native::webp_encode(rgb, width, <[u8]>::to_vec);
     assert!(libwebp_sandbox::encode_rgb(rgb, w, h, w * 3, native::WEBP_QUALITY)? == lossy);
-    assert!(libwebp_sandbox::decode_rgb(&lossy, MAX)? == (native::webp_decode(&lossy, <[u8]>::to_vec), w, h));
+    assert!(
+        libwebp_sandbox::decode_rgb(&lossy, MAX)?
+            == (native::webp_decode(&lossy, <[u8]>::to_vec), w, h)
+    );
     assert_eq!(libwebp_sandbox::dimensions(&lossy)?, (w, h));
     assert_eq!(libwebp_sandbox::features(&lossy)?.has_alpha, 0);
 
-    assert_eq!(libwebp_sandbox::decode_rgb(&lossy[..100], MAX).unwrap_err().kind(), ErrorKind::Library);
+    assert_eq!(
+        libwebp_sandbox::decode_rgb(&lossy[..100], MAX).unwrap_err().kind(),
+        ErrorKind::Library
+    );
     assert_eq!(libwebp_sandbox::decode_rgb(&lossy, 100).unwrap_err().kind(), ErrorKind::Limit);
     let short = libwebp_sandbox::encode_rgb(&rgb[1..], w, h, w * 3, 75.0);
     assert_eq!(short.unwrap_err().kind(), ErrorKind::Invalid);
@@ -115,15 +146,26 @@ fn webp() -> Result<()> {
 #[test]
 fn an_error_has_the_librarys_own_words() {
     let error = zstd_sandbox::decompress(b"not zstd at all", MAX).unwrap_err();
-    assert_eq!((&*error.to_string(), error.code()), ("ZSTD_decompress failed: Unknown frame descriptor", Some(10)));
+    assert_eq!(
+        (&*error.to_string(), error.code()),
+        ("ZSTD_decompress failed: Unknown frame descriptor", Some(10))
+    );
     let error = libz_sandbox::gunzip(b"not gzip at all", MAX).unwrap_err();
     assert_eq!(error.to_string(), "inflate failed: incorrect header check");
 }
 
 #[test]
 fn streams_that_follow_each_other_are_all_decoded() -> Result<()> {
-    let gzip = [libz_sandbox::gzip(b"one ", 9)?, libz_sandbox::gzip(b"", 0)?, libz_sandbox::gzip(b"two", 1)?].concat();
-    assert_eq!((&gzip[..2], libz_sandbox::gunzip(&gzip, 7)?), (&[0x1f, 0x8b][..], b"one two".to_vec()));
+    let gzip = [
+        libz_sandbox::gzip(b"one ", 9)?,
+        libz_sandbox::gzip(b"", 0)?,
+        libz_sandbox::gzip(b"two", 1)?,
+    ]
+    .concat();
+    assert_eq!(
+        (&gzip[..2], libz_sandbox::gunzip(&gzip, 7)?),
+        (&[0x1f, 0x8b][..], b"one two".to_vec())
+    );
     let bzip2 = [b"one ", b"two."].map(|part| natively(native::bzip2_encode, part)).concat();
     assert_eq!(bzip2_sandbox::decompress(&bzip2, 8)?, b"one two.");
     let trailing = bzip2_sandbox::decompress(&[&bzip2[..], b"junk"].concat(), MAX);
@@ -138,7 +180,12 @@ fn a_stream_takes_its_input_and_output_in_pieces() -> Result<()> {
     let packed = natively(native::zlib_encode, &sample);
     let (mut rest, mut plain) = (&packed[..], Vec::new());
     loop {
-        let step = zlib.inflate(&inflater, &rest[..rest.len().min(333)], libz_sandbox::raw::Z_NO_FLUSH, &window)?;
+        let step = zlib.inflate(
+            &inflater,
+            &rest[..rest.len().min(333)],
+            libz_sandbox::raw::Z_NO_FLUSH,
+            &window,
+        )?;
         plain.extend_from_slice(zlib.view(window.slice(..step.written)?)?);
         rest = &rest[step.read..];
         if step.status == libz_sandbox::raw::Z_STREAM_END {
@@ -153,7 +200,11 @@ fn a_stream_takes_its_input_and_output_in_pieces() -> Result<()> {
 fn lz4_frames_round_trip() -> Result<()> {
     let (sample, mut lz4) = (sample(), lz4_sandbox::Sandbox::new()?);
     let compressor = lz4.compressor()?;
-    let parts = [lz4.begin_frame(&compressor, None)?, lz4.continue_frame(&compressor, &sample, MAX)?, lz4.end_frame(&compressor, MAX)?];
+    let parts = [
+        lz4.begin_frame(&compressor, None)?,
+        lz4.continue_frame(&compressor, &sample, MAX)?,
+        lz4.end_frame(&compressor, MAX)?,
+    ];
     let frame = parts.iter().map(|part| lz4.view(part)).collect::<Result<Vec<_>>>()?.concat();
     assert!(lz4_sandbox::decompress_frame(&frame, MAX)? == sample);
     Ok(())

@@ -68,7 +68,7 @@ int run_hook(const struct hooks *hooks) { return hooks->get(-3); }
 
 int recurse(int depth) {
     volatile char frame[4096];
-    frame[0] = depth;
+    frame[depth % 4096] = 1;
     return recurse(depth + 1) + frame[0];
 }
 

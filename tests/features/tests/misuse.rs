@@ -7,10 +7,17 @@ use std::process::Command;
 #[test]
 fn each_misuse_gives_its_error_and_nothing_else_does() {
     let marked = include_str!("../examples/misuse.rs").lines().zip(1..);
-    let expected: BTreeSet<(u32, &str)> = marked.filter_map(|(line, number)| Some((number, line.split_once(" // ")?.1))).collect();
+    let expected: BTreeSet<(u32, &str)> =
+        marked.filter_map(|(line, number)| Some((number, line.split_once(" // ")?.1))).collect();
 
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--example=misuse", "--features=misuse", "--message-format=short", "--color=never"])
+        .args([
+            "build",
+            "--example=misuse",
+            "--features=misuse",
+            "--message-format=short",
+            "--color=never",
+        ])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .output()
         .unwrap();

@@ -103,7 +103,25 @@ fn variadic_and_long_parameter_lists_arrive() -> Result<()> {
     assert_eq!(sandbox.raw().total(kinds.ptr(), &args)?, (1i64 << 40) as f64 + 23.5);
 
     let last = sandbox.copy_in(&[1000])?;
-    let sum = sandbox.raw().many(200, 1 << 40, -3, 2.0, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, true, last.ptr())?;
+    let sum = sandbox.raw().many(
+        200,
+        1 << 40,
+        -3,
+        2.0,
+        1,
+        1,
+        1,
+        1,
+        1,
+        1,
+        1,
+        1,
+        1,
+        1,
+        1,
+        true,
+        last.ptr(),
+    )?;
     assert_eq!(sum, (1 << 40) + 1211);
     assert_eq!(sandbox.raw().widen(0xfd)?, -3);
     Ok(())
@@ -127,7 +145,10 @@ fn function_pointers_work_in_both_directions() -> Result<()> {
 fn an_overflow_of_the_c_stack_traps() -> Result<()> {
     let error = Sandbox::new()?.raw().recurse(0).unwrap_err();
     let fault = error.fault().unwrap();
-    assert_eq!((fault.kind(), fault.message()), (FaultKind::StackOverflow, "overflow of the C stack"));
+    assert_eq!(
+        (fault.kind(), fault.message()),
+        (FaultKind::StackOverflow, "overflow of the C stack")
+    );
     assert_eq!(fault.backtrace().next(), Some("recurse"));
     Ok(())
 }

@@ -37,7 +37,8 @@ fn a_status_is_an_error_that_leaves_the_sandbox_working() -> Result<()> {
 fn a_maximum_above_the_memory_limit_costs_nothing_until_it_is_needed() -> Result<()> {
     assert_eq!(sampler_sandbox::repeat(b"a", 2, usize::MAX)?, b"aa");
     let mut sandbox = Sandbox::with_limits(Limits::new().memory(16 << 20))?;
-    let kept = (0..100).map(|_| sandbox.repeat("abc", 1000, usize::MAX)).collect::<Result<Vec<_>>>()?;
+    let kept =
+        (0..100).map(|_| sandbox.repeat("abc", 1000, usize::MAX)).collect::<Result<Vec<_>>>()?;
     assert_eq!(sandbox.view(&kept[99])?.len(), 3000);
     let error = sandbox.repeat("a", 17 << 20, usize::MAX).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Limit);
@@ -61,7 +62,10 @@ fn a_count_that_cannot_be_true_is_a_fault() -> Result<()> {
 fn an_input_that_is_too_short_for_the_other_arguments_is_refused() -> Result<()> {
     assert_eq!(sampler_sandbox::sum_rows(&[1, 2, 3, 4, 5, 6], 2)?, 21);
     for rows in [3, -1] {
-        assert_eq!(sampler_sandbox::sum_rows(&[0; 6], rows).unwrap_err().kind(), ErrorKind::Invalid);
+        assert_eq!(
+            sampler_sandbox::sum_rows(&[0; 6], rows).unwrap_err().kind(),
+            ErrorKind::Invalid
+        );
     }
     Ok(())
 }
@@ -107,10 +111,15 @@ fn a_closure_borrows_for_one_call_and_reenters_the_sandbox() -> Result<()> {
 fn a_handle_keeps_what_it_needs_until_it_is_freed() -> Result<()> {
     let (mut sandbox, (sender, seen)) = (Sandbox::new()?, mpsc::channel());
     let parent = sandbox.counter_new(None, "parent ")?;
-    sandbox.counter_watch(&parent, move |_, (value,)| sender.send(value).map_err(sampler_sandbox::Error::host))?;
+    sandbox.counter_watch(&parent, move |_, (value,)| {
+        sender.send(value).map_err(sampler_sandbox::Error::host)
+    })?;
     assert_eq!(sandbox.counter_add(&parent, 2)?, 2);
     let error = sandbox.counter_add(&parent, -1).unwrap_err();
-    assert_eq!((&*error.to_string(), error.code()), ("counter_add failed: only counts up", Some(-7)));
+    assert_eq!(
+        (&*error.to_string(), error.code()),
+        ("counter_add failed: only counts up", Some(-7))
+    );
 
     let child = sandbox.counter_new(Some(&parent), "child ")?;
     assert_eq!(Sandbox::new()?.counter_add(&child, 1).unwrap_err().kind(), ErrorKind::Invalid);

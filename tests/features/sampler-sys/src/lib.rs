@@ -95,15 +95,36 @@ unsafe extern "C" {
     pub fn total(kinds: *const c_char, ...) -> f64;
     #[rustfmt::skip]
     pub fn many(
-        a: u8, b: i64, c: i16, d: f64, e: c_int, f: c_int, g: c_int, h: c_int, i: c_int, j: c_int,
-        k: c_int, l: c_int, m: c_int, n: c_int, o: c_int, p: bool, q: *const c_int,
+        a: u8,
+        b: i64,
+        c: i16,
+        d: f64,
+        e: c_int,
+        f: c_int,
+        g: c_int,
+        h: c_int,
+        i: c_int,
+        j: c_int,
+        k: c_int,
+        l: c_int,
+        m: c_int,
+        n: c_int,
+        o: c_int,
+        p: bool,
+        q: *const c_int,
     ) -> i64;
     pub fn scaler() -> extern "C" fn(point, c_int) -> point;
     pub fn run_hook(hooks: *const hooks) -> c_int;
     pub fn recurse(depth: c_int) -> c_int;
     pub fn call_rust(code: c_int);
 
-    pub fn repeat(src: *const c_char, src_len: c_int, dst: *mut c_char, dst_len: c_int, times: c_int) -> c_int;
+    pub fn repeat(
+        src: *const c_char,
+        src_len: c_int,
+        dst: *mut c_char,
+        dst_len: c_int,
+        times: c_int,
+    ) -> c_int;
     pub fn claim(dst: *mut c_void, len: usize, count: c_int) -> c_int;
     pub fn sum_rows(cells: *const i32, rows: c_int) -> c_int;
     pub fn live_blocks() -> c_int;
