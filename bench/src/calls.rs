@@ -1,0 +1,77 @@
+//! The cost of crossing the boundary.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::time::Duration;
+
+use calls_sandbox::{Limits, Sandbox};
+use wasmtime::{Func, Ref};
+
+use crate::direct::{self, Direct};
+use crate::timer::{Timer, Variant};
+
+const CALLBACKS: i32 = 1000;
+
+pub fn run(timer: &mut Timer, _: &Path) {
+    let mut ours = Sandbox::new().unwrap();
+    let mut guest = Direct::new(&direct::wasm("sandboxes/calls"));
+
+    let empty = guest.function::<(), ()>("empty");
+    timer.compare(
+        "empty",
+        1,
+        vec![
+            Variant::new("wasmtime", || guest.call(&empty, ())),
+            Variant::new("cranelift", || ours.empty().unwrap()),
+            Variant::new("unsandboxed", || calls_sys::empty()),
+        ],
+    );
+
+    let mut timed = Sandbox::with_limits(Limits::new().deadline(Duration::from_secs(10))).unwrap();
+    timer.compare(
+        "empty, with a deadline",
+        1,
+        vec![Variant::new("cranelift", || timed.empty().unwrap())],
+    );
+
+    let ends = guest.function::<_, i32>("ends");
+    for (name, len) in [("pass 16 bytes", 16), ("pass 16 MiB", 16 << 20)] {
+        let data = vec![1; len];
+        let (buffer, address) = (ours.copy_in(&data).unwrap(), guest.copy_in(&data));
+        assert_eq!(ours.ends(&buffer).unwrap(), 2);
+        timer.compare(
+            name,
+            1,
+            vec![
+                Variant::new("wasmtime", || guest.call(&ends, black_box((address, len as u32)))),
+                Variant::new("cranelift", || ours.ends(black_box(&buffer)).unwrap()),
+            ],
+        );
+    }
+
+    extern "C" fn increment(value: i32) -> i32 {
+        value + 1
+    }
+    let call_back = guest.function::<_, i32>("call-back");
+    let host = Ref::Func(Some(Func::wrap(&mut guest.store, |value: i32| value + 1)));
+    let table = guest.instance.get_table(&mut guest.store, "__indirect_function_table").unwrap();
+    let host = table.grow(&mut guest.store, 1, host).unwrap() as u32;
+    timer.compare(
+        "callback",
+        CALLBACKS as u32,
+        vec![
+            Variant::new("wasmtime", || {
+                assert_eq!(guest.call(&call_back, (host, CALLBACKS)), CALLBACKS)
+            }),
+            Variant::new("cranelift", || {
+                assert_eq!(
+                    ours.call_back(|_, (value,)| Ok(value + 1), CALLBACKS).unwrap(),
+                    CALLBACKS
+                )
+            }),
+            Variant::new("unsandboxed", || {
+                assert_eq!(calls_sys::call_back(increment, CALLBACKS), CALLBACKS)
+            }),
+        ],
+    );
+}

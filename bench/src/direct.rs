@@ -1,0 +1,67 @@
+//! A module on Wasmtime as it comes, with nothing of wasmify's runtime.
+
+use std::path::Path;
+
+use wasmtime::{
+    Engine, Instance, Linker, Memory, Module, Store, TypedFunc, WasmParams, WasmResults,
+};
+
+pub struct Direct {
+    pub store: Store<()>,
+    pub instance: Instance,
+    memory: Memory,
+}
+
+/// The module of a generated crate, whose folder is relative to `bench/`.
+pub fn wasm(folder: &str) -> Vec<u8> {
+    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join("module.wasm")).unwrap()
+}
+
+impl Direct {
+    pub fn new(wasm: &[u8]) -> Self {
+        let engine = Engine::default();
+        let module = Module::new(&engine, wasm).unwrap();
+        let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
+        linker.define_unknown_imports_as_traps(&module).unwrap();
+        let instance = linker.instantiate(&mut store, &module).unwrap();
+        let memory = instance.get_memory(&mut store, "memory").unwrap();
+        Self { store, instance, memory }
+    }
+
+    /// The function with this name in the module's WIT.
+    pub fn function<A: WasmParams, R: WasmResults>(&mut self, name: &str) -> TypedFunc<A, R> {
+        let suffix = format!("#{name}");
+        let export =
+            self.instance.exports(&mut self.store).find(|export| export.name().ends_with(&suffix));
+        export.expect(name).into_func().unwrap().typed(&self.store).unwrap()
+    }
+
+    pub fn call<A: WasmParams, R: WasmResults>(
+        &mut self,
+        function: &TypedFunc<A, R>,
+        args: A,
+    ) -> R {
+        function.call(&mut self.store, args).unwrap()
+    }
+
+    /// The address of a copy of `bytes`.
+    pub fn copy_in(&mut self, bytes: &[u8]) -> u32 {
+        let allocate = self.function::<_, u32>("allocate");
+        let address = self.call(&allocate, (bytes.len() as u32, 16u32));
+        self.bytes(address, bytes.len() as u32).copy_from_slice(bytes);
+        address
+    }
+
+    pub fn bytes(&mut self, address: u32, len: u32) -> &mut [u8] {
+        &mut self.memory.data_mut(&mut self.store)[address as usize..][..len as usize]
+    }
+
+    pub fn word(&mut self, address: u32) -> u32 {
+        u32::from_le_bytes(self.bytes(address, 4).try_into().unwrap())
+    }
+
+    pub fn set_words(&mut self, address: u32, words: &[u32]) {
+        let bytes = self.bytes(address, words.len() as u32 * 4).chunks_mut(4);
+        bytes.zip(words).for_each(|(place, word)| place.copy_from_slice(&word.to_le_bytes()));
+    }
+}
