@@ -139,12 +139,12 @@ fn diagnose(machine: &mut dyn Machine, fault: Fault) -> Fault {
             _ => fault,
         },
         // `assert` and `std::terminate` say why before they abort.
-        FaultKind::Abort => {
+        kind @ (FaultKind::Abort | FaultKind::Exception) => {
             let stderr = machine.state().wasi.stderr().trim_ascii_end();
             match stderr.rsplit(|byte| *byte == b'\n').next().filter(|line| !line.is_empty()) {
                 Some(line) => {
                     let message = format!("{} after writing: {}", fault.message(), printable(line));
-                    fault.explained(FaultKind::Abort, message)
+                    fault.explained(kind, message)
                 }
                 None => fault,
             }

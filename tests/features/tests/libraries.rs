@@ -2,7 +2,7 @@
 
 #![forbid(unsafe_code)]
 
-use libraries_sandbox::{Result, Sandbox};
+use libraries_sandbox::{FaultKind, Result, Sandbox};
 
 macro_rules! checks {
     ($($name:ident),*) => {$(
@@ -28,7 +28,9 @@ checks!(
 #[test]
 fn an_uncaught_exception_is_a_fault_with_its_type_and_message() -> Result<()> {
     let error = Sandbox::new()?.raw().throw_uncaught().unwrap_err();
-    let message = error.fault().expect("a fault").message();
+    let fault = error.fault().expect("a fault");
+    assert_eq!(fault.kind(), FaultKind::Exception);
+    let message = fault.message();
     assert!(message.contains("std::out_of_range: too deep"), "{message}");
     Ok(())
 }

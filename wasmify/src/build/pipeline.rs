@@ -176,7 +176,10 @@ fn licenses(crates: &[&Crate], source: &Crate, source_root: &Path, job: &Job) ->
         root: if krate.id == source.id { source_root } else { graph::root(krate) },
         license_file: krate.license_file.as_ref().map(|file| file.as_std_path()),
     });
-    licenses::collect(&compiled.collect::<Vec<_>>())
+    let mut found = licenses::collect(&compiled.collect::<Vec<_>>())?;
+    let libc = job.toolchain.licenses()?.into_iter();
+    found.files.extend(libc.map(|(name, text)| (format!("licenses/{name}"), text)));
+    Ok(found)
 }
 
 fn own_versions() -> [(String, String); 2] {

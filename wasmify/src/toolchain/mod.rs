@@ -150,6 +150,24 @@ impl Toolchain {
         args
     }
 
+    /// The names and texts of the notices that the guest's C library asks to be shipped with it.
+    /// libc++ asks for none in compiled form.
+    pub fn licenses(&self) -> Result<Vec<(&'static str, Vec<u8>)>> {
+        let read = |(name, file)| {
+            let path = self.zig.lib().join(file);
+            Ok((name, fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?))
+        };
+        [
+            ("musl/COPYRIGHT", "libc/musl/COPYRIGHT"),
+            ("wasi-libc/LICENSE", "libc/wasi/LICENSE"),
+            ("wasi-libc/LICENSE-MIT", "libc/wasi/LICENSE-MIT"),
+            ("zig/LICENSE", "../LICENSE"),
+        ]
+        .into_iter()
+        .map(read)
+        .collect()
+    }
+
     /// The shared library's own path, which is also a valid `LIBCLANG_PATH`.
     pub fn libclang(&self) -> Result<PathBuf> {
         let found = optional::libclang(&self.store).map(|tool| tool.path);

@@ -20,6 +20,10 @@ pub fn translate(error: wasmtime::Error) -> Error {
             Some(fault) => fault.clone(),
             None => return ours,
         },
+        // The toolchain's guard has passed the exception to `std::terminate`, for its message.
+        Err(_) if names.iter().any(|name| name == "wasmify_uncaught") => {
+            Fault::new(FaultKind::Exception, "uncaught C++ exception")
+        }
         Err(error) => classify(&error),
     };
     fault.at(names.iter().map(String::as_str)).into()
