@@ -33,6 +33,8 @@ pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use fault::{Fault, FaultKind};
 pub use glue::{Input, Progress};
+#[cfg(feature = "grants")]
+pub use imports::Grants;
 pub use limits::Limits;
 pub use memory::{Buffer, Field, Plain, Ptr, Span, Unaligned, Value, Void};
 pub use sandbox::{Library, Sandbox};
@@ -47,6 +49,8 @@ pub mod __private {
     pub use crate::memory::{Owner, Union, get_bits, set_bits};
     pub use crate::module::Module;
     pub use crate::sandbox::instantiate;
+    #[cfg(feature = "grants")]
+    pub use crate::sandbox::instantiate_with_grants;
 
     pub mod tool {
         pub use crate::tool::*;

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use crate::backend::{self, Machine};
 use crate::context::Wraps;
-use crate::imports::Wasi;
+use crate::imports::{Granted, Wasi};
 use crate::module::Module;
 use crate::state::State;
 use crate::{Context, Limits, Result, call};
@@ -37,13 +38,20 @@ impl<L: Library + ?Sized> Sandbox<L> {
     pub fn with_limits(limits: Limits) -> Result<Self> {
         instantiate(L::module(), limits)
     }
+
+    /// Starts an instance with these limits, and with access to what the host grants.
+    #[cfg(feature = "grants")]
+    pub fn with_grants(limits: Limits, grants: crate::Grants) -> Result<Self> {
+        instantiate_with_grants(L::module(), limits, grants)
+    }
 }
 
 impl<L: Wraps + ?Sized> Sandbox<L> {
-    /// Replaces the instance by a fresh one with the same limits, as is needed after a fault.
-    /// Buffers, handles and pointers from the old one give errors from now on.
+    /// Replaces the instance by a fresh one with the same limits and grants, as is needed after a
+    /// fault. Buffers, handles and pointers from the old one give errors from now on.
     pub fn reset(&mut self) -> Result<()> {
-        *self = instantiate(self.module, self.machine.state().limits.clone())?;
+        let State { limits, wasi, .. } = self.machine.state();
+        *self = start(self.module, limits.clone(), wasi.granted())?;
         Ok(())
     }
 }
@@ -53,7 +61,25 @@ pub fn instantiate<L: Wraps + ?Sized>(
     module: &'static Module,
     limits: Limits,
 ) -> Result<Sandbox<L>> {
-    let mut machine = backend::start(module, State::new(limits, Wasi::new()))?;
+    start(module, limits, Arc::default())
+}
+
+/// Starts an instance of any module, with grants.
+#[cfg(feature = "grants")]
+pub fn instantiate_with_grants<L: Wraps + ?Sized>(
+    module: &'static Module,
+    limits: Limits,
+    grants: crate::Grants,
+) -> Result<Sandbox<L>> {
+    start(module, limits, Arc::new(grants.check()?))
+}
+
+fn start<L: Wraps + ?Sized>(
+    module: &'static Module,
+    limits: Limits,
+    granted: Arc<Granted>,
+) -> Result<Sandbox<L>> {
+    let mut machine = backend::start(module, State::new(limits, Wasi::new(granted)))?;
     call::initialize(Context::new_mut(&mut *machine))?;
     Ok(Sandbox { machine, module, library: PhantomData })
 }

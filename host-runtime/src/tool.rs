@@ -27,8 +27,8 @@ pub fn describe_import(module: &str, name: &str) -> Option<&'static str> {
     imports::find(module, name).map(|import| import.description)
 }
 
-/// Runs the module's constructors. `None` means that their result depends on the time of day or
-/// on entropy, so every instance must run them for itself.
+/// Runs the module's constructors. `None` means that their result depends on the time of day,
+/// entropy or grants, so every instance must run them for itself.
 pub fn snapshot(wasm: &[u8]) -> Result<Option<Snapshot>> {
     let limits = Limits::new().memory(1 << 30).deadline(Duration::from_secs(60));
     let (mut machine, globals) = backend::start_once(wasm, State::new(limits, Wasi::frozen()))?;

@@ -1,9 +1,18 @@
 //! Everything that a guest can import.
 
 mod clock;
-mod streams;
+mod descriptors;
+mod environment;
+mod files;
+#[cfg(feature = "grants")]
+mod grants;
+mod names;
+mod transfer;
 mod wasi;
 
+pub(crate) use descriptors::Granted;
+#[cfg(feature = "grants")]
+pub use grants::Grants;
 pub(crate) use wasi::Wasi;
 
 use crate::error::printable;

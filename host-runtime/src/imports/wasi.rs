@@ -1,9 +1,12 @@
-//! WASI preview 1. A guest gets clocks, randomness and a captured standard error. Every other
-//! call answers as on a system with no files, no network and no environment.
+//! WASI preview 1. A guest gets clocks, randomness, a captured standard error and its grants.
+//! Every other call answers as on a system with no network and one folder that cannot be changed.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Import, clock, pointer, streams};
+use super::descriptors::{Descriptors, Granted};
+use super::transfer::{Direction, transfer};
+use super::{Import, clock, environment, files, names, pointer};
 use crate::{Context, Error, Fault, FaultKind, Result};
 
 /// The most standard error that is kept.
@@ -16,19 +19,26 @@ pub(crate) struct Wasi {
     /// The monotonic clock counts from here. At build time it stands at 0.
     pub(super) started: Option<Instant>,
     pub(super) saw_the_world: bool,
+    pub(super) granted: Arc<Granted>,
+    pub(super) descriptors: Descriptors,
 }
 
 impl Wasi {
-    pub fn new() -> Self {
-        Self { started: Some(Instant::now()), ..Self::frozen() }
+    pub fn new(granted: Arc<Granted>) -> Self {
+        let (descriptors, started) = (Descriptors::new(&granted), Some(Instant::now()));
+        Self { stderr: Vec::new(), started, saw_the_world: false, granted, descriptors }
     }
 
     /// For running constructors at build time.
     pub fn frozen() -> Self {
-        Self { stderr: Vec::new(), started: None, saw_the_world: false }
+        Self { started: None, ..Self::new(Arc::default()) }
     }
 
-    /// Whether the guest has read the time of day or drawn entropy.
+    pub fn granted(&self) -> Arc<Granted> {
+        self.granted.clone()
+    }
+
+    /// Whether the guest has read the time of day, drawn entropy or looked for a grant.
     pub fn saw_the_world(&self) -> bool {
         self.saw_the_world
     }
@@ -58,11 +68,21 @@ pub(super) enum Failure {
 pub(super) type Answer = Result<(), Failure>;
 
 impl Failure {
+    pub const DENIED: Self = Self::Errno(2);
     pub const BAD_DESCRIPTOR: Self = Self::Errno(8);
+    pub const EXISTS: Self = Self::Errno(20);
     pub const BAD_ADDRESS: Self = Self::Errno(21);
+    #[cfg(feature = "grants")]
+    pub const TOO_LARGE: Self = Self::Errno(22);
     pub const INVALID: Self = Self::Errno(28);
     pub const IO: Self = Self::Errno(29);
+    pub const TOO_MANY_FILES: Self = Self::Errno(33);
+    pub const NAME_TOO_LONG: Self = Self::Errno(37);
+    pub const NOT_FOUND: Self = Self::Errno(44);
     pub const NOT_IMPLEMENTED: Self = Self::Errno(52);
+    pub const NOT_A_FOLDER: Self = Self::Errno(54);
+    pub const NOT_A_SOCKET: Self = Self::Errno(57);
+    pub const NOT_PERMITTED: Self = Self::Errno(63);
     pub const NOT_SEEKABLE: Self = Self::Errno(70);
 }
 
@@ -94,7 +114,12 @@ pub(super) fn find(name: &str) -> Option<Import> {
             }
         };
     }
-    const FILES: &str = "use an open file: refused, as it has none";
+    const ENVIRONMENT: &str = "read the environment: empty unless the host grants variables";
+    const READ: &str = "read a file or a stream: only one that the host grants";
+    const WRITE: &str = "write to its captured standard error, and to what the host grants";
+    const FILES: &str = "use an open file: only one that the host grants";
+    const NAMES: &str = "find a file by name: only one that the host grants";
+    const CHANGES: &str = "list or change folders, links, rights or times: always refused";
 
     Some(match name {
         "clock_time_get" => import!("read the clock", |cx, id, _, out| clock::time(cx, id, out)),
@@ -108,53 +133,82 @@ pub(super) fn find(name: &str) -> Option<Import> {
         "random_get" => import!("draw random bytes", |cx, out, len| random(cx, out, len)),
         "proc_exit" => Import { description: "exit, which is a fault", run: exit },
         "proc_raise" => import!("raise a signal: refused", |_, ..| Err(Failure::NOT_IMPLEMENTED)),
-        "args_get" | "environ_get" => {
-            import!("read arguments or environment: they are empty", |_, ..| Ok(()))
+        "args_get" => import!("read its arguments: there are none", |_, ..| Ok(())),
+        "args_sizes_get" => import!("read its arguments: there are none", |cx, count, size| {
+            [count, size].into_iter().try_for_each(|out| Ok(cx.set(pointer(out), 0u32)?))
+        }),
+        "environ_get" => import!(ENVIRONMENT, |cx, list, text| environment::copy(cx, list, text)),
+        "environ_sizes_get" => import!(ENVIRONMENT, |cx, n, size| environment::sizes(cx, n, size)),
+        "fd_read" => import!(READ, |cx, fd, vectors, n, out| {
+            transfer(cx, Direction::Read, [fd, vectors, n, out], None)
+        }),
+        "fd_pread" => import!(READ, |cx, fd, vectors, n, at, out| {
+            transfer(cx, Direction::Read, [fd, vectors, n, out], Some(at))
+        }),
+        "fd_write" => import!(WRITE, |cx, fd, vectors, n, out| {
+            transfer(cx, Direction::Write, [fd, vectors, n, out], None)
+        }),
+        "fd_pwrite" => import!(FILES, |cx, fd, vectors, n, at, out| {
+            transfer(cx, Direction::Write, [fd, vectors, n, out], Some(at))
+        }),
+        "fd_seek" => import!(FILES, |cx, fd, by, from, out| files::seek(cx, fd, by, from, out)),
+        "fd_tell" => import!(FILES, |cx, fd, out| files::seek(cx, fd, 0, 1, out)),
+        "fd_fdstat_get" => import!(FILES, |cx, fd, out| files::describe(cx, fd, out)),
+        "fd_fdstat_set_flags" => import!(FILES, |cx, fd, flags| files::set_flags(cx, fd, flags)),
+        "fd_filestat_get" => import!(FILES, |cx, fd, out| {
+            files::open(cx, fd).cloned().and_then(|file| files::status(cx, &file, out))
+        }),
+        "fd_filestat_set_size" => import!(FILES, |cx, fd, size| {
+            files::open(cx, fd).and_then(|file| files::set_size(file, size))
+        }),
+        "fd_allocate" => import!(FILES, |cx, fd, at, len| {
+            files::open(cx, fd).and_then(|file| files::allocate(file, at, len))
+        }),
+        "fd_sync" | "fd_datasync" => {
+            import!(FILES, |cx, fd| files::open(cx, fd).and_then(|file| files::sync(file)))
         }
-        "args_sizes_get" | "environ_sizes_get" => {
-            import!("read arguments or environment: they are empty", |cx, count, size| {
-                [count, size].into_iter().try_for_each(|out| Ok(cx.set(pointer(out), 0u32)?))
+        "fd_advise" => import!(FILES, |cx, fd, ..| files::open(cx, fd).map(drop)),
+        "fd_close" => import!(FILES, |cx, fd| cx.state_mut().wasi.descriptors.remove(fd).map(drop)),
+        "fd_renumber" => {
+            import!(FILES, |cx, from, to| cx.state_mut().wasi.descriptors.renumber(from, to))
+        }
+        "fd_prestat_get" => import!(NAMES, |cx, fd, out| names::describe_folder(cx, fd, out)),
+        "fd_prestat_dir_name" => import!(NAMES, |cx, fd, at, n| names::folder_name(cx, fd, at, n)),
+        "path_open" => import!(NAMES, |cx, fd, _, path, len, how, rights, _, flags, out| {
+            names::open(cx, [fd, path, len], [how, rights, flags, out])
+        }),
+        "path_filestat_get" => {
+            import!(NAMES, |cx, fd, _, path, len, out| names::status(cx, [fd, path, len], out))
+        }
+        "path_readlink" => import!(CHANGES, |cx, fd, path, len, ..| {
+            names::refuse(cx, [fd, path, len], Failure::INVALID)
+        }),
+        "path_unlink_file" | "path_remove_directory" | "path_rename" => {
+            import!(CHANGES, |cx, fd, path, len, ..| {
+                names::refuse(cx, [fd, path, len], Failure::DENIED)
             })
         }
-        "fd_write" => import!("write to its captured standard error", |cx, fd, pieces, n, out| {
-            streams::write(cx, fd, pieces, n, out)
+        "path_filestat_set_times" | "path_link" => import!(CHANGES, |cx, fd, _, path, len, ..| {
+            names::refuse(cx, [fd, path, len], Failure::NOT_PERMITTED)
         }),
-        "fd_fdstat_get" => import!(FILES, |cx, fd, out| streams::describe(cx, fd, out)),
-        "fd_seek" | "fd_tell" => import!(FILES, |_, fd, ..| streams::seek(fd)),
-        "fd_advise"
-        | "fd_allocate"
-        | "fd_close"
-        | "fd_datasync"
-        | "fd_fdstat_set_flags"
-        | "fd_fdstat_set_rights"
-        | "fd_filestat_get"
-        | "fd_filestat_set_size"
-        | "fd_filestat_set_times"
-        | "fd_pread"
-        | "fd_pwrite"
-        | "fd_read"
-        | "fd_renumber"
-        | "fd_sync" => import!(FILES, |_, ..| Err(Failure::BAD_DESCRIPTOR)),
-        "fd_prestat_get"
-        | "fd_prestat_dir_name"
-        | "fd_readdir"
-        | "path_create_directory"
-        | "path_filestat_get"
-        | "path_filestat_set_times"
-        | "path_link"
-        | "path_open"
-        | "path_readlink"
-        | "path_remove_directory"
-        | "path_rename"
-        | "path_symlink"
-        | "path_unlink_file" => {
-            import!("use a folder or a path: always refused", |_, ..| Err(Failure::BAD_DESCRIPTOR))
+        "path_symlink" => import!(CHANGES, |cx, _, _, fd, ..| refuse(cx, fd, Failure::DENIED)),
+        "path_create_directory" | "fd_readdir" => {
+            import!(CHANGES, |cx, fd, ..| refuse(cx, fd, Failure::DENIED))
+        }
+        "fd_filestat_set_times" | "fd_fdstat_set_rights" => {
+            import!(CHANGES, |cx, fd, ..| refuse(cx, fd, Failure::NOT_PERMITTED))
         }
         "sock_accept" | "sock_recv" | "sock_send" | "sock_shutdown" => {
-            import!("use a socket: always refused", |_, ..| Err(Failure::BAD_DESCRIPTOR))
+            import!("use a socket: always refused", |cx, fd, ..| {
+                refuse(cx, fd, Failure::NOT_A_SOCKET)
+            })
         }
         _ => return None,
     })
+}
+
+fn refuse(cx: &mut Context, fd: u64, failure: Failure) -> Answer {
+    files::open(cx, fd).and(Err(failure))
 }
 
 fn random(cx: &mut Context, out: u64, len: u64) -> Answer {

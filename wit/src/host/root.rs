@@ -36,6 +36,9 @@ pub fn generate(plan: &Plan<'_>, description: &str) -> File {
             Limits, Progress, Ptr, Result, Span, Value, VarArg, Void,
         };
 
+        #[cfg(feature = "grants")]
+        pub use wasmify_runtime::Grants;
+
         /// One instance of the library. It dereferences to [`Context`].
         pub type Sandbox = wasmify_runtime::Sandbox<Context>;
 

@@ -1,0 +1,149 @@
+//! A guest's descriptors, and what the host has granted it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::wasi::Failure;
+
+const STDERR: usize = 2;
+/// The folder in which a guest opens files by name. It is there with or without grants, because
+/// the C library looks for it once, in a constructor, and that runs at build time.
+pub(super) const FOLDER: usize = 3;
+/// The descriptor of the first granted file. Opening a file never gives a lower one, so that
+/// output for a standard stream that was not granted cannot end up in a file.
+pub(super) const FIRST_FILE: usize = FOLDER + 1;
+pub(super) const MAX_DESCRIPTORS: usize = 1024;
+
+/// A file or a stream of the host's. A stream ignores positions. An operation that is still
+/// waiting at `deadline` fails.
+pub(super) trait Resource: Send + Sync {
+    /// The most that a guest may do with it.
+    fn access(&self) -> Access;
+    /// `None` for a stream.
+    fn status(&self) -> Result<Option<Status>, Failure>;
+    fn read(&self, into: &mut [u8], at: u64, deadline: Option<Instant>) -> Result<usize, Failure>;
+    fn write(&self, bytes: &[u8], at: u64, deadline: Option<Instant>) -> Result<usize, Failure>;
+    fn set_size(&self, size: u64) -> Result<(), Failure>;
+    fn sync(&self) -> Result<(), Failure>;
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Access {
+    pub read: bool,
+    pub write: bool,
+    pub seek: bool,
+    pub append: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Status {
+    pub size: u64,
+    /// In nanoseconds since 1970.
+    pub modified: u64,
+}
+
+/// What every instance of a sandbox starts with.
+#[derive(Clone, Default)]
+pub(crate) struct Granted {
+    /// Each is `NAME=value`.
+    pub(super) environment: Vec<Vec<u8>>,
+    pub(super) standard: [Option<Arc<dyn Resource>>; 3],
+    pub(super) files: Vec<(String, Arc<dyn Resource>)>,
+}
+
+impl Granted {
+    /// The position in `files` of the one with this name.
+    pub(super) fn find(&self, name: &[u8]) -> Option<usize> {
+        self.files.iter().position(|(other, _)| bare(other.as_bytes()) == bare(name))
+    }
+}
+
+/// A name without the leading `/` or `./`, which the C library may add or drop.
+pub(super) fn bare(mut name: &[u8]) -> &[u8] {
+    while let [b'/', rest @ ..] | [b'.', b'/', rest @ ..] = name {
+        name = rest;
+    }
+    name
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Descriptor {
+    /// `None` for the folder, and for a standard error that is only captured.
+    pub resource: Option<Arc<dyn Resource>>,
+    pub access: Access,
+    pub position: u64,
+    /// Tells files apart, in place of the host's own inode number.
+    pub inode: u64,
+    pub is_folder: bool,
+    /// Whether what is written to it is kept for `Context::stderr`.
+    pub is_captured: bool,
+}
+
+impl Descriptor {
+    fn of(resource: &Arc<dyn Resource>, number: usize) -> Self {
+        let (access, inode) = (resource.access(), number as u64 + 1);
+        Self { resource: Some(resource.clone()), access, inode, ..Self::default() }
+    }
+
+    /// For the granted file at `index`.
+    pub fn of_file(granted: &Granted, index: usize) -> Self {
+        Self::of(&granted.files[index].1, FIRST_FILE + index)
+    }
+
+    pub fn status(&self) -> Result<Option<Status>, Failure> {
+        self.resource.as_ref().map_or(Ok(None), |resource| resource.status())
+    }
+
+    pub fn size(&self) -> Result<u64, Failure> {
+        Ok(self.status()?.unwrap_or_default().size)
+    }
+}
+
+pub(super) struct Descriptors(Vec<Option<Descriptor>>);
+
+impl Descriptors {
+    pub fn new(granted: &Granted) -> Self {
+        let mut table = Vec::with_capacity(FIRST_FILE + granted.files.len());
+        for (number, stream) in granted.standard.iter().enumerate() {
+            table.push(stream.as_ref().map(|stream| Descriptor::of(stream, number)));
+        }
+        let stderr = table[STDERR].get_or_insert_with(Descriptor::default);
+        (stderr.access.write, stderr.is_captured) = (true, true);
+        table.push(Some(Descriptor { is_folder: true, ..Descriptor::default() }));
+        table.extend((0..granted.files.len()).map(|at| Some(Descriptor::of_file(granted, at))));
+        Self(table)
+    }
+
+    pub fn get(&mut self, fd: u64) -> Result<&mut Descriptor, Failure> {
+        self.slot(fd)?.as_mut().ok_or(Failure::BAD_DESCRIPTOR)
+    }
+
+    pub fn remove(&mut self, fd: u64) -> Result<Descriptor, Failure> {
+        self.slot(fd)?.take().ok_or(Failure::BAD_DESCRIPTOR)
+    }
+
+    /// Moves a descriptor over another that is open, as `freopen` does.
+    pub fn renumber(&mut self, from: u64, to: u64) -> Result<(), Failure> {
+        self.get(to)?;
+        *self.slot(to)? = Some(self.remove(from)?);
+        Ok(())
+    }
+
+    /// The number that the next file gets, and its place.
+    pub fn vacancy(&mut self) -> Result<(u32, &mut Option<Descriptor>), Failure> {
+        let fd = match self.0[FIRST_FILE..].iter().position(Option::is_none) {
+            Some(index) => FIRST_FILE + index,
+            None if self.0.len() < MAX_DESCRIPTORS => {
+                self.0.push(None);
+                self.0.len() - 1
+            }
+            None => return Err(Failure::TOO_MANY_FILES),
+        };
+        Ok((fd as u32, &mut self.0[fd]))
+    }
+
+    fn slot(&mut self, fd: u64) -> Result<&mut Option<Descriptor>, Failure> {
+        let slot = usize::try_from(fd).ok().and_then(|fd| self.0.get_mut(fd));
+        slot.ok_or(Failure::BAD_DESCRIPTOR)
+    }
+}

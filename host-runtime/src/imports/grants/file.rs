@@ -1,0 +1,68 @@
+//! A granted regular file. The host's own position in it is never used.
+
+use std::io::{IoSlice, IoSliceMut};
+use std::time::{Instant, SystemTime};
+
+use wasi_common::WasiFile;
+use wasi_common::file::FdFlags;
+use wasi_common::sync::file::File;
+
+use super::forward;
+use crate::imports::descriptors::{Access, Resource, Status};
+use crate::imports::wasi::Failure;
+
+pub(super) struct Regular {
+    file: File,
+    /// How long the guest may make it. `None` if it is read-only.
+    max: Option<u64>,
+    /// The host opened it to append, so every write goes to the end, whatever its position.
+    append: bool,
+}
+
+impl Regular {
+    pub fn new(file: std::fs::File, max: Option<u64>) -> Self {
+        let file = File::from_cap_std(cap_std::fs::File::from_std(file));
+        let append = forward(file.get_fdflags()).is_ok_and(|flags| flags.contains(FdFlags::APPEND));
+        Self { file, max, append }
+    }
+
+    fn max(&self) -> Result<u64, Failure> {
+        self.max.ok_or(Failure::BAD_DESCRIPTOR)
+    }
+}
+
+impl Resource for Regular {
+    fn access(&self) -> Access {
+        Access { read: true, write: self.max.is_some(), seek: true, append: self.append }
+    }
+
+    fn status(&self) -> Result<Option<Status>, Failure> {
+        let status = forward(self.file.get_filestat())?;
+        let age = status.mtim.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let modified = age.unwrap_or_default().as_nanos().try_into().unwrap_or(u64::MAX);
+        Ok(Some(Status { size: status.size, modified }))
+    }
+
+    fn read(&self, into: &mut [u8], at: u64, _: Option<Instant>) -> Result<usize, Failure> {
+        Ok(forward(self.file.read_vectored_at(&mut [IoSliceMut::new(into)], at))? as usize)
+    }
+
+    fn write(&self, bytes: &[u8], at: u64, _: Option<Instant>) -> Result<usize, Failure> {
+        let bytes = match self.max()?.saturating_sub(at) {
+            0 => return Err(Failure::TOO_LARGE),
+            room => &bytes[..room.min(bytes.len() as u64) as usize],
+        };
+        Ok(forward(self.file.write_vectored_at(&[IoSlice::new(bytes)], at))? as usize)
+    }
+
+    fn set_size(&self, size: u64) -> Result<(), Failure> {
+        if size > self.max()? {
+            return Err(Failure::TOO_LARGE);
+        }
+        forward(self.file.set_filestat_size(size))
+    }
+
+    fn sync(&self) -> Result<(), Failure> {
+        forward(self.file.sync())
+    }
+}

@@ -1,0 +1,81 @@
+//! Reading and writing through a descriptor.
+
+use super::pointer;
+use super::wasi::{Answer, Failure};
+use crate::Context;
+use crate::memory::locate;
+
+/// POSIX's `IOV_MAX`.
+const MAX_VECTORS: u64 = 1024;
+/// The deadline is checked between pieces of this size.
+const PIECE: usize = 256 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Read,
+    Write,
+}
+
+/// Moves data at the position `at`, or else at the descriptor's own.
+pub(super) fn transfer(
+    cx: &mut Context,
+    direction: Direction,
+    [fd, vectors, count, out]: [u64; 4],
+    at: Option<u64>,
+) -> Answer {
+    let reading = direction == Direction::Read;
+    cx.state_mut().wasi.saw_the_world |= reading;
+    let descriptor = cx.state_mut().wasi.descriptors.get(fd)?.clone();
+    let access = descriptor.access;
+    if !(if reading { access.read } else { access.write }) {
+        return Err(Failure::BAD_DESCRIPTOR);
+    } else if at.is_some() && !access.seek {
+        return Err(Failure::NOT_SEEKABLE);
+    } else if count > MAX_VECTORS || at.is_some_and(|at| at.cast_signed() < 0) {
+        return Err(Failure::INVALID);
+    }
+    // Every address is checked first, so that a call that fails for one has moved nothing.
+    cx.get(pointer::<u32>(out))?;
+    let vectors = cx.copy_out(pointer::<[u32; 2]>(vectors).span(count as usize))?;
+    let (memory, state) = cx.machine_mut().memory_mut();
+    let mut ranges = Vec::new();
+    for [start, len] in &vectors {
+        let span = pointer::<u8>((*start).into()).span(*len as usize);
+        ranges.push(locate(span, state.owner, memory.len())?);
+    }
+    vectors.iter().try_fold(0u32, |sum, [_, len]| sum.checked_add(*len)).ok_or(Failure::INVALID)?;
+
+    let start = match access.append && !reading {
+        true => descriptor.size()?,
+        false => at.unwrap_or(descriptor.position),
+    };
+    let mut moved = 0;
+    'vectors: for range in ranges {
+        for piece in memory[range].chunks_mut(PIECE) {
+            let place = start.saturating_add(moved);
+            let result = match &descriptor.resource {
+                Some(resource) if reading => resource.read(piece, place, state.deadline),
+                Some(resource) => resource.write(piece, place, state.deadline),
+                None => Ok(piece.len()),
+            };
+            state.check_deadline()?;
+            let count = match result {
+                Ok(count) => count,
+                Err(_) if moved > 0 => break 'vectors,
+                Err(failure) => return Err(failure),
+            };
+            if descriptor.is_captured {
+                state.wasi.write_stderr(&piece[..count]);
+            }
+            moved += count as u64;
+            // Reading on from a stream could wait, although there is data to return.
+            if count < piece.len() || (reading && !access.seek) {
+                break 'vectors;
+            }
+        }
+    }
+    if at.is_none() && access.seek {
+        state.wasi.descriptors.get(fd)?.position = start.saturating_add(moved);
+    }
+    Ok(cx.set(pointer(out), moved as u32)?)
+}
