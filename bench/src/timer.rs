@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode};
 
 /// The variants take turns, so that a slow spell of the machine falls on all of them.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const SAMPLES: usize = 10;
 
 pub struct Row {
@@ -47,7 +47,7 @@ impl Timer {
             Criterion::default().without_plots().nresamples(2000).sample_size(SAMPLES);
         let mut group = criterion.benchmark_group(format!("{}/{name}", self.group));
         group.sampling_mode(SamplingMode::Flat);
-        group.warm_up_time(Duration::from_millis(60)).measurement_time(Duration::from_millis(350));
+        group.warm_up_time(Duration::from_millis(40)).measurement_time(Duration::from_millis(200));
         for round in 1..=ROUNDS {
             for (Variant(variant, work), best) in variants.iter_mut().zip(&mut best) {
                 let mut batches = Vec::new();

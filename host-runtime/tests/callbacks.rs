@@ -205,3 +205,18 @@ fn callbacks_count_against_the_limit_and_released_ones_are_reused() {
     assert_eq!(kind(many.collect::<Result<Vec<_>>>()), ErrorKind::Limit);
     assert!(sandbox.fault().is_none());
 }
+
+#[test]
+fn a_closure_that_drops_its_own_callback_runs_to_its_end() {
+    let mut sandbox = start(ITEMS, EXPORTS);
+    let own = Arc::new(std::sync::Mutex::new(None));
+    let (inner, text) = (own.clone(), String::from("alive"));
+    let made = callback::<_, Unary>(&mut *sandbox, move |cx, _| {
+        drop(inner.lock().unwrap().take());
+        call(cx, 1, (text.len() as i32,)).map(|doubled: i32| doubled + text.len() as i32)
+    });
+    let function = own.lock().unwrap().insert(made.unwrap()).ptr();
+    assert_eq!(apply(&mut sandbox, function, 0).unwrap(), 15);
+    assert_eq!(Arc::strong_count(&own), 1);
+    assert_eq!(fault(apply(&mut sandbox, function, 0)), FaultKind::BadCall);
+}

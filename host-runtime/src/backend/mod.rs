@@ -2,10 +2,13 @@
 
 mod cranelift;
 
+use std::sync::Arc;
+
 pub use cranelift::WASMTIME_VERSION;
 pub(crate) use cranelift::{Loaded, precompile, start, start_once};
 
 use crate::Result;
+use crate::call::Slot;
 use crate::state::State;
 
 /// The most parameters of a function that crosses the boundary, as in the canonical ABI.
@@ -44,13 +47,20 @@ pub(crate) trait Machine {
     fn memory(&self) -> (&[u8], &State);
     fn memory_mut(&mut self) -> (&mut [u8], &mut State);
 
-    /// Calls a function, by way of [`enter`](crate::call::enter).
-    fn call(&mut self, target: Target, args: &[u64]) -> Result<u64>;
+    /// Calls a [`Target::Export`], by way of [`enter`](crate::call::enter).
+    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64>;
+    /// The same for a [`Target::Table`].
+    fn call_table(
+        &mut self,
+        index: u32,
+        signature: &'static Signature,
+        args: &[u64],
+    ) -> Result<u64>;
 
     fn has_export(&self, index: u32) -> bool;
 
     /// Adds a function to the table that runs the callback in `slot`, and returns its index.
-    fn add_callback(&mut self, signature: &Signature, slot: u32) -> Result<u32>;
+    fn add_callback(&mut self, slot: Arc<Slot>) -> Result<u32>;
 
     /// The bits of an exported global that holds a number.
     fn global(&mut self, name: &str) -> Option<u64>;

@@ -8,6 +8,7 @@ use crate::{Context, Error, Result};
 
 pub trait Arguments: Sized {
     const CORE: &'static [Core];
+    const OWNED: bool;
     type Bits: AsRef<[u64]>;
 
     fn lower(self, owner: &mut Owner) -> Result<Self::Bits>;
@@ -16,6 +17,7 @@ pub trait Arguments: Sized {
 
 pub trait Returned: Sized {
     const CORE: Option<Core>;
+    const OWNED: bool;
 
     fn lower(self, owner: &mut Owner) -> Result<u64>;
     fn lift(bits: u64, owner: Owner) -> Result<Self>;
@@ -23,6 +25,7 @@ pub trait Returned: Sized {
 
 impl Returned for () {
     const CORE: Option<Core> = None;
+    const OWNED: bool = false;
 
     #[inline]
     fn lower(self, _: &mut Owner) -> Result<u64> {
@@ -37,6 +40,7 @@ impl Returned for () {
 
 impl<T: Scalar> Returned for T {
     const CORE: Option<Core> = Some(T::CORE);
+    const OWNED: bool = T::OWNED;
 
     #[inline]
     fn lower(self, owner: &mut Owner) -> Result<u64> {
@@ -53,6 +57,7 @@ macro_rules! tuples {
     (@one $($ty:ident $name:ident)*) => {
         impl<$($ty: Scalar),*> Arguments for ($($ty,)*) {
             const CORE: &'static [Core] = &[$($ty::CORE),*];
+            const OWNED: bool = false $(|| $ty::OWNED)*;
             type Bits = [u64; <[&str]>::len(&[$(stringify!($ty)),*])];
 
             #[inline]
@@ -91,13 +96,19 @@ pub(super) fn call_target<A: Arguments, R: Returned>(
     target: Target,
     args: A,
 ) -> Result<R> {
-    let mut owner = cx.state().owner;
+    let mut owner = if A::OWNED || R::OWNED { cx.state().owner } else { Owner::ANY };
     let args = args.lower(&mut owner)?;
-    R::lift(cx.machine_mut().call(target, args.as_ref())?, owner)
+    let result = match target {
+        Target::Export(index) => cx.machine_mut().call(index, args.as_ref()),
+        Target::Table(index, signature) => {
+            cx.machine_mut().call_table(index, signature, args.as_ref())
+        }
+    };
+    R::lift(result?, owner)
 }
 
 /// Every builtin takes and returns 32-bit numbers.
 #[inline]
 pub(crate) fn call_builtin(cx: &mut Context, builtin: Builtin, args: &[u64]) -> Result<u32> {
-    Ok(cx.machine_mut().call(Target::Export(builtin as u32), args)? as u32)
+    Ok(cx.machine_mut().call(builtin as u32, args)? as u32)
 }

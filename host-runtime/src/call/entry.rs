@@ -13,19 +13,29 @@ const HOST_RESERVE: usize = 256 << 10;
 /// A leaf function uses this much of the C stack without moving the stack pointer.
 const RED_ZONE: u32 = 128;
 
-#[inline]
+#[inline(always)]
 pub(crate) fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
     let state = machine.state();
-    state.alive()?;
-    if state.releases.pending() {
-        Context::new_mut(machine).release_pending()?;
+    let usual = state.fault.is_none() & state.entry.is_none() & state.limits.deadline.is_none();
+    if usual & !state.releases.pending() && has_stack(state.limits.stack + HOST_RESERVE) {
+        outermost(
+            machine,
+            #[inline(always)]
+            |machine| machine.execute(target, args),
+        )
+    } else {
+        enter_with_care(machine, target, args)
     }
+}
+
+#[inline(never)]
+fn enter_with_care<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
+    Context::new_mut(machine).release_pending()?;
     guarded(machine, |machine| machine.execute(target, args))
 }
 
 /// Runs `guest`, which executes guest code, with enough stack and under the deadline. If it
 /// fails, the instance is over.
-#[inline]
 pub(crate) fn guarded<M: Execute, T>(
     machine: &mut M,
     guest: impl FnOnce(&mut M) -> Result<T>,
@@ -35,14 +45,17 @@ pub(crate) fn guarded<M: Execute, T>(
         return nested(machine, entry, guest);
     }
     let needed = state.limits.stack + HOST_RESERVE;
-    if state.limits.deadline.is_none() && has_stack(needed) {
-        outermost(machine, guest)
-    } else {
-        with_deadline_and_stack(machine, needed, guest)
-    }
+    let _watch = state.limits.deadline.map(|_| M::watch()).transpose()?;
+    as_one_call(machine, |machine| {
+        if has_stack(needed) {
+            outermost(machine, guest)
+        } else {
+            stacker::grow(needed + HOST_RESERVE, || outermost(machine, guest))
+        }
+    })
 }
 
-#[inline]
+#[inline(always)]
 fn outermost<M: Execute, T>(machine: &mut M, guest: impl FnOnce(&mut M) -> Result<T>) -> Result<T> {
     machine.state_mut().entry = Some(stack_address());
     let result = guest(machine);
@@ -50,22 +63,6 @@ fn outermost<M: Execute, T>(machine: &mut M, guest: impl FnOnce(&mut M) -> Resul
     result.map_err(|error| {
         let stack_pointer = machine.state().idle_stack_pointer;
         failed(machine, error, stack_pointer)
-    })
-}
-
-#[inline(never)]
-fn with_deadline_and_stack<M: Execute, T>(
-    machine: &mut M,
-    needed: usize,
-    guest: impl FnOnce(&mut M) -> Result<T>,
-) -> Result<T> {
-    let _watch = machine.state().limits.deadline.map(|_| M::watch()).transpose()?;
-    as_one_call(machine, |machine| {
-        if has_stack(needed) {
-            outermost(machine, guest)
-        } else {
-            stacker::grow(needed + HOST_RESERVE, || outermost(machine, guest))
-        }
     })
 }
 

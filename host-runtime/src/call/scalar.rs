@@ -8,6 +8,8 @@ use crate::{Error, Result};
 pub trait Scalar: Copy {
     /// The type of that number.
     const CORE: Core;
+    /// Whether it may hold a pointer, and so has an owner.
+    const OWNED: bool = true;
 
     /// Fails if the guest cannot hold the value, or it belongs to another instance.
     fn lower(self, owner: &mut Owner) -> Result<u64>;
@@ -73,6 +75,7 @@ macro_rules! scalar {
     ($ty:ty, $core:ident, $size:expr, |$value:ident| $lower:expr, |$bits:ident| $lift:expr $(, $plain:ident)?) => {
         impl Scalar for $ty {
             const CORE: Core = Core::$core;
+            const OWNED: bool = false;
 
             #[inline]
             fn lower(self, _: &mut Owner) -> Result<u64> {

@@ -26,8 +26,9 @@ impl<T: Value> Input<T> for Span<'_, T> {
 
 impl<T: Value> Input<T> for &Buffer<T> {
     #[inline]
-    fn stage(self, cx: &mut Context) -> Result<Staged<T>> {
-        Span::from(self).stage(cx)
+    fn stage(self, _: &mut Context) -> Result<Staged<T>> {
+        // Its bounds were checked when it was made, and the call checks its instance.
+        Ok(Staged { span: self.ptr().span(self.len()), _copy: None })
     }
 }
 

@@ -130,9 +130,7 @@ impl Context {
         args: &[u64],
         len: usize,
     ) -> Result<Option<Ptr<T>>> {
-        if self.state().releases.pending() {
-            self.release_pending()?;
-        }
+        self.release_pending()?;
         let outer = std::mem::replace(&mut self.state_mut().allocating, true);
         let address = call_builtin(self, builtin, args);
         let (memory, state) = self.machine_mut().memory_mut();

@@ -3,12 +3,14 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use wasmtime::{Caller, Func, FuncType, Linker, StoreContextMut, ValRaw, ValType, bail};
 
 use super::instance::Data;
 use crate::backend::{Core, MAX_PARAMS, Signature};
-use crate::{Context, Result, call};
+use crate::call::{self, Slot};
+use crate::{Context, Error, Result};
 
 /// How to read the arguments of a function that takes and returns only numbers.
 #[derive(Clone, Copy)]
@@ -41,7 +43,7 @@ impl Shape {
         self,
         mut caller: Caller<'_, Data>,
         slots: &mut [MaybeUninit<ValRaw>],
-        run: impl FnOnce(&mut Caller<'_, Data>, &[u64]) -> Result<u64>,
+        run: fn(&mut Context, &[u64]) -> Result<u64>,
     ) -> wasmtime::Result<()> {
         let mut args = [const { MaybeUninit::<u64>::uninit() }; MAX_PARAMS];
         let params = usize::from(self.params);
@@ -56,7 +58,7 @@ impl Shape {
         }
         // SAFETY: the loop wrote that many.
         let args = unsafe { args[..params].assume_init_ref() };
-        let result = run(&mut caller, args).map_err(wasmtime::Error::new)?;
+        let result = run(Context::new_mut(&mut caller), args).map_err(stop)?;
         if self.returns {
             slots[0].write(ValRaw::u64(result));
         }
@@ -77,26 +79,35 @@ pub fn define(
     // SAFETY: the shape comes from this very type, and any bits are a valid number to return.
     unsafe {
         linker.func_new_unchecked(module, name, ty, move |caller, slots| {
-            shape.serve(caller, slots, |caller, args| run(Context::new_mut(caller), args))
+            shape.serve(caller, slots, run)
         })?;
     }
     Ok(())
 }
 
-/// A function that runs the callback in `slot`.
-pub fn callback(
-    store: StoreContextMut<'_, Data>,
-    signature: &Signature,
-    slot: u32,
-) -> Option<Func> {
-    let ty = func_type(store.engine(), signature);
-    let shape = Shape::of(&ty)?;
-    // SAFETY: as in `define`.
-    Some(unsafe {
-        Func::new_unchecked(store, ty, move |caller, slots| {
-            shape.serve(caller, slots, |caller, args| call::dispatch(caller, slot, args))
+/// A function that runs the callback in `slot`, which must belong to this store.
+pub fn callback(store: StoreContextMut<'_, Data>, slot: Arc<Slot>) -> Func {
+    const { assert!(size_of::<ValRaw>() == size_of::<[u64; 2]>()) };
+    let ty = func_type(store.engine(), slot.signature);
+    // SAFETY: the function has the slot's signature, so Wasmtime passes the frame that `dispatch`
+    // needs. Any bits are a valid number to return.
+    unsafe {
+        Func::new_unchecked(store, ty, move |mut caller, frame| {
+            let result = call::dispatch(&mut caller, &slot, frame.as_ptr().cast());
+            let result = result.map_err(stop)?;
+            // Without a result, this is the place of an argument that has been read.
+            if let Some(place) = frame.first_mut() {
+                place.as_mut_ptr().cast::<u64>().write_unaligned(result);
+            }
+            Ok(())
         })
-    })
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn stop(error: Error) -> wasmtime::Error {
+    wasmtime::Error::new(error)
 }
 
 pub fn has_signature(ty: &FuncType, signature: &Signature) -> bool {

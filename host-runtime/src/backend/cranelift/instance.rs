@@ -129,18 +129,26 @@ impl<H: Holder> Machine for H {
         }
     }
 
-    fn call(&mut self, target: Target, args: &[u64]) -> Result<u64> {
-        call::enter(self, target, args)
+    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64> {
+        call::enter(self, Target::Export(export), args)
+    }
+
+    fn call_table(
+        &mut self,
+        index: u32,
+        signature: &'static Signature,
+        args: &[u64],
+    ) -> Result<u64> {
+        call::enter(self, Target::Table(index, signature), args)
     }
 
     fn has_export(&self, index: u32) -> bool {
         matches!(self.data().program.functions.get(index as usize), Some((_, Some(_))))
     }
 
-    fn add_callback(&mut self, signature: &Signature, slot: u32) -> Result<u32> {
+    fn add_callback(&mut self, slot: Arc<call::Slot>) -> Result<u32> {
         let table = table(self)?;
-        let func = host_function::callback(self.as_context_mut(), signature, slot)
-            .ok_or_else(|| Error::invalid("a callback has too many parameters"))?;
+        let func = host_function::callback(self.as_context_mut(), slot);
         let index = table.grow(self, 1, Ref::Func(Some(func))).ok();
         index
             .and_then(|index| index.try_into().ok())
@@ -176,7 +184,7 @@ impl<H: Holder> Execute for H {
         ticker::Watch::start()
     }
 
-    #[inline]
+    #[inline(always)]
     fn execute(&mut self, target: Target, args: &[u64]) -> Result<u64> {
         let (func, params) = match target {
             Target::Export(index) => match self.data().functions.get(index as usize) {
