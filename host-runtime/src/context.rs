@@ -89,7 +89,7 @@ macro_rules! __library {
     (@file $name:literal) => {
         ::core::include_bytes!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/", $name))
     };
-    ($exports:expr) => {
+    ($exports:expr $(, $imports:expr, $needs_host:expr)?) => {
         /// The library's functions, on a running instance. A `Sandbox` dereferences to this, and
         /// a callback is handed one. It dereferences in turn to buffers and views.
         #[repr(transparent)]
@@ -106,7 +106,7 @@ macro_rules! __library {
                         $crate::__library!(@file "compiled/plain.cwasm"),
                         $crate::__library!(@file "compiled/deadline.cwasm"),
                     )
-                };
+                }$(.importing($imports, $needs_host))?;
                 &MODULE
             }
         }

@@ -16,6 +16,7 @@ compile_error!("views of sandbox memory need a little-endian host");
 
 mod backend;
 mod call;
+mod canonical;
 mod context;
 mod error;
 mod fault;
@@ -29,6 +30,7 @@ mod state;
 mod tool;
 
 pub use call::{Callback, FnPtr, Function, VarArg};
+pub use canonical::{Accepts, Borrowed};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use fault::{Fault, FaultKind};
@@ -51,6 +53,10 @@ pub mod __private {
     pub use crate::sandbox::instantiate;
     #[cfg(feature = "grants")]
     pub use crate::sandbox::instantiate_with_grants;
+
+    pub mod canonical {
+        pub use crate::canonical::*;
+    }
 
     pub mod tool {
         pub use crate::tool::*;

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use crate::backend::Loaded;
+use crate::canonical::Import;
 
 /// The exports that the runtime calls itself. They are numbered before a module's own.
 #[derive(Clone, Copy)]
@@ -35,13 +36,22 @@ pub struct Module {
     /// Without and with deadline checks.
     compiled: Option<[&'static [u8]; 2]>,
     pub(crate) loaded: Loaded,
+    pub(crate) imports: &'static [Import],
+    pub(crate) needs_host: bool,
 }
 
 impl Module {
     /// A module that is validated and compiled on first use. Calls name their function by its
     /// position in `exports`.
     pub const fn new(wasm: &'static [u8], exports: &'static [&'static str]) -> Self {
-        Self { wasm, exports, compiled: None, loaded: Loaded::new() }
+        Self {
+            wasm,
+            exports,
+            compiled: None,
+            loaded: Loaded::new(),
+            imports: &[],
+            needs_host: false,
+        }
     }
 
     /// # Safety
@@ -54,7 +64,17 @@ impl Module {
         plain: &'static [u8],
         deadline: &'static [u8],
     ) -> Self {
-        Self { wasm, exports, compiled: Some([plain, deadline]), loaded: Loaded::new() }
+        let mut module = Self::new(wasm, exports);
+        module.compiled = Some([plain, deadline]);
+        module
+    }
+
+    /// Adds the imports of a WIT world. `needs_host` is whether any of them calls a `Host`.
+    #[must_use]
+    pub const fn importing(mut self, imports: &'static [Import], needs_host: bool) -> Self {
+        self.imports = imports;
+        self.needs_host = needs_host;
+        self
     }
 
     pub(crate) fn compiled(&self, deadlines: bool) -> Option<&'static [u8]> {

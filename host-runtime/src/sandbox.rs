@@ -6,11 +6,12 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use crate::backend::{self, Machine};
+use crate::canonical::{Factory, Hosts};
 use crate::context::Wraps;
 use crate::imports::{Granted, Wasi};
 use crate::module::Module;
 use crate::state::State;
-use crate::{Context, Limits, Result, call};
+use crate::{Accepts, Context, Limits, Result, call};
 
 /// The `Context` type of a generated crate. Only generated code implements this.
 pub trait Library: Wraps {
@@ -44,14 +45,36 @@ impl<L: Library + ?Sized> Sandbox<L> {
     pub fn with_grants(limits: Limits, grants: crate::Grants) -> Result<Self> {
         instantiate_with_grants(L::module(), limits, grants)
     }
+
+    /// Starts an instance of a WIT world that has imports. It calls a clone of `host`, and after
+    /// a [`reset`](Self::reset) a new clone, so state that must last belongs in an `Arc`.
+    pub fn with_host<H: Clone + Send + 'static>(limits: Limits, host: H) -> Result<Self>
+    where
+        L: Accepts<H>,
+    {
+        start(L::module(), limits, Arc::default(), Some(Factory::cloning::<L, H>(host)))
+    }
+
+    /// [`with_host`](Self::with_host) and [`with_grants`](Self::with_grants) at once.
+    #[cfg(feature = "grants")]
+    pub fn with_host_and_grants<H: Clone + Send + 'static>(
+        limits: Limits,
+        host: H,
+        grants: crate::Grants,
+    ) -> Result<Self>
+    where
+        L: Accepts<H>,
+    {
+        start(L::module(), limits, Arc::new(grants.check()?), Some(Factory::cloning::<L, H>(host)))
+    }
 }
 
 impl<L: Wraps + ?Sized> Sandbox<L> {
     /// Replaces the instance by a fresh one with the same limits and grants, as is needed after a
     /// fault. Buffers, handles and pointers from the old one give errors from now on.
     pub fn reset(&mut self) -> Result<()> {
-        let State { limits, wasi, .. } = self.machine.state();
-        *self = start(self.module, limits.clone(), wasi.granted())?;
+        let State { limits, wasi, world, .. } = self.machine.state();
+        *self = start(self.module, limits.clone(), wasi.granted(), world.hosts.factory.clone())?;
         Ok(())
     }
 }
@@ -61,7 +84,7 @@ pub fn instantiate<L: Wraps + ?Sized>(
     module: &'static Module,
     limits: Limits,
 ) -> Result<Sandbox<L>> {
-    start(module, limits, Arc::default())
+    start(module, limits, Arc::default(), None)
 }
 
 /// Starts an instance of any module, with grants.
@@ -71,15 +94,21 @@ pub fn instantiate_with_grants<L: Wraps + ?Sized>(
     limits: Limits,
     grants: crate::Grants,
 ) -> Result<Sandbox<L>> {
-    start(module, limits, Arc::new(grants.check()?))
+    start(module, limits, Arc::new(grants.check()?), None)
 }
 
 fn start<L: Wraps + ?Sized>(
     module: &'static Module,
     limits: Limits,
     granted: Arc<Granted>,
+    hosts: Option<Factory>,
 ) -> Result<Sandbox<L>> {
-    let mut machine = backend::start(module, State::new(limits, Wasi::new(granted)))?;
+    if module.needs_host && hosts.is_none() {
+        return Err(Hosts::missing());
+    }
+    let mut state = State::new(limits, Wasi::new(granted));
+    state.world.hosts = Hosts::new(hosts);
+    let mut machine = backend::start(module, state)?;
     call::initialize(Context::new_mut(&mut *machine))?;
     Ok(Sandbox { machine, module, library: PhantomData })
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use crate::call::Callbacks;
+use crate::canonical::World;
 use crate::imports::Wasi;
 use crate::memory::{Owner, Releases};
 use crate::{Error, Fault, FaultKind, Limits, Result};
@@ -23,6 +24,7 @@ pub(crate) struct State {
     pub allocating: bool,
     pub releases: Arc<Releases>,
     pub wasi: Wasi,
+    pub world: World,
     /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.
     callbacks: Mutex<Callbacks>,
     used: usize,
@@ -40,6 +42,7 @@ impl State {
             allocating: false,
             releases: Arc::default(),
             wasi,
+            world: World::default(),
             callbacks: Mutex::default(),
             used: 0,
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 pub use crate::backend::WASMTIME_VERSION;
+pub use crate::canonical::IMPORT_MODULE;
 use crate::imports::{self, Wasi};
 use crate::module::{BUILTINS, MEMORY};
 pub use crate::module::{STACK_POINTER, TABLE};

@@ -93,6 +93,33 @@ pub fn generate(interface: &Interface, name: &str) -> Result<Vec<File>, String> 
     ])
 }
 
+/// The sources of a guest around `source`, a crate that exports a world of its own. It also needs
+/// `src/allocator.rs`.
+pub fn around_world() -> Result<Vec<File>, String> {
+    let root = quote! {
+        #![allow(warnings)]
+
+        extern crate source;
+
+        mod allocator;
+        mod bindings;
+        mod support;
+
+        // Lists change hands between the source and the host's buffers, so they share a heap.
+        #[global_allocator]
+        static HEAP: std::alloc::System = std::alloc::System;
+
+        struct Guest;
+        bindings::export!(Guest with_types_in bindings);
+    };
+    let base = File { path: "guest.wit".to_owned(), text: wit::BASE.to_owned() };
+    Ok(vec![
+        rust_file::format("src/lib.rs", root),
+        File { path: "src/bindings.rs".to_owned(), text: bindings(&[base])? },
+        File { path: "src/support.rs".to_owned(), text: SUPPORT.to_owned() },
+    ])
+}
+
 fn bindings(wit: &[File]) -> Result<String, String> {
     let failed =
         |error: &dyn std::fmt::Display| format!("wit-bindgen refuses the interface: {error:#}");

@@ -2,7 +2,8 @@
 //!
 //! A front end fills in an [`Interface`](interface::Interface). From it, [`wit`] writes the
 //! `.wit` files, [`guest`] the crate that is compiled to WebAssembly, and [`host`], with a
-//! [`Recipe`](recipe::Recipe), the safe crate that a program uses.
+//! [`Recipe`](recipe::Recipe), the safe crate that a program uses. For a guest with a
+//! `.wit` of its own, [`world`] writes the safe crate from that.
 //!
 //! This crate is a part of the `wasmify` tool, and its API changes with the tool.
 
@@ -16,6 +17,7 @@ mod names;
 pub mod recipe;
 mod rust_file;
 pub mod wit;
+pub mod world;
 
 /// A generated file.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use crate::interface::{Interface, Scalar};
 use crate::names::Namer;
 use crate::rust_file;
 
-const BASE: &str = include_str!("../wit/guest.wit");
+pub(crate) const BASE: &str = include_str!("../wit/guest.wit");
 
 const KEYWORDS: &str = "as async bool borrow char constructor enum error-context export f32 f64 \
     flags from func future import include interface list map option own package record resource \

@@ -11,8 +11,9 @@ use crate::Result;
 use crate::call::Slot;
 use crate::state::State;
 
-/// The most parameters of a function that crosses the boundary, as in the canonical ABI.
-pub(crate) const MAX_PARAMS: usize = 16;
+/// The most parameters of a function that crosses the boundary, as in the canonical ABI: sixteen,
+/// and the address for an import's result.
+pub(crate) const MAX_PARAMS: usize = 17;
 
 /// A WebAssembly number type. A value of any of them travels in the low bits of a `u64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

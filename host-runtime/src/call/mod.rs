@@ -10,7 +10,7 @@ mod scalar;
 pub use arguments::call;
 pub(crate) use arguments::call_builtin;
 pub use callback::{Callback, callback, scoped};
-pub(crate) use callback::{Callbacks, Slot, dispatch};
+pub(crate) use callback::{Callbacks, Slot, dispatch, shield};
 pub(crate) use entry::{as_one_call, enter, guarded, initialize};
 pub use fn_ptr::{FnPtr, Function};
 pub use packed::{Packed, VarArg, variadic};

@@ -2,8 +2,10 @@
 
 use crate::{Buffer, Context, Error, Library, Limits, Result, Sandbox, Span, Value};
 
-/// Data for a library to read. A `&Buffer` or a [`Span`] is passed where it is, and a slice from
+/// Data for a library to read. A [`Buffer`] or a [`Span`] is passed where it is, and a slice from
 /// the host is copied in for the call.
+///
+/// A WIT guest frees the lists that it is given, so it gets a copy of all but an owned `Buffer`.
 pub trait Input<T = u8> {
     #[doc(hidden)]
     fn stage(self, cx: &mut Context) -> Result<Staged<T>>;
@@ -14,6 +16,20 @@ pub struct Staged<T> {
     /// Where it is, for as long as this lives.
     pub span: Span<'static, T>,
     _copy: Option<Buffer<T>>,
+}
+
+impl<T> Staged<T> {
+    /// The buffer that it is in, unless the caller keeps that.
+    pub(crate) fn into_owned(self) -> Option<Buffer<T>> {
+        self._copy
+    }
+}
+
+impl<T: Value> Input<T> for Buffer<T> {
+    #[inline]
+    fn stage(self, cx: &mut Context) -> Result<Staged<T>> {
+        Ok(Staged { span: Span::from(&self).stage(cx)?.span, _copy: Some(self) })
+    }
 }
 
 impl<T: Value> Input<T> for Span<'_, T> {

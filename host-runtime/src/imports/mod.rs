@@ -16,7 +16,7 @@ pub use grants::Grants;
 pub(crate) use wasi::Wasi;
 
 use crate::error::printable;
-use crate::{Context, Fault, FaultKind, Ptr, Result};
+use crate::{Context, Fault, FaultKind, Ptr, Result, canonical};
 
 pub(crate) struct Import {
     /// What it lets the guest do, in plain words.
@@ -30,6 +30,9 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
         ("wasi_snapshot_preview1", name) => wasi::find(name),
         ("wasmify:guest/host", "panicked") => {
             Some(Import { description: "report a panic, which is a fault", run: panicked })
+        }
+        (canonical::IMPORT_MODULE, _) => {
+            Some(Import { description: "call the host", run: canonical::absent })
         }
         _ => None,
     }

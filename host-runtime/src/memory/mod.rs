@@ -14,7 +14,7 @@ pub(crate) use access::locate;
 pub use bits::{get_bits, set_bits};
 pub use buffer::Buffer;
 pub use ptr::{Field, Owner, Ptr, Void};
-pub(crate) use releases::{Release, Releases};
+pub(crate) use releases::{Free, Release, Releases};
 pub use span::Span;
 pub use union::Union;
 pub use value::{Plain, Unaligned, Value};

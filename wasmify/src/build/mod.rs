@@ -4,6 +4,7 @@ mod inputs;
 mod module;
 mod pipeline;
 mod saved;
+mod world;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -7,17 +7,17 @@ use cargo_metadata::Package as Crate;
 use wasmify_runtime::__private::tool;
 use wasmify_wit::host::{Bindings, Form};
 use wasmify_wit::interface::Interface;
-use wasmify_wit::{guest, wit};
+use wasmify_wit::{File, guest, wit};
 
 use super::inputs::{self, Inputs};
 use super::saved::Package;
-use super::{Job, module};
+use super::{Job, module, world};
 use crate::console::progress;
 use crate::output::licenses::{self, Compiled, Licenses};
 use crate::output::{Files, GUEST_LOCK, runtime};
 use crate::record::{self, Record};
 use crate::source::Origin;
-use crate::workspace::compile::Compiler;
+use crate::workspace::compile::{Compiler, Linked};
 use crate::workspace::graph::{self, Graph};
 use crate::workspace::{self, Workspace};
 use crate::{cache, digest, frontend, toolchain};
@@ -31,20 +31,78 @@ struct Prepared {
     inputs: Inputs,
 }
 
+/// A finished module with its bindings.
+pub(super) struct Bound<'a> {
+    pub linked: Linked<'a>,
+    pub module: Vec<u8>,
+    /// The generated crate's `src/` and `wit/`.
+    pub sources: Vec<File>,
+    pub imports: Vec<record::Import>,
+    pub functions: Vec<record::Function>,
+    pub warnings: Vec<String>,
+}
+
 pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     let build = &job.recipe.build;
     progress(format_args!("Resolving {}", job.dependency.source.name));
     let Prepared { graph, lock, root, mut inputs } = prepare(job, workspace)?;
     let source = graph.source();
     let title = format!("{} {}", job.dependency.source.name, source.version);
-    let mut compiler = Compiler::new(workspace, &graph, job.toolchain, &root, build)?;
+    let compiler = Compiler::new(workspace, &graph, job.toolchain, &root, build)?;
 
+    let Bound { linked, module, sources, imports, functions, warnings } =
+        match world::folder(source, &root) {
+            Some(folder) => world::bind(job, workspace, compiler, &folder, &title)?,
+            None => bind_c(job, workspace, compiler, source, &root, &title)?,
+        };
+
+    progress("Precompiling the module");
+    let mut files = Files::new();
+    for (name, code) in tool::precompile(&module).context("cannot compile the module")? {
+        files.insert(format!("compiled/{name}"), code);
+    }
+    files.insert("module.wasm".to_owned(), module);
+    files.insert(GUEST_LOCK.to_owned(), lock.into_bytes());
+
+    progress("Generating the crate");
+    files.extend(sources.into_iter().map(|file| (file.path, file.text.into_bytes())));
+    let Licenses { files: license_files, expression } =
+        licenses(&linked.crates, source, &root, job)?;
+
+    let record = Record {
+        package: format!("{}-sandbox", job.name),
+        source: describe_source(job, &graph),
+        backend: "cranelift".to_owned(),
+        tools: job.toolchain.versions().into_iter().chain(own_versions()).collect(),
+        license: expression,
+        license_files: license_files.keys().cloned().collect(),
+        imports,
+        functions,
+        runtime: runtime::digest()?,
+    };
+    files.extend(license_files);
+    if !matches!(job.dependency.source.origin, Origin::Registry(_)) {
+        let cache = cache::dir()?;
+        inputs.extend(linked.inputs.into_iter().filter(|path| !path.starts_with(&cache)));
+    }
+    Ok(Package { record, files, warnings, inputs })
+}
+
+fn bind_c<'a>(
+    job: &Job,
+    workspace: &Workspace,
+    mut compiler: Compiler<'a>,
+    source: &Crate,
+    root: &Path,
+    title: &str,
+) -> Result<Bound<'a>> {
+    let build = &job.recipe.build;
     progress(format_args!("Compiling {title} for WebAssembly"));
     let mut interface = match job.dependency.source.origin {
         Origin::Folder(_) => frontend::read(&source.id.repr, &mut compiler)?,
         _ => {
             let (id, guest) = (&source.id.repr, workspace.guest());
-            frontend::header::read(id, &mut compiler, &root, build, job.toolchain, &guest)?
+            frontend::header::read(id, &mut compiler, root, build, job.toolchain, &guest)?
         }
     };
     ensure!(
@@ -62,7 +120,7 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
-    ensure_some_bound(&interface, &title, &compiler)?;
+    ensure_some_bound(&interface, title, &compiler)?;
     drop(compiler);
     let bindings = check(&interface, job)?;
     if !bindings.skipped().is_empty() {
@@ -74,38 +132,11 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     let module = module::finish(&linked.wasm, &interface, job)?;
     warnings.extend(module.warnings);
 
-    progress("Precompiling the module");
-    let mut files = Files::new();
-    for (name, code) in tool::precompile(&module.wasm).context("cannot compile the module")? {
-        files.insert(format!("compiled/{name}"), code);
-    }
-    files.insert("module.wasm".to_owned(), module.wasm);
-    files.insert(GUEST_LOCK.to_owned(), lock.into_bytes());
-
-    progress("Generating the crate");
-    let generated = bindings.generate(&format!("{title}, in a sandbox.")).into_iter();
-    let generated = generated.chain(wit::generate(&interface, job.name));
-    files.extend(generated.map(|file| (file.path, file.text.into_bytes())));
-    let Licenses { files: license_files, expression } =
-        licenses(&linked.crates, source, &root, job)?;
-
-    let record = Record {
-        package: format!("{}-sandbox", job.name),
-        source: describe_source(job, &graph),
-        backend: "cranelift".to_owned(),
-        tools: job.toolchain.versions().into_iter().chain(own_versions()).collect(),
-        license: expression,
-        license_files: license_files.keys().cloned().collect(),
-        imports: module.imports.into_iter().map(describe_import).collect(),
-        functions: describe_functions(&interface, &bindings),
-        runtime: runtime::digest()?,
-    };
-    files.extend(license_files);
-    if !matches!(job.dependency.source.origin, Origin::Registry(_)) {
-        let cache = cache::dir()?;
-        inputs.extend(linked.inputs.into_iter().filter(|path| !path.starts_with(&cache)));
-    }
-    Ok(Package { record, files, warnings, inputs })
+    let mut sources = bindings.generate(&format!("{title}, in a sandbox."));
+    sources.extend(wit::generate(&interface, job.name));
+    let imports = module.imports.into_iter().map(describe_import).collect();
+    let functions = describe_functions(&interface, &bindings);
+    Ok(Bound { linked, module: module.wasm, sources, imports, functions, warnings })
 }
 
 fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
@@ -201,7 +232,7 @@ fn describe_source(job: &Job, graph: &Graph) -> record::Source {
     }
 }
 
-fn describe_import((module, name): (String, String)) -> record::Import {
+pub(super) fn describe_import((module, name): (String, String)) -> record::Import {
     let description = tool::describe_import(&module, &name).unwrap_or("unknown").to_owned();
     record::Import { module, name, description }
 }

@@ -10,6 +10,7 @@ mod sections;
 #[cfg(test)]
 mod tests;
 mod unusable;
+pub mod world;
 
 use std::collections::BTreeSet;
 

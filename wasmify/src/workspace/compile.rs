@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use cargo_metadata::{Message, Package};
+use cargo_metadata::{Message, Package, Target};
 use wasmify_wit::recipe::Build;
 
 use super::graph::Graph;
@@ -51,8 +51,17 @@ impl<'a> Compiler<'a> {
 
     /// Builds the guest from the sources that the workspace now has.
     pub fn link(&mut self) -> Result<Linked<'a>> {
-        let stdout = self.cargo(&["build", "--message-format=json-render-diagnostics"], &[])?;
         let out = self.guest.join("target").join(TARGET).join("release");
+        let format = "--message-format=json-render-diagnostics";
+        let stdout = match self.graph.source().targets.iter().find(|it| is_only_cdylib(it)) {
+            // Cargo passes no such crate on, though the wrapper has made a library of it.
+            Some(target) => {
+                let library = out.join(format!("deps/lib{}.rlib", target.name.replace('-', "_")));
+                let source = format!("source={}", library.display());
+                self.cargo(&["rustc", "--lib", format], &["--", "--extern", &source])?
+            }
+            None => self.cargo(&["build", format], &[])?,
+        };
         let mut compiled = BTreeSet::new();
         for message in Message::parse_stream(stdout.as_bytes()).flatten() {
             if let Message::CompilerArtifact(artifact) = message
@@ -61,9 +70,10 @@ impl<'a> Compiler<'a> {
                 compiled.insert(artifact.package_id);
             }
         }
-        let wasm = fs::read(out.join("guest.wasm")).context("cargo wrote no module")?;
+        let wasm = fs::read(out.join("wasmify_guest.wasm")).context("cargo wrote no module")?;
         let crates = self.graph.packages().filter(|p| compiled.contains(&p.id)).collect();
-        let inputs = prerequisites(&fs::read_to_string(out.join("guest.d")).unwrap_or_default());
+        let inputs =
+            prerequisites(&fs::read_to_string(out.join("wasmify_guest.d")).unwrap_or_default());
         Ok(Linked { wasm, crates, inputs })
     }
 
@@ -103,6 +113,10 @@ impl Crates for Compiler<'_> {
         let edition = self.graph.package(krate).map(|package| package.edition.as_str());
         edition.and_then(|year| year.parse().ok()).unwrap_or(2024)
     }
+}
+
+fn is_only_cdylib(target: &Target) -> bool {
+    target.is_cdylib() && !target.is_lib() && !target.is_rlib()
 }
 
 /// The paths after the colon of a rule for make, in which a backslash keeps a space.

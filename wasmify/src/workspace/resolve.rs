@@ -111,7 +111,7 @@ impl Workspace {
             version = "0.0.0"
             edition = "2024"
             [lib]
-            name = "guest"
+            name = "wasmify_guest"
             crate-type = ["cdylib"]
             [profile.release]
             lto = true

@@ -37,6 +37,9 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
     let has = |flag: &str| args.iter().any(|arg| arg == flag);
     let (expands, for_guest, published) = (has(EXPAND), has("--target"), has("--cap-lints"));
 
+    if for_guest && env::var_os("CARGO_PRIMARY_PACKAGE").is_none() {
+        make_linkable(&mut args);
+    }
     if expands {
         // Set for this process alone, it turns on no build script's nightly features.
         rustc.env("RUSTC_BOOTSTRAP", "1");
@@ -56,4 +59,12 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
     }
     console::error(&anyhow!(rustc.args(args).exec()).context("cannot run rustc"));
     Some(ExitCode::FAILURE)
+}
+
+/// Turns a dependency that would be a module of its own, as WIT guests are, into a library.
+fn make_linkable(args: &mut [OsString]) {
+    let types: Vec<_> = (1..args.len()).filter(|at| args[at - 1] == "--crate-type").collect();
+    if !types.iter().any(|at| args[*at] == "lib" || args[*at] == "rlib") {
+        types.into_iter().for_each(|at| args[at] = "rlib".into());
+    }
 }

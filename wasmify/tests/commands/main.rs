@@ -8,3 +8,4 @@ mod project;
 mod rebuilding;
 mod sources;
 mod toolchain;
+mod world;

@@ -9,6 +9,7 @@ mod raw;
 mod root;
 mod spelling;
 
+pub(crate) use self::check::RESERVED_METHODS;
 use self::plan::Plan;
 use self::spelling::Spelling;
 pub(crate) use self::spelling::scalar;

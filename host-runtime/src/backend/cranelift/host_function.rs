@@ -17,7 +17,7 @@ use crate::{Context, Error, Result};
 pub struct Shape {
     pub params: u8,
     /// One bit for each parameter that is 64 bits wide.
-    wide: u16,
+    wide: u32,
     returns: bool,
 }
 
@@ -30,7 +30,7 @@ impl Shape {
         }
         let mut wide = 0;
         for (index, ty) in ty.params().enumerate() {
-            wide |= u16::from(matches!(core(&ty)?, Core::I64 | Core::F64)) << index;
+            wide |= u32::from(matches!(core(&ty)?, Core::I64 | Core::F64)) << index;
         }
         Some(Self { params: params as u8, wide, returns: results == 1 })
     }

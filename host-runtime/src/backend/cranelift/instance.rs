@@ -44,7 +44,7 @@ pub(crate) fn start_once(wasm: &[u8], state: State) -> Result<(Owned, Vec<String
     let globals = module.exports().filter(
         |export| matches!(export.ty(), ExternType::Global(ty) if ty.mutability() == Mutability::Var),
     );
-    let program = Program::link(&module, BUILTINS.into_iter()).map_err(Error::setup)?;
+    let program = Program::link(&module, BUILTINS.into_iter(), &[]).map_err(Error::setup)?;
     Ok((instantiate(program, state)?, globals.map(|export| export.name().to_owned()).collect()))
 }
 

@@ -9,6 +9,7 @@ use wasmtime::{ExternType, InstancePre, Linker, ModuleExport, bail};
 use super::engine::Profile;
 use super::host_function;
 use super::instance::Data;
+use crate::canonical::Import;
 use crate::imports;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
 
@@ -40,7 +41,7 @@ impl Program {
             return Ok(program.clone());
         }
         let program = stacker::maybe_grow(COMPILER_STACK / 2, COMPILER_STACK, || {
-            Self::link(&load(module, profile)?, module.exports())
+            Self::link(&load(module, profile)?, module.exports(), module.imports)
         })?;
         loaded.push((profile, program.clone()));
         Ok(program)
@@ -49,6 +50,7 @@ impl Program {
     pub fn link(
         module: &wasmtime::Module,
         functions: impl Iterator<Item = &'static str>,
+        own: &[Import],
     ) -> wasmtime::Result<Arc<Self>> {
         let mut linker = Linker::new(module.engine());
         linker.allow_shadowing(true);
@@ -58,7 +60,13 @@ impl Program {
             else {
                 bail!("the module imports `{name}` from `{from}`, which no sandbox is given");
             };
-            host_function::define(&mut linker, from, name, ty, found.run)?;
+            host_function::define(
+                &mut linker,
+                from,
+                name,
+                ty,
+                Import::among(own, from, name).unwrap_or(found.run),
+            )?;
         }
         let Some(memory) = module.get_export_index(MEMORY) else {
             bail!("the module exports no memory");

@@ -14,7 +14,7 @@ use crate::names::{is_identifier, suggestion};
 use crate::recipe::{self, Recipe};
 
 /// Methods of a sandbox and its context, which a library's method would hide or be hidden by.
-const RESERVED_METHODS: &[&str] = &[
+pub(crate) const RESERVED_METHODS: &[&str] = &[
     "alloc",
     "call_ptr",
     "callback",
@@ -24,6 +24,7 @@ const RESERVED_METHODS: &[&str] = &[
     "errno",
     "fault",
     "get",
+    "host",
     "new",
     "raw",
     "read_from",
@@ -37,6 +38,8 @@ const RESERVED_METHODS: &[&str] = &[
     "views_mut",
     "with_callback",
     "with_grants",
+    "with_host",
+    "with_host_and_grants",
     "with_limits",
 ];
 

@@ -1,0 +1,174 @@
+//! Resources that the guest exports. It knows each by its `rep`, an address that the host only
+//! passes on.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::import::{handle_of, shielded};
+use super::table::{self, Entry};
+use super::{Lifter, Lowerer};
+use crate::memory::{Free, Owner, Release, Releases};
+use crate::{Context, Error, Ptr, Result, Void};
+
+/// A generated type that wraps a [`Resource`]. It crosses as `own`, and a reference as `borrow`.
+pub trait Exported: Sized + 'static {
+    /// The position of its destructor in the module's list of exports.
+    const DESTRUCTOR: u32;
+
+    /// Takes the object over.
+    fn wrap(resource: Resource) -> Self;
+
+    /// The object.
+    fn resource(&self) -> &Resource;
+}
+
+/// An object in the guest that the host owns. Dropping it queues its destructor.
+pub struct Resource {
+    rep: u32,
+    owner: Owner,
+    destroy: Free,
+    releases: Arc<Releases>,
+    /// Set once the guest owns it again.
+    given: AtomicBool,
+}
+
+impl Resource {
+    fn rep_in(&self, cx: &Context) -> Result<u32> {
+        if self.owner != cx.state().owner {
+            return Err(Error::invalid(
+                "the resource belongs to another sandbox, or to this one before a reset",
+            ));
+        }
+        if self.given.load(Ordering::Relaxed) {
+            return Err(Error::invalid("the resource has been given to the guest"));
+        }
+        Ok(self.rep)
+    }
+}
+
+impl Drop for Resource {
+    fn drop(&mut self) {
+        if !*self.given.get_mut() {
+            self.releases.push(Release::With(self.destroy, Ptr::new(self.rep, self.owner)));
+        }
+    }
+}
+
+impl fmt::Debug for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.rep)
+    }
+}
+
+impl Lifter<'_> {
+    /// An `own` handle.
+    pub fn resource<R: Exported>(&mut self) -> Result<R> {
+        let handle = self.word()?;
+        let Entry::Guest { rep, destroy } = self.state.world.table.remove::<R>(handle)? else {
+            return Err(table::not_a_handle(handle));
+        };
+        let (owner, releases) = (self.state.owner, self.state.releases.clone());
+        Ok(R::wrap(Resource { rep, owner, destroy, releases, given: false.into() }))
+    }
+}
+
+impl Lowerer<'_> {
+    /// An `own` handle.
+    pub fn resource<R: Exported>(&mut self, value: &R) -> Result<()> {
+        let resource = value.resource();
+        let entry = Entry::Guest { rep: resource.rep_in(self.cx)?, destroy: resource.destroy };
+        let key = table::insert::<R>(self.cx.state_mut(), entry)?;
+        resource.given.store(true, Ordering::Relaxed);
+        self.handles.push(key);
+        self.put(&key.handle)
+    }
+
+    /// A `borrow` handle, which for the guest's own resource is the `rep`.
+    pub fn borrow<R: Exported>(&mut self, value: &R) -> Result<()> {
+        self.put(&value.resource().rep_in(self.cx)?)
+    }
+}
+
+/// Declares the type for a resource, with the position of its destructor.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __resource {
+    ($(#[$docs:meta])* $name:ident, $destructor:expr) => {
+        $(#[$docs])*
+        #[derive(Debug)]
+        pub struct $name($crate::__private::canonical::Resource);
+
+        impl $crate::__private::canonical::Exported for $name {
+            const DESTRUCTOR: u32 = $destructor;
+
+            fn wrap(resource: $crate::__private::canonical::Resource) -> Self {
+                Self(resource)
+            }
+
+            fn resource(&self) -> &$crate::__private::canonical::Resource {
+                &self.0
+            }
+        }
+
+        impl $crate::__private::canonical::Type for $name {
+            const LAYOUT: $crate::__private::canonical::Layout =
+                <u32 as $crate::__private::canonical::Type>::LAYOUT;
+        }
+
+        impl $crate::__private::canonical::Lift for $name {
+            fn lift(from: &mut $crate::__private::canonical::Lifter<'_>) -> $crate::Result<Self> {
+                from.resource()
+            }
+        }
+
+        impl $crate::__private::canonical::Lower for $name {
+            fn lower(&self, to: &mut $crate::__private::canonical::Lowerer<'_>) -> $crate::Result<()> {
+                to.resource(self)
+            }
+
+            fn lower_ref(&self, to: &mut $crate::__private::canonical::Lowerer<'_>) -> $crate::Result<()> {
+                to.borrow(self)
+            }
+        }
+    };
+}
+
+/// The import that makes a handle.
+pub fn resource_new<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
+    shielded(cx, |cx| {
+        let entry = Entry::Guest { rep: handle_of(args)?, destroy: destroy::<R> };
+        Ok(Ok(table::insert::<R>(cx.state_mut(), entry)?.handle.into()))
+    })
+}
+
+/// The import that gives a handle's `rep`.
+pub fn resource_rep<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
+    shielded(cx, |cx| Ok(Ok(rep_of::<R>(cx, handle_of(args)?)?.into())))
+}
+
+/// The import that drops a handle, and with it the object.
+pub fn resource_drop<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
+    shielded(cx, |cx| {
+        let handle = handle_of(args)?;
+        let rep = rep_of::<R>(cx, handle)?;
+        cx.state_mut().world.table.remove::<R>(handle)?;
+        Ok(crate::call::call(cx, R::DESTRUCTOR, (rep,)).map(|()| 0))
+    })
+}
+
+fn rep_of<R: Exported>(cx: &Context, handle: u32) -> Result<u32> {
+    match cx.state().world.table.get::<R>(handle)? {
+        Entry::Guest { rep, .. } => Ok(*rep),
+        Entry::Host { .. } => Err(table::not_a_handle(handle)),
+    }
+}
+
+/// A guest does not expect a destructor that it has not asked for in the middle of its call.
+fn destroy<R: Exported>(cx: &mut Context, rep: Ptr<Void>) -> Result<()> {
+    if cx.state().entry.is_some() {
+        cx.state_mut().world.postponed.push(Release::With(destroy::<R>, rep));
+        return Ok(());
+    }
+    crate::call::call(cx, R::DESTRUCTOR, (rep.address(),))
+}

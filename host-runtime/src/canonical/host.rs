@@ -1,0 +1,60 @@
+//! The user's implementation of a world's imports.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::{Error, Library, Result};
+
+/// A library whose imports an `H` provides. Only generated code implements this, for every type
+/// that implements the generated `Host` trait.
+pub trait Accepts<H>: Library {
+    /// Gives a `Box<dyn Host>`.
+    #[doc(hidden)]
+    fn erase(host: H) -> Box<dyn Any + Send>;
+}
+
+/// Makes the host of each new instance.
+#[derive(Clone)]
+pub(crate) struct Factory(Arc<dyn Fn() -> Box<dyn Any + Send> + Send + Sync>);
+
+impl Factory {
+    pub fn cloning<L: Accepts<H> + ?Sized, H: Clone + Send + 'static>(original: H) -> Self {
+        let (original, erase) = (Mutex::new(original), L::erase as fn(H) -> Box<dyn Any + Send>);
+        Self(Arc::new(move || {
+            erase(original.lock().unwrap_or_else(PoisonError::into_inner).clone())
+        }))
+    }
+}
+
+/// An instance's host, and where the next instance's comes from.
+#[derive(Default)]
+pub struct Hosts {
+    /// Never locked: the mutex only makes a host that is not `Sync` harmless behind `&State`.
+    current: Option<Mutex<Box<dyn Any + Send>>>,
+    pub(crate) factory: Option<Factory>,
+}
+
+impl Hosts {
+    pub(crate) fn new(factory: Option<Factory>) -> Self {
+        Self { current: factory.as_ref().map(|make| Mutex::new(make.0())), factory }
+    }
+
+    /// The host of an instance.
+    pub fn of(cx: &mut crate::Context) -> &mut Self {
+        &mut cx.state_mut().world.hosts
+    }
+
+    /// `H` is the generated `dyn Host`.
+    #[inline]
+    pub fn get<H: ?Sized + 'static>(&mut self) -> Result<&mut H> {
+        let host = self.current.as_mut().and_then(|host| {
+            host.get_mut().unwrap_or_else(PoisonError::into_inner).downcast_mut::<Box<H>>()
+        });
+        host.map(|host| &mut **host).ok_or_else(Self::missing)
+    }
+
+    #[cold]
+    pub(crate) fn missing() -> Error {
+        Error::setup("the library has imports; give it a `Host` with `Sandbox::with_host`")
+    }
+}

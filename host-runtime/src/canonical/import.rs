@@ -1,0 +1,96 @@
+//! Calls from the guest to the host.
+
+use super::{Hosts, Layout, Lifter, Lower, Lowerer};
+use crate::call::shield;
+use crate::{Context, Error, ErrorKind, Fault, FaultKind, Result};
+
+/// The module that every import of a world is moved to at build time.
+pub const IMPORT_MODULE: &str = "wasmify:guest/world";
+
+/// A function that a generated crate provides.
+pub struct Import {
+    /// Its name in [`IMPORT_MODULE`].
+    pub name: &'static str,
+    /// The arguments are whatever the guest declared, in number too.
+    pub run: Run,
+}
+
+type Run = fn(&mut Context, &[u64]) -> Result<u64>;
+
+impl Import {
+    pub(crate) fn among(imports: &[Self], module: &str, name: &str) -> Option<Run> {
+        let found = imports.iter().find(|import| module == IMPORT_MODULE && import.name == name);
+        found.map(|import| import.run)
+    }
+}
+
+/// Stands in for every import while constructors run at build time, where there is no host.
+pub(crate) fn absent(_: &mut Context, _: &[u64]) -> Result<u64> {
+    Err(Fault::new(FaultKind::BadCall, "the guest called an import that it has not been given")
+        .into())
+}
+
+/// Reads the parameters with `read`, calls `body`, and hands its result to the guest.
+#[inline]
+pub fn serve<A, R: Lower>(
+    cx: &mut Context,
+    args: &[u64],
+    params: Layout,
+    read: impl FnOnce(&mut Lifter<'_>) -> Result<A>,
+    body: impl FnOnce(&mut Hosts, A) -> Result<R>,
+) -> Result<u64> {
+    shielded(cx, |cx| {
+        let spilled = params.spills_as_params().then_some(params);
+        let count = if spilled.is_some() { 1 } else { params.flat as usize };
+        if args.len() != count + usize::from(R::LAYOUT.spills_as_result()) {
+            return Err(wrong_count());
+        }
+        let params = read(&mut Lifter::new(cx, args, spilled)?)?;
+        let result = match body(Hosts::of(cx), params) {
+            Ok(result) => result,
+            Err(error) => return Ok(Err(error)),
+        };
+        let mut to = Lowerer::new(cx);
+        match args.get(count) {
+            Some(address) => to.fill(*address as u32, 1, R::LAYOUT, |to| to.put(&result))?,
+            None => to.put(&result)?,
+        }
+        to.commit();
+        Ok(Ok(to.numbers[0]))
+    })
+}
+
+/// Runs an import without unwinding. An outer error is the guest's doing and becomes a fault. An
+/// inner one ends the guest's call as it is.
+#[inline]
+pub(super) fn shielded(
+    cx: &mut Context,
+    import: impl FnOnce(&mut Context) -> Result<Result<u64>>,
+) -> Result<u64> {
+    shield(cx.machine_mut(), |machine| import(Context::new_mut(machine)).map_err(blame)?)
+}
+
+/// The one argument of an import that manages resources.
+pub(super) fn handle_of(args: &[u64]) -> Result<u32> {
+    match *args {
+        [handle] => Ok(handle as u32),
+        _ => Err(wrong_count()),
+    }
+}
+
+#[cold]
+fn blame(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Invalid => {
+            Fault::new(FaultKind::Corrupt, format_args!("the guest made a bad call: {error}"))
+                .into()
+        }
+        ErrorKind::Limit => Fault::new(FaultKind::MemoryLimit, error).into(),
+        _ => error,
+    }
+}
+
+#[cold]
+fn wrong_count() -> Error {
+    Error::invalid("an import has the wrong number of arguments")
+}

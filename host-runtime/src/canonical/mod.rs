@@ -1,0 +1,110 @@
+//! WIT's values and resources, across the boundary in the canonical ABI.
+//!
+//! A type has one [`Lift`] and one [`Lower`], which visit its parts in order. The [`Lifter`] and
+//! the [`Lowerer`] know whether those parts are a call's numbers or bytes in memory, and hold all
+//! the checks.
+
+mod export;
+mod flags;
+mod guest_resource;
+mod host;
+mod host_resource;
+mod import;
+mod lift;
+mod lower;
+mod table;
+mod types;
+
+pub use export::{Export, call};
+pub use guest_resource::{Exported, Resource, resource_drop, resource_new, resource_rep};
+pub(crate) use host::Factory;
+pub use host::{Accepts, Hosts};
+pub use host_resource::{Borrowed, host_resource_drop};
+pub(crate) use import::absent;
+pub use import::{IMPORT_MODULE, Import, serve};
+pub use lift::{Lift, Lifter};
+pub use lower::{Lower, Lowerer};
+
+/// The most parameters that a call passes as numbers.
+const MAX_FLAT: usize = 16;
+
+/// The room that a value takes in the guest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    size: u32,
+    align: u32,
+    /// How many numbers it is in a call. Every count above [`MAX_FLAT`] means the same.
+    flat: u32,
+}
+
+/// A type that WIT has.
+pub trait Type {
+    /// Its room in the guest.
+    const LAYOUT: Layout;
+}
+
+/// What the host keeps for an instance of a WIT world.
+#[derive(Default)]
+pub(crate) struct World {
+    pub hosts: Hosts,
+    table: table::Table,
+    /// Resources that the host dropped in the course of a call, which wait for its end.
+    postponed: Vec<crate::memory::Release>,
+}
+
+impl Layout {
+    /// The size and the alignment in memory, and the count of numbers in a call.
+    pub const fn new(size: u32, align: u32, flat: u32) -> Self {
+        Self { size, align, flat }
+    }
+
+    const fn record(fields: &[Self]) -> Self {
+        let (mut all, mut index) = (Self::new(0, 1, 0), 0);
+        while index < fields.len() {
+            let field = fields[index];
+            all.size = all.size.next_multiple_of(field.align) + field.size;
+            all.align = max(all.align, field.align);
+            all.flat += field.flat;
+            index += 1;
+        }
+        Self { size: all.size.next_multiple_of(all.align), ..all }
+    }
+
+    /// A variant of two cases.
+    const fn either(one: Self, other: Self) -> Self {
+        let payload = Self::new(
+            max(one.size, other.size),
+            max(one.align, other.align),
+            max(one.flat, other.flat),
+        );
+        Self::record(&[u8::LAYOUT, payload])
+    }
+
+    /// Whether parameters of this layout are passed in memory.
+    const fn spills_as_params(self) -> bool {
+        self.flat as usize > MAX_FLAT
+    }
+
+    /// Whether a result of this layout is passed in memory.
+    const fn spills_as_result(self) -> bool {
+        self.flat > 1
+    }
+}
+
+/// The size in memory of the discriminant of a variant.
+const fn tag_size(cases: u32) -> usize {
+    match cases {
+        ..=0x100 => 1,
+        0x101..=0x1_0000 => 2,
+        _ => 4,
+    }
+}
+
+/// The size in memory of a set of flags.
+const fn flags_size(flags: u32) -> usize {
+    flags.div_ceil(8).next_power_of_two() as usize
+}
+
+const fn max(one: u32, other: u32) -> u32 {
+    if one > other { one } else { other }
+}

@@ -1,0 +1,102 @@
+//! The handles that the guest holds. It knows each by a number, which is checked at every use.
+
+use std::any::{Any, TypeId};
+
+use crate::memory::{Free, Release};
+use crate::state::State;
+use crate::{Error, Ptr, Result};
+
+/// What a handle costs the host, counted against the memory limit: its slot, the room that the
+/// table keeps to grow into, and a box.
+const HANDLE_COST: usize = 2 * size_of::<Slot>() + 32;
+
+#[derive(Default)]
+pub struct Table {
+    /// A handle is its index plus one, since 0 is none.
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+}
+
+struct Slot {
+    /// Counts the handles that have had this number.
+    generation: u32,
+    held: Option<(TypeId, Entry)>,
+}
+
+pub enum Entry {
+    /// An object in the guest.
+    Guest { rep: u32, destroy: Free },
+    /// An object of the host's, which the guest owns or has on loan for one call.
+    Host { object: Box<dyn Any + Send + Sync>, lent: bool },
+}
+
+/// A handle, as the host remembers it while the guest may drop it and get its number again.
+#[derive(Clone, Copy)]
+pub struct Key {
+    pub handle: u32,
+    generation: u32,
+}
+
+/// Adds a handle to a resource of the type `R`.
+pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Key> {
+    let index = match state.world.table.free.pop() {
+        Some(index) => index,
+        None if matches!(state.charge(HANDLE_COST), Ok(true)) => {
+            state.world.table.slots.push(Slot { generation: 0, held: None });
+            state.world.table.slots.len() as u32 - 1
+        }
+        None => {
+            let limit = state.limits.memory;
+            return Err(Error::limit(format_args!(
+                "no room for another handle: the sandbox's memory limit is {limit}"
+            )));
+        }
+    };
+    let slot = &mut state.world.table.slots[index as usize];
+    slot.generation = slot.generation.wrapping_add(1);
+    slot.held = Some((TypeId::of::<R>(), entry));
+    Ok(Key { handle: index + 1, generation: slot.generation })
+}
+
+/// Removes a handle that the guest was never given.
+pub fn take_back(state: &mut State, key: Key) {
+    if let Some(Entry::Guest { rep, destroy }) = state.world.table.remove_if(key, |_| true) {
+        state.releases.push(Release::With(destroy, Ptr::new(rep, state.owner)));
+    }
+}
+
+impl Table {
+    pub fn get<R: ?Sized + 'static>(&self, handle: u32) -> Result<&Entry> {
+        match self.slots.get(handle.wrapping_sub(1) as usize).and_then(|slot| slot.held.as_ref()) {
+            Some((ty, entry)) if *ty == TypeId::of::<R>() => Ok(entry),
+            _ => Err(not_a_handle(handle)),
+        }
+    }
+
+    pub fn remove<R: ?Sized + 'static>(&mut self, handle: u32) -> Result<Entry> {
+        self.get::<R>(handle)?;
+        self.vacate(handle).ok_or_else(|| not_a_handle(handle))
+    }
+
+    /// Removes a handle if it is on loan and the guest has not dropped it.
+    pub fn end_loan(&mut self, key: Key) {
+        self.remove_if(key, |entry| matches!(entry, Entry::Host { lent: true, .. }));
+    }
+
+    fn remove_if(&mut self, key: Key, test: impl FnOnce(&Entry) -> bool) -> Option<Entry> {
+        let slot = &self.slots[key.handle as usize - 1];
+        let due = slot.generation == key.generation && test(&slot.held.as_ref()?.1);
+        due.then(|| self.vacate(key.handle))?
+    }
+
+    fn vacate(&mut self, handle: u32) -> Option<Entry> {
+        let (_, entry) = self.slots[handle as usize - 1].held.take()?;
+        self.free.push(handle - 1);
+        Some(entry)
+    }
+}
+
+#[cold]
+pub fn not_a_handle(handle: u32) -> Error {
+    Error::invalid(format_args!("{handle} is not a handle that the guest has to that resource"))
+}

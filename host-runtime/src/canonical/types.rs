@@ -1,0 +1,228 @@
+//! The types that WIT has built in.
+
+use super::{Layout, Lift, Lifter, Lower, Lowerer, Type};
+use crate::call::Scalar;
+use crate::memory::Owner;
+use crate::{Buffer, Error, Plain, Result, Value};
+
+const LIST: Layout = Layout::new(8, 4, 2);
+
+macro_rules! numbers {
+    ($($ty:ty),*) => {$(
+        impl Type for $ty {
+            const LAYOUT: Layout = Layout::new(Self::SIZE, Self::ALIGN, 1);
+        }
+
+        impl Lift for $ty {
+            #[inline]
+            fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+                Scalar::lift(from.number(size_of::<Self>())?, Owner::ANY)
+            }
+
+            fn lift_all(from: &mut Lifter<'_>, len: usize) -> Result<Vec<Self>> {
+                Self::load_all(from.bytes(len * size_of::<Self>())?, Owner::ANY)
+            }
+        }
+
+        impl Lower for $ty {
+            #[inline]
+            fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+                to.number(Scalar::lower(*self, &mut { Owner::ANY })?, size_of::<Self>());
+                Ok(())
+            }
+
+            fn lower_all(values: &[Self], to: &mut Lowerer<'_>) -> Result<()> {
+                to.plain_list(values)
+            }
+        }
+    )*};
+}
+
+numbers!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
+
+impl Type for bool {
+    const LAYOUT: Layout = u8::LAYOUT;
+}
+
+impl Lift for bool {
+    #[inline]
+    fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+        match from.number(1)? as u32 {
+            0 => Ok(false),
+            1 => Ok(true),
+            other => Err(Error::invalid(format_args!("{other} is not a valid bool"))),
+        }
+    }
+}
+
+impl Lower for bool {
+    #[inline]
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        to.put(&u8::from(*self))
+    }
+}
+
+impl Type for char {
+    const LAYOUT: Layout = u32::LAYOUT;
+}
+
+impl Lift for char {
+    #[inline]
+    fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+        Scalar::lift(from.number(4)?, Owner::ANY)
+    }
+}
+
+impl Lower for char {
+    #[inline]
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        to.put(&u32::from(*self))
+    }
+}
+
+impl Type for str {
+    const LAYOUT: Layout = LIST;
+}
+
+impl Lower for str {
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        to.plain_list(self.as_bytes())
+    }
+}
+
+impl Type for String {
+    const LAYOUT: Layout = LIST;
+}
+
+impl Lift for String {
+    fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+        Self::from_utf8(from.list()?)
+            .map_err(|error| Error::invalid(format_args!("a string is not UTF-8: {error}")))
+    }
+}
+
+impl Lower for String {
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        self.as_str().lower(to)
+    }
+}
+
+impl<T> Type for [T] {
+    const LAYOUT: Layout = LIST;
+}
+
+impl<T: Lower> Lower for [T] {
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        T::lower_all(self, to)
+    }
+}
+
+impl<T> Type for Vec<T> {
+    const LAYOUT: Layout = LIST;
+}
+
+impl<T: Lift> Lift for Vec<T> {
+    fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+        from.list()
+    }
+}
+
+impl<T: Lower> Lower for Vec<T> {
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        T::lower_all(self, to)
+    }
+}
+
+impl<T> Type for Buffer<T> {
+    const LAYOUT: Layout = LIST;
+}
+
+/// Only for a result that has no other list beside this one, since the guest frees none of it.
+impl<T: Plain + Type> Lift for Buffer<T> {
+    fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+        from.adopt()
+    }
+}
+
+impl<T: Type + ?Sized> Type for &T {
+    const LAYOUT: Layout = T::LAYOUT;
+}
+
+impl<T: Lower + ?Sized> Lower for &T {
+    #[inline]
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        T::lower_ref(self, to)
+    }
+}
+
+impl<T: Type> Type for Option<T> {
+    const LAYOUT: Layout = Layout::either(<()>::LAYOUT, T::LAYOUT);
+}
+
+impl<T: Lift> Lift for Option<T> {
+    fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+        (from.case::<Self>(2)? == 1).then(|| from.get()).transpose()
+    }
+}
+
+impl<T: Lower> Lower for Option<T> {
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        match self {
+            None => to.case::<Self>(0, 2).put(&()),
+            Some(value) => to.case::<Self>(1, 2).put(value),
+        }
+    }
+}
+
+impl<T: Type, E: Type> Type for Result<T, E> {
+    const LAYOUT: Layout = Layout::either(T::LAYOUT, E::LAYOUT);
+}
+
+impl<T: Lift, E: Lift> Lift for Result<T, E> {
+    fn lift(from: &mut Lifter<'_>) -> Result<Self> {
+        Ok(match from.case::<Self>(2)? {
+            0 => Ok(from.get()?),
+            _ => Err(from.get()?),
+        })
+    }
+}
+
+impl<T: Lower, E: Lower> Lower for Result<T, E> {
+    fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
+        match self {
+            Ok(value) => to.case::<Self>(0, 2).put(value),
+            Err(error) => to.case::<Self>(1, 2).put(error),
+        }
+    }
+}
+
+macro_rules! tuples {
+    (@one $($ty:ident $name:ident)*) => {
+        impl<$($ty: Type),*> Type for ($($ty,)*) {
+            const LAYOUT: Layout = Layout::record(&[$($ty::LAYOUT),*]);
+        }
+
+        impl<$($ty: Lift),*> Lift for ($($ty,)*) {
+            #[inline]
+            fn lift(_from: &mut Lifter<'_>) -> Result<Self> {
+                Ok(($(_from.get::<$ty>()?,)*))
+            }
+        }
+
+        impl<$($ty: Lower),*> Lower for ($($ty,)*) {
+            #[inline]
+            fn lower(&self, _to: &mut Lowerer<'_>) -> Result<()> {
+                let ($($name,)*) = self;
+                $(_to.put($name)?;)*
+                Ok(())
+            }
+        }
+    };
+    () => { tuples!(@one); };
+    ($ty:ident $name:ident $($rest:ident)*) => {
+        tuples!(@one $ty $name $($rest)*);
+        tuples!($($rest)*);
+    };
+}
+
+tuples!(A a B b C c D d E e F f G g H h I i J j K k L l);

@@ -1,0 +1,78 @@
+//! The generated crate's `lib.rs`, and `bindings.rs` with what belongs to no interface's types.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::spelling::docs;
+use super::{World, exports, imports};
+use crate::{File, rust_file};
+
+pub fn generate(world: &World, description: &str) -> Vec<File> {
+    let (prelude, methods) = (prelude(), exports::methods(world, None));
+    let (host, table) = (imports::host(world), imports::table(world));
+    let names = world.exports.iter().map(|export| &export.name);
+    let bindings = quote! {
+        #prelude
+        impl crate::Context { #methods }
+        #host
+        pub const EXPORTS: &[&str] = &[#(#names),*];
+        #table
+    };
+    let files = [("src/lib.rs", lib(world, description)), ("src/bindings.rs", bindings)];
+    files.map(|(path, tokens)| rust_file::format(path, tokens)).into()
+}
+
+/// What every file but `lib.rs` starts with.
+pub fn prelude() -> TokenStream {
+    quote! {
+        #[allow(unused_imports)]
+        use {std::sync::Arc, wasmify_runtime::__private::canonical as abi};
+    }
+}
+
+fn lib(world: &World, description: &str) -> TokenStream {
+    let needs_host = imports::needs_host(world);
+    let start = match needs_host {
+        true => "`Sandbox::with_host` starts one, with a [`Host`] for what the guest imports.",
+        false => "`Sandbox::new` starts one.",
+    };
+    let about = format!(
+        "{description}\n\n\
+         - A [`Sandbox`] is one instance of the world `{}`.\n  {start}\n\
+         - Its [`Context`] has the functions that the world exports.\n\
+         - Types and resources are in a module for each interface.",
+        world.name
+    );
+    let about = rust_file::lines(&about).map(|line| format!(" {line}"));
+    let modules = world.scopes.iter().filter(|scope| !scope.types.is_empty()).map(|scope| {
+        let (docs, module) = (docs(&scope.title, &scope.docs), &scope.module);
+        quote!(#docs #[rustfmt::skip] pub mod #module;)
+    });
+    let host = needs_host.then(|| {
+        quote!(
+            pub use self::bindings::Host;
+        )
+    });
+    quote! {
+        #(#![doc = #about])*
+        #![forbid(unsafe_code)]
+        #![allow(non_camel_case_types, non_snake_case, clippy::all, clippy::pedantic)]
+
+        #[rustfmt::skip]
+        mod bindings;
+        #(#modules)*
+
+        #host
+        #[cfg(feature = "grants")]
+        pub use wasmify_runtime::Grants;
+        pub use wasmify_runtime::{
+            self as runtime, Borrowed, Buffer, Error, ErrorKind, Fault, FaultKind, Input, Limits,
+            Result, Span,
+        };
+
+        /// One instance of the guest. It dereferences to [`Context`].
+        pub type Sandbox = wasmify_runtime::Sandbox<Context>;
+
+        wasmify_runtime::__library! { bindings::EXPORTS, bindings::IMPORTS, #needs_host }
+    }
+}
