@@ -5,10 +5,9 @@ mod cranelift;
 use std::sync::Arc;
 
 pub use cranelift::WASMTIME_VERSION;
-pub(crate) use cranelift::{Loaded, precompile, start, start_once};
+pub(crate) use cranelift::{Installable, Loaded, precompile, start, start_once};
 
 use crate::Result;
-use crate::call::Slot;
 use crate::state::State;
 
 /// The most parameters of a function that crosses the boundary, as in the canonical ABI: sixteen,
@@ -60,8 +59,8 @@ pub(crate) trait Machine {
 
     fn has_export(&self, index: u32) -> bool;
 
-    /// Adds a function to the table that runs the callback in `slot`, and returns its index.
-    fn add_callback(&mut self, slot: Arc<Slot>) -> Result<u32>;
+    /// Adds a function to the table that runs `handler`, and returns its index.
+    fn add_callback(&mut self, handler: Arc<dyn Installable>) -> Result<u32>;
 
     /// The bits of an exported global that holds a number.
     fn global(&mut self, name: &str) -> Option<u64>;

@@ -1,35 +1,23 @@
-//! Rust closures behind C function pointers.
+//! Rust closures behind C function pointers: who owns them, and when their slots are reused.
 
 #![allow(unsafe_code)]
 
-use std::any::Any;
-use std::cell::{Cell, UnsafeCell};
-use std::collections::VecDeque;
+use std::any::{Any, TypeId};
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
-use std::mem::MaybeUninit;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::Function;
-use super::arguments::{Arguments, Returned};
-use crate::backend::{Core, MAX_PARAMS, Machine, Signature};
+use super::slot::{AnySlot, Slot};
 use crate::context::Wraps;
-use crate::memory::{Owner, Release, Releases};
-use crate::state::State;
-use crate::{Context, Error, Fault, FaultKind, Ptr, Result};
+use crate::memory::{Release, Releases};
+use crate::{Context, Error, Ptr, Result};
 
-/// A table entry is reused only after this many others of its type have been released, so that a
-/// late call through it finds nothing and faults.
+/// A table entry is reused only after this many others for the same closure have been released,
+/// so that a late call through it finds nothing and faults.
 const QUARANTINE: usize = 256;
-/// What a slot costs the host, counted against the memory limit.
+/// What a slot costs the host besides its closure, counted against the memory limit.
 const SLOT_COST: usize = 256;
-
-type Body<'a> = dyn FnMut(&mut Context, Frame) -> Result<u64> + 'a;
-
-/// The arguments of a call from the guest, where the back end has them: 16 bytes apart, and each
-/// only as wide as its type. It is made by [`dispatch`] and does not outlive that call.
-#[derive(Clone, Copy)]
-struct Frame(*const MaybeUninit<[u64; 2]>);
 
 /// A closure that the guest can call for as long as this lives.
 ///
@@ -62,68 +50,40 @@ impl<P: fmt::Debug> fmt::Debug for Callback<P> {
 
 #[derive(Default)]
 pub(crate) struct Callbacks {
-    slots: Vec<(Arc<Slot>, u32)>,
-    /// Released slots by type, oldest first.
-    free: Vec<(&'static Signature, VecDeque<u32>)>,
+    entries: Vec<Entry>,
+    /// Vacant entries by the type of their slot, oldest first.
+    free: HashMap<TypeId, VecDeque<u32>>,
+    /// A closure that is running, though its slot does not say so yet. Writing to the slot on
+    /// every call nearly doubles the cost of a callback on a CPU that does not let loads pass
+    /// stores, because the slot's address is the end of a long chain of loads.
+    pub(super) unmarked: Option<u32>,
     /// A closure's panic, on its way around the guest's frames.
-    panic: Option<Box<dyn Any + Send>>,
+    pub(super) panic: Option<Box<dyn Any + Send>>,
 }
 
-/// What one entry of the guest's function table calls.
-pub(crate) struct Slot {
-    phase: Cell<Phase>,
-    /// Borrowed exactly while the phase is `Running` or `Ending`.
-    body: UnsafeCell<Box<Body<'static>>>,
-    /// The type of every closure that is ever put here.
-    pub signature: &'static Signature,
-    /// Its position among the instance's slots.
-    index: u32,
-}
-
-// SAFETY: the cells are touched only by whoever has the instance mutably. A closure that is not
-// `Send` is here only within `scoped`, and the instance cannot leave the thread until that ends.
-unsafe impl Send for Slot {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Slot {}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
-    Vacant,
-    Ready,
-    Running,
-    /// Released while it runs.
-    Ending,
-}
-
-fn nothing() -> Box<Body<'static>> {
-    Box::new(|_, _| Err(unavailable(Phase::Vacant)))
+struct Entry {
+    slot: Arc<dyn AnySlot>,
+    slot_type: TypeId,
+    table_index: u32,
 }
 
 impl Callbacks {
-    pub fn take_panic(&mut self) -> Option<Box<dyn Any + Send>> {
-        self.panic.take()
-    }
-
-    /// Drops the closure, or leaves that to [`dispatch`] if it is running.
-    pub fn release(&mut self, index: u32) {
-        let slot = &self.slots[index as usize].0;
-        if slot.phase.get() == Phase::Running {
-            return slot.phase.set(Phase::Ending);
+    /// Must come before guest code runs in a nested call.
+    pub(super) fn mark_running(&mut self) {
+        if let Some(index) = self.unmarked.take() {
+            // SAFETY: this has the instance mutably.
+            unsafe { self.entries[index as usize].slot.mark_running() };
         }
-        // SAFETY: it is not running, and each callback is released only once.
-        let body = unsafe { slot.body.get().replace(nothing()) };
-        slot.phase.set(Phase::Vacant);
-        self.free_list(slot.signature).push_back(index);
-        drop(body);
     }
 
-    fn free_list(&mut self, signature: &'static Signature) -> &mut VecDeque<u32> {
-        let known = self.free.iter().position(|(other, _)| *other == signature);
-        let position = known.unwrap_or_else(|| {
-            self.free.push((signature, VecDeque::new()));
-            self.free.len() - 1
-        });
-        &mut self.free[position].1
+    /// Drops the closure. If it is running, its slot calls this again once it has returned.
+    pub fn release(&mut self, index: u32) {
+        self.mark_running();
+        let entry = &self.entries[index as usize];
+        // SAFETY: this has the instance mutably.
+        if unsafe { entry.slot.vacate() } {
+            self.free.entry(entry.slot_type).or_default().push_back(index);
+        }
     }
 }
 
@@ -133,7 +93,8 @@ pub fn callback<L: Wraps + ?Sized + 'static, P: Function>(
     body: impl FnMut(&mut L, P::Args) -> Result<P::Output> + Send + 'static,
 ) -> Result<Callback<P>> {
     let cx = library.unwrap_mut();
-    let (slot, ptr) = install(cx, Box::new(untyped::<L, P>(cx.state().owner, body)))?;
+    // SAFETY: the closure is `Send + 'static`.
+    let (slot, ptr) = unsafe { install::<L, P, _>(cx, body) }?;
     Ok(Callback { ptr, slot, releases: cx.state().releases.clone() })
 }
 
@@ -151,152 +112,52 @@ pub fn scoped<L: Wraps + ?Sized, P: Function, T>(
     }
 
     let cx = library.unwrap_mut();
-    let body: Box<Body<'_>> = Box::new(untyped::<L, P>(cx.state().owner, body));
-    // SAFETY: the closure is dropped before this function ends, by `install` if that fails and
-    // otherwise by `Scope`. It is not running then, since every call to it is nested in `scope`.
-    // Until then the instance is reachable only as a `Context`, which stays on this thread.
-    let body = unsafe { std::mem::transmute::<Box<Body<'_>>, Box<Body<'static>>>(body) };
-    let (slot, ptr) = install(cx, body)?;
+    // SAFETY: `Scope` drops the closure before this function ends. It is not running then, since
+    // every call to it is nested in `scope`. Until then the instance is reachable only as a
+    // `Context`, which stays on this thread.
+    let (slot, ptr) = unsafe { install::<L, P, _>(cx, body) }?;
     let guard = Scope(cx, slot);
     scope(L::wrap_mut(guard.0), ptr)
 }
 
-/// The result must go into a slot of the type `P`.
-fn untyped<L: Wraps + ?Sized, P: Function>(
-    owner: Owner,
-    mut body: impl FnMut(&mut L, P::Args) -> Result<P::Output>,
-) -> impl FnMut(&mut Context, Frame) -> Result<u64> {
-    move |cx, Frame(frame)| {
-        let mut args = [0; MAX_PARAMS];
-        let types = P::SIGNATURE.params;
-        for (index, (arg, ty)) in args.iter_mut().zip(types).enumerate() {
-            // SAFETY: `dispatch` requires a frame for the slot's signature, which is this one.
-            *arg = unsafe {
-                match ty {
-                    Core::I32 | Core::F32 => frame.add(index).cast::<u32>().read().into(),
-                    Core::I64 | Core::F64 => frame.add(index).cast::<u64>().read_unaligned(),
-                }
-            };
-        }
-        body(L::wrap_mut(cx), P::Args::lift(&args[..types.len()], owner)?)?.lower(&mut { owner })
-    }
-}
-
-fn install<P: Function>(cx: &mut Context, body: Box<Body<'static>>) -> Result<(u32, P)> {
-    cx.release_pending()?;
-    let free = cx.state_mut().callbacks().free_list(P::SIGNATURE);
-    let reused = if free.len() > QUARANTINE { free.pop_front() } else { None };
-    let index = match reused {
-        Some(index) => index,
-        None => add_slot(cx, P::SIGNATURE)?,
-    };
-    let owner = cx.state().owner;
-    let (slot, table_index) = &cx.state_mut().callbacks().slots[index as usize];
-    // SAFETY: a slot that is new or on a free list is vacant.
-    drop(unsafe { slot.body.get().replace(body) });
-    slot.phase.set(Phase::Ready);
-    Ok((index, P::from_index(Ptr::new(*table_index, owner))))
-}
-
-fn add_slot(cx: &mut Context, signature: &'static Signature) -> Result<u32> {
-    if !matches!(cx.state_mut().charge(SLOT_COST), Ok(true)) {
-        return Err(Error::limit("the memory limit has no room for another callback"));
-    }
-    let index = cx.state_mut().callbacks().slots.len() as u32;
-    let (phase, body) = (Cell::new(Phase::Vacant), UnsafeCell::new(nothing()));
-    let slot = Arc::new(Slot { phase, body, signature, index });
-    let table_index = cx.machine_mut().add_callback(slot.clone())?;
-    cx.state_mut().callbacks().slots.push((slot, table_index));
-    Ok(index)
-}
-
-/// Runs a callback for the guest. It never unwinds.
-///
 /// # Safety
 ///
-/// The slot must be this machine's, and `frame` must point to arguments of its signature, laid
-/// out as [`Frame`] says.
-#[inline(always)]
-pub(crate) unsafe fn dispatch<M: Machine>(
-    machine: &mut M,
-    slot: &Slot,
-    frame: *const MaybeUninit<[u64; 2]>,
-) -> Result<u64> {
-    // A `Callback` that was dropped in the course of this call has ended its scope too.
-    if machine.state().releases.pending() {
-        release_dropped(machine)?;
-    }
-    if slot.phase.get() != Phase::Ready {
-        return Err(unavailable(slot.phase.get()));
-    }
-    slot.phase.set(Phase::Running);
-    // SAFETY: nothing else touches the closure until the phase changes back.
-    let body = unsafe { &mut **slot.body.get() };
-    let result = shield(machine, |machine| body(Context::new_mut(machine), Frame(frame)));
-    match (result, slot.phase.replace(Phase::Ready)) {
-        (Ok(result), Phase::Running) => Ok(result),
-        (result, phase) => finish(machine, slot, phase, result),
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn release_dropped(machine: &mut dyn Machine) -> Result<u64> {
-    shield(machine, |machine| {
-        let state = machine.state_mut();
-        state.releases.clone().release_callbacks(state.callbacks());
-        Ok(0)
-    })
-}
-
-#[cold]
-#[inline(never)]
-fn finish(
-    machine: &mut dyn Machine,
-    slot: &Slot,
-    phase: Phase,
-    result: Result<u64>,
-) -> Result<u64> {
-    if phase != Phase::Ending {
-        return result;
-    }
-    shield(machine, |machine| {
-        machine.state_mut().callbacks().release(slot.index);
-        result
-    })
-}
-
-/// Runs the host's code on top of the guest's frames. A panic goes around them.
-#[inline(always)]
-pub(crate) fn shield<M: Machine + ?Sized>(
-    machine: &mut M,
-    host: impl FnOnce(&mut M) -> Result<u64>,
-) -> Result<u64> {
-    match catch_unwind(AssertUnwindSafe(|| host(machine))) {
-        Ok(Ok(result)) if machine.state().fault.is_none() => Ok(result),
-        outcome => Err(interrupted(machine.state_mut(), outcome)),
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn interrupted(state: &mut State, outcome: std::thread::Result<Result<u64>>) -> Error {
-    match (outcome, &state.fault) {
-        // A fault in a nested call ends this one, whatever the host made of it.
-        (Ok(_), Some(fault)) => fault.clone().into(),
-        (Ok(Err(error)), None) => error,
-        (outcome, _) => {
-            state.callbacks().panic = outcome.err();
-            Fault::new(FaultKind::Callback, "a callback panicked").into()
+/// The closure must be released while what it borrows is alive, and, unless it is `Send`, before
+/// the instance leaves this thread.
+unsafe fn install<L, P, F>(cx: &mut Context, body: F) -> Result<(u32, P)>
+where
+    L: Wraps + ?Sized,
+    P: Function,
+    F: FnMut(&mut L, P::Args) -> Result<P::Output>,
+{
+    cx.release_pending()?;
+    let (owner, slot_type) = (cx.state().owner, typeid::of::<Slot<L, P, F>>());
+    let callbacks = cx.state_mut().callbacks();
+    let free = callbacks.free.get_mut(&slot_type).filter(|free| free.len() > QUARANTINE);
+    let index = match free.and_then(VecDeque::pop_front) {
+        Some(index) => index,
+        None => {
+            let index = callbacks.entries.len() as u32;
+            let slot: Arc<dyn AnySlot + '_> = Arc::new(Slot::<L, P, F>::vacant(owner, index));
+            // SAFETY: a slot holds nothing of those lifetimes while it is vacant.
+            let slot =
+                unsafe { std::mem::transmute::<Arc<dyn AnySlot + '_>, Arc<dyn AnySlot>>(slot) };
+            add_entry(cx, slot, slot_type)?;
+            index
         }
-    }
+    };
+    let entry = &cx.state_mut().callbacks().entries[index as usize];
+    // SAFETY: the slot has this type, but for lifetimes. It is new or from a free list, and so
+    // vacant, and this has the instance mutably.
+    unsafe { (*Arc::as_ptr(&entry.slot).cast::<Slot<L, P, F>>()).fill(body) };
+    Ok((index, P::from_index(Ptr::new(entry.table_index, owner))))
 }
 
-#[cold]
-fn unavailable(phase: Phase) -> Error {
-    let message = match phase {
-        Phase::Running => "a callback was called again while it was running",
-        _ => "a callback was called after its scope had ended",
-    };
-    Fault::new(FaultKind::BadCall, message).into()
+fn add_entry(cx: &mut Context, slot: Arc<dyn AnySlot>, slot_type: TypeId) -> Result<()> {
+    if !matches!(cx.state_mut().charge(SLOT_COST + size_of_val(&*slot)), Ok(true)) {
+        return Err(Error::limit("the memory limit has no room for another callback"));
+    }
+    let table_index = cx.machine_mut().add_callback(slot.clone())?;
+    cx.state_mut().callbacks().entries.push(Entry { slot, slot_type, table_index });
+    Ok(())
 }

@@ -73,6 +73,7 @@ fn nested<M: Execute, T>(
     entry: usize,
     guest: impl FnOnce(&mut M) -> Result<T>,
 ) -> Result<T> {
+    machine.state_mut().callbacks().mark_running();
     let stack_pointer = machine.stack_pointer();
     // The limit is an address on the outermost call's stack, and means nothing on another.
     let result = match entry.checked_sub(stack_address()) {
@@ -119,7 +120,7 @@ fn failed(machine: &mut dyn Machine, error: Error, stack_pointer: Option<u32>) -
     };
     let state = machine.state_mut();
     let fault = state.fault.get_or_insert(fault).clone();
-    if let Some(panic) = state.callbacks().take_panic() {
+    if let Some(panic) = state.callbacks().panic.take() {
         std::panic::resume_unwind(panic);
     }
     error.unwrap_or_else(|| fault.into())

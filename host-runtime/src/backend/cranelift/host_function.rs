@@ -9,7 +9,7 @@ use wasmtime::{Caller, Func, FuncType, Linker, StoreContextMut, ValRaw, ValType,
 
 use super::instance::Data;
 use crate::backend::{Core, MAX_PARAMS, Signature};
-use crate::call::{self, Slot};
+use crate::call::Handler;
 use crate::{Context, Error, Result};
 
 /// How to read the arguments of a function that takes and returns only numbers.
@@ -85,22 +85,37 @@ pub fn define(
     Ok(())
 }
 
-/// A function that runs the callback in `slot`, which must belong to this store.
-pub fn callback(store: StoreContextMut<'_, Data>, slot: Arc<Slot>) -> Func {
-    const { assert!(size_of::<ValRaw>() == size_of::<[u64; 2]>()) };
-    let ty = func_type(store.engine(), slot.signature);
-    // SAFETY: the function has the slot's signature, so Wasmtime passes the frame that `dispatch`
-    // needs. Any bits are a valid number to return.
-    unsafe {
-        Func::new_unchecked(store, ty, move |mut caller, frame| {
-            let result = call::dispatch(&mut caller, &slot, frame.as_ptr().cast());
-            let result = result.map_err(stop)?;
-            // Without a result, this is the place of an argument that has been read.
-            if let Some(place) = frame.first_mut() {
-                place.as_mut_ptr().cast::<u64>().write_unaligned(result);
-            }
-            Ok(())
-        })
+/// A [`Handler`] of any type.
+pub(crate) trait Installable {
+    /// The bound is here and not on the implementation, so that a handler whose lifetimes have
+    /// been erased has this too.
+    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, Data>) -> Func
+    where
+        Self: 'static;
+}
+
+impl<H: Handler> Installable for H {
+    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, Data>) -> Func
+    where
+        Self: 'static,
+    {
+        const { assert!(size_of::<ValRaw>() == size_of::<[u64; 2]>()) };
+        let ty = func_type(store.engine(), H::SIGNATURE);
+        // SAFETY: the function has the handler's signature, so Wasmtime passes the frame that it
+        // needs, and only this store calls it. Any bits are a valid number to return.
+        unsafe {
+            Func::new_unchecked(store, ty, move |mut caller, frame| {
+                let result = self.handle(&mut caller, frame.as_ptr().cast()).map_err(stop)?;
+                // The CPU hands a store to a load fastest if the two have the same width.
+                let place = frame.as_mut_ptr();
+                match H::SIGNATURE.result {
+                    Some(Core::I32 | Core::F32) => place.cast::<u32>().write(result as u32),
+                    Some(Core::I64 | Core::F64) => place.cast::<u64>().write_unaligned(result),
+                    None => {}
+                }
+                Ok(())
+            })
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use wasmtime::{
 };
 
 use super::engine::Profile;
-use super::host_function::{self, Shape};
+use super::host_function::{self, Installable, Shape};
 use super::program::Program;
 use super::{ticker, trap};
 use crate::backend::{Execute, MAX_PARAMS, Machine, Signature, Target};
@@ -146,9 +146,9 @@ impl<H: Holder> Machine for H {
         matches!(self.data().program.functions.get(index as usize), Some((_, Some(_))))
     }
 
-    fn add_callback(&mut self, slot: Arc<call::Slot>) -> Result<u32> {
+    fn add_callback(&mut self, handler: Arc<dyn Installable>) -> Result<u32> {
         let table = table(self)?;
-        let func = host_function::callback(self.as_context_mut(), slot);
+        let func = handler.into_func(self.as_context_mut());
         let index = table.grow(self, 1, Ref::Func(Some(func))).ok();
         index
             .and_then(|index| index.try_into().ok())

@@ -9,5 +9,6 @@ mod trap;
 
 pub use engine::WASMTIME_VERSION;
 pub(crate) use engine::precompile;
+pub(crate) use host_function::Installable;
 pub(crate) use instance::{start, start_once};
 pub(crate) use program::Loaded;
