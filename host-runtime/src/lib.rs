@@ -15,6 +15,7 @@
 compile_error!("views of sandbox memory need a little-endian host");
 
 mod backend;
+mod builder;
 mod call;
 mod canonical;
 mod context;
@@ -29,6 +30,7 @@ mod sandbox;
 mod state;
 mod tool;
 
+pub use builder::Builder;
 pub use call::{Callback, FnPtr, Function, VarArg};
 pub use canonical::{Accepts, Borrowed};
 pub use context::Context;
@@ -45,14 +47,13 @@ pub use sandbox::{Library, Sandbox};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::backend::Core;
+    pub use crate::builder::builder;
     pub use crate::call::{Packed, Scalar, call, callback, lower_struct, scoped, variadic};
     pub use crate::context::Wraps;
     pub use crate::glue::*;
     pub use crate::memory::{Owner, Union, get_bits, set_bits};
     pub use crate::module::Module;
     pub use crate::sandbox::instantiate;
-    #[cfg(feature = "grants")]
-    pub use crate::sandbox::instantiate_with_grants;
 
     pub mod canonical {
         pub use crate::canonical::*;

@@ -6,12 +6,13 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use crate::backend::{self, Machine};
+use crate::builder::builder;
 use crate::canonical::{Factory, Hosts};
 use crate::context::Wraps;
 use crate::imports::{Granted, Wasi};
 use crate::module::Module;
 use crate::state::State;
-use crate::{Accepts, Context, Limits, Result, call};
+use crate::{Builder, Context, Limits, Result, call};
 
 /// The `Context` type of a generated crate. Only generated code implements this.
 pub trait Library: Wraps {
@@ -40,37 +41,14 @@ impl<L: Library + ?Sized> Sandbox<L> {
         instantiate(L::module(), limits)
     }
 
-    /// Starts an instance with these limits, and with access to what the host grants.
-    #[cfg(feature = "grants")]
-    pub fn with_grants(limits: Limits, grants: crate::Grants) -> Result<Self> {
-        instantiate_with_grants(L::module(), limits, grants)
-    }
-
-    /// Starts an instance of a WIT world that has imports. It calls a clone of `host`, and after
-    /// a [`reset`](Self::reset) a new clone, so state that must last belongs in an `Arc`.
-    pub fn with_host<H: Clone + Send + 'static>(limits: Limits, host: H) -> Result<Self>
-    where
-        L: Accepts<H>,
-    {
-        start(L::module(), limits, Arc::default(), Some(Factory::cloning::<L, H>(host)))
-    }
-
-    /// [`with_host`](Self::with_host) and [`with_grants`](Self::with_grants) at once.
-    #[cfg(feature = "grants")]
-    pub fn with_host_and_grants<H: Clone + Send + 'static>(
-        limits: Limits,
-        host: H,
-        grants: crate::Grants,
-    ) -> Result<Self>
-    where
-        L: Accepts<H>,
-    {
-        start(L::module(), limits, Arc::new(grants.check()?), Some(Factory::cloning::<L, H>(host)))
+    /// For an instance that needs more than limits: grants, or a host for its imports.
+    pub fn builder() -> Builder<L> {
+        builder(L::module())
     }
 }
 
 impl<L: Wraps + ?Sized> Sandbox<L> {
-    /// Replaces the instance by a fresh one with the same limits and grants, as is needed after a
+    /// Replaces the instance by a fresh one with the same set-up, as is needed after a
     /// fault. Buffers, handles and pointers from the old one give errors from now on.
     pub fn reset(&mut self) -> Result<()> {
         let State { limits, wasi, world, .. } = self.machine.state();
@@ -87,17 +65,7 @@ pub fn instantiate<L: Wraps + ?Sized>(
     start(module, limits, Arc::default(), None)
 }
 
-/// Starts an instance of any module, with grants.
-#[cfg(feature = "grants")]
-pub fn instantiate_with_grants<L: Wraps + ?Sized>(
-    module: &'static Module,
-    limits: Limits,
-    grants: crate::Grants,
-) -> Result<Sandbox<L>> {
-    start(module, limits, Arc::new(grants.check()?), None)
-}
-
-fn start<L: Wraps + ?Sized>(
+pub(crate) fn start<L: Wraps + ?Sized>(
     module: &'static Module,
     limits: Limits,
     granted: Arc<Granted>,

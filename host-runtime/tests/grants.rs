@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
-use wasmify_runtime::__private::{Module, call, instantiate_with_grants, tool};
+use wasmify_runtime::__private::{Module, builder, call, tool};
 use wasmify_runtime::{Context, ErrorKind, FaultKind, Grants, Limits, Ptr, Result, Sandbox};
 
 const EACCES: u32 = 2;
@@ -80,12 +80,12 @@ fn at<T>(address: u64) -> Ptr<T> {
 
 impl Guest {
     fn new(grants: Grants) -> Self {
-        Self(instantiate_with_grants(&MODULE, Limits::new(), grants).unwrap())
+        Self(builder(&MODULE).grants(grants).start().unwrap())
     }
 
     fn with_deadline(grants: Grants) -> Self {
         let limits = Limits::new().deadline(Duration::from_millis(500));
-        Self(instantiate_with_grants(&MODULE, limits, grants).unwrap())
+        Self(builder(&MODULE).limits(limits).grants(grants).start().unwrap())
     }
 
     fn attempt(&mut self, name: &str, args: &[u64]) -> Result<u32> {
@@ -324,7 +324,7 @@ fn a_mistake_in_the_grants_is_named() {
         (Grants::new().env("A=B", ""), "name cannot"),
         (Grants::new().env("A", "\0"), "value cannot"),
     ] {
-        let error = instantiate_with_grants::<Context>(&MODULE, Limits::new(), grants).unwrap_err();
+        let error = builder::<Context>(&MODULE).grants(grants).start().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Setup);
         assert!(error.to_string().contains(reason), "{error}");
     }

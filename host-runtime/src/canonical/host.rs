@@ -55,6 +55,6 @@ impl Hosts {
 
     #[cold]
     pub(crate) fn missing() -> Error {
-        Error::setup("the library has imports; give it a `Host` with `Sandbox::with_host`")
+        Error::setup("the library has imports; give it a `Host` with `Sandbox::builder().host(..)`")
     }
 }

@@ -88,7 +88,11 @@ fn start() -> Sandbox {
 }
 
 fn start_with(memory: usize) -> Sandbox {
-    Sandbox::with_host(Limits::new().memory(memory), Recorder::default()).unwrap()
+    Sandbox::builder()
+        .limits(Limits::new().memory(memory))
+        .host(Recorder::default())
+        .start()
+        .unwrap()
 }
 
 fn shapes() -> Vec<Shape> {
@@ -257,7 +261,7 @@ fn the_guest_uses_the_hosts_resources() -> Result<()> {
 fn each_instance_has_a_clone_of_the_host() -> Result<()> {
     assert_eq!(Sandbox::new().unwrap_err().kind(), ErrorKind::Setup);
     let host = Recorder { lines: vec!["first".into()], ..Recorder::default() };
-    let mut kitchen = Sandbox::with_host(Limits::new(), host)?;
+    let mut kitchen = Sandbox::builder().host(host).start()?;
     kitchen.say("second")?;
     assert_eq!(kitchen.host::<Recorder>().unwrap().lines, ["first", "second"]);
     kitchen.reset()?;

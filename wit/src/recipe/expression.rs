@@ -5,8 +5,9 @@ use std::fmt;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// This also bounds how deeply an expression nests.
+/// Together these bound how deeply an expression nests.
 const MAX_LENGTH: usize = 400;
+const MAX_OPERATORS: usize = 48;
 
 #[derive(Clone, Debug)]
 pub struct Expression {
@@ -76,8 +77,12 @@ impl std::str::FromStr for Expression {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if text.len() > MAX_LENGTH {
-            return Err(format!("an expression has at most {MAX_LENGTH} characters"));
+        if text.len() > MAX_LENGTH
+            || text.matches(['(', '+', '-', '*', '/']).count() > MAX_OPERATORS
+        {
+            return Err(format!(
+                "an expression has at most {MAX_LENGTH} characters and {MAX_OPERATORS} operators"
+            ));
         }
         let mut parser = Parser { rest: text.trim_start() };
         let term = parser.binary(0)?;
@@ -228,6 +233,8 @@ mod tests {
         {
             assert!(parse(text).is_err(), "{text}");
         }
-        assert!(parse(&"(".repeat(MAX_LENGTH)).is_err());
+        let nested = |depth| format!("{}1{}", "(".repeat(depth), ")".repeat(depth));
+        assert_eq!(parse(&nested(MAX_OPERATORS)), Ok(Term::Number(1)));
+        assert!(parse(&nested(MAX_OPERATORS + 1)).is_err());
     }
 }

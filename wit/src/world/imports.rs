@@ -27,7 +27,7 @@ pub fn host(world: &World) -> Option<TokenStream> {
     let methods = methods.map(|bound| declare(world, bound, quote!(&mut self)));
     needs_host(world).then(|| {
         quote! {
-            /// What the guest imports. `Sandbox::with_host` takes an implementation that is `Clone`.
+            /// What the guest imports. `Builder::host` takes an implementation that is `Clone`.
             ///
             /// An error or a panic ends the guest's call, and the sandbox then needs a reset.
             pub trait Host: std::any::Any + Send { #(#methods)* }

@@ -33,7 +33,7 @@ pub fn prelude() -> TokenStream {
 fn lib(world: &World, description: &str) -> TokenStream {
     let needs_host = imports::needs_host(world);
     let start = match needs_host {
-        true => "`Sandbox::with_host` starts one, with a [`Host`] for what the guest imports.",
+        true => "`Sandbox::builder().host(..)` gives it a [`Host`] for what the guest imports.",
         false => "`Sandbox::new` starts one.",
     };
     let about = format!(

@@ -16,6 +16,7 @@ use crate::recipe::{self, Recipe};
 /// Methods of a sandbox and its context, which a library's method would hide or be hidden by.
 pub(crate) const RESERVED_METHODS: &[&str] = &[
     "alloc",
+    "builder",
     "call_ptr",
     "callback",
     "copy_in",
@@ -37,9 +38,6 @@ pub(crate) const RESERVED_METHODS: &[&str] = &[
     "view_str",
     "views_mut",
     "with_callback",
-    "with_grants",
-    "with_host",
-    "with_host_and_grants",
     "with_limits",
 ];
 
