@@ -4,8 +4,8 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::memory::{Release, Releases};
-use crate::{Context, Ptr, Result, Void};
+use crate::memory::{Free, Release, Releases};
+use crate::{Context, Ptr, Void};
 
 /// The owner of an object in the guest. A clone keeps the object alive for another that needs it.
 #[derive(Clone)]
@@ -13,7 +13,7 @@ pub struct Handle(Arc<Object>);
 
 struct Object {
     ptr: Ptr<Void>,
-    free: fn(&mut Context, Ptr<Void>) -> Result<()>,
+    free: Free,
     releases: Arc<Releases>,
     /// What the object points to. It is dropped, and so released, after the object.
     kept: Mutex<Vec<Box<dyn Any + Send>>>,
@@ -21,11 +21,7 @@ struct Object {
 
 impl Handle {
     /// Takes over the object at `ptr`, which may be null.
-    pub fn new(
-        cx: &Context,
-        ptr: Ptr<Void>,
-        free: fn(&mut Context, Ptr<Void>) -> Result<()>,
-    ) -> Self {
+    pub fn new(cx: &Context, ptr: Ptr<Void>, free: Free) -> Self {
         let releases = cx.state().releases.clone();
         Self(Arc::new(Object { ptr, free, releases, kept: Mutex::default() }))
     }

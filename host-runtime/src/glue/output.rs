@@ -1,6 +1,7 @@
 //! Data on its way out of a call.
 
-use crate::{Buffer, Context, Error, Ptr, Result, Span, Value, Void};
+use crate::memory::Free;
+use crate::{Buffer, Context, Error, Ptr, Result, Span, Value};
 
 /// Where a call writes its output.
 pub struct Room<T> {
@@ -62,7 +63,7 @@ pub fn adopt<T: Value>(
     ptr: Ptr<T>,
     len: i128,
     max: i128,
-    free: fn(&mut Context, Ptr<Void>) -> Result<()>,
+    free: Free,
 ) -> Result<Buffer<T>> {
     let span = ptr.span(usize::try_from(len).unwrap_or(usize::MAX));
     if let Err(error) = cx.bytes(span) {
@@ -76,11 +77,7 @@ pub fn adopt<T: Value>(
 }
 
 /// A copy of a C string, or `None` for null. It is then released if there is a `free`.
-pub fn string(
-    cx: &mut Context,
-    ptr: Ptr<u8>,
-    free: Option<fn(&mut Context, Ptr<Void>) -> Result<()>>,
-) -> Result<Option<String>> {
+pub fn string(cx: &mut Context, ptr: Ptr<u8>, free: Option<Free>) -> Result<Option<String>> {
     if ptr.is_null() {
         return Ok(None);
     }

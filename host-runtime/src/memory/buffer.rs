@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use super::{Ptr, Release, Releases, Span, Value};
+use super::{Free, Ptr, Release, Releases, Span, Value};
 use crate::Result;
 
 /// Values in a sandbox's memory that the host owns. It borrows nothing, and dropping it frees
@@ -18,15 +18,11 @@ pub struct Buffer<T = u8> {
     /// `None` once the block is no longer ours to free.
     releases: Option<Arc<Releases>>,
     /// The library's own function for a block that it handed over.
-    free: Option<super::releases::Free>,
+    free: Option<Free>,
 }
 
 impl<T> Buffer<T> {
-    pub(crate) fn new(
-        span: Span<'_, T>,
-        releases: Arc<Releases>,
-        free: Option<super::releases::Free>,
-    ) -> Self {
+    pub(crate) fn new(span: Span<'_, T>, releases: Arc<Releases>, free: Option<Free>) -> Self {
         Self { ptr: span.ptr(), len: span.len(), releases: Some(releases), free }
     }
 

@@ -68,7 +68,7 @@ struct Reader<'a> {
     index: Index<'a>,
     interface: Interface,
     /// What each definition has become, for each list of generic arguments.
-    instances: HashMap<DefId, Vec<(Vec<types::Argument>, Lowered<Type>)>>,
+    instances: HashMap<DefId, Vec<Instance>>,
     /// Structs and enums that have a name and no definition yet. Putting them off lets types
     /// refer to each other.
     pending: VecDeque<(String, DefId, types::Scope)>,
@@ -81,6 +81,9 @@ struct Reader<'a> {
 
 /// The error says, in words for the user, why the model has no place for something.
 type Lowered<T> = Result<T, String>;
+
+/// What a generic type is for these arguments.
+type Instance = (Vec<types::Argument>, Lowered<Type>);
 
 /// Ends cycles, which expansion lets through and only the type checker refuses.
 const MAX_DEPTH: u32 = 200;
