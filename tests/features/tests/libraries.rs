@@ -34,3 +34,12 @@ fn an_uncaught_exception_is_a_fault_with_its_type_and_message() -> Result<()> {
     assert!(message.contains("std::out_of_range: too deep"), "{message}");
     Ok(())
 }
+
+#[test]
+fn a_declaration_may_leave_out_the_result() -> Result<()> {
+    let mut sandbox = Sandbox::new()?;
+    let cell = sandbox.alloc::<i32>(1)?;
+    sandbox.raw().store(cell.ptr(), 7)?;
+    assert_eq!(sandbox.get(cell.ptr())?, 7);
+    Ok(())
+}

@@ -25,6 +25,12 @@ struct sigaction {
     int sa_flags;
 };
 
+/* <sys/wait.h> does not compile without it. */
+typedef struct {
+    int si_signo, si_errno, si_code, si_pid, si_status;
+    void *si_addr;
+} siginfo_t;
+
 int sigemptyset(sigset_t *);
 int sigfillset(sigset_t *);
 int sigaddset(sigset_t *, int);

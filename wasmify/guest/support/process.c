@@ -33,3 +33,5 @@ WEAK FILE *tmpfile(void) {
     errno = EACCES;
     return NULL;
 }
+
+WEAK char *tmpnam(char *name) { return NULL; }

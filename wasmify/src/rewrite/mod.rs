@@ -2,6 +2,7 @@
 
 mod calls;
 mod constructors;
+mod ignored_results;
 mod imports;
 mod layout;
 mod names;
@@ -38,6 +39,7 @@ pub fn finish(
     {
         bail!("the linked module does not export `{name}`");
     }
+    ignored_results::mend(&mut module);
     let stack = layout::export_stack_pointer(&mut module)?;
     layout::export_table(&mut module)?;
     retain_exports(&mut module, |name| keep.contains(name));

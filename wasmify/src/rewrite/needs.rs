@@ -1,6 +1,8 @@
 //! What C wants from an operating system and a sandbox does not have, in words for the user.
 
-use walrus::Module;
+use std::collections::BTreeSet;
+
+use walrus::{ExportItem, FunctionId, Module};
 
 use super::calls::Calls;
 use super::names;
@@ -87,6 +89,11 @@ const NEEDS: &[Need] = &[
         advice: "turn signal handling off by `build.defines`; a sandbox has deadlines and reports faults itself",
     },
     Need {
+        what: "other rounding modes than to-nearest",
+        symbols: &["fesetround"],
+        advice: "expect its results to differ in the last digit, or turn that code off by `build.defines`",
+    },
+    Need {
         what: "memory mapping",
         symbols: &["mmap", "munmap", "mremap", "mprotect", "madvise", "mlock", "munlock", "shm_*"],
         advice: "make the library use `malloc` and `read`, by a cargo feature or `build.defines`",
@@ -94,8 +101,19 @@ const NEEDS: &[Need] = &[
 ];
 
 /// The C library defines these, so they link, and then they fail whenever they are called.
-const ALWAYS_FAIL: &[&str] =
-    &["pthread_create", "thrd_create", "fork", "system", "popen", "dlopen", "socket"];
+const ALWAYS_FAIL: &[&str] = &[
+    "pthread_create",
+    "thrd_create",
+    "fork",
+    "system",
+    "popen",
+    "dlopen",
+    "socket",
+    "sock_accept",
+    "sock_recv",
+    "sock_send",
+    "fesetround",
+];
 
 /// The end of a sentence that has just named a missing symbol.
 pub fn explain(symbol: &str) -> String {
@@ -119,13 +137,19 @@ pub fn warnings(module: &Module) -> Vec<String> {
         let Some(name) = function.name.as_deref() else { continue };
         let callers =
             || names::list(calls.callers(function.id()).map(|caller| names::of(module, caller)));
-        let symbol = name.trim_start_matches('_');
+        let import = module.imports.get_imported_func(function.id());
+        let symbol = import.map_or(name, |import| &import.name).trim_start_matches('_');
         if ALWAYS_FAIL.contains(&symbol) && !callers().is_empty() {
-            warnings.push(format!(
-                "{} will get an error from `{symbol}`, {}",
-                callers(),
-                explain(symbol)
-            ));
+            let (entries, callers) =
+                (names::list(entries(module, &calls, function.id())), callers());
+            let who = if entries.is_empty() || entries == callers {
+                callers
+            } else if import.is_some() {
+                entries
+            } else {
+                format!("{entries}, by way of {callers},")
+            };
+            warnings.push(format!("{who} will get an error from `{symbol}`, {}", explain(symbol)));
         } else if let Some(callee) = name.strip_prefix(super::unusable::MISMATCH)
             && !callers().is_empty()
         {
@@ -137,4 +161,16 @@ pub fn warnings(module: &Module) -> Vec<String> {
     }
     warnings.sort();
     warnings
+}
+
+/// The bound functions that reach `goal`. Each is what the wrapper with an export's name calls.
+fn entries(module: &Module, calls: &Calls, goal: FunctionId) -> BTreeSet<String> {
+    let routes = calls.routes_to([goal]);
+    let entries = module.exports.iter().filter_map(|export| {
+        let ExportItem::Function(start) = export.item else { return None };
+        let route = routes.from(start)?;
+        let route = route[..route.len() - 1].iter().map(|&function| names::of(module, function));
+        route.skip_while(|name| *name != export.name).nth(1)
+    });
+    entries.collect()
 }

@@ -7,14 +7,15 @@ use walrus::{FunctionId, Module};
 use wasmparser::{ExternalKind, Operator, Parser, Payload, TypeRef};
 
 use super::calls::Calls;
-use super::{imports, names, needs, sections};
+use super::{ignored_results, imports, names, needs, sections};
 
 /// How lld names the trap that it links in the place of a call with the wrong signature.
 pub const MISMATCH: &str = "signature_mismatch:";
 
 /// The reason for each export that cannot be kept. An export comes with the symbol that it wraps.
 pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String, String>> {
-    let module = sections::parse(wasm)?;
+    let mut module = sections::parse(wasm)?;
+    ignored_results::mend(&mut module);
     let calls = Calls::of(&module);
     let missing: BTreeMap<FunctionId, &str> = imports::unknown_functions(&module).collect();
     let to_missing = calls.routes_to(missing.keys().copied());
@@ -44,7 +45,7 @@ pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String
                 .first()
                 .map(|&it| format!(" and defined as {}", signature(&module, it)));
             format!(
-                "its Rust declaration disagrees with its C definition: in wasm's types it is \
+                "its declaration disagrees with its C definition: in wasm's types it is \
                  declared as {}{}. Correct the declaration",
                 signature(&module, *trap),
                 defined.unwrap_or_default()

@@ -18,8 +18,12 @@ macro_rules! guest_files {
 }
 
 const GUEST_FILES: &[(&str, &str)] = guest_files![
+    "include/fenv.h",
     "include/setjmp.h",
     "include/signal.h",
+    "include/stdio.h",
+    "include/stdlib.h",
+    "include/sys/socket.h",
     "speed/memory.c",
     "support/longjmp_tag.s",
     "support/process.c",

@@ -8,8 +8,10 @@ use anyhow::{Context, Result, bail};
 use cargo_metadata::{Message, Package, Target};
 use wasmify_wit::recipe::Build;
 
+use super::disguise::{self, Refusal};
 use super::graph::Graph;
 use super::{Workspace, cargo, failure, host, rustc};
+use crate::console::progress;
 use crate::frontend::Crates;
 use crate::toolchain::{TARGET, Toolchain};
 
@@ -23,6 +25,8 @@ pub struct Compiler<'a> {
     wrapper: PathBuf,
     /// The progress lines shown so far.
     shown: BTreeSet<String>,
+    /// The value of [`disguise::PACKAGES`].
+    disguised: String,
     _lease: File,
 }
 
@@ -45,8 +49,18 @@ impl<'a> Compiler<'a> {
         let guest = workspace.guest();
         let wrapper = rustc::install(&guest)?;
         let _lease = host::lease(&guest.join("target"), graph)?;
-        let shown = BTreeSet::new();
-        Ok(Compiler { guest, graph, toolchain, source_root, build, wrapper, shown, _lease })
+        let (shown, disguised) = (BTreeSet::new(), String::new());
+        Ok(Compiler {
+            guest,
+            graph,
+            toolchain,
+            source_root,
+            build,
+            wrapper,
+            shown,
+            disguised,
+            _lease,
+        })
     }
 
     /// Builds the guest from the sources that the workspace now has.
@@ -85,8 +99,20 @@ impl<'a> Compiler<'a> {
     fn cargo(&mut self, args: &[&str], rustc_args: &[&str]) -> Result<String> {
         let mut command = self.toolchain.cargo(&self.guest, self.source_root, self.build)?;
         command.env("RUSTC_WRAPPER", &self.wrapper).args(args).arg("--release").args(rustc_args);
+        command.env(disguise::PACKAGES, &self.disguised);
         let run = cargo::run(&mut command, |line| self.shown.insert(line.to_owned()))?;
         if !run.succeeded {
+            if let Some(refusal) = Refusal::find(&run.log)
+                && !self.disguised.split(' ').any(|package| package == refusal.package)
+            {
+                let package = refusal.package;
+                progress(format_args!(
+                    "The build script of {package} refuses WebAssembly; telling it that this is Linux"
+                ));
+                refusal.stand_in().context("cannot wrap the build script")?;
+                self.disguised += &format!(" {package} ");
+                return self.cargo(args, rustc_args);
+            }
             let log = self.guest.join("cargo.log");
             fs::write(&log, &run.log)?;
             bail!(

@@ -1,7 +1,7 @@
 //! Turns the log of a failed cargo run into its cause, the compiler's own lines and a next step.
 
-use super::cargo;
-use super::graph::Graph;
+use super::graph::{self, Graph};
+use super::{cargo, enclosing};
 
 /// Words in the names of features that make a crate compile its own copy of a library.
 const VENDORING: [&str; 7] = ["static", "bundle", "vendor", "source", "build", "builtin", "embed"];
@@ -59,14 +59,21 @@ pub fn explain(log: &str, graph: &Graph) -> String {
     };
     let posix =
         POSIX.iter().find_map(|(what, signs)| Some((what, signs.iter().copied().find(blamed)?)));
+    let within = |signs: &[&str]| {
+        let has_sign = |line: &&&str| signs.iter().any(|sign| line.contains(sign));
+        enclosing::function(errors.iter().find(has_sign)?, graph::root(graph.source()))
+    };
     let hint = if has(&ASSEMBLY) {
+        let subject = within(&ASSEMBLY).map_or("This is".into(), |name| format!("`{name}` has"));
         format!(
-            "This is code for one kind of CPU, such as inline assembly, which a sandbox cannot \
+            "{subject} code for one kind of CPU, such as inline assembly, which a sandbox cannot \
              run. Most libraries have a portable path: choose it with a feature, or with {recipe}."
         )
     } else if let Some((what, sign)) = posix {
+        let user = within(&[&format!("'{sign}'")]).map(|name| format!(", which `{name}` uses,"));
+        let user = user.unwrap_or_default();
         format!(
-            "`{sign}` is for {what}, which a sandbox does not have. Leave that part of the \
+            "`{sign}`{user} is for {what}, which a sandbox does not have. Leave that part of the \
              library out with a feature, or with {recipe}."
         )
     } else if lines.contains("' file not found") {

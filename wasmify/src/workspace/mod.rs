@@ -5,6 +5,8 @@
 
 pub mod cargo;
 pub mod compile;
+mod disguise;
+mod enclosing;
 mod failure;
 pub mod graph;
 mod host;

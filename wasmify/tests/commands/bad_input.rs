@@ -49,7 +49,11 @@ fn c_that_does_not_compile() {
     let project = Project::tiny();
     for (c, words) in [
         ("int add(int a, int b) {\n return a + c; }", ["tiny.c:2:13: error", "return a + c;"]),
-        ("void f(void) { __asm__(\"cpuid\" ::: \"eax\"); }", ["tiny.c:1:", "inline assembly"]),
+        ("void f(void) { __asm__(\"cpuid\" ::: \"eax\"); }", ["inline assembly", "`f` has code"]),
+        (
+            "int swap(int a) {\n __asm__(\"bswap %0\" : \"+r\"(a));\n return a; }",
+            ["`swap` has", "portable path"],
+        ),
         ("#include <execinfo.h>", ["'execinfo.h' file not found", "a sandbox does not have"]),
     ] {
         project.sys_crate("tiny-sys", c, ADD_RS);
@@ -63,6 +67,8 @@ fn system_library() {
     project.append("tiny-sys/Cargo.toml", "vendored = []\n");
     project.write("tiny-sys/build.rs", r#"fn main() { println!("cargo:rustc-link-lib=z"); }"#);
     refuses(&project, &["tiny-sys"], &["system library", "--features vendored"]);
+    project.write("tiny-sys/build.rs", r#"fn main() { panic!("pkg-config found no tiny") }"#);
+    refuses(&project, &["tiny-sys"], &["looks for a system library", "--features vendored"]);
     project.write("tiny-sys/build.rs", "fn main() {}");
     refuses(&project, &["tiny-sys"], &["defines none of the functions", "--features vendored"]);
 }

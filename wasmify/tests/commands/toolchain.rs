@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 use wasmparser::{Validator, WasmFeatures};
 
-use crate::project::{ADD_RS, Project, bound, expect};
+use crate::project::{ADD_C, ADD_RS, Project, bound, expect};
 
 const BUILD: [&str; 2] = ["build", "./tiny-sys"];
 
@@ -103,4 +103,41 @@ fn cmake_gets_true_answers_and_a_c_library_no_exceptions() {
     project.succeeds(&BUILD);
     assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["add"]);
     assert!(does_without(&project, WasmFeatures::EXCEPTIONS));
+}
+
+#[test]
+fn a_script_that_knows_only_linux_gets_its_way() {
+    let project = Project::new();
+    project.sys_crate("tiny-sys", &format!("extern \"C\" {ADD_C}"), ADD_RS);
+    let script = r#"fn main() {
+        let [os, target] = ["CARGO_CFG_TARGET_OS", "TARGET"].map(|name| std::env::var(name).unwrap());
+        assert!(os == "linux" && target.contains("linux"), "unsupported system {os}");
+        cc::Build::new().cpp(true).file("c/tiny.c").compile("tiny");
+        println!("cargo:rustc-link-lib=dylib=stdc++");
+    }"#;
+    project.write("tiny-sys/build.rs", script);
+    assert!(project.succeeds(&BUILD).stderr.contains("telling it that this is Linux"));
+    assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["add"]);
+
+    project.write("tiny-sys/build.rs", r#"fn main() { unimplemented!("only for Windows") }"#);
+    project.fails(&BUILD, &["does not build for WebAssembly", "only for Windows"]);
+}
+
+#[test]
+fn the_headers_of_a_dependency_stand_in_for_the_system_s() {
+    let project = Project::new();
+    project.sys_crate(
+        "tiny-sys",
+        "#include <base.h>\nint add(int a, int b) { return BASE; }",
+        ADD_RS,
+    );
+    project.append("tiny-sys/Cargo.toml", "[dependencies]\nbase-sys = { path = '../base-sys' }\n");
+    let manifest = "[package]\nname = 'base-sys'\nversion = '1.0.0'\nlinks = 'base'\n";
+    project.write("base-sys/Cargo.toml", manifest);
+    let script = r#"fn main() { println!("cargo:include={}", env!("CARGO_MANIFEST_DIR")); }"#;
+    project.write("base-sys/build.rs", script);
+    project.write("base-sys/src/lib.rs", "");
+    project.write("base-sys/base.h", "#define BASE 1\n");
+    project.succeeds(&BUILD);
+    assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["add"]);
 }

@@ -9,5 +9,6 @@ unsafe extern "C" {
     pub fn check_posix() -> i32;
     pub fn check_exceptions() -> i32;
     pub fn check_standard_library() -> i32;
+    pub fn store(into: *mut i32, value: i32);
     pub fn throw_uncaught() -> i32;
 }

@@ -1,5 +1,6 @@
 //! The C and C++ compiler: clang, with the build script's arguments made fit for a sandbox.
 
+use std::env;
 use std::path::Path;
 
 use anyhow::Result;
@@ -29,11 +30,14 @@ const DROPPED: &[&str] = &[
     "-fpie",
     "-fstack-clash-protection",
     "-fstack-protector",
+    // C++ gets it from `flags::EXCEPTIONS`.
+    "-fwasm-exceptions",
     "-gdwarf",
     "-ggdb",
     "-m32",
     "-m64",
     "-march=",
+    "-matomics",
     "-mcpu=",
     "-mtune=",
     "-pthread",
@@ -62,6 +66,7 @@ pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<b
         clang.args(flags::EXCEPTIONS);
     }
     clang.args(&settings.flags);
+    clang.args(settings.host_paths().remove(dependency_headers(), INCLUDE_OPTIONS));
 
     // Configure checks link small programs, to learn which functions exist.
     if !args.iter().any(|arg| NO_LINK.contains(&arg.as_str())) {
@@ -70,6 +75,23 @@ pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<b
         clang.env(SETTINGS, settings.work.join("toolchain/settings.json"));
     }
     succeeds(&mut clang)
+}
+
+/// The headers that the crate's -sys dependencies publish. They stand in for the system's copies,
+/// which a build script can rely on without knowing it.
+fn dependency_headers() -> Vec<String> {
+    let variables = env::vars_os().filter_map(|(name, value)| {
+        let name = name.into_string().ok()?;
+        (name.starts_with("DEP_") && name.ends_with("_INCLUDE")).then_some(value)
+    });
+    let lists: Vec<_> = variables.filter_map(|value| value.into_string().ok()).collect();
+    let folders = lists.iter().flat_map(|list| match Path::new(list).is_dir() {
+        true => vec![&**list],
+        false => list.split([',', ':']).filter(|folder| !folder.is_empty()).collect(),
+    });
+    let mut options: Vec<_> = folders.map(|folder| format!("-idirafter{folder}")).collect();
+    options.sort();
+    options
 }
 
 fn portable(args: Vec<String>) -> Vec<String> {

@@ -36,13 +36,20 @@ pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
     // A first link tells whether any live code needs the C++ library, which is slow to compile
     // and brings exception handling with it.
     let trial = lld(settings, &args, None).args(["--no-demangle", "--error-limit=0"]).output()?;
-    let cxx = lacks_cxx_library(&String::from_utf8_lossy(&trial.stderr))
+    let trial = String::from_utf8_lossy(&trial.stderr);
+    let cxx = lacks_cxx_library(&trial)
         .then(|| libraries::cxx(&settings.store, &settings.zig, &settings.support))
         .transpose()?;
     let guarded = guest && cxx.is_some();
     let mut lld = lld(settings, &args, cxx.as_deref());
     if !strict {
         lld.arg("--allow-undefined");
+    }
+    if guest {
+        // Nothing calls such a definition. It stays for the build to show or to connect.
+        let mismatched = trial.split("function signature mismatch: ").skip(1);
+        let mismatched = mismatched.filter_map(|rest| rest.lines().next());
+        lld.args(mismatched.map(|name| format!("--export-if-defined={name}")));
     }
     if guarded {
         lld.args([uncaught::HANDLER, uncaught::TAG].map(|name| format!("--export={name}")));
