@@ -37,6 +37,17 @@ impl Handle {
     }
 }
 
+/// The memory and the callbacks that a recipe's expressions have made for a call.
+#[derive(Default)]
+pub struct Kept(Vec<Box<dyn Any + Send>>);
+
+impl Kept {
+    /// Keeps `value` for as long as this lives.
+    pub fn push(&mut self, value: impl Any + Send) {
+        self.0.push(Box::new(value));
+    }
+}
+
 impl Drop for Object {
     fn drop(&mut self) {
         if !self.ptr.is_null() {

@@ -1,7 +1,9 @@
 //! Data on its way out of a call.
 
+use crate::call::call_builtin;
 use crate::memory::Free;
-use crate::{Buffer, Context, Error, Ptr, Result, Span, Value};
+use crate::module::Builtin;
+use crate::{Buffer, Context, Error, Ptr, Result, Span, Value, Void};
 
 /// Where a call writes its output.
 pub struct Room<T> {
@@ -14,6 +16,16 @@ impl<T: Value> Room<T> {
     pub fn exactly(cx: &mut Context, len: i128) -> Result<Self> {
         let max = usize::try_from(len.max(0)).unwrap_or(usize::MAX);
         Ok(Self { buffer: cx.alloc_unset(max)?, max })
+    }
+
+    /// For output whose size the library has read from its input.
+    pub fn within(cx: &mut Context, len: i128, max: usize) -> Result<Self> {
+        if len > max as i128 {
+            return Err(Error::limit(format_args!(
+                "the output has the length {len}, and the maximum is {max}"
+            )));
+        }
+        Self::exactly(cx, len)
     }
 
     /// For output whose size only the caller bounds. The library's own type for the capacity can
@@ -74,6 +86,12 @@ pub fn adopt<T: Value>(
         return Err(Error::limit(format_args!("the output is longer than the maximum of {max}")));
     }
     Ok(buffer)
+}
+
+/// The C library's `free`.
+pub fn free(cx: &mut Context, ptr: Ptr<Void>) -> Result<()> {
+    let address = ptr.address_in(cx.state().owner)?;
+    call_builtin(cx, Builtin::Release, &[address.into()]).map(drop)
 }
 
 /// A copy of a C string, or `None` for null. It is then released if there is a `free`.

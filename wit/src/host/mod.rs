@@ -57,7 +57,7 @@ impl<'a> Bindings<'a> {
 
     pub fn form(&self, function: &str) -> Form {
         let method = self.plan.methods.iter().find(|method| method.function.name == function);
-        let frees = self.plan.handles.iter().any(|handle| handle.free.function.name == function);
+        let frees = self.plan.handles.iter().any(|handle| handle.free.name == function);
         match (method, self.interface.function(function).map(|function| &function.signature)) {
             (Some(method), _) => Form::Method(method.name.clone()),
             (None, Some(Ok(signature))) if !frees => {

@@ -1,6 +1,6 @@
 //! A recipe after checking: every name is resolved and every type fits.
 
-use crate::interface::{Function, Signature, Type};
+use crate::interface::{Function, Param, Signature, Type};
 use crate::recipe::Operator;
 
 #[derive(Default)]
@@ -8,6 +8,7 @@ pub struct Plan<'a> {
     pub handles: Vec<Handle<'a>>,
     pub methods: Vec<Method<'a>>,
     pub streams: Vec<Stream>,
+    pub sequences: Vec<Sequence<'a>>,
     pub skipped: Vec<String>,
 }
 
@@ -20,11 +21,14 @@ pub struct Handle<'a> {
     pub pointee: &'a Type,
 }
 
-/// A function that frees what its one parameter points to.
+/// How to free what a pointer points to.
 #[derive(Clone, Copy)]
 pub struct Free<'a> {
-    pub function: &'a Function,
-    pub param: &'a Type,
+    pub name: &'a str,
+    /// The pointer comes first. There are none for the C library's `free`.
+    pub params: &'a [Param],
+    /// Values for the others.
+    pub with: &'a [i64],
 }
 
 /// A function with a slice-level form.
@@ -36,6 +40,8 @@ pub struct Method<'a> {
     pub args: Vec<Arg<'a>>,
     pub returns: Returns<'a>,
     pub status: Option<Status>,
+    pub before: Vec<Expr>,
+    pub gives: Vec<(Expr, Copied)>,
 }
 
 pub enum Arg<'a> {
@@ -55,6 +61,14 @@ pub enum Arg<'a> {
         len: Len,
         written: Option<Expr>,
         bound: Option<Expr>,
+        /// The caller gives a maximum although the length is known.
+        limited: bool,
+    },
+    /// The function is called until it has filled `count` rows of `len` bytes.
+    Rows {
+        len: Expr,
+        count: Expr,
+        written: Option<Expr>,
     },
     String {
         optional: bool,
@@ -64,6 +78,8 @@ pub enum Arg<'a> {
         optional: bool,
     },
     Out,
+    /// As `Out`, but the method does not return it.
+    Scratch,
     InOut,
     Handle {
         handle: usize,
@@ -85,7 +101,17 @@ pub enum Arg<'a> {
     Buffer(Owned<'a>),
     Callback {
         keeper: Option<Keeper>,
+        /// What the closure is given, if not the tuple of C's arguments.
+        received: Option<Vec<(Expr, Copied)>>,
     },
+}
+
+/// How a value that stays the library's is copied out.
+pub enum Copied {
+    Plain(Type),
+    Array { element: Type, len: Expr },
+    String { len: Option<Expr>, optional: bool },
+    Strings { len: Option<Expr>, optional: bool },
 }
 
 pub enum Len {
@@ -130,6 +156,7 @@ pub enum Returns<'a> {
         optional: bool,
     },
     Buffer(Owned<'a>),
+    Copied(Copied),
 }
 
 pub struct Status {
@@ -138,6 +165,11 @@ pub struct Status {
     pub code: Option<Expr>,
     pub message: Option<Expr>,
     pub names: Vec<(i128, String)>,
+}
+
+pub struct Sequence<'a> {
+    pub name: String,
+    pub steps: Vec<Method<'a>>,
 }
 
 pub struct Stream {
@@ -158,8 +190,37 @@ pub enum Expr {
     Number(i128),
     Null,
     Variable(Variable, Type),
-    Call { function: usize, args: Vec<(Expr, Type)>, result: Type },
-    Field { base: Box<Expr>, def: String, field: usize, ty: Type },
+    /// Arguments beyond the declared ones are variadic.
+    Call {
+        function: usize,
+        args: Vec<(Expr, Type)>,
+        result: Type,
+    },
+    Apply {
+        pointer: Box<Expr>,
+        args: Vec<(Expr, Type)>,
+        result: Type,
+    },
+    /// The address of a field. This and the next two have the type of the pointer.
+    Field {
+        base: Box<Expr>,
+        def: String,
+        field: usize,
+        ty: Type,
+    },
+    Static(usize, Type),
+    /// Zeroed memory.
+    New(Type),
+    /// What a pointer points to.
+    Read(Box<Expr>, Type),
+    /// The same address with another type.
+    Cast(Box<Expr>, Type),
+    /// Stores a value of the type through the pointer.
+    Write(Box<Expr>, Box<Expr>, Type),
+    /// A function pointer of the type, which ends the guest's call with the message.
+    Unwind(Box<Expr>, Type),
+    /// Evaluates to [`Variable::Text`] once the expression has filled that.
+    Filled(Box<Expr>),
     Binary(Box<Expr>, Operator, Box<Expr>),
 }
 
@@ -167,6 +228,12 @@ pub enum Expr {
 pub enum Variable {
     /// The parameter at this position, or what the function wrote through it.
     Param(usize),
+    /// The address after the end of the input at this position.
+    End(usize),
+    /// A callback's parameter.
+    Received(usize),
+    /// Room for a message.
+    Text,
     Return,
     /// The length of a whole stream's input.
     Input,
@@ -176,10 +243,18 @@ impl Expr {
     /// Its C type. Arithmetic and literals have none.
     pub fn ty(&self) -> Option<&Type> {
         match self {
-            Expr::Variable(_, ty) | Expr::Call { result: ty, .. } | Expr::Field { ty, .. } => {
-                Some(ty)
+            Expr::Variable(_, ty)
+            | Expr::Call { result: ty, .. }
+            | Expr::Apply { result: ty, .. }
+            | Expr::Field { ty, .. }
+            | Expr::Static(_, ty)
+            | Expr::New(ty)
+            | Expr::Read(_, ty)
+            | Expr::Cast(_, ty)
+            | Expr::Unwind(_, ty) => Some(ty),
+            Expr::Number(_) | Expr::Null | Expr::Write(..) | Expr::Filled(_) | Expr::Binary(..) => {
+                None
             }
-            Expr::Number(_) | Expr::Null | Expr::Binary(..) => None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What a recipe says about one parameter or return value.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::value::{MapAccessDeserializer, StrDeserializer};
@@ -23,6 +24,12 @@ pub struct Annotation {
     /// The handle that needs this argument after the call: a parameter's name, or `return`.
     pub kept_by: Option<String>,
     pub optional: bool,
+    /// The `len` of an output comes from the input, so the caller gives a maximum.
+    pub limited: bool,
+    /// The number of rows.
+    pub count: Option<Expression>,
+    /// The parameters of a callback that its closure is given.
+    pub args: Option<BTreeMap<String, Annotation>>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -38,6 +45,8 @@ pub enum Role {
     In,
     /// One value that the function writes.
     Out,
+    /// One value that the function writes, which only the recipe's expressions use.
+    Scratch,
     /// One value that the function reads and changes.
     InOut,
     /// A struct that the caller allocates and the function makes into a handle.
@@ -46,6 +55,12 @@ pub enum Role {
     Stream,
     /// An array that the library allocates and the caller must free.
     Buffer,
+    /// Pointers to the rows of an image, some of which the function fills in each call.
+    Rows,
+    /// An array that the library goes on owning.
+    Array,
+    /// An array of C strings that the library goes on owning.
+    Strings,
     Callback,
     /// Passed or returned as it is.
     Plain,
@@ -63,6 +78,9 @@ impl Annotation {
             ("free", self.free.is_some()),
             ("kept-by", self.kept_by.is_some()),
             ("optional", self.optional),
+            ("limited", self.limited),
+            ("count", self.count.is_some()),
+            ("args", self.args.is_some()),
         ];
         keys.into_iter().filter_map(|(key, set)| set.then_some(key))
     }

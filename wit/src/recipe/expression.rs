@@ -21,8 +21,12 @@ pub enum Term {
     Name(String),
     /// `sizeof` is a call too.
     Call(String, Vec<Term>),
-    /// `pointer->field`.
+    /// `pointer->field`, or `value.field`.
     Field(Box<Term>, String),
+    /// A call through a function pointer in a field.
+    Apply(Box<Term>, Vec<Term>),
+    /// Only ever the whole of an expression.
+    Assign(Box<Term>, Box<Term>),
     Binary(Box<Term>, Operator, Box<Term>),
 }
 
@@ -68,7 +72,10 @@ impl Term {
             Term::Name(other) => other == name,
             Term::Call(_, args) => args.iter().any(|arg| arg.mentions(name)),
             Term::Field(base, _) => base.mentions(name),
-            Term::Binary(left, _, right) => left.mentions(name) || right.mentions(name),
+            Term::Apply(base, args) => args.iter().chain([&**base]).any(|it| it.mentions(name)),
+            Term::Binary(left, _, right) | Term::Assign(left, right) => {
+                left.mentions(name) || right.mentions(name)
+            }
         }
     }
 }
@@ -85,7 +92,10 @@ impl std::str::FromStr for Expression {
             ));
         }
         let mut parser = Parser { rest: text.trim_start() };
-        let term = parser.binary(0)?;
+        let mut term = parser.binary(0)?;
+        if parser.eat("=") {
+            term = Term::Assign(Box::new(term), Box::new(parser.binary(0)?));
+        }
         match parser.rest {
             "" => Ok(Self { text: text.to_owned(), term }),
             _ => Err(parser.expected("an operator")),
@@ -122,8 +132,11 @@ impl<'a> Parser<'a> {
         } else {
             self.word_or_call()?
         };
-        while self.eat("->") {
+        while self.eat("->") || self.eat(".") {
             term = Term::Field(Box::new(term), self.word()?.to_owned());
+            if self.eat("(") {
+                term = Term::Apply(Box::new(term), self.arguments()?);
+            }
         }
         Ok(term)
     }
@@ -141,12 +154,16 @@ impl<'a> Parser<'a> {
         if !self.eat("(") {
             return Ok(Term::Name(word.to_owned()));
         }
+        Ok(Term::Call(word.to_owned(), self.arguments()?))
+    }
+
+    fn arguments(&mut self) -> Result<Vec<Term>, String> {
         let mut args = Vec::new();
         while !self.rest.starts_with(')') && (args.is_empty() || self.eat(",")) {
             args.push(self.binary(0)?);
         }
         self.close()?;
-        Ok(Term::Call(word.to_owned(), args))
+        Ok(args)
     }
 
     fn word(&mut self) -> Result<&'a str, String> {
@@ -224,6 +241,17 @@ mod tests {
         let field = Term::Field(Box::new(Term::Name("s".into())), "msg".into());
         let args = vec![field, Term::Number(-1), Term::Number(16)];
         assert_eq!(parse(" f( s->msg, -1, 0x10 ) "), Ok(Term::Call("f".into(), args)));
+    }
+
+    #[test]
+    fn a_field_can_be_assigned_to_and_called() {
+        let name = |name: &str| Box::new(Term::Name(name.into()));
+        let field = Box::new(Term::Field(name("s"), "f".into()));
+        let call = Box::new(Term::Apply(field.clone(), vec![*name("s")]));
+        assert_eq!(parse("s.f = s->f(s)"), Ok(Term::Assign(field, call)));
+        for text in ["a = b = c", "f(a = b)", "a =", "1.5.", "f(a)(b)"] {
+            assert!(parse(text).is_err(), "{text}");
+        }
     }
 
     #[test]

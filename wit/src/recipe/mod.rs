@@ -27,6 +27,7 @@ pub struct Recipe {
     pub structs: BTreeMap<String, Cursors>,
     pub functions: BTreeMap<String, Function>,
     pub streams: BTreeMap<String, Stream>,
+    pub sequences: BTreeMap<String, Sequence>,
 }
 
 /// A way in which functions report failure.
@@ -51,6 +52,9 @@ pub struct Status {
 pub struct Handle {
     /// The function that frees it, whose first parameter gives the handle's type.
     pub free: String,
+    /// Values for that function's further parameters.
+    #[serde(default)]
+    pub with: Vec<i64>,
 }
 
 /// The fields through which a struct tracks a stream's input and output.
@@ -74,12 +78,18 @@ pub struct Cursor {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Function {
+    /// The C function, if the entry's key is not its name.
+    pub calls: Option<String>,
     /// The method's name.
     pub name: Option<String>,
     /// A key of [`Recipe::statuses`].
     pub status: Option<String>,
     pub args: BTreeMap<String, Annotation>,
     pub returns: Option<Annotation>,
+    /// Assignments and calls that the function needs first.
+    pub before: Vec<Expression>,
+    /// Further results, each with a `value`.
+    pub gives: Vec<Annotation>,
     /// See [`Recipe::shipped`].
     #[serde(skip_deserializing)]
     pub optional: bool,
@@ -108,6 +118,17 @@ pub struct Stream {
     pub optional: bool,
 }
 
+/// A method that makes several calls on handles of its own.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sequence {
+    /// Keys of [`Recipe::functions`]. Anything else is run before the next of those.
+    pub steps: Vec<Expression>,
+    /// See [`Recipe::shipped`].
+    #[serde(skip_deserializing)]
+    pub optional: bool,
+}
+
 impl Recipe {
     /// Marks the recipe as one that comes with the tool. That meets every version of its crate, so
     /// an entry that does not fit is left out, where a user's would be an error.
@@ -115,6 +136,7 @@ impl Recipe {
     pub fn shipped(mut self) -> Recipe {
         self.functions.values_mut().for_each(|function| function.optional = true);
         self.streams.values_mut().for_each(|stream| stream.optional = true);
+        self.sequences.values_mut().for_each(|sequence| sequence.optional = true);
         self
     }
 
@@ -129,6 +151,7 @@ impl Recipe {
         self.structs.extend(user.structs);
         self.functions.extend(user.functions);
         self.streams.extend(user.streams);
+        self.sequences.extend(user.sequences);
         self
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Checked, Checker, is_integer};
 use crate::host::plan::{Expr, Variable};
-use crate::interface::{Struct, Type, TypeKind, Value};
+use crate::interface::{Scalar, Signature, Struct, Type, TypeKind, Value};
 use crate::names::suggestion;
 use crate::recipe::{Expression, Operator, Term};
 
@@ -37,10 +37,55 @@ impl<'a> Checker<'a> {
         scope: &Scope,
         ty: &Type,
     ) -> Checked<Expr> {
-        let sort = self
-            .sort(ty)
-            .ok_or_else(|| format!("{key}: only an integer or a pointer can have a value"))?;
-        self.expression(key, expression, scope, sort)
+        let checked = self.passed(&expression.term, scope, ty);
+        checked.map_err(|problem| format!("{key} = \"{}\": {problem}", expression.text))
+    }
+
+    /// An assignment to a field, or a call whose result is dropped.
+    pub(super) fn statement(&self, expression: &Expression, scope: &Scope) -> Checked<Expr> {
+        let checked = match &expression.term {
+            Term::Assign(place, value) => self.term(place, scope).and_then(|place| match place {
+                Expr::Read(at, ty) => {
+                    Ok(Expr::Write(at, Box::new(self.passed(value, scope, &ty)?), ty))
+                }
+                _ => Err("only a field or a static can be assigned to".to_owned()),
+            }),
+            call @ (Term::Call(..) | Term::Apply(..)) => self.term(call, scope),
+            _ => Err("an assignment or a call is needed".to_owned()),
+        };
+        checked.map_err(|problem| format!("\"{}\": {problem}", expression.text))
+    }
+
+    /// A C string, or a call that writes one to `text`.
+    pub(super) fn message(&self, term: &Term, scope: &Scope) -> Checked<Expr> {
+        if !term.mentions("text") || scope.iter().any(|(name, ..)| name == "text") {
+            return self.expect(self.term(term, scope)?, Sort::Pointer);
+        }
+        let text = ("text".to_owned(), Variable::Text, Type::pointer_to(Type::Scalar(Scalar::U8)));
+        Ok(Expr::Filled(Box::new(self.term(term, &[scope, &[text]].concat())?)))
+    }
+
+    fn passed(&self, term: &Term, scope: &Scope, ty: &Type) -> Checked<Expr> {
+        if let (Term::Call(name, args), Type::Function(callback)) =
+            (term, self.interface.resolve(ty))
+            && let ("unwind", [message]) = (&**name, &**args)
+        {
+            let message = self.message(message, &self.callback_scope(callback)?)?;
+            return Ok(Expr::Unwind(Box::new(message), ty.clone()));
+        }
+        let sort = self.sort(ty).ok_or("only an integer or a pointer can have a value")?;
+        self.expect(self.term(term, scope)?, sort)
+    }
+
+    /// The value at `address`. A struct or an array stands for its address.
+    fn read(&self, address: Expr, ty: &Type) -> Expr {
+        match (self.interface.resolve(ty), self.interface.definition(ty)) {
+            (Type::Array(element, _), _) => {
+                Expr::Cast(Box::new(address), Type::pointer_to((**element).clone()))
+            }
+            (_, Some(TypeKind::Struct(_))) => address,
+            _ => Expr::Read(Box::new(address), ty.clone()),
+        }
     }
 
     pub(super) fn constant(&self, name: &str) -> Option<i128> {
@@ -74,18 +119,34 @@ impl<'a> Checker<'a> {
         enums.flatten().map(|variant| (&*variant.name, variant.value))
     }
 
-    fn term(&self, term: &Term, scope: &Scope) -> Checked<Expr> {
+    pub(super) fn term(&self, term: &Term, scope: &Scope) -> Checked<Expr> {
         match term {
             Term::Number(number) => Ok(Expr::Number(*number)),
             Term::Name(name) => self.name(name, scope),
-            Term::Call(name, args) if name == "sizeof" => match &**args {
+            Term::Call(name, args) if name == "sizeof" || name == "new" => match &**args {
                 [Term::Name(ty)] => match self.interface.layout(&Type::Named(ty.clone())) {
-                    Some(layout) => Ok(Expr::Number(layout.size.into())),
+                    Some(layout) if name == "sizeof" => Ok(Expr::Number(layout.size.into())),
+                    Some(_) => Ok(Expr::New(Type::pointer_to(Type::Named(ty.clone())))),
                     None => Err(format!("the library has no type `{ty}` with a size")),
                 },
-                _ => Err("`sizeof` takes the name of a type".to_owned()),
+                _ => Err(format!("`{name}` takes the name of a type")),
+            },
+            Term::Call(name, args) if name == "end" => match &**args {
+                [Term::Name(input)] => self.name(&format!("end({input})"), scope),
+                _ => Err("`end` takes the name of an input".to_owned()),
             },
             Term::Call(name, args) => self.call(name, args, scope),
+            Term::Apply(pointer, args) => {
+                let pointer = Box::new(self.term(pointer, scope)?);
+                let Some(Type::Function(to)) = pointer.ty().map(|ty| self.interface.resolve(ty))
+                else {
+                    return Err("only a function pointer can be called".to_owned());
+                };
+                self.callback_scope(to)?;
+                let (args, result) = (self.arguments(to, args, scope)?, to.result.clone());
+                Ok(Expr::Apply { pointer, args, result })
+            }
+            Term::Assign(..) => Err("an assignment has no value".to_owned()),
             Term::Field(base, name) => {
                 let base = self.term(base, scope)?;
                 let (def, fields) = base
@@ -93,8 +154,9 @@ impl<'a> Checker<'a> {
                     .and_then(|ty| self.pointed_struct(ty))
                     .ok_or("`->` needs a pointer to a struct")?;
                 let field = field_index(def, fields, name)?;
-                let ty = fields.fields[field].ty.clone();
-                Ok(Expr::Field { base: Box::new(base), def: def.to_owned(), field, ty })
+                let value = &fields.fields[field].ty;
+                let (base, ty) = (Box::new(base), Type::pointer_to(value.clone()));
+                Ok(self.read(Expr::Field { base, def: def.to_owned(), field, ty }, value))
             }
             Term::Binary(left, operator, right) => {
                 let (left, right) = (self.term(left, scope)?, self.term(right, scope)?);
@@ -123,6 +185,10 @@ impl<'a> Checker<'a> {
         if name == "null" {
             return Ok(Expr::Null);
         }
+        if let Some(index) = self.interface.statics.iter().position(|it| it.name == name) {
+            let ty = &self.interface.statics[index].ty;
+            return Ok(self.read(Expr::Static(index, Type::pointer_to(ty.clone())), ty));
+        }
         self.constant(name).map(Expr::Number).ok_or_else(|| {
             let constants = self.interface.constants.iter().map(|constant| &*constant.name);
             let known = scope.iter().map(|(name, ..)| &**name).chain(constants);
@@ -133,23 +199,36 @@ impl<'a> Checker<'a> {
 
     fn call(&self, name: &str, args: &[Term], scope: &Scope) -> Checked<Expr> {
         let (function, signature) = self.bound(name)?;
-        if signature.variadic || args.len() != signature.params.len() {
-            return Err(format!("`{name}` takes {} arguments", signature.params.len()));
-        }
-        let args = args.iter().zip(&signature.params).map(|(arg, param)| {
-            let sort = self.sort(&param.ty).ok_or("only integers and pointers can be passed")?;
-            Ok((self.expect(self.term(arg, scope)?, sort)?, param.ty.clone()))
-        });
+        let args = self.arguments(signature, args, scope);
         let function =
             self.interface.functions.iter().position(|other| other.name == function.name);
         Ok(Expr::Call {
             function: function.unwrap_or_default(),
-            args: args.collect::<Checked<_>>()?,
+            args: args.map_err(|problem| format!("`{name}`: {problem}"))?,
             result: signature.result.clone(),
         })
     }
 
-    fn sort(&self, ty: &Type) -> Option<Sort> {
+    fn arguments(
+        &self,
+        to: &Signature,
+        args: &[Term],
+        scope: &Scope,
+    ) -> Checked<Vec<(Expr, Type)>> {
+        if args.len() < to.params.len() || (args.len() > to.params.len() && !to.variadic) {
+            return Err(format!("it takes {} arguments", to.params.len()));
+        }
+        let args = args.iter().enumerate().map(|(index, arg)| {
+            let ty = match to.params.get(index) {
+                Some(param) => param.ty.clone(),
+                None => self.term(arg, scope)?.ty().cloned().unwrap_or(Type::Scalar(Scalar::I32)),
+            };
+            Ok((self.passed(arg, scope, &ty)?, ty))
+        });
+        args.collect()
+    }
+
+    pub(super) fn sort(&self, ty: &Type) -> Option<Sort> {
         match self.interface.resolve(ty) {
             Type::Pointer(_) | Type::Function(_) => Some(Sort::Pointer),
             other => is_integer(self.interface, other).then_some(Sort::Integer),

@@ -1,22 +1,22 @@
 //! Checks the annotations of one function.
 
-use super::expression::{Scope, Sort, field_index};
-use super::{Checked, Checker, is_bytes, is_integer, is_plain, pointee};
-use crate::abi::{self, MAX_FLAT_PARAMS};
-use crate::host::plan::{Arg, Cursor, Keeper, Len, Method, Owned, Returns, Status, Variable};
-use crate::interface::{Function, Scalar, Signature, Type};
+use super::expression::Sort;
+use super::{Checked, Checker};
+use crate::host::plan::{Arg, Keeper, Method, Returns, Status, Variable};
+use crate::interface::{Function, Signature, Type};
 use crate::names::suggestion;
 use crate::recipe::{self, Annotation, Role, Term};
 
 /// One function while it is checked.
-struct Site<'c, 'a> {
-    checker: &'c Checker<'a>,
-    signature: &'a Signature,
+pub(super) struct Site<'c, 'a> {
+    pub checker: &'c Checker<'a>,
+    pub signature: &'a Signature,
     /// For each parameter, the position of the array whose length it is.
-    lengths: Vec<Option<usize>>,
+    pub lengths: Vec<Option<usize>>,
+    pub notes: &'c [&'c Annotation],
     /// What is known before the call, and after it.
-    before: Vec<(String, Variable, Type)>,
-    after: Vec<(String, Variable, Type)>,
+    pub before: Vec<(String, Variable, Type)>,
+    pub after: Vec<(String, Variable, Type)>,
 }
 
 impl<'a> Checker<'a> {
@@ -53,7 +53,11 @@ impl<'a> Checker<'a> {
             .returns(entry.returns.as_ref(), used)
             .map_err(|problem| format!("returns: {problem}"))?;
         let name = entry.name.clone().unwrap_or_else(|| self.method_name(function));
-        let method = Method { name, function, signature, args, returns, status };
+        let before = entry.before.iter().map(|statement| self.statement(statement, &site.before));
+        let before = before.collect::<Checked<_>>().map_err(|it| format!("before: {it}"))?;
+        let gives = entry.gives.iter().map(|note| self.given(note, &site.after));
+        let gives = gives.collect::<Checked<_>>().map_err(|it| format!("gives: {it}"))?;
+        let method = Method { name, function, signature, args, returns, status, before, gives };
         self.coherent(&method)?;
         Ok(method)
     }
@@ -66,7 +70,7 @@ impl<'a> Checker<'a> {
             let (Arg::Input { keeper, .. }
             | Arg::String { keeper, .. }
             | Arg::Handle { keeper, .. }
-            | Arg::Callback { keeper }) = arg
+            | Arg::Callback { keeper, .. }) = arg
             else {
                 continue;
             };
@@ -84,6 +88,12 @@ impl<'a> Checker<'a> {
                 return Err("`kept-by` must name another parameter that is a handle, or a `return` that is one".to_owned());
             }
         }
+        let rows = count(|arg| matches!(arg, Arg::Rows { .. }));
+        let simple = count(|arg| matches!(arg, Arg::Plain | Arg::Fixed(_) | Arg::Handle { .. }));
+        let quiet = matches!(method.returns, Returns::Nothing) && method.status.is_none();
+        if rows > 0 && (simple + 1 != method.args.len() || !quiet) {
+            return Err("a function that fills rows has only plain values and handles besides, and no status".to_owned());
+        }
         if method.is_step(self.interface) {
             let inputs =
                 count(|arg| matches!(arg, Arg::Input { .. } | Arg::Stream { input: Some(_), .. }));
@@ -96,6 +106,7 @@ impl<'a> Checker<'a> {
             if inputs > 1
                 || outputs > 1
                 || others > 0
+                || !method.gives.is_empty()
                 || !matches!(method.returns, Returns::Nothing | Returns::Plain)
             {
                 return Err("a step of a stream has at most one input and one output, and gives back only its status".to_owned());
@@ -109,13 +120,14 @@ impl<'c, 'a> Site<'c, 'a> {
     fn new(
         checker: &'c Checker<'a>,
         signature: &'a Signature,
-        notes: &[&Annotation],
+        notes: &'c [&'c Annotation],
     ) -> Checked<Self> {
         let interface = checker.interface;
         let mut site = Self {
             checker,
             signature,
             lengths: vec![None; notes.len()],
+            notes,
             before: vec![],
             after: vec![],
         };
@@ -141,10 +153,11 @@ impl<'c, 'a> Site<'c, 'a> {
                 (handle, note.is)
             {
                 let ty = Type::pointer_to(checker.plan.handles[handle].pointee.clone());
-                if matches!(note.is, None | Some(Role::Stream)) {
-                    site.before.push(variable(&param.name, &ty));
+                let variables = [variable(&param.name, &ty), variable("handle", &ty)];
+                if note.is != Some(Role::Out) {
+                    site.before.extend(variables.clone());
                 }
-                site.after.extend([variable(&param.name, &ty), variable("handle", &ty)]);
+                site.after.extend(variables);
                 continue;
             }
             match (note.is, site.lengths[index].map(|array| notes[array].is), to) {
@@ -160,7 +173,17 @@ impl<'c, 'a> Site<'c, 'a> {
                     );
                     site.after.push(variable(&param.name, &param.ty));
                 }
-                (Some(Role::Out), _, Some(to)) => site.after.push(variable(&param.name, to)),
+                (Some(Role::Out | Role::Scratch), _, Some(to)) => {
+                    site.after.push(variable(&param.name, to))
+                }
+                (Some(Role::Input), _, Some(to)) => {
+                    let start = Type::pointer_to(checker.element(to).unwrap_or(Type::Void));
+                    let end = (format!("end({})", param.name), Variable::End(index), start.clone());
+                    site.before.extend([variable(&param.name, &start), end]);
+                }
+                (None, None, _) if note.value.is_some() => {
+                    site.after.push(variable(&param.name, &param.ty));
+                }
                 _ => {}
             }
         }
@@ -168,131 +191,12 @@ impl<'c, 'a> Site<'c, 'a> {
         Ok(site)
     }
 
-    fn position(&self, name: &str) -> Option<usize> {
+    pub fn position(&self, name: &str) -> Option<usize> {
         self.signature.params.iter().position(|param| param.name == name)
     }
 
-    fn arg(&self, index: usize, note: &Annotation) -> Checked<Arg<'a>> {
-        let (checker, interface) = (self.checker, self.checker.interface);
-        let ty = &self.signature.params[index].ty;
-        let pointer = interface.pointer(ty);
-        let to = || pointer.map(|pointer| &pointer.to).ok_or("it is not a pointer");
-        let value = || {
-            to().and_then(|to| {
-                interface.layout(to).map(|_| to).ok_or("what it points to has no size")
-            })
-        };
-        let (optional, keeper) =
-            (note.optional, note.kept_by.as_deref().map(|name| self.keeper(name)).transpose()?);
-        if let Some(array) = self.lengths[index] {
-            return match is_integer(interface, to().unwrap_or(ty)) {
-                true => Ok(Arg::Length(array)),
-                false => Err("a length must be an integer, or point to one".to_owned()),
-            };
-        }
-        let (arg, keys): (_, &[&str]) = match (note.is, &note.value, self.handle(note, ty)?) {
-            (None, Some(value), _) => {
-                (Arg::Fixed(checker.value("value", value, &self.before, ty)?), &["value"])
-            }
-            (None, _, Some(handle)) => {
-                (Arg::Handle { handle, optional, keeper }, &["handle", "optional", "kept-by"])
-            }
-            (None, ..) if is_plain(interface, ty) => (Arg::Plain, &[]),
-            (None, ..) if pointer.is_some_and(|pointer| pointer.reference) && value().is_ok() => (
-                if pointer.is_some_and(|pointer| pointer.mutable) {
-                    Arg::InOut
-                } else {
-                    Arg::In { optional }
-                },
-                &["optional"],
-            ),
-            (None, ..) => {
-                return Err(
-                    "say what this pointer is, or pass it as it is with \"plain\"".to_owned()
-                );
-            }
-            (Some(Role::Plain), ..) => (Arg::Plain, &[]),
-            (Some(Role::Input), ..) => (
-                Arg::Input { element: self.element(to()?)?, len: self.len(index, note)?, keeper },
-                &["len", "kept-by"],
-            ),
-            (Some(Role::Output), ..) => {
-                let (element, len) = (self.element(to()?)?, self.len(index, note)?);
-                let written = self.integer("written", &note.written, &self.after)?;
-                let bound = self.integer("bound", &note.bound, &self.before)?;
-                (Arg::Output { element, len, written, bound }, &["len", "written", "bound"])
-            }
-            (Some(Role::String), ..) if is_bytes(interface, to()?) => {
-                (Arg::String { optional, keeper }, &["optional", "kept-by"])
-            }
-            (Some(Role::String), ..) => return Err("it does not point to bytes".to_owned()),
-            (Some(Role::In), ..) => (value().map(|_| Arg::In { optional })?, &["optional"]),
-            (Some(Role::InOut), ..) => (value().map(|_| Arg::InOut)?, &[]),
-            (Some(Role::Out), _, Some(handle)) => (Arg::NewHandle(handle), &["handle"]),
-            (Some(Role::Out), ..) => (value().map(|_| Arg::Out)?, &[]),
-            (Some(Role::Init), _, Some(handle)) => {
-                (value().map(|_| Arg::Init(handle))?, &["handle"])
-            }
-            (Some(Role::Init), ..) => return Err("say which `handle` it becomes".to_owned()),
-            (Some(Role::Stream), _, handle) => (self.stream(ty, handle)?, &["handle"]),
-            (Some(Role::Buffer), ..) => {
-                (Arg::Buffer(self.owned(note, to()?)?), &["len", "bound", "free"])
-            }
-            (Some(Role::Callback), ..) => match interface.resolve(ty) {
-                Type::Function(signature)
-                    if abi::flatten(interface, signature).params.len() <= MAX_FLAT_PARAMS =>
-                {
-                    (Arg::Callback { keeper }, &["kept-by"])
-                }
-                _ => {
-                    return Err(format!(
-                        "it is not a pointer to a function of at most {MAX_FLAT_PARAMS} parameters"
-                    ));
-                }
-            },
-        };
-        only(note, keys).map(|()| arg)
-    }
-
-    /// `used` says that the value has served as a status or a count.
-    fn returns(&self, note: Option<&Annotation>, used: bool) -> Checked<Returns<'a>> {
-        let (ty, interface) = (&self.signature.result, self.checker.interface);
-        let Some(note) = note else {
-            return match interface.resolve(ty) {
-                Type::Void => Ok(Returns::Nothing),
-                _ if used => Ok(Returns::Nothing),
-                _ if is_plain(interface, ty) => Ok(Returns::Plain),
-                _ => {
-                    Err("say what the pointer is, or return it as it is with \"plain\"".to_owned())
-                }
-            };
-        };
-        let optional = note.optional;
-        let bytes = interface.pointer(ty).is_some_and(|pointer| is_bytes(interface, &pointer.to));
-        let (returns, keys): (_, &[&str]) = match (note.is, self.handle(note, ty)?) {
-            (Some(Role::Plain), _) => (Returns::Plain, &[]),
-            (Some(Role::String), _) if bytes => {
-                let free = note.free.as_ref().map(|free| self.checker.free(free)).transpose()?;
-                (Returns::String { optional, free }, &["optional", "free"])
-            }
-            (Some(Role::Buffer), _) => {
-                (Returns::Buffer(self.owned(note, ty)?), &["len", "bound", "free"])
-            }
-            (None, Some(handle)) if note.handle.is_some() => {
-                (Returns::Handle { handle, optional }, &["handle", "optional"])
-            }
-            _ => {
-                return Err(
-                    "a result is \"plain\", a \"string\" of bytes, a \"buffer\" or a `handle`"
-                        .to_owned(),
-                );
-            }
-        };
-        only(note, keys).map(|()| returns)
-    }
-
     /// The handle that the annotation names, or else the only one of this type.
-    fn handle(&self, note: &Annotation, ty: &Type) -> Checked<Option<usize>> {
+    pub fn handle(&self, note: &Annotation, ty: &Type) -> Checked<Option<usize>> {
         let (interface, handles) = (self.checker.interface, &self.checker.plan.handles);
         let ty = match (note.is, interface.pointer(ty)) {
             (Some(Role::Out), Some(pointer)) => &pointer.to,
@@ -326,7 +230,7 @@ impl<'c, 'a> Site<'c, 'a> {
                     .recipe
                     .handles
                     .get(name)
-                    .map(|handle| self.checker.free(&handle.free))
+                    .map(|handle| self.checker.free(&handle.free, &handle.with))
                 {
                     Some(Err(problem)) => format!("the handle `{name}` cannot be freed: {problem}"),
                     _ => format!(
@@ -336,95 +240,6 @@ impl<'c, 'a> Site<'c, 'a> {
                 },
             ),
         }
-    }
-
-    fn keeper(&self, name: &str) -> Checked<Keeper> {
-        match self.position(name) {
-            Some(index) => Ok(Keeper::Param(index)),
-            None if name == "return" => Ok(Keeper::Return),
-            None => Err(format!("`kept-by` names `{name}`, which is not a parameter")),
-        }
-    }
-
-    fn element(&self, ty: &Type) -> Checked<Type> {
-        match self.checker.interface.layout(ty) {
-            _ if is_bytes(self.checker.interface, ty) => Ok(Type::Scalar(Scalar::U8)),
-            Some(_) => Ok(ty.clone()),
-            None => Err("what it points to has no size".to_owned()),
-        }
-    }
-
-    fn len(&self, index: usize, note: &Annotation) -> Checked<Len> {
-        match self.lengths.iter().position(|array| *array == Some(index)) {
-            Some(param) => Ok(Len::Param(param)),
-            None => self
-                .integer("len", &note.len, &self.before)?
-                .map(Len::Needs)
-                .ok_or("an array needs a `len`".to_owned()),
-        }
-    }
-
-    fn integer(
-        &self,
-        key: &str,
-        expression: &Option<recipe::Expression>,
-        scope: &Scope,
-    ) -> Checked<Option<crate::host::plan::Expr>> {
-        expression
-            .as_ref()
-            .map(|expression| self.checker.expression(key, expression, scope, Sort::Integer))
-            .transpose()
-    }
-
-    /// `ty` is the pointer to the array.
-    fn owned(&self, note: &Annotation, ty: &Type) -> Checked<Owned<'a>> {
-        let pointer = self
-            .checker
-            .interface
-            .pointer(ty)
-            .ok_or("a buffer is returned as a pointer, or through a pointer to one")?;
-        Ok(Owned {
-            element: self.element(&pointer.to)?,
-            len: self.integer("len", &note.len, &self.after)?.ok_or("a buffer needs a `len`")?,
-            bound: self.integer("bound", &note.bound, &self.after)?,
-            free: self.checker.free(note.free.as_ref().ok_or("a buffer needs a `free`")?)?,
-        })
-    }
-
-    fn stream(&self, ty: &Type, handle: Option<usize>) -> Checked<Arg<'a>> {
-        let interface = self.checker.interface;
-        let (name, def) = self.checker.pointed_struct(ty).ok_or("it does not point to a struct")?;
-        let same = |key: &str| matches!(interface.resolve(&Type::Named(key.to_owned())), Type::Named(other) if other == name);
-        let cursors = self.checker.recipe.structs.iter().find(|(key, _)| same(key));
-        let (_, cursors) =
-            cursors.ok_or_else(|| format!("give the cursors of `{name}` under `structs`"))?;
-        let field = |field: &str, pointer: bool| {
-            let index = field_index(name, def, field)?;
-            let ty = &def.fields[index].ty;
-            let fits = if pointer {
-                interface
-                    .pointer(ty)
-                    .and(pointee(interface, ty))
-                    .is_some_and(|to| is_bytes(interface, to))
-            } else {
-                is_integer(interface, ty)
-            };
-            if fits {
-                Ok(index)
-            } else {
-                Err(format!("`{name}.{field}` has the wrong type for a cursor over bytes"))
-            }
-        };
-        let cursor = |cursor: &recipe::Cursor| -> Checked<Cursor> {
-            let position =
-                cursor.position.as_ref().map(|position| field(position, false)).transpose()?;
-            Ok(Cursor { ptr: field(&cursor.ptr, true)?, len: field(&cursor.len, false)?, position })
-        };
-        let (input, output) = (
-            cursors.input.as_ref().map(cursor).transpose()?,
-            cursors.output.as_ref().map(cursor).transpose()?,
-        );
-        Ok(Arg::Stream { handle, def: name.to_owned(), input, output })
     }
 
     fn status(&self, name: &str) -> Checked<Status> {
@@ -457,17 +272,11 @@ impl<'c, 'a> Site<'c, 'a> {
             code: self.integer(&key("code"), &status.code, &self.after)?,
             message: message
                 .map(|message| {
-                    checker.expression(&key("message"), message, &self.after, Sort::Pointer)
+                    let checked = checker.message(&message.term, &self.after);
+                    checked.map_err(|it| format!("{} = \"{}\": {it}", key("message"), message.text))
                 })
                 .transpose()?,
             names: names.collect::<Checked<_>>()?,
         })
-    }
-}
-
-fn only(note: &Annotation, allowed: &[&str]) -> Checked<()> {
-    match note.keys().find(|key| !allowed.contains(key)) {
-        Some(key) => Err(format!("`{key}` means nothing here")),
-        None => Ok(()),
     }
 }

@@ -1,7 +1,10 @@
 //! Holds a recipe against an interface.
 
+mod annotation;
+mod copied;
 mod expression;
 mod function;
+mod sequence;
 mod stream;
 
 use std::collections::BTreeSet;
@@ -11,7 +14,7 @@ use heck::ToSnakeCase;
 use super::plan::{Arg, Free, Handle, Method, Plan};
 use crate::interface::{Function, Interface, Scalar, Signature, Type, TypeKind};
 use crate::names::{is_identifier, suggestion};
-use crate::recipe::{self, Recipe};
+use crate::recipe::{self, Annotation, Recipe};
 
 /// Methods of a sandbox and its context, which a library's method would hide or be hidden by.
 pub(crate) const RESERVED_METHODS: &[&str] = &[
@@ -105,7 +108,8 @@ pub fn plan<'a>(interface: &'a Interface, recipe: &'a Recipe) -> Result<Plan<'a>
     let mut entries: Vec<_> = recipe.functions.iter().collect();
     entries.sort_by_key(|(_, entry)| entry.optional);
     for (name, entry) in entries {
-        let unbound = interface.function(name).is_some_and(|function| function.signature.is_err());
+        let function = interface.function(entry.calls.as_ref().unwrap_or(name));
+        let unbound = function.is_some_and(|function| function.signature.is_err());
         match checker.annotated(name, entry) {
             Ok(method) => checker.plan.methods.push(method),
             Err(_) if entry.optional || unbound => checker.plan.skipped.push(name.clone()),
@@ -117,6 +121,13 @@ pub fn plan<'a>(interface: &'a Interface, recipe: &'a Recipe) -> Result<Plan<'a>
             Ok(stream) => checker.plan.streams.push(stream),
             Err(_) if entry.optional => checker.plan.skipped.push(name.clone()),
             Err(problem) => problems.push(format!("streams.{name}: {problem}")),
+        }
+    }
+    for (name, entry) in &recipe.sequences {
+        match checker.sequence(name, entry) {
+            Ok(sequence) => checker.plan.sequences.push(sequence),
+            Err(_) if entry.optional => checker.plan.skipped.push(name.clone()),
+            Err(problem) => problems.push(format!("sequences.{name}: {problem}")),
         }
     }
     for (function, signature) in interface.bound() {
@@ -142,19 +153,28 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn free(&self, name: &str) -> Checked<Free<'a>> {
+    fn free(&self, name: &str, with: &'a [i64]) -> Checked<Free<'a>> {
+        if name == "free" && with.is_empty() {
+            return Ok(Free { name: "free", params: &[], with });
+        }
         let (function, signature) = self.bound(name)?;
         match &*signature.params {
-            [param] if !signature.variadic && pointee(self.interface, &param.ty).is_some() => {
-                Ok(Free { function, param: &param.ty })
+            [first, rest @ ..]
+                if !signature.variadic
+                    && pointee(self.interface, &first.ty).is_some()
+                    && rest.len() == with.len()
+                    && rest.iter().all(|param| self.sort(&param.ty).is_some()) =>
+            {
+                Ok(Free { name: &function.name, params: &signature.params, with })
             }
-            _ => Err(format!(
+            _ if with.is_empty() => Err(format!(
                 "`{name}` cannot free anything, since it does not take just one pointer"
             )),
+            _ => Err(format!("`{name}` does not take a pointer and then the values of `with`")),
         }
     }
 
-    fn handle(&self, name: &str, entry: &recipe::Handle) -> Checked<Handle<'a>> {
+    fn handle(&self, name: &str, entry: &'a recipe::Handle) -> Checked<Handle<'a>> {
         if !is_identifier(name)
             || !name.starts_with(char::is_uppercase)
             || RESERVED_TYPES.contains(&name)
@@ -163,14 +183,24 @@ impl<'a> Checker<'a> {
                 "a handle needs a name in CamelCase that the crate does not have yet".to_owned()
             );
         }
-        let free = self.free(&entry.free)?;
-        let pointee = pointee(self.interface, free.param).unwrap_or(&Type::Void);
-        Ok(Handle { name: name.to_owned(), free, ty: free.param, pointee })
+        let free = self.free(&entry.free, &entry.with)?;
+        let ty = &free.params.first().ok_or("a handle needs a function of the library's own")?.ty;
+        let pointee = pointee(self.interface, ty).unwrap_or(&Type::Void);
+        Ok(Handle { name: name.to_owned(), free, ty, pointee })
+    }
+
+    /// The method for the entry under `key`.
+    fn entry(&self, key: &str, entry: &recipe::Function) -> Checked<Method<'a>> {
+        let (function, signature) = self.bound(entry.calls.as_deref().unwrap_or(key))?;
+        let mut method = self.method(function, signature, entry)?;
+        if entry.calls.is_some() && entry.name.is_none() {
+            method.name = key.to_owned();
+        }
+        Ok(method)
     }
 
     fn annotated(&mut self, name: &str, entry: &'a recipe::Function) -> Checked<Method<'a>> {
-        let (function, signature) = self.bound(name)?;
-        let method = self.method(function, signature, entry)?;
+        let method = self.entry(name, entry)?;
         let into = method.args.iter().any(|arg| matches!(arg, Arg::Output { .. }));
         self.claim(&method.name, into)?;
         Ok(method)
@@ -214,6 +244,13 @@ impl<'a> Checker<'a> {
         }
         self.method_names.extend(names);
         Ok(())
+    }
+}
+
+fn only(note: &Annotation, allowed: &[&str]) -> Checked<()> {
+    match note.keys().find(|key| !allowed.contains(key)) {
+        Some(key) => Err(format!("`{key}` means nothing here")),
+        None => Ok(()),
     }
 }
 

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::body::{Body, Phase};
+use super::body::{Body, Phase, span_of};
 use super::handle;
 use super::outline::{Outcome, Outside, Parameter};
 use crate::host::check::is_plain;
@@ -23,14 +23,15 @@ impl<'a> Body<'a> {
             }
             Arg::Fixed(expr) => {
                 let value = self.printer.value(expr, ty);
-                self.run(Phase::Prepare, quote!(let #name = #value;));
+                self.run(Phase::Prepare, quote!(let #name: #spelled = #value;));
                 quote!(#name)
             }
             Arg::Length(array) => self.length(index, *array, &value),
             Arg::Input { element, len, keeper } => self.input(index, element, len, *keeper),
-            Arg::Output { element, len, written, bound } => {
-                self.output(index, element, len, written.as_ref(), bound.as_ref())
+            Arg::Output { element, len, written, bound, limited } => {
+                self.output(index, element, len, written.as_ref(), bound.as_ref(), *limited)
             }
+            Arg::Rows { .. } => quote!(#name.cast()),
             Arg::String { optional, keeper } => {
                 let outside = if keeper.is_some() { Outside::Nothing } else { Outside::Same };
                 let ty = if *optional { quote!(Option<&str>) } else { quote!(impl AsRef<[u8]>) };
@@ -52,17 +53,17 @@ impl<'a> Body<'a> {
                 self.run(Phase::Collect, quote!(*#name = self.get(#cell.ptr())?;));
                 quote!(#cell.ptr())
             }
-            Arg::Out => {
+            arg @ (Arg::Out | Arg::Scratch) => {
                 self.run(
                     Phase::Stage,
                     quote!(let #name = glue::cell(self, &<#value as rt::Value>::zero())?;),
                 );
-                self.run(Phase::Adopt, quote!(let #name = self.get(#name.ptr())?;));
-                self.results.push(Outcome {
-                    value: quote!(#name),
-                    ty: value,
-                    outside: self.outside(pointee),
-                });
+                let allow = matches!(arg, Arg::Scratch).then(|| quote!(#[allow(unused_variables)]));
+                self.run(Phase::Adopt, quote!(#allow let #name = self.get(#name.ptr())?;));
+                if matches!(arg, Arg::Out) {
+                    let outside = self.outside(pointee);
+                    self.results.push(Outcome { value: quote!(#name), ty: value, outside });
+                }
                 quote!(#name.ptr())
             }
             Arg::Handle { handle, optional, keeper } => {
@@ -75,7 +76,10 @@ impl<'a> Body<'a> {
                     ),
                     false => (quote!(&#kind), quote!(#name.ptr()), quote!(#name.0.clone())),
                 };
-                self.take(&name, taken, Outside::Nothing);
+                match self.handles.iter().rfind(|(made, _)| made == handle && self.in_sequence) {
+                    Some((_, made)) => self.run(Phase::Stage, quote!(let #name = &#made;)),
+                    None => self.take(&name, taken, Outside::Nothing),
+                }
                 self.keep(*keeper, shared);
                 handle::wrap(self.spelling, ty, ptr)
             }
@@ -112,7 +116,9 @@ impl<'a> Body<'a> {
                 self.adopt_buffer(&name, &name, owned);
                 quote!(#name.ptr())
             }
-            Arg::Callback { keeper } => self.callback(&name, ty, *keeper),
+            Arg::Callback { keeper, received } => {
+                self.callback(&name, ty, *keeper, received.as_deref())
+            }
         }
     }
 
@@ -124,12 +130,12 @@ impl<'a> Body<'a> {
         format_ident!("{}", self.plan.handles[handle].name)
     }
 
-    fn take(&mut self, name: &Ident, ty: TokenStream, outside: Outside) {
+    pub fn take(&mut self, name: &Ident, ty: TokenStream, outside: Outside) {
         self.params.push(Parameter { name: name.clone(), ty, outside });
     }
 
     /// Rebinds `name` to the buffer that `copy` makes of it, and gives a variable with its pointer.
-    fn stage(&mut self, name: &Ident, optional: bool, copy: TokenStream) -> Ident {
+    pub fn stage(&mut self, name: &Ident, optional: bool, copy: TokenStream) -> Ident {
         let ptr = self.namer.rust(&format!("{name}_ptr"));
         self.run(
             Phase::Stage,
@@ -145,7 +151,7 @@ impl<'a> Body<'a> {
     }
 
     /// A handle that exists already keeps `value` even if the call fails.
-    fn keep(&mut self, keeper: Option<Keeper>, value: TokenStream) {
+    pub fn keep(&mut self, keeper: Option<Keeper>, value: TokenStream) {
         let (phase, keeper) = match keeper {
             None => return,
             Some(Keeper::Return) => (Phase::Keep, &self.returned),
@@ -159,7 +165,7 @@ impl<'a> Body<'a> {
 
     /// The variable that holds the span of the array at `index`.
     fn span(&self, index: usize) -> Ident {
-        format_ident!("__{}_span", self.names[index])
+        span_of(&self.names[index])
     }
 
     fn length(&mut self, index: usize, array: usize, integer: &TokenStream) -> TokenStream {
@@ -215,14 +221,15 @@ impl<'a> Body<'a> {
     ) -> TokenStream {
         let (name, span, spelled) =
             (self.names[index].clone(), self.span(index), self.spelling.ty(element));
-        if keeper.is_some() {
+        // The handles of a sequence end with it, so they can keep what is only borrowed.
+        if keeper.is_some() && !self.in_sequence {
             self.take(&name, quote!(Buffer<#spelled>), Outside::Nothing);
             self.run(Phase::Stage, quote!(let #span = #name.ptr().span(#name.len());));
-            self.keep(keeper, quote!(#name));
         } else {
             self.take(&name, quote!(impl Input<#spelled>), self.array_outside(element));
             self.run(Phase::Stage, quote!(let #name = #name.stage(self)?; let #span = #name.span;));
         }
+        self.keep(keeper, quote!(#name));
         self.require(index, len);
         if let Some(claimed) = self.counted(len) {
             self.progress[0] = self.count("read", &claimed, &quote!(#span.len()));
@@ -237,11 +244,16 @@ impl<'a> Body<'a> {
         len: &Len,
         written: Option<&Expr>,
         bound: Option<&Expr>,
+        limited: bool,
     ) -> TokenStream {
         let (name, span, spelled) =
             (self.names[index].clone(), self.span(index), self.spelling.ty(element));
         if self.allocates {
             let room = match (bound, len) {
+                (Some(size), _) | (None, Len::Needs(size)) if limited => {
+                    let (size, max) = (self.printer.integer(size), self.max());
+                    quote!({ let len = #size; glue::Room::<#spelled>::within(self, len, #max)? })
+                }
                 (Some(size), _) | (None, Len::Needs(size)) => {
                     let size = self.printer.integer(size);
                     quote!({ let len = #size; glue::Room::<#spelled>::exactly(self, len)? })
@@ -333,22 +345,5 @@ impl<'a> Body<'a> {
             None => quote!(#span.len().widen() - self.get(#len)?.widen()),
         };
         self.progress[side] = self.count(["read", "written"][side], &claimed, &quote!(#span.len()));
-    }
-
-    fn callback(&mut self, name: &Ident, ty: &Type, keeper: Option<Keeper>) -> TokenStream {
-        let Type::Function(signature) = self.spelling.interface.resolve(ty) else {
-            return quote!(#name);
-        };
-        let ((args, result), pointer) = (self.spelling.callable(signature), self.spelling.ty(ty));
-        let closure = quote!(impl FnMut(&mut Context, #args) -> Result<#result>);
-        if keeper.is_none() {
-            self.take(name, closure, Outside::Nothing);
-            self.scoped_callbacks.push((name.clone(), pointer));
-            return quote!(#name);
-        }
-        self.take(name, quote!(#closure + Send + 'static), Outside::Nothing);
-        let ptr = self.stage(name, false, quote!(self.callback::<#pointer>(#name)));
-        self.keep(keeper, quote!(#name));
-        quote!(#ptr)
     }
 }

@@ -17,6 +17,8 @@ pub enum Phase {
     Stage,
     /// Works out lengths from what is staged.
     Measure,
+    /// The recipe's own statements.
+    Before,
     /// Makes room for output, and whatever else depends on lengths.
     Prepare,
     /// Works out the capacity of that room.
@@ -27,8 +29,22 @@ pub enum Phase {
     Check,
     /// Reads results.
     Collect,
+    /// Copies what stays the library's.
+    Give,
     /// Ties arguments to the handles that have been made.
     Keep,
+}
+
+/// What the steps of a sequence have left for the next.
+pub struct Earlier {
+    pub namer: Namer,
+    pub handles: Vec<(usize, Ident)>,
+}
+
+impl Earlier {
+    pub fn new() -> Self {
+        Self { namer: Namer::reserving(&["cx", "max"]), handles: Vec::new() }
+    }
 }
 
 pub struct Body<'a> {
@@ -37,6 +53,11 @@ pub struct Body<'a> {
     pub method: &'a Method<'a>,
     /// The method allocates its output, and does not take it as a parameter.
     pub allocates: bool,
+    /// The method is a step of a sequence, which keeps its handles to itself.
+    pub in_sequence: bool,
+    /// The handles that have been made, with their variables, and the one that this call makes.
+    pub handles: Vec<(usize, Ident)>,
+    pub made: Option<Ident>,
     pub namer: Namer,
     /// A Rust name for each C parameter, and for the return value.
     pub names: Vec<Ident>,
@@ -62,30 +83,40 @@ impl<'a> Body<'a> {
         plan: &'a Plan<'a>,
         method: &'a Method<'a>,
         allocates: bool,
+        earlier: Option<Earlier>,
     ) -> Self {
-        let mut namer = Namer::reserving(&["cx", "max"]);
+        let in_sequence = earlier.is_some();
+        let Earlier { mut namer, handles } = earlier.unwrap_or_else(Earlier::new);
         let names: Vec<_> =
             method.signature.params.iter().map(|param| namer.snake(&param.name)).collect();
         let returned = namer.rust("returned");
         let mut variables = vec![(Variable::Return, quote!(#returned))];
-        variables.extend(method.args.iter().zip(&names).enumerate().map(|(index, (arg, name))| {
+        for (index, (arg, name)) in method.args.iter().zip(&names).enumerate() {
             let value = match arg {
                 Arg::Handle { .. } | Arg::NewHandle(_) | Arg::Init(_) | Arg::Stream { .. } => {
                     quote!(#name.ptr())
                 }
+                Arg::Input { .. } => {
+                    let span = span_of(name);
+                    variables.push((Variable::End(index), quote!(#span.ptr().at(#span.len()))));
+                    quote!(#span.ptr())
+                }
                 _ => quote!(#name),
             };
-            (Variable::Param(index), value)
-        }));
+            variables.push((Variable::Param(index), value));
+        }
         Self {
             spelling,
             plan,
             method,
             allocates,
+            in_sequence,
+            handles,
+            made: None,
             namer,
             names,
             returned,
-            printer: Printer { spelling, cx: quote!(self), variables },
+            printer: Printer::new(spelling, quote!(self), variables),
             params: Vec::new(),
             late_params: Vec::new(),
             results: Vec::new(),
@@ -114,12 +145,23 @@ impl<'a> Body<'a> {
         quote!(max)
     }
 
-    pub fn outline(mut self, name: &str) -> Outline {
+    pub fn outline(&mut self, name: &str) -> Outline {
         let method = self.method;
         self.returned_value();
         let args: Vec<_> = (0..method.args.len()).map(|index| self.argument(index)).collect();
+        for statement in &method.before {
+            let statement = self.printer.natural(statement);
+            self.run(Phase::Before, quote!(let _ = #statement;));
+        }
         self.call(&args);
         self.check_status();
+        method.gives.iter().for_each(|(value, copied)| self.give(value, copied));
+        if let Some(declaration) = self.printer.kept_declaration() {
+            self.statements.insert(0, (Phase::Stage, declaration));
+            if let Some(handle) = self.made.clone() {
+                self.run(Phase::Keep, quote!(#handle.0.keep(__kept);));
+            }
+        }
         if method.is_step(self.spelling.interface) {
             let (returned, [read, written]) = (&self.returned, &self.progress);
             let status = self.spelling.result(&method.signature.result);
@@ -134,14 +176,17 @@ impl<'a> Body<'a> {
             name: format_ident!("{name}"),
             about: self.notes.join(" "),
             source_docs: method.function.docs.clone(),
-            params: self.params,
-            results: self.results,
-            statements: self.statements.into_iter().map(|(_, statement)| statement).collect(),
+            params: std::mem::take(&mut self.params),
+            results: std::mem::take(&mut self.results),
+            statements: self.statements.drain(..).map(|(_, statement)| statement).collect(),
         }
     }
 
     fn call(&mut self, args: &[TokenStream]) {
         let function = self.spelling.function(&self.method.function.name);
+        if self.fill_rows(&quote!(cx.raw().#function(#(#args),*))) {
+            return;
+        }
         let receiver = |outermost: bool| if outermost { quote!(self) } else { quote!(cx) };
         let cx = receiver(self.scoped_callbacks.is_empty());
         let mut call = quote!(#cx.raw().#function(#(#args),*));
@@ -156,4 +201,38 @@ impl<'a> Body<'a> {
         let allow = maybe_unused.then(|| quote!(#[allow(unused_variables)]));
         self.run(Phase::Call, quote!(#allow let #returned = #call?;));
     }
+
+    /// Repeats `call` until it has filled its rows, if it has any.
+    fn fill_rows(&mut self, call: &TokenStream) -> bool {
+        let found = self.method.args.iter().enumerate().find_map(|(index, arg)| match arg {
+            Arg::Rows { len, count, written } => Some((index, len, count, written)),
+            _ => None,
+        });
+        let Some((index, len, count, written)) = found else { return false };
+        let (len, count, max) =
+            (self.printer.integer(len), self.printer.integer(count), self.max());
+        self.printer.cx = quote!(cx);
+        let written = written.as_ref().map_or(quote!(__shape.1), |it| self.printer.integer(it));
+        self.printer.cx = quote!(self);
+        let (name, returned) = (self.names[index].clone(), self.returned.clone());
+        self.run(
+            Phase::Call,
+            quote! {
+                let __shape = (#len, #count);
+                let #name = glue::rows(self, __shape, #max, |cx, #name| {
+                    #[allow(unused_variables)]
+                    let #returned = #call?;
+                    Ok(#written)
+                })?;
+            },
+        );
+        let outside = Outside::Array(quote!(u8));
+        self.results.push(Outcome { value: quote!(#name), ty: quote!(Buffer), outside });
+        true
+    }
+}
+
+/// The variable that holds the span of the array `name`.
+pub fn span_of(name: &Ident) -> Ident {
+    format_ident!("__{}_span", name)
 }

@@ -1,11 +1,13 @@
 //! A recipe's expressions as Rust. Arithmetic is done in `i128` and saturates.
 
+use std::cell::Cell;
+
 use proc_macro2::TokenStream;
 use quote::quote;
 
 use crate::host::plan::{Expr, Variable};
 use crate::host::spelling::{Spelling, number};
-use crate::interface::Type;
+use crate::interface::{Scalar, Signature, Type};
 use crate::recipe::Operator;
 
 pub struct Printer<'a> {
@@ -13,9 +15,59 @@ pub struct Printer<'a> {
     /// The context that calls and reads go through.
     pub cx: TokenStream,
     pub variables: Vec<(Variable, TokenStream)>,
+    /// Whether what has been printed adds to the variable `__kept`.
+    keeps: Cell<bool>,
 }
 
-impl Printer<'_> {
+/// The size of the room that a message can be written to.
+const TEXT_SIZE: usize = 1024;
+
+impl<'a> Printer<'a> {
+    pub fn new(
+        spelling: &'a Spelling<'a>,
+        cx: TokenStream,
+        mut variables: Vec<(Variable, TokenStream)>,
+    ) -> Self {
+        variables.push((Variable::Text, quote!(__text.ptr())));
+        Self { spelling, cx, variables, keeps: Cell::new(false) }
+    }
+
+    /// For the inside of a closure that has the parameters `cx` and `__args`.
+    pub fn in_callback(&self, signature: &Signature) -> Self {
+        let received = (0..signature.params.len()).map(|at| {
+            let index = syn::Index::from(at);
+            (Variable::Received(at), quote!(__args.#index))
+        });
+        Self::new(self.spelling, quote!(cx), received.collect())
+    }
+
+    /// What has to come before the expressions that have been printed.
+    pub fn kept_declaration(&self) -> Option<TokenStream> {
+        self.keeps.get().then(|| quote!(let mut __kept = glue::Kept::default();))
+    }
+
+    /// As an `Option<String>`.
+    pub fn message(&self, expr: &Expr) -> TokenStream {
+        let cx = &self.cx;
+        let Expr::Filled(fill) = expr else {
+            let text = self.value(expr, &Type::pointer_to(Type::Scalar(Scalar::Char)));
+            return quote!({ let text = #text; glue::message(#cx, text) });
+        };
+        // One byte more, so that the text has an end even if the library fills all of its room.
+        let (fill, size) = (self.natural(fill), number(TEXT_SIZE as i128 + 1));
+        quote!({
+            let __text = #cx.alloc::<u8>(#size)?;
+            let _ = #fill;
+            glue::message(#cx, __text.ptr())
+        })
+    }
+
+    /// The pointer of a buffer or a callback, which then lives as long as `__kept`.
+    fn kept(&self, make: &TokenStream) -> TokenStream {
+        self.keeps.set(true);
+        quote!({ let __made = #make?; let __at = __made.ptr(); __kept.push(__made); __at })
+    }
+
     /// As an `i128`.
     pub fn integer(&self, expr: &Expr) -> TokenStream {
         let Expr::Binary(left, operator, right) = expr else {
@@ -99,7 +151,7 @@ impl Printer<'_> {
     }
 
     /// As a value of its own type.
-    fn natural(&self, expr: &Expr) -> TokenStream {
+    pub fn natural(&self, expr: &Expr) -> TokenStream {
         let cx = &self.cx;
         match expr {
             Expr::Number(value) => {
@@ -117,20 +169,71 @@ impl Printer<'_> {
                 .collect(),
             Expr::Field { base, def, field, .. } => {
                 let (base, field) = (self.natural(base), self.spelling.field(def, *field));
-                quote!({ let base = #base; #cx.get(base.field(#field))? })
+                quote!((#base).field(#field))
             }
-            Expr::Call { function, args, .. } => {
-                let function = &self.spelling.functions[*function];
+            Expr::Static(index, _) => {
+                let name = &self.spelling.statics[*index];
+                quote!(#cx.raw().#name()?)
+            }
+            Expr::New(ty) => {
+                let to = self.spelling.interface.pointer(ty).map(|it| self.spelling.ty(&it.to));
+                self.kept(&quote!(#cx.alloc::<#to>(1)))
+            }
+            Expr::Read(at, _) => {
+                let at = self.natural(at);
+                quote!({ let __at = #at; #cx.get(__at)? })
+            }
+            Expr::Cast(at, ty) => {
+                let to = self.spelling.interface.pointer(ty).map(|it| self.spelling.ty(&it.to));
+                let at = self.natural(at);
+                quote!((#at).cast::<#to>())
+            }
+            Expr::Write(at, value, ty) => {
+                let (at, value) = (self.natural(at), self.value(value, ty));
+                quote!({ let (__value, __at) = (#value, #at); #cx.set(__at, __value)? })
+            }
+            Expr::Unwind(message, ty) => {
+                let Type::Function(signature) = self.spelling.interface.resolve(ty) else {
+                    return quote!(rt::FnPtr::NULL);
+                };
+                let (inner, ty) = (self.in_callback(signature), self.spelling.ty(ty));
+                let (message, kept) = (inner.message(message), inner.kept_declaration());
+                self.kept(&quote!(#cx.callback::<#ty>(|cx, __args| {
+                    #kept
+                    let __message: Option<String> = #message;
+                    Err(rt::Error::unwind(__message.unwrap_or_default()))
+                })))
+            }
+            Expr::Filled(_) => self.message(expr),
+            Expr::Apply { pointer, args, .. } => {
+                let pointer = self.natural(pointer);
                 let values = args.iter().map(|(arg, ty)| self.value(arg, ty));
-                if args.iter().all(|(arg, _)| {
-                    matches!(arg, Expr::Number(_) | Expr::Null | Expr::Variable(..))
-                }) {
-                    return quote!(#cx.raw().#function(#(#values),*)?);
-                }
-                // An argument that uses the context is evaluated before the call borrows it.
-                let indices = (0..args.len()).map(syn::Index::from);
-                quote!({ let args = (#(#values,)*); #cx.raw().#function(#(args.#indices),*)? })
+                quote!({ let __call = (#pointer, (#(#values,)*)); #cx.call_ptr(__call.0, __call.1)? })
             }
+            Expr::Call { function, args, .. } => self.call(*function, args),
         }
+    }
+
+    fn call(&self, function: usize, args: &[(Expr, Type)]) -> TokenStream {
+        let (cx, name) = (&self.cx, &self.spelling.functions[function]);
+        let signature = self.spelling.interface.functions[function].signature.as_ref().ok();
+        let variadic = signature.filter(|it| it.variadic).map(|it| it.params.len());
+        let (fixed, more) = args.split_at(variadic.unwrap_or(args.len()));
+        let more = more.iter().map(|(arg, ty)| {
+            let (value, ty) = (self.value(arg, ty), self.spelling.ty(ty));
+            quote!(<rt::VarArg as From<#ty>>::from(#value))
+        });
+        let more = variadic.map(|_| quote!(&[#(#more),*]));
+        let values: Vec<_> =
+            fixed.iter().map(|(arg, ty)| self.value(arg, ty)).chain(more).collect();
+        if args
+            .iter()
+            .all(|(arg, _)| matches!(arg, Expr::Number(_) | Expr::Null | Expr::Variable(..)))
+        {
+            return quote!(#cx.raw().#name(#(#values),*)?);
+        }
+        // An argument that uses the context is evaluated before the call borrows it.
+        let indices = (0..values.len()).map(syn::Index::from);
+        quote!({ let args = (#(#values,)*); #cx.raw().#name(#(args.#indices),*)? })
     }
 }

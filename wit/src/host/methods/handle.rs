@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use crate::host::plan::{Free, Handle};
+use super::expression::Printer;
+use crate::host::plan::{Expr, Free, Handle};
 use crate::host::spelling::Spelling;
 use crate::interface::{Type, TypeKind};
 use crate::rust_file::docs;
@@ -12,7 +13,7 @@ pub fn declare(spelling: &Spelling<'_>, handle: &Handle<'_>) -> TokenStream {
     let (name, pointee) = (format_ident!("{}", handle.name), spelling.ty(handle.pointee));
     let docs = docs(&format!(
         "An object in a sandbox. Once it is dropped, the sandbox's next call frees it with `{}`.",
-        handle.free.function.name
+        handle.free.name
     ));
     quote! {
         #docs
@@ -29,9 +30,13 @@ pub fn declare(spelling: &Spelling<'_>, handle: &Handle<'_>) -> TokenStream {
 }
 
 pub fn free(spelling: &Spelling<'_>, free: Free<'_>) -> TokenStream {
+    let [first, rest @ ..] = free.params else { return quote!(|cx, ptr| glue::free(cx, ptr)) };
     let (function, arg) =
-        (spelling.function(&free.function.name), wrap(spelling, free.param, quote!(ptr.cast())));
-    quote!(|cx, ptr| raw::Functions { cx }.#function(#arg).map(|_| ()))
+        (spelling.function(free.name), wrap(spelling, &first.ty, quote!(ptr.cast())));
+    let printer = Printer::new(spelling, quote!(cx), Vec::new());
+    let rest = rest.iter().zip(free.with);
+    let rest = rest.map(|(param, value)| printer.value(&Expr::Number((*value).into()), &param.ty));
+    quote!(|cx, ptr| raw::Functions { cx }.#function(#arg #(, #rest)*).map(|_| ()))
 }
 
 /// A pointer as a value of the handle's C type `ty`, which may be a struct around it.

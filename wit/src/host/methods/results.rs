@@ -7,9 +7,8 @@ use super::body::{Body, Phase};
 use super::handle;
 use super::outline::{Outcome, Outside};
 use crate::host::check::is_integer;
-use crate::host::plan::{Owned, Returns, Variable};
+use crate::host::plan::{Expr, Owned, Returns, Variable};
 use crate::host::spelling::number;
-use crate::interface::{Scalar, Type};
 
 impl Body<'_> {
     pub fn returned_value(&mut self) {
@@ -41,6 +40,9 @@ impl Body<'_> {
                 let ptr = handle::unwrap(self.spelling, ty, quote!(#returned));
                 self.adopt_handle(Phase::Keep, &returned, *handle, ptr, *optional);
             }
+            Returns::Copied(copied) => {
+                self.give(&Expr::Variable(Variable::Return, ty.clone()), copied);
+            }
             Returns::Buffer(owned) => {
                 let buffer = self.namer.rust("buffer");
                 self.adopt_buffer(&buffer, &returned, owned);
@@ -66,7 +68,11 @@ impl Body<'_> {
             self.refuse_null(Phase::Keep, &quote!(#name.ptr()));
             (quote!(#name), quote!(#kind))
         };
-        self.results.push(Outcome { value, ty, outside: Outside::Nothing });
+        self.made = Some(name.clone());
+        self.handles.push((handle, name.clone()));
+        if !self.in_sequence {
+            self.results.push(Outcome { value, ty, outside: Outside::Nothing });
+        }
     }
 
     /// Binds `name` to the library's array at `ptr`, and returns it from the method.
@@ -105,12 +111,9 @@ impl Body<'_> {
         let (printer, function, result) =
             (&self.printer, &self.method.function.name, &self.method.signature.result);
         let failed = printer.condition(&status.failed);
-        let text = status.message.as_ref().map_or(quote!(None), |message| {
-            let message = printer.value(message, &Type::pointer_to(Type::Scalar(Scalar::Char)));
-            quote!({ let text = #message; glue::message(self, text) })
-        });
+        let text = status.message.as_ref().map_or(quote!(None), |it| printer.message(it));
         let returned = is_integer(self.spelling.interface, result)
-            .then(|| crate::host::plan::Expr::Variable(Variable::Return, result.clone()));
+            .then(|| Expr::Variable(Variable::Return, result.clone()));
         let error = match status.code.as_ref().or(returned.as_ref()) {
             None => quote!(glue::refused(#function, #text)),
             Some(code) => {

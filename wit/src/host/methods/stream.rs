@@ -14,7 +14,7 @@ pub fn outline(spelling: &Spelling<'_>, plan: &Plan<'_>, stream: &Stream) -> Out
     let (open, step) = (&plan.methods[stream.open], &plan.methods[stream.step]);
     let variables =
         vec![(Variable::Input, quote!(src.span.len())), (Variable::Return, quote!(step.status))];
-    let mut printer = Printer { spelling, cx: quote!(self), variables };
+    let mut printer = Printer::new(spelling, quote!(self), variables);
     let bytes = || Outside::Array(quote!(u8));
     let mut params =
         vec![Parameter { name: format_ident!("src"), ty: quote!(impl Input), outside: bytes() }];
@@ -90,6 +90,7 @@ pub fn outline(spelling: &Spelling<'_>, plan: &Plan<'_>, stream: &Stream) -> Out
             Ok(glue::progress(step.read, step.written, #ended))
         })?;
     });
+    statements.splice(..0, printer.kept_declaration());
     Outline {
         name: format_ident!("{}", stream.name),
         about,

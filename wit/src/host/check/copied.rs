@@ -1,0 +1,101 @@
+//! Checks the values that are copied out of the guest: a callback's arguments, and results that
+//! the library goes on owning.
+
+use super::expression::{Scope, Sort};
+use super::{Checked, Checker, is_bytes, only};
+use crate::abi::{self, Passing};
+use crate::host::plan::{Copied, Expr, Variable};
+use crate::interface::{Scalar, Signature, Type};
+use crate::recipe::{Annotation, Role};
+
+impl Checker<'_> {
+    /// How to copy a value of the type `ty`. The annotation may have the keys `also` too.
+    pub(super) fn copied(
+        &self,
+        note: &Annotation,
+        ty: &Type,
+        scope: &Scope,
+        also: &[&str],
+    ) -> Checked<Copied> {
+        let interface = self.interface;
+        let to = interface.pointer(ty).map(|pointer| &pointer.to);
+        let is_text = |ty: &Type| interface.pointer(ty).is_some_and(|p| is_bytes(interface, &p.to));
+        let len = note.len.as_ref().map(|len| self.expression("len", len, scope, Sort::Integer));
+        let optional = note.optional;
+        let (copied, keys): (_, &[&str]) = match (note.is, len.transpose()?, to) {
+            (None | Some(Role::Plain), ..) => (Copied::Plain(ty.clone()), &[]),
+            (Some(Role::String), len, _) if is_text(ty) => {
+                (Copied::String { len, optional }, &["len", "optional"])
+            }
+            (Some(Role::Strings), len, Some(to)) if is_text(to) => {
+                (Copied::Strings { len, optional }, &["len", "optional"])
+            }
+            (Some(Role::Array), Some(len), Some(to)) => {
+                (Copied::Array { element: self.element(to)?, len }, &["len"])
+            }
+            _ => {
+                return Err(
+                    "it must be \"plain\", a \"string\" of bytes, a list of \"strings\" or \
+                            an \"array\" with a `len`"
+                        .to_owned(),
+                );
+            }
+        };
+        only(note, &[keys, also].concat()).map(|()| copied)
+    }
+
+    pub(super) fn element(&self, ty: &Type) -> Checked<Type> {
+        match self.interface.layout(ty) {
+            _ if is_bytes(self.interface, ty) => Ok(Type::Scalar(Scalar::U8)),
+            Some(_) => Ok(ty.clone()),
+            None => Err("what it points to has no size".to_owned()),
+        }
+    }
+
+    /// The parameters of a callback, for the expressions that run inside it.
+    pub(super) fn callback_scope(&self, of: &Signature) -> Checked<Vec<(String, Variable, Type)>> {
+        let direct = |ty| matches!(abi::passing(self.interface, ty), Passing::Direct(_));
+        if of.variadic
+            || matches!(abi::passing(self.interface, &of.result), Passing::Indirect)
+            || !of.params.iter().all(|param| direct(&param.ty))
+        {
+            return Err("the callback is variadic or passes a struct by value".to_owned());
+        }
+        let params = of.params.iter().enumerate().map(|(index, param)| {
+            let signed = *self.interface.resolve(&param.ty) == Type::Scalar(Scalar::Char);
+            let ty = if signed { Type::Scalar(Scalar::I8) } else { param.ty.clone() };
+            (param.name.clone(), Variable::Received(index), ty)
+        });
+        Ok(params.collect())
+    }
+
+    /// What a closure is given, if the annotation chooses that.
+    pub(super) fn received(
+        &self,
+        note: &Annotation,
+        signature: &Signature,
+    ) -> Checked<Option<Vec<(Expr, Copied)>>> {
+        let Some(notes) = &note.args else { return Ok(None) };
+        let scope = self.callback_scope(signature)?;
+        let names: Vec<_> = scope.iter().map(|(name, ..)| &**name).collect();
+        if let Some(unknown) = notes.keys().find(|key| !names.contains(&key.as_str())) {
+            let all = names.join(", ");
+            return Err(format!("the callback has no parameter `{unknown}`, only ({all})"));
+        }
+        let chosen = scope.iter().filter_map(|(name, variable, ty)| {
+            let copied = self.copied(notes.get(name)?, ty, &scope, &[]);
+            let copied = copied.map_err(|problem| format!("args.{name}: {problem}"));
+            Some(copied.map(|copied| (Expr::Variable(*variable, ty.clone()), copied)))
+        });
+        chosen.collect::<Checked<_>>().map(Some)
+    }
+
+    /// A further result, which an expression gives after the call.
+    pub(super) fn given(&self, note: &Annotation, scope: &Scope) -> Checked<(Expr, Copied)> {
+        let value = note.value.as_ref().ok_or("it needs a `value`")?;
+        let value = self.term(&value.term, scope)?;
+        let ty = value.ty().ok_or("its `value` must be a field or a call")?;
+        let copied = self.copied(note, ty, scope, &["value"])?;
+        Ok((value, copied))
+    }
+}
