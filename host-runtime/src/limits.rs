@@ -46,6 +46,9 @@ impl Limits {
     /// The longest that one call may take, its callbacks included. The guest is stopped a
     /// millisecond or two later, but a callback is never interrupted.
     ///
+    /// It holds for each C function. A method that also allocates, or asks the library for a
+    /// size, makes a few such calls.
+    ///
     /// A sandbox with a deadline runs code that checks the time in every loop. One without pays
     /// nothing.
     #[must_use]

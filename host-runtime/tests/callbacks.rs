@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use guest::{fault, kind, start, start_with};
-use wasmify_runtime::__private::{call, callback, scoped};
-use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, FnPtr, Limits, Ptr, Result};
+use wasmify_runtime::__private::{Handle, call, callback, scoped};
+use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, FnPtr, Limits, Ptr, Result, Void};
 
 type Unary = FnPtr<(i32,), i32>;
 
@@ -219,4 +219,18 @@ fn a_closure_that_drops_its_own_callback_runs_to_its_end() {
     assert_eq!(apply(&mut sandbox, function, 0).unwrap(), 15);
     assert_eq!(Arc::strong_count(&own), 1);
     assert_eq!(fault(apply(&mut sandbox, function, 0)), FaultKind::BadCall);
+}
+
+#[test]
+fn frees_that_keep_causing_more_frees_meet_the_deadline() {
+    fn free(cx: &mut Context, ptr: Ptr<Void>) -> Result<()> {
+        let drop_another = |cx: &mut Context| {
+            drop(Handle::new(cx, ptr, free));
+            Ok(0)
+        };
+        through(cx, drop_another).map(drop)
+    }
+    let mut sandbox = start_with(ITEMS, EXPORTS, Limits::new().deadline(Duration::from_millis(20)));
+    drop(Handle::new(&sandbox, Ptr::from_address(16), free));
+    assert_eq!(fault(call::<_, i32>(&mut sandbox, 1, (1,))), FaultKind::Timeout);
 }

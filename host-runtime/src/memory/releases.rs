@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Ptr, Void};
-use crate::call::{Callbacks, call_builtin};
+use crate::call::{Callbacks, as_one_call, call_builtin};
 use crate::module::Builtin;
 use crate::{Context, Result};
 
@@ -66,9 +66,17 @@ impl Releases {
 
 impl Context {
     /// Frees what has been dropped, in that order. Only a fault is an error.
-    #[inline(never)]
+    #[inline]
     pub(crate) fn release_pending(&mut self) -> Result<()> {
-        // Dropping a closure drops what it holds, which joins the queue.
+        if self.state().releases.pending() {
+            // A free can make a callback drop more, without end, so they share one deadline.
+            as_one_call(self.machine_mut(), |machine| Context::new_mut(machine).release_all());
+        }
+        self.state().alive()
+    }
+
+    #[inline(never)]
+    fn release_all(&mut self) {
         while self.state().releases.pending() {
             for release in self.state().releases.take() {
                 match release {
@@ -78,6 +86,5 @@ impl Context {
                 }
             }
         }
-        self.state().alive()
     }
 }

@@ -68,7 +68,8 @@ impl Program {
                 Import::among(own, from, name).unwrap_or(found.run),
             )?;
         }
-        let Some(memory) = module.get_export_index(MEMORY) else {
+        let is_memory = matches!(module.get_export(MEMORY), Some(ExternType::Memory(_)));
+        let Some(memory) = module.get_export_index(MEMORY).filter(|_| is_memory) else {
             bail!("the module exports no memory");
         };
         Ok(Arc::new(Self {
