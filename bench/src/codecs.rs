@@ -7,17 +7,20 @@ use native_codecs as native;
 use zstd_sandbox::runtime::{Library, Sandbox};
 use zstd_sandbox::{Buffer, Result};
 
-use crate::plain;
 use crate::timer::{Timer, Variant};
+use crate::{native_images, plain};
 
-/// More than any output.
+/// Enough for any output.
 pub const ROOM: usize = 1 << 20;
 /// The width and height of the picture.
 pub const SIDE: i32 = 512;
 
 pub fn run(timer: &mut Timer, data: &Path) {
     let text = std::fs::read(data.join("text")).unwrap();
-    let rgb = crate::native_images::png(&std::fs::read(data.join("astronaut.png")).unwrap());
+    let [png, jpeg] =
+        ["astronaut.png", "rocket.jpg"].map(|name| std::fs::read(data.join(name)).unwrap());
+    let rgb: Vec<u8> =
+        native_images::png(&png).chunks(4).flat_map(|rgba| &rgba[..3]).copied().collect();
 
     /// Times a codec whose native functions write into a buffer.
     macro_rules! codec {
@@ -92,6 +95,18 @@ pub fn run(timer: &mut Timer, data: &Path) {
     compare::<libwebp_sandbox::Context>(timer, "webp decode", &packed, decode, |cx, src| {
         Ok(cx.decode_rgb(src, ROOM)?.0)
     });
+
+    let decode = |src: &[u8]| native_images::png(src).len();
+    compare::<libpng_sandbox::Context>(timer, "png decode", &png, decode, |cx, src| {
+        Ok(cx.decode_rgba(src, ROOM)?.0)
+    });
+    let mut dst = vec![0; ROOM];
+    let decode = |src: &[u8]| native_images::jpeg(src, &mut dst);
+    let name =
+        if cfg!(feature = "nasm") { "jpeg decode" } else { "jpeg decode, baseline without SIMD" };
+    compare::<mozjpeg_sandbox::Context>(timer, name, &jpeg, decode, |cx, src| {
+        Ok(cx.decode_rgb(src, ROOM)?.0)
+    });
 }
 
 fn compare<L: Library + std::ops::DerefMut<Target = zstd_sandbox::runtime::Context> + ?Sized>(
@@ -108,13 +123,11 @@ fn compare<L: Library + std::ops::DerefMut<Target = zstd_sandbox::runtime::Conte
 
     // Encoders differ a little between 32 and 64 bits.
     let expected = unsandboxed(input);
-    for len in [ours(), plain()] {
+    for len in plain.as_mut().map(|plain| plain()).into_iter().chain([ours()]) {
         assert!(len.abs_diff(expected) <= expected / 10, "{name}: {len} bytes against {expected}");
     }
-    let unsandboxed = Variant::new("unsandboxed", || unsandboxed(input));
-    timer.compare(
-        name,
-        1,
-        vec![unsandboxed, Variant::new("wasmtime", plain), Variant::new("cranelift", ours)],
-    );
+    let mut variants = vec![Variant::new("unsandboxed", || unsandboxed(input))];
+    variants.extend(plain.map(|plain| Variant::new("wasmtime", plain)));
+    variants.push(Variant::new("cranelift", ours));
+    timer.compare(name, 1, variants);
 }

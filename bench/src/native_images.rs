@@ -1,24 +1,50 @@
 //! Image decoders without a sandbox, for trusted files.
 
+use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 
-use libpng_sys::ffi::*;
-
-/// The RGB pixels of a PNG file.
+/// The RGBA pixels of a PNG file.
 pub fn png(file: &[u8]) -> Vec<u8> {
-    // SAFETY: libpng gets the file with its length, and room for the pixels that it announces.
+    use libpng_sys::ffi::*;
+    // SAFETY: libpng gets the file with its length, and fills room for the pixels that it announces.
     unsafe {
-        let mut image = png_image { version: PNG_IMAGE_VERSION as _, ..std::mem::zeroed() };
+        let mut image = png_image { version: PNG_IMAGE_VERSION as _, ..zeroed() };
         assert_ne!(
             png_image_begin_read_from_memory(&mut image, file.as_ptr().cast(), file.len()),
             0
         );
-        image.format = PNG_FORMAT_RGB;
-        let mut rgb = vec![0; (image.width * image.height * 3) as usize];
+        image.format = PNG_FORMAT_RGBA;
+        let len = (image.width * image.height * 4) as usize;
+        let mut rgba = Vec::<u8>::with_capacity(len);
         assert_ne!(
-            png_image_finish_read(&mut image, null(), rgb.as_mut_ptr().cast(), 0, null_mut()),
+            png_image_finish_read(&mut image, null(), rgba.as_mut_ptr().cast(), 0, null_mut()),
             0
         );
-        rgb
+        rgba.set_len(len);
+        rgba
+    }
+}
+
+/// Decodes a JPEG file into RGB pixels, and gives their length.
+pub fn jpeg(file: &[u8], rgb: &mut [u8]) -> usize {
+    use mozjpeg_sys::*;
+    // SAFETY: libjpeg gets the file with its length, and as many whole rows as it announces.
+    unsafe {
+        let mut errors = zeroed();
+        let info = &mut zeroed::<jpeg_decompress_struct>();
+        info.common.err = jpeg_std_error(&mut errors);
+        jpeg_create_decompress(info);
+        jpeg_mem_src(info, file.as_ptr(), file.len() as _);
+        jpeg_read_header(info, 1);
+        jpeg_start_decompress(info);
+        let stride = info.output_width as usize * info.output_components as usize;
+        let len = stride * info.output_height as usize;
+        let mut rows: Vec<_> = rgb[..len].chunks_mut(stride).map(<[u8]>::as_mut_ptr).collect();
+        while let rest @ [_, ..] = &mut rows[info.output_scanline as usize..] {
+            jpeg_read_scanlines(info, rest.as_mut_ptr(), rest.len() as _);
+        }
+        jpeg_finish_decompress(info);
+        jpeg_destroy_decompress(info);
+        len
     }
 }

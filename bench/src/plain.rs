@@ -8,14 +8,15 @@ use crate::direct::{self, Direct};
 /// Does the work once, and gives the length of its output.
 pub type Work = Box<dyn FnMut() -> usize>;
 
-/// `name` is a codec and a direction, as in the report.
-pub fn work(name: &str, input: &[u8]) -> Work {
+/// `name` is a codec and a direction, as in the report. PNG and JPEG have no plain build.
+pub fn work(name: &str, input: &[u8]) -> Option<Work> {
     let (codec, direction) = name.split_once(' ').unwrap();
     let encode = direction == "encode";
     let folder = match codec {
         "zlib" => "libz",
         "snappy" => "snappy_src",
         "webp" => "libwebp",
+        "png" | "jpeg" => return None,
         other => other,
     };
     let mut guest = Direct::new(&direct::wasm(&format!("plain/sandboxes/{folder}")));
@@ -40,7 +41,7 @@ pub fn work(name: &str, input: &[u8]) -> Work {
             })
         }};
     }
-    match (codec, encode) {
+    Some(match (codec, encode) {
         ("zlib", true) => counting!("compress2", (dst, cell, src, len, ZLIB_LEVEL)),
         ("zlib", false) => counting!("uncompress", (dst, cell, src, len)),
         ("zstd", true) => returning!("zstd-compress", (dst, room, src, len, ZSTD_LEVEL)),
@@ -51,7 +52,7 @@ pub fn work(name: &str, input: &[u8]) -> Work {
         ("snappy", false) => counting!("snappy-uncompress", (src, len, dst, cell)),
         ("bzip2", _) => bzip2(guest, encode, cell, [src, len, 0, 0, dst, room, 0, 0, 0, 0, 0, 0]),
         _ => webp(guest, encode, cell, src, len),
-    }
+    })
 }
 
 fn bzip2(mut guest: Direct, encode: bool, stream: u32, fields: [u32; 12]) -> Work {
