@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 LEAST_PERCENT = 95
 HEADER = [
@@ -13,11 +14,11 @@ HEADER = [
 ]
 
 
-def inspect(wasmify, sandbox):
+def inspect(wasmify: str, sandbox: Path) -> Any:
     return json.loads(subprocess.check_output([wasmify, "inspect", sandbox, "--json"]))
 
 
-def rewrite(page, table):
+def rewrite(page: Path, table: str) -> None:
     """Replaces the page's table that starts with our header."""
     before, found, rest = page.read_text(encoding="utf-8").partition(HEADER[0])
     if not found:
@@ -26,7 +27,7 @@ def rewrite(page, table):
     page.write_text(f"{before}{table}\n\n{after}", encoding="utf-8")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--page", type=Path, help="the page whose table to rewrite")
     parser.add_argument("wasmify")
