@@ -12,6 +12,7 @@ use crate::record::{self, Origin, Record};
 
 /// How many names a build's summary gives for one reason.
 const NAMES_IN_SUMMARY: usize = 6;
+const REASONS_IN_SUMMARY: usize = 8;
 
 pub fn run(dir: &Path, json: bool) -> Result<()> {
     let shown = dir.display();
@@ -41,13 +42,18 @@ impl Display for Summary<'_> {
         let out = self.out.display().to_string();
         writeln!(f, "{package}, from {} {}, is in {out}", source.name, source.version)?;
         writeln!(f, "  {}", counts(self.record))?;
-        for (reason, names) in unbound(self.record) {
+        let mut reasons = unbound(self.record).into_iter();
+        for (reason, names) in reasons.by_ref().take(REASONS_IN_SUMMARY) {
             let shown = names[..names.len().min(NAMES_IN_SUMMARY)].join(", ");
             let more = match names.len().saturating_sub(NAMES_IN_SUMMARY) {
                 0 => String::new(),
                 more => format!(" and {more} more, which `wasmify inspect` lists"),
             };
             writeln!(f, "  not bound ({reason}): {shown}{more}")?;
+        }
+        let others: usize = reasons.map(|(_, names)| names.len()).sum();
+        if others > 0 {
+            writeln!(f, "  not bound for other reasons: {others}, which `wasmify inspect` lists")?;
         }
         writeln!(f, "Add it to the [dependencies] of Cargo.toml:")?;
         writeln!(f, "  {package} = {{ path = {} }}", toml::Value::from(out))

@@ -12,6 +12,9 @@ use crate::rewrite::{self, Finished};
 /// The reason given for a function that the library declares and does not define.
 pub const UNDEFINED: &str = "undefined";
 
+/// With more wrong declarations than this, they are taken to have one cause.
+const SINGLE_MISTAKES: usize = 5;
+
 /// Unbinds what cannot be called in the linked module. Returns a warning for each function that is
 /// defined all the same.
 pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Result<Vec<String>> {
@@ -42,6 +45,16 @@ pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Re
     }
     interface.statics.retain(|item| !lost_statics.contains(&item.name));
     warnings.dedup();
+    let disagrees = |warning: &String| warning.contains(rewrite::DISAGREES);
+    let mistakes = warnings.iter().filter(|warning| disagrees(warning)).count();
+    if mistakes > SINGLE_MISTAKES {
+        warnings.retain(|warning| !disagrees(warning));
+        warnings.push(format!(
+            "{mistakes} declarations disagree with their C definitions and are not bound. They were \
+             probably written for a 64-bit machine, so the types of the others may be wrong too. Turn \
+             on a feature that runs bindgen, or run `wasmify build` on a folder with the C source"
+        ));
+    }
     Ok(warnings)
 }
 

@@ -119,6 +119,7 @@ fn bind_c<'a>(
     workspace.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
+    warnings.extend(compiler.warnings());
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
     ensure_some_bound(&interface, title, &compiler)?;
     drop(compiler);

@@ -19,7 +19,7 @@ use anyhow::{Context, Result, bail};
 use walrus::{Module, passes::gc};
 use wasmify_runtime::__private::tool;
 
-pub use unusable::unusable;
+pub use unusable::{DISAGREES, unusable};
 
 pub struct Finished {
     pub wasm: Vec<u8>,

@@ -12,6 +12,9 @@ use super::{ignored_results, imports, names, needs, sections};
 /// How lld names the trap that it links in the place of a call with the wrong signature.
 pub const MISMATCH: &str = "signature_mismatch:";
 
+/// How the reason for such a call starts.
+pub const DISAGREES: &str = "its declaration disagrees with its C definition";
+
 /// The reason for each export that cannot be kept. An export comes with the symbol that it wraps.
 pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String, String>> {
     let mut module = sections::parse(wasm)?;
@@ -45,8 +48,7 @@ pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String
                 .first()
                 .map(|&it| format!(" and defined as {}", signature(&module, it)));
             format!(
-                "its declaration disagrees with its C definition: in wasm's types it is \
-                 declared as {}{}. Correct the declaration",
+                "{DISAGREES}: in wasm's types it is declared as {}{}. Correct the declaration",
                 signature(&module, *trap),
                 defined.unwrap_or_default()
             )

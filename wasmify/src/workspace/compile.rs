@@ -10,7 +10,7 @@ use wasmify_wit::recipe::Build;
 
 use super::disguise::{self, Refusal};
 use super::graph::Graph;
-use super::{Workspace, cargo, failure, host, rustc};
+use super::{Workspace, cargo, failure, host, layout_tests, rustc};
 use crate::console::progress;
 use crate::frontend::Crates;
 use crate::toolchain::{TARGET, Toolchain};
@@ -27,6 +27,8 @@ pub struct Compiler<'a> {
     shown: BTreeSet<String>,
     /// The value of [`disguise::PACKAGES`].
     disguised: String,
+    /// The value of [`layout_tests::PACKAGES`].
+    untested: String,
     _lease: File,
 }
 
@@ -49,7 +51,7 @@ impl<'a> Compiler<'a> {
         let guest = workspace.guest();
         let wrapper = rustc::install(&guest)?;
         let _lease = host::lease(&guest.join("target"), graph)?;
-        let (shown, disguised) = (BTreeSet::new(), String::new());
+        let (shown, disguised, untested) = Default::default();
         Ok(Compiler {
             guest,
             graph,
@@ -59,6 +61,7 @@ impl<'a> Compiler<'a> {
             wrapper,
             shown,
             disguised,
+            untested,
             _lease,
         })
     }
@@ -91,6 +94,16 @@ impl<'a> Compiler<'a> {
         Ok(Linked { wasm, crates, inputs })
     }
 
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.untested.split_whitespace().map(|package| {
+            format!(
+                "the bindings of {package} were generated for a 64-bit machine, and are used without \
+                 their layout tests. A type that its C defines differently for 32 bits will be wrong; \
+                 prefer a feature that runs bindgen, if it has one"
+            )
+        })
+    }
+
     /// What to try when the crate has compiled no C.
     pub fn vendoring_hint(&self) -> String {
         failure::vendoring_hint(self.graph)
@@ -99,7 +112,9 @@ impl<'a> Compiler<'a> {
     fn cargo(&mut self, args: &[&str], rustc_args: &[&str]) -> Result<String> {
         let mut command = self.toolchain.cargo(&self.guest, self.source_root, self.build)?;
         command.env("RUSTC_WRAPPER", &self.wrapper).args(args).arg("--release").args(rustc_args);
-        command.env(disguise::PACKAGES, &self.disguised);
+        command
+            .env(disguise::PACKAGES, &self.disguised)
+            .env(layout_tests::PACKAGES, &self.untested);
         let run = cargo::run(&mut command, |line| self.shown.insert(line.to_owned()))?;
         if !run.succeeded {
             if let Some(refusal) = Refusal::find(&run.log)
@@ -111,6 +126,12 @@ impl<'a> Compiler<'a> {
                 ));
                 refusal.stand_in().context("cannot wrap the build script")?;
                 self.disguised += &format!(" {package} ");
+                return self.cargo(args, rustc_args);
+            }
+            if let Some(package) = layout_tests::failed(&run.log)
+                && !self.untested.split(' ').any(|untested| untested == package)
+            {
+                self.untested += &format!(" {package} ");
                 return self.cargo(args, rustc_args);
             }
             let log = self.guest.join("cargo.log");

@@ -1,6 +1,6 @@
 //! C that needs what a sandbox lacks is named at build time, and the rest of it is bound.
 
-use crate::project::{Project, bound};
+use crate::project::{ADD_C, ADD_RS, Project, Ran, bound};
 
 const C: &str = r#"
 #include <dlfcn.h>
@@ -59,4 +59,18 @@ fn cxx_that_cannot_compile_without_a_call_names_its_user() {
     project.write("jobs/jobs.cpp", "#include <unistd.h>\nint split() {\n  return fork();\n}\n");
     let words = ["`fork`, which `split` uses, is for processes", "[recipes.jobs.build]"];
     project.fails(&["build", "./jobs"], &words);
+}
+
+#[test]
+fn many_wrong_declarations_get_one_warning() {
+    let (mut c, mut rust) = (ADD_C.to_owned(), ADD_RS.to_owned());
+    for n in 0..10 {
+        c += &format!("long long f{n}(void) {{ return {n}; }}\n");
+        rust += &format!("pub fn f{n}({}) -> i32;", "_: i32,".repeat(n));
+    }
+    let project = Project::new();
+    project.sys_crate("tiny-sys", &c, &rust);
+    let Ran { stdout, stderr } = project.succeeds(&["build", "./tiny-sys"]);
+    assert!(stderr.contains("10 declarations disagree") && !stderr.contains("`f0`"), "{stderr}");
+    assert!(stdout.contains("not bound for other reasons: 2,"), "{stdout}");
 }

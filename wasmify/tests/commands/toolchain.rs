@@ -141,3 +141,25 @@ fn the_headers_of_a_dependency_stand_in_for_the_system_s() {
     project.succeeds(&BUILD);
     assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["add"]);
 }
+
+#[test]
+fn bindings_from_a_64_bit_machine_lose_their_layout_tests() {
+    let project = Project::new();
+    let c = "struct list { void *next; int n; };\nint get(struct list *list) { return list->n; }";
+    project.sys_crate("tiny-sys", c, "pub fn get(list: *mut types::list) -> i32;");
+    project.append(
+        "tiny-sys/src/lib.rs",
+        r#"pub mod types; include!(concat!(env!("OUT_DIR"), "/made.rs"));"#,
+    );
+    let test = r#"const _: () = { ["Size of list"][::std::mem::size_of::<crate::types::list>() - 16usize]; };"#;
+    project.write("tiny-sys/made.rs", test);
+    let types = format!("#[repr(C)] pub struct list {{ pub next: *mut list, pub n: i32 }}\n{test}");
+    project.write("tiny-sys/src/types.rs", &types);
+    let copy =
+        r#"{ std::fs::copy("made.rs", std::env::var("OUT_DIR").unwrap() + "/made.rs").unwrap();"#;
+    project.write("tiny-sys/build.rs", &project.read("tiny-sys/build.rs").replace('{', copy));
+    let before = project.snapshot("tiny-sys");
+    assert!(project.succeeds(&BUILD).stderr.contains("without their layout tests"));
+    assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["get"]);
+    assert!(project.snapshot("tiny-sys") == before);
+}
