@@ -19,8 +19,9 @@ pub fn run(timer: &mut Timer, data: &Path) {
     let text = std::fs::read(data.join("text")).unwrap();
     let [png, jpeg] =
         ["astronaut.png", "rocket.jpg"].map(|name| std::fs::read(data.join(name)).unwrap());
-    let rgb: Vec<u8> =
-        native_images::png(&png).chunks(4).flat_map(|rgba| &rgba[..3]).copied().collect();
+    let mut dst = vec![0; ROOM];
+    let len = native_images::png(&png, &mut dst);
+    let rgb: Vec<u8> = dst[..len].chunks(4).flat_map(|rgba| &rgba[..3]).copied().collect();
 
     /// Times a codec whose native functions write into a buffer.
     macro_rules! codec {
@@ -96,11 +97,10 @@ pub fn run(timer: &mut Timer, data: &Path) {
         Ok(cx.decode_rgb(src, ROOM)?.0)
     });
 
-    let decode = |src: &[u8]| native_images::png(src).len();
+    let decode = |src: &[u8]| native_images::png(src, &mut dst);
     compare::<libpng_sandbox::Context>(timer, "png decode", &png, decode, |cx, src| {
         Ok(cx.decode_rgba(src, ROOM)?.0)
     });
-    let mut dst = vec![0; ROOM];
     let decode = |src: &[u8]| native_images::jpeg(src, &mut dst);
     let name =
         if cfg!(feature = "nasm") { "jpeg decode" } else { "jpeg decode, baseline without SIMD" };

@@ -3,10 +3,10 @@
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 
-/// The RGBA pixels of a PNG file.
-pub fn png(file: &[u8]) -> Vec<u8> {
+/// Decodes a PNG file into RGBA pixels, and gives their length.
+pub fn png(file: &[u8], rgba: &mut [u8]) -> usize {
     use libpng_sys::ffi::*;
-    // SAFETY: libpng gets the file with its length, and fills room for the pixels that it announces.
+    // SAFETY: libpng gets the file with its length, and room for the pixels that it announces.
     unsafe {
         let mut image = png_image { version: PNG_IMAGE_VERSION as _, ..zeroed() };
         assert_ne!(
@@ -15,13 +15,12 @@ pub fn png(file: &[u8]) -> Vec<u8> {
         );
         image.format = PNG_FORMAT_RGBA;
         let len = (image.width * image.height * 4) as usize;
-        let mut rgba = Vec::<u8>::with_capacity(len);
+        let rgba = &mut rgba[..len];
         assert_ne!(
             png_image_finish_read(&mut image, null(), rgba.as_mut_ptr().cast(), 0, null_mut()),
             0
         );
-        rgba.set_len(len);
-        rgba
+        len
     }
 }
 

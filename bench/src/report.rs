@@ -4,6 +4,12 @@ use serde_json::{Map, Value, json};
 
 use crate::timer::{Row, Timer};
 
+/// Geometric means of `codecs`, and the codecs that each leaves out. Snappy's baseline is slow.
+const MEANS: [(&str, &[&str]); 2] = [
+    ("geometric mean of the first six codecs", &["png", "jpeg"]),
+    ("the same without snappy", &["png", "jpeg", "snappy"]),
+];
+
 fn machine() -> Value {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let cpu = cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
@@ -55,12 +61,17 @@ pub fn table(timer: &Timer) -> String {
                 })
             });
         }
-        if group[0].group == "codecs" {
-            let complete: Vec<_> =
-                works.iter().filter(|work| work.len() == variants.len()).collect();
-            line(&format!("geometric mean of the {} full rows", complete.len()), &|variant| {
-                let logs = complete.iter().filter_map(|work| ratio(work, variant)).map(f64::ln);
-                Some(format!("{:.2}x", (logs.sum::<f64>() / complete.len() as f64).exp()))
+        for (label, left_out) in MEANS.into_iter().filter(|_| group[0].group == "codecs") {
+            let counted =
+                |work: &&&[Row]| !left_out.iter().any(|codec| work[0].name.starts_with(codec));
+            line(label, &|variant| {
+                let logs: Vec<_> = works
+                    .iter()
+                    .filter(counted)
+                    .filter_map(|work| ratio(work, variant))
+                    .map(f64::ln)
+                    .collect();
+                Some(format!("{:.2}x", (logs.iter().sum::<f64>() / logs.len() as f64).exp()))
             });
         }
     }
