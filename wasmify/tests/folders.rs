@@ -105,6 +105,7 @@ const GEO_H: &str = r#"
 #define BYTE ((unsigned char)456)
 #define HALF ((float)1 / 2)
 #define TITLE "geo" "metry"
+#define MAGIC "g\0eo"
 #define API extern
 #define CALL add(1, 2)
 struct style { unsigned weight : 3; _Bool slanted : 1; };
@@ -147,6 +148,7 @@ fn a_folder_of_c_needs_no_rust() {
         ("BIG", Some("u64 18446744073709551615")),
         ("BYTE", Some("u8 200")),
         ("HALF", Some("f32 0.5")),
+        ("MAGIC", None),
         ("CALL", None),
         ("EOF", None),
     ] {

@@ -32,6 +32,13 @@ static inline size_t packet_size(uint16_t count) {
     return sizeof(struct packet) + count * sizeof(uint32_t);
 }
 
+/* The generated crate has items of its own with these names. */
+typedef int constants;
+struct types { constants functions; };
+struct functions { struct types types; };
+enum { EXPORTS = 3 };
+static inline constants packet_unwrap(struct functions outer) { return outer.types.functions; }
+
 /* Version 5, urgent, skew -7, a reset, sequence 0xfedcba9876, and the first `count` squares. */
 struct packet *packet_new(uint16_t count);
 uint32_t packet_sum(const struct packet *packet);

@@ -21,6 +21,13 @@ fn a_static_inline_function_is_a_method() -> Result<()> {
 }
 
 #[test]
+fn names_that_the_crate_uses_get_an_underscore() -> Result<()> {
+    let outer = raw::functions_ { types: raw::types_ { functions: raw::EXPORTS_ as i32 } };
+    assert_eq!(Sandbox::new()?.raw().packet_unwrap(outer)?, 3);
+    Ok(())
+}
+
+#[test]
 fn rust_reads_the_bit_fields_that_c_wrote() -> Result<()> {
     let mut sandbox = Sandbox::new()?;
     let packet = sandbox.raw().packet_new(0)?;

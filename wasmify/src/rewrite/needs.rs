@@ -139,7 +139,9 @@ pub fn warnings(module: &Module) -> Vec<String> {
             || names::list(calls.callers(function.id()).map(|caller| names::of(module, caller)));
         let import = module.imports.get_imported_func(function.id());
         let symbol = import.map_or(name, |import| &import.name).trim_start_matches('_');
-        if ALWAYS_FAIL.contains(&symbol) && !callers().is_empty() {
+        // The C library has a function `f` that passes the call on to `__f`.
+        let is_inner = || calls.callers(function.id()).any(|it| names::of(module, it) == symbol);
+        if ALWAYS_FAIL.contains(&symbol) && !callers().is_empty() && !is_inner() {
             let (entries, callers) =
                 (names::list(entries(module, &calls, function.id())), callers());
             let who = if entries.is_empty() || entries == callers {

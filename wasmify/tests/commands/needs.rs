@@ -48,6 +48,7 @@ fn each_need_is_named_with_its_function_and_what_to_try() {
         let has_all = |line: &str| words.iter().all(|word| line.contains(word));
         assert!(stderr.lines().any(has_all), "no line with {words:?} in:\n{stderr}");
     }
+    assert_eq!(stderr.matches("`up`").count(), 1, "{stderr}");
     let report = project.inspect("sandboxes/tiny");
     assert_eq!(bound(&report), ["fine", "load", "pool", "serve", "up"]);
 }

@@ -20,9 +20,11 @@ const RESERVED: &[&str] = &[
     "Option",
     "Some",
     "bool",
+    "constants",
     "core",
     "f32",
     "f64",
+    "functions",
     "glue",
     "i128",
     "i16",
@@ -34,6 +36,7 @@ const RESERVED: &[&str] = &[
     "rt",
     "std",
     "str",
+    "types",
     "u16",
     "u32",
     "u64",
@@ -53,7 +56,7 @@ pub struct Spelling<'a> {
 impl<'a> Spelling<'a> {
     pub fn new(interface: &'a Interface) -> Self {
         let (mut types, mut methods) = (Namer::reserving(RESERVED), Namer::default());
-        let mut constants = Namer::default();
+        let mut constants = Namer::reserving(&["EXPORTS"]);
         Self {
             interface,
             types: interface.types.keys().map(|name| (&**name, types.rust(name))).collect(),

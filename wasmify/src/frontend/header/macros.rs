@@ -19,6 +19,8 @@ const VALUE: &str = "wasmify_value_";
 /// bindgen gives no value for a pointer, an enum or the largest integers, so a second variable
 /// holds the bits.
 const BITS: &str = "wasmify_bits_";
+/// libclang ends a string at its first NUL, which only the size gives away.
+const SIZE: &str = "wasmify_size_";
 
 /// The declarations to put after the headers.
 pub fn probes(clang: &Clang, includes: &str, own: &[PathBuf]) -> Result<String> {
@@ -28,6 +30,7 @@ pub fn probes(clang: &Clang, includes: &str, own: &[PathBuf]) -> Result<String> 
         [
             format!("static const {auto} {VALUE}{name} = {name};"),
             format!("static const long long {BITS}{name} = (long long)({name});"),
+            format!("static const int {SIZE}{name} = sizeof(\"\" {name});"),
         ]
     });
     let mut lines: Vec<String> = probes.collect();
@@ -106,7 +109,9 @@ pub fn adopt(file: &mut syn::File) {
         .collect();
     file.items.retain_mut(|item| {
         let Some(probe) = names(item).pop() else { return true };
-        let Some(name) = probe.strip_prefix(VALUE) else { return !probe.starts_with(BITS) };
+        let Some(name) = probe.strip_prefix(VALUE) else {
+            return !probe.starts_with(BITS) && !probe.starts_with(SIZE);
+        };
         let (ty, value): (syn::Type, syn::Expr) =
             match (&*item, defined.get(&format!("{BITS}{name}"))) {
                 (Item::Const(item), _) => ((*item.ty).clone(), (*item.expr).clone()),
@@ -120,6 +125,11 @@ pub fn adopt(file: &mut syn::File) {
                 }
                 _ => return false,
             };
+        if let Some(Item::Const(size)) = defined.get(&format!("{SIZE}{name}"))
+            && is_cut_short(&value, &size.expr)
+        {
+            return false;
+        }
         let ident = quote::format_ident!("{name}");
         *item = match ty.to_token_stream().to_string().as_str() {
             // This is also how bindgen writes `long double`.
@@ -130,6 +140,17 @@ pub fn adopt(file: &mut syn::File) {
         };
         !defined.contains_key(name)
     });
+}
+
+/// Whether `value` is a string with fewer bytes than the array that it came from.
+fn is_cut_short(value: &syn::Expr, size: &syn::Expr) -> bool {
+    let (syn::Expr::Lit(value), syn::Expr::Lit(size)) = (value, size) else { return false };
+    let length = match &value.lit {
+        syn::Lit::ByteStr(text) => text.value().len(),
+        syn::Lit::CStr(text) => text.value().as_bytes_with_nul().len(),
+        _ => return false,
+    };
+    matches!(&size.lit, syn::Lit::Int(size) if size.base10_parse().is_ok_and(|size: usize| length < size))
 }
 
 /// Whether `as` turns an integer into the type.
