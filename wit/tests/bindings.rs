@@ -86,6 +86,9 @@ fn a_recipe_that_does_not_fit_says_where_and_why() {
         ("status = \"negative\"", "status = \"negativ\"", "did you mean `negative`?"),
         ("status = \"negative\"", "name = \"view\"", "there is a method `view` already"),
         ("status = \"negative\"", "name = \"f() {} fn g\"", "cannot be a method's name"),
+        ("is = \"input\"", "is = \"rows\"", "args.src: it does not point to pointers"),
+        ("is = \"input\"", "is = \"strings\"", "only a result or a callback's parameter"),
+        ("status = \"negative\"", "before = [\"src_len->x = 1\"]", "needs a pointer to a struct"),
     ];
     for (old, new, expected) in cases {
         let (interface, recipe) = (interface(), recipe(&SQUASH.replace(old, new)));

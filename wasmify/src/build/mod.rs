@@ -70,7 +70,7 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     let source = identify(request, locked)?;
     let name = request.name.as_deref().unwrap_or(name::short(&source.name));
     let out = request.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(name));
-    let output = Output::new(&out, config.runtime.as_deref())?;
+    let output = Output::new(&out)?;
     output.check()?;
 
     let latest = matches!(request.spec, Spec::Registry { version: Wanted::Latest, .. });

@@ -24,8 +24,6 @@ const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"
 #[derive(Default)]
 pub struct Config {
     pub sandboxes: Vec<Request>,
-    /// A copy of the runtime crate to use in place of `.runtime/`.
-    pub runtime: Option<PathBuf>,
     recipes: BTreeMap<String, Recipe>,
 }
 
@@ -44,7 +42,6 @@ pub struct Request {
 struct Tables {
     recipes: BTreeMap<Spanned<String>, Recipe>,
     sandboxes: BTreeMap<Spanned<String>, Entry>,
-    runtime: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -80,8 +77,7 @@ impl Config {
             return Err(document.problem(key.span(), &message));
         }
         let tables: Tables = document.parse()?;
-        let mut config =
-            Config { runtime: tables.runtime.map(|path| folder.join(path)), ..Config::default() };
+        let mut config = Config::default();
         for (key, recipe) in tables.recipes {
             if config.recipes.insert(name::fold(key.get_ref()), recipe).is_some() {
                 return Err(document.problem(key.span(), &format!("a second recipe for `{key}`")));

@@ -26,12 +26,10 @@ pub struct Output {
     /// Absolute.
     pub folder: PathBuf,
     runtime: PathBuf,
-    /// Whether the runtime is the user's own copy, which is left as it is.
-    runtime_given: bool,
 }
 
 impl Output {
-    pub fn new(folder: &Path, runtime: Option<&Path>) -> Result<Output> {
+    pub fn new(folder: &Path) -> Result<Output> {
         let folder = absolute(folder)?;
         let reserved = folder.iter().any(|name| name == runtime::FOLDER);
         ensure!(
@@ -39,20 +37,13 @@ impl Output {
             "`{}` is the name of the runtime's folder; use another",
             runtime::FOLDER
         );
-        let given = runtime.map(absolute).transpose()?;
-        if let Some(given) = &given {
-            let is_crate = given.join("Cargo.toml").is_file();
-            ensure!(is_crate, "`runtime` names {}, which has no Cargo.toml", given.display());
-        }
-        let runtime_given = given.is_some();
-        let runtime = given.unwrap_or_else(|| runtime::locate(&folder));
-        Ok(Output { folder, runtime, runtime_given })
+        Ok(Output { runtime: runtime::locate(&folder), folder })
     }
 
     /// Fails if [`publish`](Self::publish) would.
     pub fn check(&self) -> Result<()> {
         publish::check(&self.folder)?;
-        if self.runtime_given { Ok(()) } else { publish::check(&self.runtime) }
+        publish::check(&self.runtime)
     }
 
     /// Completes the package and writes it. Returns whether the folder changed.
@@ -61,9 +52,7 @@ impl Output {
         files.insert("Cargo.toml".to_owned(), self.manifest(record)?.into_bytes());
         let files = ledger::seal(files, record)?;
         publish::check_files(&self.folder, &files)?;
-        if !self.runtime_given {
-            runtime::publish(&self.runtime, &self.folder)?;
-        }
+        runtime::publish(&self.runtime, &self.folder)?;
         publish::publish(&self.folder, &files)
     }
 
