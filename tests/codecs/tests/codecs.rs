@@ -5,6 +5,8 @@
 use native_codecs as native;
 use zstd_sandbox::{ErrorKind, Result};
 
+type NativeCodec = fn(&[u8], &mut [u8]) -> usize;
+
 const MAX: usize = 1 << 20;
 
 /// Text, runs, short repeats and noise, which between them reach a codec's fast and slow paths.
@@ -23,7 +25,7 @@ fn sample() -> Vec<u8> {
     data
 }
 
-fn natively(codec: fn(&[u8], &mut [u8]) -> usize, src: &[u8]) -> Vec<u8> {
+fn natively(codec: NativeCodec, src: &[u8]) -> Vec<u8> {
     let mut dst = vec![0; MAX];
     let len = codec(src, &mut dst);
     dst[..len].to_vec()
@@ -32,7 +34,7 @@ fn natively(codec: fn(&[u8], &mut [u8]) -> usize, src: &[u8]) -> Vec<u8> {
 fn both_ways(
     encode: impl Fn(&[u8]) -> Result<Vec<u8>>,
     decode: impl Fn(&[u8], usize) -> Result<Vec<u8>>,
-    [native_encode, native_decode]: [fn(&[u8], &mut [u8]) -> usize; 2],
+    [native_encode, native_decode]: [NativeCodec; 2],
     too_long: ErrorKind,
 ) -> Result<()> {
     let sample = sample();
