@@ -34,20 +34,14 @@ pub fn run(timer: &mut Timer, _: &Path) {
         vec![Variant::new("cranelift", || timed.empty().unwrap())],
     );
 
-    let ends = guest.function::<_, i32>("ends");
-    for (name, len) in [("pass 16 bytes", 16), ("pass 16 MiB", 16 << 20)] {
-        let data = vec![1; len];
-        let (buffer, address) = (ours.copy_in(&data).unwrap(), guest.copy_in(&data));
-        assert_eq!(ours.ends(&buffer).unwrap(), 2);
-        timer.compare(
-            name,
-            1,
-            vec![
-                Variant::new("wasmtime", || guest.call(&ends, black_box((address, len as u32)))),
-                Variant::new("cranelift", || ours.ends(black_box(&buffer)).unwrap()),
-            ],
-        );
-    }
+    let sizes = [("pass 16 bytes", 16), ("pass 16 MiB", 16 << 20)];
+    timer.interleave(
+        1,
+        sizes
+            .into_iter()
+            .flat_map(|(name, len)| pass(len).map(|variant| (name, variant)))
+            .collect(),
+    );
 
     extern "C" fn increment(value: i32) -> i32 {
         value + 1
@@ -74,4 +68,17 @@ pub fn run(timer: &mut Timer, _: &Path) {
             }),
         ],
     );
+}
+
+/// A call that reads both ends of `len` bytes that are in the guest already.
+fn pass(len: usize) -> [Variant<'static>; 2] {
+    let mut ours = Sandbox::new().unwrap();
+    let mut guest = Direct::new(&direct::wasm("sandboxes/calls"));
+    let (data, ends) = (vec![1; len], guest.function::<_, i32>("ends"));
+    let (buffer, address) = (ours.copy_in(&data).unwrap(), guest.copy_in(&data));
+    assert_eq!(ours.ends(&buffer).unwrap(), 2);
+    [
+        Variant::new("wasmtime", move || guest.call(&ends, black_box((address, len as u32)))),
+        Variant::new("cranelift", move || ours.ends(black_box(&buffer)).unwrap()),
+    ]
 }

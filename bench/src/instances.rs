@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use crate::direct::{self, Direct};
-use crate::timer::{Timer, Variant, median};
+use crate::timer::{Timer, Variant};
 
 const STARTS: usize = 9;
 const IDLE_SANDBOXES: u64 = 500;
@@ -64,4 +64,9 @@ fn resident() -> Option<u64> {
         })
     };
     Some((kib("VmRSS:")? + kib("VmPTE:")?) << 10)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }

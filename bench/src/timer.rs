@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use criterion::{Criterion, SamplingMode};
 
 /// The variants take turns, so that a slow spell of the machine falls on all of them.
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 10;
 const SAMPLES: usize = 10;
 
 pub struct Row {
@@ -40,29 +40,35 @@ impl<'a> Variant<'a> {
 }
 
 impl Timer {
-    /// Records each variant's median time in its best round, divided by `per`.
-    pub fn compare(&mut self, name: &str, per: u32, mut variants: Vec<Variant<'_>>) {
+    /// Records each variant's time in its fastest sample, divided by `per`. On a shared machine
+    /// other work only ever adds time, for seconds on end.
+    pub fn compare(&mut self, name: &str, per: u32, variants: Vec<Variant<'_>>) {
+        self.interleave(per, variants.into_iter().map(|variant| (name, variant)).collect());
+    }
+
+    /// The same for variants of several pieces of work, each with its name.
+    pub fn interleave(&mut self, per: u32, mut variants: Vec<(&str, Variant<'_>)>) {
         let mut best = vec![f64::INFINITY; variants.len()];
         let mut criterion =
             Criterion::default().without_plots().nresamples(2000).sample_size(SAMPLES);
-        let mut group = criterion.benchmark_group(format!("{}/{name}", self.group));
+        let mut group = criterion.benchmark_group(self.group);
         group.sampling_mode(SamplingMode::Flat);
-        group.warm_up_time(Duration::from_millis(40)).measurement_time(Duration::from_millis(200));
+        group.warm_up_time(Duration::from_millis(20)).measurement_time(Duration::from_millis(100));
         for round in 1..=ROUNDS {
-            for (Variant(variant, work), best) in variants.iter_mut().zip(&mut best) {
+            for ((name, Variant(variant, work)), best) in variants.iter_mut().zip(&mut best) {
                 let mut batches = Vec::new();
-                group.bench_function(format!("{variant}/{round}"), |bencher| {
+                group.bench_function(format!("{name}/{variant}/{round}"), |bencher| {
                     bencher.iter_custom(|times| {
                         let took = work(times);
                         batches.push(took.as_nanos() as f64 / times as f64);
                         took
                     });
                 });
-                *best = best.min(median(batches.split_off(batches.len() - SAMPLES)));
+                *best = batches.into_iter().rev().take(SAMPLES).fold(*best, f64::min);
             }
         }
         group.finish();
-        for (Variant(variant, _), ns) in variants.into_iter().zip(best) {
+        for ((name, Variant(variant, _)), ns) in variants.into_iter().zip(best) {
             self.record(name, variant, ns / f64::from(per));
         }
     }
@@ -70,9 +76,4 @@ impl Timer {
     pub fn record(&mut self, name: &str, variant: &'static str, ns: f64) {
         self.rows.push(Row { group: self.group, name: name.to_owned(), variant, ns });
     }
-}
-
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
 }
