@@ -15,20 +15,20 @@ pub trait Input<T = u8> {
 pub struct Staged<T> {
     /// Where it is, for as long as this lives.
     pub span: Span<'static, T>,
-    _copy: Option<Buffer<T>>,
+    owned: Option<Buffer<T>>,
 }
 
 impl<T> Staged<T> {
     /// The buffer that it is in, unless the caller keeps that.
     pub(crate) fn into_owned(self) -> Option<Buffer<T>> {
-        self._copy
+        self.owned
     }
 }
 
 impl<T: Value> Input<T> for Buffer<T> {
     #[inline]
     fn stage(self, cx: &mut Context) -> Result<Staged<T>> {
-        Ok(Staged { span: Span::from(&self).stage(cx)?.span, _copy: Some(self) })
+        Ok(Staged { span: Span::from(&self).stage(cx)?.span, owned: Some(self) })
     }
 }
 
@@ -36,7 +36,7 @@ impl<T: Value> Input<T> for Span<'_, T> {
     #[inline]
     fn stage(self, cx: &mut Context) -> Result<Staged<T>> {
         cx.bytes(self)?;
-        Ok(Staged { span: self.ptr().span(self.len()), _copy: None })
+        Ok(Staged { span: self.ptr().span(self.len()), owned: None })
     }
 }
 
@@ -44,14 +44,14 @@ impl<T: Value> Input<T> for &Buffer<T> {
     #[inline]
     fn stage(self, _: &mut Context) -> Result<Staged<T>> {
         // Its bounds were checked when it was made, and the call checks its instance.
-        Ok(Staged { span: self.ptr().span(self.len()), _copy: None })
+        Ok(Staged { span: self.ptr().span(self.len()), owned: None })
     }
 }
 
 impl<T: Value> Input<T> for &[T] {
     fn stage(self, cx: &mut Context) -> Result<Staged<T>> {
         let copy = cx.copy_in(self)?;
-        Ok(Staged { span: copy.ptr().span(copy.len()), _copy: Some(copy) })
+        Ok(Staged { span: copy.ptr().span(copy.len()), owned: Some(copy) })
     }
 }
 

@@ -100,5 +100,5 @@ pub fn string(cx: &mut Context, ptr: Ptr<u8>, free: Option<Free>) -> Result<Opti
         return Ok(None);
     }
     let _owned = free.map(|free| adopt(cx, ptr, 0, 0, free)).transpose()?;
-    Ok(Some(cx.view_str(ptr)?.to_owned()))
+    super::text(cx, ptr, None, false)
 }

@@ -1,7 +1,7 @@
 //! The six codecs as their `-sys` crates build them, with SIMD and assembly. Each function writes
 //! into the caller's buffer, returns the length written, and panics if the library refuses.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 
 pub const ZLIB_LEVEL: i32 = 6;
 pub const ZSTD_LEVEL: i32 = 3;
@@ -84,32 +84,27 @@ pub fn lz4_decode(src: &[u8], dst: &mut [u8]) -> usize {
     len.try_into().unwrap()
 }
 
-pub fn snappy_encode(src: &[u8], dst: &mut [u8]) -> usize {
+type Snappy = unsafe extern "C" fn(
+    *const c_char,
+    usize,
+    *mut c_char,
+    *mut usize,
+) -> snappy_src::snappy_status;
+
+fn snappy(function: Snappy, src: &[u8], dst: &mut [u8]) -> usize {
     let mut len = dst.len();
-    let status = unsafe {
-        snappy_src::snappy_compress(
-            src.as_ptr().cast(),
-            src.len(),
-            dst.as_mut_ptr().cast(),
-            &mut len,
-        )
-    };
+    let status =
+        unsafe { function(src.as_ptr().cast(), src.len(), dst.as_mut_ptr().cast(), &mut len) };
     assert_eq!(status, snappy_src::snappy_status_SNAPPY_OK);
     len
 }
 
+pub fn snappy_encode(src: &[u8], dst: &mut [u8]) -> usize {
+    snappy(snappy_src::snappy_compress, src, dst)
+}
+
 pub fn snappy_decode(src: &[u8], dst: &mut [u8]) -> usize {
-    let mut len = dst.len();
-    let status = unsafe {
-        snappy_src::snappy_uncompress(
-            src.as_ptr().cast(),
-            src.len(),
-            dst.as_mut_ptr().cast(),
-            &mut len,
-        )
-    };
-    assert_eq!(status, snappy_src::snappy_status_SNAPPY_OK);
-    len
+    snappy(snappy_src::snappy_uncompress, src, dst)
 }
 
 fn bzip2(
