@@ -1,5 +1,6 @@
 //! Embeds the shipped recipes and the runtime's sources in the tool.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -11,16 +12,26 @@ const NOT_SHIPPED: [&str; 7] =
 
 fn main() {
     let root = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
-    let runtime = env::var_os("DEP_WASMIFY_RUNTIME_ROOT").expect("the runtime publishes it");
-    let runtime = Path::new(&runtime);
 
     let mut recipes = files(&root.join("recipes"));
     recipes.retain(|file| file.extension().is_some_and(|extension| extension == "toml"));
-    embed("recipes.rs", &root.join("recipes"), &recipes);
+    embed("recipes.rs", named(Path::new(""), &root.join("recipes"), recipes));
 
-    let shipped = entries(runtime).into_iter();
-    let shipped = shipped.filter(|entry| !NOT_SHIPPED.iter().any(|name| entry.ends_with(name)));
-    embed("runtime.rs", runtime, &shipped.flat_map(|entry| files(&entry)).collect::<Vec<_>>());
+    // The runtime, and under it a folder for each crate of ours that it depends on.
+    let crates: BTreeMap<_, _> = env::vars()
+        .filter_map(|(name, root)| {
+            let part = name.strip_prefix("DEP_WASMIFY_RUNTIME_")?.strip_suffix("ROOT")?;
+            Some((part.trim_end_matches('_').replace('_', "-").to_lowercase(), PathBuf::from(root)))
+        })
+        .collect();
+    let sources = crates.iter().flat_map(|(folder, root)| {
+        let shipped = entries(root).into_iter().filter(|entry| {
+            !NOT_SHIPPED.iter().any(|name| entry.ends_with(name))
+                && !entry.join("Cargo.toml").exists()
+        });
+        named(Path::new(folder), root, shipped.flat_map(|entry| files(&entry)).collect())
+    });
+    embed("runtime.rs", sources.collect());
 
     // The tool is also the C compiler's wrapper, so objects go stale when that code changes.
     // The crate that it makes for a plain folder goes stale in the same way.
@@ -34,11 +45,16 @@ fn main() {
     println!("cargo::rustc-env=WASMIFY_WRAPPER_REVISION={:x}", hasher.finish());
 }
 
-/// Writes a slice expression that holds the relative name and the text of each file.
-fn embed(name: &str, base: &Path, files: &[PathBuf]) {
+/// Gives each file the name that it has if `base` is moved to `folder`.
+fn named(folder: &Path, base: &Path, files: Vec<PathBuf>) -> Vec<(PathBuf, PathBuf)> {
+    let name = |file: &Path| folder.join(file.strip_prefix(base).expect("it was found there"));
+    files.into_iter().map(|file| (name(&file), file)).collect()
+}
+
+/// Writes a slice expression that holds the name and the text of each file.
+fn embed(name: &str, files: Vec<(PathBuf, PathBuf)>) {
     let mut code = String::from("&[\n");
-    for file in files {
-        let relative = file.strip_prefix(base).expect("the file was found under this folder");
+    for (relative, file) in files {
         writeln!(code, "({relative:?}, include_str!({file:?})),").expect("a String accepts text");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));

@@ -81,14 +81,11 @@ impl Wraps for Context {
     }
 }
 
-/// Declares a generated crate's `Context` and embeds its module. This is the only way in for
-/// compiled code, and it holds the `unsafe` that a generated crate forbids.
+/// Declares a generated crate's `Context` and embeds its module. It holds `unsafe` that a
+/// generated crate forbids.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __library {
-    (@file $name:literal) => {
-        ::core::include_bytes!(::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/", $name))
-    };
     ($exports:expr $(, $imports:expr, $needs_host:expr)?) => {
         /// The library's functions, on a running instance. A `Sandbox` dereferences to this, and
         /// a callback is handed one. It dereferences in turn to buffers and views.
@@ -97,16 +94,9 @@ macro_rules! __library {
 
         impl $crate::Library for Context {
             fn module() -> &'static $crate::__private::Module {
-                // SAFETY: `wasmify build` wrote these files beside the crate's source, and they
-                // are trusted as that source is.
-                static MODULE: $crate::__private::Module = unsafe {
-                    $crate::__private::Module::precompiled(
-                        $crate::__library!(@file "module.wasm"),
-                        $exports,
-                        $crate::__library!(@file "compiled/plain.cwasm"),
-                        $crate::__library!(@file "compiled/deadline.cwasm"),
-                    )
-                }$(.importing($imports, $needs_host))?;
+                static MODULE: $crate::__private::Module =
+                    $crate::__private::Module::new($crate::__code!(), $exports)
+                        $(.importing($imports, $needs_host))?;
                 &MODULE
             }
         }

@@ -18,6 +18,7 @@ mod backend;
 mod builder;
 mod call;
 mod canonical;
+mod code;
 mod context;
 mod error;
 mod fault;
@@ -28,6 +29,7 @@ mod memory;
 mod module;
 mod sandbox;
 mod state;
+#[cfg(feature = "cranelift")]
 mod tool;
 
 pub use builder::Builder;
@@ -49,6 +51,7 @@ pub mod __private {
     pub use crate::backend::Core;
     pub use crate::builder::builder;
     pub use crate::call::{Packed, Scalar, call, callback, lower_struct, scoped, variadic};
+    pub use crate::code::Code;
     pub use crate::context::Wraps;
     pub use crate::glue::*;
     pub use crate::memory::{Owner, Union, get_bits, set_bits};
@@ -59,6 +62,7 @@ pub mod __private {
         pub use crate::canonical::*;
     }
 
+    #[cfg(feature = "cranelift")]
     pub mod tool {
         pub use crate::tool::*;
     }

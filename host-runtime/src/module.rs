@@ -1,9 +1,8 @@
-//! A guest module, with the code that was compiled from it ahead of time.
-
-#![allow(unsafe_code)]
+//! A guest module, and the exports that the runtime expects of it.
 
 use crate::backend::Loaded;
 use crate::canonical::Import;
+use crate::code::Code;
 
 /// The exports that the runtime calls itself. They are numbered before a module's own.
 #[derive(Clone, Copy)]
@@ -31,42 +30,17 @@ pub const STACK_POINTER: &str = "__stack_pointer";
 
 /// What a generated crate embeds.
 pub struct Module {
-    pub(crate) wasm: &'static [u8],
+    pub(crate) code: Code,
     exports: &'static [&'static str],
-    /// Without and with deadline checks.
-    compiled: Option<[&'static [u8]; 2]>,
     pub(crate) loaded: Loaded,
     pub(crate) imports: &'static [Import],
     pub(crate) needs_host: bool,
 }
 
 impl Module {
-    /// A module that is validated and compiled on first use. Calls name their function by its
-    /// position in `exports`.
-    pub const fn new(wasm: &'static [u8], exports: &'static [&'static str]) -> Self {
-        Self {
-            wasm,
-            exports,
-            compiled: None,
-            loaded: Loaded::new(),
-            imports: &[],
-            needs_host: false,
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `plain` and `deadline` are run as native code. They must be what `tool::precompile`, of
-    /// any version, made.
-    pub const unsafe fn precompiled(
-        wasm: &'static [u8],
-        exports: &'static [&'static str],
-        plain: &'static [u8],
-        deadline: &'static [u8],
-    ) -> Self {
-        let mut module = Self::new(wasm, exports);
-        module.compiled = Some([plain, deadline]);
-        module
+    /// Calls name their function by its position in `exports`.
+    pub const fn new(code: Code, exports: &'static [&'static str]) -> Self {
+        Self { code, exports, loaded: Loaded::new(), imports: &[], needs_host: false }
     }
 
     /// Adds the imports of a WIT world. `needs_host` is whether any of them calls a `Host`.
@@ -75,10 +49,6 @@ impl Module {
         self.imports = imports;
         self.needs_host = needs_host;
         self
-    }
-
-    pub(crate) fn compiled(&self, deadlines: bool) -> Option<&'static [u8]> {
-        Some(self.compiled?[usize::from(deadlines)])
     }
 
     /// The name of every function that the host may call, builtins first.

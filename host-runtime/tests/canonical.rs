@@ -62,7 +62,7 @@ fn start(body: &str, words: &[u32]) -> Sandbox<Context> {
             (func (export "run") {body}))"#,
         types.map(import).concat()
     );
-    let module = Module::new(wat::parse_str(wat).unwrap().leak(), &["run", "free"]);
+    let module = Module::new(guest::code(&wat), &["run", "free"]);
     let module = Box::leak(Box::new(module.importing(IMPORTS, false)));
     instantiate(module, Limits::new().memory(MEMORY)).unwrap()
 }

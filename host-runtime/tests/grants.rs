@@ -69,7 +69,7 @@ static MODULE: LazyLock<Module> = LazyLock::new(|| {
         );
     }
     let text = format!(r#"(module {imports} (memory (export "memory") 32) {functions})"#);
-    Module::new(wat::parse_str(text).unwrap().leak(), CALLS.map(|it| it.0).to_vec().leak())
+    Module::new(guest::code(&text), CALLS.map(|it| it.0).to_vec().leak())
 });
 
 struct Guest(Sandbox<Context>);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmify_runtime::__private::{Module, call, instantiate, tool};
+use wasmify_runtime::__private::{Code, Module, call, instantiate, tool};
 use wasmify_runtime::{Context, Limits};
 
 fn returning(value: i32) -> &'static [u8] {
@@ -15,9 +15,8 @@ fn returning(value: i32) -> &'static [u8] {
 /// Runs a module whose source returns 1, with and without a deadline.
 fn answers([plain, deadline]: [Vec<u8>; 2]) -> [i32; 2] {
     // SAFETY: `precompile` made both. Code that has been tampered with has another version.
-    let module =
-        unsafe { Module::precompiled(returning(1), &["f"], plain.leak(), deadline.leak()) };
-    let module = Box::leak(Box::new(module));
+    let code = unsafe { Code::precompiled(returning(1), plain.leak(), deadline.leak()) };
+    let module = Box::leak(Box::new(Module::new(code, &["f"])));
     [Limits::new().stack(1 << 20), Limits::new().deadline(Duration::from_secs(60))]
         .map(|limits| call(&mut instantiate::<Context>(module, limits).unwrap(), 0, ()).unwrap())
 }

@@ -1,8 +1,10 @@
 //! The command line.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use serde::{Deserialize, Serialize};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -48,9 +50,9 @@ pub struct BuildArgs {
     /// Turn the source crate's default features off
     #[arg(long, requires = "source")]
     pub no_default_features: bool,
-    /// What runs the module
-    #[arg(long, value_enum, default_value_t = Backend::Cranelift)]
-    pub backend: Backend,
+    /// What runs the module [default: as wasmify.toml says, or else cranelift]
+    #[arg(long, value_enum)]
+    pub backend: Option<Backend>,
     /// Where to read recipes and the list of sandboxes [default: ./wasmify.toml]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -59,8 +61,16 @@ pub struct BuildArgs {
     pub locked: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, PartialEq, Eq, ValueEnum)]
+#[serde(rename_all = "lowercase")]
 pub enum Backend {
+    #[default]
     Cranelift,
     Native,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }

@@ -10,6 +10,8 @@ use cargo_metadata::semver::Version;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::cli::Backend;
+
 pub const FILE: &str = "wasmify.json";
 
 /// Raised when a reader of the previous format would misread the file.
@@ -19,7 +21,7 @@ pub const FORMAT: u32 = 1;
 pub struct Record {
     pub package: String,
     pub source: Source,
-    pub backend: String,
+    pub backend: Backend,
     pub tools: BTreeMap<String, String>,
     /// An SPDX expression, absent if the source states no licence.
     pub license: Option<String>,

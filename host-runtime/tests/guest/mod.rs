@@ -2,7 +2,7 @@
 
 #![allow(dead_code, reason = "each test file uses a part")]
 
-use wasmify_runtime::__private::{Module, instantiate};
+use wasmify_runtime::__private::{Code, Module, instantiate};
 use wasmify_runtime::{Context, ErrorKind, FaultKind, Limits, Result, Sandbox};
 
 /// A bump allocator that grows memory as it needs to, and counts its frees at address 8.
@@ -36,7 +36,12 @@ pub fn module(
                 (i32.store (i32.const {FREES}) (i32.add (i32.load (i32.const {FREES})) (i32.const 1))))
             {items})"#
     );
-    Box::leak(Box::new(Module::new(wat::parse_str(wat).unwrap().leak(), exports)))
+    Box::leak(Box::new(Module::new(code(&wat), exports)))
+}
+
+/// The code of a whole module, for the back end under test.
+pub fn code(wat: &str) -> Code {
+    Code::wasm(wat::parse_str(wat).unwrap().leak())
 }
 
 pub fn start(items: &str, exports: &'static [&str]) -> Sandbox<Context> {

@@ -1,5 +1,6 @@
 //! `wasmify build`: decides what to build and where it goes, and skips work that is done.
 
+mod compiled;
 mod inputs;
 mod module;
 mod pipeline;
@@ -30,6 +31,7 @@ struct Job<'a> {
     /// The package's name less `-sandbox`.
     name: &'a str,
     dependency: Dependency<'a>,
+    backend: Backend,
     recipe: &'a Recipe,
     toolchain: &'a Toolchain,
     seed: Option<Seed<'a>>,
@@ -37,10 +39,6 @@ struct Job<'a> {
 
 pub fn run(args: BuildArgs) -> Result<()> {
     console::start();
-    ensure!(
-        args.backend == Backend::Cranelift,
-        "this version of wasmify has no native back end; leave out --backend to use Cranelift"
-    );
     let config = Config::load(args.config.as_deref())?;
     if let Some(source) = &args.source {
         let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
@@ -50,6 +48,7 @@ pub fn run(args: BuildArgs) -> Result<()> {
             out: args.out,
             features: features.filter(|f| !f.is_empty()).map(str::to_owned).collect(),
             default_features: !args.no_default_features,
+            backend: args.backend.unwrap_or(config.backend),
         };
         return build(&request, &config, args.locked);
     }
@@ -61,7 +60,8 @@ pub fn run(args: BuildArgs) -> Result<()> {
     );
     for request in &config.sandboxes {
         let name = request.name.as_deref().unwrap_or_default();
-        build(request, &config, args.locked).with_context(|| format!("sandbox `{name}`"))?;
+        let backend = args.backend.unwrap_or(request.backend);
+        build(&Request { backend, ..request.clone() }, &config, args.locked).with_context(|| format!("sandbox `{name}`"))?;
     }
     Ok(())
 }
@@ -86,6 +86,7 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     let job = Job {
         name,
         dependency: Dependency { source: &source, features: &features, default_features },
+        backend: request.backend,
         recipe: &recipe,
         toolchain: &Toolchain::find()?,
         seed: lock.as_deref().map(|lock| Seed { lock, locked }),
@@ -95,7 +96,7 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     let identity = digest::of_value(&(&source, name, &features, default_features, &recipe.build))?;
     let workspace = Workspace::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
     let tool = digest::of_file(&std::env::current_exe()?).context("cannot read the tool itself")?;
-    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe))?;
+    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe, job.backend))?;
     let package = match saved::load(&workspace.result(), &key, lock.as_deref()) {
         Some(package) => package,
         None => {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use cargo_metadata::Package as Crate;
 use wasmify_runtime::__private::tool;
 use wasmify_wit::host::{Bindings, Form};
@@ -11,10 +11,10 @@ use wasmify_wit::{File, guest, wit};
 
 use super::inputs::{self, Inputs};
 use super::saved::Package;
-use super::{Job, module, world};
+use super::{Job, compiled, module, world};
 use crate::console::progress;
 use crate::output::licenses::{self, Compiled, Licenses};
-use crate::output::{Files, GUEST_LOCK, runtime};
+use crate::output::{GUEST_LOCK, runtime};
 use crate::record::{self, Record};
 use crate::source::Origin;
 use crate::workspace::compile::{Compiler, Linked};
@@ -56,12 +56,7 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
             None => bind_c(job, workspace, compiler, source, &root, &title)?,
         };
 
-    progress("Precompiling the module");
-    let mut files = Files::new();
-    for (name, code) in tool::precompile(&module).context("cannot compile the module")? {
-        files.insert(format!("compiled/{name}"), code);
-    }
-    files.insert("module.wasm".to_owned(), module);
+    let mut files = compiled::files(module, job.backend, job.toolchain)?;
     files.insert(GUEST_LOCK.to_owned(), lock.into_bytes());
 
     progress("Generating the crate");
@@ -72,7 +67,7 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     let record = Record {
         package: format!("{}-sandbox", job.name),
         source: describe_source(job, &graph),
-        backend: "cranelift".to_owned(),
+        backend: job.backend,
         tools: job.toolchain.versions().into_iter().chain(own_versions()).collect(),
         license: expression,
         license_files: license_files.keys().cloned().collect(),

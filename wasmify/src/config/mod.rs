@@ -10,6 +10,7 @@ use serde::Deserialize;
 use toml::Spanned;
 use wasmify_wit::recipe::Recipe;
 
+use crate::cli::Backend;
 use crate::console;
 use crate::source::{Spec, name};
 use document::Document;
@@ -23,11 +24,14 @@ const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"
 
 #[derive(Default)]
 pub struct Config {
+    /// For whatever names no back end of its own.
+    pub backend: Backend,
     pub sandboxes: Vec<Request>,
     recipes: BTreeMap<String, Recipe>,
 }
 
 /// One crate to generate.
+#[derive(Clone)]
 pub struct Request {
     pub spec: Spec,
     /// The package's name less `-sandbox`, if it is not to be named after the source.
@@ -35,11 +39,13 @@ pub struct Request {
     pub out: Option<PathBuf>,
     pub features: Vec<String>,
     pub default_features: bool,
+    pub backend: Backend,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Tables {
+    backend: Backend,
     recipes: BTreeMap<Spanned<String>, Recipe>,
     sandboxes: BTreeMap<Spanned<String>, Entry>,
 }
@@ -55,6 +61,7 @@ struct Entry {
     features: Vec<String>,
     default_features: Option<bool>,
     out: Option<PathBuf>,
+    backend: Option<Backend>,
 }
 
 impl Config {
@@ -77,14 +84,14 @@ impl Config {
             return Err(document.problem(key.span(), &message));
         }
         let tables: Tables = document.parse()?;
-        let mut config = Config::default();
+        let mut config = Config { backend: tables.backend, ..Config::default() };
         for (key, recipe) in tables.recipes {
             if config.recipes.insert(name::fold(key.get_ref()), recipe).is_some() {
                 return Err(document.problem(key.span(), &format!("a second recipe for `{key}`")));
             }
         }
         for (key, entry) in tables.sandboxes {
-            let request = entry.request(key.get_ref(), folder);
+            let request = entry.request(key.get_ref(), folder, config.backend);
             let request = request.map_err(|e| document.problem(key.span(), &format!("{e:#}")))?;
             let clash = |other: &Request| other.out == request.out || other.name == request.name;
             if config.sandboxes.iter().any(clash) {
@@ -121,7 +128,7 @@ impl Config {
 }
 
 impl Entry {
-    fn request(self, key: &str, folder: &Path) -> Result<Request> {
+    fn request(self, key: &str, folder: &Path, backend: Backend) -> Result<Request> {
         name::check(key)?;
         let name = name::short(key);
         let spec = match self.path {
@@ -137,6 +144,7 @@ impl Entry {
             out: Some(folder.join(self.out.unwrap_or_else(|| Path::new("sandboxes").join(name)))),
             features: self.features,
             default_features: self.default_features.unwrap_or(true),
+            backend: self.backend.unwrap_or(backend),
         })
     }
 }

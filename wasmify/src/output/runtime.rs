@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use toml::{Table, Value};
+use toml::Table;
 use walkdir::WalkDir;
 use wasmify_runtime::__private::tool::WASMTIME_VERSION;
 
@@ -78,14 +78,15 @@ pub fn publish(folder: &Path, out: &Path) -> Result<()> {
 fn files() -> Result<Files> {
     let mut files = super::housekeeping();
     for (name, text) in SOURCES {
-        let text = if name.ends_with("Cargo.toml") { manifest(text)? } else { text.to_string() };
+        let text =
+            if name.ends_with("Cargo.toml") { manifest(name, text)? } else { text.to_string() };
         files.insert(name.to_string(), text.into_bytes());
     }
     Ok(files)
 }
 
 /// A manifest fit to be a member of the user's workspace, where our tests must not run.
-fn manifest(original: &str) -> Result<String> {
+fn manifest(file: &str, original: &str) -> Result<String> {
     let mut manifest: Table = original.parse().context("the runtime's manifest is broken")?;
     let mut dependencies = Vec::new();
     manifest.retain(|key, _| !["dev-dependencies", "test", "bench", "example"].contains(&key));
@@ -98,10 +99,16 @@ fn manifest(original: &str) -> Result<String> {
             _ => {}
         }
     }
-    // Precompiled code is used only by the very version that compiled it.
-    for (_, dependency) in dependencies.into_iter().filter(|(name, _)| *name == "wasmtime") {
-        let version = dependency.get_mut("version").context("Wasmtime has no version")?;
-        *version = Value::from(format!("={WASMTIME_VERSION}"));
+    for (name, dependency) in dependencies {
+        let Some(dependency) = dependency.as_table_mut() else { continue };
+        if name == "wasmtime" {
+            // Precompiled code is used only by the very version that compiled it.
+            dependency.insert("version".to_owned(), format!("={WASMTIME_VERSION}").into());
+        } else if let Some(part) = name.strip_prefix("wasmify-") {
+            // The build script has put each of our other crates in a folder of that name.
+            let up = if file.contains('/') { "../" } else { "" };
+            dependency.insert("path".to_owned(), format!("{up}{part}").into());
+        }
     }
     Ok(format!("{}{manifest}", super::HEADER))
 }

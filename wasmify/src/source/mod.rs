@@ -14,13 +14,13 @@ use serde::Serialize;
 pub use registry::look_up;
 
 /// A source as the user names it.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Spec {
     Registry { name: String, version: Wanted },
     Path(PathBuf),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Wanted {
     /// The version that the output already has, or else the newest.
     Any,

@@ -95,7 +95,6 @@ fn missing_toolchain() {
 fn requests_that_cannot_be_met() {
     let project = Project::tiny();
     refuses(&project, &[], &["nothing to build"]);
-    refuses(&project, &["tiny-sys", "--backend", "native"], &["no native back end"]);
     refuses(
         &project,
         &["tiny-sys", "--locked"],

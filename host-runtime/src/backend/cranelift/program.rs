@@ -10,6 +10,7 @@ use super::engine::Profile;
 use super::host_function;
 use super::instance::Data;
 use crate::canonical::Import;
+use crate::code::Form;
 use crate::imports;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
 
@@ -84,10 +85,11 @@ impl Program {
 
 fn load(module: &Module, profile: Profile) -> wasmtime::Result<wasmtime::Module> {
     let engine = profile.engine()?;
-    let precompiled = module.compiled(profile.deadlines).and_then(|code| {
-        // SAFETY: `Module::precompiled` requires that `precompile` made this. Wasmtime refuses
+    let Form::Wasm(wasm, compiled) = module.code.0;
+    let precompiled = compiled.map(|both| both[usize::from(profile.deadlines)]).and_then(|code| {
+        // SAFETY: `Code::precompiled` requires that `precompile` made this. Wasmtime refuses
         // code for another version, CPU or configuration.
         unsafe { wasmtime::Module::deserialize(&engine, code) }.ok()
     });
-    precompiled.map_or_else(|| wasmtime::Module::from_binary(&engine, module.wasm), Ok)
+    precompiled.map_or_else(|| wasmtime::Module::from_binary(&engine, wasm), Ok)
 }
