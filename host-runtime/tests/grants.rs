@@ -2,6 +2,8 @@
 
 #![cfg(all(feature = "grants", unix))]
 
+mod guest;
+
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
