@@ -25,6 +25,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Exit with 1 if anything that is meant to be sandboxed is not, or is stale
+    Check,
     /// Check the toolchain, and say how to get what is missing
     Doctor {
         /// Put pinned versions of the missing tools into wasmify's cache

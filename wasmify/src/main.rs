@@ -4,6 +4,7 @@
 
 mod build;
 mod cache;
+mod check;
 mod cli;
 mod config;
 mod console;
@@ -12,6 +13,8 @@ mod doctor;
 mod frontend;
 mod inspect;
 mod output;
+#[allow(dead_code)]
+mod project;
 mod record;
 mod rewrite;
 mod source;
@@ -43,6 +46,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Inspect { dir, json } => inspect::run(&dir, json).map(|()| ExitCode::SUCCESS),
+        Command::Check => check::run(),
         Command::Doctor { install, json } => doctor::run(install, json),
     }
 }

@@ -74,6 +74,16 @@ impl Config {
         Config::parse(&Document::read(path)?, path.parent().unwrap_or(Path::new("")))
     }
 
+    /// Reads the `wasmify.toml` at the root of a workspace, if there is one.
+    pub fn of_project(root: &Path) -> Result<Config> {
+        let path = root.join(FILE);
+        if path.symlink_metadata().is_ok() {
+            Config::load(Some(&path))
+        } else {
+            Ok(Config::default())
+        }
+    }
+
     fn parse(document: &Document, folder: &Path) -> Result<Config> {
         if let Some(key) = document.keys()?.iter().find(|key| RESERVED.contains(&&**key.get_ref()))
         {

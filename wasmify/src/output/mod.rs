@@ -123,7 +123,7 @@ fn absolute(path: &Path) -> Result<PathBuf> {
 }
 
 /// The way from one absolute folder to another.
-fn relative(to: &Path, from: &Path) -> PathBuf {
+pub fn relative(to: &Path, from: &Path) -> PathBuf {
     let shared = to.iter().zip(from).take_while(|(a, b)| a == b).count();
     from.iter().skip(shared).map(|_| "..".as_ref()).chain(to.iter().skip(shared)).collect()
 }

@@ -1,0 +1,83 @@
+//! `wasmify check`: whether all that is meant to be sandboxed is, and is up to date. It needs no
+//! wasm toolchain and changes no file.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::config::Config;
+use crate::output::ledger::Ledger;
+use crate::output::runtime;
+use crate::project::transaction::Transaction;
+use crate::record::{self, Record};
+use crate::{console, project};
+
+/// Looks at the workspace with this root.
+type Check = fn(&Path, &Config, &mut Findings) -> Result<()>;
+
+const CHECKS: &[Check] = &[listed_sandboxes];
+
+#[derive(Default)]
+pub struct Findings {
+    /// A line for each thing that is in order.
+    pub sandboxed: Vec<String>,
+    /// Each says what is wrong, and what to run.
+    pub problems: Vec<String>,
+}
+
+pub fn run() -> Result<ExitCode> {
+    let root = project::root()?;
+    let config = Config::of_project(&root)?;
+    // Cargo brings the lock file up to date whenever it is asked for the graph.
+    let mut unchanged = Transaction::default();
+    unchanged.watch(&root.join("Cargo.lock"))?;
+
+    let mut findings = Findings::default();
+    for check in CHECKS {
+        check(&root, &config, &mut findings)?;
+    }
+    let Findings { sandboxed, problems } = findings;
+    if sandboxed.is_empty() && problems.is_empty() {
+        console::result("Nothing in this project is set up to be sandboxed\n")?;
+    }
+    console::result(&sandboxed.iter().map(|line| format!("ok: {line}\n")).collect::<String>())?;
+    problems.iter().for_each(|problem| console::error(&anyhow::anyhow!("{problem}")));
+    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Why a generated crate, or its runtime, is not as wasmify wrote it. `digest` is that of the
+/// runtime that it was generated for.
+pub fn tampering(folder: &Path, digest: &str) -> Result<Option<String>> {
+    #[derive(serde::Deserialize)]
+    struct Runtime {
+        runtime: String,
+    }
+
+    let runtime = runtime::locate(folder);
+    for folder in [folder, &runtime] {
+        if let Some(file) = Ledger::read(folder)?.altered(folder).next() {
+            return Ok(Some(format!("{} is not as wasmify wrote it", folder.join(file).display())));
+        }
+    }
+    let fits = record::read::<Runtime>(&runtime)?.is_some_and(|it| it.runtime == digest);
+    Ok((!fits).then(|| format!("it was not generated for the runtime in {}", runtime.display())))
+}
+
+/// The crates of `[sandboxes]`.
+fn listed_sandboxes(_: &Path, config: &Config, findings: &mut Findings) -> Result<()> {
+    for request in &config.sandboxes {
+        let (Some(name), Some(out)) = (&request.name, &request.out) else { continue };
+        let problem = match record::read::<Record>(out)? {
+            Some(record) => tampering(out, &record.runtime)?,
+            None => Some(format!("{} does not hold it", out.display())),
+        };
+        match problem {
+            Some(why) => {
+                findings.problems.push(format!("sandbox `{name}`: {why}; run `wasmify build`"))
+            }
+            None => findings.sandboxed.push(format!("sandbox `{name}` is built")),
+        }
+    }
+    Ok(())
+}

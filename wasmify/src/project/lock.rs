@@ -1,0 +1,109 @@
+//! What replacing a crate takes out of the lock file, so that undoing it brings back those very
+//! versions and not the newest.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use cargo_metadata::semver::Version;
+use serde::{Deserialize, Serialize};
+
+use super::transaction::Transaction;
+
+pub const FILE: &str = "Cargo.lock";
+
+#[derive(Default, Deserialize, Serialize)]
+pub struct Lock {
+    #[serde(default)]
+    package: Vec<Locked>,
+    #[serde(flatten)]
+    rest: toml::Table,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Locked {
+    name: String,
+    version: Version,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checksum: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    dependencies: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Displaced {
+    /// The crate, all that it depended on, and whatever else has left the lock file.
+    before: Vec<Locked>,
+    /// The newer versions that have taken the place of some of those.
+    updated: Vec<Locked>,
+}
+
+impl Lock {
+    /// Empty if the workspace has none.
+    pub fn read(root: &Path) -> Result<Lock> {
+        let Ok(text) = fs::read_to_string(root.join(FILE)) else { return Ok(Lock::default()) };
+        toml::from_str(&text).with_context(|| format!("cannot read {}", root.join(FILE).display()))
+    }
+
+    /// What has changed between this and `after`, where `krate` is replaced.
+    pub fn displaced(&self, after: &Lock, krate: &str) -> Displaced {
+        let mut names = vec![krate];
+        for index in 0.. {
+            let Some(name) = names.get(index).copied() else { break };
+            let needs = self.package.iter().filter(|it| it.name == name);
+            for need in needs.flat_map(|it| &it.dependencies).filter_map(|it| it.split(' ').next())
+            {
+                if !names.contains(&need) {
+                    names.push(need);
+                }
+            }
+        }
+        let needed = |it: &&Locked| names.contains(&&*it.name) || !after.has(it);
+        let before: Vec<_> = self.package.iter().filter(needed).cloned().collect();
+        let updated = |it: &&Locked| !self.has(it) && before.iter().any(|old| old.excludes(it));
+        Displaced { updated: after.package.iter().filter(updated).cloned().collect(), before }
+    }
+
+    fn has(&self, wanted: &Locked) -> bool {
+        self.package.iter().any(|it| it.is(wanted))
+    }
+}
+
+impl Displaced {
+    /// Offers cargo the old versions. It drops those that it has no use for.
+    pub fn restore(&self, root: &Path, transaction: &mut Transaction) -> Result<()> {
+        let mut lock = Lock::read(root)?;
+        if lock.package.is_empty() {
+            return Ok(());
+        }
+        lock.package.retain(|it| !self.updated.iter().any(|new| new.is(it)));
+        for old in &self.before {
+            if !lock.package.iter().any(|it| it.excludes(old)) {
+                lock.package.push(old.clone());
+            }
+        }
+        let text = fs::read_to_string(root.join(FILE))?;
+        let header: String =
+            text.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
+        transaction.write(&root.join(FILE), &(header + &toml::to_string(&lock)?))
+    }
+}
+
+impl Locked {
+    fn is(&self, other: &Locked) -> bool {
+        self.excludes(other) && self.version == other.version
+    }
+
+    /// Whether a graph has room for only one of the two.
+    fn excludes(&self, other: &Locked) -> bool {
+        let line = |version: &Version| match (version.major, version.minor) {
+            (0, 0) => (0, 0, version.patch),
+            (0, minor) => (0, minor, 0),
+            (major, _) => (major, 0, 0),
+        };
+        (&self.name, &self.source, line(&self.version))
+            == (&other.name, &other.source, line(&other.version))
+    }
+}

@@ -1,0 +1,135 @@
+//! The user's cargo project: its dependency graph, and edits to its manifests.
+
+mod lock;
+pub mod manifest;
+pub mod replacement;
+pub mod transaction;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use cargo_metadata::{Metadata, Node, Package, PackageId};
+
+use crate::source::name;
+use crate::workspace::cargo;
+
+/// Where the crates that stand in for dependencies go, from the workspace's root.
+pub const PATCHED: &str = "sandboxes/patched";
+
+/// The most packages that are updated to make room for a generated crate's dependencies.
+const MAX_UPDATES: usize = 16;
+
+/// A workspace, as cargo resolves it for this machine.
+pub struct Project {
+    pub root: PathBuf,
+    metadata: Metadata,
+}
+
+/// The root of the workspace that holds the current folder.
+pub fn root() -> Result<PathBuf> {
+    let args = ["locate-project", "--workspace", "--message-format", "plain"];
+    let run = cargo::query(Path::new("."), &args)?;
+    ensure!(run.succeeded, "run this in a cargo project\n{}", cargo::errors(&run.log));
+    Ok(Path::new(run.stdout.trim_end()).parent().context("cargo names no manifest")?.to_owned())
+}
+
+impl Project {
+    /// Resolves the workspace with these of cargo's feature options. That may write its lock file.
+    pub fn load(root: &Path, features: &[String]) -> Result<Project> {
+        let features: Vec<_> = features.iter().map(String::as_str).collect();
+        Project::ask(root, &[&["--filter-platform", "host-tuple"], &features[..]].concat())
+    }
+
+    /// The members alone. This works while the dependencies cannot be resolved.
+    pub fn members_only(root: &Path) -> Result<Project> {
+        Project::ask(root, &["--no-deps"])
+    }
+
+    /// [`load`](Self::load) after an edit. It updates the locked packages that are too old for
+    /// what the edit brings in.
+    pub fn reload(root: &Path, features: &[String]) -> Result<Project> {
+        let error = match Project::load(root, features) {
+            Ok(project) => return Ok(project),
+            Err(error) => error,
+        };
+        let (mut log, mut update) = (error.to_string(), vec!["update".to_owned()]);
+        while let Some(name) = log.split("failed to select a version for `").nth(1) {
+            let name = name.split('`').next().unwrap_or_default().to_owned();
+            if update.contains(&name) || update.len() > MAX_UPDATES {
+                break;
+            }
+            update.push(name);
+            let run = cargo::query(root, &update.iter().map(String::as_str).collect::<Vec<_>>())?;
+            if run.succeeded {
+                return Project::load(root, features);
+            }
+            log = run.log;
+        }
+        Err(error)
+    }
+
+    fn ask(root: &Path, options: &[&str]) -> Result<Project> {
+        let run = cargo::query(root, &[&["metadata", "--format-version", "1"], options].concat())?;
+        if !run.succeeded {
+            bail!("cargo cannot resolve {}\n{}", root.display(), cargo::errors(&run.log));
+        }
+        let metadata = serde_json::from_str(&run.stdout).context("cannot read cargo's metadata")?;
+        Ok(Project { root: root.to_owned(), metadata })
+    }
+
+    pub fn packages(&self) -> impl Iterator<Item = &Package> {
+        self.metadata.packages.iter()
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &Package> {
+        self.packages().filter(|package| self.is_member(package))
+    }
+
+    pub fn is_member(&self, package: &Package) -> bool {
+        self.metadata.workspace_members.contains(&package.id)
+    }
+
+    /// Every version of a crate that is in the graph.
+    pub fn named(&self, krate: &str) -> Vec<&Package> {
+        self.packages().filter(|package| name::fold(&package.name) == name::fold(krate)).collect()
+    }
+
+    /// The package that cargo reads from this folder.
+    pub fn at(&self, folder: &Path) -> Option<&Package> {
+        let manifest = folder.join("Cargo.toml").canonicalize().ok()?;
+        self.packages().find(|package| {
+            package.source.is_none()
+                && package.manifest_path.canonicalize().is_ok_and(|path| path == manifest)
+        })
+    }
+
+    /// The features that are on in a package, for any of the workspace's targets.
+    pub fn features(&self, package: &Package) -> Vec<String> {
+        let features = self.node(&package.id).into_iter().flat_map(|node| &node.features);
+        features.map(ToString::to_string).collect()
+    }
+
+    /// The packages that depend directly on this one. A pin does not count.
+    pub fn dependents(&self, package: &Package) -> Vec<&Package> {
+        let uses = |other: &&Package| self.dependencies(&other.id).any(|id| *id == package.id);
+        self.packages().filter(uses).collect()
+    }
+
+    /// Whether `from` depends on `to`, directly or not.
+    pub fn reaches(&self, from: &Package, to: &Package) -> bool {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![&from.id]);
+        while let Some(id) = pending.pop() {
+            pending.extend(self.dependencies(id).filter(|id| seen.insert(*id)));
+        }
+        seen.contains(&to.id)
+    }
+
+    fn dependencies(&self, id: &PackageId) -> impl Iterator<Item = &PackageId> {
+        self.node(id).into_iter().flat_map(|node| &node.dependencies)
+    }
+
+    fn node(&self, id: &PackageId) -> Option<&Node> {
+        self.metadata.resolve.as_ref()?.nodes.iter().find(|node| node.id == *id)
+    }
+}

@@ -1,0 +1,308 @@
+//! Makes a generated crate take the place of a dependency, and undoes that.
+//!
+//! A crate of a registry or of git gets a `[patch]` entry. Cargo drops a patch with only a warning
+//! once a newer version fits, so a pin holds it: a dependency on that very version, for a target
+//! that does not exist. A crate on disk cannot be patched, so the paths to it are changed.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::Package;
+use cargo_metadata::semver::Version;
+use serde::{Deserialize, Serialize};
+use toml_edit::{InlineTable, Item, Value};
+
+use super::Project;
+use super::lock::{self, Displaced, Lock};
+use super::manifest::Manifest;
+use super::transaction::Transaction;
+use crate::output::relative;
+use crate::workspace::{cargo, graph};
+
+const PINS: [&str; 3] = ["target", "cfg(any())", "dependencies"];
+const DEPENDENCIES: [&str; 3] = ["dependencies", "dev-dependencies", "build-dependencies"];
+
+/// What [`undo`] needs to know. It belongs in the generated crate's record.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Undo {
+    overwritten: Vec<Overwritten>,
+    lock: Displaced,
+}
+
+/// A value of the user's that now names the generated crate.
+#[derive(Clone, Deserialize, Serialize)]
+struct Overwritten {
+    /// From the workspace's root.
+    manifest: PathBuf,
+    keys: Vec<String>,
+    /// As TOML.
+    value: String,
+}
+
+/// Makes the crate in the absolute `folder` stand in for `package`, and has cargo update the lock
+/// file. `features` are the options that `project` was loaded with.
+pub fn replace(
+    project: &Project,
+    features: &[String],
+    package: &Package,
+    folder: &Path,
+    transaction: &mut Transaction,
+) -> Result<Undo> {
+    let root = &project.root;
+    transaction.watch(&root.join(lock::FILE))?;
+    let before = Lock::read(root)?;
+    let mut overwritten = Vec::new();
+    if package.source.is_none() {
+        let local = project.packages().filter(|package| package.source.is_none());
+        let mut manifests: BTreeSet<PathBuf> =
+            local.map(|package| package.manifest_path.clone().into()).collect();
+        manifests.insert(root.join("Cargo.toml"));
+        for path in manifests {
+            overwritten.extend(redirect(root, &path, graph::root(package), folder, transaction)?);
+        }
+    } else {
+        overwritten.extend(patch(root, package, folder, transaction)?);
+    }
+    pin(project, package, &overwritten, transaction)?;
+
+    let after = Project::reload(root, features)?;
+    ensure!(
+        after.at(folder).is_some() && !after.packages().any(|other| other.id == package.id),
+        "cargo goes on using the original {}; look for a `[patch]` or `[replace]` of it in the \
+         manifest and in .cargo/config.toml",
+        package.name
+    );
+    Ok(Undo { overwritten, lock: before.displaced(&Lock::read(root)?, &package.name) })
+}
+
+/// Takes the crate in the absolute `folder` out of the manifests. Returns whether it was in any.
+/// Cargo has yet to tidy the lock file afterwards, by a [`Project::reload`].
+pub fn undo(
+    root: &Path,
+    folder: &Path,
+    undo: &Undo,
+    transaction: &mut Transaction,
+) -> Result<bool> {
+    transaction.watch(&root.join(lock::FILE))?;
+    let mut found = false;
+    let mut pinned = Vec::new();
+    let mut manifest = Manifest::read(&root.join("Cargo.toml"))?;
+    for keys in patches(&manifest) {
+        let entry = manifest.get(&keys).cloned().unwrap_or_default();
+        if entry.get("path").is_some_and(|path| names(path, root, folder)) {
+            pinned.push(package_name(&keys[2], &entry).to_owned());
+            if !undo.overwritten.iter().any(|old| old.keys.starts_with(&keys)) {
+                manifest.remove(&keys);
+            }
+            found = true;
+        }
+    }
+    manifest.save(transaction)?;
+    for Overwritten { manifest, keys, value } in &undo.overwritten {
+        let path = root.join(manifest);
+        let Ok(mut manifest) = Manifest::read(&path) else { continue };
+        let now = manifest.get(keys).map(|item| item.get("path").unwrap_or(item));
+        if now.is_some_and(|now| names(now, path.parent().unwrap_or(root), folder)) {
+            manifest.set(keys, value.parse()?, "")?;
+            manifest.save(transaction)?;
+            found = true;
+        }
+    }
+    let own = Manifest::read(&folder.join("Cargo.toml")).ok();
+    let version = own.as_ref().and_then(|own| own.get(&["package", "version"])?.as_str());
+    let version = version.and_then(|version| Version::parse(version).ok());
+    for member in Project::members_only(root)?.members() {
+        let mut manifest = Manifest::read(member.manifest_path.as_std_path())?;
+        for krate in &pinned {
+            if let Some(key) = find_pin(&manifest, krate, version.as_ref()) {
+                manifest.remove(&[&PINS[..], &[&key]].concat());
+                manifest.save(transaction)?;
+            }
+        }
+    }
+    undo.lock.restore(root, transaction)?;
+    Ok(found)
+}
+
+/// Whether a `[patch]` entry names the crate in `folder` and no member pins its version.
+pub fn lacks_pin(project: &Project, package: &Package, folder: &Path) -> Result<bool> {
+    let manifest = Manifest::read(&project.root.join("Cargo.toml"))?;
+    let mut paths =
+        patches(&manifest).into_iter().filter_map(|keys| manifest.get(&keys)?.get("path"));
+    let mut pinned = !paths.any(|path| names(path, &project.root, folder));
+    for member in project.members() {
+        let manifest = Manifest::read(member.manifest_path.as_std_path())?;
+        pinned |= find_pin(&manifest, &package.name, Some(&package.version)).is_some();
+    }
+    Ok(!pinned)
+}
+
+/// Adds the `[patch]` entry, in place of one that takes the crate from git.
+fn patch(
+    root: &Path,
+    package: &Package,
+    folder: &Path,
+    transaction: &mut Transaction,
+) -> Result<Option<Overwritten>> {
+    let mut manifest = Manifest::read(&root.join("Cargo.toml"))?;
+    let source = package.source.as_ref().context("the crate has no source")?;
+    let url = source.repr.trim_start_matches("registry+").trim_start_matches("git+");
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    let theirs = patches(&manifest).into_iter().find(|keys| {
+        manifest.get(keys).is_some_and(|entry| {
+            package_name(&keys[2], entry) == *package.name
+                && entry.get("git").and_then(Item::as_str) == Some(url)
+        })
+    });
+    let keys = theirs.unwrap_or_else(|| {
+        let table = if source.is_crates_io() { "crates-io" } else { url };
+        let key = free_key(&manifest, &["patch", table], package);
+        vec!["patch".to_owned(), table.to_owned(), key]
+    });
+    let old = manifest.get(&keys).and_then(|entry| entry.clone().into_value().ok());
+    let entry = entry(package, &keys[2], [("path", path_value(folder, root)?)]);
+    manifest.set(&keys, entry, "these run in a sandbox.")?;
+    manifest.save(transaction)?;
+    Ok(old.map(|old| Overwritten { manifest: "Cargo.toml".into(), keys, value: bare(old) }))
+}
+
+/// Changes each `path` in a manifest that names `from`.
+fn redirect(
+    root: &Path,
+    path: &Path,
+    from: &Path,
+    to: &Path,
+    transaction: &mut Transaction,
+) -> Result<Vec<Overwritten>> {
+    let (mut manifest, base) = (Manifest::read(path)?, path.parent().unwrap_or(root));
+    let mut overwritten = Vec::new();
+    for mut keys in [patches(&manifest), dependencies(&manifest)].concat() {
+        keys.push("path".to_owned());
+        let old = manifest.get(&keys).filter(|old| names(old, base, from));
+        if let Some(old) = old.and_then(Item::as_value).cloned() {
+            manifest.set(&keys, path_value(to, base)?, "")?;
+            manifest.save(transaction)?;
+            overwritten.push(Overwritten {
+                manifest: relative(path, root),
+                keys,
+                value: bare(old),
+            });
+        }
+    }
+    Ok(overwritten)
+}
+
+fn pin(
+    project: &Project,
+    package: &Package,
+    overwritten: &[Overwritten],
+    transaction: &mut Transaction,
+) -> Result<()> {
+    if package.source.is_none() && !overwritten.iter().any(|old| old.keys[0] == "patch") {
+        return Ok(());
+    }
+    // The pin must ask for the crate where the others do.
+    let dependents = project.dependents(package).into_iter().flat_map(|it| &it.dependencies);
+    let mut wanted = dependents.filter(|it| it.name == *package.name);
+    let wanted = wanted.find(|it| it.req.matches(&package.version));
+    let mut keys = vec![("version", cargo::exactly(&package.version).into())];
+    match wanted.map(|it| (it.source.as_ref().and_then(|s| s.repr.strip_prefix("git+")), it)) {
+        Some((Some(git), _)) => {
+            let (url, query) = git.split_once('?').unwrap_or((git, ""));
+            keys.push(("git", url.into()));
+            keys.extend(query.split_once('=').map(|(key, value)| (key, value.into())));
+        }
+        Some((None, it)) => {
+            keys.extend(it.registry.as_deref().map(|url| ("registry-index", url.into())))
+        }
+        None => {}
+    }
+    keys.push(("default-features", false.into()));
+
+    let member = project.members().find(|member| project.reaches(member, package));
+    let member = member.with_context(|| format!("no member depends on {}", package.name))?;
+    let mut manifest = Manifest::read(member.manifest_path.as_std_path())?;
+    if find_pin(&manifest, &package.name, Some(&package.version)).is_some() {
+        return Ok(());
+    }
+    // A package may know a crate by only one name, and a name stands for only one version.
+    let mut direct = member.dependencies.iter().filter(|it| it.name == *package.name);
+    let key = match direct.clone().find(|it| it.req.matches(&package.version)) {
+        Some(own) => own.rename.clone().unwrap_or_else(|| own.name.clone()),
+        None if direct.any(|it| it.rename.is_none()) => versioned(package),
+        None => free_key(&manifest, &PINS, package),
+    };
+    let purpose = "never compiled. These keep `cargo update` from dropping a patch.";
+    manifest.set(&[&PINS[..], &[&key]].concat(), entry(package, &key, keys), purpose)?;
+    manifest.save(transaction)
+}
+
+fn find_pin(manifest: &Manifest, krate: &str, version: Option<&Version>) -> Option<String> {
+    let wanted = version.map_or("=".to_owned(), cargo::exactly);
+    let fits = |it: &str| if version.is_some() { it == wanted } else { it.starts_with(&wanted) };
+    let pin = manifest.entries(&PINS).into_iter().find(|(key, entry)| {
+        package_name(key, entry) == krate
+            && entry.get("version").and_then(Item::as_str).is_some_and(fits)
+    });
+    pin.map(|(key, _)| key.to_owned())
+}
+
+/// The keys of every entry of every `[patch]` table.
+fn patches(manifest: &Manifest) -> Vec<Vec<String>> {
+    let sources = children(manifest, &["patch".to_owned()]);
+    sources.iter().flat_map(|source| children(manifest, source)).collect()
+}
+
+/// The keys of every dependency.
+fn dependencies(manifest: &Manifest) -> Vec<Vec<String>> {
+    let mut owners = children(manifest, &["target".to_owned()]);
+    owners.extend([vec![], vec!["workspace".to_owned()]]);
+    let tables =
+        owners.iter().flat_map(|it| DEPENDENCIES.map(|kind| [it, &[kind.to_owned()][..]].concat()));
+    tables.flat_map(|table| children(manifest, &table)).collect()
+}
+
+fn children(manifest: &Manifest, keys: &[String]) -> Vec<Vec<String>> {
+    manifest.entries(keys).iter().map(|(key, _)| [keys, &[(*key).to_owned()]].concat()).collect()
+}
+
+fn package_name<'a>(key: &'a str, entry: &'a Item) -> &'a str {
+    entry.get("package").and_then(Item::as_str).unwrap_or(key)
+}
+
+/// Whether a manifest in `base` means `folder` by this path. The folder need not exist.
+fn names(path: &Item, base: &Path, folder: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    path.as_str().is_some_and(|path| real(&base.join(path)) == real(folder))
+}
+
+fn free_key(manifest: &Manifest, table: &[&str], package: &Package) -> String {
+    match manifest.get(&[table, &[&package.name]].concat()) {
+        Some(_) => versioned(package),
+        None => package.name.to_string(),
+    }
+}
+
+/// A name for one of several versions of a crate.
+pub fn versioned(package: &Package) -> String {
+    let Version { major, minor, patch, .. } = package.version;
+    format!("{}-{major}_{minor}_{patch}", package.name)
+}
+
+fn entry<'a>(
+    package: &Package,
+    key: &str,
+    keys: impl IntoIterator<Item = (&'a str, Value)>,
+) -> Value {
+    let renamed = (key != *package.name).then(|| ("package", package.name.as_str().into()));
+    renamed.into_iter().chain(keys).collect::<InlineTable>().into()
+}
+
+fn path_value(folder: &Path, base: &Path) -> Result<Value> {
+    Ok(relative(folder, base).to_str().context("cargo cannot use a path that is not UTF-8")?.into())
+}
+
+fn bare(value: Value) -> String {
+    value.decorated("", "").to_string()
+}
