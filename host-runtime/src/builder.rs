@@ -7,10 +7,11 @@ use std::sync::Arc;
 use crate::canonical::Factory;
 use crate::context::Wraps;
 use crate::module::Module;
-use crate::{Accepts, Limits, Result, Sandbox, sandbox};
+use crate::sandbox::Setup;
+use crate::{Accepts, Limits, Pool, PoolOptions, Result, Sandbox};
 
 /// What a [`Sandbox`] starts with, and gets again when it is reset.
-#[must_use = "nothing happens until `start`"]
+#[must_use = "nothing happens until `start` or `pool`"]
 pub struct Builder<L: ?Sized> {
     module: &'static Module,
     limits: Limits,
@@ -55,11 +56,37 @@ impl<L: Wraps + ?Sized> Builder<L> {
 
     /// Starts the instance.
     pub fn start(self) -> Result<Sandbox<L>> {
+        Sandbox::start(&self.finish()?)
+    }
+
+    /// Makes a pool of such instances, from a capacity or from [`PoolOptions`].
+    pub fn pool(self, options: impl Into<PoolOptions>) -> Result<Pool<L>> {
+        Pool::new(self.finish()?, options.into(), None)
+    }
+
+    /// Runs `prepare` once, and makes a pool whose instances all start as it has left the library.
+    /// The buffers, handles and pointers that it returns work in each of them.
+    pub fn pool_with<T>(
+        self,
+        options: impl Into<PoolOptions>,
+        prepare: impl FnOnce(&mut L) -> Result<T>,
+    ) -> Result<(Pool<L>, T)> {
+        let (mut prepare, mut made) = (Some(prepare), None);
+        let mut once = |library: &mut L| {
+            made = prepare.take().map(|prepare| prepare(library)).transpose()?;
+            Ok(())
+        };
+        let pool = Pool::new(self.finish()?, options.into(), Some(&mut once))?;
+        Ok((pool, made.expect("a pool runs its set-up")))
+    }
+
+    fn finish(self) -> Result<Setup> {
+        let Self { module, limits, host: hosts, .. } = self;
         #[cfg(feature = "grants")]
         if let Some(grants) = self.grants {
-            return sandbox::start(self.module, self.limits, Arc::new(grants.check()?), self.host);
+            return Ok(Setup { module, limits, granted: Arc::new(grants.check()?), hosts });
         }
-        sandbox::start(self.module, self.limits, Arc::default(), self.host)
+        Ok(Setup { module, limits, granted: Arc::default(), hosts })
     }
 }
 

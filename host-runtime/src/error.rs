@@ -31,6 +31,9 @@ pub enum ErrorKind {
     Host,
     /// The sandbox could not be started.
     Setup,
+    /// A pool has no instance to give: all are in use, or pools have used up their
+    /// [`Budget`](crate::Budget).
+    Full,
 }
 
 enum Repr {

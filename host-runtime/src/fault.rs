@@ -46,12 +46,19 @@ pub enum FaultKind {
     Corrupt,
     /// A callback failed or panicked, which left the library in the middle of a call.
     Callback,
+    /// The future that awaited the call was dropped.
+    Cancelled,
 }
 
 impl Fault {
     #[cold]
     pub(crate) fn new(kind: FaultKind, message: impl fmt::Display) -> Self {
         Self(Arc::new(Details { kind, message: message.to_string(), backtrace: Vec::new() }))
+    }
+
+    #[cold]
+    pub(crate) fn cancelled() -> Self {
+        Self::new(FaultKind::Cancelled, "the call was cancelled")
     }
 
     /// Adds a backtrace, unless a nested call has recorded a deeper one.

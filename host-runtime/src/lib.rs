@@ -6,6 +6,7 @@
 //! - A [`Buffer`] is owned and lives in that memory. A view of it, from [`Context::view`], is a
 //!   plain slice that borrows the sandbox, so no guest code runs while it is alive.
 //! - A [`Ptr`] is a C pointer inside the sandbox. It is checked each time that it is used.
+//! - A [`Pool`] hands out a fresh sandbox for each request, in a few microseconds.
 //! - Whatever the guest does wrong comes back as an [`Error`], at worst a [`Fault`].
 
 #![deny(unsafe_code)]
@@ -17,16 +18,19 @@ compile_error!("views of sandbox memory need a little-endian host");
 mod backend;
 mod builder;
 mod call;
+mod cancel;
 mod canonical;
 mod code;
 mod context;
 mod error;
 mod fault;
+mod frozen;
 mod glue;
 mod imports;
 mod limits;
 mod memory;
 mod module;
+mod pool;
 mod sandbox;
 mod state;
 #[cfg(feature = "cranelift")]
@@ -38,12 +42,17 @@ pub use canonical::{Accepts, Borrowed};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use fault::{Fault, FaultKind};
+pub use frozen::Frozen;
 pub use glue::{Input, Progress};
 #[cfg(feature = "grants")]
 pub use imports::Grants;
 pub use limits::Limits;
 pub use memory::{Buffer, Field, Plain, Ptr, Span, Unaligned, Value, Void};
+#[cfg(feature = "tokio")]
+pub use pool::Lease;
+pub use pool::{Mpk, Pool, PoolOptions, PoolStats};
 pub use sandbox::{Library, Sandbox};
+pub use wasmify_mpk::Budget;
 
 /// What only generated code and the `wasmify` tool call. It changes with them.
 #[doc(hidden)]
@@ -57,6 +66,7 @@ pub mod __private {
     pub use crate::memory::{Owner, Union, get_bits, set_bits};
     pub use crate::module::Module;
     pub use crate::sandbox::instantiate;
+    pub use crate::state::mark_remapped;
 
     pub mod canonical {
         pub use crate::canonical::*;

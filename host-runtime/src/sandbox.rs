@@ -5,14 +5,15 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::backend::{self, Machine};
+use crate::backend::{self, Occupied, Owned};
 use crate::builder::builder;
 use crate::canonical::{Factory, Hosts};
 use crate::context::Wraps;
 use crate::imports::{Granted, Wasi};
 use crate::module::Module;
+use crate::pool::Seat;
 use crate::state::State;
-use crate::{Builder, Context, Limits, Result, call};
+use crate::{Buffer, Builder, Context, Frozen, Limits, Result, call};
 
 /// The `Context` type of a generated crate. Only generated code implements this.
 pub trait Library: Wraps {
@@ -25,9 +26,25 @@ pub trait Library: Wraps {
 /// It dereferences to the library's context, which has the library's functions, and from there
 /// to [`Context`], which has buffers and views.
 pub struct Sandbox<L: ?Sized> {
-    machine: Box<dyn Machine + Send + Sync>,
+    pub(crate) tenant: Tenant,
     module: &'static Module,
     library: PhantomData<fn(&L)>,
+}
+
+/// An instance, and its seat if it is a pool's.
+pub(crate) struct Tenant {
+    /// `None` only while this is dropped.
+    instance: Option<Occupied>,
+    pub seat: Option<Seat>,
+}
+
+/// What an instance starts with.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub module: &'static Module,
+    pub limits: Limits,
+    pub granted: Arc<Granted>,
+    pub hosts: Option<Factory>,
 }
 
 impl<L: Library + ?Sized> Sandbox<L> {
@@ -41,7 +58,8 @@ impl<L: Library + ?Sized> Sandbox<L> {
         instantiate(L::module(), limits)
     }
 
-    /// For an instance that needs more than limits: grants, or a host for its imports.
+    /// For a pool, and for an instance that needs more than limits: grants, or a host for its
+    /// imports.
     pub fn builder() -> Builder<L> {
         builder(L::module())
     }
@@ -50,10 +68,36 @@ impl<L: Library + ?Sized> Sandbox<L> {
 impl<L: Wraps + ?Sized> Sandbox<L> {
     /// Replaces the instance by a fresh one with the same set-up, as is needed after a
     /// fault. Buffers, handles and pointers from the old one give errors from now on.
+    ///
+    /// A pool's sandbox goes back to the pool's snapshot, and does not have to wait.
     pub fn reset(&mut self) -> Result<()> {
-        let State { limits, wasi, world, .. } = self.machine.state();
-        *self = start(self.module, limits.clone(), wasi.granted(), world.hosts.factory.clone())?;
+        let State { limits, wasi, world, cancel, .. } = self.tenant.context().state();
+        let (limits, granted, hosts) =
+            (limits.clone(), wasi.granted(), world.hosts.factory.clone());
+        let setup = Setup { module: self.module, limits, granted, hosts };
+        let Some(seat) = &self.tenant.seat else {
+            *self = Self::start(&setup)?;
+            return Ok(());
+        };
+        let fresh = seat.start(&setup, cancel.clone())?;
+        self.tenant.instance.replace(fresh).into_iter().for_each(|old| seat.end(old));
         Ok(())
+    }
+
+    /// Gives the sandbox up for an owned view of one of its buffers, which no guest code can
+    /// change any more. It is written `Sandbox::freeze(sandbox, buffer)`.
+    pub fn freeze(sandbox: Self, buffer: Buffer) -> Result<Frozen> {
+        Frozen::new(sandbox.tenant, &buffer)
+    }
+
+    pub(crate) fn start(setup: &Setup) -> Result<Self> {
+        let mut machine = backend::start(setup.module, setup.state()?)?;
+        call::initialize(Context::new_mut(&mut *machine))?;
+        Ok(Self::new_in(Occupied { machine, place: None }, None, setup.module))
+    }
+
+    pub(crate) fn new_in(instance: Occupied, seat: Option<Seat>, module: &'static Module) -> Self {
+        Self { tenant: Tenant { instance: Some(instance), seat }, module, library: PhantomData }
     }
 }
 
@@ -62,23 +106,40 @@ pub fn instantiate<L: Wraps + ?Sized>(
     module: &'static Module,
     limits: Limits,
 ) -> Result<Sandbox<L>> {
-    start(module, limits, Arc::default(), None)
+    builder(module).limits(limits).start()
 }
 
-pub(crate) fn start<L: Wraps + ?Sized>(
-    module: &'static Module,
-    limits: Limits,
-    granted: Arc<Granted>,
-    hosts: Option<Factory>,
-) -> Result<Sandbox<L>> {
-    if module.needs_host && hosts.is_none() {
-        return Err(Hosts::missing());
+impl Setup {
+    pub fn state(&self) -> Result<State> {
+        if self.module.needs_host && self.hosts.is_none() {
+            return Err(Hosts::missing());
+        }
+        let mut state = State::new(self.limits.clone(), Wasi::new(self.granted.clone()));
+        state.world.hosts = Hosts::new(self.hosts.clone());
+        Ok(state)
     }
-    let mut state = State::new(limits, Wasi::new(granted));
-    state.world.hosts = Hosts::new(hosts);
-    let mut machine = backend::start(module, state)?;
-    call::initialize(Context::new_mut(&mut *machine))?;
-    Ok(Sandbox { machine, module, library: PhantomData })
+}
+
+impl Tenant {
+    #[inline]
+    pub fn context(&self) -> &Context {
+        let Some(Occupied { machine, .. }) = &self.instance else { unreachable!() };
+        Context::new(&**machine)
+    }
+
+    #[inline]
+    fn machine_mut(&mut self) -> &mut Owned {
+        let Some(Occupied { machine, .. }) = &mut self.instance else { unreachable!() };
+        machine
+    }
+}
+
+impl Drop for Tenant {
+    fn drop(&mut self) {
+        if let (Some(instance), Some(seat)) = (self.instance.take(), &self.seat) {
+            seat.end(instance);
+        }
+    }
 }
 
 impl<L: Wraps + ?Sized> Deref for Sandbox<L> {
@@ -86,20 +147,20 @@ impl<L: Wraps + ?Sized> Deref for Sandbox<L> {
 
     #[inline]
     fn deref(&self) -> &L {
-        L::wrap(Context::new(&*self.machine))
+        L::wrap(self.tenant.context())
     }
 }
 
 impl<L: Wraps + ?Sized> DerefMut for Sandbox<L> {
     #[inline]
     fn deref_mut(&mut self) -> &mut L {
-        L::wrap_mut(Context::new_mut(&mut *self.machine))
+        L::wrap_mut(Context::new_mut(&mut **self.tenant.machine_mut()))
     }
 }
 
 impl<L: ?Sized> fmt::Debug for Sandbox<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let State { limits, fault, .. } = self.machine.state();
+        let State { limits, fault, .. } = self.tenant.context().state();
         f.debug_struct("Sandbox").field("limits", limits).field("fault", fault).finish()
     }
 }

@@ -1,9 +1,11 @@
 //! What the host keeps for an instance, out of the guest's reach and the same on every back end.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use crate::call::Callbacks;
+use crate::cancel::{Cancel, Patience};
 use crate::canonical::World;
 use crate::imports::Wasi;
 use crate::memory::{Owner, Releases};
@@ -25,6 +27,9 @@ pub(crate) struct State {
     pub releases: Arc<Releases>,
     pub wasi: Wasi,
     pub world: World,
+    pub cancel: Option<Arc<Cancel>>,
+    /// The part of memory that something else has been mapped over.
+    pub remapped: Option<Range<usize>>,
     /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.
     callbacks: Mutex<Callbacks>,
     used: usize,
@@ -43,6 +48,8 @@ impl State {
             releases: Arc::default(),
             wasi,
             world: World::default(),
+            cancel: None,
+            remapped: None,
             callbacks: Mutex::default(),
             used: 0,
         }
@@ -81,7 +88,15 @@ impl State {
         }
     }
 
+    pub fn patience(&self) -> Patience<'_> {
+        Patience { deadline: self.deadline, cancel: self.cancel.as_deref() }
+    }
+
+    /// Fails if the running call has outlasted its deadline, or has been cancelled.
     pub fn check_deadline(&self) -> Result<()> {
+        if self.cancel.as_deref().is_some_and(Cancel::is_set) {
+            return Err(Fault::cancelled().into());
+        }
         match (self.deadline, self.limits.deadline) {
             (Some(end), Some(allowed)) if Instant::now() >= end => {
                 let message = format!("the call took longer than its deadline of {allowed:?}");
@@ -90,4 +105,11 @@ impl State {
             _ => Ok(()),
         }
     }
+}
+
+/// Records that other pages have been mapped over these whole pages of an instance's memory, so
+/// that a pool builds the slot's mappings anew before its next tenant.
+pub fn mark_remapped(cx: &mut crate::Context, pages: Range<usize>) {
+    let all = cx.state_mut().remapped.get_or_insert(pages.clone());
+    *all = all.start.min(pages.start)..all.end.max(pages.end);
 }

@@ -1,11 +1,13 @@
 //! The narrow interface between the runtime and whatever executes a module.
 
 mod cranelift;
+mod slots;
 
 use std::sync::Arc;
 
 pub use cranelift::WASMTIME_VERSION;
-pub(crate) use cranelift::{Installable, Loaded, precompile, start, start_once};
+pub(crate) use cranelift::{Installable, Loaded, precompile, slots, start, start_once};
+pub(crate) use slots::{Census, Occupied, Owned, Place, Slots};
 
 use crate::Result;
 use crate::state::State;

@@ -68,6 +68,11 @@ struct Entry {
 }
 
 impl Callbacks {
+    /// Whether it holds no closure.
+    pub fn is_empty(&self) -> bool {
+        self.free.values().map(VecDeque::len).sum::<usize>() == self.entries.len()
+    }
+
     /// Must come before guest code runs in a nested call.
     pub(super) fn mark_running(&mut self) {
         if let Some(index) = self.unmarked.take() {

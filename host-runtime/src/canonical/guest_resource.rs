@@ -35,7 +35,7 @@ pub struct Resource {
 
 impl Resource {
     fn rep_in(&self, cx: &Context) -> Result<u32> {
-        if self.owner != cx.state().owner {
+        if !cx.state().owner.inherits(self.owner) {
             return Err(Error::invalid(
                 "the resource belongs to another sandbox, or to this one before a reset",
             ));

@@ -24,6 +24,7 @@ pub(crate) use import::absent;
 pub use import::{IMPORT_MODULE, Import, serve};
 pub use lift::{Lift, Lifter};
 pub use lower::{Lower, Lowerer};
+pub(crate) use table::Handles;
 
 /// The most parameters that a call passes as numbers.
 const MAX_FLAT: usize = 16;
@@ -50,6 +51,13 @@ pub(crate) struct World {
     table: table::Table,
     /// Resources that the host dropped in the course of a call, which wait for its end.
     postponed: Vec<crate::memory::Release>,
+}
+
+impl World {
+    /// The guest's handles, for a snapshot. `None` if one is to a resource of the host's.
+    pub fn handles(&self) -> Option<Handles> {
+        self.table.copy().map(Handles)
+    }
 }
 
 impl Layout {

@@ -65,7 +65,35 @@ pub fn take_back(state: &mut State, key: Key) {
     }
 }
 
+/// The table of a snapshot.
+pub(crate) struct Handles(pub(super) Table);
+
+impl Handles {
+    pub fn restore(&self, state: &mut State) -> Result<()> {
+        if !self.0.slots.is_empty() {
+            state.charge(self.0.slots.len() * HANDLE_COST)?;
+            state.world.table = self.0.copy().unwrap_or_default();
+        }
+        Ok(())
+    }
+}
+
 impl Table {
+    /// `None` if it holds an object of the host's.
+    pub(super) fn copy(&self) -> Option<Self> {
+        let slots = self.slots.iter().map(|slot| {
+            let held = match slot.held {
+                Some((_, Entry::Host { .. })) => return None,
+                Some((ty, Entry::Guest { rep, destroy })) => {
+                    Some((ty, Entry::Guest { rep, destroy }))
+                }
+                None => None,
+            };
+            Some(Slot { generation: slot.generation, held })
+        });
+        Some(Self { slots: slots.collect::<Option<_>>()?, free: self.free.clone() })
+    }
+
     pub fn get<R: ?Sized + 'static>(&self, handle: u32) -> Result<&Entry> {
         match self.slots.get(handle.wrapping_sub(1) as usize).and_then(|slot| slot.held.as_ref()) {
             Some((ty, entry)) if *ty == TypeId::of::<R>() => Ok(entry),

@@ -59,8 +59,12 @@ pub(super) fn poll(cx: &mut Context, wanted: u64, events: u64, count: u64, out: 
         waits.push((nanos, [user_data, tag << 16, 0, 0]));
     }
     let (nanos, event) = waits.into_iter().min_by_key(|wait| wait.0).ok_or(Failure::INVALID)?;
-    let left = cx.state().deadline.map(|end| end.saturating_duration_since(Instant::now()));
-    std::thread::sleep(Duration::from_nanos(nanos).min(left.unwrap_or(Duration::MAX)));
+    let start = Instant::now();
+    while let Some(left) = Duration::from_nanos(nanos).checked_sub(start.elapsed())
+        && let Some(step) = cx.state().patience().step()
+    {
+        std::thread::sleep(left.min(step));
+    }
     cx.state().check_deadline()?;
     cx.set(pointer(events), event)?;
     Ok(cx.set(pointer(out), 1u32)?)

@@ -1,9 +1,9 @@
 //! A guest's descriptors, and what the host has granted it.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::wasi::Failure;
+use crate::cancel::Patience;
 
 const STDERR: usize = 2;
 /// The folder in which a guest opens files by name. It is there with or without grants, because
@@ -15,14 +15,14 @@ pub(super) const FIRST_FILE: usize = FOLDER + 1;
 pub(super) const MAX_DESCRIPTORS: usize = 1024;
 
 /// A file or a stream of the host's. A stream ignores positions. An operation that is still
-/// waiting at `deadline` fails.
+/// waiting when `patience` ends fails.
 pub(super) trait Resource: Send + Sync {
     /// The most that a guest may do with it.
     fn access(&self) -> Access;
     /// `None` for a stream.
     fn status(&self) -> Result<Option<Status>, Failure>;
-    fn read(&self, into: &mut [u8], at: u64, deadline: Option<Instant>) -> Result<usize, Failure>;
-    fn write(&self, bytes: &[u8], at: u64, deadline: Option<Instant>) -> Result<usize, Failure>;
+    fn read(&self, into: &mut [u8], at: u64, patience: Patience<'_>) -> Result<usize, Failure>;
+    fn write(&self, bytes: &[u8], at: u64, patience: Patience<'_>) -> Result<usize, Failure>;
     fn set_size(&self, size: u64) -> Result<(), Failure>;
     fn sync(&self) -> Result<(), Failure>;
 }
@@ -99,6 +99,7 @@ impl Descriptor {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Descriptors(Vec<Option<Descriptor>>);
 
 impl Descriptors {

@@ -54,8 +54,8 @@ pub(super) fn transfer(
         for piece in memory[range].chunks_mut(PIECE) {
             let place = start.saturating_add(moved);
             let result = match &descriptor.resource {
-                Some(resource) if reading => resource.read(piece, place, state.deadline),
-                Some(resource) => resource.write(piece, place, state.deadline),
+                Some(resource) if reading => resource.read(piece, place, state.patience()),
+                Some(resource) => resource.write(piece, place, state.patience()),
                 None => Ok(piece.len()),
             };
             state.check_deadline()?;

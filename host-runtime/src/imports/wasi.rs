@@ -19,6 +19,7 @@ pub(crate) struct Wasi {
     /// The monotonic clock counts from here. At build time it stands at 0.
     pub(super) started: Option<Instant>,
     pub(super) saw_the_world: bool,
+    drew_entropy: bool,
     pub(super) granted: Arc<Granted>,
     pub(super) descriptors: Descriptors,
 }
@@ -26,7 +27,20 @@ pub(crate) struct Wasi {
 impl Wasi {
     pub fn new(granted: Arc<Granted>) -> Self {
         let (descriptors, started) = (Descriptors::new(&granted), Some(Instant::now()));
-        Self { stderr: Vec::new(), started, saw_the_world: false, granted, descriptors }
+        let (saw_the_world, drew_entropy) = (false, false);
+        Self { stderr: Vec::new(), started, saw_the_world, drew_entropy, granted, descriptors }
+    }
+
+    /// Goes on from a snapshot: with its clock, and with its open files unless the grants differ.
+    pub fn resume(&mut self, snapshot: &Self) {
+        self.started = snapshot.started;
+        if Arc::ptr_eq(&self.granted, &snapshot.granted) {
+            self.descriptors.clone_from(&snapshot.descriptors);
+        }
+    }
+
+    pub fn drew_entropy(&self) -> bool {
+        self.drew_entropy
     }
 
     /// For running constructors at build time.
@@ -212,7 +226,8 @@ fn refuse(cx: &mut Context, fd: u64, failure: Failure) -> Answer {
 }
 
 fn random(cx: &mut Context, out: u64, len: u64) -> Answer {
-    cx.state_mut().wasi.saw_the_world = true;
+    let wasi = &mut cx.state_mut().wasi;
+    (wasi.saw_the_world, wasi.drew_entropy) = (true, true);
     let span = pointer::<u8>(out).span(len as usize);
     cx.view(span)?;
     for start in (0..span.len()).step_by(RANDOM_PIECE) {

@@ -10,7 +10,12 @@ use crate::backend::Core;
 use crate::call::Scalar;
 use crate::{Error, Result};
 
-/// The instance that a pointer belongs to.
+/// The low bits of an [`Owner`]. They start again after 10^12 instances, and the snapshots' bits
+/// after 10^7, which at worst lets a stale pointer into a sandbox where it is checked like any other.
+const INSTANCE: u64 = (1 << 40) - 1;
+
+/// The instance that a pointer belongs to, and the snapshot that it descends from. A pointer that
+/// was made before a snapshot has only that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Owner(u64);
 
@@ -20,16 +25,31 @@ impl Owner {
 
     pub(crate) fn unique() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+        Self(NEXT.fetch_add(1, Ordering::Relaxed) % INSTANCE + 1)
+    }
+
+    pub(crate) fn of_snapshot() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self((NEXT.fetch_add(1, Ordering::Relaxed) % (u64::MAX / (INSTANCE + 1)) + 1) << 40)
+    }
+
+    pub(crate) fn descended_from(self, snapshot: Self) -> Self {
+        Self(self.0 | snapshot.0)
+    }
+
+    /// Whether what `other` owns is valid for this owner.
+    #[inline]
+    pub(crate) fn inherits(self, other: Self) -> bool {
+        self == other || other == Self::ANY || other.0 == self.0 & !INSTANCE
     }
 
     /// Checks that a pointer of `other` may be stored in something that this owner holds. A
     /// holder that belongs to no instance yet takes on the pointer's.
     #[inline]
     pub(crate) fn admit(&mut self, other: Self) -> Result<()> {
-        if *self == other || other == Self::ANY {
+        if self.inherits(other) {
             Ok(())
-        } else if *self == Self::ANY {
+        } else if other.inherits(*self) {
             *self = other;
             Ok(())
         } else {

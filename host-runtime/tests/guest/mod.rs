@@ -29,7 +29,7 @@ pub fn module(
             (memory (export "memory") 1)
             (table $table (export "__indirect_function_table") 2 funcref)
             (global $sp (export "__stack_pointer") (mut i32) (i32.const 4096))
-            (global $top (mut i32) (i32.const 8192))
+            (global $top (export "top") (mut i32) (i32.const 8192))
             (func (export "wasmify:guest/libc#allocate") (param i32 i32) (result i32) {allocate})
             (func (export "wasmify:guest/libc#resize") (param i32 i32) (result i32) (local.get 0))
             (func (export "wasmify:guest/libc#release") (param i32)
@@ -61,4 +61,9 @@ pub fn kind<T>(result: Result<T>) -> ErrorKind {
 pub fn fault<T>(result: Result<T>) -> FaultKind {
     let error = result.err().expect("an error");
     error.fault().unwrap_or_else(|| panic!("not a fault: {error}")).kind()
+}
+
+/// Whether the back end under test is the native one.
+pub fn is_native() -> bool {
+    std::env::var("WASMIFY_TEST_BACKEND").is_ok_and(|backend| backend == "native")
 }

@@ -61,7 +61,8 @@ pub fn run(args: BuildArgs) -> Result<()> {
     for request in &config.sandboxes {
         let name = request.name.as_deref().unwrap_or_default();
         let backend = args.backend.unwrap_or(request.backend);
-        build(&Request { backend, ..request.clone() }, &config, args.locked).with_context(|| format!("sandbox `{name}`"))?;
+        build(&Request { backend, ..request.clone() }, &config, args.locked)
+            .with_context(|| format!("sandbox `{name}`"))?;
     }
     Ok(())
 }

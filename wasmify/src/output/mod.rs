@@ -74,7 +74,7 @@ impl Output {
              edition = \"2024\"\nrust-version = \"{rust_version}\"\n{license}publish = false\n\n\
              # The C library's comments are carried over, and their code blocks are not Rust.\n\
              [lib]\ndoctest = false\n\n\
-             [features]\ngrants = [\"wasmify-runtime/grants\"]\n\n\
+             [features]\ngrants = [\"wasmify-runtime/grants\"]\ntokio = [\"wasmify-runtime/tokio\"]\n\n\
              {dependencies}"
         ))
     }

@@ -42,6 +42,9 @@ pub fn generate(plan: &Plan<'_>, description: &str) -> File {
         /// One instance of the library. It dereferences to [`Context`].
         pub type Sandbox = wasmify_runtime::Sandbox<Context>;
 
+        /// Hands out a fresh [`Sandbox`] for each request. `Sandbox::builder()` makes one.
+        pub type Pool = wasmify_runtime::Pool<Context>;
+
         wasmify_runtime::__library! { raw::EXPORTS }
 
         impl Context {

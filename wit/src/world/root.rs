@@ -73,6 +73,9 @@ fn lib(world: &World, description: &str) -> TokenStream {
         /// One instance of the guest. It dereferences to [`Context`].
         pub type Sandbox = wasmify_runtime::Sandbox<Context>;
 
+        /// Hands out a fresh [`Sandbox`] for each request. `Sandbox::builder()` makes one.
+        pub type Pool = wasmify_runtime::Pool<Context>;
+
         wasmify_runtime::__library! { bindings::EXPORTS, bindings::IMPORTS, #needs_host }
     }
 }

@@ -4,7 +4,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use wasmtime::{Config, Engine, ModuleVersionStrategy, WasmBacktraceDetails};
+use wasmtime::{
+    Config, Engine, EngineWeak, ModuleVersionStrategy, PoolingAllocationConfig,
+    WasmBacktraceDetails,
+};
 
 use crate::{Error, Limits, Result};
 
@@ -19,6 +22,8 @@ pub struct Profile {
 }
 
 static ENGINES: Mutex<Vec<(Profile, Engine)>> = Mutex::new(Vec::new());
+/// The engines of pools that have deadlines.
+static POOLED: Mutex<Vec<EngineWeak>> = Mutex::new(Vec::new());
 
 impl Profile {
     pub fn of(limits: &Limits) -> Self {
@@ -32,6 +37,15 @@ impl Profile {
         }
         let engine = Engine::new(&self.config()?)?;
         engines.push((self, engine.clone()));
+        Ok(engine)
+    }
+
+    /// A new engine with slots of its own.
+    pub fn pooled_engine(self, pooling: PoolingAllocationConfig) -> wasmtime::Result<Engine> {
+        let engine = Engine::new(self.config()?.allocation_strategy(pooling))?;
+        if self.deadlines {
+            POOLED.lock().unwrap_or_else(PoisonError::into_inner).push(engine.weak());
+        }
         Ok(engine)
     }
 
@@ -65,6 +79,8 @@ pub fn tick() {
     for (_, engine) in ENGINES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
         engine.increment_epoch();
     }
+    let mut pooled = POOLED.lock().unwrap_or_else(PoisonError::into_inner);
+    pooled.retain(|engine| engine.upgrade().inspect(Engine::increment_epoch).is_some());
 }
 
 /// Compiles for this operating system and architecture. On x86-64 Linux the code is for the

@@ -5,6 +5,7 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+use wasmify_mpk::__private::Stripes;
 use wasmtime::{
     AsContextMut, Extern, ExternType, Func, Instance, Memory, ModuleExport, Mutability, Ref,
     ResourceLimiter, Store, Table, UpdateDeadline, Val, ValRaw,
@@ -13,13 +14,14 @@ use wasmtime::{
 use super::engine::Profile;
 use super::host_function::{self, Installable, Shape};
 use super::program::Program;
+use super::stripes::{self, Colouring};
 use super::{ticker, trap};
-use crate::backend::{Execute, MAX_PARAMS, Machine, Signature, Target};
+use crate::backend::{Execute, MAX_PARAMS, Machine, Owned, Signature, Target};
 use crate::module::{BUILTINS, Module};
 use crate::state::State;
-use crate::{Error, Fault, FaultKind, Result, call};
+use crate::{Error, ErrorKind, Fault, FaultKind, Result, call};
 
-type Owned = Box<dyn Machine + Send + Sync>;
+pub const WASM_PAGE: usize = 1 << 16;
 
 pub struct Data {
     state: State,
@@ -30,6 +32,7 @@ pub struct Data {
     /// The exports that have been called, with the number of their parameters. Each has a
     /// [`Shape`].
     functions: Vec<Option<(Func, u8)>>,
+    pub(super) colouring: Option<Colouring>,
 }
 
 pub(crate) fn start(module: &Module, state: State) -> Result<Owned> {
@@ -49,20 +52,43 @@ pub(crate) fn start_once(wasm: &[u8], state: State) -> Result<(Owned, Vec<String
 }
 
 fn instantiate(program: Arc<Program>, state: State) -> Result<Owned> {
+    let mut store = store(program, state, None);
+    populate(&mut store)?;
+    Ok(store)
+}
+
+/// A store with no instance yet.
+pub(super) fn store(
+    program: Arc<Program>,
+    state: State,
+    stripes: Option<&'static Stripes>,
+) -> Box<Store<Data>> {
+    let engine = program.instances.module().engine().clone();
     let data =
-        Data { state, program: program.clone(), instance: None, memory: None, functions: vec![] };
-    let mut store = Box::new(Store::new(program.instances.module().engine(), data));
+        Data { state, program, instance: None, memory: None, functions: vec![], colouring: None };
+    let mut store = Box::new(Store::new(&engine, data));
     store.limiter(|data| &mut data.state);
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|store| {
         store.data().state.check_deadline()?;
         Ok(UpdateDeadline::Continue(1))
     });
+    if let Some(stripes) = stripes {
+        stripes::colour(&mut store, stripes);
+    }
+    store
+}
+
+/// Makes a store's instance. An error of the kind `Full` means that its engine has no slot for it.
+pub(super) fn populate(store: &mut Store<Data>) -> Result<()> {
+    let program = store.data().program.clone();
     // A start function is guest code like any other.
     let instance = call::guarded(&mut *store, |store| {
         program.instances.instantiate(store).map_err(|error| {
             if error.is::<Error>() || error.is::<wasmtime::Trap>() {
                 trap::translate(error)
+            } else if error.is::<wasmtime::PoolConcurrencyLimitError>() {
+                Error::new(ErrorKind::Full, None, error)
             } else {
                 Error::setup(error)
             }
@@ -70,7 +96,37 @@ fn instantiate(program: Arc<Program>, state: State) -> Result<Owned> {
     })?;
     store.data_mut().instance = Some(instance);
     store.data_mut().memory = export(&mut *store, program.memory).and_then(Extern::into_memory);
-    Ok(store)
+    Ok(())
+}
+
+/// The state of a store that got no slot, for another attempt.
+pub(super) fn abandon(store: Store<Data>) -> State {
+    let mut state = store.into_data().state;
+    state.fault = None;
+    state
+}
+
+pub(super) fn grow_to(store: &mut Store<Data>, size: usize) -> Result<()> {
+    let pages = size.saturating_sub(store.memory().0.len()) / WASM_PAGE;
+    match store.data().memory {
+        Some(memory) if pages > 0 => {
+            memory.grow(store, pages as u64).map(drop).map_err(trap::translate)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The reverse of [`Machine::global`].
+pub(super) fn set_global(store: &mut Store<Data>, name: &str, bits: u64) -> Result<()> {
+    let global = store.data().instance.and_then(|instance| instance.get_global(&mut *store, name));
+    let global = global.ok_or_else(|| mismatch(&format!("the global `{name}`")))?;
+    let value = match global.get(&mut *store) {
+        Val::I32(_) => Val::I32(bits as i32),
+        Val::F32(_) => Val::F32(bits as u32),
+        Val::F64(_) => Val::F64(bits),
+        _ => Val::I64(bits.cast_signed()),
+    };
+    global.set(store, value).map_err(Error::setup)
 }
 
 /// A store, or a host function's view of one.
@@ -206,7 +262,13 @@ impl<H: Holder> Execute for H {
         // most one.
         unsafe {
             let slots = slots[..args.len().max(1)].assume_init_mut();
-            func.call_unchecked(self, slots).map_err(trap::translate)?;
+            let result = match self.data().colouring {
+                None => func.call_unchecked(self, slots),
+                Some(_) => {
+                    stripes::call(self.as_context_mut(), |store| func.call_unchecked(store, slots))
+                }
+            };
+            result.map_err(trap::translate)?;
             Ok(slots[0].get_u64())
         }
     }

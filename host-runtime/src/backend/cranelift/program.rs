@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use wasmtime::{ExternType, InstancePre, Linker, ModuleExport, bail};
+use wasmtime::{Engine, ExternType, InstancePre, Linker, ModuleExport, bail};
 
 use super::engine::Profile;
 use super::host_function;
@@ -48,6 +48,16 @@ impl Program {
         Ok(program)
     }
 
+    /// The same code in another engine of the same profile.
+    pub fn copy_to(&self, engine: &Engine, module: &Module) -> wasmtime::Result<Arc<Self>> {
+        stacker::maybe_grow(COMPILER_STACK / 2, COMPILER_STACK, || {
+            let code = self.instances.module().serialize()?;
+            // SAFETY: Wasmtime has just made these bytes.
+            let compiled = unsafe { wasmtime::Module::deserialize(engine, code) }?;
+            Self::link(&compiled, module.exports(), module.imports)
+        })
+    }
+
     pub fn link(
         module: &wasmtime::Module,
         functions: impl Iterator<Item = &'static str>,
@@ -81,6 +91,11 @@ impl Program {
             stack_pointer: module.get_export_index(STACK_POINTER),
         }))
     }
+}
+
+pub fn wasm(module: &Module) -> &'static [u8] {
+    let Form::Wasm(wasm, _) = module.code.0;
+    wasm
 }
 
 fn load(module: &Module, profile: Profile) -> wasmtime::Result<wasmtime::Module> {

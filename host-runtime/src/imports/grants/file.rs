@@ -1,13 +1,14 @@
 //! A granted regular file. The host's own position in it is never used.
 
 use std::io::{IoSlice, IoSliceMut};
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use wasi_common::WasiFile;
 use wasi_common::file::FdFlags;
 use wasi_common::sync::file::File;
 
 use super::forward;
+use crate::cancel::Patience;
 use crate::imports::descriptors::{Access, Resource, Status};
 use crate::imports::wasi::Failure;
 
@@ -43,11 +44,11 @@ impl Resource for Regular {
         Ok(Some(Status { size: status.size, modified }))
     }
 
-    fn read(&self, into: &mut [u8], at: u64, _: Option<Instant>) -> Result<usize, Failure> {
+    fn read(&self, into: &mut [u8], at: u64, _: Patience<'_>) -> Result<usize, Failure> {
         Ok(forward(self.file.read_vectored_at(&mut [IoSliceMut::new(into)], at))? as usize)
     }
 
-    fn write(&self, bytes: &[u8], at: u64, _: Option<Instant>) -> Result<usize, Failure> {
+    fn write(&self, bytes: &[u8], at: u64, _: Patience<'_>) -> Result<usize, Failure> {
         let bytes = match self.max()?.saturating_sub(at) {
             0 => return Err(Failure::TOO_LARGE),
             room => &bytes[..room.min(bytes.len() as u64) as usize],

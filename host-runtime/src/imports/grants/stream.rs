@@ -6,14 +6,14 @@
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
 
 use wasi_common::WasiFile;
 use wasi_common::pipe::{ReadPipe, WritePipe};
 
 use super::forward;
+use crate::cancel::Patience;
 use crate::imports::descriptors::{Access, Resource, Status};
 use crate::imports::wasi::Failure;
 
@@ -61,8 +61,8 @@ impl Stream {
 }
 
 impl State {
-    fn run(&mut self, job: Job, deadline: Option<Instant>) -> Outcome {
-        if deadline.is_none() {
+    fn run(&mut self, job: Job, patience: Patience<'_>) -> Outcome {
+        if patience.deadline.is_none() {
             return perform(&*self.pipe, job);
         }
         let (jobs, _) = match &self.worker {
@@ -71,14 +71,16 @@ impl State {
         };
         jobs.send(job).map_err(|_| Failure::IO)?;
         self.busy = true;
-        self.wait(deadline)
+        self.wait(patience)
     }
 
-    fn wait(&mut self, deadline: Option<Instant>) -> Outcome {
+    fn wait(&mut self, patience: Patience<'_>) -> Outcome {
         let (_, outcomes) = self.worker.as_ref().ok_or(Failure::IO)?;
-        let outcome = match deadline {
-            Some(end) => outcomes.recv_timeout(end.saturating_duration_since(Instant::now())).ok(),
-            None => outcomes.recv().ok(),
+        let outcome = loop {
+            match patience.step().map(|step| outcomes.recv_timeout(step)) {
+                Some(Err(RecvTimeoutError::Timeout)) => {}
+                other => break other.and_then(Result::ok),
+            }
         };
         self.busy = outcome.is_none();
         outcome.ok_or(Failure::IO)?
@@ -116,27 +118,27 @@ impl Resource for Stream {
         Ok(None)
     }
 
-    fn read(&self, into: &mut [u8], _: u64, deadline: Option<Instant>) -> Result<usize, Failure> {
+    fn read(&self, into: &mut [u8], _: u64, patience: Patience<'_>) -> Result<usize, Failure> {
         let state = &mut *self.lock();
         if state.busy {
-            state.unread = state.wait(deadline)?.into();
+            state.unread = state.wait(patience)?.into();
         } else if state.unread.is_empty() {
-            state.unread = state.run(Job::Read(into.len()), deadline)?.into();
+            state.unread = state.run(Job::Read(into.len()), patience)?.into();
         }
         state.unread.read(into).map_err(|_| Failure::IO)
     }
 
-    fn write(&self, bytes: &[u8], _: u64, deadline: Option<Instant>) -> Result<usize, Failure> {
+    fn write(&self, bytes: &[u8], _: u64, patience: Patience<'_>) -> Result<usize, Failure> {
         let state = &mut *self.lock();
         if state.busy {
-            state.wait(deadline)?;
+            state.wait(patience)?;
         }
         let count = match state.room {
             0 => return Err(Failure::TOO_LARGE),
             room => room.min(bytes.len() as u64) as usize,
         };
         state.room -= count as u64;
-        state.run(Job::Write(bytes[..count].to_vec()), deadline).map(|_| count)
+        state.run(Job::Write(bytes[..count].to_vec()), patience).map(|_| count)
     }
 
     fn set_size(&self, _: u64) -> Result<(), Failure> {

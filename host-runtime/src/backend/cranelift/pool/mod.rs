@@ -1,0 +1,125 @@
+//! Pools on Wasmtime's pooling allocator.
+//!
+//! Each tenant is a new store and a new instance, so that Wasmtime itself resets globals, tables
+//! and memory. An engine's slots are fixed when it is made, so a pool grows by more engines.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
+mod pages;
+mod restore;
+mod slab;
+mod survey;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use wasmify_mpk::__private::{Claim, Stripes, next_slab};
+
+use self::restore::Restore;
+use self::slab::{Admission, Berth, Slab};
+use self::survey::Survey;
+use super::engine::Profile;
+use super::stripes;
+use crate::backend::{Census, Machine, Occupied, Slots};
+use crate::module::Module;
+use crate::state::State;
+use crate::{Error, Limits, PoolOptions, Result};
+
+/// What all slabs of a pool have in common.
+struct Plan {
+    module: &'static Module,
+    survey: Survey,
+    limits: Limits,
+    keep_resident: usize,
+    stripes: Option<&'static Stripes>,
+    restore: Option<Restore>,
+    retired: AtomicU64,
+}
+
+struct Slabs {
+    plan: Arc<Plan>,
+    capacity: usize,
+    slabs: RwLock<Vec<Arc<Slab>>>,
+}
+
+/// `model` is an instance that has been set up if `prepared`, and else only started.
+pub(crate) fn slots(
+    module: &'static Module,
+    options: &PoolOptions,
+    model: &mut dyn Machine,
+    prepared: bool,
+) -> Result<Box<dyn Slots>> {
+    let survey = Survey::of(module).map_err(Error::setup)?;
+    let stripes = options.mpk.choose(|| match survey.has_exceptions {
+        // Such a slot's image is mapped again and again, and has no colour for a moment each time.
+        true => Err("Wasmtime's do not suit a library with `setjmp` or exceptions".to_owned()),
+        false => stripes::get(),
+    })?;
+    let plan = Plan {
+        module,
+        limits: model.state().limits.clone(),
+        keep_resident: options.keep_resident,
+        stripes,
+        restore: prepared.then(|| Restore::new(module, &survey, model)).transpose()?,
+        survey,
+        retired: AtomicU64::new(0),
+    };
+    Ok(Box::new(Slabs { plan: Arc::new(plan), capacity: options.capacity, slabs: <_>::default() }))
+}
+
+impl Slots for Slabs {
+    fn take(&self, mut state: State) -> Result<Occupied> {
+        let profile = Profile::of(&state.limits);
+        loop {
+            let vacant = vacancy(&self.read(), profile);
+            match vacant.map_or_else(|| self.grow(profile), Ok)?.admit(state)? {
+                Admission::Done(occupied) => return Ok(occupied),
+                Admission::Lost(back) => state = *back,
+            }
+        }
+    }
+
+    fn trim(&self) {
+        let unused: Vec<_> = self.write().extract_if(.., |slab| slab.is_unused()).collect();
+        drop(unused);
+        let slabs = self.read().clone();
+        slabs.iter().for_each(Slab::trim);
+    }
+
+    fn census(&self) -> Census {
+        Census {
+            slots: self.read().iter().map(|slab| slab.warm()).sum(),
+            stripes: self.plan.stripes.map_or(0, Stripes::count),
+            retired: self.plan.retired.load(Relaxed),
+        }
+    }
+}
+
+impl Slabs {
+    #[cold]
+    fn grow(&self, profile: Profile) -> Result<Berth> {
+        let mut slabs = self.write();
+        slabs.retain(|slab| !slab.is_retired());
+        if let Some(berth) = vacancy(&slabs, profile) {
+            return Ok(berth);
+        }
+        let made = slabs.iter().filter(|slab| slab.profile == profile).map(|slab| slab.count).sum();
+        let count = next_slab(made, self.capacity, self.plan.stripes.map_or(1, Stripes::count));
+        slabs.push(Claim::most(count, |count| Slab::new(&self.plan, profile, count))?);
+        vacancy(&slabs, profile).ok_or_else(|| Error::setup("a new slab has no room"))
+    }
+
+    fn read(&self) -> RwLockReadGuard<'_, Vec<Arc<Slab>>> {
+        self.slabs.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Vec<Arc<Slab>>> {
+        self.slabs.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Older slabs come first, so that the newer ones empty when the load falls.
+fn vacancy(slabs: &[Arc<Slab>], profile: Profile) -> Option<Berth> {
+    slabs.iter().filter(|slab| slab.profile == profile).find_map(Slab::berth)
+}

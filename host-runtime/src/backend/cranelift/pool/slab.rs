@@ -1,0 +1,261 @@
+//! One engine with a pooling allocator, and the count of its slots.
+
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use wasmify_mpk::__private::{Claim, Stripe};
+use wasmtime::{Enabled, PoolingAllocationConfig, Store};
+
+use super::super::engine::Profile;
+use super::super::instance::{self, Data, WASM_PAGE};
+use super::super::program::Program;
+use super::super::stripes;
+use super::{Plan, pages};
+use crate::backend::slots::no_slot;
+use crate::backend::{Machine, Occupied, Owned, Place};
+use crate::imports::Wasi;
+use crate::state::State;
+use crate::{Error, ErrorKind, Result};
+
+/// Wasmtime's reservation for a memory, and its guard region.
+const REACH: u64 = (4 << 30) + (32 << 20);
+/// Room in a table for callbacks.
+const CALLBACKS: usize = 16_384;
+/// An engine's own mappings: its code, its tables and its guard regions.
+const ENGINE_MAPPINGS: usize = 16;
+/// Wasmtime gives each new store the next colour, even if that colour's slots are all taken.
+const STRIPED_ATTEMPTS: usize = 1000;
+
+pub struct Slab {
+    plan: Arc<Plan>,
+    program: Arc<Program>,
+    pub profile: Profile,
+    pub count: usize,
+    /// The size of the module's initial memory, which Wasmtime maps its image into.
+    initial: usize,
+    used: AtomicUsize,
+    /// The most slots in use at once since the last trim.
+    peak: AtomicUsize,
+    /// The same since idle slots last gave their pages back.
+    warm: AtomicUsize,
+    /// One of its slots is in an unknown state, and Wasmtime cannot be told which.
+    retired: AtomicBool,
+    /// Instances whose slots Wasmtime must not have back before the slab goes.
+    stuck: Mutex<Vec<Owned>>,
+    /// Whether it has ever held an instance.
+    proven: AtomicBool,
+    _claim: Claim,
+}
+
+/// The right to one of a slab's slots. It must outlive the store that is in it.
+pub struct Berth {
+    slab: Arc<Slab>,
+    stripe: Option<Stripe>,
+}
+
+pub enum Admission<T = Occupied> {
+    Done(T),
+    /// The slot has been lost, to a destructor that panicked, and another slab must be tried.
+    Lost(Box<State>),
+}
+
+impl Slab {
+    pub fn new(plan: &Arc<Plan>, profile: Profile, count: usize) -> Result<Arc<Self>> {
+        let ordinary = Program::of(plan.module, profile).map_err(Error::setup)?;
+        let needs = ordinary.instances.module().resources_required();
+        let elements = needs.max_initial_table_size.unwrap_or(0) as usize + CALLBACKS;
+        let memories =
+            count * (needs.num_memories as usize + usize::from(plan.survey.has_exceptions));
+        let tables = count * needs.num_tables as usize;
+
+        let keys = plan.stripes.map_or(1, |stripes| stripes.count());
+        let stride = REACH.div_ceil(keys.min(count) as u64).max(slot_size(plan) as u64);
+        let bytes = (memories as u64 - 1) * stride + REACH + (tables * elements * 8) as u64;
+        // A memory has zeros, the image, zeros and a closed rest, and an overlay splits one more.
+        let each =
+            if plan.restore.as_ref().is_some_and(|it| it.mapped().is_some()) { 6 } else { 4 };
+        let claim = Claim::new(bytes, memories * each + ENGINE_MAPPINGS).map_err(no_slot)?;
+
+        // Without the scan, Wasmtime would write to all that it keeps, touched or not.
+        let keep = usize::from(PoolingAllocationConfig::is_pagemap_scan_available());
+        let mut pooling = PoolingAllocationConfig::new();
+        pooling
+            .total_core_instances(count as u32)
+            .total_gc_heaps(if plan.survey.has_exceptions { count as u32 } else { 0 })
+            .total_memories(memories as u32)
+            .total_tables(tables as u32)
+            .max_memories_per_module(needs.num_memories)
+            .max_tables_per_module(needs.num_tables)
+            .max_unused_warm_slots(memories as u32)
+            .max_core_instance_size(1 << 30)
+            .max_memory_size(slot_size(plan))
+            .table_elements(elements)
+            .linear_memory_keep_resident(keep * plan.keep_resident.min(slot_size(plan)))
+            .table_keep_resident(64 << 10)
+            .pagemap_scan(Enabled::Auto)
+            .memory_protection_keys(if keys > 1 { Enabled::Yes } else { Enabled::No })
+            .max_memory_protection_keys(keys);
+        let engine = stripes::keeping_rights(plan.stripes, || profile.pooled_engine(pooling));
+        let engine = engine.map_err(|error| {
+            Error::new(ErrorKind::Full, None, format_args!("no room for an instance: {error:#}"))
+        })?;
+        let slab = Arc::new(Self {
+            plan: plan.clone(),
+            program: ordinary.copy_to(&engine, plan.module).map_err(Error::setup)?,
+            profile,
+            count,
+            initial: needs.max_initial_memory_size.unwrap_or(0) as usize * WASM_PAGE,
+            used: 0.into(),
+            peak: 0.into(),
+            warm: 0.into(),
+            retired: false.into(),
+            stuck: Mutex::default(),
+            proven: false.into(),
+            _claim: claim,
+        });
+        if plan.stripes.is_some() {
+            // Wasmtime maps a slot's image on its first use, and colours it a moment later. That
+            // must be over before any neighbour runs.
+            slab.release_idle(count)?;
+        }
+        Ok(slab)
+    }
+
+    pub fn berth(self: &Arc<Self>) -> Option<Berth> {
+        let berth = self.reserve()?;
+        let used = self.used.load(Relaxed);
+        if used > self.peak.load(Relaxed) {
+            self.peak.fetch_max(used, Relaxed);
+            self.warm.fetch_max(used, Relaxed);
+        }
+        Some(berth)
+    }
+
+    fn reserve(self: &Arc<Self>) -> Option<Berth> {
+        let one_more = |used| (used < self.count && !self.is_retired()).then_some(used + 1);
+        self.used.fetch_update(SeqCst, SeqCst, one_more).ok()?;
+        Some(Berth { slab: self.clone(), stripe: None })
+    }
+
+    pub fn warm(&self) -> usize {
+        self.warm.load(Relaxed)
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.retired.load(SeqCst)
+    }
+
+    /// Whether it has had no tenant since the last trim.
+    pub fn is_unused(&self) -> bool {
+        self.peak.load(Relaxed) == 0 || self.is_retired()
+    }
+
+    pub fn trim(self: &Arc<Self>) {
+        let used = self.used.load(SeqCst);
+        let (peak, warm) = (self.peak.swap(used, Relaxed), self.warm());
+        if peak < warm {
+            // Wasmtime hands out the slots that were used last, within each colour.
+            let idle = if self.plan.stripes.is_some() { self.count } else { warm };
+            if self.release_idle(idle.saturating_sub(used)).is_ok() {
+                self.warm.store(peak.max(self.peak.load(Relaxed)), Relaxed);
+            }
+        }
+    }
+
+    /// Makes up to `count` free slots give their pages back. Wasmtime shows a slot only to an
+    /// instance that is in it.
+    fn release_idle(self: &Arc<Self>, count: usize) -> Result<()> {
+        let mut held = Vec::new();
+        for berth in std::iter::from_fn(|| self.reserve()).take(count) {
+            let state = State::new(self.plan.limits.clone(), Wasi::new(Arc::default()));
+            let Admission::Done(mut store) = berth.store(state)? else { break };
+            // SAFETY: that is the size that the allocator was given.
+            unsafe { pages::release(store.memory_mut().0, slot_size(&self.plan)) };
+            held.push((store, berth));
+        }
+        Ok(())
+    }
+
+    fn retire(&self) {
+        self.retired.store(true, SeqCst);
+        self.plan.retired.fetch_add(1, Relaxed);
+        tracing::error!("a slot cannot be wiped, and is retired");
+    }
+}
+
+fn slot_size(plan: &Plan) -> usize {
+    plan.limits.memory.next_multiple_of(WASM_PAGE)
+}
+
+impl Berth {
+    /// An instance in the snapshot's state.
+    pub fn admit(mut self, state: State) -> Result<Admission> {
+        let mut store = match self.store(state)? {
+            Admission::Done(store) => store,
+            Admission::Lost(state) => return Ok(Admission::Lost(state)),
+        };
+        let plan = &self.slab.plan;
+        let restored = stripes::of(&mut store).and_then(|stripe| {
+            self.stripe = stripe;
+            plan.restore.as_ref().map_or(Ok(()), |restore| restore.apply(&mut store, stripe))
+        });
+        let occupied = Occupied { machine: store, place: Some(Box::new(self)) };
+        if let Err(error) = restored {
+            occupied.vacate();
+            return Err(error);
+        }
+        Ok(Admission::Done(occupied))
+    }
+
+    fn store(&self, mut state: State) -> Result<Admission<Box<Store<Data>>>> {
+        let Slab { plan, program, proven, .. } = &*self.slab;
+        for _ in 0..if plan.stripes.is_some() { STRIPED_ATTEMPTS } else { 1 } {
+            let mut store = instance::store(program.clone(), state, plan.stripes);
+            match instance::populate(&mut store) {
+                Ok(()) if proven.load(Relaxed) => return Ok(Admission::Done(store)),
+                Ok(()) => {
+                    proven.store(true, Relaxed);
+                    return Ok(Admission::Done(store));
+                }
+                Err(error) if error.kind() == ErrorKind::Full => state = instance::abandon(*store),
+                Err(error) => return Err(error),
+            }
+        }
+        if !proven.load(Relaxed) {
+            return Err(Error::setup("the module needs more than a slot of a pool has"));
+        }
+        self.slab.retire();
+        Ok(Admission::Lost(Box::new(state)))
+    }
+
+    /// Undoes a mapping of ours over a part of the memory, and says whether it could.
+    fn clear(&self, memory: &mut [u8], part: Range<usize>) -> bool {
+        let pages = memory.get_mut(part.clone()).filter(|_| part.start >= self.slab.initial);
+        pages.is_some_and(|pages| pages::clear(pages, self.stripe).is_ok())
+    }
+}
+
+impl Place for Berth {
+    fn vacate(self: Box<Self>, mut machine: Owned) {
+        let (memory, state) = machine.memory_mut();
+        let overlay = self.slab.plan.restore.as_ref().and_then(|restore| restore.mapped());
+        // A memory that could not grow to the snapshot's size has no overlay.
+        let overlay = overlay.filter(|overlay| overlay.end <= memory.len());
+        if overlay.into_iter().chain(state.remapped.take()).all(|part| self.clear(memory, part)) {
+            drop(machine);
+        } else {
+            self.slab.retire();
+            self.slab.stuck.lock().unwrap_or_else(PoisonError::into_inner).push(machine);
+        }
+    }
+}
+
+impl Drop for Berth {
+    fn drop(&mut self) {
+        self.slab.used.fetch_sub(1, SeqCst);
+    }
+}

@@ -1,0 +1,59 @@
+//! What a pool needs of a back end.
+
+use std::io;
+
+use super::Machine;
+use crate::state::State;
+use crate::{Error, ErrorKind, Result};
+
+/// An instance that its holder owns.
+pub(crate) type Owned = Box<dyn Machine + Send + Sync>;
+
+/// The memories of one pool. The pool sees to its capacity.
+pub(crate) trait Slots: Send + Sync {
+    /// An instance with the memory, globals and tables that the pool's instances start with.
+    fn take(&self, state: State) -> Result<Occupied>;
+
+    /// Gives back the memory of slots that have not been used since the last call.
+    fn trim(&self);
+
+    fn census(&self) -> Census;
+}
+
+/// For [`PoolStats`](crate::PoolStats).
+pub(crate) struct Census {
+    pub slots: usize,
+    pub stripes: usize,
+    pub retired: u64,
+}
+
+/// An instance, and its slot if dropping the instance is not all that the slot needs.
+pub(crate) struct Occupied {
+    pub machine: Owned,
+    pub place: Option<Box<dyn Place>>,
+}
+
+pub(crate) trait Place: Send + Sync {
+    /// Drops the instance that was in this slot, and leaves nothing of it for the next.
+    fn vacate(self: Box<Self>, machine: Owned);
+}
+
+impl Occupied {
+    #[inline]
+    pub fn vacate(self) {
+        if let Some(place) = self.place {
+            place.vacate(self.machine);
+        }
+    }
+}
+
+/// The error for a slot that the budget or the system has no room for.
+#[cold]
+pub(super) fn no_slot(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::QuotaExceeded | io::ErrorKind::OutOfMemory => {
+            Error::new(ErrorKind::Full, None, format_args!("no room for an instance: {error}"))
+        }
+        _ => Error::setup(error),
+    }
+}

@@ -1,0 +1,44 @@
+//! Stopping a guest from another thread, and waiting on its behalf in a way that notices.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+/// How often a guest that waits in an import looks whether it has been cancelled.
+const LOOK: Duration = Duration::from_millis(5);
+
+/// Once set, it ends every call of its instance. That instance must have a deadline, however far
+/// off, since only such calls can be interrupted.
+#[derive(Default)]
+pub(crate) struct Cancel(AtomicBool);
+
+impl Cancel {
+    #[cfg(feature = "tokio")]
+    pub fn set(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+/// How long the running call may wait for something.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience<'a> {
+    pub deadline: Option<Instant>,
+    pub cancel: Option<&'a Cancel>,
+}
+
+impl Patience<'_> {
+    /// How long to wait before asking again, or `None` if the call must end.
+    pub fn step(self) -> Option<Duration> {
+        let left = match self.deadline {
+            Some(end) => end.checked_duration_since(Instant::now())?,
+            None => Duration::MAX,
+        };
+        match self.cancel {
+            Some(cancel) => (!cancel.is_set()).then(|| left.min(LOOK)),
+            None => Some(left),
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! A pool's instances for tokio tasks.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::Instrument;
+
+use super::{Pool, Seat};
+use crate::cancel::Cancel;
+use crate::context::Wraps;
+use crate::sandbox::{Setup, Tenant};
+use crate::{Buffer, Error, Fault, Frozen, Result, Sandbox};
+
+/// The deadline of an instance that needs one only so that it can be cancelled.
+const FAR_OFF: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+/// A memory up to this size is wiped in a few milliseconds at worst.
+const QUICK_TO_WIPE: usize = 32 << 20;
+
+/// One of a pool's instances, which a task calls without stalling its executor.
+///
+/// Dropping it returns the slot.
+pub struct Lease<L: ?Sized> {
+    /// `None` while it runs, and for good if that run has not ended well.
+    held: Option<Held<L>>,
+    cancel: Arc<Cancel>,
+}
+
+enum Held<L: ?Sized> {
+    /// Starting an instance may run guest code, so that too waits for a blocking thread.
+    Unstarted(Seat, Setup),
+    Started(Sandbox<L>),
+}
+
+impl<L: Wraps + ?Sized + 'static> Pool<L> {
+    /// Awaits an instance, in order of arrival. Dropping the future gives up its turn.
+    pub async fn acquire(&self) -> Lease<L> {
+        if !self.shared.gate.try_enter() {
+            let (_waiting, span) = self.shared.counters.wait();
+            self.shared.gate.enter().instrument(span).await;
+        }
+        self.lease()
+    }
+
+    /// An instance, or an error of the kind [`Full`](crate::ErrorKind::Full) at once.
+    pub fn try_acquire(&self) -> Result<Lease<L>> {
+        if self.shared.gate.try_enter() { Ok(self.lease()) } else { Err(self.shared.full()) }
+    }
+
+    /// An instance, or an error of the kind [`Full`](crate::ErrorKind::Full) after `timeout`.
+    pub async fn acquire_timeout(&self, timeout: Duration) -> Result<Lease<L>> {
+        tokio::time::timeout(timeout, self.acquire()).await.map_err(|_| self.shared.full())
+    }
+
+    /// The caller must have entered the gate.
+    fn lease(&self) -> Lease<L> {
+        let (seat, mut setup) = (Seat::new(self.shared.clone()), self.setup.clone());
+        setup.limits.deadline.get_or_insert(FAR_OFF);
+        Lease { held: Some(Held::Unstarted(seat, setup)), cancel: Arc::default() }
+    }
+}
+
+impl<L: Wraps + ?Sized + 'static> Lease<L> {
+    /// Runs `work` on one of tokio's blocking threads. A panic in it goes on from here.
+    ///
+    /// Dropping the future stops the guest with a [`Cancelled`](crate::FaultKind::Cancelled)
+    /// fault, and ends the lease. The slot returns once `work` has.
+    pub async fn run<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Sandbox<L>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        struct CancelOnDrop<'a>(&'a Cancel);
+        impl Drop for CancelOnDrop<'_> {
+            fn drop(&mut self) {
+                self.0.set();
+            }
+        }
+
+        let (held, cancel) = (self.held.take().ok_or_else(ended)?, self.cancel.clone());
+        let guard = CancelOnDrop(&self.cancel);
+        let running = tokio::task::spawn_blocking(move || {
+            let mut sandbox = match held {
+                _ if cancel.is_set() => return (None, Err(ended())),
+                Held::Started(sandbox) => sandbox,
+                Held::Unstarted(seat, setup) => match seat.start(&setup, Some(cancel.clone())) {
+                    Ok(instance) => Sandbox::new_in(instance, Some(seat), setup.module),
+                    Err(error) => return (Some(Held::Unstarted(seat, setup)), Err(error)),
+                },
+            };
+            let span = sandbox.tenant.seat.as_ref().map(|seat| seat.span.clone().entered());
+            let result = work(&mut sandbox);
+            drop(span);
+            ((!cancel.is_set()).then_some(Held::Started(sandbox)), result)
+        });
+        let outcome = running.await;
+        std::mem::forget(guard);
+        match outcome.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok((held, result)) => {
+                self.held = held;
+                result
+            }
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down.
+            Err(Err(_)) => Err(ended()),
+        }
+    }
+
+    /// As [`Sandbox::freeze`], for a buffer that [`run`](Self::run) has returned.
+    pub fn freeze(mut self, buffer: Buffer) -> Result<Frozen> {
+        match self.held.take().ok_or_else(ended)? {
+            Held::Started(sandbox) => Sandbox::freeze(sandbox, buffer),
+            Held::Unstarted(..) => Err(Error::invalid("the buffer belongs to another sandbox")),
+        }
+    }
+}
+
+fn ended() -> Error {
+    Fault::cancelled().into()
+}
+
+/// Drops an instance where that cannot stall an executor.
+pub(crate) fn dismiss(tenant: Tenant) {
+    if tenant.context().machine().memory().0.len() > QUICK_TO_WIPE
+        && let Ok(runtime) = tokio::runtime::Handle::try_current()
+    {
+        runtime.spawn_blocking(|| drop(tenant));
+    }
+}
+
+impl<L: ?Sized> Drop for Lease<L> {
+    fn drop(&mut self) {
+        if let Some(Held::Started(sandbox)) = self.held.take() {
+            dismiss(sandbox.tenant);
+        }
+    }
+}
+
+impl<L: ?Sized> fmt::Debug for Lease<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lease").field("ended", &self.held.is_none()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,163 @@
+//! Instances that are used once each, in memory that is used again and again.
+
+mod gate;
+mod janitor;
+#[cfg(feature = "tokio")]
+mod lease;
+mod options;
+mod seat;
+mod snapshot;
+mod stats;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+#[cfg(feature = "tokio")]
+pub use lease::Lease;
+#[cfg(feature = "tokio")]
+pub(crate) use lease::dismiss;
+pub use options::{Mpk, PoolOptions};
+pub(crate) use seat::Seat;
+pub use stats::PoolStats;
+
+use self::gate::Gate;
+use self::snapshot::Snapshot;
+use self::stats::Counters;
+use crate::backend::{self, Slots};
+use crate::canonical::Factory;
+use crate::context::Wraps;
+use crate::sandbox::Setup;
+use crate::{Accepts, Error, ErrorKind, Limits, Result, Sandbox};
+
+/// Hands out instances that have never seen another tenant's data, and takes them back wiped.
+///
+/// [`Builder::pool`](crate::Builder::pool) makes one. A clone shares its slots and its capacity.
+/// Dropping a sandbox returns its slot.
+pub struct Pool<L: ?Sized> {
+    shared: Arc<Shared>,
+    setup: Setup,
+    library: PhantomData<fn(&L)>,
+}
+
+struct Shared {
+    options: PoolOptions,
+    /// The most memory that a slot holds.
+    memory: usize,
+    gate: Gate,
+    slots: Box<dyn Slots>,
+    snapshot: Option<Snapshot>,
+    counters: Counters,
+}
+
+/// A user's set-up, whose result every instance starts with.
+pub(crate) type Prepare<'a, L> = &'a mut dyn FnMut(&mut L) -> Result<()>;
+
+impl<L: Wraps + ?Sized> Pool<L> {
+    pub(crate) fn new(
+        setup: Setup,
+        options: PoolOptions,
+        prepare: Option<Prepare<'_, L>>,
+    ) -> Result<Self> {
+        if options.capacity == 0 {
+            return Err(Error::setup("a pool needs a capacity of at least 1"));
+        }
+        let (mut model, snapshot) = Snapshot::take(&setup, &options, prepare)?;
+        let slots = backend::slots(setup.module, &options, &mut *model, snapshot.is_some())?;
+        drop(model);
+        let (memory, gate) = (setup.limits.memory, Gate::new(options.capacity));
+        let counters = Counters::default();
+        let shared = Arc::new(Shared { options, memory, gate, slots, snapshot, counters });
+        janitor::watch(&shared)?;
+        Ok(Self { shared, setup, library: PhantomData })
+    }
+
+    /// An instance. If the pool is full, this waits for one, in order of arrival.
+    pub fn get(&self) -> Result<Sandbox<L>> {
+        self.get_timeout(Duration::MAX)
+    }
+
+    /// An instance, or an error of the kind [`ErrorKind::Full`] at once.
+    pub fn try_get(&self) -> Result<Sandbox<L>> {
+        self.get_timeout(Duration::ZERO)
+    }
+
+    /// An instance, or an error of the kind [`ErrorKind::Full`] after `timeout`.
+    pub fn get_timeout(&self, timeout: Duration) -> Result<Sandbox<L>> {
+        let shared = &self.shared;
+        let admitted = shared.gate.try_enter()
+            || !timeout.is_zero() && {
+                let (_waiting, span) = shared.counters.wait();
+                span.in_scope(|| shared.gate.enter().block(Instant::now().checked_add(timeout)))
+            };
+        if !admitted {
+            return Err(shared.full());
+        }
+        let seat = Seat::new(shared.clone());
+        Ok(Sandbox::new_in(seat.start(&self.setup, None)?, Some(seat), self.setup.module))
+    }
+
+    /// The same pool, for instances with other limits, such as one tenant's. Their memory cannot
+    /// exceed the pool's own limit.
+    pub fn with_limits(&self, limits: Limits) -> Result<Self> {
+        let (wanted, most) = (limits.memory, self.shared.memory);
+        if wanted > most {
+            return Err(Error::setup(format_args!(
+                "the memory limit of {wanted} bytes is above the pool's {most}; raise the pool's"
+            )));
+        }
+        Ok(self.with(Setup { limits, ..self.setup.clone() }))
+    }
+
+    /// The same pool, for instances with these grants in place of the pool's own.
+    #[cfg(feature = "grants")]
+    pub fn with_grants(&self, grants: crate::Grants) -> Result<Self> {
+        Ok(self.with(Setup { granted: Arc::new(grants.check()?), ..self.setup.clone() }))
+    }
+
+    /// The same pool, for instances that call a clone of this host.
+    #[must_use]
+    pub fn with_host<H: Clone + Send + 'static>(&self, host: H) -> Self
+    where
+        L: Accepts<H>,
+    {
+        self.with(Setup { hosts: Some(Factory::cloning::<L, H>(host)), ..self.setup.clone() })
+    }
+}
+
+impl<L: ?Sized> Pool<L> {
+    /// What the pool holds and has done, with its clones.
+    pub fn stats(&self) -> PoolStats {
+        PoolStats::of(&self.shared)
+    }
+
+    fn with(&self, setup: Setup) -> Self {
+        Self { shared: self.shared.clone(), setup, library: PhantomData }
+    }
+}
+
+impl Shared {
+    #[cold]
+    fn full(&self) -> Error {
+        let capacity = self.options.capacity;
+        self.counters.refuse(Error::new(
+            ErrorKind::Full,
+            None,
+            format_args!("the pool is full: all of its {capacity} instances are in use"),
+        ))
+    }
+}
+
+impl<L: ?Sized> Clone for Pool<L> {
+    fn clone(&self) -> Self {
+        self.with(self.setup.clone())
+    }
+}
+
+impl<L: ?Sized> fmt::Debug for Pool<L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (limits, stats) = (&self.setup.limits, self.stats());
+        f.debug_struct("Pool").field("limits", limits).field("stats", &stats).finish()
+    }
+}

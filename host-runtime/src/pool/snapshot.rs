@@ -1,0 +1,73 @@
+//! The host's side of a snapshot. Memory and globals are the back end's.
+
+use super::{PoolOptions, Prepare};
+use crate::backend::{self, Owned};
+use crate::canonical::Handles;
+use crate::context::Wraps;
+use crate::imports::Wasi;
+use crate::memory::Owner;
+use crate::module::Builtin;
+use crate::sandbox::Setup;
+use crate::state::State;
+use crate::{Context, Error, Result, call};
+
+pub struct Snapshot {
+    owner: Owner,
+    stack_pointer: Option<u32>,
+    wasi: Wasi,
+    handles: Handles,
+}
+
+impl Snapshot {
+    /// The instance that the pool's are to be like. Without a snapshot it has only been started,
+    /// and each of them runs its constructors for itself.
+    pub fn take<L: Wraps + ?Sized>(
+        setup: &Setup,
+        options: &PoolOptions,
+        prepare: Option<Prepare<'_, L>>,
+    ) -> Result<(Owned, Option<Self>)> {
+        let mut state = setup.state()?;
+        state.owner = Owner::of_snapshot();
+        let mut model = backend::start(setup.module, state)?;
+        // Constructors are left for run time only if their result differs from run to run.
+        if prepare.is_none() && (options.heap == 0 || model.has_export(Builtin::Initialize as u32))
+        {
+            return Ok((model, None));
+        }
+        let cx = Context::new_mut(&mut *model);
+        call::initialize(cx)?;
+        prepare.map_or(Ok(()), |prepare| prepare(L::wrap_mut(cx)))?;
+        if options.heap > 0 {
+            cx.release_pending()?;
+            drop(cx.alloc_unset::<u8>(options.heap)?);
+        }
+        cx.release_pending()?;
+
+        let state = cx.state_mut();
+        if state.wasi.drew_entropy() && !options.share_entropy {
+            return Err(Error::setup(
+                "the library has drawn random bytes before the snapshot, and every instance would \
+                 share them; draw them in each instance, or allow it with `share_entropy`",
+            ));
+        }
+        let handles = state.world.handles().filter(|_| state.callbacks().is_empty());
+        let handles = handles.ok_or_else(|| {
+            Error::setup(
+                "a snapshot cannot hold a callback or a resource of the host's, since instances \
+                 would share it; make it in each instance",
+            )
+        })?;
+        let (owner, stack_pointer) = (state.owner, state.idle_stack_pointer);
+        let mut wasi = Wasi::new(state.wasi.granted());
+        wasi.resume(&state.wasi);
+        Ok((model, Some(Self { owner, stack_pointer, wasi, handles })))
+    }
+
+    /// Makes a new instance's state that of the snapshot.
+    pub fn restore(&self, state: &mut State) -> Result<()> {
+        state.owner = state.owner.descended_from(self.owner);
+        state.idle_stack_pointer = self.stack_pointer;
+        state.wasi.resume(&self.wasi);
+        self.handles.restore(state)
+    }
+}

@@ -1,0 +1,99 @@
+//! What a pool counts, and tells `tracing`.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use tracing::Span;
+
+use super::Shared;
+use crate::{Error, Fault};
+
+/// A pool's present state, and its totals since it was made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PoolStats {
+    /// The most instances at a time.
+    pub capacity: usize,
+    /// Instances that are in use now.
+    pub live: usize,
+    /// Callers that wait now.
+    pub waiting: usize,
+    /// Slots that may hold memory now, in use or idle.
+    pub slots: usize,
+    /// The colours of its stripes, or 0 if it has guard regions.
+    pub stripes: usize,
+    /// Instances that have been handed out.
+    pub instances: u64,
+    /// Instances that have come back.
+    pub resets: u64,
+    /// Instances that came back with a fault.
+    pub faults: u64,
+    /// Slots that were given up because they could not be wiped.
+    pub retired: u64,
+    /// Callers that have had to wait.
+    pub waits: u64,
+    /// The time that they have waited, in all.
+    pub waited: Duration,
+    /// Callers that got a [`Full`](crate::ErrorKind::Full) error.
+    pub refused: u64,
+}
+
+#[derive(Default)]
+pub struct Counters {
+    pub instances: AtomicU64,
+    pub resets: AtomicU64,
+    faults: AtomicU64,
+    waits: AtomicU64,
+    waited_micros: AtomicU64,
+    refused: AtomicU64,
+}
+
+/// Adds its lifetime to the time waited.
+pub struct Waiting<'a>(&'a Counters, Instant);
+
+impl PoolStats {
+    pub(super) fn of(shared: &Shared) -> Self {
+        let (counters, capacity) = (&shared.counters, shared.options.capacity);
+        let census = shared.slots.census();
+        Self {
+            capacity,
+            live: capacity - shared.gate.free(),
+            waiting: shared.gate.waiting(),
+            slots: census.slots,
+            stripes: census.stripes,
+            instances: counters.instances.load(Relaxed),
+            resets: counters.resets.load(Relaxed),
+            faults: counters.faults.load(Relaxed),
+            retired: census.retired,
+            waits: counters.waits.load(Relaxed),
+            waited: Duration::from_micros(counters.waited_micros.load(Relaxed)),
+            refused: counters.refused.load(Relaxed),
+        }
+    }
+}
+
+impl Counters {
+    pub fn wait(&self) -> (Waiting<'_>, Span) {
+        self.waits.fetch_add(1, Relaxed);
+        (Waiting(self, Instant::now()), tracing::debug_span!("wait"))
+    }
+
+    pub fn refuse(&self, error: Error) -> Error {
+        self.refused.fetch_add(1, Relaxed);
+        tracing::debug!(%error, "refused");
+        error
+    }
+
+    #[cold]
+    pub fn fault(&self, instance: &Span, fault: &Fault) {
+        self.faults.fetch_add(1, Relaxed);
+        tracing::warn!(parent: instance, kind = ?fault.kind(), %fault, "fault");
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.waited_micros.fetch_add(self.1.elapsed().as_micros() as u64, Relaxed);
+    }
+}

@@ -1,0 +1,171 @@
+//! Protection keys. Every key of this crate comes from [`Key::new`] or [`Stripes::get`], and
+//! nothing here changes a thread's rights to any other key.
+
+#![allow(unsafe_code)]
+
+mod stripes;
+#[cfg_attr(all(target_os = "linux", target_arch = "x86_64"), path = "enabled.rs")]
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "disabled.rs")]
+mod sys;
+
+use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
+use std::{fmt, io};
+
+pub use stripes::{Stripe, Stripes};
+
+/// How many [`Key`]s there are. It is held for writing while keys are taken or lent, and for
+/// reading while the kernel is told a key's number.
+static ALLOCATOR: RwLock<usize> = RwLock::new(0);
+
+fn allocator() -> RwLockWriteGuard<'static, usize> {
+    ALLOCATOR.write().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What a thread may do with the pages of one key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A load or a store raises `SIGSEGV`.
+    None,
+    /// A store raises `SIGSEGV`.
+    Read,
+    /// Whatever the pages themselves allow.
+    ReadWrite,
+}
+
+/// Why there is no key to be had.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unavailable(String);
+
+impl Unavailable {
+    fn because(reason: impl fmt::Display) -> Self {
+        Self(reason.to_string())
+    }
+}
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unavailable {}
+
+/// One of the process's fifteen protection keys. Dropping it gives it back.
+///
+/// Rights are per thread. The thread that made the key has full access, a thread starts with its
+/// creator's rights, and older threads and signal handlers have none.
+#[derive(Debug)]
+pub struct Key {
+    number: u32,
+    /// The rights that its maker had to this number before.
+    found: u32,
+}
+
+impl Key {
+    /// Takes a free key. Striped pools leave two for this.
+    pub fn new() -> Result<Self, Unavailable> {
+        sys::check()?;
+        let mut held = allocator();
+        let number = sys::allocate().map_err(Unavailable::because)?;
+        *held += 1;
+        let found = sys::read() & bits(number);
+        // SAFETY: no page has this key yet.
+        unsafe { change(bits(number), 0) };
+        Ok(Self { number, found })
+    }
+
+    /// The calling thread's rights.
+    pub fn access(&self) -> Access {
+        match sys::read() >> (2 * self.number) & 0b11 {
+            0b00 => Access::ReadWrite,
+            0b10 => Access::Read,
+            _ => Access::None,
+        }
+    }
+
+    /// Runs `scope` with these rights on the calling thread, and restores the former ones, after
+    /// a panic too.
+    #[inline]
+    pub fn with_access<T>(&self, access: Access, scope: impl FnOnce() -> T) -> T {
+        struct Restore(u32, u32);
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                // SAFETY: as below.
+                unsafe { change(self.0, self.1) };
+            }
+        }
+
+        let mask = bits(self.number);
+        let _restore = Restore(mask, sys::read() & mask);
+        let denied = match access {
+            Access::None => 0b11,
+            Access::Read => 0b10,
+            Access::ReadWrite => 0b00,
+        };
+        // SAFETY: whoever gave pages this key has promised to respect its rights.
+        unsafe { change(mask, denied << (2 * self.number)) };
+        scope()
+    }
+
+    /// Makes whole pages readable and writable, under this key.
+    ///
+    /// # Safety
+    ///
+    /// The caller must own the pages, touch them only on a thread that has access, and unmap them
+    /// before the key is dropped.
+    pub unsafe fn protect(&self, pages: *mut [u8]) -> io::Result<()> {
+        // SAFETY: the caller owns the pages.
+        unsafe { protect(pages, true, self.number) }
+    }
+}
+
+impl Drop for Key {
+    fn drop(&mut self) {
+        let mut held = allocator();
+        // SAFETY: no page has this key any more.
+        unsafe { change(bits(self.number), self.found) };
+        sys::free(self.number);
+        *held -= 1;
+    }
+}
+
+/// A thread's rights to all keys, to undo the work of code that overwrites them.
+#[derive(Clone, Copy, Debug)]
+pub struct Rights(u32);
+
+impl Rights {
+    /// # Safety
+    ///
+    /// They must be the calling thread's, and what it goes on to touch must be open under them.
+    #[inline]
+    pub unsafe fn restore(self) {
+        // SAFETY: the caller's promise. Only `Stripes` makes these, so the CPU has keys.
+        unsafe { sys::write(self.0) }
+    }
+}
+
+/// The two bits of a key in the rights register: no access, and no writes.
+const fn bits(key: u32) -> u32 {
+    0b11 << (2 * key)
+}
+
+/// Replaces the bits in `mask` of the calling thread's rights.
+///
+/// # Safety
+///
+/// The CPU must have keys, and the thread must not touch what this closes.
+#[inline]
+unsafe fn change(mask: u32, denied: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { sys::write(sys::read() & !mask | denied) }
+}
+
+/// # Safety
+///
+/// The caller must own the pages.
+unsafe fn protect(pages: *mut [u8], open: bool, key: u32) -> io::Result<()> {
+    let _allocated = ALLOCATOR.read().unwrap_or_else(PoisonError::into_inner);
+    // SAFETY: the caller's promise.
+    unsafe { sys::protect(pages, open, key) }
+}

@@ -1,0 +1,17 @@
+//! Linear memories that are used again and again.
+//!
+//! An [`Arena`] cuts large reservations into [`Slot`]s. A slot shows an [`Image`], copy on write,
+//! and a wipe brings it back to that image at a cost that follows the pages written.
+
+#![allow(unsafe_code)]
+
+mod arena;
+mod dirty;
+mod image;
+mod pages;
+mod slot;
+
+pub use arena::{Arena, Geometry};
+pub use image::Image;
+pub use pages::{discard, map_zeros, page_size};
+pub use slot::Slot;

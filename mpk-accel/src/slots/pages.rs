@@ -1,0 +1,127 @@
+//! The system calls on ranges of whole pages.
+
+use std::ffi::c_int;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::sync::LazyLock;
+use std::{io, ptr};
+
+use crate::keys::Stripe;
+
+const PRIVATE: c_int = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
+
+/// The system's page size.
+#[inline]
+pub fn page_size() -> usize {
+    // SAFETY: this only reads a constant.
+    static SIZE: LazyLock<usize> =
+        LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as _);
+    *SIZE
+}
+
+fn check(status: c_int) -> io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Pages that are unmapped when this is dropped.
+#[derive(Debug)]
+pub struct Mapping(*mut [u8]);
+
+// SAFETY: this is only an address range. Whoever touches its pages answers for that.
+unsafe impl Send for Mapping {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    /// Address space with no access.
+    pub fn reserve(len: usize) -> io::Result<Self> {
+        let mapping = Self::new(len, libc::PROT_NONE, PRIVATE | libc::MAP_ANONYMOUS, -1)?;
+        // SAFETY: the pages are new.
+        unsafe { keep_small(mapping.0) };
+        Ok(mapping)
+    }
+
+    /// The start of a file, for reading.
+    pub fn of_file(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
+        Self::new(len, libc::PROT_READ, PRIVATE, file.as_raw_fd())
+    }
+
+    fn new(len: usize, access: c_int, flags: c_int, file: c_int) -> io::Result<Self> {
+        // SAFETY: the kernel picks an address that is free.
+        let start = unsafe { libc::mmap(ptr::null_mut(), len, access, flags, file, 0) };
+        check((start == libc::MAP_FAILED).into())?;
+        Ok(Self(ptr::slice_from_raw_parts_mut(start.cast(), len)))
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.0.cast()
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this owns the range.
+        unsafe { libc::munmap(self.0.cast(), self.0.len()) };
+    }
+}
+
+/// Replaces pages by closed ones: a private view of the start of `file`, or else zeros.
+///
+/// A new mapping has no colour, so it must not be open for even a moment.
+///
+/// # Safety
+///
+/// The caller must own the pages, and nothing may refer to them.
+pub unsafe fn replace(pages: *mut [u8], file: Option<BorrowedFd<'_>>) -> io::Result<()> {
+    let (kind, fd) = file.map_or((libc::MAP_ANONYMOUS, -1), |file| (0, file.as_raw_fd()));
+    let flags = PRIVATE | libc::MAP_FIXED | kind;
+    // SAFETY: the caller's promise.
+    let start = unsafe { libc::mmap(pages.cast(), pages.len(), libc::PROT_NONE, flags, fd, 0) };
+    check((start == libc::MAP_FAILED).into())
+}
+
+/// Rules out huge pages, with which one store would cost 2 MiB. A kernel without them refuses.
+///
+/// # Safety
+///
+/// The caller must own the pages.
+pub unsafe fn keep_small(pages: *mut [u8]) {
+    // SAFETY: the caller's promise. The contents stay.
+    unsafe { libc::madvise(pages.cast(), pages.len(), libc::MADV_NOHUGEPAGE) };
+}
+
+/// Makes pages readable and writable, or closes them.
+///
+/// # Safety
+///
+/// The caller must own the pages, and nothing may refer to pages that this closes.
+pub unsafe fn protect(pages: *mut [u8], open: bool, stripe: Option<Stripe>) -> io::Result<()> {
+    let access = if open { libc::PROT_READ | libc::PROT_WRITE } else { libc::PROT_NONE };
+    // SAFETY: the caller's promise.
+    unsafe {
+        match stripe {
+            _ if pages.is_empty() => Ok(()),
+            Some(stripe) => stripe.protect(pages, open),
+            None => check(libc::mprotect(pages.cast(), pages.len(), access)),
+        }
+    }
+}
+
+/// Gives private pages back to the system, swapped ones too. They read as their file or as zeros.
+///
+/// # Safety
+///
+/// The caller must own the pages, and nothing may refer to them.
+pub unsafe fn discard(pages: *mut [u8]) -> io::Result<()> {
+    // SAFETY: the caller's promise.
+    check(unsafe { libc::madvise(pages.cast(), pages.len(), libc::MADV_DONTNEED) })
+}
+
+/// Puts open pages of zeros in place of whatever is mapped there.
+///
+/// # Safety
+///
+/// The caller must own the pages, and nothing may refer to them. After an error they may be closed.
+pub unsafe fn map_zeros(pages: *mut [u8], stripe: Option<Stripe>) -> io::Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { replace(pages, None).and_then(|()| protect(pages, true, stripe)) }
+}
