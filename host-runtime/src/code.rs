@@ -7,14 +7,20 @@
 pub struct Code(pub(crate) Form);
 
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cranelift"), expect(dead_code))]
 pub(crate) enum Form {
-    /// For Cranelift, with what it has compiled ahead of time: without and with deadline checks.
-    Wasm(&'static [u8], Option<[&'static [u8]; 2]>),
+    #[cfg(feature = "cranelift")]
+    Wasm(&'static [u8], Option<Precompiled>),
+    #[cfg(native)]
+    Native(&'static wasmify_sfi_runtime::Module),
 }
+
+/// Cranelift's code without and with deadline checks.
+#[cfg(feature = "cranelift")]
+type Precompiled = [&'static [u8]; 2];
 
 impl Code {
     /// A module that is validated and compiled on first use.
+    #[cfg(feature = "cranelift")]
     pub const fn wasm(wasm: &'static [u8]) -> Self {
         Self(Form::Wasm(wasm, None))
     }
@@ -23,12 +29,30 @@ impl Code {
     ///
     /// `plain` and `deadline` are run as native code. They must be what `tool::precompile`, of
     /// any version, made.
+    #[cfg(feature = "cranelift")]
     pub const unsafe fn precompiled(
         wasm: &'static [u8],
         plain: &'static [u8],
         deadline: &'static [u8],
     ) -> Self {
         Self(Form::Wasm(wasm, Some([plain, deadline])))
+    }
+
+    #[cfg(feature = "cranelift")]
+    pub(crate) fn for_cranelift(self) -> Option<(&'static [u8], Option<Precompiled>)> {
+        match self.0 {
+            Form::Wasm(wasm, precompiled) => Some((wasm, precompiled)),
+            #[cfg(native)]
+            Form::Native(_) => None,
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The module must be what `wasmify-sfi`, of any version, made.
+    #[cfg(native)]
+    pub const unsafe fn native(module: &'static wasmify_sfi_runtime::Module) -> Self {
+        Self(Form::Native(module))
     }
 }
 
@@ -56,4 +80,20 @@ macro_rules! __code {
             )
         }
     };
+    (native $symbol:literal) => {{
+        #[cfg(all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64"))]
+        let code = {
+            unsafe extern "C" {
+                #[link_name = $symbol]
+                static NATIVE: $crate::__private::NativeModule;
+            }
+            // SAFETY: `wasmify build` wrote the library that defines this beside the crate's
+            // source, and it is trusted as that source is.
+            unsafe { $crate::__private::Code::native(&NATIVE) }
+        };
+        #[cfg(not(all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64")))]
+        let code =
+            $crate::__private::Code::wasm(::core::include_bytes!($crate::__code!(@path "module.wasm")));
+        code
+    }};
 }

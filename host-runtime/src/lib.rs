@@ -10,6 +10,8 @@
 //! - Whatever the guest does wrong comes back as an [`Error`], at worst a [`Fault`].
 
 #![deny(unsafe_code)]
+#![cfg_attr(not(feature = "cranelift"), allow(dead_code, reason = "parts serve only Cranelift"))]
+#![cfg_attr(not(any(feature = "cranelift", native)), allow(unused, reason = "it has no back end"))]
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 #[cfg(target_endian = "big")]
@@ -57,6 +59,9 @@ pub use wasmify_mpk::Budget;
 /// What only generated code and the `wasmify` tool call. It changes with them.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(native)]
+    pub use wasmify_sfi_runtime::Module as NativeModule;
+
     pub use crate::backend::Core;
     pub use crate::builder::builder;
     pub use crate::call::{Packed, Scalar, call, callback, lower_struct, scoped, variadic};

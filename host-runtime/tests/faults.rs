@@ -172,6 +172,10 @@ fn a_module_that_does_not_fit_its_bindings_is_refused() {
         r#"(import "wasi_snapshot_preview1" "fd_write" (func (param v128)))"#,
         r#"(import "wasi_snapshot_preview1" "fd_write" (global i32))"#,
     ] {
+        // The translator refuses an imported global, so there is no such native module.
+        if guest::is_native() && import.contains("global") {
+            continue;
+        }
         assert_eq!(
             kind(instantiate::<Context>(module(import, "", &[], ALLOCATE), Limits::new())),
             ErrorKind::Setup

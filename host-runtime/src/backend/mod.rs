@@ -1,16 +1,73 @@
 //! The narrow interface between the runtime and whatever executes a module.
 
+#[cfg(feature = "cranelift")]
 mod cranelift;
+mod installable;
+#[cfg(native)]
+mod native;
 mod slots;
+mod stop;
 
 use std::sync::Arc;
 
+#[cfg(feature = "cranelift")]
 pub use cranelift::WASMTIME_VERSION;
-pub(crate) use cranelift::{Installable, Loaded, precompile, slots, start, start_once};
+#[cfg(feature = "cranelift")]
+pub(crate) use cranelift::{precompile, start_once};
+pub(crate) use installable::Installable;
 pub(crate) use slots::{Census, Occupied, Owned, Place, Slots};
 
-use crate::Result;
+use crate::code::Form;
+use crate::module::Module;
 use crate::state::State;
+use crate::{PoolOptions, Result};
+
+/// What the back ends keep for a module once it has been used.
+pub(crate) struct Loaded {
+    #[cfg(feature = "cranelift")]
+    cranelift: cranelift::Loaded,
+    #[cfg(native)]
+    native: native::Loaded,
+}
+
+impl Loaded {
+    pub const fn new() -> Self {
+        Self {
+            #[cfg(feature = "cranelift")]
+            cranelift: cranelift::Loaded::new(),
+            #[cfg(native)]
+            native: native::Loaded::new(),
+        }
+    }
+}
+
+/// Starts an instance on the back end that the module's code is for.
+pub(crate) fn start(module: &'static Module, state: State) -> Result<Owned> {
+    match module.code.0 {
+        #[cfg(feature = "cranelift")]
+        Form::Wasm(..) => cranelift::start(module, state),
+        #[cfg(native)]
+        Form::Native(code) => native::start(module, code, state),
+    }
+}
+
+/// The memories of a pool whose instances start like `model`.
+pub(crate) fn slots(
+    module: &'static Module,
+    options: &PoolOptions,
+    model: &mut dyn Machine,
+    prepared: bool,
+) -> Result<Box<dyn Slots>> {
+    match module.code.0 {
+        #[cfg(feature = "cranelift")]
+        Form::Wasm(..) => cranelift::slots(module, options, model, prepared),
+        #[cfg(native)]
+        Form::Native(code) => {
+            _ = (options, model);
+            native::slots(module, code, prepared)
+        }
+    }
+}
 
 /// The most parameters of a function that crosses the boundary, as in the canonical ABI: sixteen,
 /// and the address for an import's result.

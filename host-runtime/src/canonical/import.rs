@@ -2,6 +2,7 @@
 
 use super::{Hosts, Layout, Lifter, Lower, Lowerer};
 use crate::call::shield;
+use crate::imports::Run;
 use crate::{Context, Error, ErrorKind, Fault, FaultKind, Result};
 
 /// The module that every import of a world is moved to at build time.
@@ -14,8 +15,6 @@ pub struct Import {
     /// The arguments are whatever the guest declared, in number too.
     pub run: Run,
 }
-
-type Run = fn(&mut Context, &[u64]) -> Result<u64>;
 
 impl Import {
     pub(crate) fn among(imports: &[Self], module: &str, name: &str) -> Option<Run> {

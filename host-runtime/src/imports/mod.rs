@@ -22,7 +22,21 @@ pub(crate) struct Import {
     /// What it lets the guest do, in plain words.
     pub description: &'static str,
     /// The arguments are whatever the guest declared, in number too.
-    pub run: fn(&mut Context, &[u64]) -> Result<u64>,
+    pub run: Run,
+}
+
+pub(crate) type Run = fn(&mut Context, &[u64]) -> Result<u64>;
+
+/// What runs an import of a module that brings `own` along.
+pub(crate) fn resolve(own: &[canonical::Import], from: &str, name: &str) -> Result<Run, String> {
+    let found = find(from, name).ok_or_else(|| {
+        format!("the module imports `{name}` from `{from}`, which no sandbox is given")
+    })?;
+    Ok(canonical::Import::among(own, from, name).unwrap_or(found.run))
+}
+
+pub(crate) fn wrong_type(name: &str) -> String {
+    format!("the module imports `{name}` with a type that it cannot have")
 }
 
 pub(crate) fn find(module: &str, name: &str) -> Option<Import> {

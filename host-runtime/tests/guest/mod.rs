@@ -41,7 +41,24 @@ pub fn module(
 
 /// The code of a whole module, for the back end under test.
 pub fn code(wat: &str) -> Code {
-    Code::wasm(wat::parse_str(wat).unwrap().leak())
+    let wasm = wat::parse_str(wat).unwrap();
+    if is_native() { native(&wasm) } else { Code::wasm(wasm.leak()) }
+}
+
+/// `WASMIFY_TEST_BACKEND=native` runs the tests on the native back end.
+pub fn is_native() -> bool {
+    std::env::var("WASMIFY_TEST_BACKEND").is_ok_and(|backend| backend == "native")
+}
+
+#[cfg(native)]
+pub fn native(wasm: &[u8]) -> Code {
+    // SAFETY: it is the translator's output.
+    unsafe { Code::native(wasmify_sfi_testing::Loaded::new(wasm).unwrap().leak()) }
+}
+
+#[cfg(not(native))]
+pub fn native(_: &[u8]) -> Code {
+    panic!("this target or this set of features has no native back end")
 }
 
 pub fn start(items: &str, exports: &'static [&str]) -> Sandbox<Context> {

@@ -1,1 +1,88 @@
-//! Loads.
+//! Compiles modules to native code and loads them while a test runs.
+//!
+//! A program links its modules. Tests have thousands, so they open each as a shared library.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use wasmify_sfi::{Error, Llvm, Translation};
+use wasmify_sfi_runtime::Module;
+
+/// The compiler that `wasmify doctor --install` has put into the cache.
+static ZIG: LazyLock<PathBuf> = LazyLock::new(|| {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = variable("WASMIFY_CACHE_DIR")
+        .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("wasmify")))
+        .or_else(|| Some(variable("HOME")?.join(".cache/wasmify")));
+    let tools = cache.and_then(|cache| fs::read_dir(cache.join("toolchain")).ok());
+    let candidates = tools.into_iter().flatten().flatten().map(|it| it.path().join("ziglang/zig"));
+    candidates.filter(|zig| zig.is_file()).max().expect("run `wasmify doctor --install` first")
+});
+
+/// A module that is in the process for as long as this lives.
+pub struct Loaded {
+    library: *mut libc::c_void,
+    module: *const Module,
+}
+
+/// The objects of a module, in `folder`, and the symbol of its descriptor.
+pub fn compile(wasm: &[u8], folder: &Path) -> Result<(Vec<PathBuf>, String), Error> {
+    let translation = Translation::new(wasm)?;
+    let objects = translation.compile(&Llvm { clang: &|| zig("clang"), objects: folder })?;
+    Ok((objects, translation.symbol()))
+}
+
+/// One of the LLVM programs inside zig.
+pub fn zig(program: &str) -> Command {
+    let mut command = Command::new(&*ZIG);
+    command.arg(program);
+    command
+}
+
+impl Loaded {
+    pub fn new(wasm: &[u8]) -> Result<Self, Error> {
+        let scratch = tempfile::tempdir()?;
+        let (objects, symbol) = compile(wasm, scratch.path())?;
+        let path = scratch.path().join("module.so");
+        // The link fails if the code calls anything outside itself.
+        let mut link = zig("ld.lld");
+        link.args(["-shared", "--no-undefined", "--eh-frame-hdr", "--threads=1", "-o"]);
+        let link = link.arg(&path).args(objects).output()?;
+        assert!(link.status.success(), "{}", String::from_utf8_lossy(&link.stderr));
+        let [path, symbol] =
+            [path.as_os_str().as_bytes(), symbol.as_bytes()].map(|it| CString::new(it).unwrap());
+        // SAFETY: the library is the translator's output, which has no constructors.
+        unsafe {
+            let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
+            assert!(!library.is_null(), "{:?}", std::ffi::CStr::from_ptr(libc::dlerror()));
+            Ok(Self { library, module: libc::dlsym(library, symbol.as_ptr()).cast() })
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Nothing may use the module once this is dropped.
+    pub unsafe fn module(&self) -> &'static Module {
+        // SAFETY: the symbol is the translator's descriptor.
+        unsafe { self.module.as_ref() }.expect("the library defines it")
+    }
+
+    /// Keeps the module for good.
+    pub fn leak(self) -> &'static Module {
+        // SAFETY: it is never dropped.
+        unsafe { std::mem::ManuallyDrop::new(self).module() }
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        // SAFETY: `module` requires that it is no longer used.
+        unsafe { libc::dlclose(self.library) };
+    }
+}

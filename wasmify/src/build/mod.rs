@@ -94,16 +94,17 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     };
 
     // Variants of one crate have a workspace each, or they would keep undoing each other's work.
-    let identity = digest::of_value(&(&source, name, &features, default_features, &recipe.build))?;
+    let identity = digest::of_value(&(&source, &features, default_features, &recipe.build))?;
     let workspace = Workspace::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
     let tool = digest::of_file(&std::env::current_exe()?).context("cannot read the tool itself")?;
-    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe, job.backend))?;
-    let package = match saved::load(&workspace.result(), &key, lock.as_deref()) {
+    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe))?;
+    let result = workspace.result(name, job.backend);
+    let package = match saved::load(&result, &key, lock.as_deref()) {
         Some(package) => package,
         None => {
             workspace.prune_others();
             let package = pipeline::run(&job, &workspace)?;
-            saved::store(&workspace.result(), &key, &package)?;
+            saved::store(&result, &key, &package)?;
             package
         }
     };

@@ -5,6 +5,7 @@ mod edits;
 mod flags;
 mod install;
 mod libraries;
+mod native;
 mod process;
 mod rust;
 mod store;

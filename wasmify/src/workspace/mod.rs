@@ -22,6 +22,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use crate::cli::Backend;
 use crate::output::publish::discard;
 use crate::source::Origin;
 use crate::{cache, console};
@@ -92,8 +93,9 @@ impl Workspace {
         self.folder.join("source")
     }
 
-    pub fn result(&self) -> PathBuf {
-        self.folder.join("result")
+    /// Where the last package of this name and back end is kept.
+    pub fn result(&self, name: &str, backend: Backend) -> PathBuf {
+        self.folder.join("results").join(format!("{backend}-{name}"))
     }
 
     /// Throws away what was compiled, and has `fill` make `source/` anew, unless `stamp` is what it

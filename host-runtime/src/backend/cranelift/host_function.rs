@@ -5,12 +5,15 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use wasmtime::{Caller, Func, FuncType, Linker, StoreContextMut, ValRaw, ValType, bail};
+use wasmtime::{
+    Caller, ExternType, Func, FuncType, Linker, StoreContextMut, ValRaw, ValType, bail,
+};
 
 use super::instance::Data;
 use crate::backend::{Core, MAX_PARAMS, Signature};
 use crate::call::Handler;
-use crate::{Context, Error, Result};
+use crate::imports::{self, Run};
+use crate::{Context, Error};
 
 /// How to read the arguments of a function that takes and returns only numbers.
 #[derive(Clone, Copy)]
@@ -43,7 +46,7 @@ impl Shape {
         self,
         mut caller: Caller<'_, Data>,
         slots: &mut [MaybeUninit<ValRaw>],
-        run: fn(&mut Context, &[u64]) -> Result<u64>,
+        run: Run,
     ) -> wasmtime::Result<()> {
         let mut args = [const { MaybeUninit::<u64>::uninit() }; MAX_PARAMS];
         let params = usize::from(self.params);
@@ -70,11 +73,11 @@ pub fn define(
     linker: &mut Linker<Data>,
     module: &str,
     name: &str,
-    ty: FuncType,
-    run: fn(&mut Context, &[u64]) -> Result<u64>,
+    ty: ExternType,
+    run: Run,
 ) -> wasmtime::Result<()> {
-    let Some(shape) = Shape::of(&ty) else {
-        bail!("the module imports `{name}` with a type that it cannot have");
+    let Some((shape, ty)) = ty.func().and_then(|ty| Some((Shape::of(ty)?, ty.clone()))) else {
+        bail!(imports::wrong_type(name));
     };
     // SAFETY: the shape comes from this very type, and any bits are a valid number to return.
     unsafe {

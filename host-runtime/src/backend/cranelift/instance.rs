@@ -12,14 +12,15 @@ use wasmtime::{
 };
 
 use super::engine::Profile;
-use super::host_function::{self, Installable, Shape};
+use super::host_function::{self, Shape};
 use super::program::Program;
 use super::stripes::{self, Colouring};
 use super::{ticker, trap};
-use crate::backend::{Execute, MAX_PARAMS, Machine, Owned, Signature, Target};
+use crate::backend::stop::{self, Misstep, mismatch};
+use crate::backend::{Execute, Installable, MAX_PARAMS, Machine, Owned, Signature, Target};
 use crate::module::{BUILTINS, Module};
 use crate::state::State;
-use crate::{Error, ErrorKind, Fault, FaultKind, Result, call};
+use crate::{Error, ErrorKind, Result, call};
 
 pub const WASM_PAGE: usize = 1 << 16;
 
@@ -206,9 +207,7 @@ impl<H: Holder> Machine for H {
         let table = table(self)?;
         let func = handler.into_func(self.as_context_mut());
         let index = table.grow(self, 1, Ref::Func(Some(func))).ok();
-        index
-            .and_then(|index| index.try_into().ok())
-            .ok_or_else(|| Error::limit("the sandbox has no room for another callback"))
+        index.and_then(|index| index.try_into().ok()).ok_or_else(stop::no_room_for_callback)
     }
 
     fn global(&mut self, name: &str) -> Option<u64> {
@@ -250,7 +249,7 @@ impl<H: Holder> Execute for H {
             Target::Table(index, signature) => table_entry(self, index, signature)?,
         };
         if args.len() != usize::from(params) {
-            return Err(mismatch("a function with the parameters that its bindings have"));
+            return Err(stop::wrong_arguments());
         }
         let mut slots = [const { MaybeUninit::uninit() }; MAX_PARAMS];
         slots[0].write(ValRaw::u64(0));
@@ -302,21 +301,14 @@ fn look_up(holder: &mut impl Holder, index: usize) -> Result<(Func, u8)> {
 }
 
 fn table_entry(holder: &mut impl Holder, index: u32, signature: &Signature) -> Result<(Func, u8)> {
-    let bad_call = |what| Fault::new(FaultKind::BadCall, format_args!("call through {what}"));
     let Some(Ref::Func(Some(func))) = table(holder)?.get(&mut *holder, index.into()) else {
-        return Err(bad_call("a wild function pointer").into());
+        return Err(Misstep::WildCall.into());
     };
     let ty = func.ty(&*holder);
     match Shape::of(&ty) {
         Some(shape) if host_function::has_signature(&ty, signature) => Ok((func, shape.params)),
-        _ => Err(bad_call("a function pointer of the wrong type").into()),
+        _ => Err(Misstep::WrongType.into()),
     }
-}
-
-#[cold]
-fn mismatch(what: &str) -> Error {
-    let message = format!("the module does not export {what}: run `wasmify build` again");
-    Fault::new(FaultKind::Corrupt, message).into()
 }
 
 impl ResourceLimiter for State {

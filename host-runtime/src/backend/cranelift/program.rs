@@ -10,7 +10,6 @@ use super::engine::Profile;
 use super::host_function;
 use super::instance::Data;
 use crate::canonical::Import;
-use crate::code::Form;
 use crate::imports;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
 
@@ -37,7 +36,7 @@ impl Loaded {
 
 impl Program {
     pub fn of(module: &Module, profile: Profile) -> wasmtime::Result<Arc<Self>> {
-        let mut loaded = module.loaded.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = module.loaded.cranelift.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, program)) = loaded.iter().find(|(other, _)| *other == profile) {
             return Ok(program.clone());
         }
@@ -67,17 +66,8 @@ impl Program {
         linker.allow_shadowing(true);
         for import in module.imports() {
             let (from, name) = (import.module(), import.name());
-            let (Some(found), ExternType::Func(ty)) = (imports::find(from, name), import.ty())
-            else {
-                bail!("the module imports `{name}` from `{from}`, which no sandbox is given");
-            };
-            host_function::define(
-                &mut linker,
-                from,
-                name,
-                ty,
-                Import::among(own, from, name).unwrap_or(found.run),
-            )?;
+            let run = imports::resolve(own, from, name).map_err(wasmtime::Error::msg)?;
+            host_function::define(&mut linker, from, name, import.ty(), run)?;
         }
         let is_memory = matches!(module.get_export(MEMORY), Some(ExternType::Memory(_)));
         let Some(memory) = module.get_export_index(MEMORY).filter(|_| is_memory) else {
@@ -94,13 +84,14 @@ impl Program {
 }
 
 pub fn wasm(module: &Module) -> &'static [u8] {
-    let Form::Wasm(wasm, _) = module.code.0;
-    wasm
+    module.code.for_cranelift().map_or(&[], |(wasm, _)| wasm)
 }
 
 fn load(module: &Module, profile: Profile) -> wasmtime::Result<wasmtime::Module> {
     let engine = profile.engine()?;
-    let Form::Wasm(wasm, compiled) = module.code.0;
+    let Some((wasm, compiled)) = module.code.for_cranelift() else {
+        bail!("the module has only native code")
+    };
     let precompiled = compiled.map(|both| both[usize::from(profile.deadlines)]).and_then(|code| {
         // SAFETY: `Code::precompiled` requires that `precompile` made this. Wasmtime refuses
         // code for another version, CPU or configuration.

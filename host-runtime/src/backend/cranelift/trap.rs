@@ -2,6 +2,7 @@
 
 use wasmtime::{ThrownException, Trap, WasmBacktrace};
 
+use crate::backend::stop::{self, Misstep};
 use crate::{Error, Fault, FaultKind};
 
 /// Why guest code stopped.
@@ -15,39 +16,29 @@ pub fn translate(error: wasmtime::Error) -> Error {
             None => format!("function {}", frame.func_index()),
         })
         .collect();
-    let fault = match error.downcast::<Error>() {
-        Ok(ours) => match ours.fault() {
-            Some(fault) => fault.clone(),
-            None => return ours,
-        },
-        // The toolchain's guard has passed the exception to `std::terminate`, for its message.
-        Err(_) if names.iter().any(|name| name == "wasmify_uncaught") => {
-            Fault::new(FaultKind::Exception, "uncaught C++ exception")
-        }
-        Err(error) => classify(&error),
-    };
-    fault.at(names.iter().map(String::as_str)).into()
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    match error.downcast::<Error>() {
+        Ok(ours) => stop::by_host(ours, &names),
+        Err(error) => stop::by_guest(classify(&error), &names),
+    }
 }
 
 fn classify(error: &wasmtime::Error) -> Fault {
-    use FaultKind::*;
-    let (kind, message) = match error.downcast_ref::<Trap>() {
-        Some(Trap::MemoryOutOfBounds) => (OutOfBounds, "memory access out of bounds"),
-        Some(Trap::StackOverflow) => (StackOverflow, "stack overflow"),
-        Some(Trap::TableOutOfBounds) => (BadCall, "call through a wild function pointer"),
-        Some(Trap::IndirectCallToNull) => (BadCall, "call through a null function pointer"),
-        Some(Trap::BadSignature) => (BadCall, "call through a function pointer of the wrong type"),
-        Some(Trap::IntegerDivisionByZero) => (Arithmetic, "division by zero"),
-        Some(Trap::IntegerOverflow | Trap::BadConversionToInteger) => {
-            (Arithmetic, "integer overflow")
-        }
-        Some(Trap::UnreachableCodeReached) => (Abort, "the guest aborted"),
-        Some(Trap::AllocationTooLarge) => (MemoryLimit, "an allocation is too large"),
-        None if error.is::<ThrownException>() => (Exception, "uncaught exception or longjmp"),
+    let limit = |message| Fault::new(FaultKind::MemoryLimit, message);
+    Fault::from(match error.downcast_ref::<Trap>() {
+        Some(Trap::MemoryOutOfBounds) => Misstep::OutOfBounds,
+        Some(Trap::StackOverflow) => Misstep::StackOverflow,
+        Some(Trap::TableOutOfBounds) => Misstep::WildCall,
+        Some(Trap::IndirectCallToNull) => Misstep::NullCall,
+        Some(Trap::BadSignature) => Misstep::WrongType,
+        Some(Trap::IntegerDivisionByZero) => Misstep::DivisionByZero,
+        Some(Trap::IntegerOverflow | Trap::BadConversionToInteger) => Misstep::Overflow,
+        Some(Trap::UnreachableCodeReached | Trap::NullReference) => Misstep::Unreachable,
+        Some(Trap::AllocationTooLarge) => return limit("an allocation is too large"),
+        None if error.is::<ThrownException>() => Misstep::Exception,
         None if error.is::<wasmtime::GcHeapOutOfMemory<()>>() => {
-            (MemoryLimit, "exceptions have filled the memory limit")
+            return limit("exceptions have filled the memory limit");
         }
-        _ => return Fault::new(Abort, error.root_cause()),
-    };
-    Fault::new(kind, message)
+        _ => return Fault::new(FaultKind::Abort, error.root_cause()),
+    })
 }

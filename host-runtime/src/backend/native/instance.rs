@@ -1,0 +1,248 @@
+//! An instance of a native module.
+
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use wasmify_sfi_runtime::abi::Kind;
+use wasmify_sfi_runtime::{
+    self as sfi, Bounds, Embedder, Entry, Function, Growth, Instance, StartError, Stop, Trap,
+    ValType, Watch,
+};
+
+use super::program::{self, Program};
+use crate::backend::stop::{self, Misstep};
+use crate::backend::{Execute, Installable, Machine, Owned, Signature, Target};
+use crate::module::Module;
+use crate::state::State;
+use crate::{Context, Error, Fault, Result, call};
+
+pub(crate) struct Native {
+    state: State,
+    pub(super) instance: Instance<Self>,
+    program: &'static Program,
+    /// In the order in which they were added to the instance.
+    callbacks: Vec<Arc<dyn Installable>>,
+    /// Why the host is stopping the guest.
+    error: Option<Error>,
+}
+
+pub(crate) fn start(
+    module: &'static Module,
+    code: &'static sfi::Module,
+    mut state: State,
+) -> Result<Owned> {
+    let program = Program::of(module, code)?;
+    state.charge(code.first_size())?;
+    let instance = Instance::new(code, program.level).map_err(|error| match error {
+        StartError::Trap(trap) => misstep(trap).into(),
+        error => Error::setup(error),
+    })?;
+    let mut machine =
+        Box::new(Native { state, instance, program, callbacks: Vec::new(), error: None });
+    if let Some(start) = code.start().and_then(|index| code.function(program.level, index)) {
+        // SAFETY: a start function takes and returns nothing.
+        call::guarded(&mut *machine, |machine| unsafe { machine.run(start, &[]) })?;
+    }
+    Ok(machine)
+}
+
+impl Native {
+    /// # Safety
+    ///
+    /// The function must be this instance's, take as many numbers as `args` has, and return at most
+    /// one. The call must be inside [`call::enter`] or [`call::guarded`].
+    #[inline(always)]
+    unsafe fn run(&mut self, function: &Function, args: &[u64]) -> Result<u64> {
+        let State { entry, limits, deadline, .. } = &self.state;
+        let stack_limit = entry.map_or(usize::MAX, |entry| entry.saturating_sub(limits.stack));
+        let bounds = Bounds { stack_limit, deadline: *deadline };
+        let mut result = 0;
+        // SAFETY: any bits are a valid number. The outermost call has found room on the stack for
+        // the limit and for the host's reserve, which covers the guest's frames beyond the limit.
+        match unsafe { sfi::call(self, function, args.as_ptr(), &mut result, bounds) } {
+            Ok(()) => Ok(result),
+            Err(stop) => Err(self.explain(stop)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn explain(&mut self, stop: Box<Stop>) -> Error {
+        let error = match stop.trap {
+            Trap::Host => self.error.take(),
+            Trap::Interrupted => self.state.check_deadline().err(),
+            trap => return stop::by_guest(misstep(trap).into(), &stop.backtrace),
+        };
+        let refused =
+            || Fault::new(crate::FaultKind::Abort, "the system refused to resume the guest");
+        stop::by_host(error.unwrap_or_else(|| refused().into()), &stop.backtrace)
+    }
+
+    /// Keeps an error of the host's until the guest's frames are gone.
+    #[inline(always)]
+    pub(super) fn keep_error<T>(&mut self, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.error = Some(error)).ok()
+    }
+
+    fn table(&self) -> Result<usize> {
+        self.program.table.ok_or_else(|| stop::mismatch("a function table"))
+    }
+
+    #[inline(never)]
+    fn run_entry(&mut self, index: u32, signature: &Signature, args: &[u64]) -> Result<u64> {
+        if args.len() != signature.params.len() {
+            return Err(stop::wrong_arguments());
+        }
+        match self.instance.entry(self.table()?, index).ok_or(Misstep::WildCall)? {
+            Entry::Guest(function)
+                if program::has_signature(self.program.code.type_of(function), signature) =>
+            {
+                // SAFETY: the function has the signature, and that has numbers.
+                unsafe { self.run(function, args) }
+            }
+            Entry::Host(position) if self.callbacks[position].signature() == signature => {
+                // SAFETY: the callback is this machine's, and has the signature.
+                unsafe { self.callbacks[position].clone().run(self, args.as_ptr()) }
+            }
+            _ => Err(Misstep::WrongType.into()),
+        }
+    }
+
+    #[cold]
+    fn unusable(&self, index: u32) -> Error {
+        match self.program.functions.get(index as usize) {
+            Some(Some(_)) => stop::wrong_arguments(),
+            _ => {
+                let name = self.program.module.exports().nth(index as usize).unwrap_or("?");
+                stop::mismatch(&format!("the function `{name}`"))
+            }
+        }
+    }
+}
+
+fn misstep(trap: Trap) -> Misstep {
+    match trap {
+        Trap::OutOfBounds => Misstep::OutOfBounds,
+        Trap::StackOverflow => Misstep::StackOverflow,
+        Trap::TableOutOfBounds => Misstep::WildCall,
+        Trap::NullCall => Misstep::NullCall,
+        Trap::BadSignature => Misstep::WrongType,
+        Trap::DivisionByZero => Misstep::DivisionByZero,
+        Trap::IntegerOverflow | Trap::BadConversion => Misstep::Overflow,
+        Trap::Exception => Misstep::Exception,
+        Trap::Unreachable | Trap::NullException | Trap::Host | Trap::Interrupted => {
+            Misstep::Unreachable
+        }
+    }
+}
+
+// SAFETY: the instance is never replaced, and imports return only numbers.
+unsafe impl Embedder for Native {
+    #[inline(always)]
+    fn instance(&mut self) -> &mut Instance<Self> {
+        &mut self.instance
+    }
+
+    fn import(&mut self, index: usize, words: &mut [u64]) -> bool {
+        let (run, params) = self.program.imports[index];
+        let outcome =
+            call::shield(self, |machine| run(Context::new_mut(machine), &words[..params]));
+        let Some(result) = self.keep_error(outcome) else { return false };
+        words.iter_mut().take(1).for_each(|word| *word = result);
+        true
+    }
+
+    fn grow(&mut self, bytes: usize) -> Growth {
+        let outcome = self.state.charge(bytes);
+        match self.keep_error(outcome) {
+            Some(true) => Growth::Granted,
+            Some(false) => Growth::Refused,
+            None => Growth::Fatal,
+        }
+    }
+}
+
+impl Machine for Native {
+    #[inline]
+    fn state(&self) -> &State {
+        &self.state
+    }
+
+    #[inline]
+    fn state_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+
+    fn memory(&self) -> (&[u8], &State) {
+        (self.instance.memory(), &self.state)
+    }
+
+    fn memory_mut(&mut self) -> (&mut [u8], &mut State) {
+        (self.instance.memory_mut(), &mut self.state)
+    }
+
+    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64> {
+        call::enter(self, Target::Export(export), args)
+    }
+
+    fn call_table(
+        &mut self,
+        index: u32,
+        signature: &'static Signature,
+        args: &[u64],
+    ) -> Result<u64> {
+        call::enter(self, Target::Table(index, signature), args)
+    }
+
+    fn has_export(&self, index: u32) -> bool {
+        matches!(self.program.functions.get(index as usize), Some(Some(_)))
+    }
+
+    fn add_callback(&mut self, handler: Arc<dyn Installable>) -> Result<u32> {
+        let table = self.table()?;
+        let allowed = matches!(self.state.charge(size_of::<usize>()), Ok(true));
+        let index = allowed.then(|| handler.clone().install(self, table)).flatten();
+        index.inspect(|_| self.callbacks.push(handler)).ok_or_else(stop::no_room_for_callback)
+    }
+
+    fn global(&mut self, name: &str) -> Option<u64> {
+        let (ty, [bits, _]) =
+            self.instance.global(self.program.code.export(Kind::Global, name)?)?;
+        program::is_number(ty).then_some(bits)
+    }
+
+    fn stack_pointer(&mut self) -> Option<u32> {
+        let (ty, [bits, _]) = self.instance.global(self.program.stack_pointer?)?;
+        (ty == ValType::I32).then_some(bits as u32)
+    }
+
+    fn set_stack_pointer(&mut self, address: u32) {
+        if let Some(global) = self.program.stack_pointer {
+            self.instance.set_global(global, address);
+        }
+    }
+}
+
+impl Execute for Native {
+    type Watch = ();
+
+    fn watch() -> Result<()> {
+        Watch::prepare()
+            .map_err(|error| Error::setup(format_args!("no thread for deadlines: {error}")))
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, target: Target, args: &[u64]) -> Result<u64> {
+        match target {
+            Target::Export(index) => match self.program.functions.get(index as usize) {
+                // SAFETY: the program has only such functions, for the instance's level.
+                Some(Some((function, params))) if *params == args.len() => unsafe {
+                    self.run(function, args)
+                },
+                _ => Err(self.unusable(index)),
+            },
+            Target::Table(index, signature) => self.run_entry(index, signature, args),
+        }
+    }
+}

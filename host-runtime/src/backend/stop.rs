@@ -1,0 +1,74 @@
+//! The faults that back ends report, in the same words on each.
+
+use crate::{Error, Fault, FaultKind};
+
+/// What the guest's own code did wrong.
+#[derive(Clone, Copy)]
+pub(super) enum Misstep {
+    OutOfBounds,
+    StackOverflow,
+    WildCall,
+    NullCall,
+    WrongType,
+    DivisionByZero,
+    Overflow,
+    Unreachable,
+    Exception,
+}
+
+impl From<Misstep> for Fault {
+    fn from(misstep: Misstep) -> Self {
+        use FaultKind::*;
+        let (kind, message) = match misstep {
+            Misstep::OutOfBounds => (OutOfBounds, "memory access out of bounds"),
+            Misstep::StackOverflow => (StackOverflow, "stack overflow"),
+            Misstep::WildCall => (BadCall, "call through a wild function pointer"),
+            Misstep::NullCall => (BadCall, "call through a null function pointer"),
+            Misstep::WrongType => (BadCall, "call through a function pointer of the wrong type"),
+            Misstep::DivisionByZero => (Arithmetic, "division by zero"),
+            Misstep::Overflow => (Arithmetic, "integer overflow"),
+            Misstep::Unreachable => (Abort, "the guest aborted"),
+            Misstep::Exception => (Exception, "uncaught exception or longjmp"),
+        };
+        Self::new(kind, message)
+    }
+}
+
+impl From<Misstep> for Error {
+    fn from(misstep: Misstep) -> Self {
+        Fault::from(misstep).into()
+    }
+}
+
+/// The error of a call that the guest's own code ended, in these functions.
+pub(super) fn by_guest(fault: Fault, functions: &[&str]) -> Error {
+    // The toolchain's guard has passed the exception to `std::terminate`, for its message.
+    let fault = match functions.contains(&"wasmify_uncaught") {
+        true => Fault::new(FaultKind::Exception, "uncaught C++ exception"),
+        false => fault,
+    };
+    by_host(fault.into(), functions)
+}
+
+/// The error of a call that the host ended, while it was in these functions.
+pub(super) fn by_host(error: Error, functions: &[&str]) -> Error {
+    match error.fault() {
+        Some(fault) => fault.clone().at(functions.iter().copied()).into(),
+        None => error,
+    }
+}
+
+#[cold]
+pub(super) fn mismatch(what: &str) -> Error {
+    let message = format!("the module does not export {what}: run `wasmify build` again");
+    Fault::new(FaultKind::Corrupt, message).into()
+}
+
+#[cold]
+pub(super) fn wrong_arguments() -> Error {
+    mismatch("a function with the parameters that its bindings have")
+}
+
+pub(super) fn no_room_for_callback() -> Error {
+    Error::limit("the sandbox has no room for another callback")
+}

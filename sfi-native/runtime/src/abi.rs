@@ -1,0 +1,343 @@
+//! What the translator's output and this runtime agree on.
+//!
+//! A value crosses between them as 64-bit words: one for a number or a reference, of which a
+//! 32-bit number uses the low half, and two for a vector.
+
+#![allow(dead_code, reason = "on some targets only the translator uses this")]
+
+use std::ffi::c_void;
+
+/// Raised with every change to this file that old code would misread.
+pub const VERSION: usize = 1;
+
+/// No function's native frame is larger. A function checks the stack limit only if it makes
+/// calls, and perhaps before it has its frame, so two frames may lie beyond the limit.
+pub const MAX_FRAME: usize = 32 << 10;
+
+/// The unit in which linear memory grows.
+pub const PAGE: usize = 64 << 10;
+
+/// The instruction sets that every module is compiled for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// x86-64-v2, with SSE 4.2.
+    Base,
+    /// x86-64-v3, with AVX2 and BMI2.
+    Modern,
+}
+
+impl Level {
+    /// In the order of [`Module::levels`].
+    pub const ALL: [Self; 2] = [Self::Base, Self::Modern];
+}
+
+/// Why guest code stopped. Compiled code raises one with an illegal instruction that carries it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Trap {
+    /// The embedder asked for it. In compiled code: the reason is in [`Header::trap`].
+    Host,
+    /// The deadline passed, or the call was cancelled.
+    Interrupted,
+    OutOfBounds,
+    TableOutOfBounds,
+    NullCall,
+    BadSignature,
+    DivisionByZero,
+    IntegerOverflow,
+    BadConversion,
+    Unreachable,
+    StackOverflow,
+    /// Nothing caught an exception.
+    Exception,
+    /// `throw_ref` was given null.
+    NullException,
+}
+
+impl Trap {
+    /// The trap that `as u8` turned into this code.
+    pub fn from_code(code: u8) -> Option<Self> {
+        use Trap::*;
+        [
+            Host,
+            Interrupted,
+            OutOfBounds,
+            TableOutOfBounds,
+            NullCall,
+            BadSignature,
+            DivisionByZero,
+            IntegerOverflow,
+            BadConversion,
+            Unreachable,
+            StackOverflow,
+            Exception,
+            NullException,
+        ]
+        .into_iter()
+        .find(|trap| *trap as u8 == code)
+    }
+}
+
+/// The type of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
+#[allow(missing_docs)]
+pub enum ValType {
+    I32,
+    I64,
+    F32,
+    F64,
+    V128,
+    /// The address of a [`Function`], or 0.
+    FuncRef,
+    /// Any word. 0 is null.
+    ExternRef,
+    /// Only whether it is null crosses to the host, and only null crosses back.
+    ExnRef,
+}
+
+impl ValType {
+    /// How many words these values take.
+    pub fn words(types: &[Self]) -> usize {
+        types.len() + types.iter().filter(|ty| **ty == Self::V128).count()
+    }
+}
+
+/// A list in a module's constant data.
+#[repr(C)]
+pub struct List<T>(*const T, usize);
+
+impl<T> std::ops::Deref for List<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: only the translator makes these, each from an array, which may be empty.
+        unsafe { std::slice::from_raw_parts(self.0, self.1) }
+    }
+}
+
+// SAFETY: it is a shared slice.
+unsafe impl<T: Sync> Sync for List<T> {}
+
+impl List<u8> {
+    /// The list as a name.
+    pub fn text(&self) -> &str {
+        std::str::from_utf8(self).unwrap_or_default()
+    }
+}
+
+/// A translated module. It is constant data beside the code, and no Rust code can make one.
+#[repr(C)]
+pub struct Module {
+    pub(crate) version: usize,
+    reach: usize,
+    /// The start and the end of the code, at all levels.
+    pub(crate) text: [usize; 2],
+    /// The first and the largest size of memory, in bytes.
+    pub(crate) memory: [usize; 2],
+    /// The number of cells after the [`Header`].
+    pub(crate) cells: usize,
+    /// The start function, or [`NONE`].
+    pub(crate) start: usize,
+    /// Each is there once, so that a position identifies it.
+    pub(crate) types: List<Type>,
+    pub(crate) imports: List<Import>,
+    pub(crate) exports: List<Export>,
+    pub(crate) tables: List<Table>,
+    pub(crate) globals: List<Global>,
+    pub(crate) elements: List<Segment<u32>>,
+    pub(crate) data: List<Segment<u8>>,
+    /// The name of each function, with a zero byte after it.
+    pub(crate) names: List<u8>,
+    pub(crate) levels: [Code; Level::ALL.len()],
+}
+
+/// Stands for a missing index or offset.
+pub const NONE: usize = usize::MAX;
+
+impl Module {
+    /// Every address that the code can form lies less than this far above the start of memory.
+    pub fn reach(&self) -> usize {
+        self.reach
+    }
+
+    /// The bytes of memory and tables that an instance starts with.
+    pub fn first_size(&self) -> usize {
+        self.memory[0]
+            + self.tables.iter().map(|table| table.first * size_of::<usize>()).sum::<usize>()
+    }
+
+    /// The imported functions in order: their modules, names and types.
+    pub fn imports(&self) -> impl Iterator<Item = (&str, &str, &Type)> {
+        self.imports.iter().map(|it| (it.module.text(), it.name.text(), &self.types[it.ty]))
+    }
+
+    /// The index of the export with this name, among the items of its kind.
+    pub fn export(&self, kind: Kind, name: &str) -> Option<usize> {
+        let named = |it: &&Export| it.kind == kind as usize && *it.name == *name.as_bytes();
+        self.exports.iter().find(named).map(|export| export.index)
+    }
+
+    /// The start function, which the embedder calls before any other.
+    pub fn start(&self) -> Option<usize> {
+        Some(self.start).filter(|index| *index != NONE)
+    }
+
+    /// The function with this index in the code for this level, if the host may call it.
+    pub fn function(&self, level: Level, index: usize) -> Option<&Function> {
+        self.levels[level as usize].functions.get(index).filter(|function| function.entry != 0)
+    }
+
+    /// The type of one of this module's functions.
+    pub fn type_of(&self, function: &Function) -> &Type {
+        &self.types[function.ty]
+    }
+}
+
+/// The type of a function.
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct Type {
+    pub params: List<ValType>,
+    pub results: List<ValType>,
+}
+
+#[repr(C)]
+pub(crate) struct Import {
+    module: List<u8>,
+    name: List<u8>,
+    pub ty: usize,
+}
+
+/// What an export is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Kind {
+    Function,
+    Table,
+    Memory,
+    Global,
+    Tag,
+}
+
+#[repr(C)]
+pub(crate) struct Export {
+    name: List<u8>,
+    kind: usize,
+    index: usize,
+}
+
+#[repr(C)]
+pub(crate) struct Table {
+    /// The number of entries at the start.
+    pub first: usize,
+    pub most: usize,
+    pub ty: ValType,
+}
+
+#[repr(C)]
+pub(crate) struct Global {
+    /// For a function reference, the function's index plus one.
+    pub first: [u64; 2],
+    pub ty: ValType,
+}
+
+/// Bytes for memory, or entries for a table. An entry is a function's index plus one, or 0.
+#[repr(C)]
+pub(crate) struct Segment<T> {
+    pub items: List<T>,
+    pub table: usize,
+    /// [`NONE`] if only instructions use it.
+    pub offset: usize,
+}
+
+/// A module's code for one [`Level`].
+#[repr(C)]
+pub(crate) struct Code {
+    pub functions: List<Function>,
+    /// By type: code that passes a call on to [`Callback::run`]. It is 0 if no indirect call has
+    /// that type.
+    pub exits: List<usize>,
+}
+
+/// What a function reference points to.
+#[repr(C)]
+pub struct Function {
+    /// Only compiled code calls this.
+    pub code: usize,
+    /// A position in the module's types, or [`NONE`].
+    pub ty: usize,
+    /// A C function that takes the [`Header`], the arguments, room for the results, and this
+    /// record. It is 0 for a [`Callback`], and for a function that the host cannot reach.
+    pub entry: usize,
+}
+
+/// A function of the host's in a table.
+#[repr(C)]
+pub struct Callback {
+    /// References point here.
+    pub function: Function,
+    /// Takes words with the arguments, and leaves the results there. `false` stops the guest.
+    pub run: unsafe extern "C" fn(*mut Header, *mut u64, *const Callback) -> bool,
+}
+
+/// The instructions that compiled code leaves to [`Header::service`], with their operands.
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Service {
+    /// Pages.
+    MemoryGrow,
+    /// The segment, destination, source and length.
+    MemoryInit,
+    /// The segment.
+    DataDrop,
+    /// The table, value and count.
+    TableGrow,
+    /// The table, destination, value and length.
+    TableFill,
+    /// The tables to and from, destination, source and length.
+    TableCopy,
+    /// The table, segment, destination, source and length.
+    TableInit,
+    /// The segment.
+    ElemDrop,
+}
+
+/// What [`Header::service`] returns to stop the guest.
+pub const STOP: u64 = u64::MAX;
+
+/// The size of each cell after the [`Header`]. First comes one for each table, with the address
+/// and the number of its entries, then one for each global. The rest are the code's own.
+pub const CELL: usize = 16;
+
+/// The start of an instance's state, which every compiled function is passed. It lies on the
+/// host's heap, where no guest address leads.
+#[repr(C, align(16))]
+pub struct Header {
+    /// The lowest address of the stack pointer at which a function may make a call.
+    pub stack_limit: usize,
+    /// The size of memory in bytes.
+    pub memory_len: usize,
+    /// The target of the indirect call that is being made.
+    pub callee: *const Function,
+    /// Calls an import by its index, in the manner of [`Callback::run`].
+    pub import: unsafe extern "C" fn(*mut Header, *mut u64, usize) -> bool,
+    /// `memory.copy`. `false` stops the guest.
+    pub copy: unsafe extern "C" fn(*mut Header, u32, u32, u32) -> bool,
+    /// `memory.fill`. `false` stops the guest.
+    pub fill: unsafe extern "C" fn(*mut Header, u32, u32, u32) -> bool,
+    /// Gives the instruction's result, or [`STOP`].
+    pub service: unsafe extern "C" fn(*mut Header, Service, *const [u64; 5]) -> u64,
+
+    // Compiled code does not touch the rest.
+    /// Why the guest was stopped.
+    pub trap: Trap,
+    pub(crate) memory: *mut u8,
+    /// The stack pointer at which the innermost call entered the guest.
+    pub(crate) resume: usize,
+    /// When the running call must end, as a watch counts. 0 if it is not watched.
+    pub(crate) deadline: u64,
+    pub(crate) embedder: *mut c_void,
+    pub(crate) parts: *mut c_void,
+}

@@ -1,0 +1,331 @@
+//! An instance's state, and what the host may do with it between calls and in callbacks.
+
+use std::alloc::{Layout, alloc_zeroed, dealloc, handle_alloc_error};
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::abi::{CELL, Callback, Code, Function, Header, Level, Module, NONE, Trap, VERSION, ValType};
+use crate::host::{self, Embedder, HostFunction, Installed};
+use crate::memory::Memory;
+use crate::{Watch, bulk, services, signals};
+
+/// An instance of a [`Module`], which an embedder of the type `E` holds.
+pub struct Instance<E> {
+    pub(crate) header: *mut Header,
+    embedder: PhantomData<fn(&mut E)>,
+}
+
+// SAFETY: it owns all that it points to, host functions are `Send + Sync`, and nothing changes
+// through `&Instance`.
+unsafe impl<E> Send for Instance<E> {}
+// SAFETY: as for `Send`.
+unsafe impl<E> Sync for Instance<E> {}
+
+/// The state that only the runtime reads.
+pub(crate) struct Parts {
+    pub module: &'static Module,
+    pub code: &'static Code,
+    pub memory: Memory,
+    /// Each table's cell mirrors its place and length.
+    pub tables: Vec<Vec<u64>>,
+    /// Whether each segment has been dropped.
+    pub dropped_data: Vec<bool>,
+    pub dropped_elements: Vec<bool>,
+    /// The record of each host function, which tables point to.
+    pub callbacks: Vec<Arc<dyn Send + Sync>>,
+    pub watch: Arc<Watch>,
+    pub backtrace: Vec<usize>,
+    pub fault_address: Option<usize>,
+}
+
+/// Why there is no instance.
+#[derive(Debug)]
+pub enum StartError {
+    /// The code is from another version of the translator.
+    Version,
+    /// The CPU cannot run the code.
+    Cpu,
+    /// The system has no room.
+    Memory(io::Error),
+    /// A segment does not fit.
+    Trap(Trap),
+}
+
+/// What a table holds at an index.
+pub enum Entry {
+    /// A function of the module's, which [`call`](crate::call) runs.
+    Guest(&'static Function),
+    /// The host function that was added after so many others.
+    Host(usize),
+}
+
+impl Module {
+    /// Fails unless this process can run the code for `level`. Nothing else of the module may be
+    /// read before.
+    pub fn check(&self, level: Level) -> Result<(), StartError> {
+        match self.version == VERSION {
+            true if level.is_available() => Ok(()),
+            true => Err(StartError::Cpu),
+            false => Err(StartError::Version),
+        }
+    }
+
+    fn function_table(&self, table: usize) -> Option<usize> {
+        (self.tables.get(table)?.ty == ValType::FuncRef).then_some(table)
+    }
+
+    pub(crate) fn has_code_at(&self, address: usize) -> bool {
+        (self.text[0]..self.text[1]).contains(&address)
+    }
+
+    fn layout(&self) -> Layout {
+        let size = size_of::<Header>() + self.cells * CELL;
+        Layout::from_size_align(size, align_of::<Header>()).expect("modules have few cells")
+    }
+}
+
+impl Parts {
+    /// # Safety
+    ///
+    /// The header must be a live instance's, and nothing else may use its parts meanwhile.
+    #[inline]
+    pub unsafe fn of<'a>(header: *mut Header) -> &'a mut Self {
+        // SAFETY: `Instance::new` put them there.
+        unsafe { &mut *(*header).parts.cast() }
+    }
+
+    /// The reference that a segment's entry stands for.
+    pub fn reference(code: &Code, entry: u64) -> u64 {
+        let function = entry.checked_sub(1).map(|index| &code.functions[index as usize]);
+        function.map_or(0, |function| std::ptr::from_ref(function).expose_provenance() as u64)
+    }
+}
+
+/// The cell with this index, which is in the allocation if the module has that many.
+#[inline]
+pub(crate) fn cell(header: *mut Header, index: usize) -> *mut [u64; 2] {
+    header.wrapping_add(1).cast::<[u64; 2]>().wrapping_add(index)
+}
+
+impl<E: Embedder> Instance<E> {
+    /// Makes an instance that runs the code for `level`, with its segments in place. The embedder
+    /// has allowed for [`Module::first_size`], and calls [`Module::start`] next.
+    pub fn new(module: &'static Module, level: Level) -> Result<Self, StartError> {
+        module.check(level)?;
+        signals::install().map_err(StartError::Memory)?;
+        let mut memory = Memory::reserve(module.reach()).map_err(StartError::Memory)?;
+        memory.grow_to(module.memory[0]).map_err(StartError::Memory)?;
+        let (base, code) = (memory.base(), &module.levels[level as usize]);
+        let parts = Box::new(Parts {
+            module,
+            code,
+            memory,
+            tables: vec![Vec::new(); module.tables.len()],
+            dropped_data: vec![false; module.data.len()],
+            dropped_elements: vec![false; module.elements.len()],
+            callbacks: Vec::new(),
+            watch: Arc::default(),
+            backtrace: Vec::new(),
+            fault_address: None,
+        });
+        // SAFETY: the layout is not empty, and starts with a header.
+        let header = unsafe {
+            let header = alloc_zeroed(module.layout()).cast::<Header>();
+            if header.is_null() {
+                handle_alloc_error(module.layout());
+            }
+            header.write(Header {
+                stack_limit: usize::MAX,
+                memory_len: module.memory[0],
+                callee: std::ptr::null(),
+                import: host::import::<E>,
+                copy: bulk::copy,
+                fill: bulk::fill,
+                service: services::serve::<E>,
+                trap: Trap::Host,
+                memory: base,
+                resume: 0,
+                deadline: 0,
+                embedder: null_mut(),
+                parts: Box::into_raw(parts).cast(),
+            });
+            header
+        };
+        let mut instance = Self { header, embedder: PhantomData };
+        instance.initialize()?;
+        Ok(instance)
+    }
+
+    fn initialize(&mut self) -> Result<(), StartError> {
+        let (header, Parts { module, code, .. }) = (self.header, self.parts());
+        let (module, code) = (*module, *code);
+        for (index, global) in module.globals.iter().enumerate() {
+            let first = match global.ty {
+                ValType::FuncRef => [Parts::reference(code, global.first[0]), 0],
+                _ => global.first,
+            };
+            // SAFETY: each global has a cell.
+            unsafe { cell(header, module.tables.len() + index).write(first) };
+        }
+        for (index, table) in module.tables.iter().enumerate() {
+            // SAFETY: this has the instance mutably.
+            let grown = unsafe { services::extend_table(header, index, table.first, 0) };
+            grown.ok_or_else(|| StartError::Memory(io::ErrorKind::OutOfMemory.into()))?;
+        }
+        let parts = self.parts_mut();
+        for (index, segment) in module.elements.iter().enumerate() {
+            if segment.offset != NONE {
+                let (to, len) = (segment.offset, segment.items.len());
+                parts.init_table(segment.table, index, to, 0, len).map_err(StartError::Trap)?;
+                parts.dropped_elements[index] = true;
+            }
+        }
+        for (index, segment) in module.data.iter().enumerate() {
+            if segment.offset != NONE {
+                let to = self.memory_mut().get_mut(segment.offset..);
+                let to = to.and_then(|rest| rest.get_mut(..segment.items.len()));
+                to.ok_or(StartError::Trap(Trap::OutOfBounds))?.copy_from_slice(&segment.items);
+                self.parts_mut().dropped_data[index] = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends a host function with this type to a table of functions, and returns its index. The
+    /// embedder has allowed for the entry.
+    ///
+    /// # Safety
+    ///
+    /// `function` must take and give words of these types.
+    pub unsafe fn add_function<F: HostFunction<E>>(
+        &mut self,
+        table: usize,
+        params: &[ValType],
+        results: &[ValType],
+        function: F,
+    ) -> Option<u32> {
+        let (header, parts) = (self.header, self.parts_mut());
+        let table = parts.module.function_table(table)?;
+        let mut types = parts.module.types.iter();
+        let ty = types.position(|ty| *ty.params == *params && *ty.results == *results);
+        let code = ty.map_or(0, |ty| parts.code.exits[ty]);
+        let record = Function { code, ty: ty.unwrap_or(NONE), entry: 0 };
+        let installed = Arc::new(Installed {
+            callback: Callback { function: record, run: host::run::<E, F> },
+            position: parts.callbacks.len(),
+            function,
+        });
+        let reference = Arc::as_ptr(&installed).expose_provenance() as u64;
+        // SAFETY: this has the instance mutably, and the record lives as long as that does.
+        let index = unsafe { services::extend_table(header, table, 1, reference) }?;
+        self.parts_mut().callbacks.push(installed);
+        Some(index as u32)
+    }
+}
+
+impl<E> Instance<E> {
+    #[inline]
+    pub(crate) fn parts(&self) -> &Parts {
+        // SAFETY: they change only through `&mut Instance`, or in a call, which borrows that.
+        unsafe { &*(*self.header).parts.cast() }
+    }
+
+    #[inline]
+    pub(crate) fn parts_mut(&mut self) -> &mut Parts {
+        // SAFETY: this has the instance mutably.
+        unsafe { Parts::of(self.header) }
+    }
+
+    /// The module that this is an instance of.
+    pub fn module(&self) -> &'static Module {
+        self.parts().module
+    }
+
+    /// The whole of linear memory.
+    #[inline]
+    pub fn memory(&self) -> &[u8] {
+        // SAFETY: that many bytes are accessible, and guest code runs only through `&mut`.
+        unsafe { std::slice::from_raw_parts((*self.header).memory, (*self.header).memory_len) }
+    }
+
+    /// The whole of linear memory.
+    #[inline]
+    pub fn memory_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `memory`.
+        unsafe { std::slice::from_raw_parts_mut((*self.header).memory, (*self.header).memory_len) }
+    }
+
+    /// The addresses that belong to memory and its guards.
+    pub fn reservation(&self) -> Range<usize> {
+        self.parts().memory.reservation()
+    }
+
+    /// The entry at `index`, unless that is null, out of bounds or no function.
+    pub fn entry(&self, table: usize, index: u32) -> Option<Entry> {
+        let table = self.module().function_table(table)?;
+        let reference = *self.parts().tables[table].get(index as usize)?;
+        let record = std::ptr::with_exposed_provenance::<Function>(reference as usize);
+        // SAFETY: such a table holds null, the module's constant records and installed ones, and
+        // every record of the module's that can get there has an entry.
+        unsafe {
+            Some(match record.as_ref()? {
+                function if function.entry != 0 => Entry::Guest(function),
+                _ => Entry::Host((*record.cast::<Installed<()>>()).position),
+            })
+        }
+    }
+
+    /// A global's type and its words. Bits beyond the type's are 0.
+    pub fn global(&self, index: usize) -> Option<(ValType, [u64; 2])> {
+        let module = self.module();
+        let ty = module.globals.get(index)?.ty;
+        // SAFETY: each global has a cell.
+        Some((ty, unsafe { cell(self.header, module.tables.len() + index).read() }))
+    }
+
+    /// Sets a global, if it is a 32-bit integer.
+    pub fn set_global(&mut self, index: usize, value: u32) {
+        if let Some((ValType::I32, _)) = self.global(index) {
+            let cell = cell(self.header, self.module().tables.len() + index);
+            // SAFETY: each global has a cell.
+            unsafe { cell.write([value.into(), 0]) };
+        }
+    }
+
+    /// What another thread can cancel this instance's watched calls with.
+    pub fn watch(&self) -> &Arc<Watch> {
+        &self.parts().watch
+    }
+}
+
+impl<E> Drop for Instance<E> {
+    fn drop(&mut self) {
+        let layout = self.module().layout();
+        // SAFETY: `new` allocated both, and no call is running.
+        unsafe {
+            let parts = Box::from_raw((*self.header).parts.cast::<Parts>());
+            dealloc(self.header.cast(), layout);
+            drop(parts);
+        }
+    }
+}
+
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Version => f.write_str(
+                "its native code is from another version of wasmify; run `wasmify build` again",
+            ),
+            Self::Cpu => f.write_str(
+                "native code needs a CPU with SSE 4.2; build with `--backend cranelift` for this one",
+            ),
+            Self::Memory(error) => write!(f, "the system has no room for its memory: {error}"),
+            Self::Trap(_) => f.write_str("a segment of the module lies out of bounds"),
+        }
+    }
+}
+
+impl std::error::Error for StartError {}

@@ -1,0 +1,27 @@
+//! All that the runtime knows about x86-64. Another architecture needs a folder like this one.
+
+mod context;
+mod segment;
+mod trampoline;
+
+pub(crate) use context::Interrupted;
+pub(crate) use segment::{detect, set_base};
+pub(crate) use trampoline::enter;
+
+use crate::Level;
+
+impl Level {
+    /// Whether this CPU runs the level's code.
+    pub fn is_available(self) -> bool {
+        macro_rules! has {
+            ($($feature:tt)*) => { $(is_x86_feature_detected!($feature))&&* };
+        }
+        has!("sse3" "ssse3" "sse4.1" "sse4.2" "popcnt")
+            && (self == Self::Base || has!("avx" "avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe"))
+    }
+
+    /// The fastest level that this CPU runs.
+    pub fn best() -> Option<Self> {
+        Self::ALL.into_iter().rfind(|level| level.is_available())
+    }
+}

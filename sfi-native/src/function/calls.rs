@@ -1,0 +1,73 @@
+//! Direct, indirect and tail calls.
+
+use std::mem::offset_of;
+
+use wasmify_sfi_runtime::Trap;
+use wasmify_sfi_runtime::abi::{Function as Record, Header};
+use wasmparser::Operator;
+
+use super::Function;
+use crate::ir::{IN_STATE, Value, line, value};
+use crate::module::Signature;
+
+impl Function<'_, '_> {
+    /// Says whether this is a call.
+    pub(super) fn call(&mut self, operator: &Operator<'_>) -> bool {
+        let (module, throws) = (&self.plan.module, &self.plan.throws);
+        let (callee, signature, throws) = match *operator {
+            Operator::Call { function_index: index }
+            | Operator::ReturnCall { function_index: index } => {
+                (self.unit.function(index), module.signature(index), throws.function(index))
+            }
+            Operator::CallIndirect { type_index, table_index }
+            | Operator::ReturnCallIndirect { type_index, table_index } => {
+                let ty = module.types[type_index as usize];
+                let code = self.checked_callee(table_index, ty);
+                (code.to_string(), &module.signatures[ty], throws.indirect(ty))
+            }
+            _ => return false,
+        };
+        let args = self.pop_many(signature.params.len());
+        if matches!(operator, Operator::Call { .. } | Operator::CallIndirect { .. }) {
+            let results = self.plan.call(&mut self.ir, &callee, signature, &args);
+            if throws {
+                self.check_exception();
+            }
+            self.push_all(&signature.results, &results);
+        } else {
+            self.tail_call(&callee, signature, &args);
+        }
+        true
+    }
+
+    /// The code of the table entry that the stack names, which must have this signature.
+    fn checked_callee(&mut self, table: u32, signature: usize) -> Value {
+        let entry = self.table_entry(table);
+        let record = value!(self.ir, "load ptr, ptr {entry}, {IN_STATE}");
+        let null = value!(self.ir, "icmp eq ptr {record}, null");
+        self.ir.trap_if(null, Trap::NullCall);
+        let ty = value!(self.ir, "getelementptr i8, ptr {record}, i64 {}", offset_of!(Record, ty));
+        let ty = value!(self.ir, "load i64, ptr {ty}, {IN_STATE}");
+        let wrong = value!(self.ir, "icmp ne i64 {ty}, {signature}");
+        self.ir.trap_if(wrong, Trap::BadSignature);
+        self.ir.store_state("ptr", record, offset_of!(Header, callee));
+        let code =
+            value!(self.ir, "getelementptr i8, ptr {record}, i64 {}", offset_of!(Record, code));
+        value!(self.ir, "load ptr, ptr {code}, {IN_STATE}")
+    }
+
+    fn tail_call(&mut self, callee: &str, signature: &Signature, args: &[Value]) {
+        let (returns, args) = (self.plan.returns(signature), self.plan.list(signature, args));
+        match signature.results.first() {
+            Some(ty) => {
+                let result = value!(self.ir, "musttail call {returns} {callee}({args})");
+                line!(self.ir, "ret {} {result}", self.plan.layout.ty(*ty));
+            }
+            None => {
+                line!(self.ir, "musttail call {returns} {callee}({args})");
+                line!(self.ir, "ret void");
+            }
+        }
+        self.skipping = Some(0);
+    }
+}

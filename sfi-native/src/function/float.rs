@@ -1,0 +1,109 @@
+//! Floating point, for single numbers and for lanes.
+//!
+//! LLVM would turn `x * 1.0` into `x`, which leaves a signalling NaN as it is. Its constrained
+//! operations are carried out as written, and never fused.
+
+use std::fmt::Display;
+
+use wasmify_sfi_runtime::ValType;
+
+use super::instruction::sign;
+use super::{Function, Instruction};
+use crate::ir::{Value, value};
+
+const EXCEPTIONS: &str = r#"metadata !"fpexcept.strict""#;
+const ROUNDING: &str = r#"metadata !"round.tonearest""#;
+
+pub(super) fn predicate(name: &str) -> Option<String> {
+    match name {
+        "ne" => Some("une".to_owned()),
+        "eq" | "lt" | "gt" | "le" | "ge" => Some(format!("o{name}")),
+        _ => None,
+    }
+}
+
+impl Function<'_, '_> {
+    pub(super) fn float(&mut self, result: ValType, instruction: &Instruction) -> Option<()> {
+        let (ty, (stem, signed), (from, last)) =
+            (self.ty(result), instruction.stem(), self.pop_typed());
+        if let Some(predicate) = predicate(stem) {
+            let first = self.pop();
+            let holds = value!(self.ir, "fcmp {predicate} {ty} {first}, {last}");
+            self.push_condition(holds);
+            return Some(());
+        }
+        let value = match stem {
+            "convert_i32" | "convert_i64" => {
+                value!(self.ir, "{}itofp {from} {last} to {ty}", sign(signed))
+            }
+            "reinterpret_i32" | "reinterpret_i64" => {
+                value!(self.ir, "bitcast {from} {last} to {ty}")
+            }
+            "demote_f64" => self.demote(from, last, ty),
+            "promote_f32" => self.promote(from, last, ty),
+            _ => self.arithmetic(stem, ty, "i1", last, Self::pop)?,
+        };
+        self.push(result, value);
+        Some(())
+    }
+
+    /// An operation within one type. `mask` is the type of a comparison, and `first` gives the
+    /// other operand if there are two.
+    pub(super) fn arithmetic(
+        &mut self,
+        name: &str,
+        ty: impl Display + Copy,
+        mask: impl Display,
+        last: Value,
+        first: impl FnOnce(&mut Self) -> Value,
+    ) -> Option<Value> {
+        let unary = match name {
+            "neg" => return Some(value!(self.ir, "fneg {ty} {last}")),
+            "abs" => Some("fabs"),
+            "nearest" => Some("roundeven"),
+            "sqrt" | "ceil" | "floor" | "trunc" => Some(name),
+            _ => None,
+        };
+        if let Some(function) = unary {
+            return Some(value!(self.ir, "call {ty} @llvm.{function}({ty} {last})"));
+        }
+        let first = first(self);
+        Some(match name {
+            "add" | "sub" | "mul" | "div" => self.exact(name, ty, first, last),
+            "copysign" => value!(self.ir, "call {ty} @llvm.copysign({ty} {first}, {ty} {last})"),
+            "min" | "max" => {
+                let chosen =
+                    value!(self.ir, "call {ty} @llvm.{name}imum({ty} {first}, {ty} {last})");
+                let nan = value!(self.ir, "fcmp uno {ty} {first}, {last}");
+                let quiet = self.exact("add", ty, first, last);
+                value!(self.ir, "select {mask} {nan}, {ty} {quiet}, {ty} {chosen}")
+            }
+            "pmin" | "pmax" => {
+                let predicate = if name == "pmin" { "olt" } else { "ogt" };
+                let beats = value!(self.ir, "fcmp {predicate} {ty} {last}, {first}");
+                value!(self.ir, "select {mask} {beats}, {ty} {last}, {ty} {first}")
+            }
+            _ => return None,
+        })
+    }
+
+    fn exact(&mut self, name: &str, ty: impl Display, left: Value, right: Value) -> Value {
+        let args = format!("{ty} {left}, {ty} {right}, {ROUNDING}");
+        self.constrained(&format!("f{name}"), ty, &args)
+    }
+
+    pub(super) fn demote(&mut self, from: impl Display, value: Value, to: impl Display) -> Value {
+        self.constrained("fptrunc", to, &format!("{from} {value}, {ROUNDING}"))
+    }
+
+    pub(super) fn promote(&mut self, from: impl Display, value: Value, to: impl Display) -> Value {
+        self.constrained("fpext", to, &format!("{from} {value}"))
+    }
+
+    fn constrained(&mut self, name: &str, ty: impl Display, args: &str) -> Value {
+        value!(
+            self.ir,
+            "call {ty} @llvm.experimental.constrained.{name}({args}, {EXCEPTIONS}) strictfp"
+        )
+    }
+}

@@ -1,0 +1,88 @@
+//! All that the translator knows about x86-64. Another architecture needs a file like this one.
+
+use wasmify_sfi_runtime::abi::MAX_FRAME;
+use wasmify_sfi_runtime::{Level, Trap};
+
+use crate::ir::{Ir, Value, line, value};
+
+/// The objects use no C library, so they suit musl too.
+pub const TRIPLE: &str = "x86_64-unknown-linux-gnu";
+
+/// The type of a pointer into linear memory. The CPU adds `gs` to it.
+pub const GUEST_POINTER: &str = "ptr addrspace(256)";
+
+/// The attributes of every function.
+///
+/// - `noinline` keeps backtraces exact and frames small. The module has been inlined once already.
+/// - `no-builtins` keeps LLVM from calling the C library, where a fault would be the host's.
+/// - `indirect-tls-seg-refs` keeps it from assuming that `gs:0` holds the value of `gs`.
+/// - There is no `mustprogress`, so an endless loop stays one.
+pub fn attributes(level: Level) -> String {
+    let cpu = match level {
+        Level::Base => "x86-64-v2",
+        Level::Modern => "x86-64-v3",
+    };
+    format!(
+        r#"noinline nounwind uwtable null_pointer_is_valid "no-builtins" "indirect-tls-seg-refs" "disable-tail-calls"="true" "probe-stack"="inline-asm" "warn-stack-size"="{MAX_FRAME}" "target-cpu"="{cpu}" "tune-cpu"="generic""#
+    )
+}
+
+/// An illegal instruction, and after it one that only carries the reason.
+pub fn trap(ir: &mut Ir, trap: Trap) {
+    line!(
+        ir,
+        r#"call void asm sideeffect "ud2; movb $${}, %al", "~{{memory}}"() cold"#,
+        trap as u8
+    );
+}
+
+/// The pointer for a 32-bit index and a constant offset, whose sum does not wrap.
+pub fn address(ir: &mut Ir, index: Value, offset: u64) -> Value {
+    let wide = value!(ir, "zext i32 {index} to i64");
+    let base = value!(ir, "inttoptr i64 {wide} to {GUEST_POINTER}");
+    value!(ir, "getelementptr i8, {GUEST_POINTER} {base}, i64 {offset}")
+}
+
+/// `i8x16.swizzle`. `pshufb` gives 0 where the top bit of an index is set.
+pub fn swizzle(ir: &mut Ir, bytes: Value, indices: Value) -> Value {
+    let marked =
+        value!(ir, "call <16 x i8> @llvm.uadd.sat(<16 x i8> {indices}, <16 x i8> splat (i8 112))");
+    value!(ir, "call <16 x i8> @llvm.x86.ssse3.pshuf.b.128(<16 x i8> {bytes}, <16 x i8> {marked})")
+}
+
+/// Narrows two vectors of lanes with this many bits, with saturation.
+pub fn narrow(ir: &mut Ir, bits: u32, signed: bool, low: Value, high: Value) -> Value {
+    let (from, to, instruction) = match (bits, signed) {
+        (16, true) => ("<8 x i16>", "<16 x i8>", "sse2.packsswb.128"),
+        (16, false) => ("<8 x i16>", "<16 x i8>", "sse2.packuswb.128"),
+        (_, true) => ("<4 x i32>", "<8 x i16>", "sse2.packssdw.128"),
+        (_, false) => ("<4 x i32>", "<8 x i16>", "sse41.packusdw"),
+    };
+    value!(ir, "call {to} @llvm.x86.{instruction}({from} {low}, {from} {high})")
+}
+
+/// `i32x4.dot_i16x8_s`.
+pub fn dot(ir: &mut Ir, left: Value, right: Value) -> Value {
+    value!(ir, "call <4 x i32> @llvm.x86.sse2.pmadd.wd(<8 x i16> {left}, <8 x i16> {right})")
+}
+
+/// `i16x8.q15mulr_sat_s`. `pmulhrsw` wraps its one result that is too large.
+pub fn q15_multiply(ir: &mut Ir, left: Value, right: Value) -> Value {
+    let product = value!(
+        ir,
+        "call <8 x i16> @llvm.x86.ssse3.pmul.hr.sw.128(<8 x i16> {left}, <8 x i16> {right})"
+    );
+    let wrapped = value!(ir, "icmp eq <8 x i16> {product}, splat (i16 -32768)");
+    let mask = value!(ir, "sext <8 x i1> {wrapped} to <8 x i16>");
+    value!(ir, "xor <8 x i16> {product}, {mask}")
+}
+
+/// The sums of neighbouring bytes, as 16-bit lanes.
+pub fn add_byte_pairs(ir: &mut Ir, bytes: Value, signed: bool) -> Value {
+    let (ones, bytes) = ("splat (i8 1)".to_owned(), bytes.to_string());
+    let (unsigned, signed) = if signed { (ones, bytes) } else { (bytes, ones) };
+    value!(
+        ir,
+        "call <8 x i16> @llvm.x86.ssse3.pmadd.ub.sw.128(<16 x i8> {unsigned}, <16 x i8> {signed})"
+    )
+}

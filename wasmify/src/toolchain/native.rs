@@ -1,0 +1,46 @@
+//! LLVM as the native back end's compiler, and the cache of what it has compiled.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use wasmify_sfi::Llvm;
+
+use super::{Toolchain, process, zig};
+use crate::cache;
+
+/// An object that no build has used for this long is deleted.
+const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+impl Toolchain {
+    /// A static library of the objects that `compile` makes.
+    pub fn native_library(
+        &self,
+        compile: impl FnOnce(&Llvm<'_>) -> Result<Vec<PathBuf>>,
+    ) -> Result<Vec<u8>> {
+        let folder = cache::dir()?.join(format!("native/zig-{}", zig::VERSION));
+        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let objects = compile(&Llvm { clang: &|| self.clang(), objects: &folder })?;
+        for object in &objects {
+            File::open(object)?.set_modified(SystemTime::now())?;
+        }
+        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let library = scratch.path().join("library.a");
+        process::run(
+            self.zig.llvm("ar").args(["--format=gnu", "qcsD"]).arg(&library).args(objects),
+        )?;
+        forget_unused(&folder);
+        Ok(fs::read(library)?)
+    }
+}
+
+/// A file that cannot be deleted only takes up room.
+fn forget_unused(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let age = entry.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
+        if age.is_some_and(|age| age > KEPT) {
+            _ = fs::remove_file(entry.path());
+        }
+    }
+}
