@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
-use std::{fs, thread};
+use std::thread;
 
 use sha2::{Digest, Sha256};
 use wasmify_sfi_runtime::Level;
