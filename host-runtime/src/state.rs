@@ -1,5 +1,6 @@
 //! What the host keeps for an instance, out of the guest's reach and the same on every back end.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -30,6 +31,8 @@ pub(crate) struct State {
     pub cancel: Option<Arc<Cancel>>,
     /// The part of memory that something else has been mapped over.
     pub remapped: Option<Range<usize>>,
+    /// What the objects of its snapshot need, in this instance.
+    pub kept: Mutex<Vec<Box<dyn Any + Send>>>,
     /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.
     callbacks: Mutex<Callbacks>,
     used: usize,
@@ -50,6 +53,7 @@ impl State {
             world: World::default(),
             cancel: None,
             remapped: None,
+            kept: Mutex::default(),
             callbacks: Mutex::default(),
             used: 0,
         }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use wasmify_mpk::__private::Stripes;
+
 pub use crate::backend::WASMTIME_VERSION;
 pub use crate::canonical::IMPORT_MODULE;
 use crate::imports::{self, Wasi};
@@ -52,4 +54,11 @@ pub fn precompile(wasm: &[u8]) -> Result<Vec<(&'static str, Vec<u8>)>> {
         let deadline = deadline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         Ok(vec![("plain.cwasm", plain?), ("deadline.cwasm", deadline?)])
     })
+}
+
+/// For each back end, how many colours its pools can stripe their slots with here, or why none.
+pub fn stripes() -> [(&'static str, Result<usize, String>); 2] {
+    let native = Stripes::get().map(Stripes::count).map_err(|why| why.to_string());
+    let cranelift = native.clone().and_then(|_| backend::stripes().map(Stripes::count));
+    [("cranelift", cranelift), ("native", native)]
 }

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Map, json};
+use wasmify_runtime::__private::tool;
 
 use crate::cache;
 use crate::toolchain::{self, Status};
@@ -11,12 +12,28 @@ use crate::toolchain::{self, Status};
 pub fn run(install: bool, json: bool) -> Result<ExitCode> {
     let tools = toolchain::survey(install)?;
     let ready = tools.iter().all(|tool| tool.version.is_some() || !tool.required);
+    let stripes = tool::stripes();
     if json {
-        let report = json!({ "ready": ready, "cache": cache::dir()?, "tools": tools });
+        let mpk = stripes.map(|(backend, found)| {
+            let entry =
+                json!({ "stripes": found.as_ref().unwrap_or(&0), "problem": found.as_ref().err() });
+            (backend.to_owned(), entry)
+        });
+        let mpk = Map::from_iter(mpk);
+        let report = json!({ "ready": ready, "cache": cache::dir()?, "tools": tools, "mpk": mpk });
         println!("{report:#}");
     } else {
         tools.iter().for_each(print);
-        println!("\ncache: {}", cache::dir()?.display());
+        println!();
+        for (backend, found) in stripes {
+            match found {
+                Ok(count) => println!("mpk on {backend}: pools can have {count} stripes"),
+                Err(why) => {
+                    println!("mpk on {backend}: no stripes, so pools have guard regions: {why}")
+                }
+            }
+        }
+        println!("cache: {}", cache::dir()?.display());
     }
     if ready {
         return Ok(ExitCode::SUCCESS);

@@ -13,7 +13,7 @@ use std::sync::Arc;
 #[cfg(feature = "cranelift")]
 pub use cranelift::WASMTIME_VERSION;
 #[cfg(feature = "cranelift")]
-pub(crate) use cranelift::{precompile, start_once};
+pub(crate) use cranelift::{precompile, start_once, stripes};
 pub(crate) use installable::Installable;
 pub(crate) use slots::{Census, Occupied, Owned, Place, Slots};
 

@@ -31,9 +31,13 @@ impl Handle {
         self.0.ptr.cast()
     }
 
-    /// Keeps a buffer, a callback or another handle for as long as the object lives.
-    pub fn keep(&self, needed: impl Any + Send) {
-        self.0.kept.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(needed));
+    /// Keeps a buffer, a callback or another handle for as long as the object lives. An object
+    /// of a snapshot lives once in each instance, so what one of those gives it ends with that one.
+    pub fn keep(&self, cx: &Context, needed: impl Any + Send) {
+        let state = cx.state();
+        let kept =
+            if Arc::ptr_eq(&self.0.releases, &state.releases) { &self.0.kept } else { &state.kept };
+        kept.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(needed));
     }
 }
 

@@ -1,8 +1,9 @@
 //! Snapshots after the user's own set-up.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
-use wasmify_runtime::__private::{builder, call, callback, scoped};
+use wasmify_runtime::__private::{Handle, builder, call, callback, scoped};
 use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, Limits, PoolOptions, Ptr};
 
 use crate::guest::{self, fault, kind};
@@ -35,6 +36,22 @@ fn what_the_set_up_made_works_in_every_instance_and_nowhere_else() {
         let mut tenant = pool.get().unwrap();
         assert_eq!(tenant.load(guest::FREES).unwrap(), 0, "a snapshot's buffer has been freed");
     }
+}
+
+#[test]
+fn what_an_instance_attaches_to_a_handle_of_the_snapshot_ends_with_that_instance() {
+    let (early, late) = (Arc::new(()), Arc::new(()));
+    let prepare = |cx: &mut Context| {
+        let handle = Handle::new(cx, Ptr::from_address(64), |_, _| Ok(()));
+        handle.keep(cx, early.clone());
+        Ok(handle)
+    };
+    let (pool, handle) = tenants(Limits::new()).pool_with(1, prepare).unwrap();
+    let tenant = pool.get().unwrap();
+    handle.keep(&tenant, late.clone());
+    assert_eq!([&early, &late].map(Arc::strong_count), [2, 2]);
+    drop(tenant);
+    assert_eq!([&early, &late].map(Arc::strong_count), [2, 1]);
 }
 
 #[test]

@@ -43,6 +43,16 @@ pub fn export_table(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
+/// A pool's snapshot can save only the globals that are exported.
+pub fn export_mutable_globals(module: &mut Module) {
+    let hidden = module.globals.iter().filter(|global| {
+        global.mutable && module.exports.get_exported_global(global.id()).is_none()
+    });
+    for (number, id) in hidden.map(walrus::Global::id).collect::<Vec<_>>().into_iter().enumerate() {
+        export(module, &format!("__global_{number}"), id.into());
+    }
+}
+
 fn export(module: &mut Module, name: &str, item: ExportItem) {
     let old = module.exports.iter().find(|export| export.name == name).map(walrus::Export::id);
     if let Some(old) = old {

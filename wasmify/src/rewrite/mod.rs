@@ -52,6 +52,7 @@ pub fn finish(
     let optimised = optimise(module.emit_wasm())?;
     let mut module = sections::parse(&optimised).context("the optimiser spoilt the module")?;
     gc::run(&mut module);
+    layout::export_mutable_globals(&mut module);
     let imports = module.imports.iter().map(|it| (it.module.clone(), it.name.clone()));
     let imports = imports.collect::<BTreeSet<_>>().into_iter().collect();
     let wasm = sections::retain_custom(&module.emit_wasm(), &["name"])?;

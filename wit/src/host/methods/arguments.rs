@@ -94,7 +94,7 @@ impl<'a> Body<'a> {
                 self.run(Phase::Stage, quote!(let #name = self.alloc::<#value>(1)?;));
                 self.run(Phase::Collect, quote!(let #memory = #name;));
                 self.adopt_handle(Phase::Collect, &name, *handle, quote!(#memory.ptr()), false);
-                self.run(Phase::Keep, quote!(#name.0.keep(#memory);));
+                self.run(Phase::Keep, quote!(#name.0.keep(self, #memory);));
                 quote!(#name.ptr())
             }
             Arg::Stream { handle, def, input, output } => {
@@ -160,7 +160,7 @@ impl<'a> Body<'a> {
             }
             Some(Keeper::Param(at)) => (Phase::Keep, &self.names[at]),
         };
-        self.run(phase, quote!(#keeper.0.keep(#value);));
+        self.run(phase, quote!(#keeper.0.keep(self, #value);));
     }
 
     /// The variable that holds the span of the array at `index`.

@@ -159,7 +159,7 @@ impl<'a> Body<'a> {
         if let Some(declaration) = self.printer.kept_declaration() {
             self.statements.insert(0, (Phase::Stage, declaration));
             if let Some(handle) = self.made.clone() {
-                self.run(Phase::Keep, quote!(#handle.0.keep(__kept);));
+                self.run(Phase::Keep, quote!(#handle.0.keep(self, __kept);));
             }
         }
         if method.is_step(self.spelling.interface) {
