@@ -1,7 +1,12 @@
 //! Stopping a guest from another thread, and waiting on its behalf in a way that notices.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+#[cfg(native)]
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
+
+#[cfg(native)]
+use wasmify_sfi_runtime::Watch;
 
 /// How often a guest that waits in an import looks whether it has been cancelled.
 const LOOK: Duration = Duration::from_millis(5);
@@ -9,16 +14,35 @@ const LOOK: Duration = Duration::from_millis(5);
 /// Once set, it ends every call of its instance. That instance must have a deadline, however far
 /// off, since only such calls can be interrupted.
 #[derive(Default)]
-pub(crate) struct Cancel(AtomicBool);
+pub(crate) struct Cancel {
+    is_set: AtomicBool,
+    /// Native code never looks at the flag, and has to be signalled.
+    #[cfg(native)]
+    watches: Mutex<Vec<Weak<Watch>>>,
+}
 
 impl Cancel {
     #[cfg(feature = "tokio")]
     pub fn set(&self) {
-        self.0.store(true, Ordering::SeqCst);
+        self.is_set.store(true, Ordering::SeqCst);
+        #[cfg(native)]
+        for watch in &*self.watches.lock().unwrap_or_else(PoisonError::into_inner) {
+            watch.upgrade().inspect(|watch| watch.cancel());
+        }
+    }
+
+    #[cfg(native)]
+    pub fn attach(&self, watch: &Arc<Watch>) {
+        let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        watches.retain(|other| other.strong_count() > 0);
+        watches.push(Arc::downgrade(watch));
+        if self.is_set() {
+            watch.cancel();
+        }
     }
 
     pub fn is_set(&self) -> bool {
-        self.0.load(Ordering::SeqCst)
+        self.is_set.load(Ordering::SeqCst)
     }
 }
 

@@ -29,7 +29,9 @@ pub mod __private {
     pub use crate::budget::Claim;
     pub use crate::keys::{Rights, Stripe, Stripes};
     #[cfg(target_os = "linux")]
-    pub use crate::slots::{Arena, Geometry, Image, Slot, discard, map_zeros, page_size};
+    pub use crate::slots::{
+        Arena, FRONT_GUARD, Geometry, Image, Slot, discard, map_zeros, page_size,
+    };
 
     /// How many slots the next slab gets, in a pool that has `made` and needs up to `capacity`.
     /// Slabs grow fast, since each ends in a guard region that stripes cannot share.

@@ -55,17 +55,14 @@ pub(crate) fn start(module: &'static Module, state: State) -> Result<Owned> {
 pub(crate) fn slots(
     module: &'static Module,
     options: &PoolOptions,
-    model: &mut dyn Machine,
+    model: Owned,
     prepared: bool,
 ) -> Result<Box<dyn Slots>> {
     match module.code.0 {
         #[cfg(feature = "cranelift")]
         Form::Wasm(..) => cranelift::slots(module, options, model, prepared),
         #[cfg(native)]
-        Form::Native(code) => {
-            _ = (options, model);
-            native::slots(module, code, prepared)
-        }
+        Form::Native(_) => native::slots(options, model, prepared),
     }
 }
 
@@ -126,6 +123,11 @@ pub(crate) trait Machine {
 
     fn stack_pointer(&mut self) -> Option<u32>;
     fn set_stack_pointer(&mut self, address: u32);
+
+    #[cfg(native)]
+    fn into_native(self: Box<Self>) -> Option<Box<native::Native>> {
+        None
+    }
 }
 
 /// The part of a back end that [`enter`](crate::call::enter) wraps in the rules of a call.

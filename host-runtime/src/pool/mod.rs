@@ -63,9 +63,8 @@ impl<L: Wraps + ?Sized> Pool<L> {
         if options.capacity == 0 {
             return Err(Error::setup("a pool needs a capacity of at least 1"));
         }
-        let (mut model, snapshot) = Snapshot::take(&setup, &options, prepare)?;
-        let slots = backend::slots(setup.module, &options, &mut *model, snapshot.is_some())?;
-        drop(model);
+        let (model, snapshot) = Snapshot::take(&setup, &options, prepare)?;
+        let slots = backend::slots(setup.module, &options, model, snapshot.is_some())?;
         let (memory, gate) = (setup.limits.memory, Gate::new(options.capacity));
         let counters = Counters::default();
         let shared = Arc::new(Shared { options, memory, gate, slots, snapshot, counters });

@@ -79,8 +79,3 @@ pub fn fault<T>(result: Result<T>) -> FaultKind {
     let error = result.err().expect("an error");
     error.fault().unwrap_or_else(|| panic!("not a fault: {error}")).kind()
 }
-
-/// Whether the back end under test is the native one.
-pub fn is_native() -> bool {
-    std::env::var("WASMIFY_TEST_BACKEND").is_ok_and(|backend| backend == "native")
-}

@@ -13,8 +13,9 @@ use crate::__private::next_slab;
 use crate::budget::Claim;
 use crate::keys::{Stripe, Stripes};
 
-/// No guest forms an address below its base. This is for a mistake in that.
-const FRONT_GUARD: usize = 2 << 20;
+/// No guest address leads below memory. This catches a miscompiled one, which would have been
+/// extended by its sign.
+pub const FRONT_GUARD: usize = 2 << 30;
 /// A slot's zeros, its image, its zeros above that, and its closed rest.
 const MAPPINGS_PER_SLOT: usize = 4;
 

@@ -11,7 +11,7 @@ mod image;
 mod pages;
 mod slot;
 
-pub use arena::{Arena, Geometry};
+pub use arena::{Arena, FRONT_GUARD, Geometry};
 pub use image::Image;
 pub use pages::{discard, map_zeros, page_size};
 pub use slot::Slot;

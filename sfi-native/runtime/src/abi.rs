@@ -333,6 +333,8 @@ pub struct Header {
     // Compiled code does not touch the rest.
     /// Why the guest was stopped.
     pub trap: Trap,
+    /// Whether its memory has a colour, which guest code must run under.
+    pub(crate) striped: bool,
     pub(crate) memory: *mut u8,
     /// The stack pointer at which the innermost call entered the guest.
     pub(crate) resume: usize,

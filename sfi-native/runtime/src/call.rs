@@ -80,6 +80,8 @@ pub(crate) unsafe fn resume(header: *mut Header) -> bool {
             && ((*header).deadline == 0 || Parts::of(header).watch.begin((*header).deadline));
         if !ready {
             (*header).trap = Trap::Interrupted;
+        } else if (*header).striped {
+            switch(header, true);
         }
         ready
     }
@@ -96,6 +98,27 @@ pub(crate) unsafe fn pause(header: *mut Header) {
     unsafe {
         if (*header).deadline != 0 {
             Parts::of(header).watch.end();
+        }
+        if (*header).striped {
+            switch(header, false);
+        }
+    }
+}
+
+/// Gives the thread the guest's rights to stripes, or the host's.
+///
+/// # Safety
+///
+/// As for [`resume`].
+#[inline(never)]
+unsafe fn switch(header: *mut Header, to_guest: bool) {
+    // SAFETY: the call has the instance. Between `resume` and `pause` there runs only guest code,
+    // and code of this crate's that touches no other memory.
+    unsafe {
+        match Parts::of(header).memory.stripe() {
+            Some(stripe) if to_guest => stripe.enter(),
+            Some(stripe) => stripe.leave(),
+            None => {}
         }
     }
 }

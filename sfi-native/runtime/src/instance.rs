@@ -118,7 +118,16 @@ impl<E: Embedder> Instance<E> {
         signals::install().map_err(StartError::Memory)?;
         let mut memory = Memory::reserve(module.reach()).map_err(StartError::Memory)?;
         memory.grow_to(module.memory[0]).map_err(StartError::Memory)?;
+        let mut instance = Self::blank(module, level, memory);
+        instance.initialize()?;
+        Ok(instance)
+    }
+
+    /// An instance with empty tables and cells of zeros. [`new`](Self::new) must have succeeded
+    /// for this module and level, and the instance must be filled in before it runs.
+    pub(crate) fn blank(module: &'static Module, level: Level, memory: Memory) -> Self {
         let (base, code) = (memory.base(), &module.levels[level as usize]);
+        let (memory_len, striped) = (memory.len(), memory.stripe().is_some());
         let parts = Box::new(Parts {
             module,
             code,
@@ -139,13 +148,14 @@ impl<E: Embedder> Instance<E> {
             }
             header.write(Header {
                 stack_limit: usize::MAX,
-                memory_len: module.memory[0],
+                memory_len,
                 callee: std::ptr::null(),
                 import: host::import::<E>,
                 copy: bulk::copy,
                 fill: bulk::fill,
                 service: services::serve::<E>,
                 trap: Trap::Host,
+                striped,
                 memory: base,
                 resume: 0,
                 deadline: 0,
@@ -154,9 +164,7 @@ impl<E: Embedder> Instance<E> {
             });
             header
         };
-        let mut instance = Self { header, embedder: PhantomData };
-        instance.initialize()?;
-        Ok(instance)
+        Self { header, embedder: PhantomData }
     }
 
     fn initialize(&mut self) -> Result<(), StartError> {

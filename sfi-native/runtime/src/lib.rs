@@ -22,11 +22,13 @@ cfg_select! {
         mod memory;
         mod services;
         mod signals;
+        mod snapshot;
         mod watch;
 
         pub use call::{Bounds, Stop, call};
         pub use host::{Embedder, Growth, HostFunction};
         pub use instance::{Entry, Instance, StartError};
+        pub use snapshot::Snapshot;
         pub use watch::Watch;
     }
     _ => {}

@@ -1,60 +1,99 @@
-//! An instance's linear memory, inside a reservation that holds every address its code can form.
+//! An instance's linear memory. Every address that its code can form is in it or faults.
 
 use std::io;
 use std::ops::Range;
 use std::ptr::null_mut;
 
 use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_NONE};
+use wasmify_mpk::__private::{FRONT_GUARD, Slot, Stripe};
 
 use crate::abi::PAGE;
 
-/// No guest address leads below memory. This catches a miscompiled one, which would have been
-/// extended by its sign.
-const FRONT_GUARD: usize = 2 << 30;
-
 pub(crate) struct Memory {
-    start: *mut u8,
-    size: usize,
+    base: *mut u8,
+    reach: usize,
+    /// Without one, this owns its whole reservation.
+    slot: Option<Slot>,
     len: usize,
 }
 
 impl Memory {
     /// An empty memory with `reach` bytes of inaccessible address space above its start.
     pub fn reserve(reach: usize) -> io::Result<Self> {
-        let size = FRONT_GUARD + reach.next_multiple_of(PAGE);
+        let reach = reach.next_multiple_of(PAGE);
         let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         // SAFETY: the kernel chooses an unused range.
-        match unsafe { libc::mmap(null_mut(), size, PROT_NONE, flags, -1, 0) } {
+        match unsafe { libc::mmap(null_mut(), FRONT_GUARD + reach, PROT_NONE, flags, -1, 0) } {
             MAP_FAILED => Err(io::Error::last_os_error()),
-            start => Ok(Self { start: start.cast(), size, len: 0 }),
+            start => {
+                Ok(Self { base: start.wrapping_add(FRONT_GUARD).cast(), reach, slot: None, len: 0 })
+            }
         }
     }
 
-    pub fn base(&self) -> *mut u8 {
-        self.start.wrapping_add(FRONT_GUARD)
+    /// A pool's memory. What lies within `reach` of it must be closed, or of another colour.
+    pub fn in_slot(slot: Slot, reach: usize) -> Self {
+        Self { base: slot.base(), reach, len: slot.size(), slot: Some(slot) }
     }
 
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The colour that guest code must run under.
+    #[inline]
+    pub fn stripe(&self) -> Option<Stripe> {
+        self.slot.as_ref()?.stripe()
+    }
+
+    /// The addresses at which a fault is this memory's.
     pub fn reservation(&self) -> Range<usize> {
-        self.start.addr()..self.start.addr() + self.size
+        self.base.addr() - FRONT_GUARD..self.base.addr() + self.reach
     }
 
     /// Makes the first `len` bytes accessible. That is a whole number of pages, and no less than
     /// before.
     pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
-        assert!(self.len <= len && len <= self.size - FRONT_GUARD);
-        let (added, access) = (self.base().wrapping_add(self.len), libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: the range lies in the reservation, as asserted.
-        if unsafe { libc::mprotect(added.cast(), len - self.len, access) } != 0 {
-            return Err(io::Error::last_os_error());
+        assert!(self.len <= len && len <= self.reach);
+        let (added, access) = (self.base.wrapping_add(self.len), libc::PROT_READ | libc::PROT_WRITE);
+        match &mut self.slot {
+            Some(slot) => slot.grow(len)?,
+            // SAFETY: the range lies in the reservation, as asserted.
+            None if unsafe { libc::mprotect(added.cast(), len - self.len, access) } == 0 => {}
+            None => return Err(io::Error::last_os_error()),
         }
         self.len = len;
+        Ok(())
+    }
+
+    pub fn mark_remapped(&mut self) {
+        self.slot.iter_mut().for_each(Slot::mark_remapped);
+    }
+
+    /// Brings a pool's memory back to its image. After an error it must be dropped.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may refer to the memory.
+    pub unsafe fn wipe(&mut self, keep: usize) -> io::Result<()> {
+        let slot = self.slot.as_mut().ok_or(io::ErrorKind::Unsupported)?;
+        // SAFETY: the caller's promise.
+        unsafe { slot.wipe(keep) }?;
+        self.len = slot.size();
         Ok(())
     }
 }
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        // SAFETY: this owns the mapping, and views of it borrow the instance.
-        unsafe { libc::munmap(self.start.cast(), self.size) };
+        if self.slot.is_none() {
+            let start = self.base.wrapping_sub(FRONT_GUARD);
+            // SAFETY: this owns the mapping, and views of it borrow the instance.
+            unsafe { libc::munmap(start.cast(), FRONT_GUARD + self.reach) };
+        }
     }
 }

@@ -20,7 +20,7 @@ use crate::{Context, Error, Fault, Result, call};
 pub(crate) struct Native {
     state: State,
     pub(super) instance: Instance<Self>,
-    program: &'static Program,
+    pub(super) program: &'static Program,
     /// In the order in which they were added to the instance.
     callbacks: Vec<Arc<dyn Installable>>,
     /// Why the host is stopping the guest.
@@ -38,16 +38,34 @@ pub(crate) fn start(
         StartError::Trap(trap) => misstep(trap).into(),
         error => Error::setup(error),
     })?;
-    let mut machine =
-        Box::new(Native { state, instance, program, callbacks: Vec::new(), error: None });
-    if let Some(start) = code.start().and_then(|index| code.function(program.level, index)) {
-        // SAFETY: a start function takes and returns nothing.
-        call::guarded(&mut *machine, |machine| unsafe { machine.run(start, &[]) })?;
-    }
+    let mut machine = Native::new(state, instance, program);
+    machine.run_start()?;
     Ok(machine)
 }
 
 impl Native {
+    /// The instance must be of the program's module and level, and have no host functions.
+    pub(super) fn new(
+        state: State,
+        instance: Instance<Self>,
+        program: &'static Program,
+    ) -> Box<Self> {
+        Box::new(Self { state, instance, program, callbacks: Vec::new(), error: None })
+    }
+
+    pub(super) fn run_start(&mut self) -> Result<()> {
+        let Program { code, level, .. } = *self.program;
+        if let Some(start) = code.start().and_then(|index| code.function(level, index)) {
+            // SAFETY: a start function takes and returns nothing.
+            call::guarded(self, |machine| unsafe { machine.run(start, &[]) })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn into_instance(self) -> Instance<Self> {
+        self.instance
+    }
+
     /// # Safety
     ///
     /// The function must be this instance's, take as many numbers as `args` has, and return at most
@@ -221,6 +239,10 @@ impl Machine for Native {
         if let Some(global) = self.program.stack_pointer {
             self.instance.set_global(global, address);
         }
+    }
+
+    fn into_native(self: Box<Self>) -> Option<Box<Native>> {
+        Some(self)
     }
 }
 

@@ -1,33 +1,113 @@
-//! A pool's instances on the native back end, each in a memory of its own.
+//! Pools on the native back end. An instance is wiped in place, and waits for its next tenant.
 
-use wasmify_sfi_runtime as sfi;
+#![allow(unsafe_code)]
 
-use crate::backend::{Census, Occupied, Slots};
-use crate::module::Module;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use wasmify_mpk::__private::{Arena, Stripes};
+use wasmify_sfi_runtime::{Instance, Snapshot};
+
+use super::idle::Idle;
+use super::instance::Native;
+use super::program::Program;
+use crate::backend::slots::no_slot;
+use crate::backend::{Census, Machine, Occupied, Owned, Place, Slots};
 use crate::state::State;
-use crate::{Error, Result};
+use crate::{Error, PoolOptions, Result};
 
-struct Fresh(&'static Module, &'static sfi::Module);
+struct Stock {
+    program: &'static Program,
+    snapshot: Snapshot,
+    /// Whether the snapshot is from before the module's start function.
+    unstarted: bool,
+    keep_resident: usize,
+    arena: Arena,
+    idle: Idle<(Instance<Native>, Count)>,
+    slots: Arc<AtomicUsize>,
+    retired: AtomicU64,
+}
 
-pub(crate) fn slots(
-    module: &'static Module,
-    code: &'static sfi::Module,
-    prepared: bool,
-) -> Result<Box<dyn Slots>> {
-    match prepared {
-        true => Err(Error::setup("the native back end takes no snapshots")),
-        false => Ok(Box::new(Fresh(module, code))),
+/// Counts one slot for as long as it lives.
+struct Count(Arc<AtomicUsize>);
+
+/// Where an instance goes back to.
+struct Home(Arc<Stock>, Count);
+
+/// `model` is an instance that has been set up if `prepared`, and else only started.
+pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Result<Box<dyn Slots>> {
+    let model = model.into_native().expect("native code has native instances");
+    let (program, source) = (model.program, prepared.then_some(&model.instance));
+    let stripes = options.mpk.choose(Stripes::get)?;
+    let most = model.state().limits.memory;
+    Ok(Box::new(Arc::new(Stock {
+        program,
+        snapshot: Snapshot::new(program.code, program.level, source).map_err(Error::setup)?,
+        unstarted: !prepared,
+        keep_resident: options.keep_resident,
+        arena: Arena::new(program.code.reach(), most, options.capacity, stripes),
+        idle: Idle::new(options.capacity),
+        slots: Arc::default(),
+        retired: AtomicU64::new(0),
+    })))
+}
+
+impl Slots for Arc<Stock> {
+    fn take(&self, mut state: State) -> Result<Occupied> {
+        state.charge(self.snapshot.size())?;
+        let (instance, count) = match self.idle.take() {
+            Some(idle) => idle,
+            None => {
+                let instance = self.snapshot.instantiate(&self.arena).map_err(no_slot)?;
+                self.slots.fetch_add(1, Relaxed);
+                (instance, Count(self.slots.clone()))
+            }
+        };
+        if let Some(cancel) = &state.cancel {
+            cancel.attach(instance.watch());
+        }
+        let mut machine = Native::new(state, instance, self.program);
+        if self.unstarted {
+            machine.run_start()?;
+        }
+        Ok(Occupied { machine, place: Some(Box::new(Home(self.clone(), count))) })
+    }
+
+    fn trim(&self) {
+        self.idle.trim();
+    }
+
+    fn census(&self) -> Census {
+        let stripes = Some(self.arena.geometry().colours).filter(|colours| *colours > 1);
+        let (slots, retired) = (self.slots.load(Relaxed), self.retired.load(Relaxed));
+        Census { slots, stripes: stripes.unwrap_or(0), retired }
     }
 }
 
-impl Slots for Fresh {
-    fn take(&self, state: State) -> Result<Occupied> {
-        Ok(Occupied { machine: super::start(self.0, self.1, state)?, place: None })
+impl Place for Home {
+    fn vacate(self: Box<Self>, machine: Owned) {
+        let Self(stock, count) = *self;
+        let Some(mut machine) = machine.into_native() else { return };
+        if machine.state().remapped.is_some() {
+            machine.instance.mark_remapped();
+        }
+        if machine.state().cancel.is_some() {
+            machine.instance.renew_watch();
+        }
+        // SAFETY: this snapshot has made the instance.
+        match unsafe { stock.snapshot.reset(machine.into_instance(), stock.keep_resident) } {
+            Ok(instance) => stock.idle.put((instance, count)),
+            Err(error) => {
+                stock.retired.fetch_add(1, Relaxed);
+                tracing::error!(%error, "a slot cannot be wiped, and is retired");
+            }
+        }
     }
+}
 
-    fn trim(&self) {}
-
-    fn census(&self) -> Census {
-        Census { slots: 0, stripes: 0, retired: 0 }
+impl Drop for Count {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
     }
 }

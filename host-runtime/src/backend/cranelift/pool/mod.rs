@@ -21,7 +21,7 @@ use self::slab::{Admission, Berth, Slab};
 use self::survey::Survey;
 use super::engine::Profile;
 use super::stripes;
-use crate::backend::{Census, Machine, Occupied, Slots};
+use crate::backend::{Census, Occupied, Owned, Slots};
 use crate::module::Module;
 use crate::state::State;
 use crate::{Error, Limits, PoolOptions, Result};
@@ -47,7 +47,7 @@ struct Slabs {
 pub(crate) fn slots(
     module: &'static Module,
     options: &PoolOptions,
-    model: &mut dyn Machine,
+    mut model: Owned,
     prepared: bool,
 ) -> Result<Box<dyn Slots>> {
     let survey = Survey::of(module).map_err(Error::setup)?;
@@ -61,7 +61,7 @@ pub(crate) fn slots(
         limits: model.state().limits.clone(),
         keep_resident: options.keep_resident,
         stripes,
-        restore: prepared.then(|| Restore::new(module, &survey, model)).transpose()?,
+        restore: prepared.then(|| Restore::new(module, &survey, &mut *model)).transpose()?,
         survey,
         retired: AtomicU64::new(0),
     };

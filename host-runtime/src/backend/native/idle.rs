@@ -1,0 +1,61 @@
+//! What waits to be used again. Threads keep to stacks of their own while they can, so that they
+//! share no lock and find their last slot still in their cache.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub struct Idle<T>(Box<[Shelf<T>]>);
+
+/// Each has a cache line to itself.
+#[repr(align(128))]
+struct Shelf<T>(Mutex<Stack<T>>);
+
+struct Stack<T> {
+    items: Vec<T>,
+    /// This many at the bottom have been there since the last trim.
+    stale: usize,
+}
+
+impl<T> Idle<T> {
+    /// For at most `capacity` items.
+    pub fn new(capacity: usize) -> Self {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let shelf = |_| Shelf(Mutex::new(Stack { items: Vec::new(), stale: 0 }));
+        Self((0..threads.min(capacity).next_power_of_two()).map(shelf).collect())
+    }
+
+    pub fn take(&self) -> Option<T> {
+        let own = thread_number();
+        (0..self.0.len()).find_map(|step| {
+            let mut stack = self.stack(own.wrapping_add(step));
+            let item = stack.items.pop()?;
+            stack.stale = stack.stale.min(stack.items.len());
+            Some(item)
+        })
+    }
+
+    pub fn put(&self, item: T) {
+        self.stack(thread_number()).items.push(item);
+    }
+
+    /// Drops what has not been taken since the last call.
+    pub fn trim(&self) {
+        for shelf in 0..self.0.len() {
+            let mut stack = self.stack(shelf);
+            let stale = stack.stale;
+            let dropped: Vec<_> = stack.items.drain(..stale).collect();
+            stack.stale = stack.items.len();
+            drop((stack, dropped));
+        }
+    }
+
+    fn stack(&self, number: usize) -> MutexGuard<'_, Stack<T>> {
+        self.0[number & (self.0.len() - 1)].0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn thread_number() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    thread_local!(static NUMBER: usize = NEXT.fetch_add(1, Ordering::Relaxed));
+    NUMBER.with(|number| *number)
+}

@@ -1,0 +1,122 @@
+//! Instances that are brought back to one state again and again.
+
+use std::io;
+use std::sync::Arc;
+
+use wasmify_mpk::__private::{Arena, Image};
+
+use crate::abi::{Level, Module, ValType};
+use crate::instance::cell;
+use crate::memory::Memory;
+use crate::{Embedder, Instance, StartError};
+
+/// A table keeps room for this many entries that a tenant has added.
+const SPARE_ENTRIES: usize = 512;
+
+/// Memory and globals as one instance had them, with the module's own tables and segments.
+///
+/// It holds no reference but to the module's functions, so it outlives that instance's host
+/// functions.
+pub struct Snapshot {
+    module: &'static Module,
+    level: Level,
+    image: Arc<Image>,
+    /// All but the tables' cells.
+    cells: Vec<[u64; 2]>,
+    tables: Vec<Vec<u64>>,
+    dropped_data: Vec<bool>,
+    dropped_elements: Vec<bool>,
+}
+
+impl Snapshot {
+    /// Of a new instance whose start function has not run, or with the memory and the numbers of
+    /// `model`.
+    pub fn new<E: Embedder>(
+        module: &'static Module,
+        level: Level,
+        model: Option<&Instance<E>>,
+    ) -> Result<Self, StartError> {
+        let fresh = Instance::<E>::new(module, level)?;
+        let model = model.unwrap_or(&fresh);
+        assert!(std::ptr::eq(model.module(), module), "the model is of another module");
+        // SAFETY: the instance has that many cells.
+        let read = |index| unsafe { cell(fresh.header, index).read() };
+        let mut cells: Vec<_> = (module.tables.len()..module.cells).map(read).collect();
+        for (cell, (ty, words)) in cells.iter_mut().zip((0..).map_while(|at| model.global(at))) {
+            if !matches!(ty, ValType::FuncRef | ValType::ExternRef | ValType::ExnRef) {
+                *cell = words;
+            }
+        }
+        let parts = fresh.parts();
+        Ok(Self {
+            module,
+            level,
+            image: Arc::new(Image::new(model.memory()).map_err(StartError::Memory)?),
+            cells,
+            tables: parts.tables.clone(),
+            dropped_data: parts.dropped_data.clone(),
+            dropped_elements: parts.dropped_elements.clone(),
+        })
+    }
+
+    /// The bytes of memory and tables that its instances start with.
+    pub fn size(&self) -> usize {
+        self.module.first_size() - self.module.memory[0] + self.image.size()
+    }
+
+    /// Makes an instance in a slot of `arena`, which must cover the module's reach.
+    pub fn instantiate<E: Embedder>(&self, arena: &Arena) -> io::Result<Instance<E>> {
+        let (geometry, reach) = (arena.geometry(), self.module.reach());
+        assert!(geometry.stride * geometry.colours >= reach, "the slots lie too close together");
+        let memory = Memory::in_slot(arena.take(self.image.clone())?, reach);
+        let mut instance = Instance::blank(self.module, self.level, memory);
+        self.restore(&mut instance);
+        Ok(instance)
+    }
+
+    /// Leaves nothing of an instance's past. Up to `keep` bytes of its written pages stay resident.
+    ///
+    /// # Safety
+    ///
+    /// [`instantiate`](Self::instantiate) of this snapshot must have made the instance.
+    pub unsafe fn reset<E>(&self, mut instance: Instance<E>, keep: usize) -> io::Result<Instance<E>> {
+        // SAFETY: views borrow the instance, which this owns.
+        unsafe { instance.parts_mut().memory.wipe(keep) }?;
+        self.restore(&mut instance);
+        // No table refers to them any more.
+        instance.parts_mut().callbacks.clear();
+        Ok(instance)
+    }
+
+    /// The instance must be of this module and level, and its memory must show the image.
+    fn restore<E>(&self, instance: &mut Instance<E>) {
+        let (header, parts) = (instance.header, instance.parts_mut());
+        parts.dropped_data.copy_from_slice(&self.dropped_data);
+        parts.dropped_elements.copy_from_slice(&self.dropped_elements);
+        for (index, (table, original)) in parts.tables.iter_mut().zip(&self.tables).enumerate() {
+            table.clone_from(original);
+            table.shrink_to(original.len() + SPARE_ENTRIES);
+            let mirror = [table.as_mut_ptr().expose_provenance() as u64, table.len() as u64];
+            // SAFETY: each table has a cell.
+            unsafe { cell(header, index).write(mirror) };
+        }
+        // SAFETY: this has the instance mutably, and the other cells follow the tables'.
+        unsafe {
+            let rest = cell(header, self.tables.len());
+            rest.copy_from_nonoverlapping(self.cells.as_ptr(), self.cells.len());
+            (*header).memory_len = self.image.size();
+        }
+    }
+}
+
+impl<E> Instance<E> {
+    /// Records that other pages have been mapped into its memory, which a reset then maps anew.
+    pub fn mark_remapped(&mut self) {
+        self.parts_mut().memory.mark_remapped();
+    }
+
+    /// Puts the instance out of the reach of those who hold its [`watch`](Self::watch).
+    pub fn renew_watch(&mut self) {
+        self.parts_mut().watch = Arc::default();
+    }
+}
