@@ -77,6 +77,27 @@ fn limits_are_per_instance() {
 }
 
 #[test]
+fn a_trap_that_races_with_the_deadline_ends_its_call() {
+    let pool = pool(4);
+    let (done, all_done) = std::sync::mpsc::channel();
+    for _ in 0..4 {
+        let (pool, done) = (pool.clone(), done.clone());
+        thread::spawn(move || {
+            for round in 0..1000 {
+                let deadline = Duration::from_micros(20 + round % 100);
+                let hasty = pool.with_limits(Limits::new().memory(1 << 20).deadline(deadline));
+                let mut tenant = hasty.unwrap().get().unwrap();
+                let ended = tenant.count_and_trap(50_000 + 200 * round as u32);
+                assert!(matches!(fault(ended), FaultKind::Abort | FaultKind::Timeout));
+            }
+            done.send(()).unwrap();
+        });
+    }
+    drop(done);
+    (0..4).for_each(|_| all_done.recv_timeout(Duration::from_secs(60)).expect("a call hangs"));
+}
+
+#[test]
 fn a_frozen_buffer_keeps_its_slot_and_outlives_the_pool() {
     let pool = pool(1);
     let mut tenant = pool.get().unwrap();

@@ -47,6 +47,11 @@ const ITEMS: &str = r#"
     (func (export "sleep")
         (i64.store (i32.const 152) (i64.const 600000000000))
         (drop (call $poll (i32.const 128) (i32.const 256) (i32.const 1) (i32.const 320))))
+    (func (export "count_and_trap") (param i32)
+        (loop $again
+            (i32.store (i32.and (local.get 0) (i32.const 1020)) (local.get 0))
+            (br_if $again (local.tee 0 (i32.sub (local.get 0) (i32.const 1)))))
+        (unreachable))
     (func (export "load_from") (param i32) (result i32) (i32.load (call_indirect (type $thunk) (local.get 0))))
     (func (export "await_address") (result i32)
         (loop $again
@@ -70,6 +75,7 @@ const EXPORTS: &[&str] = &[
     "sleep",
     "load_from",
     "await_address",
+    "count_and_trap",
 ];
 
 pub fn module() -> &'static Module {
@@ -117,6 +123,7 @@ functions! {
     11 sleep() -> ();
     12 load_from(function: Thunk) -> u32;
     13 await_address() -> u32;
+    14 count_and_trap(turns: u32) -> ();
 }
 
 /// All of memory but its first byte, which a view cannot show.

@@ -17,8 +17,9 @@ use crate::cpu::{self, Interrupted};
 use crate::instance::Parts;
 
 const SIGNALS: [c_int; 3] = [SIGSEGV, SIGBUS, SIGILL];
-/// A deadline uses a signal that traps need anyway, and so takes none from the application.
-pub(crate) const INTERRUPT: c_int = SIGILL;
+/// A deadline uses a signal that faults need anyway, and so takes none from the application. It is
+/// one that guest code never raises: the kernel drops a signal if the same one is pending.
+pub(crate) const INTERRUPT: c_int = SIGBUS;
 
 static PREVIOUS: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; _];
 
