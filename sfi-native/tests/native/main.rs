@@ -1,0 +1,9 @@
+//! Translated code on its runtime, at every CPU level that this machine has.
+
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+mod confinement;
+mod differential;
+mod guest;
+mod objects;
+mod spec;
