@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::Duration;
 
+use calls_native_sandbox::Sandbox as Native;
 use calls_sandbox::{Limits, Sandbox};
 use wasmtime::{Func, Ref};
 
@@ -13,7 +14,7 @@ use crate::timer::{Timer, Variant};
 const CALLBACKS: i32 = 1000;
 
 pub fn run(timer: &mut Timer, _: &Path) {
-    let mut ours = Sandbox::new().unwrap();
+    let (mut ours, mut native) = (Sandbox::new().unwrap(), Native::new().unwrap());
     let mut guest = Direct::new(&direct::wasm("sandboxes/calls"));
 
     let empty = guest.function::<(), ()>("empty");
@@ -23,15 +24,21 @@ pub fn run(timer: &mut Timer, _: &Path) {
         vec![
             Variant::new("wasmtime", || guest.call(&empty, ())),
             Variant::new("cranelift", || ours.empty().unwrap()),
+            Variant::new("native", || native.empty().unwrap()),
             Variant::new("unsandboxed", || calls_sys::empty()),
         ],
     );
 
-    let mut timed = Sandbox::with_limits(Limits::new().deadline(Duration::from_secs(10))).unwrap();
+    let limits = Limits::new().deadline(Duration::from_secs(10));
+    let mut timed = Sandbox::with_limits(limits.clone()).unwrap();
+    let mut timed_native = Native::with_limits(limits).unwrap();
     timer.compare(
         "empty, with a deadline",
         1,
-        vec![Variant::new("cranelift", || timed.empty().unwrap())],
+        vec![
+            Variant::new("cranelift", || timed.empty().unwrap()),
+            Variant::new("native", || timed_native.empty().unwrap()),
+        ],
     );
 
     let sizes = [("pass 16 bytes", 16), ("pass 16 MiB", 16 << 20)];
@@ -63,6 +70,12 @@ pub fn run(timer: &mut Timer, _: &Path) {
                     CALLBACKS
                 )
             }),
+            Variant::new("native", || {
+                assert_eq!(
+                    native.call_back(|_, (value,)| Ok(value + 1), CALLBACKS).unwrap(),
+                    CALLBACKS
+                )
+            }),
             Variant::new("unsandboxed", || {
                 assert_eq!(calls_sys::call_back(increment, CALLBACKS), CALLBACKS)
             }),
@@ -71,14 +84,16 @@ pub fn run(timer: &mut Timer, _: &Path) {
 }
 
 /// A call that reads both ends of `len` bytes that are in the guest already.
-fn pass(len: usize) -> [Variant<'static>; 2] {
-    let mut ours = Sandbox::new().unwrap();
+fn pass(len: usize) -> [Variant<'static>; 3] {
+    let (mut ours, mut native) = (Sandbox::new().unwrap(), Native::new().unwrap());
     let mut guest = Direct::new(&direct::wasm("sandboxes/calls"));
     let (data, ends) = (vec![1; len], guest.function::<_, i32>("ends"));
     let (buffer, address) = (ours.copy_in(&data).unwrap(), guest.copy_in(&data));
-    assert_eq!(ours.ends(&buffer).unwrap(), 2);
+    let native_buffer = native.copy_in(&data).unwrap();
+    assert_eq!([ours.ends(&buffer).unwrap(), native.ends(&native_buffer).unwrap()], [2, 2]);
     [
         Variant::new("wasmtime", move || guest.call(&ends, black_box((address, len as u32)))),
         Variant::new("cranelift", move || ours.ends(black_box(&buffer)).unwrap()),
+        Variant::new("native", move || native.ends(black_box(&native_buffer)).unwrap()),
     ]
 }

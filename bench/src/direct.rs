@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use wasmtime::{
-    Engine, Instance, Linker, Memory, Module, Store, TypedFunc, WasmParams, WasmResults,
+    Engine, Func, Instance, Linker, Memory, Module, Store, TypedFunc, WasmParams, WasmResults,
 };
 
 pub struct Direct {
     pub store: Store<()>,
     pub instance: Instance,
-    memory: Memory,
+    pub memory: Memory,
 }
 
 /// The module of a generated crate, whose folder is relative to `bench/`.
@@ -30,10 +30,14 @@ impl Direct {
 
     /// The function with this name in the module's WIT.
     pub fn function<A: WasmParams, R: WasmResults>(&mut self, name: &str) -> TypedFunc<A, R> {
+        self.untyped(name).typed(&self.store).unwrap()
+    }
+
+    pub fn untyped(&mut self, name: &str) -> Func {
         let suffix = format!("#{name}");
         let export =
             self.instance.exports(&mut self.store).find(|export| export.name().ends_with(&suffix));
-        export.expect(name).into_func().unwrap().typed(&self.store).unwrap()
+        export.expect(name).into_func().unwrap()
     }
 
     pub fn call<A: WasmParams, R: WasmResults>(
@@ -54,14 +58,5 @@ impl Direct {
 
     pub fn bytes(&mut self, address: u32, len: u32) -> &mut [u8] {
         &mut self.memory.data_mut(&mut self.store)[address as usize..][..len as usize]
-    }
-
-    pub fn word(&mut self, address: u32) -> u32 {
-        u32::from_le_bytes(self.bytes(address, 4).try_into().unwrap())
-    }
-
-    pub fn set_words(&mut self, address: u32, words: &[u32]) {
-        let bytes = self.bytes(address, words.len() as u32 * 4).chunks_mut(4);
-        bytes.zip(words).for_each(|(place, word)| place.copy_from_slice(&word.to_le_bytes()));
     }
 }

@@ -9,7 +9,7 @@ mod codecs;
 mod direct;
 mod instances;
 mod native_images;
-mod plain;
+mod peers;
 mod report;
 mod timer;
 

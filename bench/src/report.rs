@@ -5,10 +5,15 @@ use serde_json::{Map, Value, json};
 use crate::timer::{Row, Timer};
 
 /// Geometric means of `codecs`, and the codecs that each leaves out. Snappy's baseline is slow.
-const MEANS: [(&str, &[&str]); 2] = [
-    ("geometric mean of the first six codecs", &["png", "jpeg"]),
-    ("the same without snappy", &["png", "jpeg", "snappy"]),
+const MEANS: [(&str, &[&str]); 3] = [
+    ("geometric mean", &[]),
+    ("the same of the first six codecs", &["png", "jpeg"]),
+    ("and without snappy", &["png", "jpeg", "snappy"]),
 ];
+
+/// The end of the name of a row of `codecs` that repeats the one before it. The table only sums
+/// these up.
+pub const WITH_DEADLINE: &str = ", with a deadline";
 
 fn machine() -> Value {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -41,7 +46,9 @@ pub fn table(timer: &Timer) -> String {
         }
         lines.push(format!("\n| {} | {} |", group[0].group, variants.join(" | ")));
         lines.push("|---".repeat(variants.len() + 1) + "|");
-        let works: Vec<_> = group.chunk_by(|a, b| a.name == b.name).collect();
+        let is_codecs = group[0].group == "codecs";
+        let mut works: Vec<_> = group.chunk_by(|a, b| a.name == b.name).collect();
+        works.retain(|work| !(is_codecs && work[0].name.ends_with(WITH_DEADLINE)));
         let ratio = |work: &[Row], variant: &str| {
             Some(work.iter().find(|row| row.variant == variant)?.ns / work[0].ns)
         };
@@ -61,22 +68,45 @@ pub fn table(timer: &Timer) -> String {
                 })
             });
         }
-        for (label, left_out) in MEANS.into_iter().filter(|_| group[0].group == "codecs") {
+        for (label, left_out) in MEANS.into_iter().filter(|_| is_codecs) {
             let counted =
                 |work: &&&[Row]| !left_out.iter().any(|codec| work[0].name.starts_with(codec));
             line(label, &|variant| {
-                let logs: Vec<_> = works
-                    .iter()
-                    .filter(counted)
-                    .filter_map(|work| ratio(work, variant))
-                    .map(f64::ln)
-                    .collect();
-                Some(format!("{:.2}x", (logs.iter().sum::<f64>() / logs.len() as f64).exp()))
+                let ratios = works.iter().filter(counted).map(|work| ratio(work, variant));
+                Some(format!("{:.2}x", geometric_mean(ratios.collect::<Option<_>>()?)?))
             });
+        }
+        if is_codecs {
+            lines.extend(native_summary(group));
         }
     }
     lines.extend(timer.sizes.iter().map(|(name, bytes)| format!("\n{name}: {} KiB", bytes >> 10)));
     lines.join("\n") + "\n"
+}
+
+/// How the native back end compares with wasm2c, and with itself under a deadline.
+fn native_summary(rows: &[Row]) -> Vec<String> {
+    let against = |suffix: &str, variant: &str| {
+        let ratio = |ours: &Row| {
+            let name = format!("{}{suffix}", ours.name);
+            Some(ours.ns / rows.iter().find(|row| row.name == name && row.variant == variant)?.ns)
+        };
+        geometric_mean(
+            rows.iter().filter(|row| row.variant == "native").filter_map(ratio).collect(),
+        )
+    };
+    let peer = against("", "wasm2c").map_or("wasm2c was not run".to_owned(), |ratio| {
+        format!("native takes {ratio:.3} times as long as wasm2c")
+    });
+    let deadline = against(WITH_DEADLINE, "native").map(|ratio| {
+        format!("with a deadline it takes {:.3} times as long as without", 1.0 / ratio)
+    });
+    [peer].into_iter().chain(deadline).map(|line| format!("\n{line}")).collect()
+}
+
+fn geometric_mean(ratios: Vec<f64>) -> Option<f64> {
+    let logs = ratios.iter().map(|ratio| ratio.ln());
+    (!ratios.is_empty()).then(|| (logs.sum::<f64>() / ratios.len() as f64).exp())
 }
 
 fn duration(ns: f64) -> String {

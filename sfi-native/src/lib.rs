@@ -8,17 +8,23 @@
 #![warn(missing_docs)]
 
 mod boundary;
-mod compile;
 mod descriptor;
 mod error;
 mod function;
 mod ir;
 mod layout;
+mod llvm;
 mod module;
 mod symbols;
 mod throws;
+mod translation;
 mod unit;
 mod x86_64;
 
-pub use compile::{Llvm, Translation};
 pub use error::Error;
+pub use llvm::Llvm;
+pub use translation::Translation;
+
+/// A module marks a path as unlikely by pushing this `i32` and dropping it. Unlike a custom section
+/// of branch hints, that survives the tools that rewrite a module.
+pub const UNLIKELY: i32 = i32::from_be_bytes(*b"Cold");

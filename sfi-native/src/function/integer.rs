@@ -25,12 +25,20 @@ impl Function<'_, '_> {
             }
             "add" | "sub" | "mul" | "and" | "or" | "xor" => {
                 let first = self.pop();
-                value!(self.ir, "{stem} {ty} {first}, {last}")
+                let value = value!(self.ir, "{stem} {ty} {first}, {last}");
+                if stem == "add" && result == ValType::I32 {
+                    self.indices.added(value, first, last);
+                }
+                value
             }
             "shl" | "shr" => {
                 let (first, shift) = (self.pop(), shift_name(stem, signed));
                 let count = value!(self.ir, "and {ty} {last}, {}", bits - 1);
-                value!(self.ir, "{shift} {ty} {first}, {count}")
+                let value = value!(self.ir, "{shift} {ty} {first}, {count}");
+                if stem == "shl" && result == ValType::I32 {
+                    self.indices.shifted(value, first, last);
+                }
+                value
             }
             "rotl" | "rotr" => {
                 let (first, side) = (self.pop(), &stem[3..]);

@@ -15,7 +15,6 @@ use super::instruction::extension;
 use super::vector::Shape;
 use super::{Function, Instruction};
 use crate::ir::{IN_MEMORY, Value, line, value};
-use crate::x86_64::{self, GUEST_POINTER};
 
 /// A copy or fill of a constant length up to this is done in place.
 const SHORT: u64 = 64;
@@ -103,13 +102,13 @@ impl Function<'_, '_> {
     }
 
     fn load(&mut self, ty: impl Display, index: Value, offset: u64) -> Value {
-        let at = x86_64::address(&mut self.ir, index, offset);
-        value!(self.ir, "load volatile {ty}, {GUEST_POINTER} {at}, align 1, {IN_MEMORY}")
+        let at = self.address(index, offset);
+        value!(self.ir, "load volatile {ty}, {at}, align 1, {IN_MEMORY}")
     }
 
     fn store(&mut self, ty: impl Display, value: Value, index: Value, offset: u64) {
-        let at = x86_64::address(&mut self.ir, index, offset);
-        line!(self.ir, "store volatile {ty} {value}, {GUEST_POINTER} {at}, align 1, {IN_MEMORY}");
+        let at = self.address(index, offset);
+        line!(self.ir, "store volatile {ty} {value}, {at}, align 1, {IN_MEMORY}");
     }
 
     /// Says whether this is an instruction on memory as a whole.

@@ -3,6 +3,7 @@
 //! No instruction that is written here has undefined behaviour or gives poison in LLVM's terms,
 //! whatever its operands are. LLVM would be free to drop the checks around it otherwise.
 
+mod address;
 mod calls;
 mod control;
 mod exceptions;
@@ -23,6 +24,7 @@ use crate::error::{Result, unsupported};
 use crate::ir::{Ir, Label, Ty, Value, line, value};
 use crate::module::{Signature, val_type};
 use crate::unit::{Plan, Unit};
+use address::Indices;
 use control::Block;
 
 struct Function<'a, 'u> {
@@ -32,8 +34,9 @@ struct Function<'a, 'u> {
     ir: Ir,
     /// The type and the slot of each local.
     locals: Vec<(ValType, Value)>,
-    /// What locals are known to hold, since the last place where paths met.
+    /// What the slots of locals are known to hold, since the last place where paths met.
     known: HashMap<u32, Value>,
+    indices: Indices,
     stack: Vec<(ValType, Value)>,
     blocks: Vec<Block>,
     /// After a branch that is always taken: how many blocks have been opened since.
@@ -56,6 +59,7 @@ pub fn define(unit: &mut Unit<'_>, index: u32) -> Result<()> {
         ir: Ir::default(),
         locals: Vec::new(),
         known: HashMap::new(),
+        indices: Indices::default(),
         stack: Vec::new(),
         blocks: Vec::new(),
         skipping: None,
@@ -92,13 +96,17 @@ impl Function<'_, '_> {
         }
         match operator {
             Nop => {}
-            Drop => _ = self.pop(),
+            Drop => {
+                if self.pop() == Value::Integer(crate::UNLIKELY.into()) {
+                    line!(self.ir, r#"call void asm sideeffect "", ""() cold"#);
+                }
+            }
             Select | TypedSelect { .. } => self.select(),
             LocalGet { local_index } => self.get_local(local_index),
-            LocalSet { local_index } => _ = self.set_local(local_index),
+            LocalSet { local_index } => self.set_local(local_index),
             LocalTee { local_index } => {
-                let kept = self.set_local(local_index);
-                self.stack.push(kept);
+                self.set_local(local_index);
+                self.get_local(local_index);
             }
             GlobalGet { global_index } => self.get_global(global_index),
             GlobalSet { global_index } => {
@@ -205,23 +213,31 @@ impl Function<'_, '_> {
     }
 
     fn add_local(&mut self, ty: ValType, first: Value) {
-        let slot = self.ir.slot(self.ty(ty));
-        line!(self.ir, "store {} {first}, ptr {slot}", self.plan.layout.ty(ty));
+        let slot = self.ir.slot(self.slot_type(ty));
         self.locals.push((ty, slot));
+        self.push(ty, first);
+        self.set_local(self.locals.len() as u32 - 1);
+    }
+
+    /// [`address`] says why an `i32` is kept wide.
+    fn slot_type(&self, ty: ValType) -> Ty {
+        self.ty(if ty == ValType::I32 { ValType::I64 } else { ty })
     }
 
     fn get_local(&mut self, index: u32) {
         let (ty, slot) = self.locals[index as usize];
-        let load = || value!(self.ir, "load {}, ptr {slot}", self.plan.layout.ty(ty));
-        let value = *self.known.entry(index).or_insert_with(load);
+        let (slot_type, known) = (self.slot_type(ty), self.known.entry(index));
+        let held = *known.or_insert_with(|| value!(self.ir, "load {slot_type}, ptr {slot}"));
+        let value = if ty == ValType::I32 { self.narrow(held) } else { held };
         self.push(ty, value);
     }
 
-    fn set_local(&mut self, index: u32) -> (ValType, Value) {
-        let ((ty, value), (_, slot)) = (self.pop_typed(), self.locals[index as usize]);
-        line!(self.ir, "store {ty} {value}, ptr {slot}");
-        self.known.insert(index, value);
-        (ty.0, value)
+    fn set_local(&mut self, index: u32) {
+        let (value, (ty, slot)) = (self.pop(), self.locals[index as usize]);
+        let slot_type = self.slot_type(ty);
+        let held = if ty == ValType::I32 { self.widen(value) } else { value };
+        line!(self.ir, "store {slot_type} {held}, ptr {slot}");
+        self.known.insert(index, held);
     }
 
     fn get_global(&mut self, index: u32) {

@@ -8,7 +8,7 @@ use super::instruction::{extension, integer_predicate, sign};
 use super::integer::shift_name;
 use super::{Function, Instruction, float};
 use crate::ir::{Value, value};
-use crate::x86_64;
+use crate::x86_64::simd;
 
 /// LLVM's type for some lanes.
 #[derive(Clone, Copy)]
@@ -193,8 +193,8 @@ impl Function<'_, '_> {
                 let mean = value!(self.ir, "lshr {wide} {rounded}, splat ({one} 1)");
                 value!(self.ir, "trunc {wide} {mean} to {shape}")
             }
-            "q15mulr_sat" => x86_64::q15_multiply(&mut self.ir, first, last),
-            "swizzle" => x86_64::swizzle(&mut self.ir, first, last),
+            "q15mulr_sat" => simd::q15_multiply(&mut self.ir, first, last),
+            "swizzle" => simd::swizzle(&mut self.ir, first, last),
             _ => return None,
         })
     }
@@ -221,7 +221,7 @@ impl Function<'_, '_> {
                 });
                 value!(self.ir, "mul {to} {left}, {right}")
             }
-            "extadd" if from.bits == 8 => x86_64::add_byte_pairs(&mut self.ir, last, signed),
+            "extadd" if from.bits == 8 => simd::add_byte_pairs(&mut self.ir, last, signed),
             "extadd" => {
                 let [even, odd] = [0, 1].map(|first| {
                     let lanes = self.pick(from, last, last, (first..from.count).step_by(2));
@@ -231,11 +231,11 @@ impl Function<'_, '_> {
             }
             "narrow" => {
                 let first = self.pop_vector(from);
-                x86_64::narrow(&mut self.ir, from.bits, signed, first, last)
+                simd::narrow(&mut self.ir, from.bits, signed, first, last)
             }
             "dot" => {
                 let first = self.pop_vector(from);
-                x86_64::dot(&mut self.ir, first, last)
+                simd::dot(&mut self.ir, first, last)
             }
             "convert" => {
                 let (from, lanes) =

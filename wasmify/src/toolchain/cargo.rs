@@ -18,14 +18,15 @@ use super::{TARGET, Toolchain, flags};
 const DEFAULT_STACK: u32 = 1 << 20;
 const STACK_RANGE: std::ops::RangeInclusive<u32> = (16 << 10)..=(1 << 30);
 
-/// Intel's header for each SSE level, and SIMDe's.
-const SSE_HEADERS: [(&str, &str); 6] = [
-    ("xmmintrin.h", "sse.h"),
-    ("emmintrin.h", "sse2.h"),
-    ("pmmintrin.h", "sse3.h"),
-    ("tmmintrin.h", "ssse3.h"),
-    ("smmintrin.h", "sse4.1.h"),
-    ("nmmintrin.h", "sse4.2.h"),
+/// The header for each set of intrinsics, and SIMDe's.
+const INTRINSICS: [(&str, &str); 7] = [
+    ("xmmintrin.h", "x86/sse.h"),
+    ("emmintrin.h", "x86/sse2.h"),
+    ("pmmintrin.h", "x86/sse3.h"),
+    ("tmmintrin.h", "x86/ssse3.h"),
+    ("smmintrin.h", "x86/sse4.1.h"),
+    ("nmmintrin.h", "x86/sse4.2.h"),
+    ("arm_neon.h", "arm/neon.h"),
 ];
 
 impl Toolchain {
@@ -117,8 +118,13 @@ impl Toolchain {
         let mut edited = Edited::default().with(source_root, &build.edits)?;
         if build.tuned() {
             flags.extend(flags::owned(flags::TUNED));
-            if let (Some(defines), Some(simde)) = (&build.sse, &self.simde) {
-                flags.extend(map_sse(&simde.path, &tools.join("sse"))?);
+            let marker = format!("#define WASMIFY_UNLIKELY {}\n", wasmify_sfi::UNLIKELY);
+            put(
+                &work.join(wrapper::HINTS),
+                &(marker + include_str!("../../guest/speed/expect.h")),
+            )?;
+            if let (Some(defines), Some(simde)) = (&build.intrinsics, &self.simde) {
+                flags.extend(map_intrinsics(&simde.path, &tools.join("intrinsics"))?);
                 flags.extend(flags::defines(defines));
             }
         }
@@ -158,10 +164,10 @@ impl Toolchain {
     }
 }
 
-/// Writes Intel's headers as aliases of SIMDe's, and returns the flags that select them.
-fn map_sse(simde: &Path, folder: &Path) -> Result<[String; 4]> {
-    for (intel, portable) in SSE_HEADERS {
-        put(&folder.join(intel), &format!("#include <simde/x86/{portable}>\n"))?;
+/// Writes the CPU makers' headers as aliases of SIMDe's, and returns the flags that select them.
+fn map_intrinsics(simde: &Path, folder: &Path) -> Result<[String; 4]> {
+    for (header, portable) in INTRINSICS {
+        put(&folder.join(header), &format!("#include <simde/{portable}>\n"))?;
     }
     Ok([
         format!("-I{}", folder.display()),

@@ -114,7 +114,7 @@ impl Toolchain {
     /// The optional tools that this build would use and lacks.
     pub fn warnings(&self, build: &Build) -> Vec<String> {
         let lacks = [
-            ("SIMDe", build.tuned() && build.sse.is_some() && self.simde.is_none()),
+            ("SIMDe", build.tuned() && build.intrinsics.is_some() && self.simde.is_none()),
             ("wasm-opt", wants_wasm_opt(build) && self.wasm_opt.is_none()),
         ];
         let lacking = lacks.into_iter().filter(|(_, lacks)| *lacks);

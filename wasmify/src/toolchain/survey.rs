@@ -86,7 +86,11 @@ pub fn survey(install: bool) -> Result<Vec<Status>> {
         let version = || find(store).map(|tool| tool.version.to_owned());
         survey.pinned(about, version, || get(store)).required = false;
     };
-    extra(("simde", "speed: maps SSE onto wasm SIMD"), optional::simde, optional::install_simde);
+    extra(
+        ("simde", "speed: maps SSE and NEON onto wasm SIMD"),
+        optional::simde,
+        optional::install_simde,
+    );
     extra(("wasm-opt", "speed: optimises modules"), optional::wasm_opt, optional::install_wasm_opt);
     extra(
         ("libclang", "for C folders and bindgen"),

@@ -17,10 +17,10 @@ pub struct Build {
     pub env: BTreeMap<String, String>,
     /// Edits that the library needs. One that does not match fails the build.
     pub edits: Vec<Edit>,
-    /// Map SSE intrinsics onto wasm SIMD, and add these defines, if SIMDe is installed.
-    pub sse: Option<Vec<String>>,
+    /// Map SSE and NEON intrinsics onto wasm SIMD, and add these defines, if SIMDe is installed.
+    pub intrinsics: Option<Vec<String>>,
     pub speed: Option<Speed>,
-    /// `false` gives the plain build: no SIMD, `sse`, `speed` or wasm-opt, and libc's own `memcpy`.
+    /// `false` gives the plain build: no SIMD, `intrinsics`, `speed` or wasm-opt, and libc's own `memcpy`.
     pub tune: Option<bool>,
     /// The size of the C stack inside the guest's memory, in bytes.
     pub stack: Option<u32>,
@@ -60,7 +60,7 @@ impl Build {
         self.sources.extend(user.sources);
         self.include.extend(user.include);
         Build {
-            sse: user.sse.or(self.sse),
+            intrinsics: user.intrinsics.or(self.intrinsics),
             speed: user.speed.or(self.speed),
             tune: user.tune.or(self.tune),
             stack: user.stack.or(self.stack),

@@ -116,7 +116,9 @@ impl Script {
 
     fn ended(&self, trap: Trap) -> Ended {
         match self.import_trap.take() {
-            Some(Trap::Exception) => Ended::LeftOut("exceptions from imported functions".to_owned()),
+            Some(Trap::Exception) => {
+                Ended::LeftOut("exceptions from imported functions".to_owned())
+            }
             inner => Ended::Trap(inner.unwrap_or(trap)),
         }
     }

@@ -65,6 +65,10 @@ pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<b
     if cxx && !settings.flags.iter().any(|flag| flag == "-fno-exceptions") {
         clang.args(flags::EXCEPTIONS);
     }
+    // A script that only preprocesses would find the header's text in its output.
+    if settings.tuned && args.iter().any(|arg| arg == "-c") {
+        clang.arg("-include").arg(settings.work.join(super::HINTS));
+    }
     clang.args(&settings.flags);
     clang.args(settings.host_paths().remove(dependency_headers(), INCLUDE_OPTIONS));
 

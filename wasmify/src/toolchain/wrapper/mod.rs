@@ -18,6 +18,9 @@ use super::TARGET;
 use super::install::zig::Zig;
 use super::store::Store;
 
+/// The header that keeps branch hints, in a tuned build's folder.
+pub const HINTS: &str = "toolchain/expect.h";
+
 /// The variable that holds the path of a build's [`Settings`].
 pub const SETTINGS: &str = "WASMIFY_TOOL_SETTINGS";
 

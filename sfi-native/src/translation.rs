@@ -1,49 +1,22 @@
 //! Splits a module into files, and has LLVM compile them side by side.
 
-use std::io::Write;
 use std::num::NonZero;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::thread;
 
-use sha2::{Digest, Sha256};
 use wasmify_sfi_runtime::Level;
-use wasmify_sfi_runtime::abi::MAX_FRAME;
 
 use crate::boundary::{self, Entries};
-use crate::error::{Error, Result, unsupported};
+use crate::error::{Error, Result};
 use crate::unit::{Plan, Unit};
-use crate::{descriptor, function, x86_64};
+use crate::{Llvm, descriptor, function};
 
 /// A file is closed once it has this many bytes of wasm code, which bounds LLVM's memory.
 const UNIT_SIZE: usize = 64 << 10;
 /// So that a machine with many cores does not run out of memory either.
 const MAX_JOBS: usize = 8;
-
-const FLAGS: &[&str] = &[
-    "--no-default-config",
-    "-O2",
-    "-fPIC",
-    // The first compiler has done these where they pay, with more to go on.
-    "-fno-unroll-loops",
-    "-fno-vectorize",
-    "-fno-slp-vectorize",
-    "-ffp-contract=off",
-    "-fno-addrsig",
-    "-Wno-override-module",
-    "-Werror=frame-larger-than",
-];
-
-/// The compiler, and where its results are kept.
-pub struct Llvm<'a> {
-    /// Makes a command that runs clang 22.
-    pub clang: &'a (dyn Fn() -> Command + Sync),
-    /// A folder for the objects, which only this clang may write to. An object is named after all
-    /// that decides its contents, and is reused if it is there.
-    pub objects: &'a Path,
-}
 
 /// A module that can be compiled.
 pub struct Translation<'a> {
@@ -80,8 +53,8 @@ impl<'a> Translation<'a> {
         let next = || queue.lock().ok()?.next();
         let work = || {
             while let Some((job, object)) = next() {
-                let made = self.text(job).and_then(|text| llvm.object(&text));
-                *object = made.inspect_err(|_| while next().is_some() {})?;
+                // A failure ends the other threads' work too.
+                *object = self.object(job, llvm).inspect_err(|_| while next().is_some() {})?;
             }
             Ok::<_, Error>(())
         };
@@ -109,49 +82,15 @@ impl<'a> Translation<'a> {
         ranges
     }
 
-    fn text(&self, job: &Job) -> Result<String> {
+    fn object(&self, job: &Job, llvm: &Llvm<'_>) -> Result<PathBuf> {
         let Job::Code(level, functions) = job else {
-            return Ok(descriptor::write(&self.plan, &self.entries));
+            return llvm.data(&descriptor::write(&self.plan, &self.entries));
         };
         let mut unit = Unit::new(&self.plan, *level);
         if functions.start == 0 {
             boundary::define(&mut unit, &self.entries);
         }
         functions.clone().try_for_each(|index| function::define(&mut unit, index))?;
-        Ok(unit.finish())
-    }
-}
-
-impl Llvm<'_> {
-    fn object(&self, text: &str) -> Result<PathBuf> {
-        let digest = Sha256::new().chain_update(FLAGS.join(" ")).chain_update(text).finalize();
-        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
-        let path = self.objects.join(format!("{name}.o"));
-        if path.is_file() {
-            return Ok(path);
-        }
-        let object = self.run("ir", &["-c"], text.as_bytes())?;
-        let mut file = tempfile::NamedTempFile::new_in(self.objects)?;
-        file.write_all(&object)?;
-        file.persist(&path).map_err(|failure| failure.error)?;
-        Ok(path)
-    }
-
-    fn run(&self, language: &str, flags: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        let mut source = tempfile::tempfile()?;
-        source.write_all(input)?;
-        std::io::Seek::rewind(&mut source)?;
-        let mut clang = (self.clang)();
-        clang.arg(format!("--target={}", x86_64::TRIPLE)).args(FLAGS).args(flags);
-        let output =
-            clang.args(["-x", language, "-", "-o", "-"]).stdin(Stdio::from(source)).output()?;
-        let messages = String::from_utf8_lossy(&output.stderr);
-        match output.status.success() {
-            true => Ok(output.stdout),
-            false if messages.contains("-Wframe-larger-than") => unsupported(format_args!(
-                "functions that need more than {MAX_FRAME} bytes of native stack"
-            )),
-            false => Err(Error::Compiler(format!("{}\n{}", output.status, messages.trim_end()))),
-        }
+        llvm.code(&unit.finish())
     }
 }

@@ -1,47 +1,6 @@
-//! All that the translator knows about x86-64. Another architecture needs a file like this one.
+//! The SIMD instructions that have an x86 instruction, but no operation in LLVM's own terms.
 
-use wasmify_sfi_runtime::abi::MAX_FRAME;
-use wasmify_sfi_runtime::{Level, Trap};
-
-use crate::ir::{Ir, Value, line, value};
-
-/// The objects use no C library, so they suit musl too.
-pub const TRIPLE: &str = "x86_64-unknown-linux-gnu";
-
-/// The type of a pointer into linear memory. The CPU adds `gs` to it.
-pub const GUEST_POINTER: &str = "ptr addrspace(256)";
-
-/// The attributes of every function.
-///
-/// - `noinline` keeps backtraces exact and frames small. The module has been inlined once already.
-/// - `no-builtins` keeps LLVM from calling the C library, where a fault would be the host's.
-/// - `indirect-tls-seg-refs` keeps it from assuming that `gs:0` holds the value of `gs`.
-/// - There is no `mustprogress`, so an endless loop stays one.
-pub fn attributes(level: Level) -> String {
-    let cpu = match level {
-        Level::Base => "x86-64-v2",
-        Level::Modern => "x86-64-v3",
-    };
-    format!(
-        r#"noinline nounwind uwtable null_pointer_is_valid "no-builtins" "indirect-tls-seg-refs" "disable-tail-calls"="true" "probe-stack"="inline-asm" "warn-stack-size"="{MAX_FRAME}" "target-cpu"="{cpu}" "tune-cpu"="generic""#
-    )
-}
-
-/// An illegal instruction, and after it one that only carries the reason.
-pub fn trap(ir: &mut Ir, trap: Trap) {
-    line!(
-        ir,
-        r#"call void asm sideeffect "ud2; movb $${}, %al", "~{{memory}}"() cold"#,
-        trap as u8
-    );
-}
-
-/// The pointer for a 32-bit index and a constant offset, whose sum does not wrap.
-pub fn address(ir: &mut Ir, index: Value, offset: u64) -> Value {
-    let wide = value!(ir, "zext i32 {index} to i64");
-    let base = value!(ir, "inttoptr i64 {wide} to {GUEST_POINTER}");
-    value!(ir, "getelementptr i8, {GUEST_POINTER} {base}, i64 {offset}")
-}
+use crate::ir::{Ir, Value, value};
 
 /// `i8x16.swizzle`. `pshufb` gives 0 where the top bit of an index is set.
 pub fn swizzle(ir: &mut Ir, bytes: Value, indices: Value) -> Value {

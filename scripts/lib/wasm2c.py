@@ -1,0 +1,70 @@
+"""Builds a module with wasm2c and Segue, as a shared library for the benchmarks.
+
+    wasm2c.py WABT_PREFIX ZIG SIMDE_PARENT MODULE LIBRARY
+
+The library has `peer_start`, `peer_memory` and `peer_functions`; bench/src/peers/wasm2c.rs loads it.
+"""
+
+import hashlib
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# The settings that wasm2c's documentation gives for speed, at the CPU level that ours runs at.
+FLAGS = [
+    "-target", "x86_64-linux-gnu", "-mcpu=x86_64_v3+fsgsbase", "-O2", "-DNDEBUG", "-w", "-g0",
+    "-fno-optimize-sibling-calls", "-fomit-frame-pointer", "-fno-sanitize=undefined",
+    "-fno-stack-protector", "-fno-stack-check", "-fvisibility=hidden", "-shared", "-fPIC",
+    "-DWASM_RT_ALLOW_SEGUE=1", "-DWASM_RT_USE_MMAP=1", "-DWASM_RT_MEMCHECK_GUARD_PAGES=1",
+    # Its handlers would replace those of the other variants, and nothing here traps.
+    "-DWASM_RT_SKIP_SIGNAL_RECOVERY=1", "-DWASM_RT_NONCONFORMING_UNCHECKED_STACK_EXHAUSTION=1",
+]
+RUNTIME = ["wasm-rt-impl.c", "wasm-rt-mem-impl.c", "wasm-rt-exceptions-impl.c"]
+DECLARATION = re.compile(r"/\* (import|export): .*?'([^']*)' \*/\n(\w+) (\w+)\((.*)\);")
+
+
+def glue(header: str) -> str:
+    """Imports that abort, and a table of the exports with one signature."""
+    lines = ['#include <stdlib.h>\n#include "guest.h"\n#define PUBLIC __attribute__((visibility("default")))']
+    lines.append("static w2c_guest guest;")
+    table = []
+    for kind, name, result, symbol, params in DECLARATION.findall(header):
+        types = params.split(", ")
+        if kind == "import":
+            named = ", ".join(f"{ty} p{index}" for index, ty in enumerate(types))
+            lines.append(f"{result} {symbol}({named}) {{ abort(); }}")
+            continue
+        args = "".join(f", *(const {ty} *)&args[{index}]" for index, ty in enumerate(types[1:]))
+        call = f"{symbol}(&guest{args})" + (", 0" if result == "void" else "")
+        lines.append(f"static u32 call{len(table)}(const u64 *args) {{ return {call}; }}")
+        table.append(f'{{"{name.split("#")[-1]}", call{len(table)}}}')
+    providers = ", NULL" * len(re.findall(r"^struct w2c_\w+;", header, re.MULTILINE))
+    lines += [
+        f"PUBLIC void peer_start(void) {{ wasm_rt_init(); wasm2c_guest_instantiate(&guest{providers}); }}",
+        "PUBLIC u8 *peer_memory(u64 *len) { *len = guest.w2c_memory.size; return guest.w2c_memory.data; }",
+        f"PUBLIC const struct {{ const char *name; void *call; }} peer_functions[] = {{{', '.join(table)}, {{0}}}};",
+    ]
+    return "\n".join(lines)
+
+
+def main() -> None:
+    wabt, zig, simde, module, library = map(Path, sys.argv[1:])
+    stamp = library.with_suffix(".stamp")
+    digest = hashlib.sha256(module.read_bytes() + Path(__file__).read_bytes()).hexdigest()
+    if library.exists() and stamp.exists() and stamp.read_text() == digest:
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        code, header, own = (Path(scratch, name) for name in ["guest.c", "guest.h", "glue.c"])
+        translate = [wabt / "bin/wasm2c", "--enable-exceptions", "-n", "guest", module, "-o", code]
+        subprocess.run([str(part) for part in translate], check=True)
+        own.write_text(glue(header.read_text()))
+        sources = [code, own, *(wabt / "share/wabt/wasm2c" / name for name in RUNTIME)]
+        build = [zig, "cc", *FLAGS, f"-I{wabt}/include", f"-I{simde}", *sources, "-o", library]
+        subprocess.run([str(part) for part in build], check=True)
+    stamp.write_text(digest)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+//! How a 32-bit index becomes an address, in as few instructions as can be.
+//!
+//! A 32-bit instruction clears the upper half of its register. LLVM forgets that at the end of a
+//! block and would clear it again before each access, so locals hold their `i32` widened.
+//!
+//! An index that is a sum is added up by the access itself, which wraps as `i32.add` does. An
+//! access with an offset cannot do that, since its offset must not wrap.
+
+use std::collections::HashMap;
+
+use super::Function;
+use crate::ir::{Value, value};
+use crate::x86_64::Pointer;
+
+/// `base + (index << shift) + constant`, in 32 bits.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    base: Option<Value>,
+    index: Option<(Value, u32)>,
+    constant: i32,
+}
+
+/// What is known about a function's `i32` values.
+#[derive(Default)]
+pub struct Indices {
+    wide: HashMap<Value, Value>,
+    sums: HashMap<Value, Sum>,
+}
+
+impl Indices {
+    /// Notes that `result` is `left + right`.
+    pub fn added(&mut self, result: Value, left: Value, right: Value) {
+        let [left, right] = [left, right].map(|value| [self.parts(value), Sum::of(value)]);
+        let mut ways = right.into_iter().flat_map(|right| left.map(|left| left.plus(right)));
+        self.sums.extend(ways.find_map(|sum| Some((result, sum?))));
+    }
+
+    /// Notes that `result` is `value << count`.
+    pub fn shifted(&mut self, result: Value, value: Value, count: Value) {
+        if let Value::Integer(shift @ 1..=3) = count {
+            self.sums.insert(result, Sum { index: Some((value, shift as u32)), ..Sum::default() });
+        }
+    }
+
+    fn parts(&self, value: Value) -> Sum {
+        self.sums.get(&value).copied().unwrap_or(Sum::of(value))
+    }
+}
+
+impl Sum {
+    fn of(value: Value) -> Self {
+        match value {
+            Value::Integer(constant) => Self { constant: constant as i32, ..Self::default() },
+            _ => Self { base: Some(value), ..Self::default() },
+        }
+    }
+
+    /// `None` if that has too many parts.
+    fn plus(self, other: Self) -> Option<Self> {
+        let (base, index) = match ((self.base, other.base), (self.index, other.index)) {
+            ((Some(a), Some(b)), (None, None)) => (Some(a), Some((b, 0))),
+            ((Some(_), Some(_)), _) | (_, (Some(_), Some(_))) => return None,
+            ((a, b), (i, j)) => (a.or(b), i.or(j)),
+        };
+        Some(Self { base, index, constant: self.constant.wrapping_add(other.constant) })
+    }
+}
+
+impl Function<'_, '_> {
+    /// An `i32` as an `i64` whose upper half is 0.
+    pub(super) fn widen(&mut self, narrow: Value) -> Value {
+        let known = self.indices.wide.get(&narrow).copied();
+        known.unwrap_or_else(|| value!(self.ir, "zext i32 {narrow} to i64"))
+    }
+
+    /// The `i32` that `wide` holds, which must have come from [`widen`](Self::widen).
+    pub(super) fn narrow(&mut self, wide: Value) -> Value {
+        let narrow = value!(self.ir, "trunc i64 {wide} to i32");
+        self.indices.wide.insert(narrow, wide);
+        narrow
+    }
+
+    pub(super) fn address(&mut self, index: Value, offset: u64) -> Pointer {
+        let Some(sum) = self.indices.sums.get(&index).copied().filter(|_| offset == 0) else {
+            let index = self.widen(index);
+            return Pointer::exact(&mut self.ir, index, offset);
+        };
+        let base = sum.base.map_or(Value::Zero, |base| self.widen(base));
+        let index = sum.index.map_or((Value::Zero, 0), |(index, shift)| (self.widen(index), shift));
+        Pointer::wrapping(&mut self.ir, base, index, sum.constant)
+    }
+}
