@@ -24,6 +24,7 @@ mod cancel;
 mod canonical;
 mod code;
 mod context;
+pub mod drop_in;
 mod error;
 mod fault;
 mod frozen;
@@ -72,6 +73,10 @@ pub mod __private {
     pub use crate::module::Module;
     pub use crate::sandbox::instantiate;
     pub use crate::state::mark_remapped;
+
+    pub mod drop_in {
+        pub use crate::drop_in::private::*;
+    }
 
     pub mod canonical {
         pub use crate::canonical::*;

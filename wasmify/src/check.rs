@@ -16,7 +16,7 @@ use crate::{console, project};
 /// Looks at the workspace with this root.
 type Check = fn(&Path, &Config, &mut Findings) -> Result<()>;
 
-const CHECKS: &[Check] = &[listed_sandboxes];
+const CHECKS: &[Check] = &[listed_sandboxes, crate::patch::check::run];
 
 #[derive(Default)]
 pub struct Findings {

@@ -25,6 +25,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Sandbox the C of a -sys crate that this cargo project uses, with no change to its code
+    Patch(PatchArgs),
     /// Exit with 1 if anything that is meant to be sandboxed is not, or is stale
     Check,
     /// Check the toolchain, and say how to get what is missing
@@ -61,6 +63,39 @@ pub struct BuildArgs {
     /// Use exactly the crate versions of the output's guest/Cargo.lock
     #[arg(long)]
     pub locked: bool,
+}
+
+#[derive(Args)]
+pub struct PatchArgs {
+    /// Crates among the project's dependencies
+    #[arg(value_name = "CRATE[@VERSION]", required = true)]
+    pub crates: Vec<String>,
+    /// What runs the module [default: as wasmify.toml says, or as before, or else cranelift]
+    #[arg(long, value_enum, conflicts_with = "undo")]
+    pub backend: Option<Backend>,
+    /// Take the patch out, and restore the manifest and the lock file
+    #[arg(long)]
+    pub undo: bool,
+    /// Features of the project to build it with, as for cargo
+    #[arg(long, short = 'F', value_name = "A,B", conflicts_with = "undo")]
+    pub features: Vec<String>,
+    /// Turn on all of the project's features
+    #[arg(long, conflicts_with = "undo")]
+    pub all_features: bool,
+    /// Turn the project's default features off
+    #[arg(long, conflicts_with = "undo")]
+    pub no_default_features: bool,
+}
+
+impl PatchArgs {
+    pub fn cargo_options(&self) -> Vec<String> {
+        let flags = [
+            (self.all_features, "--all-features"),
+            (self.no_default_features, "--no-default-features"),
+        ];
+        let flags = flags.into_iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned());
+        flags.chain(self.features.iter().map(|list| format!("--features={list}"))).collect()
+    }
 }
 
 #[derive(Clone, Copy, Default, Deserialize, Serialize, PartialEq, Eq, ValueEnum)]

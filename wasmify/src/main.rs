@@ -13,7 +13,7 @@ mod doctor;
 mod frontend;
 mod inspect;
 mod output;
-#[allow(dead_code)]
+mod patch;
 mod project;
 mod record;
 mod rewrite;
@@ -46,6 +46,7 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Inspect { dir, json } => inspect::run(&dir, json).map(|()| ExitCode::SUCCESS),
+        Command::Patch(args) => patch::run(args).map(|()| ExitCode::SUCCESS),
         Command::Check => check::run(),
         Command::Doctor { install, json } => doctor::run(install, json),
     }

@@ -30,6 +30,9 @@ pub struct Record {
     pub functions: Vec<Function>,
     /// The digest of the runtime's sources.
     pub runtime: String,
+    /// Only a drop-in has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patch: Option<crate::patch::Patched>,
 }
 
 #[derive(Deserialize, Serialize)]

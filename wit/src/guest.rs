@@ -194,7 +194,7 @@ fn check_layout(interface: &Interface, name: &str, def: &TypeDef) -> Option<Toke
 }
 
 /// A field's index, or an identifier of the source's, which may be a keyword.
-fn source_name(name: &str) -> TokenStream {
+pub(crate) fn source_name(name: &str) -> TokenStream {
     match name.parse() {
         Ok(index) => {
             let index = Literal::u32_unsuffixed(index);

@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod abi;
+pub mod drop_in;
 pub mod guest;
 pub mod host;
 pub mod interface;

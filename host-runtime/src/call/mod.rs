@@ -10,7 +10,7 @@ mod shield;
 mod slot;
 
 pub use arguments::call;
-pub(crate) use arguments::call_builtin;
+pub(crate) use arguments::{Arguments, Returned, call_builtin};
 pub(crate) use callback::Callbacks;
 pub use callback::{Callback, callback, scoped};
 pub(crate) use entry::{as_one_call, enter, guarded, initialize};

@@ -1,6 +1,7 @@
 //! `wasmify build`: decides what to build and where it goes, and skips work that is done.
 
 mod compiled;
+mod drop_in;
 mod inputs;
 mod module;
 mod pipeline;
@@ -11,6 +12,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use wasmify_wit::drop_in::Settings;
 use wasmify_wit::recipe::Recipe;
 
 use crate::cli::{Backend, BuildArgs};
@@ -35,6 +37,8 @@ struct Job<'a> {
     recipe: &'a Recipe,
     toolchain: &'a Toolchain,
     seed: Option<Seed<'a>>,
+    /// Set for a drop-in, which has shims in place of methods.
+    shims: Option<&'a Settings>,
 }
 
 pub fn run(args: BuildArgs) -> Result<()> {
@@ -72,12 +76,51 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     let name = request.name.as_deref().unwrap_or(name::short(&source.name));
     let out = request.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(name));
     let output = Output::new(&out)?;
-    output.check()?;
+    let package = obtain(request, &source, config, &out, locked, None)?;
+    if locked {
+        warn_of_other_tools(&out, &package.record);
+    }
+    let changed = output.publish(&package.record, package.files)?;
+    console::progress(match changed {
+        true => format!("Wrote {}", out.display()),
+        false => format!("{} is up to date", out.display()),
+    });
+    console::result(&Summary { record: &package.record, out: &out }.to_string())
+}
+
+/// The files of a drop-in for `output`, less its manifest.
+pub fn drop_in(
+    request: &Request,
+    config: &Config,
+    output: &Output,
+    settings: &Settings,
+) -> Result<saved::Package> {
+    let source = match &request.spec {
+        // The project's graph has shown that it exists.
+        Spec::Registry { name, version: Wanted::Exactly(version) } => {
+            Source { name: name.clone(), origin: Origin::Registry(version.clone()) }
+        }
+        _ => identify(request, false)?,
+    };
+    obtain(request, &source, config, &output.folder, false, Some(settings))
+}
+
+/// Builds a package, unless the last one will do.
+fn obtain(
+    request: &Request,
+    source: &Source,
+    config: &Config,
+    out: &Path,
+    locked: bool,
+    shims: Option<&Settings>,
+) -> Result<saved::Package> {
+    Output::new(out)?.check()?;
+    let name = request.name.as_deref().unwrap_or(name::short(&source.name));
 
     let latest = matches!(request.spec, Spec::Registry { version: Wanted::Latest, .. });
     let lock = fs::read_to_string(out.join(GUEST_LOCK)).ok().filter(|_| locked || !latest);
     if locked && lock.is_none() {
-        return Err(no_lock(&out));
+        return Err(no_lock(out));
     }
     let recipe = config.recipe(&source.name)?;
     let mut features = [&request.features[..], &recipe.build.features].concat();
@@ -86,11 +129,12 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     let default_features = request.default_features;
     let job = Job {
         name,
-        dependency: Dependency { source: &source, features: &features, default_features },
+        dependency: Dependency { source, features: &features, default_features },
         backend: request.backend,
         recipe: &recipe,
         toolchain: &Toolchain::find()?,
         seed: lock.as_deref().map(|lock| Seed { lock, locked }),
+        shims,
     };
 
     // Variants of one crate have a workspace each, or they would keep undoing each other's work.
@@ -110,15 +154,7 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     };
 
     package.warnings.iter().for_each(console::warn);
-    if locked {
-        warn_of_other_tools(&out, &package.record);
-    }
-    let changed = output.publish(&package.record, package.files)?;
-    console::progress(match changed {
-        true => format!("Wrote {}", out.display()),
-        false => format!("{} is up to date", out.display()),
-    });
-    console::result(&Summary { record: &package.record, out: &out }.to_string())
+    Ok(package)
 }
 
 /// Finds the source. The registry is asked only for what an existing output does not settle.

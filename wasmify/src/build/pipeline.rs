@@ -11,7 +11,7 @@ use wasmify_wit::{File, guest, wit};
 
 use super::inputs::{self, Inputs};
 use super::saved::Package;
-use super::{Job, compiled, module, world};
+use super::{Job, compiled, drop_in, module, world};
 use crate::console::progress;
 use crate::output::licenses::{self, Compiled, Licenses};
 use crate::output::{GUEST_LOCK, runtime};
@@ -51,7 +51,7 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     let compiler = Compiler::new(workspace, &graph, job.toolchain, &root, build)?;
 
     let Bound { linked, module, sources, imports, functions, warnings } =
-        match world::folder(source, &root) {
+        match world::folder(source, &root).filter(|_| job.shims.is_none()) {
             Some(folder) => world::bind(job, workspace, compiler, &folder, &title)?,
             None => bind_c(job, workspace, compiler, source, &root, &title)?,
         };
@@ -60,12 +60,15 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
     files.insert(GUEST_LOCK.to_owned(), lock.into_bytes());
 
     progress("Generating the crate");
-    files.extend(sources.into_iter().map(|file| (file.path, file.text.into_bytes())));
+    for File { path, text } in sources {
+        let clash = files.insert(path.clone(), text.into_bytes());
+        ensure!(clash.is_none(), "{title} has a file {path}, and wasmify needs that name");
+    }
     let Licenses { files: license_files, expression } =
         licenses(&linked.crates, source, &root, job)?;
 
     let record = Record {
-        package: format!("{}-sandbox", job.name),
+        package: job.shims.map_or(format!("{}-sandbox", job.name), |_| source.name.to_string()),
         source: describe_source(job, &graph),
         backend: job.backend,
         tools: job.toolchain.versions().into_iter().chain(own_versions()).collect(),
@@ -74,13 +77,16 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
         imports,
         functions,
         runtime: runtime::digest()?,
+        patch: None,
     };
     files.extend(license_files);
+    let lines = linked.script.iter().flat_map(crate::patch::script_lines).collect();
+    let original = job.shims.map(|_| (source.clone(), lines));
     if !matches!(job.dependency.source.origin, Origin::Registry(_)) {
         let cache = cache::dir()?;
         inputs.extend(linked.inputs.into_iter().filter(|path| !path.starts_with(&cache)));
     }
-    Ok(Package { record, files, warnings, inputs })
+    Ok(Package { record, files, warnings, inputs, original })
 }
 
 fn bind_c<'a>(
@@ -101,12 +107,18 @@ fn bind_c<'a>(
         }
     };
     ensure!(
+        !interface.functions.is_empty() || job.shims.is_none(),
+        "{title} declares no `extern` functions; patch the -sys crate that it uses"
+    );
+    ensure!(
         !interface.functions.is_empty(),
         "{title} declares no `extern` functions, so there is nothing to bind; name the -sys crate \
          that does, or give its C headers as `headers` under [recipes.{}.build] in wasmify.toml",
         source.name
     );
-    check(&interface, job)?;
+    if job.shims.is_none() {
+        check(&interface, job)?;
+    }
 
     progress(format_args!("Linking a guest for {} functions", interface.bound().count()));
     let sources = guest::generate(&interface, job.name).map_err(|problem| anyhow!(problem))?;
@@ -118,6 +130,9 @@ fn bind_c<'a>(
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
     ensure_some_bound(&interface, title, &compiler)?;
     drop(compiler);
+    if let Some(settings) = job.shims {
+        return drop_in::bind(job, settings, source, interface, linked, warnings);
+    }
     let bindings = check(&interface, job)?;
     if !bindings.skipped().is_empty() {
         let skipped = bindings.skipped().join(", ");
@@ -169,10 +184,12 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
 }
 
 fn check<'a>(interface: &'a Interface, job: &'a Job) -> Result<Bindings<'a>> {
-    Bindings::check(interface, job.recipe, job.name).map_err(|problems| {
-        let name = &job.dependency.source.name;
-        anyhow!("[recipes.{name}] does not fit the library:\n  {}", problems.join("\n  "))
-    })
+    Bindings::check(interface, job.recipe, job.name).map_err(|problems| misfit(job, &problems))
+}
+
+pub(super) fn misfit(job: &Job, problems: &[String]) -> anyhow::Error {
+    let name = &job.dependency.source.name;
+    anyhow!("[recipes.{name}] does not fit the library:\n  {}", problems.join("\n  "))
 }
 
 fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) -> Result<()> {

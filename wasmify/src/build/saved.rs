@@ -21,6 +21,8 @@ pub struct Package {
     pub files: Files,
     pub warnings: Vec<String>,
     pub inputs: Inputs,
+    /// For a drop-in: the crate that it stands in for, and what its build script told cargo.
+    pub original: Option<(cargo_metadata::Package, Vec<String>)>,
 }
 
 #[derive(Deserialize, Serialize)]

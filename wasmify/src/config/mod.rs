@@ -1,6 +1,7 @@
 //! `wasmify.toml`, and the recipes that ship with the tool.
 
 mod document;
+mod patches;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use crate::cli::Backend;
 use crate::console;
 use crate::source::{Spec, name};
 use document::Document;
+use patches::Patch;
 
 pub const FILE: &str = "wasmify.toml";
 
@@ -26,7 +28,11 @@ const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"
 pub struct Config {
     /// For whatever names no back end of its own.
     pub backend: Backend,
+    /// The same, if the file has it.
+    pub stated_backend: Option<Backend>,
     pub sandboxes: Vec<Request>,
+    /// By folded name.
+    pub patches: BTreeMap<String, Patch>,
     recipes: BTreeMap<String, Recipe>,
 }
 
@@ -45,7 +51,8 @@ pub struct Request {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Tables {
-    backend: Backend,
+    backend: Option<Backend>,
+    patches: BTreeMap<String, Patch>,
     recipes: BTreeMap<Spanned<String>, Recipe>,
     sandboxes: BTreeMap<Spanned<String>, Entry>,
 }
@@ -94,7 +101,12 @@ impl Config {
             return Err(document.problem(key.span(), &message));
         }
         let tables: Tables = document.parse()?;
-        let mut config = Config { backend: tables.backend, ..Config::default() };
+        let mut config = Config {
+            backend: tables.backend.unwrap_or_default(),
+            stated_backend: tables.backend,
+            patches: tables.patches.into_iter().map(|(key, it)| (name::fold(&key), it)).collect(),
+            ..Config::default()
+        };
         for (key, recipe) in tables.recipes {
             if config.recipes.insert(name::fold(key.get_ref()), recipe).is_some() {
                 return Err(document.problem(key.span(), &format!("a second recipe for `{key}`")));
@@ -111,6 +123,10 @@ impl Config {
             config.sandboxes.push(request);
         }
         Ok(config)
+    }
+
+    pub fn patch(&self, krate: &str) -> Patch {
+        self.patches.get(&name::fold(krate)).cloned().unwrap_or_default()
     }
 
     /// The shipped recipe for a crate, with the user's entries on top.

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use cargo_metadata::{Message, Package, Target};
+use cargo_metadata::{BuildScript, Message, Package, Target};
 use wasmify_wit::recipe::Build;
 
 use super::disguise::{self, Refusal};
@@ -38,6 +38,8 @@ pub struct Linked<'a> {
     pub crates: Vec<&'a Package>,
     /// The files and folders that rustc read and that local build scripts say they read.
     pub inputs: Vec<PathBuf>,
+    /// What the source's build script did.
+    pub script: Option<BuildScript>,
 }
 
 impl<'a> Compiler<'a> {
@@ -79,19 +81,25 @@ impl<'a> Compiler<'a> {
             }
             None => self.cargo(&["build", format], &[])?,
         };
-        let mut compiled = BTreeSet::new();
+        let (mut compiled, mut script) = (BTreeSet::new(), None);
         for message in Message::parse_stream(stdout.as_bytes()).flatten() {
-            if let Message::CompilerArtifact(artifact) = message
-                && artifact.filenames.iter().any(|file| file.starts_with(&out))
-            {
-                compiled.insert(artifact.package_id);
+            match message {
+                Message::CompilerArtifact(it)
+                    if it.filenames.iter().any(|f| f.starts_with(&out)) =>
+                {
+                    compiled.insert(it.package_id);
+                }
+                Message::BuildScriptExecuted(it) if it.package_id == self.graph.source().id => {
+                    script = Some(it);
+                }
+                _ => {}
             }
         }
         let wasm = fs::read(out.join("wasmify_guest.wasm")).context("cargo wrote no module")?;
         let crates = self.graph.packages().filter(|p| compiled.contains(&p.id)).collect();
         let inputs =
             prerequisites(&fs::read_to_string(out.join("wasmify_guest.d")).unwrap_or_default());
-        Ok(Linked { wasm, crates, inputs })
+        Ok(Linked { wasm, crates, inputs, script })
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {

@@ -64,7 +64,7 @@ fn stripped(file: &Path) -> Option<String> {
 }
 
 /// Keeps every other line where it is.
-fn strip(text: &str) -> String {
+pub fn strip(text: &str) -> String {
     let mut kept = String::new();
     let mut rest = text;
     while let Some(start) = rest.find("[\"") {

@@ -10,7 +10,7 @@ mod enclosing;
 mod failure;
 pub mod graph;
 mod host;
-mod layout_tests;
+pub mod layout_tests;
 pub mod resolve;
 pub mod rustc;
 

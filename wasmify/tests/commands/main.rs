@@ -1,10 +1,11 @@
-//! The `build` and `inspect` commands, run as a user runs them.
+//! The commands, run as a user runs them.
 //!
 //! They need the toolchain that `wasmify doctor --install` puts into `WASMIFY_CACHE_DIR`.
 
 mod bad_input;
 mod needs;
 mod output;
+mod patch;
 mod project;
 mod rebuilding;
 mod sources;

@@ -197,6 +197,24 @@ impl Interface {
         self.functions.iter().filter_map(|f| Some((f, f.signature.as_ref().ok()?)))
     }
 
+    /// The value of an integer constant, or of an enum's variant.
+    pub fn constant(&self, name: &str) -> Option<i128> {
+        let constant = self.constants.iter().find(|constant| constant.name == name);
+        match constant.map(|constant| &constant.value) {
+            Some(Value::Integer(value)) => Some(*value),
+            _ => self.variants().find(|(other, _)| *other == name).map(|(_, value)| value),
+        }
+    }
+
+    /// The variants of all enums.
+    pub fn variants(&self) -> impl Iterator<Item = (&str, i128)> {
+        let enums = self.types.values().filter_map(|def| match &def.kind {
+            TypeKind::Enum(def) => Some(&def.variants),
+            _ => None,
+        });
+        enums.flatten().map(|variant| (&*variant.name, variant.value))
+    }
+
     /// Follows aliases to the type that they stand for.
     pub fn resolve<'a>(&'a self, mut ty: &'a Type) -> &'a Type {
         while let Some(TypeKind::Alias(target)) = self.named(ty) {

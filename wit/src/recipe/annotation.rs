@@ -30,6 +30,22 @@ pub struct Annotation {
     pub count: Option<Expression>,
     /// The parameters of a callback that its closure is given.
     pub args: Option<BTreeMap<String, Annotation>>,
+
+    // Only shims use the rest.
+    /// What the pointers of the struct are, where that differs from its entry under `structs`.
+    pub fields: BTreeMap<String, Annotation>,
+    /// The parameter that points to the offset at which the function goes on.
+    pub position: Option<String>,
+    /// The condition for the last element of an array that has no length.
+    pub until: Option<Expression>,
+    /// The types that a `void *` can point to, each with its condition.
+    pub types: BTreeMap<String, Expression>,
+    /// The number is a code of this status.
+    pub status: Option<String>,
+    /// What the field holds after a fault.
+    pub fault: Option<Expression>,
+    /// The result is valid only until the function's next call on the handle.
+    pub replaced: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
@@ -64,6 +80,12 @@ pub enum Role {
     Callback,
     /// Passed or returned as it is.
     Plain,
+    /// A pointer that the library can do without, such as an allocator or a hint.
+    Ignored,
+    /// A pointer of the caller's that the library only passes to callbacks.
+    Context,
+    /// A field that the library points to a static string.
+    Message,
 }
 
 impl Annotation {

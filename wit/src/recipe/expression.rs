@@ -210,6 +210,10 @@ impl<'de> Deserialize<'de> for Expression {
                 text.parse().map_err(E::custom)
             }
 
+            fn visit_bool<E: Error>(self, truth: bool) -> Result<Expression, E> {
+                self.visit_i64(truth.into())
+            }
+
             fn visit_i64<E: Error>(self, number: i64) -> Result<Expression, E> {
                 self.visit_str(&number.to_string())
             }

@@ -5,12 +5,14 @@
 
 mod annotation;
 mod build;
+mod drop_in;
 mod expression;
 
 use std::collections::BTreeMap;
 
 pub use annotation::{Annotation, Role};
 pub use build::{Build, Edit, Speed};
+pub use drop_in::{Appends, DropIn, Pieces};
 pub use expression::{Expression, Operator, Term};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +30,7 @@ pub struct Recipe {
     pub functions: BTreeMap<String, Function>,
     pub streams: BTreeMap<String, Stream>,
     pub sequences: BTreeMap<String, Sequence>,
+    pub drop_in: DropIn,
 }
 
 /// A way in which functions report failure.
@@ -44,6 +47,13 @@ pub struct Status {
     /// Constants whose names describe the codes, for when there is no message.
     #[serde(default)]
     pub names: Vec<String>,
+    /// The code that a shim returns for a fault.
+    pub fault: Option<Expression>,
+    /// Every code that there is.
+    #[serde(default)]
+    pub codes: Vec<Expression>,
+    /// The lowest code, where an unsigned type holds negative ones.
+    pub lowest: Option<i64>,
 }
 
 /// An object that the library must be told to free.
@@ -55,6 +65,11 @@ pub struct Handle {
     /// Values for that function's further parameters.
     #[serde(default)]
     pub with: Vec<i64>,
+    /// For a struct of the caller's, a pointer in it that only the library uses.
+    pub state: Option<String>,
+    /// The struct is valid, and owns nothing, while `state` is null.
+    #[serde(default)]
+    pub zeroed: bool,
 }
 
 /// The fields through which a struct tracks a stream's input and output.
@@ -63,6 +78,9 @@ pub struct Handle {
 pub struct Cursors {
     pub input: Option<Cursor>,
     pub output: Option<Cursor>,
+    /// What its other pointers are.
+    #[serde(default)]
+    pub fields: BTreeMap<String, Annotation>,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -73,6 +91,9 @@ pub struct Cursor {
     pub len: String,
     /// The library counts this up from 0.
     pub position: Option<String>,
+    /// The fields that count all bytes so far, from the lowest bits up.
+    #[serde(default)]
+    pub total: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -90,6 +111,22 @@ pub struct Function {
     pub before: Vec<Expression>,
     /// Further results, each with a `value`.
     pub gives: Vec<Annotation>,
+
+    // Only shims use the rest. `docs/patch.md` is their reference.
+    /// An entry whose keys this one starts from.
+    pub like: Option<String>,
+    pub fault: Option<Expression>,
+    pub codes: Option<Vec<Expression>>,
+    pub requires: Option<Expression>,
+    pub ensures: Option<Expression>,
+    pub tells: BTreeMap<String, Expression>,
+    pub setting: Option<Vec<String>>,
+    pub once: Option<bool>,
+    pub restarts: Option<Expression>,
+    pub pieces: Option<Pieces>,
+    pub pure: Option<bool>,
+    pub appends: Option<Appends>,
+
     /// See [`Recipe::shipped`].
     #[serde(skip_deserializing)]
     pub optional: bool,
@@ -135,6 +172,7 @@ impl Recipe {
     #[must_use]
     pub fn shipped(mut self) -> Recipe {
         self.functions.values_mut().for_each(|function| function.optional = true);
+        self.drop_in.functions.values_mut().for_each(|function| function.optional = true);
         self.streams.values_mut().for_each(|stream| stream.optional = true);
         self.sequences.values_mut().for_each(|sequence| sequence.optional = true);
         self
@@ -152,6 +190,7 @@ impl Recipe {
         self.functions.extend(user.functions);
         self.streams.extend(user.streams);
         self.sequences.extend(user.sequences);
+        self.drop_in.overlay(user.drop_in);
         self
     }
 }

@@ -76,6 +76,9 @@ impl<'a> Site<'_, 'a> {
             (Some(Role::Array | Role::Strings), ..) => {
                 return Err("only a result or a callback's parameter can be that".to_owned());
             }
+            (Some(Role::Ignored | Role::Context | Role::Message), ..) => {
+                return Err("a method has no use for that; put it under `drop-in`".to_owned());
+            }
             (Some(Role::String), ..) if is_bytes(interface, to()?) => {
                 (Arg::String { optional, keeper }, &["optional", "kept-by"])
             }

@@ -2,7 +2,7 @@
 
 use super::{Checked, Checker, is_integer};
 use crate::host::plan::{Expr, Variable};
-use crate::interface::{Scalar, Signature, Struct, Type, TypeKind, Value};
+use crate::interface::{Scalar, Signature, Struct, Type, TypeKind};
 use crate::names::suggestion;
 use crate::recipe::{Expression, Operator, Term};
 
@@ -88,14 +88,6 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn constant(&self, name: &str) -> Option<i128> {
-        let constant = self.interface.constants.iter().find(|constant| constant.name == name);
-        match constant.map(|constant| &constant.value) {
-            Some(Value::Integer(value)) => Some(*value),
-            _ => self.variants().find(|(other, _)| *other == name).map(|(_, value)| value),
-        }
-    }
-
     /// The struct that `ty` points to, and its name.
     pub(super) fn pointed_struct(&self, ty: &Type) -> Option<(&'a str, &'a Struct)> {
         let Type::Named(name) = self.interface.resolve(&self.interface.pointer(ty)?.to) else {
@@ -109,14 +101,6 @@ impl<'a> Checker<'a> {
             }
             _ => None,
         }
-    }
-
-    fn variants(&self) -> impl Iterator<Item = (&'a str, i128)> {
-        let enums = self.interface.types.values().filter_map(|def| match &def.kind {
-            TypeKind::Enum(def) => Some(&def.variants),
-            _ => None,
-        });
-        enums.flatten().map(|variant| (&*variant.name, variant.value))
     }
 
     pub(super) fn term(&self, term: &Term, scope: &Scope) -> Checked<Expr> {
@@ -189,10 +173,10 @@ impl<'a> Checker<'a> {
             let ty = &self.interface.statics[index].ty;
             return Ok(self.read(Expr::Static(index, Type::pointer_to(ty.clone())), ty));
         }
-        self.constant(name).map(Expr::Number).ok_or_else(|| {
+        self.interface.constant(name).map(Expr::Number).ok_or_else(|| {
             let constants = self.interface.constants.iter().map(|constant| &*constant.name);
             let known = scope.iter().map(|(name, ..)| &**name).chain(constants);
-            let nearest = suggestion(name, known.chain(self.variants().map(|(name, _)| name)));
+            let nearest = suggestion(name, known.chain(self.interface.variants().map(|(name, _)| name)));
             format!("`{name}` is no constant, and no parameter whose value is known at that point{nearest}")
         })
     }

@@ -257,7 +257,7 @@ impl<'c, 'a> Site<'c, 'a> {
             .message
             .as_ref()
             .filter(|message| has_handle || !message.term.mentions("handle"));
-        let names = status.names.iter().map(|name| match checker.constant(name) {
+        let names = status.names.iter().map(|name| match checker.interface.constant(name) {
             Some(value) => Ok((value, name.clone())),
             None => Err(format!("{}: the library has no constant `{name}`", key("names"))),
         });

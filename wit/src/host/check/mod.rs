@@ -255,7 +255,7 @@ fn only(note: &Annotation, allowed: &[&str]) -> Checked<()> {
 }
 
 /// What a pointer points to, also if it is the only field of a struct.
-fn pointee<'a>(interface: &'a Interface, ty: &'a Type) -> Option<&'a Type> {
+pub fn pointee<'a>(interface: &'a Interface, ty: &'a Type) -> Option<&'a Type> {
     let ty = match interface.definition(ty) {
         Some(TypeKind::Struct(def)) if !def.union && def.fields.len() == 1 => &def.fields[0].ty,
         _ => ty,

@@ -1,0 +1,149 @@
+//! A patched crate's module, and where its instances come from.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::home::Home;
+use super::lock;
+use super::settings::{self, Settings};
+use crate::builder::builder;
+use crate::module::Module;
+use crate::{Context, Error, ErrorKind, Limits, Pool, PoolOptions, Result, Sandbox};
+
+const DEFAULT_MEMORY: usize = 1 << 30;
+const DEFAULT_INSTANCES: usize = 8192;
+/// Instances beyond the handles', for calls that have none. There is at most one a thread.
+const FOR_CALLS: usize = 1024;
+/// An instance starts with this much heap, and its slot keeps as many written bytes for the next.
+const WARM: usize = 16 << 20;
+/// With `reuse`: how many instances wait for their next use, and how often each is used.
+const MAX_IDLE: usize = 64;
+const MAX_USES: u32 = 1000;
+
+/// What a patched crate has one of.
+pub struct Library {
+    pub(super) name: &'static str,
+    module: Module,
+    /// Those of `wasmify.toml`.
+    settings: Settings,
+    supply: Mutex<Option<Arc<Supply>>>,
+    /// The instances that handles hold.
+    held: AtomicUsize,
+}
+
+/// Instances for one set of settings.
+struct Supply {
+    generation: u64,
+    pool: Pool<Context>,
+    memory: usize,
+    instances: usize,
+    reuse: bool,
+    idle: Mutex<Vec<(Sandbox<Context>, u32)>>,
+    /// For pure functions.
+    spare: Mutex<Option<Arc<Home>>>,
+}
+
+pub(super) struct Instance {
+    sandbox: Sandbox<Context>,
+    uses: u32,
+    /// Set if the instance may be used again.
+    supply: Option<Arc<Supply>>,
+    _seat: Option<Seat>,
+}
+
+struct Seat(&'static Library);
+
+impl Library {
+    /// `name` is the crate's.
+    pub const fn new(name: &'static str, module: Module, settings: Settings) -> Self {
+        Self { name, module, settings, supply: Mutex::new(None), held: AtomicUsize::new(0) }
+    }
+
+    pub(super) fn home_for_handle(&'static self) -> Result<Arc<Home>> {
+        let supply = self.supply()?;
+        let (held, seat) = (self.held.fetch_add(1, Ordering::Relaxed), Seat(self));
+        if held >= supply.instances {
+            let message = format!("handles hold all of the {} instances", supply.instances);
+            return Err(Error::new(ErrorKind::Full, None, message));
+        }
+        Ok(Home::new(Instance { _seat: Some(seat), ..supply.instance()? }))
+    }
+
+    /// Runs a call that has no handle.
+    pub(super) fn visit<T>(
+        &'static self,
+        pure: bool,
+        call: impl FnOnce(&Arc<Home>) -> Result<T>,
+    ) -> Result<T> {
+        let supply = self.supply()?;
+        if !pure {
+            return call(&Home::new(supply.instance()?));
+        }
+        let spare = lock(&supply.spare).take();
+        let fresh = || supply.instance().map(|it| Home::new(Instance { supply: None, ..it }));
+        let home = spare.map_or_else(fresh, Ok)?;
+        let result = call(&home);
+        if home.is_alive() {
+            lock(&supply.spare).get_or_insert(home);
+        }
+        result
+    }
+
+    fn supply(&'static self) -> Result<Arc<Supply>> {
+        let generation = settings::generation();
+        let mut current = lock(&self.supply);
+        if let Some(supply) = current.as_ref().filter(|it| it.generation == generation) {
+            return Ok(supply.clone());
+        }
+        let settings = self.settings.in_force(self.name);
+        let memory = Limits::new().memory(settings.memory.unwrap_or(DEFAULT_MEMORY)).memory;
+        let instances = settings.instances.unwrap_or(DEFAULT_INSTANCES);
+        // A slot must also have room for the caller's buffers, whatever their size.
+        let limits = Limits { deadline: settings.deadline, ..Limits::new().memory(usize::MAX) };
+        let options = PoolOptions::new(instances.saturating_add(FOR_CALLS))
+            .heap(WARM.min(memory / 4))
+            .keep_resident(WARM);
+        let pool = builder(&self.module).limits(limits).pool(options)?;
+        let (reuse, idle, spare) =
+            (settings.reuse == Some(true), Mutex::default(), Mutex::default());
+        let supply = Supply { generation, pool, memory, instances, reuse, idle, spare };
+        Ok(current.insert(Arc::new(supply)).clone())
+    }
+}
+
+impl Supply {
+    fn instance(self: &Arc<Self>) -> Result<Instance> {
+        let used = if self.reuse { lock(&self.idle).pop() } else { None };
+        let (mut sandbox, uses) = match used {
+            Some(used) => used,
+            None => (self.pool.try_get()?, 0),
+        };
+        if uses == 0 {
+            sandbox.state_mut().limits.memory = self.memory;
+        }
+        Ok(Instance { sandbox, uses, supply: self.reuse.then(|| self.clone()), _seat: None })
+    }
+}
+
+impl Instance {
+    #[inline]
+    pub fn context(&mut self) -> &mut Context {
+        &mut self.sandbox
+    }
+
+    /// Ends a use that has gone well.
+    pub fn retire(self) {
+        if let Some(supply) = self.supply.filter(|_| self.uses < MAX_USES) {
+            let mut idle = lock(&supply.idle);
+            if idle.len() < MAX_IDLE {
+                idle.push((self.sandbox, self.uses + 1));
+            }
+        }
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.held.fetch_sub(1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,240 @@
+//! Reads the guest's answer into a call's values, and checks all that a caller would trust.
+//!
+//! Numbers come first, since they say whether the call has failed and how long its arrays are.
+
+use super::cursor::{self, Span};
+use super::home::Unread;
+use super::host::{self, Block};
+use super::table::{Cursor, Owner, Shape, Slot, Usage};
+use super::text;
+use super::value::Value;
+use crate::call::call_builtin;
+use crate::module::{BUILTINS, Builtin};
+use crate::{Context, Error, Ptr, Result};
+
+/// What a call has done with its cursors.
+#[derive(Default)]
+pub(super) struct Progress {
+    pub consumed: usize,
+    pub produced: usize,
+    /// Input that was offered and not taken, and input that has not been offered.
+    pub unread: Option<Unread>,
+    pub withheld: usize,
+    /// Whether the call had no room for output.
+    pub blocked: bool,
+}
+
+pub(super) struct Lifting<'a> {
+    pub cx: &'a mut Context,
+    pub failed: bool,
+    pub told: &'a [(&'static str, i128)],
+    /// See [`Lowering::refreshed`](super::lower::Lowering::refreshed).
+    pub refreshed: usize,
+    pub progress: Progress,
+    /// The guest's pointer for a new handle.
+    pub made: Option<u32>,
+    /// Copies that the subject is to own, each with whether the next call replaces it.
+    pub lent: Vec<(Block, bool)>,
+}
+
+/// The guest's size for a number or a pointer.
+#[inline]
+pub(super) fn width(shape: &Shape) -> usize {
+    match shape {
+        Shape::Number(it) | Shape::SizeOf(it, ..) | Shape::Total(it) | Shape::Idle(it) => it.guest,
+        _ => 4,
+    }
+}
+
+#[inline]
+pub(super) fn bytes(cx: &Context, at: u32, len: usize) -> Result<&[u8]> {
+    cx.view(Ptr::<u8>::from_address(at).span(len))
+}
+
+/// Takes a number or an address from its bits.
+#[inline]
+pub(super) fn scalar(shape: &Shape, bits: u64, value: &mut Value) {
+    match (shape, value) {
+        (Shape::Number(number) | Shape::Total(number), value) => {
+            *value = Value::Number(number.decode(bits, number.guest));
+        }
+        (Shape::NewHandle | Shape::Buffer { .. } | Shape::Text { .. }, value) => {
+            *value = Value::Number((bits as u32).into());
+        }
+        (_, Value::Span(span)) => span.moved_to = bits as u32,
+        _ => {}
+    }
+}
+
+/// Reads what the function may have written through a pointer.
+pub(super) fn pointee(cx: &Context, shape: &Shape, value: &mut Value) -> Result<()> {
+    match (shape, value) {
+        (Shape::Cell { write: true, .. }, Value::Cell(cell)) => {
+            load(cx, &cell.to.shape, cell.guest, &mut cell.value)
+        }
+        (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
+            load(cx, &Shape::Struct(fields, 0), it.guest, &mut it.fields)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `at` is a block that the host has allocated, so no offset in it overflows.
+pub(super) fn load(cx: &Context, shape: &Shape, at: u32, value: &mut Value) -> Result<()> {
+    match shape {
+        Shape::Struct(fields, _) => {
+            let mut fields = fields.iter().zip(value.items_mut(fields.len()));
+            fields.try_for_each(|(field, value)| load(cx, &field.shape, at + field.guest, value))
+        }
+        Shape::Array(of, len) => {
+            let mut items = value.items_mut(*len).iter_mut().zip(0..);
+            items.try_for_each(|(item, index)| load(cx, &of.shape, at + index * of.guest, item))
+        }
+        Shape::Ignored | Shape::Null | Shape::Cleared | Shape::Idle(_) => Ok(()),
+        _ => {
+            let bits = match *bytes(cx, at, width(shape))? {
+                [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+                ref other => other.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)),
+            };
+            scalar(shape, bits, value);
+            pointee(cx, shape, value)
+        }
+    }
+}
+
+impl Lifting<'_> {
+    /// Checks a function's slots or a struct's, and copies out what they point to.
+    pub fn scope(&mut self, slots: &'static [Slot], values: &mut [Value]) -> Result<()> {
+        for (index, slot) in slots.iter().enumerate() {
+            match (&slot.shape, &values[index]) {
+                (Shape::Number(number), _) if number.valid.is_empty() => {}
+                (Shape::Ignored | Shape::Total(_) | Shape::Input { .. }, _) => {}
+                (shape, _) => {
+                    let mut value = std::mem::take(&mut values[index]);
+                    self.check(shape, &mut value, slots, values)?;
+                    values[index] = value;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check(
+        &mut self,
+        shape: &'static Shape,
+        value: &mut Value,
+        slots: &[Slot],
+        scope: &mut [Value],
+    ) -> Result<()> {
+        match (shape, &mut *value) {
+            (Shape::Number(number), Value::Number(found)) if !number.allows(*found) => {
+                if !self.failed {
+                    return Err(Error::invalid(format_args!("{found} is no value of its type")));
+                }
+                *found = number.fault.unwrap_or(number.blank());
+            }
+            (Shape::Struct(fields, _), Value::Items(values)) => self.scope(fields, values)?,
+            (Shape::Array(of, _), Value::Items(items)) => {
+                items.iter_mut().try_for_each(|item| self.check(&of.shape, item, slots, scope))?;
+            }
+            (Shape::Cell { write: true, to, .. }, Value::Cell(cell)) => {
+                self.check(&to.shape, &mut cell.value, slots, scope)?;
+            }
+            (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
+                self.scope(fields, it.fields.items_mut(fields.len()))?;
+            }
+            (Shape::Cursor(cursor), Value::Span(span)) => {
+                if cursor.active {
+                    self.cursor(cursor, span, scope)?;
+                }
+                cursor::settle(cursor, span, slots, scope);
+            }
+            (Shape::Cursor(cursor), _) => cursor::settle(cursor, &Span::EMPTY, slots, scope),
+            (Shape::Output { size, written, .. }, Value::Span(span)) if !self.failed => {
+                // A count that the caller has not asked for means that all of it is written.
+                let written = written.filter(|count| count.value(scope, &[]).is_some());
+                let len = written.map_or(Ok(span.offered), |it| it.bytes(*size, scope, &[]))?;
+                if len > span.offered {
+                    let room = span.offered;
+                    return Err(Error::invalid(format_args!("it wrote {len} bytes into {room}")));
+                }
+                span.host.set_bytes(bytes(self.cx, span.guest, len)?);
+            }
+            (Shape::NewHandle, Value::Number(at)) => {
+                self.made = Some(*at as u32).filter(|at| *at != 0 && !self.failed);
+            }
+            (Shape::Buffer { size, len, owner }, Value::Number(at)) => {
+                let at = *at as u32;
+                *value = match self.failed {
+                    true => Value::Absent,
+                    false => self.buffer(at, len.bytes(*size, scope, self.told)?, owner)?,
+                };
+            }
+            (Shape::Text { optional, owner }, Value::Number(at)) => {
+                let at = *at as u32;
+                *value = if at == 0 && *optional { Value::Absent } else { self.text(at, owner)? };
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn cursor(&mut self, cursor: &Cursor, span: &mut Span, scope: &[Value]) -> Result<()> {
+        let Some(used) = cursor::used(cursor, span, scope) else {
+            return Err(Error::invalid("it moved a cursor backwards, or out of its buffer"));
+        };
+        let (next, guest) = (span.next(), bytes(self.cx, span.guest, used)?);
+        span.done += used;
+        let progress = &mut self.progress;
+        if cursor.output {
+            next.set_bytes(guest);
+            (progress.produced, progress.blocked) = (used, span.offered == 0);
+            return Ok(());
+        }
+        let fresh = self.refreshed.min(used);
+        if guest[fresh..] != next.bytes(used)[fresh..] {
+            return Err(Error::invalid("the input changed while its stream was being finished"));
+        }
+        let (guest, len) = (span.guest + used as u32, span.offered - used);
+        progress.consumed = used;
+        progress.withheld = span.len - span.done - len;
+        progress.unread =
+            (len > 0).then_some(Unread { host: span.next(), guest, len, last_used: used });
+        Ok(())
+    }
+
+    fn buffer(&mut self, at: u32, len: usize, owner: &Owner) -> Result<Value> {
+        if at == 0 && len == 0 {
+            return Ok(Value::Absent);
+        }
+        let block = Block::new(bytes(self.cx, at, len)?)?;
+        self.own(block, at, owner)
+    }
+
+    fn text(&mut self, at: u32, owner: &Owner) -> Result<Value> {
+        let text = self.cx.view_c_str(Ptr::from_address(at))?;
+        match owner {
+            Owner::Forever => Ok(Value::Pointer(text::forever(text)?)),
+            _ => self.own(Block::new(text.to_bytes_with_nul())?, at, owner),
+        }
+    }
+
+    fn own(&mut self, block: Block, at: u32, owner: &Owner) -> Result<Value> {
+        match *owner {
+            Owner::Caller { free: None } => {
+                call_builtin(self.cx, Builtin::Release, &[at.into()])?;
+            }
+            Owner::Caller { free: Some(free) } => {
+                self.cx.machine_mut().call(BUILTINS.len() as u32 + free, &[at.into()])?;
+            }
+            Owner::Handle { replaced } => {
+                let address =
+                    if block.bytes().is_empty() { host::empty() } else { block.address() };
+                self.lent.push((block, replaced));
+                return Ok(Value::Pointer(address));
+            }
+            Owner::Forever => {}
+        }
+        Ok(Value::Block(block))
+    }
+}

@@ -1,0 +1,99 @@
+//! What the `extern` blocks of a patched crate turn into.
+//!
+//! The crate's source stays as it is, with all its `cfg`s and macros, except that each block is a
+//! call of a generated macro. That hands its items to `__foreign!`, which sends each function to
+//! the generated rule for its name, and from there to `__shim!` or `__unmapped!`.
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __foreign {
+    (@item $rules:ident $attrs:tt $vis:tt [safe fn $name:ident] $($rest:tt)*) => {
+        $rules! { $name $attrs $vis [safe] [] $name $($rest)* }
+    };
+    (@item $rules:ident $attrs:tt $vis:tt [$(unsafe)? fn $name:ident] $($rest:tt)*) => {
+        $rules! { $name $attrs $vis [] [unsafe] $name $($rest)* }
+    };
+    (@item $rules:ident [$($attr:tt)*] [$($vis:tt)*] [$($word:ident)+] [] [] [$ty:ty]) => {
+        unsafe extern "C" {
+            $($attr)*
+            #[link_name = concat!(
+                "wasmify: `", stringify!($($word)+), "` is a variable inside the sandbox of ",
+                env!("CARGO_PKG_NAME"), ", where the program cannot reach it"
+            )]
+            $($vis)* $($word)+: $ty;
+        }
+    };
+    ($rules:ident $(
+        $(#[$($attr:tt)*])* $vis:vis $($word:ident)+ $(<$($lifetime:lifetime),*>)?
+        $(($($param:tt)*) $(-> $result:ty)?)? $(: $ty:ty)?;
+    )*) => {$(
+        $crate::__foreign! {
+            @item $rules [$(#[$($attr)*])*] [$vis] [$($word)+] [$($($lifetime)*)?]
+            [$(($($param)*) $(-> $result)?)?] [$($ty)?]
+        }
+    )*};
+}
+
+/// Defines a function with the signature that the crate declares, if the table fits that.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __shim {
+    (
+        $library:path, $table:path, [$($arg:ident)*] {$($check:tt)*}
+        [$($attr:tt)*] [$($vis:tt)*] $safe:tt [$($unsafe:tt)?] $name:ident [$($lifetime:lifetime)*]
+        [($($declared:tt: $ty:ty),* $(,)?) $(-> $result:ty)?] []
+    ) => {
+        $($attr)*
+        $($vis)* $($unsafe)? extern "C" fn $name<$($lifetime),*>($($arg: $ty),*) $(-> $result)? {
+            const {
+                use $crate::__private::drop_in::size_of;
+                assert!(
+                    $table.has_sizes(&[$(size_of::<$ty>(),)* size_of::<($($result)?)>()]),
+                    "this function's types differ between this target and the sandbox",
+                );
+            }
+            $($check)*
+            // SAFETY: the table is for this declaration, and the caller keeps to C's contract.
+            unsafe {
+                $crate::__private::drop_in::call(&$library, &$table, [$((&raw const $arg).cast()),*])
+            }
+        }
+    };
+}
+
+/// Declares a function under a symbol that nothing defines. A program that can reach it does not
+/// link, and the symbol's name says why.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __unmapped {
+    (
+        $symbol:expr, [$($attr:tt)*] [$($vis:tt)*] [$($safe:tt)?] $unsafe:tt $name:ident
+        [$($lifetime:lifetime)*] [$($signature:tt)*] []
+    ) => {
+        unsafe extern "C" {
+            $($attr)*
+            #[link_name = $symbol]
+            $($vis)* $($safe)? fn $name<$($lifetime),*> $($signature)*;
+        }
+    };
+}
+
+/// Fails the build unless the crate's struct is laid out as the tables' copy of it, or its enum has
+/// every variant that the guest may give.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __same_type {
+    (struct $own:ty, $copy:ty; $($field:tt $index:tt)*) => {
+        const _: () = {
+            use $crate::__private::drop_in::{offset_of, size_of};
+            assert!(
+                size_of::<$own>() == size_of::<$copy>()
+                    $(&& offset_of!($own, $field) == offset_of!($copy, $index))*,
+                "this struct's fields differ between this target and the sandbox",
+            );
+        };
+    };
+    (enum $own:ty; $($variant:ident)*) => {
+        const _: &[$own] = &[$(<$own>::$variant),*];
+    };
+}

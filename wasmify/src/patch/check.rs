@@ -1,0 +1,84 @@
+//! What `wasmify check` looks for in a project's drop-ins.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{DropIn, Original, config_digest, drop_ins, linkers, tree_digest};
+use crate::check::{Findings, tampering};
+use crate::config::Config;
+use crate::project::{Project, replacement};
+use crate::source::name;
+
+pub fn run(root: &Path, config: &Config, findings: &mut Findings) -> Result<()> {
+    let all = drop_ins(root)?;
+    for krate in config.patches.keys() {
+        if !all.iter().any(|it| name::fold(&it.record.source.name) == *krate) {
+            let problem = format!(
+                "wasmify.toml lists {krate}, which is not patched; run `wasmify patch {krate}`"
+            );
+            findings.problems.push(problem);
+        }
+    }
+    // This fails if a manifest names a drop-in that is gone.
+    let mut projects = BTreeMap::from([(&[][..], Project::load(root, &[])?)]);
+    for drop_in in &all {
+        let options = &drop_in.patched.options[..];
+        if !projects.contains_key(options) {
+            projects.insert(options, Project::load(root, options)?);
+        }
+        let source = &drop_in.record.source;
+        let (krate, title) = (&source.name, format!("{} {}", source.name, source.version));
+        let problems = problems(&projects[options], drop_in, &all, config)?;
+        if problems.is_empty() {
+            findings.sandboxed.push(format!("{title} runs in a sandbox"));
+        }
+        let advice = format!("run `wasmify patch {krate}`, or `wasmify patch --undo {krate}`");
+        findings.problems.extend(problems.iter().map(|why| format!("{title}: {why}; {advice}")));
+    }
+    Ok(())
+}
+
+fn problems(
+    project: &Project,
+    drop_in: &DropIn,
+    all: &[DropIn],
+    config: &Config,
+) -> Result<Vec<String>> {
+    let DropIn { folder, record, patched } = drop_in;
+    let mut problems = Vec::new();
+    let is_drop_in = |package: &_| all.iter().any(|it| project.at(&it.folder) == Some(package));
+    for other in project.named(&record.source.name).into_iter().filter(|it| !is_drop_in(it)) {
+        let users: Vec<_> = project.dependents(other).iter().map(|it| it.name.as_str()).collect();
+        problems.push(format!(
+            "version {} runs outside the sandbox, for {}",
+            other.version,
+            users.join(", ")
+        ));
+    }
+    match project.at(folder) {
+        None => problems.push("the patch is unused".to_owned()),
+        Some(package) => {
+            let features = project.features(package);
+            if features != patched.features {
+                let (then, now) = (patched.features.join(", "), features.join(", "));
+                problems.push(format!("its features have changed from [{then}] to [{now}]"));
+            }
+            if replacement::lacks_pin(project, package, folder)? {
+                problems.push("its pin is gone, so `cargo update` may drop the patch".to_owned());
+            }
+            problems.extend(linkers::find(project, package, |_| false));
+        }
+    }
+    problems.extend(tampering(folder, &record.runtime)?);
+    if patched.config != config_digest(config, &record.source.name)? {
+        problems.push("it is stale: its recipe or its settings have changed".to_owned());
+    }
+    if let Original::Path(path, digest) = &patched.original
+        && *digest != tree_digest(&project.root.join(path))?
+    {
+        problems.push(format!("it is stale: {} has changed", path.display()));
+    }
+    Ok(problems)
+}

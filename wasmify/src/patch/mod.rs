@@ -1,0 +1,248 @@
+//! `wasmify patch`: puts a crate with the same API in the place of a `-sys` crate, and undoes that.
+
+pub mod check;
+mod linkers;
+mod manifest;
+mod plan;
+mod removal;
+pub mod sources;
+mod tokens;
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use cargo_metadata::Package;
+use cargo_metadata::semver::Version;
+use serde::{Deserialize, Serialize};
+
+pub use self::manifest::script_lines;
+use crate::cli::PatchArgs;
+use crate::config::{Config, Request};
+use crate::output::{Output, relative};
+use crate::project::replacement::{self, Undo};
+use crate::project::transaction::Transaction;
+use crate::project::{self, PATCHED, Project};
+use crate::record::{self, Record};
+use crate::source::{Spec, Wanted, name, tree};
+use crate::{build, console, digest};
+
+/// The part of a drop-in's record that says how it stands to its project.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Patched {
+    /// The features that the project had turned on.
+    features: Vec<String>,
+    /// The options with which cargo finds the crate in the project.
+    options: Vec<String>,
+    /// The digest of the recipe and the settings.
+    config: String,
+    original: Original,
+    undo: Undo,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Original {
+    #[default]
+    Registry,
+    /// From the workspace's root, and the digest of its files.
+    Path(PathBuf, String),
+    /// Git or another registry, where only cargo can find it.
+    Elsewhere,
+}
+
+/// A drop-in on disk.
+struct DropIn {
+    folder: PathBuf,
+    record: Record,
+    patched: Patched,
+}
+
+/// A crate as the command line names it.
+struct Named {
+    name: String,
+    version: Option<Version>,
+}
+
+/// One version of a crate, to be patched.
+struct Target {
+    package: Package,
+    spec: Spec,
+    folder: PathBuf,
+    patched: Patched,
+    /// An earlier drop-in is in its place already.
+    in_place: bool,
+}
+
+pub fn run(args: PatchArgs) -> Result<()> {
+    console::start();
+    let root = project::root()?;
+    let named = args.crates.iter().map(|it| Named::parse(it)).collect::<Result<Vec<_>>>()?;
+    if args.undo {
+        return removal::undo(&root, &named);
+    }
+    let config = Config::of_project(&root)?;
+    let mut targets = Vec::new();
+    for krate in &named {
+        for target in plan::targets(&root, krate, &args.cargo_options(), &named)? {
+            if !targets.iter().any(|other: &Target| other.folder == target.folder) {
+                targets.push(target);
+            }
+        }
+    }
+    // All that takes long comes before the first change to the project.
+    let mut built = Vec::new();
+    for target in &mut targets {
+        built.push(compile(&root, target, &config, &args)?);
+    }
+
+    let mut transaction = Transaction::default();
+    transaction.watch(&root.join("Cargo.lock"))?;
+    let mut new = removal::NewFolders::default();
+    let mut summary = String::new();
+    for (target, (record, files)) in targets.into_iter().zip(built) {
+        new.watch(&target.folder);
+        summary += &install(&root, target, record, files, &mut transaction)?;
+    }
+    transaction.commit();
+    new.keep();
+    console::result(&format!(
+        "{summary}`cargo build` now runs that C in a sandbox. Add `wasmify check` to your CI.\n"
+    ))
+}
+
+/// Builds the drop-in's files, without writing them.
+fn compile(
+    root: &Path,
+    target: &mut Target,
+    config: &Config,
+    args: &PatchArgs,
+) -> Result<(Record, crate::output::Files)> {
+    let krate = &*target.package.name;
+    let (entry, without) = (config.patch(krate), config.recipe(krate)?.drop_in.without);
+    let earlier = record::read::<Record>(&target.folder)?.map(|record| record.backend);
+    let request = Request {
+        spec: target.spec.clone(),
+        name: None,
+        out: Some(target.folder.clone()),
+        features: target
+            .patched
+            .features
+            .iter()
+            .filter(|it| !without.contains(it))
+            .cloned()
+            .collect(),
+        default_features: false,
+        backend: args
+            .backend
+            .or(entry.backend)
+            .or(config.stated_backend)
+            .or(earlier)
+            .unwrap_or_default(),
+    };
+    let output = Output::new(&target.folder)?;
+    let mut built = build::drop_in(&request, config, &output, &entry.settings())?;
+    let original = built.original.take().context("the build has lost the crate's manifest")?;
+    manifest::write(&original, &built.record, &target.patched.features, &output, &mut built.files)?;
+    target.patched.config = config_digest(config, krate)?;
+    if let Original::Path(path, digest) = &mut target.patched.original {
+        *digest = tree_digest(&root.join(path))?;
+    }
+    Ok((built.record, built.files))
+}
+
+/// Writes the drop-in and makes cargo use it. Returns what to tell the user.
+fn install(
+    root: &Path,
+    target: Target,
+    mut record: Record,
+    files: crate::output::Files,
+    transaction: &mut Transaction,
+) -> Result<String> {
+    let Target { package, folder, mut patched, in_place, .. } = target;
+    let output = Output::new(&folder)?;
+    if !in_place {
+        let earlier = record::read::<Record>(&folder)?.and_then(|it| it.patch).unwrap_or_default();
+        replacement::undo(root, &folder, &earlier.undo, transaction)?;
+    }
+    record.patch = Some(patched.clone());
+    output.publish(&record, files.clone())?;
+    let project = Project::reload(root, &patched.options)?;
+    if !in_place {
+        patched.undo =
+            replacement::replace(&project, &patched.options, &package, &folder, transaction)?;
+        record.patch = Some(patched);
+        output.publish(&record, files)?;
+    }
+
+    let (all, shown) = (record.functions.len(), relative(&folder, root));
+    let unmapped = record.functions.iter().filter(|it| !it.bound).count();
+    let (Package { name, version, .. }, shown) = (package, shown.display());
+    let mut summary =
+        format!("{name} {version} is patched, in {shown}, on the {} back end\n", record.backend);
+    writeln!(summary, "  {} of {all} functions have a shim", all - unmapped)?;
+    if unmapped > 0 {
+        writeln!(
+            summary,
+            "  a program that reaches another does not link; `wasmify inspect {shown}` says why"
+        )?;
+    }
+    Ok(summary)
+}
+
+/// The drop-ins in a workspace's folder for them.
+fn drop_ins(root: &Path) -> Result<Vec<DropIn>> {
+    #[derive(Deserialize)]
+    struct Sort {
+        patch: Option<serde::de::IgnoredAny>,
+    }
+
+    let entries = fs::read_dir(root.join(PATCHED)).into_iter().flatten().flatten();
+    let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
+    folders.sort();
+    let mut found = Vec::new();
+    for folder in folders {
+        if record::read::<Sort>(&folder)?.is_some_and(|sort| sort.patch.is_some())
+            && let Some(mut record) = record::read::<Record>(&folder)?
+        {
+            found.push(DropIn { patched: record.patch.take().unwrap_or_default(), record, folder });
+        }
+    }
+    Ok(found)
+}
+
+fn config_digest(config: &Config, krate: &str) -> Result<String> {
+    Ok(digest::of_value(&(config.recipe(krate)?, config.patch(krate)))?)
+}
+
+fn tree_digest(folder: &Path) -> Result<String> {
+    let files = tree::files(folder).filter(|file| !file.ends_with("Cargo.lock"));
+    let files =
+        files.map(|file| (relative(&file, folder), digest::of_file(&file).unwrap_or_default()));
+    Ok(digest::of_value(&files.collect::<Vec<_>>())?)
+}
+
+impl Named {
+    fn parse(text: &str) -> Result<Named> {
+        let (krate, version) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
+        Ok(match Spec::registry(krate, version)? {
+            Spec::Registry { name, version: Wanted::Exactly(it) } => {
+                Named { name, version: Some(it) }
+            }
+            _ => Named { name: krate.to_owned(), version: None },
+        })
+    }
+
+    fn matches(&self, krate: &str, version: &Version) -> bool {
+        name::fold(krate) == name::fold(&self.name)
+            && self.version.as_ref().is_none_or(|own| own.cmp_precedence(version).is_eq())
+    }
+}
+
+impl std::fmt::Display for Named {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}`", self.name)?;
+        self.version.iter().try_for_each(|version| write!(f, " {version}"))
+    }
+}

@@ -1,0 +1,137 @@
+//! Which packages of the project a command patches, and where their sources are.
+
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use cargo_metadata::Package;
+
+use super::{DropIn, Named, Original, Patched, Target, drop_ins, linkers};
+use crate::output::relative;
+use crate::project::replacement::{self, Undo};
+use crate::project::transaction::Transaction;
+use crate::project::{self, PATCHED, Project};
+use crate::source::{Spec, Wanted, name};
+use crate::spelling;
+use crate::workspace::graph;
+
+/// Finds the versions of a crate that the project uses. It leaves the project as it is.
+pub(super) fn targets(
+    root: &Path,
+    krate: &Named,
+    options: &[String],
+    all: &[Named],
+) -> Result<Vec<Target>> {
+    let mut unchanged = Transaction::default();
+    unchanged.watch(&root.join("Cargo.lock"))?;
+    let mut earlier = drop_ins(root)?;
+    earlier.retain(|it| krate.matches(&it.record.source.name, &it.record.source.version));
+    let mut options = match earlier.first() {
+        Some(earlier) if options.is_empty() => earlier.patched.options.clone(),
+        _ => options.to_vec(),
+    };
+    let as_it_is = Project::load(root, &options);
+    let is_in_place = |it: &DropIn| {
+        let Ok(project) = &as_it_is else { return false };
+        !matches!(it.patched.original, Original::Elsewhere)
+            && project.at(&it.folder).is_some_and(|package| {
+                replacement::lacks_pin(project, package, &it.folder).is_ok_and(|lacks| !lacks)
+            })
+    };
+    let (in_place, loose): (Vec<_>, Vec<_>) = earlier.into_iter().partition(is_in_place);
+    let mut undone = !loose.is_empty();
+    for drop_in in &loose {
+        replacement::undo(root, &drop_in.folder, &drop_in.patched.undo, &mut unchanged)?;
+    }
+    let usual = root.join(PATCHED).join(&krate.name);
+    if !usual.exists() {
+        undone |= replacement::undo(root, &usual, &Undo::default(), &mut unchanged)?;
+    }
+    let mut project = if undone { Project::reload(root, &options)? } else { as_it_is? };
+    if options.is_empty() && project.named(&krate.name).is_empty() {
+        options = options_for(&project, &krate.name);
+        project = Project::load(root, &options)?;
+    }
+
+    let mut packages = project.named(&krate.name);
+    packages.retain(|it| krate.matches(&it.name, &it.version));
+    if packages.is_empty() {
+        let nearest = spelling::nearest(&krate.name, project.packages().map(|it| it.name.as_str()));
+        let nearest = nearest.map(|it| format!("; the nearest name is `{it}`")).unwrap_or_default();
+        bail!("{krate} is not among this project's dependencies{nearest}");
+    }
+    let mut targets: Vec<Target> = Vec::new();
+    for package in packages {
+        ensure!(
+            !project.is_member(package)
+                || package.source.is_none() && !is_listed(&project, package)?,
+            "{} is a member of this workspace, which cannot hold two crates of one name and version; \
+             move it from `members` to `exclude`",
+            package.name
+        );
+        let spared = |it: &Package| all.iter().any(|named| named.matches(&it.name, &it.version));
+        let earlier = in_place.iter().find(|it| project.at(&it.folder) == Some(package));
+        if let Some(why) = linkers::find(&project, package, spared) {
+            bail!("cannot patch {}: {why}", package.name);
+        }
+        let original = match (earlier, &package.source) {
+            (Some(earlier), _) => earlier.patched.original.clone(),
+            (_, None) => Original::Path(relative(graph::root(package), root), String::new()),
+            (_, Some(source)) if source.is_crates_io() => Original::Registry,
+            _ => Original::Elsewhere,
+        };
+        let (name, version) = (package.name.to_string(), Wanted::Exactly(package.version.clone()));
+        let spec = match &original {
+            Original::Registry => Spec::Registry { name, version },
+            Original::Path(path, _) => Spec::Path(root.join(path)),
+            Original::Elsewhere => Spec::Path(graph::root(package).to_owned()),
+        };
+        let usual = root.join(PATCHED).join(&*package.name);
+        let is_taken = targets.iter().any(|it| it.folder == usual) || project.at(&usual).is_some();
+        let folder = match earlier {
+            Some(earlier) => earlier.folder.clone(),
+            None if is_taken => root.join(PATCHED).join(replacement::versioned(package)),
+            None => usual,
+        };
+        let undo = earlier.map(|it| it.patched.undo.clone()).unwrap_or_default();
+        let (features, options) = (project.features(package), options.clone());
+        let patched = Patched { features, options, config: String::new(), original, undo };
+        targets.push(Target {
+            package: package.clone(),
+            spec,
+            folder,
+            patched,
+            in_place: earlier.is_some(),
+        });
+    }
+    Ok(targets)
+}
+
+/// Whether a member is one for another reason than that a member depends on it.
+fn is_listed(project: &Project, package: &Package) -> Result<bool> {
+    let manifest = project::manifest::Manifest::read(&project.root.join("Cargo.toml"))?;
+    let members = manifest.get(&["workspace", "members"]).and_then(|it| it.as_array());
+    let folder = graph::root(package);
+    let lists = |pattern: &str| match pattern.split_once('*') {
+        Some((prefix, _)) => {
+            folder.to_string_lossy().starts_with(&*project.root.join(prefix).to_string_lossy())
+        }
+        None => project.root.join(pattern) == folder,
+    };
+    Ok(folder == project.root
+        || members.into_iter().flatten().filter_map(|it| it.as_str()).any(lists))
+}
+
+/// Cargo's options that bring in an optional dependency: the plainest feature that names it.
+fn options_for(project: &Project, krate: &str) -> Vec<String> {
+    let names = |entry: &String| {
+        name::fold(entry.trim_start_matches("dep:").split('/').next().unwrap_or_default())
+            == name::fold(krate)
+    };
+    let features =
+        project.members().flat_map(|member| member.features.iter().map(move |it| (member, it)));
+    let plainest =
+        features.filter(|(_, (_, on))| on.iter().any(names)).min_by_key(|(_, (_, on))| on.len());
+    vec![plainest.map_or("--all-features".to_owned(), |(member, (feature, _))| {
+        format!("--features={}/{feature}", member.name)
+    })]
+}
