@@ -17,7 +17,7 @@ const RED_ZONE: u32 = 128;
 pub(crate) fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
     let state = machine.state();
     let usual = state.fault.is_none() & state.entry.is_none() & state.limits.deadline.is_none();
-    if usual & !state.releases.pending() && has_stack(state.limits.stack + HOST_RESERVE) {
+    if usual & !state.releases.pending() && has_stack::<M>(state.limits.stack + HOST_RESERVE) {
         outermost(
             machine,
             #[inline(always)]
@@ -47,7 +47,7 @@ pub(crate) fn guarded<M: Execute, T>(
     let needed = state.limits.stack + HOST_RESERVE;
     let _watch = state.limits.deadline.map(|_| M::watch()).transpose()?;
     as_one_call(machine, |machine| {
-        if has_stack(needed) {
+        if has_stack::<M>(needed) {
             outermost(machine, guest)
         } else {
             stacker::grow(needed + HOST_RESERVE, || outermost(machine, guest))
@@ -160,9 +160,9 @@ pub(crate) fn initialize(cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-#[inline]
-fn has_stack(bytes: usize) -> bool {
-    stacker::remaining_stack().is_some_and(|left| left >= bytes)
+#[inline(always)]
+fn has_stack<M: Execute>(bytes: usize) -> bool {
+    M::surely_has_stack(bytes) || stacker::remaining_stack().is_some_and(|left| left >= bytes)
 }
 
 #[inline(always)]

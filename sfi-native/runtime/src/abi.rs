@@ -336,10 +336,5 @@ pub struct Header {
     /// Whether its memory has a colour, which guest code must run under.
     pub(crate) striped: bool,
     pub(crate) memory: *mut u8,
-    /// The stack pointer at which the innermost call entered the guest.
-    pub(crate) resume: usize,
-    /// When the running call must end, as a watch counts. 0 if it is not watched.
-    pub(crate) deadline: u64,
-    pub(crate) embedder: *mut c_void,
     pub(crate) parts: *mut c_void,
 }

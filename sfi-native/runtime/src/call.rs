@@ -1,10 +1,12 @@
 //! Calls from the host to the guest.
 
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::time::Instant;
 
 use crate::abi::{Function, Header, Trap};
 use crate::instance::Parts;
-use crate::{Embedder, Instance, cpu, signals, watch};
+use crate::{Embedder, Instance, cpu, thread, watch};
 
 /// What a call may use.
 #[derive(Clone, Copy)]
@@ -13,6 +15,16 @@ pub struct Bounds {
     pub stack_limit: usize,
     /// When the call is interrupted. Only a call that has one can be cancelled.
     pub deadline: Option<Instant>,
+}
+
+/// A call in progress. It lies in the caller's frame.
+pub(crate) struct Activation {
+    pub header: *mut Header,
+    pub embedder: *mut c_void,
+    pub stack_limit: usize,
+    /// As a watch counts. 0 if the call has none.
+    pub deadline: u64,
+    pub landing: MaybeUninit<cpu::Landing>,
 }
 
 /// How a call ended that did not return.
@@ -43,26 +55,25 @@ pub unsafe fn call<E: Embedder>(
     results: *mut u64,
     bounds: Bounds,
 ) -> Result<(), Box<Stop>> {
-    let header = embedder.instance().header;
-    let outer = signals::running();
-    // SAFETY: the header lives as long as the embedder, which is lent to it for the call. What a
-    // nested call overwrites, it puts back.
+    let (header, outer) = (embedder.instance().header, thread::prepare());
+    let (stack_limit, deadline) = (bounds.stack_limit, bounds.deadline.map_or(0, watch::count));
+    let mut activation = Activation {
+        header,
+        embedder: std::ptr::from_mut(embedder).cast(),
+        stack_limit,
+        deadline,
+        landing: MaybeUninit::uninit(),
+    };
+    let activation = &raw mut activation;
+    thread::set_running(activation);
+    // SAFETY: the header lives as long as the embedder, which is lent to the activation.
     let returned = unsafe {
-        let saved = (
-            (*header).resume,
-            (*header).embedder,
-            (*header).stack_limit,
-            (*header).deadline,
-        );
-        (*header).embedder = std::ptr::from_mut(embedder).cast();
-        (*header).stack_limit = bounds.stack_limit;
-        (*header).deadline = bounds.deadline.map_or(0, watch::count);
-        let returned = resume(header) && cpu::enter(header, args, results, function);
-        pause(header);
-        ((*header).resume, (*header).embedder, (*header).stack_limit, (*header).deadline) = saved;
+        let returned = resume(header, stack_limit, deadline)
+            && cpu::enter(&raw mut (*activation).landing, header, args, results, function);
+        pause(header, deadline);
         returned
     };
-    signals::set_running(outer);
+    thread::set_running(outer);
     if returned { Ok(()) } else { Err(stopped(embedder.instance())) }
 }
 
@@ -70,14 +81,17 @@ pub unsafe fn call<E: Embedder>(
 ///
 /// # Safety
 ///
-/// A call to the instance with this header must be in progress on this thread.
+/// The thread's running call must be one with these values.
 #[inline(always)]
-pub(crate) unsafe fn resume(header: *mut Header) -> bool {
-    signals::set_running(header);
+pub(crate) unsafe fn resume(header: *mut Header, stack_limit: usize, deadline: u64) -> bool {
     // SAFETY: the call has the instance.
     unsafe {
+        // It is seldom another, and a store here would hold up the loads after it.
+        if (*header).stack_limit != stack_limit {
+            (*header).stack_limit = stack_limit;
+        }
         let ready = cpu::set_base((*header).memory)
-            && ((*header).deadline == 0 || Parts::of(header).watch.begin((*header).deadline));
+            && (deadline == 0 || Parts::of(header).watch.begin(deadline));
         if !ready {
             (*header).trap = Trap::Interrupted;
         } else if (*header).striped {
@@ -93,10 +107,10 @@ pub(crate) unsafe fn resume(header: *mut Header) -> bool {
 ///
 /// As for [`resume`].
 #[inline(always)]
-pub(crate) unsafe fn pause(header: *mut Header) {
+pub(crate) unsafe fn pause(header: *mut Header, deadline: u64) {
     // SAFETY: the call has the instance.
     unsafe {
-        if (*header).deadline != 0 {
+        if deadline != 0 {
             Parts::of(header).watch.end();
         }
         if (*header).striped {
@@ -110,6 +124,7 @@ pub(crate) unsafe fn pause(header: *mut Header) {
 /// # Safety
 ///
 /// As for [`resume`].
+#[cold]
 #[inline(never)]
 unsafe fn switch(header: *mut Header, to_guest: bool) {
     // SAFETY: the call has the instance. Between `resume` and `pause` there runs only guest code,

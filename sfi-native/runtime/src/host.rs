@@ -2,7 +2,7 @@
 
 use crate::abi::{Callback, Header, Trap, ValType};
 use crate::instance::Parts;
-use crate::{Instance, call};
+use crate::{Instance, call, thread};
 
 /// The owner of an [`Instance`]. No method may unwind: that would abort the process.
 ///
@@ -86,13 +86,18 @@ pub(crate) unsafe extern "C" fn import<E: Embedder>(
 /// The instance with this header must be the one that is running, for an embedder of this type.
 #[inline(always)]
 pub(crate) unsafe fn outside<E>(header: *mut Header, host: impl FnOnce(&mut E) -> bool) -> bool {
-    // SAFETY: `call` has lent the embedder to the header, and does not use it meanwhile.
+    let call = thread::current();
+    // SAFETY: the running call has lent its embedder, and does not use it meanwhile.
     unsafe {
-        call::pause(header);
-        if !host(&mut *(*header).embedder.cast()) {
+        let deadline = (*call).deadline;
+        call::pause(header, deadline);
+        let go_on = host(&mut *(*call).embedder.cast());
+        // The host may have run other calls on this thread, even ones that have not ended.
+        thread::set_running(call);
+        if !go_on {
             (*header).trap = Trap::Host;
             return false;
         }
-        call::resume(header)
+        call::resume(header, (*call).stack_limit, deadline)
     }
 }

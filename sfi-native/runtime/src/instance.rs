@@ -3,7 +3,6 @@
 use std::alloc::{Layout, alloc_zeroed, dealloc, handle_alloc_error};
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::ptr::null_mut;
 use std::sync::Arc;
 use std::{fmt, io};
 
@@ -157,9 +156,6 @@ impl<E: Embedder> Instance<E> {
                 trap: Trap::Host,
                 striped,
                 memory: base,
-                resume: 0,
-                deadline: 0,
-                embedder: null_mut(),
                 parts: Box::into_raw(parts).cast(),
             });
             header

@@ -23,12 +23,14 @@ cfg_select! {
         mod services;
         mod signals;
         mod snapshot;
+        mod thread;
         mod watch;
 
         pub use call::{Bounds, Stop, call};
         pub use host::{Embedder, Growth, HostFunction};
         pub use instance::{Entry, Instance, StartError};
         pub use snapshot::Snapshot;
+        pub use thread::has_stack;
         pub use watch::Watch;
     }
     _ => {}

@@ -4,7 +4,6 @@
 //! and a memory fault only if it lies in that instance's reservation too. Any other goes to the
 //! handler that was there before, or ends the process as it would have.
 
-use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::ptr::null_mut;
@@ -12,9 +11,11 @@ use std::sync::OnceLock;
 
 use libc::{SA_NODEFER, SA_ONSTACK, SA_SIGINFO, SIG_DFL, SIG_IGN, SIGBUS, SIGILL, SIGSEGV};
 
-use crate::abi::{Header, Trap};
+use crate::abi::Trap;
+use crate::call::Activation;
 use crate::cpu::{self, Interrupted};
 use crate::instance::Parts;
+use crate::thread;
 
 const SIGNALS: [c_int; 3] = [SIGSEGV, SIGBUS, SIGILL];
 /// A deadline uses a signal that faults need anyway, and so takes none from the application. It is
@@ -22,30 +23,6 @@ const SIGNALS: [c_int; 3] = [SIGSEGV, SIGBUS, SIGILL];
 pub(crate) const INTERRUPT: c_int = SIGBUS;
 
 static PREVIOUS: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; _];
-
-/// What [`RUNNING`] holds once the thread has made a call.
-const IDLE: *mut Header = std::ptr::dangling_mut();
-
-thread_local! {
-    /// The instance of the innermost call on this thread.
-    static RUNNING: Cell<*mut Header> = const { Cell::new(null_mut()) };
-}
-
-/// What to give [`set_running`] when a call has ended.
-#[inline(always)]
-pub(crate) fn running() -> *mut Header {
-    let running = RUNNING.get();
-    if running.is_null() {
-        unblock();
-        return IDLE;
-    }
-    running
-}
-
-#[inline(always)]
-pub(crate) fn set_running(header: *mut Header) {
-    RUNNING.set(header);
-}
 
 /// Servers often start their threads with every signal blocked. A trap would kill the process then.
 #[cold]
@@ -89,10 +66,9 @@ pub(crate) fn install() -> io::Result<()> {
 }
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    let header = RUNNING.get();
-    // SAFETY: the kernel passes these, and the header is live while it is in `RUNNING`.
+    // SAFETY: the kernel passes these, and the running call is live.
     unsafe {
-        if header.is_null() || header == IDLE || !claim(header, signal, &*info, context) {
+        if !thread::running().is_some_and(|call| claim(call, signal, &*info, context)) {
             pass_on(signal, info, context);
         }
     }
@@ -100,7 +76,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
 
 /// Deals with the signal if it is the guest's, and says whether it is.
 unsafe fn claim(
-    header: *mut Header,
+    call: *mut Activation,
     signal: c_int,
     info: &libc::siginfo_t,
     context: *mut c_void,
@@ -108,6 +84,7 @@ unsafe fn claim(
     // SAFETY: host code may be using the parts, so they are written only if guest code is running.
     // The fields that are read before that never change.
     unsafe {
+        let header = (*call).header;
         let parts = (*header).parts.cast::<Parts>();
         let thread = Interrupted::new(context);
         let in_guest = (*parts).module.has_code_at(thread.pc());
@@ -133,7 +110,7 @@ unsafe fn claim(
             _ => return false,
         };
         (*header).trap = trap;
-        thread.abandon(header);
+        thread.abandon(call);
     }
     true
 }

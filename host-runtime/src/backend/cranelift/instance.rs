@@ -240,6 +240,11 @@ impl<H: Holder> Execute for H {
     }
 
     #[inline(always)]
+    fn surely_has_stack(_: usize) -> bool {
+        false
+    }
+
+    #[inline(always)]
     fn execute(&mut self, target: Target, args: &[u64]) -> Result<u64> {
         let (func, params) = match target {
             Target::Export(index) => match self.data().functions.get(index as usize) {

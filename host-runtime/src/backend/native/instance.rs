@@ -255,6 +255,11 @@ impl Execute for Native {
     }
 
     #[inline(always)]
+    fn surely_has_stack(bytes: usize) -> bool {
+        sfi::has_stack(bytes)
+    }
+
+    #[inline(always)]
     fn execute(&mut self, target: Target, args: &[u64]) -> Result<u64> {
         match target {
             Target::Export(index) => match self.program.functions.get(index as usize) {

@@ -2,10 +2,11 @@
 
 use std::ffi::c_void;
 
-use libc::{REG_RDI, REG_RIP, REG_RSI};
+use libc::{REG_RDI, REG_RDX, REG_RIP, REG_RSI};
 
 use super::trampoline::abandon;
-use crate::abi::{Header, Trap};
+use crate::abi::Trap;
+use crate::call::Activation;
 
 /// `ud2`, and the opcode of a `mov` whose operand is the trap.
 const TRAP: [u8; 3] = [0x0f, 0x0b, 0xb0];
@@ -43,8 +44,11 @@ impl Interrupted<'_> {
     ///
     /// # Safety
     ///
-    /// The thread must be running the code of the instance with this header.
-    pub unsafe fn abandon(self, header: *mut Header) {
+    /// The thread must be running the code of this call.
+    pub unsafe fn abandon(self, call: *mut Activation) {
+        // SAFETY: the call is in progress.
+        let (header, landing) = unsafe { ((*call).header, &raw mut (*call).landing) };
+        self.0[REG_RDX as usize] = landing.expose_provenance() as libc::greg_t;
         self.0[REG_RSI as usize] = self.0[REG_RIP as usize];
         self.0[REG_RDI as usize] = header.expose_provenance() as libc::greg_t;
         self.0[REG_RIP as usize] = (abandon as *const ()).addr() as libc::greg_t;

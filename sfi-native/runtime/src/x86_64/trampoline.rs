@@ -1,47 +1,68 @@
 //! Into guest code, and out of it after a trap. Only guest frames lie between the two.
 
-use std::arch::naked_asm;
-use std::mem::offset_of;
+use std::arch::{asm, naked_asm};
+use std::mem::{MaybeUninit, offset_of};
 
 use crate::abi::{Function, Header};
 use crate::backtrace;
+
+/// What [`abandon`] needs to return from [`enter`].
+#[repr(C)]
+pub struct Landing {
+    rbx: usize,
+    rbp: usize,
+    rsp: usize,
+    rip: usize,
+}
 
 /// Calls the function's entry. Returns `false` if [`abandon`] ended it.
 ///
 /// # Safety
 ///
-/// As for [`call`](crate::call), which also prepares the header and the thread.
-#[unsafe(naked)]
-pub unsafe extern "C" fn enter(
+/// As for [`call`](crate::call), which also prepares the thread.
+#[inline(always)]
+pub unsafe fn enter(
+    landing: *mut MaybeUninit<Landing>,
     header: *mut Header,
     args: *const u64,
     results: *mut u64,
-    function: *const Function,
+    function: &Function,
 ) -> bool {
-    naked_asm!(
-        ".cfi_startproc",
-        ".irp register, rbp, rbx, r12, r13, r14, r15",
-        "push \\register",
-        ".cfi_adjust_cfa_offset 8",
-        ".cfi_rel_offset \\register, 0",
-        ".endr",
-        "sub rsp, 8",
-        ".cfi_adjust_cfa_offset 8",
-        "mov [rdi + {resume}], rsp",
-        "call [rcx + {entry}]",
-        // The guest has kept the registers.
-        "add rsp, 56",
-        ".cfi_adjust_cfa_offset -56",
-        "mov eax, 1",
-        "ret",
-        ".cfi_endproc",
-        resume = const offset_of!(Header, resume),
-        entry = const offset_of!(Function, entry),
-    )
+    let returned: *mut MaybeUninit<Landing>;
+    // SAFETY: the entry is a C function. After a trap, the two registers that cannot be given up
+    // and the stack pointer are put back, and the rest are given up.
+    unsafe {
+        asm!(
+            "mov [rax + {rbx}], rbx",
+            "mov [rax + {rbp}], rbp",
+            "mov [rax + {rsp}], rsp",
+            "lea r8, [rip + 2f]",
+            "mov [rax + {rip}], r8",
+            "call [rcx + {entry}]",
+            "mov eax, 1",
+            "2:",
+            rbx = const offset_of!(Landing, rbx),
+            rbp = const offset_of!(Landing, rbp),
+            rsp = const offset_of!(Landing, rsp),
+            rip = const offset_of!(Landing, rip),
+            entry = const offset_of!(Function, entry),
+            inout("rax") landing => returned,
+            in("rdi") header,
+            in("rsi") args,
+            in("rdx") results,
+            in("rcx") function,
+            out("r12") _,
+            out("r13") _,
+            out("r14") _,
+            out("r15") _,
+            clobber_abi("C"),
+        );
+    }
+    !returned.is_null()
 }
 
-/// Where a signal handler sends a guest, with the header in `rdi` and the place where it stopped in
-/// `rsi`. To an unwinder, that place seems to have called this.
+/// Where a signal handler sends a guest, with the header in `rdi`, the place where it stopped in
+/// `rsi` and its landing in `rdx`. To an unwinder, that place seems to have called this.
 ///
 /// # Safety
 ///
@@ -56,28 +77,30 @@ pub(super) unsafe extern "C" fn abandon() {
         // The red zone may hold saved registers.
         "sub rsp, 128",
         ".cfi_adjust_cfa_offset 128",
-        ".irp register, rsi, rbp",
-        "push \\register",
+        "push rsi",
         ".cfi_adjust_cfa_offset 8",
-        ".endr",
-        ".cfi_rel_offset rip, 8",
+        ".cfi_rel_offset rip, 0",
+        "push rbp",
+        ".cfi_adjust_cfa_offset 8",
         ".cfi_rel_offset rbp, 0",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
         "and rsp, -16",
-        "push rdi",
-        "push rdi",
+        "push rdx",
+        "push rdx",
         "call {record}",
-        "pop rdi",
-        "mov rsp, [rdi + {resume}]",
+        "pop rdx",
         ".cfi_undefined rip",
-        ".irp register, rax, r15, r14, r13, r12, rbx, rbp",
-        "pop \\register",
-        ".endr",
+        "mov rbx, [rdx + {rbx}]",
+        "mov rbp, [rdx + {rbp}]",
+        "mov rsp, [rdx + {rsp}]",
         "xor eax, eax",
-        "ret",
+        "jmp [rdx + {rip}]",
         ".cfi_endproc",
         record = sym backtrace::record,
-        resume = const offset_of!(Header, resume),
+        rbx = const offset_of!(Landing, rbx),
+        rbp = const offset_of!(Landing, rbp),
+        rsp = const offset_of!(Landing, rsp),
+        rip = const offset_of!(Landing, rip),
     )
 }

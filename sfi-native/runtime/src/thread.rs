@@ -1,0 +1,82 @@
+//! What the runtime keeps for each thread.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::ptr::null_mut;
+
+use crate::call::Activation;
+use crate::signals;
+
+/// What [`RUNNING`] holds between calls, once the thread has made one.
+const IDLE: *mut Activation = std::ptr::dangling_mut();
+
+thread_local! {
+    /// The innermost call.
+    static RUNNING: Cell<*mut Activation> = const { Cell::new(null_mut()) };
+    /// The bounds of the thread's own stack, once it has made a call.
+    static STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+}
+
+/// Whether the caller is on its thread's own stack, with this many bytes to spare. It is a quick
+/// test, which says no until the thread has made a call.
+#[inline(always)]
+pub fn has_stack(bytes: usize) -> bool {
+    let ((start, end), marker) = (STACK.get(), 0u8);
+    (start.saturating_add(bytes)..end).contains(&(&raw const marker).addr())
+}
+
+/// The innermost call, if there is one.
+#[inline(always)]
+pub(crate) fn running() -> Option<*mut Activation> {
+    Some(RUNNING.get()).filter(|running| !running.is_null() && *running != IDLE)
+}
+
+/// The innermost call, for code that runs only in one.
+#[inline(always)]
+pub(crate) fn current() -> *mut Activation {
+    RUNNING.get()
+}
+
+/// Readies the thread for a call, and gives what [`set_running`] needs when that has ended.
+#[inline(always)]
+pub(crate) fn prepare() -> *mut Activation {
+    let outer = RUNNING.get();
+    if outer.is_null() { first_call() } else { outer }
+}
+
+#[inline(always)]
+pub(crate) fn set_running(call: *mut Activation) {
+    RUNNING.set(call);
+}
+
+#[cold]
+#[inline(never)]
+fn first_call() -> *mut Activation {
+    signals::unblock();
+    STACK.set(stack().map_or((0, 0), |stack| (stack.start, stack.end)));
+    IDLE
+}
+
+fn stack() -> Option<Range<usize>> {
+    // SAFETY: each call writes only to what it is given, and the attributes are read only if they
+    // have been made.
+    unsafe {
+        let (mut attributes, mut start, mut len) = (std::mem::zeroed(), null_mut(), 0);
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) != 0 {
+            return None;
+        }
+        let known = libc::pthread_attr_getstack(&attributes, &mut start, &mut len) == 0;
+        libc::pthread_attr_destroy(&mut attributes);
+        let end = start.addr() + len;
+        // musl gives only as much of the main thread's stack as has been used so far.
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        if cfg!(target_env = "musl")
+            && libc::gettid() == libc::getpid()
+            && libc::getrlimit(libc::RLIMIT_STACK, &mut limit) == 0
+        {
+            // The arguments and the environment may take a quarter.
+            len = len.max((limit.rlim_cur as usize).min(8 << 20) / 2);
+        }
+        known.then(|| end - len..end)
+    }
+}
