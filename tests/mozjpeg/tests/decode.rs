@@ -8,6 +8,11 @@ const WIDTH: u32 = 67;
 const HEIGHT: u32 = 45;
 
 fn sample(progressive: bool) -> Vec<u8> {
+    sampled(progressive, (2, 2))
+}
+
+/// `factors` says how many pixels across and down share their colour.
+fn sampled(progressive: bool, factors: (i32, i32)) -> Vec<u8> {
     let pixels: Vec<u8> = (0..WIDTH * HEIGHT * 3).map(|at| (at * at / 997) as u8).collect();
     let (mut file, mut len) = (vec![0; MAX], MAX as _);
     let mut start = file.as_mut_ptr();
@@ -23,6 +28,7 @@ fn sample(progressive: bool) -> Vec<u8> {
             jpeg_c_set_int_param(&mut jpeg, JINT_COMPRESS_PROFILE, JCP_FASTEST as _);
         }
         jpeg_set_defaults(&mut jpeg);
+        ((*jpeg.comp_info).h_samp_factor, (*jpeg.comp_info).v_samp_factor) = factors;
         jpeg_start_compress(&mut jpeg, 1);
         for row in pixels.chunks(WIDTH as usize * 3) {
             jpeg_write_scanlines(&mut jpeg, &row.as_ptr(), 1);
@@ -56,7 +62,8 @@ fn native_decode(file: &[u8], colours: J_COLOR_SPACE) -> (Vec<u8>, u32, u32) {
 
 #[test]
 fn baseline_and_progressive_files_give_the_native_pixels() {
-    for file in [sample(false), sample(true)] {
+    let shapes = [(1, 1), (2, 1), (1, 2), (2, 2)];
+    for file in shapes.into_iter().flat_map(|it| [sampled(false, it), sampled(true, it)]) {
         let rgba = mozjpeg_sandbox::decode_rgba(&file, MAX).unwrap();
         assert_eq!(rgba, native_decode(&file, JCS_EXT_RGBA));
         assert_eq!(mozjpeg_sandbox::decode_rgb(&file, MAX).unwrap(), native_decode(&file, JCS_RGB));

@@ -1,0 +1,195 @@
+//! The native back end's signal handler beside Wasmtime's, Rust's and the application's. Each case
+//! runs in a process of its own.
+
+#![cfg(all(native, feature = "cranelift"))]
+
+mod guest;
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, Output};
+use std::time::Duration;
+
+use guest::fault;
+use wasmify_runtime::__private::{Code, Module, call, instantiate, scoped};
+use wasmify_runtime::{Context, FaultKind, FnPtr, Limits, Ptr, Result, Sandbox};
+
+const CHILD: &str = "WASMIFY_TEST_CHILD";
+const WAT: &str = r#"(module (memory (export "memory") 1) (table (export "__indirect_function_table") 1 funcref)
+    (func (export "load") (param i32) (result i32) (i32.load (local.get 0)))
+    (func (export "around") (param i32) (result i32)
+        (i32.store (i32.const 16) (local.get 0))
+        (call_indirect (local.get 0))
+        (i32.eq (i32.load (i32.const 16)) (local.get 0)))
+    (func (export "spin") (loop (br 0)))
+    (func (export "abort") unreachable))"#;
+
+fn start(native: bool) -> Sandbox<Context> {
+    let wasm = wat::parse_str(WAT).unwrap();
+    let code = if native { guest::native(&wasm) } else { Code::wasm(wasm.leak()) };
+    let module = Box::leak(Box::new(Module::new(code, &["load", "around", "spin", "abort"])));
+    instantiate(module, Limits::new().deadline(Duration::from_millis(500))).unwrap()
+}
+
+fn load(cx: &mut Context, address: u32) -> Result<u32> {
+    call(cx, 0, (address,))
+}
+
+/// Runs `body` in a callback, and says whether the guest found its own memory again afterwards.
+fn around(cx: &mut Context, mut body: impl FnMut(&mut Context)) -> Result<bool> {
+    let body = |cx: &mut Context, ()| {
+        body(cx);
+        Ok(())
+    };
+    scoped::<_, FnPtr<(), ()>, _>(cx, body, |cx, function| call(cx, 1, (function,)))
+}
+
+/// Runs the present test again in a child, which does `case` and nothing else.
+fn in_child(case: impl FnOnce()) -> Output {
+    let name = std::thread::current().name().unwrap().to_owned();
+    if std::env::var_os(CHILD).is_some() {
+        let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: these only limit this process.
+        unsafe { (libc::setrlimit(libc::RLIMIT_CORE, &no_core), libc::alarm(120)) };
+        case();
+        std::process::exit(0);
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    child.args(["--exact", &name, "--nocapture"]).env(CHILD, "1").output().unwrap()
+}
+
+#[track_caller]
+fn succeeds(output: Output) {
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn crash(address: usize) {
+    // SAFETY: none; the process is meant to end here.
+    unsafe { std::arch::asm!("mov byte ptr [{}], 1", in(reg) address) };
+}
+
+fn each_back_end_keeps_its_faults(native_first: bool) {
+    let [mut outer, mut inner] = [native_first, !native_first].map(start);
+    let nested = around(&mut outer, |_| {
+        assert_eq!(fault(load(&mut inner, 1 << 20)), FaultKind::OutOfBounds)
+    });
+    assert!(nested.unwrap());
+    for mut sandbox in [outer, inner] {
+        for (function, kind) in [(2, FaultKind::Timeout), (3, FaultKind::Abort)] {
+            sandbox.reset().unwrap();
+            assert_eq!(fault(call::<_, ()>(&mut sandbox, function, ())), kind);
+        }
+    }
+}
+
+#[test]
+fn wasmtime_can_come_second() {
+    succeeds(in_child(|| each_back_end_keeps_its_faults(true)));
+}
+
+#[test]
+fn wasmtime_can_come_first() {
+    succeeds(in_child(|| each_back_end_keeps_its_faults(false)));
+}
+
+#[test]
+fn a_guest_has_its_own_memory_again_after_another_has_run() {
+    let (mut outer, mut inner) = (start(true), start(true));
+    assert!(around(&mut outer, |_| assert_eq!(load(&mut inner, 16).unwrap(), 0)).unwrap());
+    // SAFETY: nothing in this process relies on `gs`.
+    let other_user =
+        |_: &mut Context| _ = unsafe { libc::syscall(libc::SYS_arch_prctl, 0x1001, 4096) };
+    assert!(around(&mut outer, other_user).unwrap());
+}
+
+#[test]
+fn a_crash_in_the_host_stays_a_crash() {
+    let output = in_child(|| {
+        assert_eq!(fault(load(&mut start(true), 1 << 20)), FaultKind::OutOfBounds);
+        crash(8);
+    });
+    assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
+}
+
+#[test]
+fn a_callback_that_hits_the_guard_region_crashes_too() {
+    let output = in_child(|| {
+        let guard = |cx: &mut Context| {
+            cx.view(Ptr::<u8>::from_address(8).span(1)).unwrap().as_ptr().addr() + (1 << 20)
+        };
+        _ = around(&mut start(true), |cx| crash(guard(cx)));
+    });
+    assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
+}
+
+#[test]
+fn a_signal_that_is_sent_does_what_it_would_have() {
+    // SAFETY: it only ends this process.
+    let output =
+        in_child(|| _ = around(&mut start(true), |_| _ = unsafe { libc::raise(libc::SIGILL) }));
+    assert_eq!(output.status.signal(), Some(libc::SIGILL));
+}
+
+#[test]
+fn rust_still_reports_an_overflow_of_the_hosts_stack() {
+    fn recurse(depth: u64) -> u64 {
+        let frame = std::hint::black_box([depth; 64]);
+        if depth == u64::MAX { 0 } else { recurse(depth + 1) ^ std::hint::black_box(frame)[1] }
+    }
+    let output = in_child(|| _ = around(&mut start(true), |_| _ = recurse(0)));
+    assert_eq!(output.status.signal(), Some(libc::SIGABRT));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("has overflowed its stack"));
+}
+
+#[test]
+fn the_applications_handler_gets_its_own_faults_and_no_others() {
+    extern "C" fn handle(_: libc::c_int) {
+        // SAFETY: it is safe in a signal handler.
+        unsafe { libc::_exit(42) }
+    }
+    let output = in_child(|| {
+        // SAFETY: the handler only exits.
+        unsafe { libc::signal(libc::SIGSEGV, (handle as *const ()).addr()) };
+        assert_eq!(fault(load(&mut start(true), 1 << 20)), FaultKind::OutOfBounds);
+        eprintln!("the guest has faulted");
+        crash(8);
+    });
+    assert_eq!(output.status.code(), Some(42));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("the guest has faulted"));
+}
+
+#[test]
+fn a_thread_may_start_with_every_signal_blocked() {
+    let mut sandbox = start(true);
+    let thread = std::thread::spawn(move || {
+        // SAFETY: the set is filled before it is used.
+        unsafe {
+            let mut all = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+        }
+        let timeout = fault(call::<_, ()>(&mut sandbox, 2, ()));
+        sandbox.reset().unwrap();
+        (timeout, fault(load(&mut sandbox, 1 << 20)))
+    });
+    assert_eq!(thread.join().unwrap(), (FaultKind::Timeout, FaultKind::OutOfBounds));
+}
+
+#[test]
+fn deadlines_work_after_a_fork() {
+    succeeds(in_child(|| {
+        let mut sandbox = start(true);
+        load(&mut sandbox, 0).unwrap();
+        // SAFETY: the other threads are asleep, and hold no lock that the child needs.
+        unsafe {
+            let (child, mut status) = (libc::fork(), -1);
+            if child == 0 {
+                libc::alarm(60);
+                libc::_exit(
+                    (fault(call::<_, ()>(&mut sandbox, 2, ())) != FaultKind::Timeout).into(),
+                );
+            }
+            libc::waitpid(child, &mut status, 0);
+            assert_eq!(status, 0);
+        }
+    }));
+}

@@ -1,0 +1,65 @@
+//! A program on the native back end.
+
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::project::{ADD_C, ADD_RS, Project, expect};
+
+const MANIFEST: &str = r#"
+[package]
+name = "native-program"
+edition = "2024"
+[workspace]
+[dependencies]
+one-sandbox = { path = "sandboxes/one" }
+two-sandbox = { path = "sandboxes/two" }
+"#;
+
+const MAIN: &str = r#"
+fn main() -> one_sandbox::Result<()> {
+    let (mut one, mut two) = (one_sandbox::Sandbox::new()?, two_sandbox::Sandbox::new()?);
+    println!("{} {}", one.add(1, 2)?, two.add(3, 4)?);
+    println!("{}", two.peek(-4).unwrap_err());
+    let maps = std::fs::read_to_string("/proc/self/maps")?;
+    let made_at_run_time = |line: &&str| line.contains("xp ") && !line.contains(['/', '[']);
+    println!("{} executable mappings", maps.lines().filter(made_at_run_time).count());
+    Ok(())
+}
+"#;
+
+#[test]
+fn two_modules_link_into_a_program_without_wasmtime_or_a_jit() {
+    let project = Project::new();
+    let c = format!("{ADD_C} int peek(int at) {{ return *(int *)at; }}");
+    project.sys_crate("tiny-sys", &c, &format!("{ADD_RS} pub fn peek(at: i32) -> i32;"));
+    let config = "backend = 'native'\n[sandboxes]\none.path = 'tiny-sys'\ntwo.path = 'tiny-sys'";
+    project.write("wasmify.toml", config);
+    project.succeeds(&["build"]);
+    assert_eq!(project.inspect("sandboxes/one")["backend"], "native");
+
+    project.write("Cargo.toml", MANIFEST);
+    project.write("src/main.rs", MAIN);
+    let cargo = |args: &[&str]| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("native"));
+        expect(0, cargo.current_dir(project.path("")).args(args).output().unwrap())
+    };
+    let ran = cargo(&["run", "--quiet"]);
+    let lines: Vec<_> = ran.stdout.lines().collect();
+    assert_eq!([lines[0], lines[2]], ["3 7", "0 executable mappings"]);
+    assert!(lines[1].contains("out of bounds (in peek)"), "{}", lines[1]);
+    assert_eq!(ran.stderr, "");
+
+    let has_wasmtime = |target| cargo(&["tree", "--target", target]).stdout.contains("wasmtime");
+    assert!(
+        !has_wasmtime("x86_64-unknown-linux-gnu") && !has_wasmtime("x86_64-unknown-linux-musl")
+    );
+    assert!(has_wasmtime("aarch64-apple-darwin"));
+
+    // The same folder takes the other back end, and keeps nothing of this one.
+    project.succeeds(&["build", "--backend", "cranelift"]);
+    assert!(!project.path("sandboxes/one/build.rs").exists());
+    assert!(!project.path("sandboxes/one/compiled/x86_64-linux").exists());
+}
