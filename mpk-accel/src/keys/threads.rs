@@ -76,7 +76,9 @@ extern "C" fn edit_rights(_: c_int, _: *mut libc::siginfo_t, context: *mut c_voi
     // SAFETY: the kernel passes the thread's context. On a CPU with keys, its floating-point state
     // is an `xsave` area in the standard form, with room for the rights at that offset.
     unsafe {
-        let area = (*context.cast::<libc::ucontext_t>()).uc_mcontext.fpregs.cast::<u8>();
+        // Its address follows the general registers, in a field that musl's bindings hide.
+        let registers = &raw const (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
+        let area = registers.add(1).cast::<*mut u8>().read();
         let held = area.add(PARTS_HELD).cast::<u64>();
         let rights = area.add(OFFSET.load(SeqCst) as usize).cast::<u32>();
         let before = if *held >> PART & 1 == 1 { *rights } else { 0 };
