@@ -19,6 +19,11 @@ pub const FRONT_GUARD: usize = 2 << 30;
 /// A slot's zeros, its image, its zeros above that, and its closed rest.
 const MAPPINGS_PER_SLOT: usize = 4;
 
+/// The address space that one page table covers.
+fn table_span() -> usize {
+    page_size() * page_size() / size_of::<u64>()
+}
+
 /// The distance between slots, and how many colours take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Geometry {
@@ -31,7 +36,7 @@ pub struct Geometry {
 impl Geometry {
     /// For memories of up to `max_size` bytes, whose guests form addresses below `reach`.
     pub fn new(reach: usize, max_size: usize, keys: usize) -> Self {
-        let stride = reach.div_ceil(keys).max(max_size).next_multiple_of(page_size());
+        let stride = reach.div_ceil(keys).max(max_size).next_multiple_of(table_span());
         Self { stride, colours: reach.div_ceil(stride) }
     }
 }
@@ -42,6 +47,7 @@ impl Geometry {
 pub struct Arena {
     geometry: Geometry,
     max_size: usize,
+    first_used: usize,
     capacity: usize,
     stripes: Option<&'static Stripes>,
     slabs: Mutex<Vec<Weak<Slab>>>,
@@ -69,16 +75,21 @@ pub(super) struct Place {
 
 impl Arena {
     /// As [`Geometry::new`], for about `capacity` slots at a time.
+    ///
+    /// Guests seldom touch the pages below `first_used`. A page table starts there, so that those
+    /// pages have none, and a wipe's scan skips them in one step.
     pub fn new(
         reach: usize,
         max_size: usize,
+        first_used: usize,
         capacity: usize,
         stripes: Option<&'static Stripes>,
     ) -> Self {
         let max_size = max_size.next_multiple_of(page_size());
         let geometry = Geometry::new(reach, max_size, stripes.map_or(1, Stripes::count));
         let stripes = stripes.filter(|_| geometry.colours > 1);
-        Self { geometry, max_size, capacity, stripes, slabs: Mutex::default() }
+        let first_used = first_used / page_size() * page_size();
+        Self { geometry, max_size, first_used, capacity, stripes, slabs: Mutex::default() }
     }
 
     /// How its slots lie.
@@ -92,7 +103,9 @@ impl Arena {
         let (slab, index) = self.vacancy()?;
         let Geometry { stride, colours } = self.geometry;
         let stripe = self.stripes.map(|stripes| stripes.stripe(index % colours));
-        let (max_size, offset) = (self.max_size, FRONT_GUARD + index * stride);
+        let first_used = slab.mapping.start().addr() + FRONT_GUARD + self.first_used;
+        let padding = first_used.next_multiple_of(table_span()) - first_used;
+        let (max_size, offset) = (self.max_size, FRONT_GUARD + padding + index * stride);
         Slot::new(Place { slab, index, max_size, offset, stripe, _claim: claim }, image)
     }
 
@@ -116,7 +129,7 @@ impl Arena {
     /// A slab whose first slot is taken.
     fn reserve(&self, count: usize) -> io::Result<Slab> {
         let Geometry { stride, colours } = self.geometry;
-        let len = FRONT_GUARD + (count - 1 + colours) * stride;
+        let len = FRONT_GUARD + table_span() + (count - 1 + colours) * stride;
         let claim = Claim::new(len as u64, 1)?;
         let vacant = Mutex::new((1..count).rev().collect());
         Ok(Slab { mapping: Mapping::reserve(len)?, count, vacant, _claim: claim })
@@ -149,7 +162,7 @@ mod tests {
                 for keys in 1..16 {
                     let Geometry { stride, colours } = Geometry::new(reach, max_size, keys);
                     assert!(stride >= max_size && colours <= keys && stride * colours >= reach);
-                    assert!(stride < max_size.max(reach / keys) + 2 * page_size());
+                    assert!(stride < max_size.max(reach / keys) + 2 * table_span());
                 }
             }
         }

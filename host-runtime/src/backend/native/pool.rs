@@ -17,6 +17,9 @@ use crate::backend::{Census, Machine, Occupied, Owned, Place, Slots};
 use crate::state::State;
 use crate::{Error, PoolOptions, Result};
 
+/// The part of the C stack that most calls keep to.
+const USUAL_STACK: u32 = 64 << 10;
+
 struct Stock {
     program: &'static Program,
     snapshot: Snapshot,
@@ -37,7 +40,9 @@ struct Home(Arc<Stock>, Count);
 
 /// `model` is an instance that has been set up if `prepared`, and else only started.
 pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Result<Box<dyn Slots>> {
-    let model = model.into_native().expect("native code has native instances");
+    let mut model = model.into_native().expect("native code has native instances");
+    let first_used =
+        model.stack_pointer().map_or(0, |top| top.saturating_sub(USUAL_STACK)) as usize;
     let (program, source) = (model.program, prepared.then_some(&model.instance));
     let stripes = options.mpk.choose(Stripes::get)?;
     let most = model.state().limits.memory;
@@ -46,7 +51,7 @@ pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Resu
         snapshot: Snapshot::new(program.code, program.level, source).map_err(Error::setup)?,
         unstarted: !prepared,
         keep_resident: options.keep_resident,
-        arena: Arena::new(program.code.reach(), most, options.capacity, stripes),
+        arena: Arena::new(program.code.reach(), most, first_used, options.capacity, stripes),
         idle: Idle::new(options.capacity),
         slots: Arc::default(),
         retired: AtomicU64::new(0),
