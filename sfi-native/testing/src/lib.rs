@@ -46,22 +46,37 @@ pub fn zig(program: &str) -> Command {
 }
 
 impl Loaded {
+    /// `WASMIFY_TEST_MODULES` names a folder that keeps modules for a run with no compiler.
     pub fn new(wasm: &[u8]) -> Result<Self, Error> {
-        let scratch = tempfile::tempdir()?;
-        let (objects, symbol) = compile(wasm, scratch.path())?;
-        let path = scratch.path().join("module.so");
+        let kept = env::var_os("WASMIFY_TEST_MODULES").map(PathBuf::from);
+        let scratch = tempfile::tempdir_in(kept.clone().unwrap_or_else(env::temp_dir))?;
+        let symbol = Translation::new(wasm)?.symbol();
+        let path = kept.as_deref().unwrap_or(scratch.path()).join(format!("{symbol}.so"));
+        if !path.exists() {
+            fs::rename(Self::link(wasm, scratch.path())?, &path)?;
+        }
+        Ok(Self::open(&path, &symbol))
+    }
+
+    fn link(wasm: &[u8], folder: &Path) -> Result<PathBuf, Error> {
+        let (objects, _) = compile(wasm, folder)?;
+        let path = folder.join("module.so");
         // The link fails if the code calls anything outside itself.
         let mut link = zig("ld.lld");
         link.args(["-shared", "--no-undefined", "--eh-frame-hdr", "--threads=1", "-o"]);
         let link = link.arg(&path).args(objects).output()?;
         assert!(link.status.success(), "{}", String::from_utf8_lossy(&link.stderr));
+        Ok(path)
+    }
+
+    fn open(path: &Path, symbol: &str) -> Self {
         let [path, symbol] =
             [path.as_os_str().as_bytes(), symbol.as_bytes()].map(|it| CString::new(it).unwrap());
         // SAFETY: the library is the translator's output, which has no constructors.
         unsafe {
             let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
             assert!(!library.is_null(), "{:?}", std::ffi::CStr::from_ptr(libc::dlerror()));
-            Ok(Self { library, module: libc::dlsym(library, symbol.as_ptr()).cast() })
+            Self { library, module: libc::dlsym(library, symbol.as_ptr()).cast() }
         }
     }
 
