@@ -1,0 +1,6 @@
+//! Runs each server as a user would, on loopback.
+
+mod client;
+mod compression;
+mod images;
+mod soak;
