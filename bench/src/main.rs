@@ -7,7 +7,6 @@
 mod calls;
 mod codecs;
 mod direct;
-mod instances;
 mod native_images;
 mod peers;
 mod report;
@@ -19,8 +18,7 @@ use timer::Timer;
 
 type Group = fn(&mut Timer, &Path);
 
-const GROUPS: [(&str, Group); 3] =
-    [("codecs", codecs::run), ("calls", calls::run), ("instances", instances::run)];
+const GROUPS: [(&str, Group); 2] = [("codecs", codecs::run), ("calls", calls::run)];
 
 fn main() -> std::io::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
+use crate::crowd::resident;
 use crate::direct::{self, Direct};
 use crate::timer::{Timer, Variant};
 
@@ -37,7 +38,9 @@ pub fn run(timer: &mut Timer, data: &Path) {
         zlib.crc32(0, "one call").unwrap();
         zlib
     };
-    timer.compare("fresh zlib instance, call and drop", 1, vec![Variant::new("cranelift", fresh)]);
+    let native = || libz_native_sandbox::Sandbox::new().unwrap().crc32(0, "one call").unwrap();
+    let variants = vec![Variant::new("cranelift", fresh), Variant::new("native", native)];
+    timer.compare("zlib instance with no pool, call and drop", 1, variants);
     if let Some(before) = resident() {
         let _idle: Vec<_> = (0..IDLE_SANDBOXES).map(|_| fresh()).collect();
         timer.sizes.extend(
@@ -53,17 +56,6 @@ fn first_call(program: &Path, library: &str) -> f64 {
         Command::new(program).arg(library).env_clear().current_dir("/").status().unwrap().success()
     );
     start.elapsed().as_nanos() as f64
-}
-
-/// Resident memory and page tables, in bytes. Only Linux says.
-fn resident() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let kib = |key| {
-        status.lines().find_map(|line| {
-            line.strip_prefix(key)?.trim_end_matches("kB").trim().parse::<u64>().ok()
-        })
-    };
-    Some((kib("VmRSS:")? + kib("VmPTE:")?) << 10)
 }
 
 fn median(mut values: Vec<f64>) -> f64 {
