@@ -69,6 +69,26 @@ impl<L: Wraps + ?Sized + 'static> Lease<L> {
         &mut self,
         work: impl FnOnce(&mut Sandbox<L>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.hand_over(|mut sandbox| {
+            let result = work(&mut sandbox);
+            (Some(sandbox), result)
+        })
+        .await
+    }
+
+    /// As [`run`](Self::run), for the last use. `work` owns the sandbox, and may freeze it. Else
+    /// the wipe takes place on the same thread, which has its pages in the cache.
+    pub async fn finish<T: Send + 'static>(
+        mut self,
+        work: impl FnOnce(Sandbox<L>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.hand_over(|sandbox| (None, work(sandbox))).await
+    }
+
+    async fn hand_over<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(Sandbox<L>) -> (Option<Sandbox<L>>, Result<T>) + Send + 'static,
+    ) -> Result<T> {
         struct CancelOnDrop<'a>(&'a Cancel);
         impl Drop for CancelOnDrop<'_> {
             fn drop(&mut self) {
@@ -79,7 +99,7 @@ impl<L: Wraps + ?Sized + 'static> Lease<L> {
         let (held, cancel) = (self.held.take().ok_or_else(ended)?, self.cancel.clone());
         let guard = CancelOnDrop(&self.cancel);
         let running = tokio::task::spawn_blocking(move || {
-            let mut sandbox = match held {
+            let sandbox = match held {
                 _ if cancel.is_set() => return (None, Err(ended())),
                 Held::Started(sandbox) => sandbox,
                 Held::Unstarted(seat, setup) => match seat.start(&setup, Some(cancel.clone())) {
@@ -88,9 +108,9 @@ impl<L: Wraps + ?Sized + 'static> Lease<L> {
                 },
             };
             let span = sandbox.tenant.seat.as_ref().map(|seat| seat.span.clone().entered());
-            let result = work(&mut sandbox);
+            let (sandbox, result) = work(sandbox);
             drop(span);
-            ((!cancel.is_set()).then_some(Held::Started(sandbox)), result)
+            (sandbox.filter(|_| !cancel.is_set()).map(Held::Started), result)
         });
         let outcome = running.await;
         std::mem::forget(guard);

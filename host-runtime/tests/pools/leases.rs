@@ -101,6 +101,8 @@ fn a_lease_keeps_its_instance_until_it_is_frozen() {
         let mut lease = pool.with_limits(limits).unwrap().acquire().await;
         assert_eq!(fault(lease.run(|tenant| tenant.spin()).await), FaultKind::Timeout);
         lease.run(|tenant| tenant.reset()).await.unwrap();
+        assert_eq!(lease.finish(|mut tenant| tenant.swap_global(0)).await.unwrap(), 7);
+        assert_eq!(pool.stats().live, 0);
     });
 }
 

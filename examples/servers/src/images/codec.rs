@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
-use wasmify_runtime::{Buffer, Context, Frozen, Library, Limits, Pool, Result, Sandbox};
+use wasmify_runtime::{Buffer, Context, Library, Limits, Pool, Result, Sandbox};
 
 use crate::http::{self, Capacity, Failure};
 use crate::picture::{Format, MAX_PIXEL_BYTES, Picture, QUALITY};
@@ -38,7 +38,7 @@ impl Codec {
         format: Format,
         file: Bytes,
         size: usize,
-    ) -> Result<Frozen, Failure> {
+    ) -> Result<Vec<u8>, Failure> {
         let small = match format {
             Format::Png => {
                 self.shrunk(&self.png, size, move |png| png.decode_rgba(&*file, MAX_PIXEL_BYTES))
@@ -59,12 +59,13 @@ impl Codec {
                 .await
             }
         }?;
-        let mut lease = self.webp.acquire_timeout(self.wait).await?;
         let (width, height) = (small.width as i32, small.height as i32);
-        let encoded =
-            lease.run(move |webp| webp.encode_rgba(&small.rgba, width, height, width * 4, QUALITY));
-        let encoded = encoded.await?;
-        Ok(lease.freeze(encoded)?)
+        let lease = self.webp.acquire_timeout(self.wait).await?;
+        let encoded = lease.finish(move |mut webp| {
+            let file = webp.encode_rgba(&small.rgba, width, height, width * 4, QUALITY)?;
+            webp.copy_out(&file)
+        });
+        Ok(encoded.await?)
     }
 
     /// Runs a decoder, and shrinks its pixels from where they lie.
@@ -74,9 +75,9 @@ impl Codec {
         size: usize,
         decode: impl FnOnce(&mut Sandbox<L>) -> Result<(Buffer, u32, u32)> + Send + 'static,
     ) -> Result<Picture, Failure> {
-        let mut lease = pool.acquire_timeout(self.wait).await?;
-        let shrunk = lease.run(move |decoder| {
-            let (pixels, width, height) = decode(decoder)?;
+        let lease = pool.acquire_timeout(self.wait).await?;
+        let shrunk = lease.finish(move |mut decoder| {
+            let (pixels, width, height) = decode(&mut decoder)?;
             Ok(Picture::shrink(decoder.view(&pixels)?, width as usize, height as usize, size))
         });
         // A decoder that an upload has corrupted can say anything.

@@ -16,7 +16,8 @@ fn message((status, body): (u16, Vec<u8>)) -> (u16, String) {
 
 #[test]
 fn it_compresses_and_refuses_what_is_wrong() {
-    let (server, plain) = (Server::start(PROGRAM, &[]), text(0, 300_000));
+    let tenants = ["--tenant", "free:16:20000:4", "--tenant", "pro:256:20000:4"];
+    let (server, plain) = (Server::start(PROGRAM, &tenants), text(0, 300_000));
     let (status, packed) = server.post("/free/compress?level=5", &plain);
     assert!(status == 200 && zstd_sandbox::decompress(&packed, plain.len()).unwrap() == plain);
     assert!(server.post("/pro/decompress", &packed) == (200, plain.clone()));

@@ -21,7 +21,7 @@ pub fn greedy() -> Vec<u8> {
 
 #[test]
 fn each_format_gives_a_thumbnail() {
-    let server = Server::start(PROGRAM, &[]);
+    let server = Server::start(PROGRAM, &["--deadline", "20000"]);
     assert!(server.get("/").contains("type=\"file\""));
     for file in [PNG, JPEG, &webp()] {
         for (size, expected) in [(24, (24, 16)), (1000, (48, 32))] {

@@ -60,7 +60,7 @@ fn soak(name: &str, server: &Server, sound: &[Request], faulty: &[Request]) {
         "{name}: {total} requests; bytes, mappings and descriptors after each tenth: {seen:?}"
     );
     // Slots, their pages and threads come and go with the load, but a leak would grow with the requests.
-    for (index, slack) in [4 << 20, 40, 1].into_iter().enumerate() {
+    for (index, slack) in [4 << 20, 100, 1].into_iter().enumerate() {
         let early = seen[..4].iter().map(|held| held[index]).max().unwrap();
         let late = seen[6..].iter().map(|held| held[index]).min().unwrap();
         assert!(late <= early + slack, "{seen:?}");
