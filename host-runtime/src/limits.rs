@@ -49,8 +49,8 @@ impl Limits {
     /// It holds for each C function. A method that also allocates, or asks the library for a
     /// size, makes a few such calls.
     ///
-    /// A sandbox with a deadline runs code that checks the time in every loop. One without pays
-    /// nothing.
+    /// On Cranelift, a sandbox with a deadline runs code that checks the time in every loop. On
+    /// the native back end the code is the same with and without.
     #[must_use]
     pub fn deadline(mut self, per_call: Duration) -> Self {
         self.deadline = Some(per_call);

@@ -14,7 +14,7 @@ use wasmify_runtime::{Context, FaultKind, FnPtr, Limits, Result, Sandbox};
 const ITEMS: &str = r#"
     (func $spin (export "spin") (param i64)
         (loop (br_if 0 (i64.ne (local.tee 0 (i64.sub (local.get 0) (i64.const 1))) (i64.const 0)))))
-    (func (export "repeat") (param $f i32) (param $times i64)
+    (func $repeat (export "repeat") (param $f i32) (param $times i64)
         (loop
             (call_indirect (local.get $f))
             (call $spin (i64.const 50))
@@ -158,4 +158,10 @@ fn a_long_copy_or_fill_is_stopped_midway() {
 fn a_timeout_names_the_function_that_was_running() {
     let error = spin(&mut start(Some(5 * SOON)), FOREVER).unwrap_err();
     assert_eq!(error.fault().unwrap().backtrace().collect::<Vec<_>>(), ["spin"]);
+    let slow = |_: &mut Context| {
+        std::thread::sleep(10 * SOON);
+        Ok(())
+    };
+    let error = repeat(&mut start(Some(5 * SOON)), 2, slow).unwrap_err();
+    assert_eq!(error.fault().unwrap().backtrace().last(), Some("repeat"));
 }

@@ -26,8 +26,9 @@ setup() {
 
 # Builds the sandboxes that the wasmify.toml of a project in this repository lists. The project
 # takes its versions from the tool's lock file, so that the two share their build of Wasmtime.
+# Further arguments go to `wasmify build`.
 generate() {
-    (cd "$1" && "$wasmify" build >&2)
+    (cd "$1" && "$wasmify" build "${@:2}" >&2)
     if [[ ! "$1/Cargo.lock" -nt "$root/Cargo.lock" ]]; then
         cp "$root/Cargo.lock" "$1/Cargo.lock"
     fi

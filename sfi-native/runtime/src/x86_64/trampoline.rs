@@ -61,8 +61,8 @@ pub unsafe fn enter(
     !returned.is_null()
 }
 
-/// Where a signal handler sends a guest, with the header in `rdi`, the place where it stopped in
-/// `rsi` and its landing in `rdx`. To an unwinder, that place seems to have called this.
+/// Where a signal handler sends a guest, with the header in `rdi`, a return address in
+/// `rsi` and its landing in `rdx`. To an unwinder, the guest seems to have called this.
 ///
 /// # Safety
 ///
@@ -71,7 +71,6 @@ pub unsafe fn enter(
 pub(super) unsafe extern "C" fn abandon() {
     naked_asm!(
         ".cfi_startproc",
-        ".cfi_signal_frame",
         ".cfi_def_cfa rsp, 0",
         ".cfi_register rip, rsi",
         // The red zone may hold saved registers.
