@@ -1,39 +1,29 @@
 //! zstd, in a sandbox that no other request has used.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use zstd_sandbox::raw::ZSTD_cParameter;
-use zstd_sandbox::{Buffer, Compressor, ErrorKind, Limits, Pool, Result, Sandbox};
+use zstd_sandbox::{Buffer, ErrorKind, Limits, Pool, Result, Sandbox};
 
 use crate::http::{self, Capacity};
 
 /// Enough for the usual request, which then makes no system call to grow.
-const HEAP: usize = 2 << 20;
+const HEAP: usize = 4 << 20;
 /// A small result is copied, which frees its slot at once. A large one goes from the sandbox's
 /// memory straight to the socket.
 const MOST_COPIED: usize = 64 << 10;
 
 pub struct Codec {
     pool: Pool,
-    /// Each instance has its own, as the snapshot has left it.
-    compressor: Arc<Compressor>,
     wait: Duration,
 }
 
 impl Codec {
     /// `memory` is the most that any tenant may use.
     pub fn new(capacity: Capacity, memory: usize) -> Result<Self> {
-        let options = capacity.pool.heap(HEAP).keep_resident(2 * HEAP);
-        let builder = Sandbox::builder().limits(Limits::new().memory(memory));
-        let (pool, compressor) = builder.pool_with(options, |zstd| {
-            // Its first use sets its tables up, so that requests do not have to.
-            let compressor = zstd.compressor()?;
-            zstd.compress_with(&compressor, &vec![0; 512 << 10])?;
-            Ok(Arc::new(compressor))
-        })?;
-        Ok(Self { pool, compressor, wait: capacity.wait })
+        let options = capacity.pool.heap(HEAP).keep_resident(HEAP);
+        let pool = Sandbox::builder().limits(Limits::new().memory(memory)).pool(options)?;
+        Ok(Self { pool, wait: capacity.wait })
     }
 
     /// The same slots, under one tenant's limits.
@@ -41,20 +31,11 @@ impl Codec {
         let pool = self.pool.with_limits(Limits::new().memory(memory).deadline(deadline))?;
         // Limits that leave no room to start in are an error now, and not in each request.
         pool.get()?;
-        Ok(Self { pool, compressor: self.compressor.clone(), wait: self.wait })
+        Ok(Self { pool, wait: self.wait })
     }
 
     pub async fn compress(&self, plain: Bytes, level: i32) -> Result<Bytes> {
-        let compressor = self.compressor.clone();
-        self.run(move |zstd| {
-            zstd.set_compressor_parameter(
-                &compressor,
-                ZSTD_cParameter::ZSTD_c_compressionLevel,
-                level,
-            )?;
-            zstd.compress_with(&compressor, &*plain)
-        })
-        .await
+        self.run(move |zstd| zstd.compress(&*plain, level)).await
     }
 
     pub async fn decompress(&self, packed: Bytes, max: usize) -> Result<Bytes> {
