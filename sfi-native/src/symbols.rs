@@ -40,7 +40,9 @@ impl Symbols {
     /// What profilers and debuggers show. The suffix keeps it from any native function's name.
     pub fn function(&self, index: u32, level: Level) -> String {
         let name = &self.names[index as usize];
-        self.own(if name.is_empty() { "_" } else { name }, index as usize, level)
+        // The assembler would take a leading digit for a number.
+        let starts_well = name.starts_with(|c: char| !c.is_ascii_digit());
+        self.own(&format!("{}{name}", if starts_well { "" } else { "_" }), index as usize, level)
     }
 
     /// A symbol of the translator's own, such as the entry to a function.

@@ -44,7 +44,8 @@ fn names_are_symbols_and_never_code() {
     let hostile = "x\\\"() {\\0a ret void }\\0a module asm \\\"ud2\\\" ; %fs:(@plt)\\00";
     let wat = format!(
         r#"(module (func $inflate_fast unreachable) (func (@name "{hostile}") (call 0))
-            (func $llvm.trap (call 1)) (func $memcpy (export "{hostile}") (export "run") (call 2)))"#
+            (func $llvm.trap (call 1))
+            (func $3_ary) (func (@name "")) (func (@name " (*)")) (func $memcpy (export "{hostile}") (export "run") (call 2)))"#
     );
     let stop =
         Guest::start(load(&wat), levels()[0], Vec::new()).unwrap().call("run", &[]).unwrap_err();

@@ -56,6 +56,6 @@ fn every_assertion_on_a_supported_module_holds() {
         all.passed
     );
     all.left_out.iter().for_each(|(reason, count)| println!("{count:>7}  {reason}"));
-    all.failures.iter().take(100).for_each(|failure| println!("{failure}"));
+    all.failures.iter().take(100).for_each(|failure| println!("{failure:.400}"));
     assert!(all.failures.is_empty() && all.passed > 0, "{} failed", all.failures.len());
 }
