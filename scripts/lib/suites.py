@@ -43,13 +43,23 @@ def fetch(name: str, version: str, into: Path) -> None:
     run(into, "cargo", "generate-lockfile", "--quiet")
 
 
+def supply(folder: Path, suite: Suite) -> None:
+    """Makes stand-ins for the data files that the tests include and the package leaves out."""
+    for name, source in suite.get("stand-ins", {}).items():
+        data = (folder / source).read_bytes()
+        if name.endswith(".zst"):
+            # A frame with a window of 128 KiB, whose only block is stored as it is.
+            data = b"\x28\xb5\x2f\xfd\x00\x38" + (len(data) << 3 | 1).to_bytes(3, "little") + data
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+
+
 def test(folder: Path, suite: Suite, thorough: bool) -> tuple[set[str], set[str]]:
     """The tests that pass, and those that fail."""
     outcomes: dict[str, set[str]] = {"ok": set(), "FAILED": set()}
     # Examples are no tests, and a plain `cargo test` would compile them.
-    tests = suite.get("targets", ["--tests"])
-    for targets in [tests, ["--doc"]] if thorough else [tests]:
-        command = ["cargo", "test", "--no-fail-fast", *suite.get("cargo", []), *targets]
+    for targets in ["--tests", "--doc"] if thorough else ["--tests"]:
+        command = ["cargo", "test", "--no-fail-fast", *suite.get("cargo", []), targets]
         done = subprocess.run(
             command,
             cwd=folder,
@@ -75,6 +85,7 @@ def test(folder: Path, suite: Suite, thorough: bool) -> tuple[set[str], set[str]
 def check(name: str, suite: Suite, options: argparse.Namespace) -> str:
     folder = options.folder / name
     fetch(name, suite["version"], folder)
+    supply(folder, suite)
     files = [folder / "Cargo.toml", folder / "Cargo.lock"]
     before = [file.read_bytes() for file in files]
     features = suite.get("cargo", [])
