@@ -23,9 +23,9 @@ def run(folder: Path, *command: str) -> None:
     subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr, timeout=TIME_LIMIT)
 
 
-def fetch(name: str, version: str, into: Path) -> None:
+def fetch(name: str, suite: Suite, into: Path) -> None:
     """Has cargo download the crate, and copies it to be a workspace of its own."""
-    probe = into.with_name(f"{name}-probe")
+    probe, version = into.with_name(f"{name}-probe"), suite["version"]
     (probe / "src").mkdir(parents=True, exist_ok=True)
     (probe / "src/lib.rs").touch()
     (probe / "Cargo.toml").write_text(
@@ -37,9 +37,11 @@ def fetch(name: str, version: str, into: Path) -> None:
     manifest = next(Path(it["manifest_path"]) for it in packages if it["name"] == name)
     shutil.rmtree(into, ignore_errors=True)
     shutil.copytree(manifest.parent, into)
-    with (into / "Cargo.toml").open("a") as file:
-        # The first resolver turns on the features of every target, and so Cranelift.
-        file.write('\n[workspace]\nresolver = "2"\n')
+    text = (into / "Cargo.toml").read_text()
+    for table in (f"[dev-dependencies.{it}]\n" for it in suite.get("bare", [])):
+        text = text.replace(table, f"{table}default-features = false\n")
+    # The first resolver turns on the features of every target, and so Cranelift.
+    (into / "Cargo.toml").write_text(f'{text}\n[workspace]\nresolver = "2"\n')
     run(into, "cargo", "generate-lockfile", "--quiet")
 
 
@@ -84,7 +86,7 @@ def test(folder: Path, suite: Suite, thorough: bool) -> tuple[set[str], set[str]
 
 def check(name: str, suite: Suite, options: argparse.Namespace) -> str:
     folder = options.folder / name
-    fetch(name, suite["version"], folder)
+    fetch(name, suite, folder)
     supply(folder, suite)
     files = [folder / "Cargo.toml", folder / "Cargo.lock"]
     before = [file.read_bytes() for file in files]

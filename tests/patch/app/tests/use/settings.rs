@@ -95,7 +95,7 @@ fn at_capacity_a_constructor_succeeds_and_the_first_operation_fails() {
     let _turn = turn();
     let packed = gzip(&text(100)).unwrap();
     let (sender, heard) = mpsc::channel();
-    on_failure(move |failure| drop(sender.send(failure.error.kind())));
+    on_failure(move |failure| sender.send(failure.error.kind()).unwrap_or_default());
     Settings::new().instances(2).apply();
 
     let held = [Decompress::new(true), Decompress::new(true)];
