@@ -1,6 +1,7 @@
 //! What replacing a crate takes out of the lock file, so that undoing it brings back those very
 //! versions and not the newest.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
@@ -20,7 +21,7 @@ pub struct Lock {
     rest: toml::Table,
 }
 
-#[derive(Clone, Deserialize, Serialize)]
+#[derive(Clone, Deserialize, PartialEq, Serialize)]
 struct Locked {
     name: String,
     version: Version,
@@ -34,7 +35,7 @@ struct Locked {
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Displaced {
-    /// The crate, all that it depended on, and whatever else has left the lock file.
+    /// The crate, all that it depended on, and whatever else has changed or gone.
     before: Vec<Locked>,
     /// The newer versions that have taken the place of some of those.
     updated: Vec<Locked>,
@@ -44,7 +45,17 @@ impl Lock {
     /// Empty if the workspace has none.
     pub fn read(root: &Path) -> Result<Lock> {
         let Ok(text) = fs::read_to_string(root.join(FILE)) else { return Ok(Lock::default()) };
-        toml::from_str(&text).with_context(|| format!("cannot read {}", root.join(FILE).display()))
+        let cannot = || format!("cannot read {}", root.join(FILE).display());
+        let mut lock: Lock = toml::from_str(&text).with_context(cannot)?;
+        // Cargo leaves out the version of a name that occurs once, which another lock file needs.
+        let versions: BTreeMap<_, _> =
+            lock.package.iter().map(|it| (it.name.clone(), it.version.clone())).collect();
+        for need in lock.package.iter_mut().flat_map(|it| &mut it.dependencies) {
+            if let Some(version) = versions.get(need) {
+                *need = format!("{need} {version}");
+            }
+        }
+        Ok(lock)
     }
 
     /// What has changed between this and `after`, where `krate` is replaced.
@@ -60,7 +71,7 @@ impl Lock {
                 }
             }
         }
-        let needed = |it: &&Locked| names.contains(&&*it.name) || !after.has(it);
+        let needed = |it: &&Locked| names.contains(&&*it.name) || !after.package.contains(it);
         let before: Vec<_> = self.package.iter().filter(needed).cloned().collect();
         let updated = |it: &&Locked| !self.has(it) && before.iter().any(|old| old.excludes(it));
         Displaced { updated: after.package.iter().filter(updated).cloned().collect(), before }
@@ -80,8 +91,11 @@ impl Displaced {
         }
         lock.package.retain(|it| !self.updated.iter().any(|new| new.is(it)));
         for old in &self.before {
-            if !lock.package.iter().any(|it| it.excludes(old)) {
-                lock.package.push(old.clone());
+            match lock.package.iter_mut().find(|it| it.excludes(old)) {
+                // The user may have changed what a crate on disk depends on.
+                Some(same) if same.is(old) && old.source.is_some() => *same = old.clone(),
+                Some(_) => {}
+                None => lock.package.push(old.clone()),
             }
         }
         let text = fs::read_to_string(root.join(FILE))?;

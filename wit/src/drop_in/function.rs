@@ -63,7 +63,10 @@ impl<'a> Tables<'a> {
             _ if releases => notes[0].is = Some(Role::Ignored),
             _ => {}
         }
-        let holds = (0..=count).map(|at| self.holds(scope[at].1, &notes[at], at == count).map_err(|why| format!("`{}`: {why}", scope[at].0)));
+        let holds = (0..=count).map(|at| {
+            self.holds(scope[at].1, &notes[at], at == count)
+                .map_err(|why| format!("`{}`: {why}", scope[at].0))
+        });
         let holds = holds.collect::<Mapped<Vec<_>>>()?;
         let made = holds.iter().position(|it| it.is_some_and(|it| it.new));
         if holds.iter().flatten().filter(|it| it.new).count() > 1 {

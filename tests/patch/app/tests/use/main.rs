@@ -26,6 +26,8 @@ fn the_program_has_none_of_the_libraries_native_code() {
     let symbols = Command::new("nm").arg(&program).output().unwrap().stdout;
     let symbols = String::from_utf8(symbols).unwrap();
     let names: Vec<_> = symbols.lines().filter_map(|line| line.split(' ').next_back()).collect();
+    // The sandbox's own functions have a dot and a digest after the C name, as in `inflate.wasm1_..`.
+    let names: Vec<_> = names.into_iter().filter(|name| !name.contains(".wasm")).collect();
     assert!(names.contains(&"main") && names.iter().any(|name| name.contains("flate2")));
     let prefixes = [
         "inflate", "deflate", "crc32", "adler32", "_tr_", "LZ4", "BZ2_", "ZSTD_", "HUF_", "WebP",
@@ -38,6 +40,7 @@ fn the_program_has_none_of_the_libraries_native_code() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "more"), ignore = "it takes a minute without optimisation")]
 fn a_hundred_thousand_streams_leave_memory_flat() {
     let _turn = turn();
     let plain = text(500);

@@ -15,7 +15,8 @@ fn echo(stream: &mut Decompress) -> Vec<u8> {
     let mut memory = Vec::new();
     loop {
         let request = [&[0xEE, b'e'][..], &(memory.len() as u32).to_le_bytes()].concat();
-        let mut piece = Vec::with_capacity(1 << 20);
+        // Large pieces would overwrite the part of the heap where an earlier stream has been.
+        let mut piece = Vec::with_capacity(if memory.len() < 2 << 20 { 1 << 10 } else { 1 << 20 });
         stream.decompress_vec(&request, &mut piece, FlushDecompress::None).unwrap();
         if piece.is_empty() {
             return memory;
