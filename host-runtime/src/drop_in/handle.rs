@@ -157,7 +157,7 @@ impl Handle {
         library: &'static Library,
         home: Option<Arc<Home>>,
     ) -> Result<(Resident, Drift)> {
-        let home = home.map_or_else(|| library.home_for_handle(), Ok)?;
+        let home = home.map_or_else(|| library.home_for_handle(self.kind), Ok)?;
         let entries = lock(&self.state).journal.clone();
         let (placed, drift) = home.enter(|cx| journal::replay(cx, &home, self, &entries))?;
         let resident = Resident { placed: Arc::new(placed), home };

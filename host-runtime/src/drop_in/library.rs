@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::home::Home;
 use super::lock;
 use super::settings::{self, Settings};
+use super::table::{Function, Kind};
 use crate::builder::builder;
 use crate::module::Module;
 use crate::{Context, Error, ErrorKind, Limits, Pool, PoolOptions, Result, Sandbox};
@@ -34,7 +35,11 @@ pub struct Library {
 /// Instances for one set of settings.
 struct Supply {
     generation: u64,
-    pool: Pool<Context>,
+    /// One for each kind of handle, and for each function without one. A wipe takes as long as its
+    /// slot has pages, so a decoder must not inherit the slots of an encoder.
+    pools: Mutex<Vec<(&'static str, Pool<Context>)>>,
+    module: &'static Module,
+    limits: Limits,
     memory: usize,
     instances: usize,
     reuse: bool,
@@ -59,28 +64,28 @@ impl Library {
         Self { name, module, settings, supply: Mutex::new(None), held: AtomicUsize::new(0) }
     }
 
-    pub(super) fn home_for_handle(&'static self) -> Result<Arc<Home>> {
+    pub(super) fn home_for_handle(&'static self, kind: &Kind) -> Result<Arc<Home>> {
         let supply = self.supply()?;
         let (held, seat) = (self.held.fetch_add(1, Ordering::Relaxed), Seat(self));
         if held >= supply.instances {
             let message = format!("handles hold all of the {} instances", supply.instances);
             return Err(Error::new(ErrorKind::Full, None, message));
         }
-        Ok(Home::new(Instance { _seat: Some(seat), ..supply.instance()? }))
+        Ok(Home::new(Instance { _seat: Some(seat), ..supply.instance(kind.name)? }))
     }
 
     /// Runs a call that has no handle.
     pub(super) fn visit<T>(
         &'static self,
-        pure: bool,
+        function: &Function,
         call: impl FnOnce(&Arc<Home>) -> Result<T>,
     ) -> Result<T> {
         let supply = self.supply()?;
-        if !pure {
-            return call(&Home::new(supply.instance()?));
+        if !function.pure {
+            return call(&Home::new(supply.instance(function.name)?));
         }
         let spare = lock(&supply.spare).take();
-        let fresh = || supply.instance().map(|it| Home::new(Instance { supply: None, ..it }));
+        let fresh = || supply.instance("").map(|it| Home::new(Instance { supply: None, ..it }));
         let home = spare.map_or_else(fresh, Ok)?;
         let result = call(&home);
         if home.is_alive() {
@@ -100,23 +105,33 @@ impl Library {
         let instances = settings.instances.unwrap_or(DEFAULT_INSTANCES);
         // A slot must also have room for the caller's buffers, whatever their size.
         let limits = Limits { deadline: settings.deadline, ..Limits::new().memory(usize::MAX) };
-        let options = PoolOptions::new(instances.saturating_add(FOR_CALLS))
-            .heap(WARM.min(memory / 4))
-            .keep_resident(WARM);
-        let pool = builder(&self.module).limits(limits).pool(options)?;
-        let (reuse, idle, spare) =
-            (settings.reuse == Some(true), Mutex::default(), Mutex::default());
-        let supply = Supply { generation, pool, memory, instances, reuse, idle, spare };
+        let (module, reuse) = (&self.module, settings.reuse == Some(true));
+        let (pools, idle, spare) = Default::default();
+        let supply =
+            Supply { generation, pools, module, limits, memory, instances, reuse, idle, spare };
         Ok(current.insert(Arc::new(supply)).clone())
     }
 }
 
 impl Supply {
-    fn instance(self: &Arc<Self>) -> Result<Instance> {
+    fn pool(&self, purpose: &'static str) -> Result<Pool<Context>> {
+        let mut pools = lock(&self.pools);
+        if let Some((_, pool)) = pools.iter().find(|(other, _)| *other == purpose) {
+            return Ok(pool.clone());
+        }
+        let options = PoolOptions::new(self.instances.saturating_add(FOR_CALLS))
+            .heap(WARM.min(self.memory / 4))
+            .keep_resident(WARM);
+        let pool: Pool<Context> = builder(self.module).limits(self.limits.clone()).pool(options)?;
+        pools.push((purpose, pool.clone()));
+        Ok(pool)
+    }
+
+    fn instance(self: &Arc<Self>, purpose: &'static str) -> Result<Instance> {
         let used = if self.reuse { lock(&self.idle).pop() } else { None };
         let (mut sandbox, uses) = match used {
             Some(used) => used,
-            None => (self.pool.try_get()?, 0),
+            None => (self.pool(purpose)?.try_get()?, 0),
         };
         if uses == 0 {
             sandbox.state_mut().limits.memory = self.memory;

@@ -16,7 +16,7 @@ use crate::module::BUILTINS;
 use crate::{Context, Error, ErrorKind, Result};
 
 /// The least input that is offered in one piece.
-const MIN_PIECE: usize = 1 << 10;
+const MIN_PIECE: usize = 4 << 10;
 const MAX_PIECE: usize = 16 << 20;
 /// Unread input of less than this is simply copied again.
 const WORTH_KEEPING: usize = 128 << 10;
@@ -89,7 +89,7 @@ impl Call<'_> {
         {
             let result = values.len() - 1;
             let earlier = values[result].number();
-            window = (2 * window).min(MAX_PIECE);
+            window = (4 * window).min(MAX_PIECE);
             let next = self.round(cx, values, window).map_err(|error| condemn(cx, error))?;
             progress = next.1;
             consumed += progress.consumed;

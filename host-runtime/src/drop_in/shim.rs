@@ -127,7 +127,7 @@ impl Shim<'_> {
         });
         let (last, remembered) = TOLD.get();
         let told: &[_] = if digest == Some(last) { &remembered } else { &[] };
-        let done = self.library.visit(self.function.pure, |home| {
+        let done = self.library.visit(self.function, |home| {
             let site = Site { home, handle: None, placed: None, subject: 0, told };
             home.enter(|cx| perform(cx, &site, self.function, values))
         })?;

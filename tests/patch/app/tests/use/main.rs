@@ -89,7 +89,7 @@ fn large_input_with_little_room_for_output() {
 #[test]
 fn output_of_the_exact_size_ends_the_stream_in_one_call() {
     let _turn = turn();
-    for len in [0, 1, 1000, 1020, 1024, 5000] {
+    for len in [0, 1, 1000, 4086, 4089, 4096, 5000] {
         let (plain, mut packed) = (text(len), Vec::with_capacity(10_000));
         let mut stored = Compress::new(Compression::none(), true);
         stored.compress_vec(&plain, &mut packed, FlushCompress::Finish).unwrap();
