@@ -60,8 +60,16 @@ fn main() { unsafe {
 fn project() -> Project {
     let project = Project::new();
     project.sys_crate("tally-sys", C, EXTERNS);
+    // It leaves the lock file with the patch, and accepts either of two versions of syn.
+    project.append(
+        "tally-sys/Cargo.toml",
+        "[build-dependencies.bindgen]\nversion = '0.73'\noptional = true\n",
+    );
     project.append("tally-sys/src/lib.rs", "pub enum Tally {}\n");
-    project.write("Cargo.toml", "[workspace] # mine\nmembers = ['app']\nresolver = '3'\n");
+    project.write(
+        "Cargo.toml",
+        "[workspace] # mine\nmembers = ['app']\nexclude = ['old']\nresolver = '3'\n",
+    );
     project.write(
         "app/Cargo.toml",
         "[package]\nname = 'app'\nedition = '2024'\n[features]\ndump = []\n\n\
