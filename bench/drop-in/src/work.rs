@@ -9,11 +9,12 @@ const PIECE: usize = 8 << 10;
 pub type Work = (String, Box<dyn Fn() -> usize + Sync>);
 
 type Bytes = &'static [u8];
+type Writes<'a> = &'a dyn Fn(&mut dyn Write);
 
 /// A streaming format: how to run some writes through its encoder, and how to open its decoder.
 struct Stream {
     name: &'static str,
-    encode: fn(&dyn Fn(&mut dyn Write), Vec<u8>) -> Vec<u8>,
+    encode: fn(Writes, Vec<u8>) -> Vec<u8>,
     decode: fn(Bytes) -> Box<dyn Read>,
 }
 

@@ -59,8 +59,10 @@ pub(super) struct Placed {
     address: AtomicU32,
     _object: Option<Buffer>,
     /// What the library still points to, with the call that gave it.
-    kept: Mutex<Vec<(&'static Function, Vec<i128>, Vec<Kept>)>>,
+    kept: Mutex<Vec<Keeping>>,
 }
+
+type Keeping = (&'static Function, Vec<i128>, Vec<Kept>);
 
 impl Placed {
     pub fn new(cx: &mut Context, kind: &Kind) -> Result<Self> {

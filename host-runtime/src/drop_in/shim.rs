@@ -24,9 +24,11 @@ use crate::{Error, Result};
 /// How many facts about an input are remembered.
 const MAX_TOLD: usize = 4;
 
+type Facts = [(&'static str, i128); MAX_TOLD];
+
 thread_local! {
     /// The digest of the last input that a call without a handle has told about, and what it told.
-    static TOLD: Cell<(u64, [(&'static str, i128); MAX_TOLD])> = const { Cell::new((0, [("", 0); MAX_TOLD])) };
+    static TOLD: Cell<(u64, Facts)> = const { Cell::new((0, [("", 0); MAX_TOLD])) };
 }
 
 /// Calls a function with the arguments at these addresses.
@@ -69,7 +71,7 @@ impl Shim<'_> {
                     answer.value(&values, &[]).ok_or_else(|| Error::invalid("an overflow"));
                 answer.map(|answer| self.blank(answer, 0))
             }),
-            Action::Release => Ok(self.args[0].follow().release()),
+            Action::Release => return self.args[0].follow().release(),
             Action::Append(append) => self.append(append),
         };
         if let Err(error) = outcome {
@@ -96,7 +98,10 @@ impl Shim<'_> {
         let restarts = self.function.restarts.is_some_and(|it| it.holds(&values));
         let resident = match handle.resident() {
             Some(resident) => resident,
-            None if !handle.can_settle(restarts) => return Ok(self.miss(&handle, &home::ended())),
+            None if !handle.can_settle(restarts) => {
+                self.miss(&handle, &home::ended());
+                return Ok(());
+            }
             None => match handle.settle(self.library, None) {
                 Ok((resident, drift)) => {
                     drift.apply(self.function, &mut values);
@@ -104,7 +109,8 @@ impl Shim<'_> {
                 }
                 Err(error) => {
                     self.report(&error);
-                    return Ok(self.miss(&handle, &error));
+                    self.miss(&handle, &error);
+                    return Ok(());
                 }
             },
         };
@@ -194,7 +200,8 @@ impl Shim<'_> {
     fn free(&self) -> Result<()> {
         let Some((kind, pointer, _)) = self.subject() else { return Ok(()) };
         let Some(handle) = capture::handle(kind, pointer)? else {
-            return Ok(self.blank(self.success(), 0));
+            self.blank(self.success(), 0);
+            return Ok(());
         };
         let freed = handle.resident().map(|resident| {
             let mut values = self.values()?;
@@ -206,7 +213,8 @@ impl Shim<'_> {
                 shut.store(was, Ordering::Relaxed);
                 done
             })?;
-            Ok(deliver::results(self.function, &mut values, self.result, 0))
+            deliver::results(self.function, &mut values, self.result, 0);
+            Ok(())
         });
         if !matches!(freed, Some(Ok(()))) {
             freed.and_then(Result::err).inspect(|error| self.report(error));
@@ -236,7 +244,8 @@ impl Shim<'_> {
                 to.at(offset).set_number(&SIZE, size as i128);
             }
         }
-        Ok(self.blank(append.result, 0))
+        self.blank(append.result, 0);
+        Ok(())
     }
 
     fn perform(

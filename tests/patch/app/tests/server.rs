@@ -40,7 +40,7 @@ fn post(address: SocketAddr, body: &[u8]) -> (u16, String) {
     (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.to_owned())
 }
 
-fn eventually(what: &str, holds: impl Fn() -> bool) {
+fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let end = Instant::now() + Duration::from_secs(30);
     while !holds() {
         assert!(Instant::now() < end, "{what}");
@@ -72,8 +72,12 @@ fn it_survives_bombs_crashes_and_stalled_uploads() {
     let stalled = stall(200);
     assert!(works());
     println!("resident with 200 stalled uploads: {} KiB", resident_kib());
-    let more = stall(INSTANCES - 200 + 20);
-    eventually("a full server refuses", || post(address, &good[..]).0 == 400);
+    // An upload that arrives while a probe has the last instance is refused, so more keep coming.
+    let mut more = stall(INSTANCES - 200);
+    eventually("a full server refuses", || {
+        more.extend(stall(1));
+        post(address, &good).0 == 400
+    });
     drop((stalled, more));
     eventually("it recovers", works);
 }
