@@ -60,27 +60,31 @@ impl Code {
 /// `unsafe` that a generated crate forbids.
 ///
 /// With no argument it reads `compiled/code.rs`, where the tool has written one of the other forms.
+/// Those take their files from the crate's folder, or from the one after `in`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __code {
     (@path $name:literal) => {
         ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/", $name)
     };
+    (@path $name:literal $folder:literal) => {
+        ::core::concat!($folder, "/", $name)
+    };
     () => {
         ::core::include!($crate::__code!(@path "compiled/code.rs"))
     };
-    (cranelift) => {
+    (cranelift $(in $folder:literal)?) => {
         // SAFETY: `wasmify build` wrote these files beside the crate's source, and they are
         // trusted as that source is.
         unsafe {
             $crate::__private::Code::precompiled(
-                ::core::include_bytes!($crate::__code!(@path "module.wasm")),
-                ::core::include_bytes!($crate::__code!(@path "compiled/plain.cwasm")),
-                ::core::include_bytes!($crate::__code!(@path "compiled/deadline.cwasm")),
+                ::core::include_bytes!($crate::__code!(@path "module.wasm" $($folder)?)),
+                ::core::include_bytes!($crate::__code!(@path "compiled/plain.cwasm" $($folder)?)),
+                ::core::include_bytes!($crate::__code!(@path "compiled/deadline.cwasm" $($folder)?)),
             )
         }
     };
-    (native $symbol:literal) => {{
+    (native $symbol:literal $(in $folder:literal)?) => {{
         #[cfg(all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64"))]
         let code = {
             unsafe extern "C" {
@@ -93,7 +97,7 @@ macro_rules! __code {
         };
         #[cfg(not(all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64")))]
         let code =
-            $crate::__private::Code::wasm(::core::include_bytes!($crate::__code!(@path "module.wasm")));
+            $crate::__private::Code::wasm(::core::include_bytes!($crate::__code!(@path "module.wasm" $($folder)?)));
         code
     }};
 }

@@ -1,6 +1,7 @@
 //! Runs the sandboxes that `wasmify build` generates.
 //!
-//! A program does not depend on this crate itself: a generated crate re-exports what is here.
+//! A generated crate re-exports what is here. A program depends on this crate itself only to
+//! sandbox its own Rust, which `wasmify init` sets up.
 //!
 //! - A [`Sandbox`] is one instance of a library, with memory of its own and [`Limits`].
 //! - A [`Buffer`] is owned and lives in that memory. A view of it, from [`Context::view`], is a
@@ -34,6 +35,7 @@ mod limits;
 mod memory;
 mod module;
 mod pool;
+mod rust;
 mod sandbox;
 mod state;
 #[cfg(feature = "cranelift")]
@@ -54,7 +56,10 @@ pub use memory::{Buffer, Field, Plain, Ptr, Span, Unaligned, Value, Void};
 #[cfg(feature = "tokio")]
 pub use pool::Lease;
 pub use pool::{Mpk, Pool, PoolOptions, PoolStats};
+pub use rust::{Counters, Shared, counters};
 pub use sandbox::{Library, Sandbox};
+#[cfg(feature = "macros")]
+pub use wasmify_macros::{sandbox, sandboxed};
 pub use wasmify_mpk::Budget;
 
 /// What only generated code and the `wasmify` tool call. It changes with them.
@@ -76,6 +81,10 @@ pub mod __private {
 
     pub mod drop_in {
         pub use crate::drop_in::private::*;
+    }
+
+    pub mod rust {
+        pub use crate::rust::*;
     }
 
     pub mod canonical {

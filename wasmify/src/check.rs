@@ -16,7 +16,7 @@ use crate::{console, project};
 /// Looks at the workspace with this root.
 type Check = fn(&Path, &Config, &mut Findings) -> Result<()>;
 
-const CHECKS: &[Check] = &[listed_sandboxes, crate::patch::check::run];
+const CHECKS: &[Check] = &[listed_sandboxes, crate::patch::check::run, crate::rust::init::check];
 
 #[derive(Default)]
 pub struct Findings {

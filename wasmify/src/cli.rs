@@ -29,6 +29,13 @@ pub enum Command {
     Patch(PatchArgs),
     /// Exit with 1 if anything that is meant to be sandboxed is not, or is stale
     Check,
+    /// Bring a cargo project in line with the Rust items and crates that its wasmify.toml names
+    Init,
+    /// List the `unsafe` code and the C of a cargo project, and what of it is or can be sandboxed
+    Audit(AuditArgs),
+    /// What the build script of a package with sandboxed items runs
+    #[command(hide = true)]
+    Script(ScriptArgs),
     /// Check the toolchain, and say how to get what is missing
     Doctor {
         /// Put pinned versions of the missing tools into wasmify's cache
@@ -38,6 +45,27 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+}
+
+#[derive(Args)]
+pub struct AuditArgs {
+    /// Add each possible entry to wasmify.toml, and keep those with which the project builds
+    #[arg(long)]
+    pub apply: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// A copy of RustSec's advisory database [default: cargo's advisory-db, if it is there]
+    #[arg(long, value_name = "DIR")]
+    pub advisories: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ScriptArgs {
+    pub out: PathBuf,
+    pub target: String,
+    /// As cargo spells them in the names of variables.
+    pub features: Vec<String>,
 }
 
 #[derive(Args)]

@@ -17,6 +17,7 @@ mod patch;
 mod project;
 mod record;
 mod rewrite;
+mod rust;
 mod source;
 mod spelling;
 mod toolchain;
@@ -47,6 +48,9 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Inspect { dir, json } => inspect::run(&dir, json).map(|()| ExitCode::SUCCESS),
         Command::Patch(args) => patch::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Audit(args) => rust::audit::run(&args).map(|()| ExitCode::SUCCESS),
+        Command::Init => rust::init::run().map(|()| ExitCode::SUCCESS),
+        Command::Script(args) => rust::script::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Check => check::run(),
         Command::Doctor { install, json } => doctor::run(install, json),
     }

@@ -1,6 +1,6 @@
 //! `wasmify build`: decides what to build and where it goes, and skips work that is done.
 
-mod compiled;
+pub mod compiled;
 mod drop_in;
 mod inputs;
 mod module;

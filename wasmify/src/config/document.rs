@@ -6,8 +6,6 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow};
 use serde::de::DeserializeOwned;
-use toml::Spanned;
-use toml::de::DeTable;
 
 use crate::spelling;
 
@@ -28,13 +26,6 @@ impl Document {
             format!("{name} is not UTF-8, which TOML requires; save it as such")
         })?;
         Ok(Document::new(&name, text))
-    }
-
-    /// The keys at the top level.
-    pub fn keys(&self) -> Result<Vec<Spanned<String>>> {
-        let table = DeTable::parse(&self.text).map_err(|error| self.explain(&error))?;
-        let keys = table.get_ref().keys();
-        Ok(keys.map(|key| Spanned::new(key.span(), key.get_ref().to_string())).collect())
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {

@@ -13,14 +13,13 @@ use wasmify_wit::recipe::Recipe;
 
 use crate::cli::Backend;
 use crate::console;
+use crate::rust::entries::{self, Table};
+use crate::rust::options::Options;
 use crate::source::{Spec, name};
 use document::Document;
 use patches::Patch;
 
 pub const FILE: &str = "wasmify.toml";
-
-/// Tables that name Rust items.
-const RESERVED: [&str; 4] = ["crates", "modules", "types", "functions"];
 
 const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
 
@@ -33,6 +32,8 @@ pub struct Config {
     pub sandboxes: Vec<Request>,
     /// By folded name.
     pub patches: BTreeMap<String, Patch>,
+    /// The Rust crates and items to sandbox.
+    pub rust: Vec<entries::Entry>,
     recipes: BTreeMap<String, Recipe>,
 }
 
@@ -55,6 +56,10 @@ struct Tables {
     patches: BTreeMap<String, Patch>,
     recipes: BTreeMap<Spanned<String>, Recipe>,
     sandboxes: BTreeMap<Spanned<String>, Entry>,
+    crates: BTreeMap<Spanned<String>, Options>,
+    modules: BTreeMap<Spanned<String>, Options>,
+    types: BTreeMap<Spanned<String>, Options>,
+    functions: BTreeMap<Spanned<String>, Options>,
 }
 
 #[derive(Default, Deserialize)]
@@ -92,14 +97,6 @@ impl Config {
     }
 
     fn parse(document: &Document, folder: &Path) -> Result<Config> {
-        if let Some(key) = document.keys()?.iter().find(|key| RESERVED.contains(&&**key.get_ref()))
-        {
-            let message = format!(
-                "`[{key}]` names Rust items, which this version of wasmify cannot sandbox; \
-                 list C libraries under `[sandboxes]`"
-            );
-            return Err(document.problem(key.span(), &message));
-        }
         let tables: Tables = document.parse()?;
         let mut config = Config {
             backend: tables.backend.unwrap_or_default(),
@@ -110,6 +107,16 @@ impl Config {
         for (key, recipe) in tables.recipes {
             if config.recipes.insert(name::fold(key.get_ref()), recipe).is_some() {
                 return Err(document.problem(key.span(), &format!("a second recipe for `{key}`")));
+            }
+        }
+        let kinds = [Table::Crates, Table::Modules, Table::Types, Table::Functions];
+        let lists = [tables.crates, tables.modules, tables.types, tables.functions];
+        for (table, list) in kinds.into_iter().zip(lists) {
+            for (key, options) in list {
+                if let Some(problem) = options.problem() {
+                    return Err(document.problem(key.span(), &problem));
+                }
+                config.rust.push(entries::Entry { table, key: key.into_inner(), options });
             }
         }
         for (key, entry) in tables.sandboxes {
@@ -216,7 +223,8 @@ mod tests {
     #[test]
     fn entries_that_cannot_be_built_are_refused() {
         for (text, expected) in [
-            ("\n[crates]\na = {}", "2:2: `[crates]` names Rust items"),
+            ("[crates]\na = { transiet = true }", "nearest valid key is `transient`"),
+            ("[functions]\na = { types = ['u8) evil('] }", "2:1: `u8) evil(` is not a Rust type"),
             ("[sandboxes.a]\npath = 'a'\nversion = '1.0.0'", "takes no `crate` or `version`"),
             ("[sandboxes.a]\nversion = '1'", "an exact version"),
             ("[sandboxes.'../a']", "not a crate name"),

@@ -87,6 +87,7 @@ pub struct Def {
     pub kind: DefKind,
 }
 
+#[allow(clippy::large_enum_variant, reason = "most of them hold a syntax tree")]
 pub enum DefKind {
     /// A union has `true`.
     Struct(syn::ItemStruct, bool),

@@ -104,7 +104,7 @@ impl Output {
 }
 
 /// Keeps `cargo fmt --all` and git's line endings from changing files, which would pass for edits.
-fn housekeeping() -> Files {
+pub fn housekeeping() -> Files {
     [("rustfmt.toml", "disable_all_formatting = true"), (".gitattributes", "* -text")]
         .map(|(name, line)| (name.to_owned(), format!("{HEADER}{line}\n").into_bytes()))
         .into()

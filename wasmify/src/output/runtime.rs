@@ -15,7 +15,7 @@ use crate::{config, console, digest};
 
 pub const FOLDER: &str = ".runtime";
 
-const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
+pub const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
 
 /// How deep under a project's root a copy is looked for.
 const SEARCH_DEPTH: usize = 5;

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cargo_metadata::{Metadata, Node, Package, PackageId};
+use cargo_metadata::{Metadata, Node, NodeDep, Package, PackageId};
 
 use crate::source::name;
 use crate::workspace::cargo;
@@ -108,6 +108,12 @@ impl Project {
     pub fn features(&self, package: &Package) -> Vec<String> {
         let features = self.node(&package.id).into_iter().flat_map(|node| &node.features);
         features.map(ToString::to_string).collect()
+    }
+
+    /// A package's direct dependencies, each with the name that its code has for it.
+    pub fn direct(&self, package: &Package) -> Vec<(&NodeDep, &Package)> {
+        let direct = self.node(&package.id).into_iter().flat_map(|node| &node.deps);
+        direct.filter_map(|it| Some((it, self.packages().find(|p| p.id == it.pkg)?))).collect()
     }
 
     /// The packages that depend directly on this one. A pin does not count.

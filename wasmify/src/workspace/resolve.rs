@@ -104,22 +104,7 @@ impl Workspace {
         let mut dependencies: Table = own.parse()?;
         dependencies.insert("source".into(), line.into());
 
-        let mut manifest = toml::toml! {
-            dependencies = dependencies
-            [package]
-            name = "wasmify-guest"
-            version = "0.0.0"
-            edition = "2024"
-            [lib]
-            name = "wasmify_guest"
-            crate-type = ["cdylib"]
-            [profile.release]
-            lto = true
-            codegen-units = 1
-            panic = "abort"
-            strip = "debuginfo"
-            [workspace]
-        };
+        let mut manifest = guest_manifest(dependencies);
         if let Some(path) = patch.map(text).transpose()? {
             manifest.extend(toml::toml! {
                 [patch.crates-io.source]
@@ -128,6 +113,26 @@ impl Workspace {
             });
         }
         Ok(manifest)
+    }
+}
+
+/// The manifest of the crate that becomes the module.
+pub fn guest_manifest(dependencies: Table) -> Table {
+    toml::toml! {
+        dependencies = dependencies
+        [package]
+        name = "wasmify-guest"
+        version = "0.0.0"
+        edition = "2024"
+        [lib]
+        name = "wasmify_guest"
+        crate-type = ["cdylib"]
+        [profile.release]
+        lto = true
+        codegen-units = 1
+        panic = "abort"
+        strip = "debuginfo"
+        [workspace]
     }
 }
 

@@ -1,0 +1,239 @@
+//! One call of a sandboxed Rust function, in the steps that a stub takes.
+
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+
+use super::domain::Entry;
+use super::failure::fault_of;
+use super::keeper::{Keeper, Lender};
+use super::writer::{Message, Sent};
+use super::{Domain, Lift, Lower, Opaque, Reader, Writer};
+use crate::call::{self, Arguments};
+use crate::{Context, Error, ErrorKind, Fault, FaultKind, FnPtr, Ptr, Result};
+
+/// A request of the guest's with this bit is for a function of another sandbox, and not a closure.
+const RELAY: u32 = 1 << 31;
+
+/// What the guest calls for either: the request, and the address and the length of its message.
+type Dispatcher = FnPtr<(u32, u32, u32), u64>;
+
+/// A call whose result may borrow for `'a`.
+pub struct Call<'a> {
+    message: Message,
+    lender: Lender<'a>,
+    refused: Cell<Option<String>>,
+    /// Whether the message is another sandbox's, which the guest must not trust.
+    relayed: bool,
+    entry: Entry,
+}
+
+/// The guest's call of a closure.
+pub struct Callback<'c> {
+    cx: &'c mut Context,
+    domain: &'static Domain,
+    request: u64,
+    reply: Message,
+}
+
+impl Domain {
+    /// Starts a call.
+    #[inline]
+    pub fn call<'a>(&'static self) -> Result<Call<'a>> {
+        let (entry, lender, refused) = (self.enter()?, Lender::default(), Cell::new(None));
+        Ok(Call { message: Message::new(), lender, refused, relayed: false, entry })
+    }
+
+    /// The whole call of a function that takes and returns only numbers.
+    #[inline(always)]
+    pub fn call_flat<A: Arguments, R: super::Bits>(
+        &'static self,
+        export: u32,
+        args: A,
+    ) -> Result<R> {
+        let mut entry = self.enter()?;
+        let bits = call::call(entry.cx(), export, args)?;
+        R::from_bits(bits).map_err(|error| entry.cx().state_mut().corrupt(complaint(&error)))
+    }
+}
+
+impl<'a> Call<'a> {
+    #[inline]
+    fn writer<'b>(&mut self) -> Writer<'_, 'b> {
+        let domain = self.entry.domain;
+        self.message.writer(self.entry.cx(), domain, None)
+    }
+
+    #[inline]
+    fn lending(&mut self) -> Writer<'_, 'a> {
+        let domain = self.entry.domain;
+        self.message.writer(self.entry.cx(), domain, Some(&mut self.lender))
+    }
+
+    /// Passes an argument by value, or what a `&mut` argument holds.
+    #[inline]
+    pub fn put<S, T: Lower<S> + ?Sized>(&mut self, value: &T) -> Result<()> {
+        value.lower(&mut self.writer())
+    }
+
+    /// Passes a reference that the result may borrow from.
+    pub fn lend<S, T: Lower<S> + ?Sized>(&mut self, value: &'a T) -> Result<()> {
+        self.lending().borrowed(|to| value.lower(to))
+    }
+
+    /// Passes a `&mut` of a handle, and gives the address of its value.
+    pub fn put_mut<'h>(&mut self, value: &mut impl Opaque<'h>) -> Result<u32> {
+        let address = value.handle().address();
+        self.writer().borrowed(|to| value.handle_mut().lower_mut(to)).map(|()| address)
+    }
+
+    /// Passes a `&mut` of a handle that the result may borrow from.
+    pub fn lend_mut<'h: 'a>(&mut self, value: &'a mut impl Opaque<'h>) -> Result<()> {
+        self.lending().borrowed(|to| value.handle_mut().lower_mut(to))
+    }
+
+    /// Lets the result borrow from whatever a handle borrows from.
+    pub fn inherit<'h: 'a>(&mut self, value: &impl Opaque<'h>) {
+        let handle: &super::Handle<'a> = value.handle();
+        handle.bequeath(&mut self.lender);
+    }
+
+    /// Runs a function that takes no closures.
+    #[inline]
+    pub fn run(&mut self, export: u32) -> Result<Reader<'_, 'a>> {
+        let reply = self.exchange(export)?;
+        self.reader(reply)
+    }
+
+    /// Runs a function. `closures` gets the position of each one that the guest calls.
+    pub fn run_with(
+        &mut self,
+        export: u32,
+        closures: &mut dyn FnMut(u32, &mut Callback<'_>) -> Result<()>,
+    ) -> Result<Reader<'_, 'a>> {
+        let reply = self.exchange_with(export, closures)?;
+        self.reader(reply)
+    }
+
+    #[inline]
+    fn reader(&mut self, reply: u64) -> Result<Reader<'_, 'a>> {
+        let (domain, lender) = (self.entry.domain, std::mem::take(&mut self.lender));
+        Reader::new(self.entry.cx(), domain, reply, lender, &self.refused)
+    }
+
+    fn exchange(&mut self, export: u32) -> Result<u64> {
+        let domain = self.entry.domain;
+        if !domain.settings.callees.is_empty() {
+            return self.exchange_with(export, &mut |_, _| Err(no_closure()));
+        }
+        let sent = self.message.send(self.entry.cx(), domain)?;
+        call::call(self.entry.cx(), export, (sent.address, sent.len, 0u32, u32::from(self.relayed)))
+    }
+
+    fn exchange_with(
+        &mut self,
+        export: u32,
+        closures: &mut dyn FnMut(u32, &mut Callback<'_>) -> Result<()>,
+    ) -> Result<u64> {
+        let (domain, message, relayed) = (self.entry.domain, &mut self.message, self.relayed);
+        // The guest reads a reply before it makes its next request.
+        let mut last_reply: Option<Sent> = None;
+        let dispatch = |cx: &mut Context, (which, address, len): (u32, u32, u32)| {
+            let request = u64::from(len) << 32 | u64::from(address);
+            let mut callback = Callback { cx, domain, request, reply: Message::new() };
+            match which & RELAY {
+                0 => closures(which, &mut callback)?,
+                _ => callback.relay(which & !RELAY)?,
+            }
+            let sent = last_reply.insert(callback.reply.send(callback.cx, domain)?);
+            Ok(u64::from(sent.len) << 32 | u64::from(sent.address))
+        };
+        call::scoped(self.entry.cx(), dispatch, |cx, host: Dispatcher| {
+            let sent = message.send(cx, domain)?;
+            call::call(cx, export, (sent.address, sent.len, host, u32::from(relayed)))
+        })
+    }
+}
+
+impl Drop for Call<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(complaint) = self.refused.take() {
+            self.entry.cx().state_mut().corrupt(complaint);
+        }
+    }
+}
+
+impl Callback<'_> {
+    /// Reads the closure's arguments. `keeper` owns the copies of those that borrow.
+    pub fn arguments<'k, S, A: Lift<'k, S>>(&mut self, keeper: &'k Keeper) -> Result<A> {
+        let (mut lender, refused) = (Lender::default(), Cell::new(None));
+        lender.add_keeper(keeper);
+        Reader::new(self.cx, self.domain, self.request, lender, &refused)?.get()
+    }
+
+    /// Runs the closure, which may call the sandbox, and writes its result.
+    pub fn answer<S, R: Lower<S>>(&mut self, closure: impl FnOnce() -> R) -> Result<()> {
+        let domain = self.domain;
+        let closure =
+            || if domain.settings.transient { closure() } else { domain.lock.away(closure) };
+        // SAFETY: a `Callback` has the context of a callback under its domain's entry.
+        let result = unsafe { domain.lend(self.cx, closure) };
+        result.lower(&mut self.reply.writer(self.cx, domain, None))
+    }
+
+    /// Passes a message on to another sandbox, which validates it, and its reply or fault back.
+    fn relay(&mut self, export: u32) -> Result<()> {
+        let domain = self.domain;
+        let callee = domain.settings.callees.iter().find(|(allowed, _)| *allowed == export);
+        let callee =
+            callee.and_then(|(_, index)| domain.siblings.get(*index)).ok_or_else(|| {
+                Fault::new(
+                    FaultKind::BadCall,
+                    "the guest called a function that its code does not name",
+                )
+            })?;
+        let request = message_at(self.cx, self.request)?.to_vec();
+        let forward = || {
+            let mut call = callee.call()?;
+            call.message.bytes.extend(request);
+            call.relayed = true;
+            let reply = call.exchange(export)?;
+            let reply = message_at(call.entry.cx(), reply).map(<[u8]>::to_vec);
+            reply.map_err(|error| blame(error, &call.refused))
+        };
+        // SAFETY: a `Callback` has the context of a callback under its domain's entry.
+        match unsafe { domain.lend(self.cx, forward) } {
+            Ok(reply) => self.reply.bytes.extend([&[0][..], &reply].concat()),
+            Err(error) => {
+                let mut to = self.reply.writer(self.cx, domain, None);
+                to.temporary::<(), _>(Err::<(), _>(fault_of(error)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn message_at(cx: &Context, message: u64) -> Result<&[u8]> {
+    cx.view(Ptr::<u8>::from_address(message as u32).span((message >> 32) as usize))
+}
+
+/// The error for a closure that the call does not have, or no longer has.
+#[cold]
+pub fn no_closure() -> Error {
+    Fault::new(FaultKind::BadCall, "the guest called a closure that it has not been given").into()
+}
+
+/// Turns invalid data into a fault, and notes that the instance is to end.
+#[cold]
+pub(super) fn blame(error: Error, refused: &Cell<Option<String>>) -> Error {
+    if error.kind() != ErrorKind::Invalid {
+        return error;
+    }
+    refused.set(Some(complaint(&error)));
+    Fault::new(FaultKind::Corrupt, complaint(&error)).into()
+}
+
+fn complaint(error: &Error) -> String {
+    format!("the guest gave a bad value: {error}")
+}

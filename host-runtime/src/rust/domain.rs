@@ -1,0 +1,231 @@
+//! A named sandbox of a crate: its instance, and who may use that when.
+
+#![allow(unsafe_code)]
+
+use std::cell::{Cell, UnsafeCell};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Once, OnceLock};
+use std::time::Duration;
+
+use super::counters;
+use super::keeper::Keeper;
+use super::lock::{Held, Lock, count};
+use crate::builder::builder;
+use crate::module::Module;
+use crate::{Builder, Context, Error, Limits, Pool, Result, Sandbox, call};
+
+/// The exports of every Rust guest. They are numbered before its functions.
+pub const EXPORTS: [&str; 3] = ["wasmify:rust#inbox", "wasmify:rust#drop", "wasmify:rust#restore"];
+const INBOX: u32 = 0;
+pub(super) const DROP: u32 = 1;
+pub(super) const RESTORE: u32 = 2;
+
+/// The most transient calls of one sandbox that run at once.
+const TRANSIENT_CALLS: usize = 256;
+
+/// What the user has said about a sandbox.
+pub struct Settings {
+    /// For counters and messages.
+    pub name: &'static str,
+    /// Whether each call has a fresh instance.
+    pub transient: bool,
+    /// The memory limit, if not the default.
+    pub memory_mib: Option<usize>,
+    /// The deadline of each call.
+    pub deadline_ms: Option<u64>,
+    /// The exports that it may call in other sandboxes, and the position of each one's sandbox.
+    pub callees: &'static [(u32, usize)],
+}
+
+/// One sandbox.
+pub struct Domain {
+    pub(super) settings: Settings,
+    pub(super) siblings: &'static [Domain],
+    module: &'static Module,
+    /// Sandboxes that call each other in a circle have the same one, so no order of calls blocks.
+    pub(super) lock: &'static Lock,
+    /// The context that the lock's holder may enter: an idle instance's, or that of a closure
+    /// which is running. There is none while the runtime itself has one.
+    available: Cell<Option<NonNull<Context>>>,
+    resident: UnsafeCell<Option<Sandbox<Context>>>,
+    pool: OnceLock<Pool<Context>>,
+    /// Where short messages go. It is a static of the guest's, so every instance has it there.
+    pub(super) inbox: AtomicU32,
+    /// Holds the copies of results that borrow from nothing.
+    pub(super) statics: OnceLock<Keeper>,
+    pub(super) calls: AtomicU64,
+    pub(super) faults: AtomicU64,
+    pub(super) instances: AtomicU64,
+    listed: Once,
+}
+
+// SAFETY: only the lock's holder touches `available` and `resident`, and a `Sandbox` is `Send`.
+unsafe impl Sync for Domain {}
+
+/// The use of an instance.
+pub(super) struct Entry {
+    pub domain: &'static Domain,
+    cx: NonNull<Context>,
+    /// The instance of a transient call, which `cx` points into.
+    fresh: Option<NonNull<Sandbox<Context>>>,
+    _held: Option<Held>,
+}
+
+impl Domain {
+    /// A sandbox that starts at its first call. It is one of `siblings`.
+    pub const fn new(
+        settings: Settings,
+        module: &'static Module,
+        lock: &'static Lock,
+        siblings: &'static [Domain],
+    ) -> Self {
+        Self {
+            settings,
+            siblings,
+            module,
+            lock,
+            available: Cell::new(None),
+            resident: UnsafeCell::new(None),
+            pool: OnceLock::new(),
+            inbox: AtomicU32::new(0),
+            statics: OnceLock::new(),
+            calls: AtomicU64::new(0),
+            faults: AtomicU64::new(0),
+            instances: AtomicU64::new(0),
+            listed: Once::new(),
+        }
+    }
+
+    /// Enters the instance for a call, which is counted.
+    #[inline(always)]
+    pub(super) fn enter(&'static self) -> Result<Entry> {
+        if self.settings.transient {
+            return self.enter_fresh();
+        }
+        let entry = self.visit()?;
+        count(&self.calls);
+        Ok(entry)
+    }
+
+    /// Enters the instance of a sandbox that is not transient.
+    #[inline(always)]
+    pub(super) fn visit(&'static self) -> Result<Entry> {
+        let held = self.lock.acquire()?;
+        let cx = match self.available.take() {
+            Some(cx) => cx,
+            None => self.start()?,
+        };
+        Ok(Entry { domain: self, cx, fresh: None, _held: Some(held) })
+    }
+
+    /// The caller has the lock.
+    #[cold]
+    fn start(&'static self) -> Result<NonNull<Context>> {
+        // SAFETY: the caller has the lock. An entry further up points into the instance's own
+        // allocation, and not into this cell.
+        if unsafe { (*self.resident.get()).is_some() } {
+            return Err(Error::invalid(
+                "the sandbox was called while one of its views or messages was in use",
+            ));
+        }
+        let mut sandbox = self.builder().start()?;
+        self.started(&mut sandbox)?;
+        // SAFETY: as above, and there is no instance that an entry could point into.
+        Ok(NonNull::from(&mut **unsafe { &mut *self.resident.get() }.insert(sandbox)))
+    }
+
+    #[inline(never)]
+    fn enter_fresh(&'static self) -> Result<Entry> {
+        let pool = match self.pool.get() {
+            Some(pool) => pool,
+            None => {
+                let pool = self.builder().pool(TRANSIENT_CALLS)?;
+                self.pool.get_or_init(|| pool)
+            }
+        };
+        // Waiting for a slot could be waiting for a call further up this very stack.
+        let mut sandbox = pool.try_get().or_else(|_| self.builder().start())?;
+        self.started(&mut sandbox)?;
+        self.calls.fetch_add(1, Ordering::Relaxed);
+        let mut fresh = NonNull::from(Box::leak(Box::new(sandbox)));
+        // SAFETY: the box has just been made.
+        let cx = NonNull::from(&mut **unsafe { fresh.as_mut() });
+        Ok(Entry { domain: self, cx, fresh: Some(fresh), _held: None })
+    }
+
+    fn builder(&self) -> Builder<Context> {
+        let mut limits = Limits::new();
+        if let Some(mib) = self.settings.memory_mib {
+            limits = limits.memory(mib.saturating_mul(1 << 20));
+        }
+        if let Some(milliseconds) = self.settings.deadline_ms {
+            limits = limits.deadline(Duration::from_millis(milliseconds));
+        }
+        builder(self.module).limits(limits)
+    }
+
+    fn started(&'static self, cx: &mut Context) -> Result<()> {
+        self.listed.call_once(|| counters::list(self));
+        self.instances.fetch_add(1, Ordering::Relaxed);
+        if self.inbox.load(Ordering::Relaxed) == 0 {
+            self.inbox.store(call::call(cx, INBOX, ())?, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Runs the user's code in the midst of a call, and lets it call this sandbox through `cx`.
+    ///
+    /// # Safety
+    ///
+    /// `cx` must be that of a callback under an entry of this domain.
+    pub(super) unsafe fn lend<R>(&self, cx: &mut Context, code: impl FnOnce() -> R) -> R {
+        struct Reclaim<'a>(&'a Domain);
+        impl Drop for Reclaim<'_> {
+            fn drop(&mut self) {
+                self.0.available.set(None);
+            }
+        }
+
+        if self.settings.transient {
+            return code();
+        }
+        self.available.set(Some(NonNull::from(cx)));
+        let _reclaim = Reclaim(self);
+        code()
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn cx(&mut self) -> &mut Context {
+        // SAFETY: this has taken the pointer out of `available`, or owns the instance. Whoever put
+        // it there does not use it until this is dropped.
+        unsafe { self.cx.as_mut() }
+    }
+
+    #[inline(never)]
+    fn leave_with_care(&mut self) {
+        let (domain, state) = (self.domain, self.cx().state());
+        let (faulted, outermost) = (state.fault.is_some(), state.entry.is_none());
+        domain.faults.fetch_add(u64::from(faulted && outermost), Ordering::Relaxed);
+        match self.fresh {
+            // SAFETY: `enter_fresh` has leaked this box, and `cx` is not used again.
+            Some(fresh) => drop(unsafe { Box::from_raw(fresh.as_ptr()) }),
+            // SAFETY: this has the lock, and with no call running there is no other entry.
+            None if outermost => drop(unsafe { (*domain.resident.get()).take() }),
+            None => domain.available.set(Some(self.cx)),
+        }
+    }
+}
+
+impl Drop for Entry {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.fresh.is_some() || self.cx().state().fault.is_some() {
+            self.leave_with_care();
+        } else {
+            self.domain.available.set(Some(self.cx));
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Where the results that borrow get their lifetimes from.
+//!
+//! The host never has a lasting reference into the guest. A borrowed result is either a part of
+//! one of the call's own arguments, or a copy that a [`Keeper`] owns: that of the handle which the
+//! result borrows from. A [`Lender<'a>`] lists what is known to live for `'a`.
+
+#![allow(unsafe_code)]
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Lower, Writer};
+use crate::memory::Owner;
+use crate::{Error, Result};
+
+/// A region of at most this many bytes is searched for a result that the guest has from a copy.
+const SEARCHED: usize = 256;
+/// What a copy costs beside its bytes.
+const OVERHEAD: usize = 128;
+
+/// A type whose copies a handle can keep, on whatever thread it is.
+pub trait Keepable: Send + Sync {}
+
+impl<T: Send + Sync> Keepable for T {}
+
+/// A [`Lender`] without its lifetime, which is then kept by whatever holds this.
+#[derive(Clone, Default)]
+pub(super) struct Sources {
+    /// Bytes of the host's, and the address of the guest's copy.
+    regions: Vec<(NonNull<[u8]>, u32)>,
+    keeper: Option<NonNull<Keeper>>,
+    /// Whether the keeper's handle is borrowed mutably.
+    exclusive: bool,
+}
+
+// SAFETY: the pointers stand for shared references to bytes and to a `Keeper`, which is `Sync`.
+unsafe impl Send for Sources {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Sources {}
+
+/// What a result may borrow from, all of which lives for `'a`.
+#[derive(Clone, Default)]
+pub struct Lender<'a>(Sources, PhantomData<fn(&'a ()) -> &'a ()>);
+
+/// Owns copies of borrowed results.
+#[derive(Default)]
+pub struct Keeper {
+    /// What its handle borrows from, which lives for as long as the keeper can be reached.
+    sources: Sources,
+    contents: Mutex<Contents>,
+}
+
+#[derive(Default)]
+struct Contents {
+    copies: HashMap<(TypeId, Owner), Copies>,
+    loans: Vec<Loan>,
+    size: usize,
+}
+
+/// By their message, so that asking for the same thing again takes no more room.
+type Copies = HashMap<Box<[u8]>, Owned>;
+
+/// A box whose type and lifetimes are forgotten. Its drop reads nothing that the value borrows,
+/// since no type that crosses by value has a `Drop` of its own that could.
+struct Owned(NonNull<dyn Send + Sync>);
+
+/// The copy behind a `&mut` result, which has yet to go back to its place in the guest.
+pub(super) struct Loan {
+    /// The place and the guest's function that fills it.
+    pub place: [u8; 8],
+    value: Owned,
+    lower: unsafe fn(NonNull<()>, &mut Writer<'_, '_>) -> Result<()>,
+}
+
+// SAFETY: it owns a value that is `Send`.
+unsafe impl Send for Owned {}
+
+impl Owned {
+    fn new<'a, T: Send + Sync + 'a>(value: T) -> Self {
+        let value: NonNull<dyn Send + Sync + 'a> = NonNull::from(Box::leak(Box::new(value)));
+        // SAFETY: only the lifetime changes, and the value is used as a `T` only within that.
+        Self(unsafe { std::mem::transmute::<NonNull<dyn Send + Sync + 'a>, NonNull<_>>(value) })
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: `new` has leaked the box.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+impl Loan {
+    pub fn lower(&self, to: &mut Writer<'_, '_>) -> Result<()> {
+        // SAFETY: the function is for the value's type, and `take_loans` has ended the borrow.
+        unsafe { (self.lower)(self.value.0.cast(), to) }
+    }
+}
+
+impl<'a> Lender<'a> {
+    pub(super) fn add_region(&mut self, bytes: &'a [u8], address: u32) {
+        self.0.regions.push((NonNull::from(bytes), address));
+    }
+
+    pub(super) fn add_keeper(&mut self, keeper: &'a Keeper) {
+        self.0.regions.extend(&keeper.sources.regions);
+        self.0.keeper.get_or_insert(NonNull::from(keeper));
+    }
+
+    /// # Safety
+    ///
+    /// The keeper's handle must be borrowed mutably for `'a`.
+    pub(super) unsafe fn add_exclusive(&mut self, keeper: &'a Keeper) {
+        self.0.exclusive |= self.0.keeper.is_none();
+        self.add_keeper(keeper);
+    }
+
+    /// Adds what the keeper's handle borrows from.
+    ///
+    /// # Safety
+    ///
+    /// That must live for `'a`.
+    pub(super) unsafe fn add_sources_of(&mut self, keeper: &Keeper) {
+        self.0.regions.extend(&keeper.sources.regions);
+        if self.0.keeper.is_none() {
+            (self.0.keeper, self.0.exclusive) = (keeper.sources.keeper, keeper.sources.exclusive);
+        }
+    }
+
+    /// The keeper for a new handle that borrows for `'a`.
+    pub(super) fn new_keeper(&self) -> Keeper {
+        Keeper { sources: self.0.clone(), contents: Mutex::default() }
+    }
+
+    pub(super) fn keeper(&self) -> Option<&'a Keeper> {
+        // SAFETY: it was added as a reference that lives for `'a`.
+        self.0.keeper.map(|keeper| unsafe { keeper.as_ref() })
+    }
+
+    /// The part of an argument that equals `bytes`, which the guest has at `address`.
+    pub(super) fn find(&self, bytes: &[u8], address: u32) -> Option<&'a [u8]> {
+        // SAFETY: each was added as a reference that lives for `'a`.
+        let mut regions = self.0.regions.iter().map(|(at, start)| (unsafe { at.as_ref() }, *start));
+        let in_place = regions.clone().find_map(|(region, start)| {
+            let part = region.get(address.checked_sub(start)? as usize..)?.get(..bytes.len())?;
+            (part == bytes).then_some(part)
+        });
+        in_place.or_else(|| {
+            regions.find_map(|(region, _)| match bytes.len() {
+                0 => Some(&region[..0]),
+                len if region.len() <= SEARCHED => region.windows(len).find(|part| *part == bytes),
+                _ => None,
+            })
+        })
+    }
+
+    /// Keeps the copy behind a `&mut` result until its handle is used again.
+    pub(super) fn loan<S, T>(&self, place: [u8; 8], value: T) -> Result<&'a mut T>
+    where
+        T: Lower<S> + Send + Sync + 'a,
+    {
+        let keeper = self.keeper().filter(|_| self.0.exclusive).ok_or_else(|| {
+            Error::invalid("a `&mut` result must borrow from a handle that is passed as `&mut`")
+        })?;
+        let lower = |value: NonNull<()>, to: &mut Writer<'_, '_>| {
+            // SAFETY: `Loan::lower` passes this value, which nothing else uses any more.
+            unsafe { value.cast::<T>().as_ref() }.lower(&mut to.briefly())
+        };
+        let value = Owned::new(value);
+        let mut copy = value.0.cast::<T>();
+        keeper.lock().loans.push(Loan { place, value, lower });
+        // SAFETY: the handle is borrowed mutably for `'a`, and only through it is a loan taken out.
+        Ok(unsafe { copy.as_mut() })
+    }
+}
+
+impl Keeper {
+    fn lock(&self) -> MutexGuard<'_, Contents> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn size_of_sources(&self) -> usize {
+        size_of_val(&*self.sources.regions)
+    }
+
+    /// The copy of the value that `message` stands for. `make` gets a lender that lasts as long as
+    /// this keeper, since a later call may be given the same copy.
+    pub(super) fn keep<'a, T: Send + Sync + 'a>(
+        &'a self,
+        (owner, message): (Owner, &[u8]),
+        limit: usize,
+        make: impl FnOnce(Lender<'a>) -> Result<(T, usize)>,
+    ) -> Result<&'a T> {
+        let kind = (typeid::of::<T>(), owner);
+        let known = self.lock().copies.get(&kind).and_then(|it| Some(it.get(message)?.0));
+        let copy = match known {
+            Some(copy) => copy,
+            None => {
+                let mut lender = Lender::default();
+                lender.add_keeper(self);
+                let (value, size) = make(lender)?;
+                let (value, mut contents) = (Owned::new(value), self.lock());
+                let size = contents.size.saturating_add(size).saturating_add(OVERHEAD);
+                if size > limit {
+                    return Err(Error::limit(format_args!(
+                        "the copies of borrowed results exceed the memory limit of {limit} bytes"
+                    )));
+                }
+                contents.size = size;
+                contents.copies.entry(kind).or_default().entry(message.into()).or_insert(value).0
+            }
+        };
+        // SAFETY: the key has the type, and only `clear`, which ends `'a`, takes a copy out.
+        Ok(unsafe { copy.cast::<T>().as_ref() })
+    }
+
+    /// # Safety
+    ///
+    /// The caller must have the handle, and not a result that borrows from it.
+    pub(super) unsafe fn take_loans(&self) -> Vec<Loan> {
+        std::mem::take(&mut self.lock().loans)
+    }
+
+    /// Drops the copies.
+    ///
+    /// # Safety
+    ///
+    /// The caller must have the handle mutably.
+    pub(super) unsafe fn clear(&self) {
+        drop(std::mem::take(&mut *self.lock()));
+    }
+}

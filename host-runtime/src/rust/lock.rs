@@ -1,0 +1,124 @@
+//! The lock that gives a sandbox to one thread at a time.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result};
+
+/// How long a caller waits for a holder that is in one closure or view, which may be waiting for
+/// that caller in turn.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A release is a plain store, so it can miss a waiter that has just come. That one looks again.
+const POLL: Duration = Duration::from_micros(500);
+const SPINS: usize = 200;
+
+/// A lock that its holder may take again.
+#[derive(Default)]
+pub struct Lock {
+    /// The holder's thread, or 0.
+    holder: AtomicUsize,
+    /// Names the stay, while the holder runs the user's code, and is 0 otherwise.
+    away: AtomicU64,
+    stays: AtomicU64,
+    waiters: AtomicUsize,
+    room: Mutex<()>,
+    released: Condvar,
+}
+
+/// Holds the lock, unless an outer call of this thread does.
+pub(super) struct Held(Option<&'static Lock>);
+
+impl Lock {
+    /// A free lock.
+    pub const fn new() -> Self {
+        Self {
+            holder: AtomicUsize::new(0),
+            away: AtomicU64::new(0),
+            stays: AtomicU64::new(0),
+            waiters: AtomicUsize::new(0),
+            room: Mutex::new(()),
+            released: Condvar::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn acquire(&'static self) -> Result<Held> {
+        thread_local!(static THREAD: u8 = const { 0 });
+        let thread = THREAD.with(|marker| std::ptr::from_ref(marker).addr());
+        match self.take(thread) {
+            Ok(_) => Ok(Held(Some(self))),
+            Err(holder) if holder == thread => Ok(Held(None)),
+            Err(_) => self.wait(thread).map(|()| Held(Some(self))),
+        }
+    }
+
+    #[inline(always)]
+    fn take(&self, thread: usize) -> Result<usize, usize> {
+        self.holder.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed)
+    }
+
+    #[cold]
+    fn wait(&self, thread: usize) -> Result<()> {
+        for _ in 0..SPINS {
+            if self.holder.load(Ordering::Relaxed) == 0 && self.take(thread).is_ok() {
+                return Ok(());
+            }
+            std::hint::spin_loop();
+        }
+        self.waiters.fetch_add(1, Ordering::SeqCst);
+        let mut room = self.room.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = (0, Instant::now());
+        let outcome = loop {
+            if self.take(thread).is_ok() {
+                break Ok(());
+            }
+            let stay = self.away.load(Ordering::Relaxed);
+            if stay != seen.0 {
+                seen = (stay, Instant::now());
+            } else if stay != 0 && seen.1.elapsed() > PATIENCE {
+                break Err(Error::invalid(format_args!(
+                    "the sandbox is busy: another thread has been in one of its closures or views \
+                     for {PATIENCE:?}, and may be waiting for this one"
+                )));
+            }
+            room = self.released.wait_timeout(room, POLL).unwrap_or_else(PoisonError::into_inner).0;
+        };
+        self.waiters.fetch_sub(1, Ordering::Relaxed);
+        outcome
+    }
+
+    /// Runs the user's code on behalf of the holder.
+    pub(super) fn away<R>(&self, code: impl FnOnce() -> R) -> R {
+        struct Back<'a>(&'a AtomicU64, u64);
+        impl Drop for Back<'_> {
+            fn drop(&mut self) {
+                self.0.store(self.1, Ordering::Relaxed);
+            }
+        }
+
+        let _back = Back(&self.away, self.away.load(Ordering::Relaxed));
+        self.away.store(count(&self.stays), Ordering::Relaxed);
+        code()
+    }
+}
+
+/// Adds one to a counter that only a lock's holder writes.
+#[inline(always)]
+pub(super) fn count(counter: &AtomicU64) -> u64 {
+    let next = counter.load(Ordering::Relaxed).wrapping_add(1);
+    counter.store(next, Ordering::Relaxed);
+    next
+}
+
+impl Drop for Held {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(lock) = self.0 {
+            lock.holder.store(0, Ordering::Release);
+            if lock.waiters.load(Ordering::Relaxed) != 0 {
+                lock.released.notify_one();
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Calls of sandboxed Rust items: what the stubs of `#[sandbox]` and of proxies are made of.
+//!
+//! Both sides are Rust and come from one source, so a call is one message each way, in the format
+//! of [`wire`]. The tool's `guest/rust/` is the other side.
+
+mod call;
+mod counters;
+mod domain;
+mod failure;
+mod format;
+mod generic;
+mod handle;
+mod keeper;
+mod lock;
+mod reader;
+mod shared;
+mod wire;
+mod writer;
+
+pub use std::{self, marker::PhantomData, option::Option, result::Result::*, vec::Vec};
+
+pub use call::{Call, Callback, no_closure};
+pub use counters::{Counters, counters};
+pub use domain::{Domain, EXPORTS, Settings};
+pub use failure::{Failed, attempt, deliveries};
+pub use format::{Flags, Hashed, flags, formatted, write_formatted};
+pub use generic::{cast, no_instance, same};
+pub use handle::{Handle, Opaque};
+pub use keeper::{Keepable, Keeper};
+pub use lock::Lock;
+pub use reader::Reader;
+pub use shared::Shared;
+pub use wire::{Bits, Lift, Lower, lower_temporary, malformed};
+pub use writer::Writer;
+
+pub use crate::Result;
+pub use crate::module::Module;
+
+/// Defines the sandboxes of a crate under a symbol, or finds one of them there. A macro on an item
+/// has no other way to reach what another has made. It holds `unsafe` that the crate may forbid.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __sandboxes {
+    (find $symbol:literal [$index:literal of $count:literal]) => {{
+        unsafe extern "Rust" {
+            #[link_name = $symbol]
+            safe static SANDBOXES: [$crate::__private::rust::Domain; $count];
+        }
+        &SANDBOXES[$index]
+    }};
+    (link $library:literal) => {
+        #[cfg(all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64"))]
+        #[link(name = $library, kind = "static")]
+        unsafe extern "C" {}
+    };
+    (define $symbol:literal $code:expr, $exports:expr, $count:literal, $($lock:literal $settings:expr),*) => {
+        const _: () = {
+            use $crate::__private::rust::{Domain, Lock, Module, Settings};
+            static MODULE: Module = Module::new($code, $exports);
+            static LOCKS: [Lock; $count] = [const { Lock::new() }; $count];
+            #[unsafe(export_name = $symbol)]
+            static SANDBOXES: [Domain; $count] =
+                [$(Domain::new($settings, &MODULE, &LOCKS[$lock], &SANDBOXES)),*];
+        };
+    };
+}

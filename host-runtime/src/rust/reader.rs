@@ -1,0 +1,224 @@
+//! Reads the guest's messages, and holds the bounds on their size and depth.
+
+use std::cell::Cell;
+
+use bytemuck::Pod;
+
+use super::keeper::{Keeper, Lender};
+use super::wire::Update;
+use super::{Domain, Lift, Lower, malformed};
+use crate::{Context, Error, Ptr, Result};
+
+/// The deepest nesting of boxes and collections. It also bounds the host's recursion when it
+/// drops or prints the value.
+const MAX_DEPTH: u32 = 1024;
+/// The values of one message may take this many times the memory limit on the host, whose
+/// pointers are wider.
+const GROWTH: usize = 4;
+const STACK_RESERVE: usize = 128 << 10;
+const STACK_SEGMENT: usize = 1 << 20;
+
+/// Takes values that may borrow for `'a` out of a message in the guest's memory.
+pub struct Reader<'m, 'a> {
+    cx: &'m Context,
+    domain: &'static Domain,
+    rest: &'m [u8],
+    lender: Lender<'a>,
+    depth: u32,
+    /// The bytes that the host may still allocate.
+    budget: usize,
+    /// Tells the call that the guest has sent something that no working guest would.
+    refused: &'m Cell<Option<String>>,
+}
+
+impl<'m, 'a> Reader<'m, 'a> {
+    /// `message` has the length in its high half and the address in its low half.
+    #[inline]
+    pub(super) fn new(
+        cx: &'m Context,
+        domain: &'static Domain,
+        message: u64,
+        lender: Lender<'a>,
+        refused: &'m Cell<Option<String>>,
+    ) -> Result<Self> {
+        let budget = cx.state().limits.memory.saturating_mul(GROWTH);
+        let mut reader = Self { cx, domain, rest: &[], lender, depth: 0, budget, refused };
+        reader.rest = reader.blamed(|it| it.memory(message as u32, (message >> 32) as usize))?;
+        Ok(reader)
+    }
+
+    /// Reads a result, or the new value of a `&mut` argument.
+    #[inline]
+    pub fn get<S, T: Lift<'a, S>>(&mut self) -> Result<T> {
+        self.blamed(T::lift)
+    }
+
+    /// Reads the new contents of a `&mut [T]` argument.
+    pub fn update<S, T: Lift<'a, S>>(&mut self, len: usize) -> Result<Update<'m, T>> {
+        self.blamed(|from| T::lift_update(from)?.of_length(len))
+    }
+
+    /// Checks that a result is the handle at this address.
+    pub fn same(&mut self, address: u32) -> Result<()> {
+        match self.get::<(), u32>()? == address {
+            true => Ok(()),
+            false => Err(Error::invalid("a method that returns `&mut Self` gave another value")),
+        }
+    }
+
+    #[inline]
+    fn blamed<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        read(self).map_err(|error| super::call::blame(error, self.refused))
+    }
+
+    #[inline]
+    fn memory(&self, address: u32, len: usize) -> Result<&'m [u8]> {
+        self.cx.view(Ptr::<u8>::from_address(address).span(len))
+    }
+
+    #[inline]
+    fn take(&mut self, len: usize) -> Result<&'m [u8]> {
+        self.rest.split_off(..len).ok_or_else(|| Error::invalid("the message ends too soon"))
+    }
+
+    /// Reads bytes as they are.
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
+        self.take(N)?.try_into().map_err(|_| malformed("array"))
+    }
+
+    /// Reads an address, or the number of a variant.
+    #[inline]
+    pub fn number(&mut self) -> Result<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    /// Reads the length of a sequence that is about to be allocated.
+    pub(super) fn count<T>(&mut self) -> Result<usize> {
+        let count = self.number()? as usize;
+        self.charge(count.saturating_mul(size_of::<T>().max(1)))?;
+        Ok(count)
+    }
+
+    #[inline]
+    pub(super) fn charge(&mut self, bytes: usize) -> Result<()> {
+        self.budget = self.budget.checked_sub(bytes).ok_or_else(|| {
+            Error::limit(format_args!("the result is over {GROWTH} times the memory limit"))
+        })?;
+        Ok(())
+    }
+
+    pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == MAX_DEPTH {
+            return Err(Error::limit(format_args!(
+                "the result nests over {MAX_DEPTH} levels deep"
+            )));
+        }
+        self.depth += 1;
+        let value = stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || read(self));
+        self.depth -= 1;
+        value
+    }
+
+    /// The address and the bytes of a sequence of numbers. The address 0 means that they follow.
+    pub(super) fn plain_bytes<T: Pod>(&mut self) -> Result<(u32, &'m [u8])> {
+        let (len, address) = (self.count::<T>()? * size_of::<T>(), self.number()?);
+        Ok((address, if address == 0 { self.take(len)? } else { self.memory(address, len)? }))
+    }
+
+    pub(super) fn plain<T: Pod>(&mut self) -> Result<Vec<T>> {
+        self.plain_bytes::<T>().map(|(_, bytes)| copy_of(bytes))
+    }
+
+    pub(super) fn plain_slice<T: Pod + Send + Sync>(&mut self) -> Result<&'a [T]> {
+        let (address, bytes) = self.plain_bytes::<T>()?;
+        match self.lender.find(bytes, address).map(bytemuck::try_cast_slice) {
+            Some(Ok(part)) => Ok(part),
+            _ if bytes.is_empty() => Ok(&[]),
+            _ => Ok(self.keep::<Vec<T>>(bytes, |_| Ok(copy_of(bytes)))?),
+        }
+    }
+
+    pub(super) fn kept<S, T: Lift<'a, S> + Send + Sync + 'a>(&mut self) -> Result<&'a T> {
+        let message = self.enclosed()?;
+        self.keep(message, T::lift)
+    }
+
+    pub(super) fn kept_slice<S, T: Lift<'a, S> + Send + Sync + 'a>(&mut self) -> Result<&'a [T]> {
+        self.kept::<S, Vec<T>>().map(Vec::as_slice)
+    }
+
+    /// The message of a borrowed value, which has all of its bytes and so identifies it.
+    fn enclosed(&mut self) -> Result<&'m [u8]> {
+        let len = self.count::<u8>()?;
+        self.take(len)
+    }
+
+    fn keep<T: Send + Sync + 'a>(
+        &mut self,
+        message: &'m [u8],
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<&'a T> {
+        let statics = || self.domain.statics.get_or_init(Keeper::default);
+        let (keeper, state) = (self.lender.keeper().unwrap_or_else(statics), self.cx.state());
+        keeper.keep((state.owner, message), state.limits.memory, |lender| {
+            let mut inner = Reader { rest: message, lender, ..*self };
+            inner.charge(size_of::<T>() + message.len())?;
+            let value = inner.nested(read)?;
+            Ok((value, std::mem::replace(&mut self.budget, inner.budget) - inner.budget))
+        })
+    }
+
+    /// Reads a `&mut` result, whose copy lasts as long as the handle that it borrows from.
+    fn loan<S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'a>(&mut self) -> Result<&'a mut T> {
+        let (place, mut lender) = (self.array()?, Lender::default());
+        self.lender.keeper().into_iter().for_each(|keeper| lender.add_keeper(keeper));
+        let outer = std::mem::replace(&mut self.lender, lender);
+        let value = <Box<T>>::lift(self);
+        self.lender = outer;
+        self.lender.loan::<S, T>(place, *value?)
+    }
+
+    pub(super) fn trusted(&self) -> bool {
+        false
+    }
+
+    pub(super) fn str(bytes: &[u8], _trusted: bool) -> Option<&str> {
+        str::from_utf8(bytes).ok()
+    }
+
+    pub(super) fn string(bytes: Vec<u8>, _trusted: bool) -> Option<String> {
+        String::from_utf8(bytes).ok()
+    }
+
+    pub(super) fn lender(&self) -> &Lender<'a> {
+        &self.lender
+    }
+
+    pub(super) fn cx(&self) -> &'m Context {
+        self.cx
+    }
+
+    pub(super) fn domain(&self) -> &'static Domain {
+        self.domain
+    }
+}
+
+fn copy_of<T: Pod>(bytes: &[u8]) -> Vec<T> {
+    match bytemuck::try_cast_slice(bytes) {
+        Ok(aligned) => aligned.to_vec(),
+        Err(_) => bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect(),
+    }
+}
+
+impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'a> Lift<'a, S> for &'r mut T {
+    fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
+        from.loan::<S, T>()
+    }
+}
+
+impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'a> Lift<'a, S> for &'r mut [T] {
+    fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
+        from.loan::<S, Vec<T>>().map(Vec::as_mut_slice)
+    }
+}

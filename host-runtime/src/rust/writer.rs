@@ -1,0 +1,197 @@
+//! Writes the host's messages.
+//!
+//! A message is a run of bytes. A long sequence of numbers is not in it: it is copied straight
+//! into a block that the guest takes over, and the message has the block's address.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use bytemuck::Pod;
+
+use super::handle::Claim;
+use super::keeper::Lender;
+use super::{Bits, Domain, Lower};
+use crate::{Buffer, Context, Ptr, Result, call};
+
+/// The size of the guest's static buffer for messages.
+const INBOX: usize = 4096;
+/// A sequence of at most this many bytes is part of the message.
+const INLINE: usize = 512;
+/// A thread keeps a buffer of up to this size for its next message.
+const SPARE: usize = 1 << 20;
+
+thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+
+/// A message that has not been sent. Until it is, the host owns all that it names.
+pub(super) struct Message {
+    pub bytes: Vec<u8>,
+    blocks: Vec<Buffer>,
+    moved: Vec<Arc<Claim>>,
+}
+
+/// A message in the guest's memory.
+pub(super) struct Sent {
+    pub address: u32,
+    pub len: u32,
+    _block: Option<Buffer>,
+}
+
+/// Adds values that live for `'a` to a message.
+pub struct Writer<'m, 'a> {
+    cx: &'m mut Context,
+    domain: &'static Domain,
+    message: &'m mut Message,
+    /// There if the result may borrow from what is written.
+    lender: Option<&'m mut Lender<'a>>,
+    /// Whether handles go to the guest for good.
+    moving: bool,
+}
+
+impl Message {
+    #[inline]
+    pub fn new() -> Self {
+        let bytes = BUFFER.try_with(Cell::take).unwrap_or_default();
+        Self { bytes, blocks: Vec::new(), moved: Vec::new() }
+    }
+
+    #[inline]
+    pub fn writer<'m, 'a>(
+        &'m mut self,
+        cx: &'m mut Context,
+        domain: &'static Domain,
+        lender: Option<&'m mut Lender<'a>>,
+    ) -> Writer<'m, 'a> {
+        Writer { cx, domain, message: self, lender, moving: true }
+    }
+
+    pub fn send(&mut self, cx: &mut Context, domain: &Domain) -> Result<Sent> {
+        let len = self.bytes.len();
+        let block = (len > INBOX).then(|| cx.copy_in(&self.bytes)).transpose()?;
+        let address = match &block {
+            Some(block) => block.ptr().address(),
+            None => {
+                // The destructors that are due may use the inbox.
+                cx.release_pending()?;
+                let inbox = Ptr::<u8>::from_address(domain.inbox.load(Ordering::Relaxed));
+                cx.view_mut(inbox.span(len))?.copy_from_slice(&self.bytes);
+                inbox.address()
+            }
+        };
+        self.blocks.drain(..).for_each(|block| _ = block.into_ptr());
+        self.moved.drain(..).for_each(|claim| claim.given_up.store(true, Ordering::Relaxed));
+        Ok(Sent { address, len: len as u32, _block: block })
+    }
+}
+
+impl Drop for Message {
+    #[inline]
+    fn drop(&mut self) {
+        if self.bytes.capacity() <= SPARE {
+            self.bytes.clear();
+            _ = BUFFER.try_with(|spare| spare.set(std::mem::take(&mut self.bytes)));
+        }
+    }
+}
+
+impl<'a> Writer<'_, 'a> {
+    /// Writes bytes as they are.
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.message.bytes.extend_from_slice(bytes);
+    }
+
+    /// Writes a count, or the number of a variant.
+    #[inline]
+    pub fn length(&mut self, count: usize) -> Result<()> {
+        self.bytes(&(count.into_bits()? as u32).to_le_bytes());
+        Ok(())
+    }
+
+    /// Writes a value that exists only to be sent.
+    pub fn temporary<S, T: Lower<S>>(&mut self, value: T) -> Result<()> {
+        value.lower(&mut self.briefly())
+    }
+
+    /// A writer for values that the result does not borrow from.
+    #[inline]
+    pub(super) fn briefly<'b>(&mut self) -> Writer<'_, 'b> {
+        let Self { domain, moving, .. } = *self;
+        Writer { cx: self.cx, domain, message: self.message, lender: None, moving }
+    }
+
+    /// A writer for what a reference that is given away points to.
+    #[inline]
+    pub(super) fn lasting<'b>(&mut self) -> Writer<'_, 'b> {
+        self.briefly()
+    }
+
+    pub(super) fn plain<T: Pod>(&mut self, items: &'a [T]) -> Result<()> {
+        let bytes: &[u8] = bytemuck::cast_slice(items);
+        self.length(items.len())?;
+        // A result is traced to its argument by address, which only a block has.
+        if bytes.len() <= INLINE && (self.lender.is_none() || bytes.is_empty()) {
+            self.bytes(&[0; 4]);
+            self.bytes(bytes);
+            return Ok(());
+        }
+        let block = self.cx.copy_in(bytes)?;
+        let address = block.ptr().address();
+        self.message.blocks.push(block);
+        self.lender().into_iter().for_each(|lender| lender.add_region(bytes, address));
+        self.bytes(&address.to_le_bytes());
+        Ok(())
+    }
+
+    pub(super) fn give_plain<T: Pod>(&mut self, items: Vec<T>) -> Result<()> {
+        self.briefly().plain(&items)
+    }
+
+    /// Writes values whose handles stay the host's.
+    #[inline]
+    pub(super) fn borrowed(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let moving = std::mem::replace(&mut self.moving, false);
+        let outcome = write(self);
+        self.moving = moving;
+        outcome
+    }
+
+    /// Writes what a `&T` points to.
+    #[inline]
+    pub(super) fn reference(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.borrowed(write)
+    }
+
+    /// The block, if it is to be the guest's once the message is sent, and otherwise 0.
+    pub(super) fn transfer(&mut self, claim: &Arc<Claim>) -> u32 {
+        if !self.moving {
+            return 0;
+        }
+        self.message.moved.push(claim.clone());
+        claim.block.address()
+    }
+
+    /// Makes a call that has to come before the one that is being written.
+    pub(super) fn aside(
+        &mut self,
+        export: u32,
+        write: impl FnOnce(&mut Writer<'_, '_>) -> Result<()>,
+    ) -> Result<()> {
+        let mut message = Message::new();
+        write(&mut message.writer(self.cx, self.domain, None))?;
+        let sent = message.send(self.cx, self.domain)?;
+        call::call::<_, u64>(self.cx, export, (sent.address, sent.len, 0u32, 0u32)).map(drop)
+    }
+
+    pub(super) fn lender(&mut self) -> Option<&mut Lender<'a>> {
+        self.lender.as_deref_mut()
+    }
+
+    pub(super) fn cx(&mut self) -> &mut Context {
+        self.cx
+    }
+
+    pub(super) fn domain(&self) -> &'static Domain {
+        self.domain
+    }
+}

@@ -1,0 +1,177 @@
+//! The crates of a program that hold `unsafe` or C.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::path::Path;
+
+use cargo_metadata::{DependencyKind, Package, PackageId};
+use proc_macro2::{TokenStream, TokenTree};
+
+use super::advisories::Database;
+use super::{Finding, SYSTEM, Status, Suggestion};
+use crate::project::Project;
+use crate::record;
+use crate::rust::entries::{self, Table};
+use crate::rust::guest::C_FILES;
+use crate::rust::model::library_target;
+use crate::rust::proxy;
+use crate::source::tree;
+use crate::workspace::graph;
+
+/// Crates through which others reach the operating system.
+const BINDINGS: [&str; 5] = ["libc", "rustix", "nix", "mio", "windows-sys"];
+
+#[derive(Default)]
+struct Contents {
+    unsafes: usize,
+    c_files: usize,
+    /// A part of the system that its code names.
+    system: Option<String>,
+}
+
+/// The crates that are linked into whatever has `roots`, each with the root that leads to it first.
+fn linked<'a>(
+    project: &'a Project,
+    roots: Vec<&'a Package>,
+) -> BTreeMap<&'a PackageId, (&'a Package, &'a Package)> {
+    let (mut found, mut pending) =
+        (BTreeMap::new(), roots.into_iter().map(|it| (it, it)).collect::<VecDeque<_>>());
+    while let Some((package, root)) = pending.pop_front() {
+        if !found.contains_key(&package.id) {
+            found.insert(&package.id, (package, root));
+            pending.extend(direct(project, package).into_iter().map(|it| (it, root)));
+        }
+    }
+    found
+}
+
+/// What wasmify's runtime needs is the sandbox's own trusted base, and not listed.
+fn direct<'a>(project: &'a Project, package: &Package) -> Vec<&'a Package> {
+    let normal = project
+        .direct(package)
+        .into_iter()
+        .filter(|(it, _)| it.dep_kinds.iter().any(|it| it.kind == DependencyKind::Normal));
+    normal
+        .map(|it| it.1)
+        .filter(|it| library_target(it).is_some() && it.name != "wasmify-runtime")
+        .collect()
+}
+
+pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> {
+    let own = entries::own_packages(project);
+    let roots = own
+        .iter()
+        .flat_map(|it| direct(project, it))
+        .filter(|it| !own.iter().any(|own| own.id == it.id));
+    let all = linked(project, roots.collect());
+    let contents: BTreeMap<_, _> =
+        all.iter().map(|(id, (package, _))| (*id, contents(package))).collect();
+    // Why a direct dependency cannot have a proxy.
+    let obstacle = |root: &Package| {
+        let inside = linked(project, vec![all[&root.id].0]);
+        let binding = inside
+            .values()
+            .map(|it| it.0.name.as_str())
+            .find(|name| BINDINGS.contains(name))
+            .map(str::to_owned);
+        let system = contents[&root.id].system.clone().map(|it| format!("std::{it}")).or(binding);
+        system.map(|name| format!("`{}` uses `{name}`, which may need more than a sandbox has; list it under [crates] yourself if it does not", root.name))
+    };
+    let mut found = Vec::new();
+    for (id, (package, root)) in &all {
+        let Contents { unsafes, c_files, .. } = contents[id];
+        let advisories = database.map(|it| it.of(package)).unwrap_or_default();
+        let is_generated =
+            package.source.is_none() && graph::root(package).join(record::FILE).exists();
+        if unsafes + c_files + advisories.len() == 0 && !is_generated {
+            continue;
+        }
+        let mut holds = format!(
+            "{unsafes} `unsafe`{}",
+            if c_files > 0 { format!(", {c_files} files of C") } else { String::new() }
+        );
+        let suggestion = Suggestion { table: Table::Crates, key: root.name.to_string() };
+        let (how, entry) = match proxy::summary(package) {
+            Some((summary, is_whole)) => {
+                holds = "a proxy".to_owned();
+                ((if is_whole { Status::Sandboxed } else { Status::Exposed }, summary), None)
+            }
+            None if is_generated => {
+                holds = "generated".to_owned();
+                ((Status::Sandboxed, "its C runs in a sandbox".to_owned()), None)
+            }
+            None if c_files > 0 && package.links.is_some() => {
+                ((Status::Possible, format!("run `wasmify patch {}`", package.name)), None)
+            }
+            None if proxy::is_proxy(root) => (
+                (
+                    Status::Exposed,
+                    format!(
+                        "the proxy of `{}` needs it on the host; list it under [crates] too",
+                        root.name
+                    ),
+                ),
+                None,
+            ),
+            None => match obstacle(root) {
+                Some(why) => ((Status::Exposed, why), None),
+                None => (suggestion.how(), Some(suggestion)),
+            },
+        };
+        found.push(Finding {
+            advisories,
+            ..Finding::new(format!("{} {}", package.name, package.version), holds, how, entry)
+        });
+    }
+    found.sort_by(|a, b| a.name.cmp(&b.name));
+    found
+}
+
+fn contents(package: &Package) -> Contents {
+    let (mut found, root) = (Contents::default(), graph::root(package));
+    let sources = library_target(package)
+        .and_then(|it| it.src_path.parent())
+        .map_or(root, |it| it.as_std_path());
+    let has_script = package.targets.iter().any(|it| it.is_custom_build());
+    let is = |path: &Path, kinds: &[&str]| {
+        path.extension().is_some_and(|it| kinds.iter().any(|kind| it == *kind))
+    };
+    for path in tree::files(root) {
+        found.c_files += usize::from(has_script && is(&path, &C_FILES));
+        if path.starts_with(sources) && is(&path, &["rs"]) {
+            let text = fs::read_to_string(&path).unwrap_or_default();
+            if text.contains("unsafe") || text.contains("std::") {
+                scan(text.parse().unwrap_or_default(), false, &mut found);
+            }
+        }
+    }
+    found
+}
+
+/// `in_std` is whether the tokens are the braces of `std::{…}`.
+fn scan(tokens: TokenStream, in_std: bool, found: &mut Contents) {
+    let (mut after_std, mut is_test) = (in_std, false);
+    for token in tokens {
+        match &token {
+            TokenTree::Ident(word) => {
+                let word = word.to_string();
+                found.unsafes += usize::from(word == "unsafe");
+                // These have parts that need no system.
+                if after_std && SYSTEM.contains(&&*word) && !["arch", "os"].contains(&&*word) {
+                    found.system.get_or_insert(word.clone());
+                }
+                after_std = word == "std";
+            }
+            TokenTree::Group(group) if group.delimiter() == proc_macro2::Delimiter::Bracket => {
+                is_test |= ["cfg (test)", "test"].contains(&&*group.stream().to_string());
+            }
+            TokenTree::Group(group) if is_test => {
+                is_test = group.delimiter() != proc_macro2::Delimiter::Brace
+            }
+            TokenTree::Group(group) => scan(group.stream(), std::mem::take(&mut after_std), found),
+            TokenTree::Punct(mark) if mark.as_char() == ';' => is_test = false,
+            TokenTree::Punct(mark) if mark.as_char() == ',' => after_std = in_std,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,332 @@
+//! Type parameters: those that a stub can do without, and the types that the others are built for.
+
+use std::collections::BTreeMap;
+
+use quote::{ToTokens, quote};
+use syn::visit_mut::{self, VisitMut};
+use syn::{GenericArgument, Ident, Item, PathArguments, Type, TypeParamBound, parse_quote};
+
+use super::{Function, Problem, standard};
+use crate::rust::model::mentions::has_word;
+use crate::rust::model::names::{self, SCALARS};
+use crate::rust::model::{Def, Scope};
+use crate::rust::spell;
+
+/// The most instances of one function.
+const MAX_INSTANCES: usize = 32;
+
+/// A type for each parameter that needs one.
+pub type Instance = Vec<(Ident, Type)>;
+
+/// A bound that says all that the function can do with an argument.
+#[derive(Clone)]
+pub enum Adapter {
+    AsRef(Type),
+    Into(Type),
+    /// The items, and what each is `AsRef` of if it has such a type itself.
+    Items(Type, bool),
+    Closure {
+        inputs: Vec<Type>,
+        output: Type,
+        once: bool,
+    },
+    Hasher,
+}
+
+/// Writes `Self`, its associated types and some parameters out.
+pub struct Filler<'a> {
+    pub function: &'a Function,
+    pub instance: &'a [(Ident, Type)],
+}
+
+impl Function {
+    /// The type parameters of its `impl` block and then its own, with their bounds.
+    pub fn parameters(&self) -> Vec<(Ident, Vec<TypeParamBound>)> {
+        let lists = self.owner.iter().map(|it| &it.generics).chain([&self.signature.generics]);
+        let lists: Vec<_> = lists.collect();
+        let predicates = lists.iter().flat_map(|it| &it.where_clause).flat_map(|it| &it.predicates);
+        let bounds = |parameter: &syn::TypeParam| {
+            let more = predicates.clone().filter_map(|predicate| match predicate {
+                syn::WherePredicate::Type(it) if parameter.ident == spell(&it.bounded_ty) => {
+                    Some(&it.bounds)
+                }
+                _ => None,
+            });
+            (
+                parameter.ident.clone(),
+                parameter.bounds.iter().chain(more.flatten()).cloned().collect(),
+            )
+        };
+        lists.iter().flat_map(|it| it.type_params()).map(bounds).collect()
+    }
+
+    /// The adapter for a parameter of this type, or of a reference to it.
+    pub fn adapter(&self, ty: &Type) -> Option<Adapter> {
+        let bounds = match ty {
+            Type::Paren(inner) => return self.adapter(&inner.elem),
+            Type::ImplTrait(it) => it.bounds.iter().cloned().collect(),
+            Type::TraitObject(it) => it.bounds.iter().cloned().collect(),
+            _ => {
+                let name = spell(ty);
+                self.signature.generics.type_params().find(|it| it.ident == name)?;
+                let in_result = has_word(self.signature.output.to_token_stream(), &[&name]);
+                self.parameters().into_iter().find(|it| it.0 == name && !in_result)?.1
+            }
+        };
+        let outlives = bounds
+            .iter()
+            .any(|it| matches!(it, TypeParamBound::Lifetime(it) if it.ident == "static"));
+        let adapter = traits(&bounds).find_map(|bound| self.adapter_of(bound.segments.last()?))?;
+        (!outlives || matches!(adapter, Adapter::Into(_))).then_some(adapter)
+    }
+
+    fn adapter_of(&self, bound: &syn::PathSegment) -> Option<Adapter> {
+        Some(match (&*bound.ident.to_string(), &bound.arguments) {
+            (name @ ("Fn" | "FnMut" | "FnOnce"), PathArguments::Parenthesized(it)) => {
+                Adapter::Closure {
+                    inputs: it.inputs.iter().cloned().collect(),
+                    output: result_of(&it.output),
+                    once: name == "FnOnce",
+                }
+            }
+            ("AsRef", _) => Adapter::AsRef(argument(bound)?),
+            ("Into", _) => Adapter::Into(argument(bound)?),
+            ("Hasher", _) => Adapter::Hasher,
+            ("IntoIterator" | "Iterator", _) => match self.adapter(&argument(bound)?) {
+                Some(Adapter::AsRef(target)) => Adapter::Items(target, true),
+                _ => Adapter::Items(argument(bound)?, false),
+            },
+            _ => return None,
+        })
+    }
+
+    /// The types that the guest's copies of the function are for.
+    pub fn instances(&self) -> Result<Vec<Instance>, Problem> {
+        let generics = self.owner.iter().map(|it| &it.generics).chain([&self.signature.generics]);
+        if let Some(constant) = generics.flat_map(syn::Generics::const_params).next() {
+            return Err(Problem::at(
+                constant,
+                "a const parameter cannot be instantiated; pass a slice or a number",
+            ));
+        }
+        let mut instances = vec![Instance::new()];
+        for (name, bounds) in self.parameters() {
+            if self.adapter(&parse_quote!(#name)).is_some() {
+                continue;
+            }
+            let types = self.candidates(&name, &bounds);
+            let mut extended = Vec::new();
+            for instance in &instances {
+                let with = |ty: &Type| [&instance[..], &[(name.clone(), ty.clone())]].concat();
+                extended.extend(types.iter().map(with));
+            }
+            instances = extended;
+            let why = match instances.len() {
+                0 if spell(&quote!(#(#bounds)*)).contains("Fn") => {
+                    "is a closure that is kept or returned, and a closure can be called only during the call"
+                }
+                0 => "has no type that wasmify can discover; list some, as in `types(u8, String)`",
+                1..=MAX_INSTANCES => continue,
+                _ => "makes too many combinations; list a few, as in `types(u8, String)`",
+            };
+            return Err(Problem::at(&name, format!("the type parameter `{name}` {why}")));
+        }
+        Ok(instances)
+    }
+
+    fn candidates(&self, name: &Ident, bounds: &[TypeParamBound]) -> Vec<Type> {
+        let own = self.signature.generics.type_params().position(|it| it.ident == *name);
+        let local = traits(bounds).find_map(|path| names::local_at(self.scope, path));
+        let mut found = match (local, own) {
+            (Some(of), _) if self.types.is_empty() => implementors(of, self.scope),
+            (None, None) if self.types.is_empty() => self.aliased(name),
+            (_, Some(position)) => [self.types.clone(), self.spelt_out(position)].concat(),
+            _ => self.types.clone(),
+        };
+        let last = |path: &syn::Path| {
+            path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default()
+        };
+        let all = |lists: &[&[&str]]| {
+            traits(bounds).all(|it| lists.iter().any(|list| list.contains(&&*last(it))))
+        };
+        let numbers = match own {
+            _ if !self.types.is_empty()
+                || !self.discovers
+                    && (own.is_none() || !traits(bounds).any(|it| last(it) == "Copy")) =>
+            {
+                0
+            }
+            _ if all(&[&standard::NUMERIC]) => 12,
+            _ if all(&[&standard::NUMERIC, &standard::INTEGRAL]) => 10,
+            _ => 0,
+        };
+        found.extend(SCALARS[..numbers].iter().filter_map(|name| syn::parse_str(name).ok()));
+        let unique: BTreeMap<_, _> = found.into_iter().map(|ty| (spell(&ty), ty)).collect();
+        // An instance is chosen at run time, where lifetimes are gone.
+        unique.into_iter().filter(|(name, _)| !name.contains(['&', '\''])).map(|it| it.1).collect()
+    }
+
+    /// The arguments that the crate's aliases give a parameter of the `impl` block's type.
+    fn aliased(&self, name: &Ident) -> Vec<Type> {
+        let Some(Type::Path(ty)) = self.owner.as_ref().map(|it| &*it.self_ty) else {
+            return Vec::new();
+        };
+        let position =
+            ty.path.segments.last().and_then(|it| arguments(it).position(|it| *name == spell(it)));
+        let of = names::local_at(self.scope, &ty.path);
+        let aliases = self.scope.0.defs().filter_map(|def| match def.item {
+            Item::Type(alias) if alias.generics.type_params().next().is_none() => {
+                let Type::Path(target) = &*alias.ty else { return None };
+                let argument = arguments(target.path.segments.last()?).nth(position?)?;
+                let fits = of.is_some() && names::local_at(def.scope(), &target.path) == of;
+                moved(argument, def.scope(), self.scope).filter(|_| fits)
+            }
+            _ => None,
+        });
+        aliases.collect()
+    }
+
+    /// The types that calls in the function's module name, as in `f::<String>(…)`.
+    fn spelt_out(&self, position: usize) -> Vec<Type> {
+        struct Calls<'a>(&'a Ident, usize, Vec<Type>);
+        impl syn::visit::Visit<'_> for Calls<'_> {
+            fn visit_path_segment(&mut self, segment: &syn::PathSegment) {
+                self.2.extend(
+                    arguments(segment).nth(self.1).filter(|_| segment.ident == *self.0).cloned(),
+                );
+            }
+        }
+
+        let mut found = Vec::new();
+        for def in self.scope.0.defs().filter(|def| self.discovers && def.active.normal) {
+            let mut calls = Calls(&self.signature.ident, position, Vec::new());
+            syn::visit::visit_item(&mut calls, def.item);
+            found.extend(calls.2.iter().filter_map(|ty| moved(ty, def.scope(), self.scope)));
+        }
+        found
+    }
+}
+
+fn implementors(of: Def, to: Scope) -> Vec<Type> {
+    let types = of.0.defs().filter(|def| def.active.normal).filter_map(|def| {
+        let block = def.as_impl().filter(|it| it.generics.params.is_empty())?;
+        let fits = names::local_at(def.scope(), &block.trait_.as_ref()?.1) == Some(of);
+        moved(&block.self_ty, def.scope(), to).filter(|_| fits)
+    });
+    types.collect()
+}
+
+/// A simple type of one module, as another writes it.
+fn moved(ty: &Type, from: Scope, to: Scope) -> Option<Type> {
+    let name = spell(ty);
+    if SCALARS.contains(&&*name) || name == "String" {
+        return Some(ty.clone());
+    }
+    let def = names::local_type(from, ty)
+        .filter(|def| def.generics().is_some_and(|it| it.params.is_empty()))?;
+    syn::parse_str(&format!("crate::{}", names::path_to(def, def.name(), to)?.join("::"))).ok()
+}
+
+pub fn traits<'a>(
+    bounds: impl IntoIterator<Item = &'a TypeParamBound>,
+) -> impl Iterator<Item = &'a syn::Path> {
+    bounds
+        .into_iter()
+        .filter_map(|it| if let TypeParamBound::Trait(it) = it { Some(&it.path) } else { None })
+}
+
+fn arguments(segment: &syn::PathSegment) -> impl Iterator<Item = &Type> {
+    let list = if let PathArguments::AngleBracketed(it) = &segment.arguments {
+        Some(&it.args)
+    } else {
+        None
+    };
+    list.into_iter().flatten().filter_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        GenericArgument::AssocType(it) if it.ident == "Item" => Some(&it.ty),
+        _ => None,
+    })
+}
+
+/// The `T` of `AsRef<T>` or of `Iterator<Item = T>`.
+pub fn argument(segment: &syn::PathSegment) -> Option<Type> {
+    arguments(segment).next().cloned()
+}
+
+pub fn result_of(output: &syn::ReturnType) -> Type {
+    match output {
+        syn::ReturnType::Default => parse_quote!(()),
+        syn::ReturnType::Type(_, ty) => (**ty).clone(),
+    }
+}
+
+impl Filler<'_> {
+    pub fn fill(&mut self, ty: &Type) -> Type {
+        let mut ty = ty.clone();
+        self.visit_type_mut(&mut ty);
+        ty
+    }
+
+    /// The type that `first::name` stands for.
+    fn associated(&self, first: &Ident, name: &Ident) -> Option<Type> {
+        let in_block = |block: &syn::ItemImpl| {
+            block.items.iter().find_map(|item| match item {
+                syn::ImplItem::Type(it) if it.ident == *name => Some(it.ty.clone()),
+                _ => None,
+            })
+        };
+        let (function, scope) = (self.function, self.function.scope);
+        let ty = match &function.owner {
+            Some(owner) if first == "Self" => match in_block(owner) {
+                Some(ty) => return Some(ty),
+                None => &*owner.self_ty,
+            },
+            _ => &self.instance.iter().find(|it| it.0 == *first)?.1,
+        };
+        names::impls_of(names::local_type(scope, ty)?).find_map(|(block, _)| {
+            let ty = in_block(block.as_impl()?)?;
+            if block.scope() == scope { Some(ty) } else { moved(&ty, block.scope(), scope) }
+        })
+    }
+}
+
+impl VisitMut for Filler<'_> {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        if let Type::Path(syn::TypePath { qself: None, path }) = ty {
+            let names: Vec<_> = path.segments.iter().map(|it| &it.ident).collect();
+            let filled = match names[..] {
+                [only] if only == "Self" => {
+                    self.function.owner.as_ref().map(|it| (*it.self_ty).clone())
+                }
+                [only] => match self.instance.iter().find(|it| it.0 == *only) {
+                    Some((_, filled)) => return *ty = filled.clone(),
+                    None => None,
+                },
+                [first, name] => self.associated(first, name),
+                _ => None,
+            };
+            if let Some(filled) = filled.filter(|filled| filled != ty) {
+                *ty = filled;
+                return self.visit_type_mut(ty);
+            }
+        }
+        visit_mut::visit_type_mut(self, ty);
+    }
+}
+
+/// Leaves every lifetime to inference.
+pub struct Eraser;
+
+impl VisitMut for Eraser {
+    fn visit_lifetime_mut(&mut self, lifetime: &mut syn::Lifetime) {
+        if lifetime.ident != "static" {
+            *lifetime = parse_quote!('_);
+        }
+    }
+}
+
+pub fn erased(ty: &Type) -> Type {
+    let mut ty = ty.clone();
+    Eraser.visit_type_mut(&mut ty);
+    ty
+}

@@ -1,0 +1,205 @@
+//! The entries of `wasmify.toml` that name Rust, and the items that they mean.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use cargo_metadata::Package;
+use serde::{Deserialize, Serialize};
+use syn::{ImplItem, Item};
+
+use super::marked::sites::{self, Site};
+use super::model::names::{self, Meaning, Resolver};
+use super::model::{Crate, Def, Scope, World};
+use super::options::Options;
+use crate::project::Project;
+use crate::record;
+use crate::source::name::fold;
+use crate::workspace::graph;
+
+#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(rename_all = "lowercase")]
+pub enum Table {
+    Crates,
+    Modules,
+    Types,
+    Functions,
+}
+
+#[derive(Clone, Deserialize, Serialize, PartialEq, Eq)]
+pub struct Entry {
+    pub table: Table,
+    pub key: String,
+    pub options: Options,
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` under [{}]", self.key, self.table)
+    }
+}
+
+/// The members of the workspace that wasmify has not generated.
+pub fn own_packages(project: &Project) -> Vec<&Package> {
+    let is_generated = |package: &&Package| {
+        graph::root(package).ancestors().take(2).any(|folder| folder.join(record::FILE).exists())
+    };
+    project.members().filter(|package| !is_generated(package)).collect()
+}
+
+/// The library, the programs, the tests, the examples and the benchmarks of a package.
+pub fn crates_of(world: &'static World, package: &'static Package) -> Result<Vec<&'static Crate>> {
+    let targets = package.targets.iter().filter(|it| !it.is_custom_build() && !it.is_proc_macro());
+    targets.map(|target| world.target(package, target)).collect()
+}
+
+/// The entries that name a dependency or an item of one, by its crate's name.
+pub fn of_dependencies<'a>(
+    project: &Project,
+    entries: &'a [Entry],
+) -> BTreeMap<String, Vec<&'a Entry>> {
+    let own = own_packages(project);
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    for entry in entries {
+        let first = entry.path().swap_remove(0);
+        let is_other = |package: &&Package| !own.iter().any(|own| own.id == package.id);
+        let is_direct = |package: &&Package| {
+            project.dependents(package).iter().any(|it| own.iter().any(|own| own.id == it.id))
+        };
+        let named = project
+            .named(&first)
+            .into_iter()
+            .filter(is_other)
+            .any(|it| is_direct(&it) || entry.key.contains("::") && !has_module(&own, &first));
+        if entry.table == Table::Crates || named && entry.key.contains("::") {
+            found.entry(fold(&first)).or_default().push(entry);
+        }
+    }
+    found
+}
+
+/// Whether a package has a file module of this name, which hides a crate that it does not use.
+fn has_module(own: &[&Package], name: &str) -> bool {
+    let folder = |package: &&Package| graph::root(package).join("src").join(name);
+    own.iter().map(folder).any(|it| it.exists() || it.with_added_extension("rs").exists())
+}
+
+impl Entry {
+    fn path(&self) -> Vec<String> {
+        self.key.split("::").map(|name| name.trim().to_owned()).collect()
+    }
+
+    /// The marks that the entry puts in a crate. There are none if it names nothing there.
+    pub fn sites(&self, krate: &'static Crate) -> Vec<Site> {
+        let mut path = self.path();
+        let is_crate = |name: &str| {
+            [krate.name(), krate.package.name.to_string()].iter().any(|it| fold(it) == fold(name))
+        };
+        if path[0] != "crate" {
+            let is_item = !Resolver::default().name(krate.root(), &path[0]).is_empty();
+            let is_prefix = is_crate(&path[0]) && (path.len() > 1 || !is_item);
+            path.splice(..usize::from(is_prefix), ["crate".to_owned()]);
+        }
+        let mark = |def, member| Site::stated(def, member, self.options.clone());
+        let mut found = Vec::new();
+        for meaning in Resolver::default().path(krate.root(), &path, false) {
+            let def = match meaning {
+                Meaning::Root(_) if self.table == Table::Modules => {
+                    return self.module(krate.root());
+                }
+                Meaning::Item(def) if def.active.ever() => def,
+                _ => continue,
+            };
+            let is_last = path.last().is_some_and(|name| name == def.name());
+            match (self.table, def.item) {
+                (Table::Functions, Item::Fn(_)) => found.push(mark(def, None)),
+                (Table::Functions, _) if def.is_type() && !is_last => {
+                    let is_it = |it: &ImplItem| matches!(it, ImplItem::Fn(it) if path.last().is_some_and(|name| it.sig.ident == name));
+                    let method = |(block, _): (Def, _)| {
+                        Some(mark(block, Some(block.as_impl()?.items.iter().position(is_it)?)))
+                    };
+                    found.extend(names::impls_of(def).filter_map(method));
+                }
+                (Table::Types, _) if def.is_type() && is_last => {
+                    found.extend((!sites::is_open(def, &|_| true)).then(|| mark(def, None)));
+                    found.extend(names::impls_of(def).map(|(block, _)| mark(block, None)));
+                }
+                (Table::Modules, Item::Mod(item)) if item.content.is_some() => {
+                    found.push(mark(def, None))
+                }
+                (Table::Modules, Item::Mod(_)) => found.extend(
+                    def.declares.into_iter().flat_map(|it| self.module(Scope::new(krate, it))),
+                ),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// An attribute cannot go on a module that is a file, so it goes on each item there.
+    fn module(&self, scope: Scope) -> Vec<Site> {
+        let mut found = Vec::new();
+        for def in scope.defs().filter(|def| def.active.normal) {
+            let options = Options {
+                internal: matches!(def.item, Item::Fn(_)) && sites::is_private(def),
+                ..self.options.clone()
+            };
+            let wanted = match def.item {
+                Item::Fn(item) => {
+                    item.sig.constness.is_none() && (scope.parent.is_some() || def.name() != "main")
+                }
+                Item::Impl(item) => {
+                    !names::local_type(scope, &item.self_ty).is_some_and(sites::is_private)
+                }
+                _ => def.is_type() && !sites::is_private(def) && !sites::is_open(def, &|_| true),
+            };
+            found.extend(wanted.then(|| Site::stated(def, None, options)));
+            found.extend(
+                def.declares.into_iter().flat_map(|inner| self.module(Scope::new(scope.0, inner))),
+            );
+        }
+        found
+    }
+
+    pub fn not_found(&self) -> anyhow::Error {
+        anyhow!(
+            "{self} in wasmify.toml names nothing that has code to sandbox; write its path from the root of \
+             its crate, as in `parser::parse` for the project's own or `json::parse` for a dependency's"
+        )
+    }
+}
+
+/// The one package of the graph that has this name.
+pub fn dependency<'a>(project: &'a Project, name: &str) -> Result<&'a Package> {
+    let own = own_packages(project);
+    let mut found = project.named(name);
+    let is_direct = |package: &&Package| {
+        project.dependents(package).iter().any(|it| own.iter().any(|own| own.id == it.id))
+    };
+    if found.iter().any(is_direct) {
+        found.retain(is_direct);
+    }
+    let package = match found[..] {
+        [package] => package,
+        [] => {
+            let nearest =
+                crate::spelling::nearest(name, project.packages().map(|it| it.name.as_str()));
+            let hint = nearest.map_or("add it to Cargo.toml first".to_owned(), |it| {
+                format!("the nearest is `{it}`")
+            });
+            bail!("the project does not depend on `{name}`; {hint}")
+        }
+        _ => bail!("the project has several versions of `{name}`; make it use one"),
+    };
+    ensure!(
+        !own.iter().any(|own| own.id == package.id),
+        "`{name}` is a member of the workspace; list it under [modules], which marks its items in place"
+    );
+    Ok(package)
+}

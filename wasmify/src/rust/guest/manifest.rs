@@ -1,0 +1,236 @@
+//! Manifests for copies of a package, made from what cargo has resolved for the original.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use cargo_metadata::{Dependency, DependencyKind, Package};
+use toml::{Table, Value};
+
+use super::Source;
+use crate::project::{PATCHED, Project};
+use crate::rust::model::names::RUNTIME;
+use crate::rust::model::{Crate, library_target};
+use crate::rust::proxy;
+use crate::workspace::{cargo, graph};
+
+/// `script` is its build script, if that is to run. The package's library gets a name of its own
+/// when it is beside another of its targets.
+pub fn of_guest(
+    source: &Source,
+    script: Option<&Path>,
+    is_library: bool,
+    with_library: bool,
+) -> Result<Table> {
+    let (krate, package) = (source.krate, source.krate.package);
+    let (project, library) = (krate.world.project, format!("{}-library", package.name));
+    let mut manifest = skeleton(krate);
+    let mut about = manifest["package"].as_table().cloned().unwrap_or_default();
+    about.insert("build".into(), script.map_or(false.into(), |it| it.display().to_string().into()));
+    about.extend(is_library.then(|| ("name".to_owned(), library.clone().into())));
+    about.extend(
+        package
+            .links
+            .clone()
+            .filter(|_| script.is_some() && !is_library)
+            .map(|it| ("links".to_owned(), it.into())),
+    );
+    manifest.insert("package".into(), about.into());
+
+    for declared in package.dependencies.iter().filter(|it| it.name != "wasmify-runtime") {
+        let name = extern_name(project, package, declared);
+        let wanted = match (declared.kind, &source.externs) {
+            (DependencyKind::Build, _) => script.is_some(),
+            (DependencyKind::Development, None) => false,
+            (_, None) => true,
+            (_, Some(externs)) => externs.contains(&name),
+        };
+        let is_pin = declared.target.as_ref().is_some_and(|it| it.to_string() == "cfg(any())");
+        if let Some(line) = line(project, package, declared, true).filter(|_| wanted && !is_pin) {
+            add(&mut manifest, declared, line);
+        }
+    }
+    add_carriers(&mut manifest, source);
+    let dependencies = table(&mut manifest, "dependencies");
+    dependencies.insert(
+        RUNTIME.into(),
+        toml::toml! { package = "wasmify-runtime" path = "../runtime" }.into(),
+    );
+    if let Some(target) = library_target(package).filter(|_| with_library) {
+        let features = project.features(package);
+        dependencies.insert(
+            target.name.clone(),
+            toml::toml! { package = library path = "../1" default-features = false features = features }.into(),
+        );
+    }
+    Ok(manifest)
+}
+
+/// A package with the crate as its library, with features that turn nothing else on.
+pub fn skeleton(krate: &Crate) -> Table {
+    let package = krate.package;
+    let (name, version, edition) =
+        (package.name.to_string(), package.version.to_string(), krate.target.edition.as_str());
+    let (library, path) = (krate.name(), krate.files[0].path.display().to_string());
+    let features: Table = package
+        .features
+        .iter()
+        .map(|(name, implied)| {
+            let own = implied.iter().filter(|it| package.features.contains_key(*it));
+            (name.clone(), own.cloned().collect::<Vec<_>>().into())
+        })
+        .collect();
+    toml::toml! {
+        features = features
+        [package]
+        name = name
+        version = version
+        edition = edition
+        publish = false
+        autobins = false
+        autoexamples = false
+        autotests = false
+        autobenches = false
+        [lib]
+        name = library
+        path = path
+        test = false
+        doctest = false
+    }
+}
+
+fn resolved<'a>(
+    project: &'a Project,
+    package: &Package,
+    declared: &Dependency,
+) -> Option<(String, &'a Package)> {
+    let fits = |it: &Package| {
+        it.name == declared.name
+            && (declared.path.is_some()
+                || declared.req.matches(&it.version)
+                || !it.version.pre.is_empty())
+    };
+    project
+        .direct(package)
+        .into_iter()
+        .find(|(_, it)| fits(it))
+        .map(|(node, it)| (node.name.clone(), it))
+}
+
+pub fn extern_name(project: &Project, package: &Package, declared: &Dependency) -> String {
+    let written = declared.rename.as_ref().unwrap_or(&declared.name).replace('-', "_");
+    resolved(project, package, declared)
+        .filter(|_| declared.rename.is_none())
+        .map_or(written, |it| it.0)
+}
+
+/// The entry for a dependency, with the features that the package turns on. `None` if it is
+/// optional and off. A guest gets the very version of the host, and never a proxy.
+pub fn line(
+    project: &Project,
+    package: &Package,
+    declared: &Dependency,
+    for_guest: bool,
+) -> Option<Table> {
+    let key = declared.rename.as_ref().unwrap_or(&declared.name);
+    let enabled = project.features(package);
+    let implied: Vec<_> =
+        enabled.iter().filter_map(|it| package.features.get(it)).flatten().collect();
+    let is_on = |it: &&String| {
+        it.strip_prefix("dep:") == Some(key) || it.split_once('/').is_some_and(|it| it.0 == key)
+    };
+    if declared.optional && !implied.iter().any(is_on) {
+        return None;
+    }
+    let forwarded = implied
+        .iter()
+        .filter_map(|it| it.split_once('/'))
+        .filter(|it| it.0.trim_end_matches('?') == key);
+    let features: Vec<_> =
+        declared.features.iter().cloned().chain(forwarded.map(|it| it.1.to_owned())).collect();
+    let (name, default) = (declared.name.clone(), declared.uses_default_features);
+    let mut line = toml::toml! { features = features default-features = default };
+    line.extend(declared.rename.as_ref().map(|_| ("package".to_owned(), name.into())));
+    let found = resolved(project, package, declared).map(|it| it.1).filter(|_| for_guest);
+    let git = declared.source.as_ref().and_then(|it| it.repr.strip_prefix("git+"));
+    if let Some(path) = &declared.path {
+        let original = found.and_then(|it| proxy::original_folder(&project.root, graph::root(it)));
+        line.insert(
+            "path".into(),
+            original.map_or(path.to_string(), |it| it.display().to_string()).into(),
+        );
+    } else if let Some(git) = git {
+        let (url, query) = git.split_once('?').unwrap_or((git, ""));
+        line.insert("git".into(), url.into());
+        line.extend(query.split_once('=').map(|(key, value)| (key.to_owned(), value.into())));
+    } else {
+        line.insert(
+            "version".into(),
+            found.map_or(declared.req.to_string(), |it| cargo::exactly(&it.version)).into(),
+        );
+        line.extend(declared.registry.clone().map(|url| ("registry-index".to_owned(), url.into())));
+    }
+    Some(line)
+}
+
+/// Adds the crates that generated code names, and that the package reaches only through others.
+pub fn add_carriers(manifest: &mut Table, source: &Source) {
+    for (key, package) in
+        source.carriers.iter().filter(|(key, _)| !source.krate.externs.contains_key(*key))
+    {
+        let (name, version) =
+            (package.name.to_string(), format!("^{}", &cargo::exactly(&package.version)[1..]));
+        let mut line = toml::toml! { package = name version = version default-features = false };
+        line.extend(
+            package
+                .source
+                .is_none()
+                .then(|| ("path".to_owned(), graph::root(package).display().to_string().into())),
+        );
+        table(manifest, "dependencies").insert(key.clone(), line.into());
+    }
+}
+
+/// Puts an entry into the table for its kind and its platform.
+pub fn add(manifest: &mut Table, declared: &Dependency, line: Table) {
+    let owner = match &declared.target {
+        Some(platform) => table(table(manifest, "target"), &platform.to_string()),
+        None => manifest,
+    };
+    let kind =
+        if declared.kind == DependencyKind::Build { "build-dependencies" } else { "dependencies" };
+    let key = declared.rename.as_ref().unwrap_or(&declared.name);
+    let entry = table(table(owner, kind), key);
+    // A crate may be a dependency for the tests too, with more features.
+    let features = [&*entry, &line]
+        .map(|it| it.get("features").and_then(Value::as_array).cloned().unwrap_or_default())
+        .concat();
+    entry.extend(line);
+    entry.insert("features".into(), features.into());
+}
+
+pub fn table<'a>(owner: &'a mut Table, key: &str) -> &'a mut Table {
+    match owner.entry(key).or_insert_with(|| Table::new().into()) {
+        Value::Table(table) => table,
+        _ => unreachable!("only tables are put under such keys"),
+    }
+}
+
+/// The project's `[patch]` tables, less wasmify's own entries and with absolute paths.
+pub fn patches(root: &Path) -> Result<Table> {
+    let manifest: Table =
+        fs::read_to_string(root.join("Cargo.toml"))?.parse().context("cannot read Cargo.toml")?;
+    let mut patches = manifest.get("patch").and_then(Value::as_table).cloned().unwrap_or_default();
+    for source in patches.iter_mut().filter_map(|it| it.1.as_table_mut()) {
+        source.retain(|_, entry| {
+            let Some(path) = entry.get_mut("path") else { return true };
+            let folder = root.join(path.as_str().unwrap_or_default());
+            let original = match folder.starts_with(root.join(PATCHED)) {
+                true => proxy::original_folder(root, &folder),
+                false => Some(folder),
+            };
+            original.map(|folder| *path = folder.display().to_string().into()).is_some()
+        });
+    }
+    Ok(patches)
+}

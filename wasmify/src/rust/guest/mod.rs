@@ -1,0 +1,377 @@
+//! Builds a guest from edited copies of crates.
+
+pub mod manifest;
+pub mod mirror;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::edit::{Edited, Edits};
+use super::model::{Crate, Scope};
+use super::stubs::library::Library;
+use crate::build::compiled;
+use crate::cli::Backend;
+use crate::config::Config;
+use crate::console::progress;
+use crate::output::licenses::{self, Compiled};
+use crate::output::{Files, runtime};
+use crate::source::{Origin, tree};
+use crate::toolchain::{self, TARGET, Toolchain};
+use crate::workspace::compile::Compiler;
+use crate::workspace::graph::{self, Graph};
+use crate::workspace::{Workspace, cargo, resolve};
+use crate::{console, digest, rewrite};
+
+macro_rules! own_files {
+    ($($to:literal $from:literal,)*) => { [$(($to, include_str!(concat!("../../../guest/rust/", $from)))),*] };
+}
+
+/// The guest's `wasmify_runtime`, but for the files that it shares with the host's.
+const SUPPORT: [(&str, &str); 8] = own_files![
+    "src/lib.rs" "lib.rs.in",
+    "src/libc.rs" "libc.rs",
+    "src/rust/exchange.rs" "exchange.rs",
+    "src/rust/frame.rs" "frame.rs",
+    "src/rust/object.rs" "object.rs",
+    "src/rust/reader.rs" "reader.rs",
+    "src/rust/shared.rs" "shared.rs",
+    "src/rust/writer.rs" "writer.rs",
+];
+const SHARED: [&str; 5] =
+    ["src/error.rs", "src/fault.rs", "src/rust/failure.rs", "src/rust/format.rs", "src/rust/wire/"];
+
+/// One crate of a guest.
+pub struct Source {
+    pub krate: &'static Crate,
+    pub edits: Edits,
+    /// Files that the package does not have.
+    pub more: Vec<(PathBuf, String)>,
+    /// The dependencies that it needs, if not all.
+    pub externs: Option<BTreeSet<String>>,
+    /// The crates whose types its generated code names, under the names that it uses.
+    pub carriers: BTreeMap<String, &'static cargo_metadata::Package>,
+    pub runs_script: bool,
+}
+
+pub struct Guest<'a> {
+    workspace: Workspace,
+    toolchain: Toolchain,
+    config: &'a Config,
+    krate: &'static Crate,
+}
+
+pub struct Linked {
+    wasm: Vec<u8>,
+    /// The files outside the crate's own modules that it was built from.
+    pub inputs: Vec<PathBuf>,
+    pub licenses: Files,
+}
+
+/// A guest that the compiler has refused.
+pub struct Refused {
+    pub error: anyhow::Error,
+    /// The errors in the first source.
+    pub places: Vec<Place>,
+}
+
+/// An error of the compiler's, at an offset of the original source.
+pub struct Place {
+    pub file: usize,
+    pub at: usize,
+    /// Whether it is in generated code, which then has `at` as its anchor.
+    pub is_new: bool,
+    pub message: String,
+}
+
+impl Source {
+    pub fn whole(krate: &'static Crate) -> Source {
+        Source {
+            krate,
+            edits: Edits::default(),
+            more: Vec::new(),
+            externs: None,
+            carriers: BTreeMap::new(),
+            runs_script: true,
+        }
+    }
+
+    /// Adds items to a module.
+    pub fn append(&mut self, scope: Scope, items: TokenStream, anchor: usize) {
+        // A file may end in a comment.
+        let at_end = scope.end == self.krate.files[scope.file].text.len();
+        let text = Some(format!("{}{items} ", if at_end { "\n" } else { " " }));
+        self.edits.0.entry(scope.file).or_default().push(super::edit::Edit {
+            range: scope.end..scope.end,
+            text,
+            anchor,
+        });
+    }
+
+    pub fn edited(&self) -> Vec<Edited> {
+        (0..self.krate.files.len()).map(|file| self.edits.apply(self.krate, file)).collect()
+    }
+}
+
+impl<'a> Guest<'a> {
+    pub fn open(krate: &'static Crate, config: &'a Config) -> Result<Guest<'a>> {
+        let (root, features) =
+            (graph::root(krate.package), krate.world.project.features(krate.package));
+        let identity = digest::of_value(&(&krate.target.src_path, features))?;
+        let toolchain = Toolchain::find()?;
+        let workspace = Workspace::open(
+            &format!("{}-rust-{identity:.16}", krate.name()),
+            &Origin::Path(root.to_owned()),
+        )?;
+        let build = config.recipe(&krate.package.name)?.build;
+        workspace.renew(
+            &digest::of_value(&(env!("WASMIFY_WRAPPER_REVISION"), toolchain.versions(), build))?,
+            |_| Ok(()),
+        )?;
+        Ok(Guest { workspace, toolchain, config, krate })
+    }
+
+    pub fn link(&self, sources: &[Source]) -> Result<Result<Linked, Refused>> {
+        let (guest, root) = (self.workspace.guest(), graph::root(self.krate.package));
+        let mut inputs = Vec::new();
+        self.write_support()?;
+        for (index, source) in sources.iter().enumerate() {
+            inputs.extend(self.write(source, index, sources.len() > 1 && index == 0)?);
+        }
+        let graph = self.resolve()?;
+        let mut build = self.config.recipe(&self.krate.package.name)?.build;
+        build.env.insert("WASMIFY_GUEST".to_owned(), "1".to_owned());
+        let log = guest.join("cargo.log");
+        _ = fs::remove_file(&log);
+        let linked =
+            match Compiler::new(&self.workspace, &graph, &self.toolchain, root, &build)?.link() {
+                Ok(linked) => linked,
+                Err(error) => {
+                    let Ok(log) = fs::read_to_string(log) else { return Err(error) };
+                    return Ok(Err(self.refusal(&error, &log, &sources[0])));
+                }
+            };
+        let (cache, registries) = (
+            crate::cache::dir()?,
+            graph.packages().filter(|it| it.source.is_some()).map(graph::root).collect::<Vec<_>>(),
+        );
+        let read = linked.inputs.iter().filter_map(|path| path.canonicalize().ok());
+        inputs.extend(read.filter(|path| {
+            !path.starts_with(&cache) && !registries.iter().any(|it| path.starts_with(it))
+        }));
+        let compiled = linked.crates.iter().filter(|it| it.source.is_some()).map(|it| Compiled {
+            name: &it.name,
+            version: it.version.to_string(),
+            license: it.license.as_deref(),
+            bundled: None,
+            root: graph::root(it),
+            license_file: it.license_file.as_ref().map(|file| file.as_std_path()),
+        });
+        let mut licenses = Files::new();
+        if !self.krate.world.project.is_member(self.krate.package) {
+            licenses = licenses::collect(&compiled.collect::<Vec<_>>())?.files;
+            licenses.extend(
+                self.toolchain
+                    .licenses()?
+                    .into_iter()
+                    .map(|(name, text)| (format!("licenses/{name}"), text)),
+            );
+        }
+        Ok(Ok(Linked { wasm: linked.wasm, inputs, licenses }))
+    }
+
+    /// The module in the form that the back end runs. The last one is kept, since most edits of a
+    /// crate leave its guest as it was.
+    pub fn finish(&self, linked: &Linked, library: &Library) -> Result<Files> {
+        let (folder, backend) =
+            (self.workspace.result("rust", self.config.backend), self.config.backend);
+        let tool = std::env::current_exe()?.metadata()?.modified()?;
+        let key = digest::of_value(&(digest::of_bytes(&linked.wasm), backend, tool))?;
+        if fs::read_to_string(folder.join("key")).is_ok_and(|old| old == key) {
+            let read = |path: PathBuf| {
+                Ok((path.strip_prefix(&folder)?.display().to_string(), fs::read(&path)?))
+            };
+            return tree::files(&folder).filter(|path| !path.ends_with("key")).map(read).collect();
+        }
+        progress("Optimising the module");
+        let build = self.config.recipe(&self.krate.package.name)?.build;
+        let keep = library.exports().into_iter().collect();
+        let module =
+            rewrite::finish(&linked.wasm, &keep, |wasm| self.toolchain.optimise(wasm, &build))?;
+        module.warnings.iter().for_each(console::warn);
+        let mut files = compiled::files(module.wasm, backend, &self.toolchain)?;
+        files.remove("build.rs");
+        _ = fs::remove_file(folder.join("key"));
+        mirror::write(
+            None,
+            &folder,
+            &files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect(),
+        )?;
+        fs::write(folder.join("key"), key)?;
+        Ok(files)
+    }
+
+    fn write_support(&self) -> Result<()> {
+        let shared = runtime::SOURCES
+            .iter()
+            .filter(|(name, _)| SHARED.iter().any(|it| name.starts_with(it)));
+        let manifest = format!(
+            "[package]\nname = \"wasmify-runtime\"\nversion = \"0.0.0\"\nedition = \"2024\"\n\n\
+             [dependencies]\nbytemuck = \"1.20\"\nrustc-demangle = \"0.1\"\n{}",
+            toolchain::GUEST_DEPENDENCIES
+        );
+        let files = SUPPORT
+            .into_iter()
+            .chain(shared.copied())
+            .chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR), ("Cargo.toml", &*manifest)]);
+        mirror::write(
+            None,
+            &self.workspace.source().join("runtime"),
+            &files.map(|(name, text)| (name.into(), text.into())).collect(),
+        )
+    }
+
+    /// Writes one crate. Returns the files that its build script may read.
+    fn write(&self, source: &Source, index: usize, with_library: bool) -> Result<Vec<PathBuf>> {
+        let (krate, root) = (source.krate, graph::root(source.krate.package));
+        let mut files: BTreeMap<PathBuf, Vec<u8>> =
+            source.more.iter().map(|(path, text)| (path.clone(), text.clone().into())).collect();
+        for (number, (file, mut edited)) in krate.files.iter().zip(source.edited()).enumerate() {
+            if number == 0
+                && !krate.root().imports.iter().any(|it| it.path == [super::model::names::RUNTIME])
+            {
+                edited.text += "\nextern crate wasmify_runtime;\n";
+            }
+            if !fs::read_to_string(root.join(&file.path)).is_ok_and(|text| text == edited.text) {
+                let inside = file.path.is_relative() && !file.path.starts_with("..");
+                ensure!(
+                    inside,
+                    "{} is outside its package, where wasmify cannot follow it; move it inside",
+                    file.path.display()
+                );
+                files.insert(file.path.clone(), edited.text.into());
+            }
+        }
+        let script =
+            krate.package.targets.iter().find(|it| it.is_custom_build() && source.runs_script);
+        let script =
+            script.and_then(|it| it.src_path.strip_prefix(root).ok()).map(|it| it.as_std_path());
+        let mut inputs = Vec::new();
+        if let Some(script) = script {
+            // Few build scripts tell cargo about their C, so a change there is made one of the script.
+            let is_c = |path: &PathBuf| {
+                path.extension().is_some_and(|it| C_FILES.iter().any(|kind| it == *kind))
+            };
+            inputs.extend(tree::files(root).filter(is_c));
+            let digests =
+                inputs.iter().map(|path| digest::of_file(path)).collect::<Result<Vec<_>, _>>()?;
+            let text = format!(
+                "{}\n// {}\n",
+                fs::read_to_string(root.join(script))?,
+                digest::of_value(&digests)?
+            );
+            files.insert(script.to_owned(), text.into());
+        }
+        let manifest = manifest::of_guest(source, script, index > 0, with_library)?;
+        files.insert("Cargo.toml".into(), manifest.to_string().into());
+        mirror::write(Some(root), &self.workspace.source().join(index.to_string()), &files)?;
+        Ok(inputs)
+    }
+
+    fn resolve(&self) -> Result<Graph> {
+        let (guest, project) = (self.workspace.guest(), self.krate.world.project);
+        let (name, features) =
+            (self.krate.package.name.to_string(), project.features(self.krate.package));
+        let mut manifest = resolve::guest_manifest(
+            toml::toml! { source = { package = name, path = "../source/0", default-features = false, features = features } },
+        );
+        manifest.insert("patch".into(), manifest::patches(&project.root)?.into());
+        mirror::put(&guest.join("Cargo.toml"), manifest.to_string().as_bytes())?;
+        mirror::put(&guest.join("src/lib.rs"), b"extern crate source;\n")?;
+        // The guest gets the versions that the host has.
+        let seed = fs::read(project.root.join("Cargo.lock")).unwrap_or_default();
+        if mirror::put(&guest.join("seed.lock"), &seed)? {
+            fs::write(guest.join("Cargo.lock"), seed)?;
+        }
+        let run = cargo::query(
+            &guest,
+            &["metadata", "--format-version", "1", "--filter-platform", TARGET],
+        )?;
+        if !run.succeeded {
+            bail!(
+                "cargo cannot resolve the sandbox of `{}`\n{}",
+                self.krate.name(),
+                cargo::errors(&run.log)
+            );
+        }
+        Graph::parse(&run.stdout).context("cannot use the guest's crates")
+    }
+
+    fn refusal(&self, error: &anyhow::Error, log: &str, source: &Source) -> Refused {
+        let package = self.krate.package;
+        let own = |text: &str| {
+            let prefixes = [
+                format!("{}-library-{}/", package.name, package.version),
+                format!("{}-{}/", package.name, package.version),
+            ];
+            let text =
+                prefixes.iter().fold(text.to_owned(), |text, prefix| text.replace(prefix, ""));
+            let mut pieces = text.split(".rs#");
+            let first = pieces.next().unwrap_or_default().to_owned();
+            pieces.fold(first, |text, piece| {
+                text + ".rs" + piece.trim_start_matches(|it: char| it.is_ascii_digit())
+            })
+        };
+        let (edited, log) = (source.edited(), own(log));
+        let place = |report: &str| {
+            let (message, rest) = report.split_once("-->")?;
+            let mut parts = rest.lines().next()?.trim().rsplitn(3, ':');
+            let (column, line): (usize, usize) =
+                (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+            let path = Path::new(parts.next()?);
+            let file = source.krate.files.iter().position(|it| it.path == path)?;
+            let mut lines = edited[file].text.split_inclusive('\n');
+            let start: usize = lines.by_ref().take(line - 1).map(str::len).sum();
+            let (at, is_new) =
+                edited[file].origin(start + lines.next()?.char_indices().nth(column - 1)?.0);
+            Some(Place {
+                file,
+                at,
+                is_new,
+                message: message.lines().next()?.split_once(": ")?.1.to_owned(),
+            })
+        };
+        Refused {
+            error: anyhow::anyhow!(own(&format!("{error:#}"))),
+            places: log.split("\nerror").skip(1).filter_map(place).collect(),
+        }
+    }
+}
+
+pub const C_FILES: [&str; 8] = ["c", "h", "cc", "cpp", "cxx", "hh", "hpp", "inc"];
+
+/// An expression for the code in `files`, which are in `folder` or else in the crate's own.
+pub fn code(files: &Files, backend: Backend, folder: Option<&str>) -> Result<TokenStream> {
+    let folder = folder.map(|folder| quote!(in #folder));
+    Ok(match backend {
+        Backend::Cranelift => quote!(::wasmify_runtime::__code!(cranelift #folder)),
+        Backend::Native => {
+            let name =
+                archive(files).and_then(|path| path.file_stem()?.to_str()?.strip_prefix("lib"));
+            let name = name.context("the native back end has made no library")?;
+            quote!({
+                ::wasmify_runtime::__sandboxes!(link #name);
+                ::wasmify_runtime::__code!(native #name #folder)
+            })
+        }
+    })
+}
+
+/// The static library among `files`, whose folder the linker has to search.
+pub fn archive(files: &Files) -> Option<&Path> {
+    files.keys().map(Path::new).find(|path| path.extension().is_some_and(|it| it == "a"))
+}

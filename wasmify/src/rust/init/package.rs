@@ -1,0 +1,107 @@
+//! Gives a package the runtime, and the line in its build script that runs the tool.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use cargo_metadata::Package;
+use toml_edit::{Array, InlineTable, Item};
+
+use crate::cli::Backend;
+use crate::output::{NATIVE_TARGETS, relative};
+use crate::project::manifest::Manifest;
+use crate::project::transaction::Transaction;
+use crate::workspace::graph;
+
+const NAME: &str = "wasmify-runtime";
+const HOOK: &str = "sandboxes/hook.rs";
+
+fn script(package: &Package) -> Option<&Path> {
+    package.targets.iter().find(|it| it.is_custom_build()).map(|it| it.src_path.as_std_path())
+}
+
+pub fn is_set_up(package: &Package) -> bool {
+    let has_hook = script(package)
+        .and_then(|it| fs::read_to_string(it).ok())
+        .is_some_and(|it| it.contains(HOOK));
+    has_hook && package.dependencies.iter().any(|it| it.name == NAME)
+}
+
+pub fn set_up(
+    root: &Path,
+    package: &Package,
+    runtime: &Path,
+    backend: Backend,
+    transaction: &mut Transaction,
+) -> Result<()> {
+    let folder = graph::root(package);
+    let text = |path: &Path, from: &Path| {
+        relative(path, from)
+            .to_str()
+            .map(str::to_owned)
+            .context("cargo cannot use a path that is not UTF-8")
+    };
+    let mut manifest = Manifest::read(package.manifest_path.as_std_path())?;
+    let elsewhere = format!("cfg(not({NATIVE_TARGETS}))");
+    let (own, fallback) = (["dependencies", NAME], ["target", &elsewhere, "dependencies", NAME]);
+    let entry = |features: Vec<String>| -> Result<_> {
+        let path = ("path", text(runtime, folder)?.into());
+        Ok(InlineTable::from_iter([
+            path,
+            ("features", toml_edit::Value::from(Array::from_iter(features))),
+        ])
+        .into())
+    };
+    let old = manifest.get(&own).and_then(|it| it.get("features")).and_then(Item::as_array);
+    let theirs = old
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it.as_str())
+        .filter(|it| !["cranelift", "macros", "native"].contains(it));
+    let features =
+        [&*backend.to_string(), "macros"].into_iter().chain(theirs).map(str::to_owned).collect();
+    manifest.set(&own, entry(features)?, "runs the sandboxes.")?;
+    match backend {
+        Backend::Native => manifest.set(
+            &fallback,
+            entry(vec!["cranelift".to_owned()])?,
+            "Cranelift runs the sandboxes where there is no native code.",
+        )?,
+        Backend::Cranelift => manifest.remove(&fallback),
+    }
+    manifest.save(transaction)?;
+
+    let path = script(package).map_or(folder.join("build.rs"), Path::to_owned);
+    let old = fs::read_to_string(&path).unwrap_or_else(|_| "fn main() {\n}\n".to_owned());
+    if manifest.get(&["package", "build"]).and_then(Item::as_bool) == Some(false) {
+        bail!(
+            "{} has `build = false`, and sandboxes need a build script; remove that line",
+            package.manifest_path
+        );
+    } else if old.contains(HOOK) {
+        return Ok(());
+    }
+    let line = format!("include!({:?});", text(&root.join(HOOK), path.parent().unwrap_or(folder))?);
+    let new = with_first_statement(&old, &line);
+    transaction.write(
+        &path,
+        &new.with_context(|| {
+            format!("cannot find `fn main` in {}; start it with `{line}`", path.display())
+        })?,
+    )
+}
+
+/// A program with one more line at the start of its `main`.
+pub fn with_first_statement(old: &str, line: &str) -> Option<String> {
+    let items = syn::parse_str::<syn::File>(old).map(|file| file.items).unwrap_or_default();
+    let opening = items.iter().find_map(|item| match item {
+        syn::Item::Fn(main) if main.sig.ident == "main" => {
+            Some(main.block.brace_token.span.open().byte_range().end)
+        }
+        _ => None,
+    });
+    let at = opening?;
+    let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let rest = if old[at..].starts_with(end) { "" } else { end };
+    Some(format!("{}{end}    {line}{rest}{}", &old[..at], &old[at..]))
+}

@@ -1,0 +1,277 @@
+//! Proxies: crates with a dependency's name and API, whose work is done in a sandbox.
+
+mod functions;
+mod objects;
+mod package;
+mod render;
+mod split;
+mod trial;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::Package;
+use serde::{Deserialize, Serialize};
+
+use super::entries::{self, Entry};
+use super::init::Change;
+use super::model::World;
+use crate::check::{self, Findings};
+use crate::cli::Backend;
+use crate::config::Config;
+use crate::console::progress;
+use crate::output::{self, ledger, publish, runtime};
+use crate::project::replacement::{self, Undo};
+use crate::project::{PATCHED, Project};
+use crate::source::name::fold;
+use crate::source::tree;
+use crate::workspace::graph;
+use crate::{digest, record};
+
+#[derive(Deserialize, Serialize)]
+struct Record {
+    proxy: Proxy,
+    runtime: String,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Proxy {
+    name: String,
+    entries: Vec<Entry>,
+    backend: Backend,
+    features: Vec<String>,
+    /// The original's folder from the workspace's root and the digest of its files, if it is on disk.
+    original: Option<(PathBuf, String)>,
+    summary: String,
+    undo: Undo,
+}
+
+/// The folders of proxies that have been written or taken away. Dropping this puts them back.
+#[derive(Default)]
+pub struct Replacements(Vec<PathBuf>);
+
+impl Replacements {
+    fn aside(folder: &Path) -> PathBuf {
+        folder.with_file_name(format!(".{}.old", folder.file_name().unwrap_or_default().display()))
+    }
+
+    fn vacate(&mut self, folder: &Path) -> Result<()> {
+        if !self.0.iter().any(|known| known == folder) {
+            publish::check(folder)?;
+            publish::discard(&Self::aside(folder))?;
+            if folder.exists() {
+                fs::rename(folder, Self::aside(folder))
+                    .with_context(|| format!("cannot move {}", folder.display()))?;
+            }
+            self.0.push(folder.to_owned());
+        }
+        Ok(())
+    }
+
+    pub fn commit(mut self) -> Result<()> {
+        Ok(std::mem::take(&mut self.0)
+            .iter()
+            .try_for_each(|folder| publish::discard(&Self::aside(folder)))?)
+    }
+}
+
+impl Drop for Replacements {
+    fn drop(&mut self) {
+        for folder in &self.0 {
+            _ = publish::discard(folder);
+            _ = fs::rename(Self::aside(folder), folder);
+        }
+    }
+}
+
+fn read(folder: &Path) -> Option<Record> {
+    record::read(folder).ok().flatten()
+}
+
+fn existing(root: &Path) -> Vec<(PathBuf, Record)> {
+    let mut folders: Vec<_> = fs::read_dir(root.join(PATCHED))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.path())
+        .collect();
+    folders.retain(|folder| folder.extension().is_none_or(|it| it != "old"));
+    folders.sort();
+    folders.into_iter().filter_map(|folder| Some((folder.clone(), read(&folder)?))).collect()
+}
+
+pub fn is_proxy(package: &Package) -> bool {
+    package.source.is_none() && read(graph::root(package)).is_some()
+}
+
+/// What a proxy has in its sandbox, and whether that is all of the crate's `unsafe`.
+pub fn summary(package: &Package) -> Option<(String, bool)> {
+    let proxy = read(graph::root(package)).filter(|_| package.source.is_none())?.proxy;
+    Some((
+        proxy.summary.split_once(": ")?.1.to_owned(),
+        proxy.entries.iter().all(|it| it.table == entries::Table::Crates),
+    ))
+}
+
+/// Where the crate is that the proxy in `folder` stands for, if it is on disk.
+pub fn original_folder(root: &Path, folder: &Path) -> Option<PathBuf> {
+    Some(root.join(read(folder)?.proxy.original?.0))
+}
+
+fn digest_of(folder: &Path) -> Result<String> {
+    let files = tree::files(folder).filter(|path| !path.ends_with("Cargo.lock"));
+    Ok(digest::of_value(&files.map(|path| digest::of_file(&path)).collect::<Result<Vec<_>, _>>()?)?)
+}
+
+/// Why a proxy is not what `wasmify.toml` and the project call for.
+fn staleness(
+    project: &Project,
+    config: &Config,
+    folder: &Path,
+    proxy: &Proxy,
+) -> Result<Option<String>> {
+    let (name, wanted) = (&proxy.name, entries::of_dependencies(project, &config.rust));
+    let Some(package) = project.at(folder) else {
+        return Ok(Some(format!("cargo does not use the proxy of `{name}`")));
+    };
+    let changed = |(original, digest): &(PathBuf, String)| {
+        !digest_of(&project.root.join(original)).is_ok_and(|now| now == *digest)
+    };
+    Ok(
+        if !wanted.get(&fold(name)).is_some_and(|it| it.iter().copied().eq(&proxy.entries))
+            || config.backend != proxy.backend
+        {
+            Some(format!("the proxy of `{name}` was made from other settings"))
+        } else if let Some(feature) =
+            project.features(package).iter().find(|it| !proxy.features.contains(it))
+        {
+            Some(format!("the proxy of `{name}` was made without the feature `{feature}`"))
+        } else {
+            proxy
+                .original
+                .as_ref()
+                .filter(|it| changed(it))
+                .map(|_| format!("`{name}` has changed since its proxy was made"))
+        },
+    )
+}
+
+/// What keeps a dependency that `wasmify.toml` names from being sandboxed as it says.
+pub fn disagreement(project: &Project, config: &Config) -> Result<Option<String>> {
+    let proxies = existing(&project.root);
+    for name in entries::of_dependencies(project, &config.rust).into_keys() {
+        // A dependency may be optional, or another platform's.
+        let why = match proxies.iter().find(|(_, it)| fold(&it.proxy.name) == name) {
+            Some(_) if project.named(&name).is_empty() => None,
+            Some((folder, record)) => staleness(project, config, folder, &record.proxy)?,
+            None => Some(format!("`{name}` has no proxy")),
+        };
+        if why.is_some() {
+            return Ok(why);
+        }
+    }
+    Ok(None)
+}
+
+/// The folders of the crates on disk that have proxies.
+pub fn originals(root: &Path) -> Vec<PathBuf> {
+    existing(root)
+        .into_iter()
+        .filter_map(|(_, record)| Some(root.join(record.proxy.original?.0)))
+        .collect()
+}
+
+/// For `wasmify check`. Returns the problems that [`disagreement`] does not see.
+pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> {
+    let mut problems = Vec::new();
+    for (folder, Record { proxy, runtime }) in existing(&project.root) {
+        let Some(package) = project.at(&folder) else { continue };
+        let unpinned = replacement::lacks_pin(project, package, &folder)?
+            .then(|| "`cargo update` can drop it".to_owned());
+        match check::tampering(&folder, &runtime)?.or(unpinned) {
+            Some(why) => problems.push(format!("the proxy of `{}`: {why}", proxy.name)),
+            None => findings.sandboxed.push(proxy.summary),
+        }
+    }
+    Ok(problems)
+}
+
+/// Makes, renews and removes proxies. Returns a line about each that there is.
+pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String> {
+    let project = Project::reload(root, &[]).ok();
+    for (folder, Record { proxy, runtime }) in existing(root) {
+        let is_current = |project: &Project| -> Result<bool> {
+            let unpinned = project
+                .at(&folder)
+                .map(|it| replacement::lacks_pin(project, it, &folder))
+                .transpose()?;
+            Ok(staleness(project, config, &folder, &proxy)?.is_none() && unpinned == Some(false))
+        };
+        let is_whole =
+            runtime == runtime::digest()? && check::tampering(&folder, &runtime)?.is_none();
+        if !is_whole || project.as_ref().map(is_current).transpose()? != Some(true) {
+            progress(format_args!("Removing the proxy of {}", proxy.name));
+            replacement::undo(root, &folder, &proxy.undo, &mut change.files)?;
+            change.proxies.vacate(&folder)?;
+        }
+    }
+    // A checkout may have the manifests of a project, and not its generated crates.
+    for entry in config.rust.iter().filter(|_| project.is_none()) {
+        let folder = root.join(PATCHED).join(entry.key.split("::").next().unwrap_or_default());
+        if !folder.exists() {
+            replacement::undo(root, &folder, &Undo::default(), &mut change.files)?;
+        }
+    }
+
+    // Each is made from the originals of the others, which then go inside with it.
+    let world = World::new(Project::reload(root, &[])?, None)?;
+    let mut made = Vec::new();
+    for (name, entries) in entries::of_dependencies(world.project, &config.rust) {
+        let package = entries::dependency(world.project, &name)?;
+        if !is_proxy(package) {
+            let context = || format!("cannot sandbox {} {}", package.name, package.version);
+            made.push((
+                package,
+                package::make(world, package, &entries, config).with_context(context)?,
+                entries,
+            ));
+        }
+    }
+    for (package, (files, summary), entries) in made {
+        let (folder, project) =
+            (root.join(PATCHED).join(&*package.name), Project::reload(root, &[])?);
+        let features = world.project.features(package);
+        let original = graph::root(package);
+        let original = package
+            .source
+            .is_none()
+            .then(|| digest_of(original).map(|it| (output::relative(original, root), it)))
+            .transpose()?;
+        let (name, entries) = (package.name.to_string(), entries.into_iter().cloned().collect());
+        let proxy = Proxy {
+            name,
+            entries,
+            backend: config.backend,
+            features,
+            original,
+            summary,
+            undo: Undo::default(),
+        };
+        let mut record = Record { proxy, runtime: runtime::digest()? };
+        ensure!(
+            project.packages().any(|it| it.id == package.id),
+            "`{}` goes into the sandbox of a crate that uses it; take it out of wasmify.toml",
+            package.name
+        );
+        change.proxies.vacate(&folder)?;
+        publish::publish(&folder, &ledger::seal(files.clone(), &record)?)?;
+        let replaced = replacement::replace(&project, &[], package, &folder, &mut change.files);
+        record.proxy.undo = replaced.map_err(|error| match error.to_string().contains("cyclic") {
+            true => anyhow::anyhow!("the sandbox's runtime uses `{}` itself, so no proxy can replace it; put `#[sandbox]` on the functions that call it", package.name),
+            false => error,
+        })?;
+        publish::publish(&folder, &ledger::seal(files, &record)?)?;
+    }
+    Ok(existing(root).into_iter().map(|(_, record)| record.proxy.summary + "\n").collect())
+}

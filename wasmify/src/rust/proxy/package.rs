@@ -1,0 +1,282 @@
+//! The files of a proxy.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, bail, ensure};
+use cargo_metadata::{DependencyKind, Package};
+use quote::quote;
+use toml::Table;
+
+use super::render::{Halves, silence};
+use super::split::{Split, Way};
+use super::{objects, trial};
+use crate::config::Config;
+use crate::console::progress;
+use crate::output::{self, Files, Output};
+use crate::project::PATCHED;
+use crate::rust::entries::{self, Entry};
+use crate::rust::guest::{self, Guest, Source, manifest};
+use crate::rust::init::{attributes, package::with_first_statement};
+use crate::rust::marked::{Plan, members};
+use crate::rust::model::{Crate, World};
+use crate::rust::stubs::handle;
+use crate::source::tree;
+use crate::workspace::graph;
+
+/// The folders of a package that its library does not need.
+const NOT_COPIED: [&str; 3] = ["tests", "benches", "examples"];
+
+/// Returns the files, and a line about what is sandboxed.
+pub fn make(
+    world: &'static World,
+    package: &'static Package,
+    entries: &[&Entry],
+    config: &Config,
+) -> Result<(Files, String)> {
+    progress(format_args!("Making a proxy of {} {}", package.name, package.version));
+    ensure!(
+        !package.targets.iter().any(|it| it.is_proc_macro()),
+        "it is a macro, which runs in the compiler and not in the program"
+    );
+    let krate = world.library(package)?;
+    let (mut files, summary) = match entries {
+        [entry] if entry.table == entries::Table::Crates => {
+            whole(world.amended(krate, &objects::additions(krate))?, entry, config)?
+        }
+        _ if entries.iter().any(|it| it.table == entries::Table::Crates) => {
+            bail!("wasmify.toml names both the crate and items of it; keep one or the other")
+        }
+        _ => partial(krate, entries, config)?,
+    };
+    files.extend(output::housekeeping());
+    Ok((files, format!("{} {}: {summary}", package.name, package.version)))
+}
+
+fn whole(krate: &'static Crate, entry: &Entry, config: &Config) -> Result<(Files, String)> {
+    let (guest, mut split) =
+        (Guest::open(krate, config)?, Split::new(krate, &entry.options.parsed_types()));
+    let (mut halves, linked) = trial::settle(&mut split, &entry.options, &guest)?;
+    let mut files = guest.finish(&linked, &halves.library)?;
+    let definition = halves.library.definition(&guest::code(&files, config.backend, None)?);
+    halves.host.append(krate.root(), definition, 0);
+    let (report, summary) = report(&split, &halves)?;
+    files.extend(linked.licenses);
+    files.insert("PROXY.md".to_owned(), report.into());
+    add_crate(&halves.host, config, &mut files)?;
+    Ok((files, summary))
+}
+
+/// The rest of the crate stays on the host as it is, so the rules are those of the project's own items.
+fn partial(krate: &'static Crate, entries: &[&Entry], config: &Config) -> Result<(Files, String)> {
+    if let Some(entry) = entries.iter().find(|entry| entry.sites(krate).is_empty()) {
+        return Err(entry.not_found());
+    }
+    let mut sites = attributes::missing(
+        &entries.iter().flat_map(|entry| entry.sites(krate)).collect::<Vec<_>>(),
+        &[],
+    );
+    sites.extend(members::implied(krate, &sites));
+    let plan = Plan::new(krate, sites);
+    if let Some(problem) = plan.problem() {
+        bail!(
+            "{problem}\nListing the whole crate under [crates] may work where single items do not"
+        );
+    }
+    let (guest, mut source) = (Guest::open(krate, config)?, Source::whole(krate));
+    plan.add_exports(&mut source);
+    progress("Compiling it for WebAssembly");
+    let linked = guest.link(&[source])?.map_err(|refused| refused.error)?;
+    let mut files = guest.finish(&linked, &plan.library)?;
+    let (definition, mut host) = (
+        plan.library.definition(&guest::code(&files, config.backend, None)?),
+        Source::whole(krate),
+    );
+    silence(krate, &mut host.edits, quote!());
+    for (file, edits) in (0..plan.sites.len()).flat_map(|site| plan.host_edits(site, &definition).0)
+    {
+        host.edits.0.entry(file).or_default().extend(edits);
+    }
+    host.append(
+        krate.root(),
+        quote!(
+            extern crate wasmify_runtime;
+        ),
+        0,
+    );
+    files.extend(linked.licenses);
+    add_crate(&host, config, &mut files)?;
+    let names: Vec<_> = entries.iter().map(|entry| format!("`{}`", entry.key)).collect();
+    Ok((files, format!("{} in a sandbox, and the rest on the host", names.join(", "))))
+}
+
+/// Adds the host's source, its manifest and its build script.
+fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
+    let (krate, package, is_whole) = (host.krate, host.krate.package, host.externs.is_some());
+    let (root, project) = (graph::root(package), krate.world.project);
+    let features = project.features(package);
+    let mut texts: Vec<_> = host.edited().into_iter().map(|it| it.text).collect();
+    for feature in package.features.keys().filter(|it| !features.contains(it) && *it != "default") {
+        let message = format!(
+            "the proxy of `{}` was made without the feature `{feature}`; run `wasmify init`",
+            package.name
+        );
+        texts[0] += &quote!(#[cfg(feature = #feature)] compile_error!(#message);).to_string();
+    }
+    for path in tree::files(root) {
+        let (inner, name) =
+            (path.strip_prefix(root)?, path.file_name().unwrap_or_default().to_string_lossy());
+        let is_named = name.to_uppercase().starts_with("LICEN")
+            || texts.iter().any(|text| text.contains(&format!("{name}\"")));
+        let is_needed = !is_whole && !NOT_COPIED.iter().any(|it| inner.starts_with(it));
+        if (is_named || is_needed) && !name.starts_with(['.']) && !name.starts_with("Cargo.") {
+            files.entry(inner.display().to_string()).or_insert(fs::read(&path)?);
+        }
+    }
+    for (file, text) in krate.files.iter().zip(texts) {
+        ensure!(
+            file.path.is_relative() && !file.path.starts_with(".."),
+            "it has modules outside its own folder"
+        );
+        let text = syn::parse_file(&text)
+            .ok()
+            .filter(|_| is_whole)
+            .map_or(text, |it| prettyplease::unparse(&it));
+        files.insert(file.path.display().to_string(), text.into());
+    }
+
+    // The guest has these features, so the host has them whatever a build asks for.
+    let mut said: Vec<_> =
+        features.iter().map(|it| format!("cargo:rustc-cfg=feature={it:?}")).collect();
+    let archive = guest::archive(files).and_then(Path::parent).map(|it| it.display().to_string());
+    let theirs = package.targets.iter().find(|it| it.is_custom_build() && !is_whole);
+    said.extend(theirs.is_none().then(|| "cargo:rerun-if-changed=compiled".to_owned()));
+    let link = archive.map(|folder| quote!(println!("cargo:rustc-link-search=native={}/{}", env!("CARGO_MANIFEST_DIR"), #folder);));
+    let statements = quote!(#(println!("{}", #said);)* #link);
+    let (script, text) = match theirs {
+        Some(it) => (
+            it.src_path.strip_prefix(root)?.to_string(),
+            with_first_statement(&fs::read_to_string(&it.src_path)?, &statements.to_string()),
+        ),
+        None => (
+            "build.rs".to_owned(),
+            Some(prettyplease::unparse(&syn::parse_quote!(fn main() { #statements }))),
+        ),
+    };
+    files.insert(
+        script.clone(),
+        text.ok_or_else(|| anyhow::anyhow!("its build script has no `fn main`"))?.into(),
+    );
+
+    let folder = project.root.join(PATCHED).join(&*package.name);
+    let mut own =
+        manifest(host, &Output::new(&folder)?.dependencies(config.backend)?, Some(&folder))?;
+    let about = manifest::table(&mut own, "package");
+    about.insert("build".into(), script.into());
+    about.extend(
+        [
+            ("license", package.license.clone()),
+            ("links", package.links.clone().filter(|_| !is_whole)),
+        ]
+        .into_iter()
+        .filter_map(|(key, value)| Some((key.to_owned(), value?.into()))),
+    );
+    files.insert(
+        "Cargo.toml".to_owned(),
+        format!("# Generated by wasmify. Run `wasmify init` to make it again.\n{own}").into(),
+    );
+    Ok(())
+}
+
+/// `runtime` has the tables that bring in the runtime. Paths are relative to `folder`, if there is one.
+pub fn manifest(host: &Source, runtime: &str, folder: Option<&Path>) -> Result<Table> {
+    let (package, project) = (host.krate.package, host.krate.world.project);
+    let mut own = manifest::skeleton(host.krate);
+    own.extend(runtime.parse::<Table>()?);
+    for declared in package.dependencies.iter().filter(|it| it.kind != DependencyKind::Development)
+    {
+        let name = manifest::extern_name(project, package, declared);
+        let wanted = host.externs.as_ref().is_none_or(|externs| {
+            declared.kind == DependencyKind::Normal
+                && (externs.contains(&name) || host.carriers.contains_key(&name))
+        });
+        let Some(mut line) = manifest::line(project, package, declared, false).filter(|_| wanted)
+        else {
+            continue;
+        };
+        if let (Some(path), Some(folder)) = (&declared.path, folder) {
+            line.insert(
+                "path".into(),
+                output::relative(path.as_std_path(), folder).display().to_string().into(),
+            );
+        }
+        manifest::add(&mut own, declared, line);
+    }
+    manifest::add_carriers(&mut own, host);
+    Ok(own)
+}
+
+/// PROXY.md, and its gist.
+fn report(split: &Split, halves: &Halves) -> Result<(String, String)> {
+    let package = split.krate.package;
+    let mut lists: [BTreeSet<String>; 3] = Default::default();
+    for index in halves.reached.iter().copied().filter(|index| split.entries[*index].exposed) {
+        let (entry, way) = (&split.entries[index], split.ways[index]);
+        let refusal = split.crossings[index].as_ref().and_then(|it| it.as_ref().err());
+        let why =
+            refusal.or(split.failed.get(&(index, Way::Forward))).map(|why| format!(": {why}"));
+        let line = format!(
+            "`{}`{}",
+            entry.function.title(),
+            why.filter(|_| way != Way::Forward).unwrap_or_default()
+        );
+        lists[(way as usize).min(2)].insert(line);
+    }
+    let [inside, kept, mut missing] = lists;
+    let summary = format!(
+        "{} functions in a sandbox, {} on the host as safe code, {} missing",
+        inside.len(),
+        kept.len(),
+        missing.len()
+    );
+    for ((file, at), why) in &split.removed {
+        let file = &split.krate.files[*file];
+        missing.insert(format!(
+            "the item at {}:{}: {why}",
+            file.path.display(),
+            file.line_of(file.text.floor_char_boundary(*at))
+        ));
+    }
+    let handles =
+        split.handles.iter().filter(|def| def.is_pub()).map(|def| {
+            match &*handle::derived(*def).1 {
+                [] => format!("`{}`", def.name()),
+                lost => format!("`{}`, without its derives of {}", def.name(), lost.join(", ")),
+            }
+        });
+    let externs =
+        halves.host.externs.iter().flatten().filter_map(|name| split.krate.externs.get(name));
+    let crates = externs.chain(halves.host.carriers.values()).map(|it| format!("`{}`", it.name));
+    let mut text = format!(
+        "# The proxy of {} {}\n\nGenerated by wasmify: {summary}.\n",
+        package.name, package.version
+    );
+    for (title, lines) in [
+        ("Missing", missing),
+        ("Dependencies that stay on the host, since the API has their types", crates.collect()),
+        ("Types that live in the sandbox", handles.collect()),
+        ("Functions on the host, compiled with `unsafe` forbidden", kept),
+        ("Functions in the sandbox", inside),
+    ] {
+        if !lines.is_empty() {
+            write!(
+                text,
+                "\n## {title}\n\n{}",
+                lines.iter().map(|line| format!("- {line}\n")).collect::<String>()
+            )?;
+        }
+    }
+    Ok((text, summary))
+}

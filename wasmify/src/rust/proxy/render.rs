@@ -1,0 +1,321 @@
+//! Writes both halves of a split crate.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Attribute, Item};
+
+use super::functions::Entry;
+use super::split::{Split, Way};
+use crate::rust::crossing::survey::Survey;
+use crate::rust::crossing::{Class, Crossing, Function};
+use crate::rust::edit::Edits;
+use crate::rust::guest::Source;
+use crate::rust::marked::slice::keeps_import;
+use crate::rust::model::mentions::has_word;
+use crate::rust::model::names::{self, Meaning, Resolver};
+use crate::rust::model::reach::{Hidden, Reach};
+use crate::rust::model::{Crate, Def, range_of};
+use crate::rust::options::Options;
+use crate::rust::stubs::host::{Stub, more_bounds, name_parameters, restrict};
+use crate::rust::stubs::library::Library;
+use crate::rust::stubs::{Side, anonymous, export, handle, wire};
+
+const LINTS: [&str; 4] = ["deny", "forbid", "warn", "unsafe_code"];
+
+pub struct Halves {
+    pub host: Source,
+    pub guest: Source,
+    pub library: Library,
+    /// The types of other crates that cross. The one at `n` has the anchor `n` past the end of the root file.
+    pub foreign: Vec<Def>,
+    /// The entries that the host has in some way, or would have.
+    pub reached: BTreeSet<usize>,
+    pub has_handles: bool,
+}
+
+/// Turns off the lints of a crate that is no longer excused from them as a registry's.
+pub fn silence(krate: &'static Crate, edits: &mut Edits, more: TokenStream) {
+    let is_lint = |attr: &Attribute| has_word(quote!(#attr), &LINTS);
+    for (index, file) in krate.files.iter().enumerate() {
+        edits.strip(index, file.attrs, is_lint);
+    }
+    krate.defs().for_each(|def| edits.strip(def.file(), def.attrs(), is_lint));
+    let start = if krate.files[0].text.starts_with('\u{feff}') { 3 } else { 0 };
+    let allowed =
+        quote!(warnings, clippy::all, dangerous_implicit_autorefs, invalid_reference_casting);
+    edits.insert(0, start, quote!(#![allow(#allowed)] #more), usize::MAX);
+}
+
+impl Split {
+    /// What the host has. Without `whole_bodies`, that is only what the crate's API shows.
+    fn reach<'a>(&self, hidden: &'a mut Hidden, whole_bodies: bool) -> Reach<'a> {
+        for (entry, way) in self.entries.iter().zip(&self.ways) {
+            match way {
+                Way::Keep if whole_bodies => {}
+                Way::Drop => hidden.add(entry.unit.0, entry.range.clone()),
+                _ => hidden.add(entry.unit.0, entry.body.clone()),
+            }
+        }
+        for def in self.krate.defs() {
+            let is_sealed = !whole_bodies && def.is_type() && !self.values.contains(&def);
+            if self.is_left_out(def) {
+                hidden.add(def, def.range.clone());
+            } else if self.handles.contains(&def) || is_sealed {
+                let attrs = def
+                    .attrs()
+                    .iter()
+                    .map(range_of)
+                    .filter(|_| !is_sealed || self.handles.contains(&def));
+                def.fields()
+                    .into_iter()
+                    .map(range_of)
+                    .chain(attrs)
+                    .for_each(|range| hidden.add(def, range));
+            }
+        }
+        let mut reach = Reach::new(&[self.krate], hidden);
+        reach.whole_api = true;
+        self.public.iter().for_each(|def| reach.add((*def, None)));
+        reach.add_meanings(self.reexports.clone());
+        loop {
+            reach = reach.close();
+            // A stub may name types that no signature does.
+            let calls = self.forwarded().filter(|(_, entry, _)| reach.units.contains(&entry.unit));
+            let types = calls.flat_map(|(.., crossing)| &crossing.survey.types).map(|it| it.0);
+            let missing: Vec<_> =
+                types.filter(|def| def.0.is(self.krate) && !reach.has(*def)).collect();
+            if missing.is_empty() {
+                return reach;
+            }
+            missing.into_iter().for_each(|def| reach.add((def, None)));
+        }
+    }
+
+    pub fn render(&self, options: &Options) -> Halves {
+        let (krate, [mut all, mut bare]) = (self.krate, [Hidden::default(), Hidden::default()]);
+        let (mut reach, api) = (self.reach(&mut all, true), self.reach(&mut bare, false));
+        let uses_macros = api.defs().any(|def| matches!(def.item, Item::Macro(it) if it.ident.is_none() && !self.is_left_out(def) && !krate.defs().any(|own| it.mac.path.is_ident(own.name()))));
+        let with_macros = krate.defs().filter(|def| {
+            uses_macros
+                && def.active.normal
+                && def.attrs().iter().any(|it| it.path().is_ident("macro_use"))
+        });
+        let with_macros: Vec<_> = with_macros
+            .filter_map(|def| {
+                if let Item::ExternCrate(it) = def.item { Some(it.ident.to_string()) } else { None }
+            })
+            .collect();
+        reach.externs = api.externs.iter().cloned().chain(with_macros).collect();
+
+        let mut library = Library::of(krate);
+        _ = library.sandbox(options.name.clone().unwrap_or_else(|| krate.name()), options);
+        let (host, guest, (foreign, reached)) =
+            (Source::whole(krate), Source::whole(krate), Default::default());
+        let mut halves = Halves { host, guest, library, foreign, reached, has_handles: false };
+        halves.host.externs = Some(reach.externs.clone());
+        silence(krate, &mut halves.host.edits, quote!(#![forbid(unsafe_code)]));
+        krate.defs().for_each(|def| self.cut(def, &reach, &mut halves.host.edits));
+
+        let mut crossing_types = Survey::default();
+        for (index, entry) in
+            self.entries.iter().enumerate().filter(|(_, it)| reach.units.contains(&it.unit))
+        {
+            halves.reached.insert(index);
+            match (self.ways[index], &self.crossings[index]) {
+                (Way::Forward, Some(Ok(crossing))) => {
+                    crossing_types.absorb(&crossing.survey);
+                    halves.forward(entry, crossing);
+                }
+                (Way::Keep, _) => {}
+                (Way::Refuse, _) => halves.refuse(entry),
+                _ => halves.host.edits.remove(entry.unit.0.file(), entry.range.clone()),
+            }
+        }
+        for def in self.handles.iter().filter(|def| reach.has(**def)) {
+            halves.has_handles = true;
+            halves.host.edits.replace(
+                def.file(),
+                def.range.clone(),
+                handle::definition(*def),
+                def.range.start,
+            );
+            halves.both(*def, |side| handle::wire(*def, side));
+        }
+        for derived in self.derived.iter().filter(|it| reach.has(it.def)) {
+            let body = derived
+                .call
+                .as_ref()
+                .map(|(function, crossing)| halves.call(function, crossing, derived.anchor()));
+            halves.host.append(
+                derived.def.scope(),
+                handle::with_body(&derived.block, &body.unwrap_or_default()),
+                derived.anchor(),
+            );
+        }
+        for (def, name, class) in crossing_types.types.iter().filter(|it| it.2 != Class::Handle) {
+            halves.carry(*def, name, *class);
+        }
+        let shared = quote!(
+            mod __wasmify {
+                pub struct Wire;
+            }
+        );
+        let (message, note) = (
+            format!("this function of `{}` cannot run in its sandbox", krate.package.name),
+            "PROXY.md, in the proxy's folder, says why. Put `#[wasmify_runtime::sandbox]` on the code that calls it instead",
+        );
+        let missing = quote!(
+            #[doc(hidden)]
+            #[diagnostic::on_unimplemented(message = #message, note = #note)]
+            pub trait __Sandboxed {}
+        );
+        halves.host.append(
+            krate.root(),
+            quote!(extern crate wasmify_runtime; #shared #missing),
+            usize::MAX,
+        );
+        halves.guest.append(krate.root(), shared, usize::MAX);
+        halves
+    }
+
+    /// Takes from the host what it does not need of one item.
+    fn cut(&self, def: Def, reach: &Reach, edits: &mut Edits) {
+        let (file, scope) = (def.file(), def.scope());
+        match def.item {
+            Item::Use(_) | Item::ExternCrate(_) if def.active.normal => {
+                let first = scope.imports.iter().position(|it| it.node == def.1).unwrap_or(0);
+                edits.retain_imports(def, true, |index, import| {
+                    let meanings = Resolver::default().import(scope, import);
+                    let is_gone = |meaning: &Meaning| match meaning {
+                        Meaning::Item(def) => {
+                            self.is_left_out(*def) || !reach.has(*def) && def.declares.is_none()
+                        }
+                        Meaning::Foreign(name, ..) => !reach.externs.contains(name),
+                        _ => false,
+                    };
+                    !self.removed.contains_key(&(file, def.range.start + index - first))
+                        && (meanings.is_empty() || !meanings.iter().all(is_gone))
+                        && (def.is_pub() || keeps_import(reach, def, index, import))
+                });
+            }
+            Item::Mod(_) if def.declares.is_some() && def.active.normal => {}
+            _ if !reach.has(def) || self.is_left_out(def) => edits.remove(file, def.range.clone()),
+            _ => {}
+        }
+        for (index, item) in
+            def.as_impl().into_iter().flat_map(|block| block.items.iter().enumerate())
+        {
+            if !reach.units.contains(&(def, Some(index)))
+                || self.removed.contains_key(&(file, range_of(item).start))
+            {
+                edits.remove(file, range_of(item));
+            }
+        }
+    }
+}
+
+impl Halves {
+    fn both(&mut self, def: Def, items: impl Fn(Side) -> TokenStream) {
+        self.host.append(def.scope(), items(Side::Host), def.range.start);
+        self.guest.append(def.scope(), items(Side::Guest), def.range.start);
+    }
+
+    /// Adds the exports of a function, and returns its stub.
+    fn call(&mut self, function: &Function, crossing: &Crossing, anchor: usize) -> TokenStream {
+        let (export, items) = (self.library.reserve(crossing.variants.len()), marker());
+        let exports = export::generate(function, crossing, 0, export, true);
+        self.guest.append(function.scope, anonymous(quote!(#items #exports)), anchor);
+        Stub {
+            function,
+            crossing,
+            sandbox: Some(self.library.find(0)),
+            export,
+            may_be_flat: true,
+            items,
+        }
+        .body()
+    }
+
+    fn forward(&mut self, entry: &Entry, crossing: &Crossing) {
+        let (function, anchor) = (&entry.function, range_of(&entry.function.signature.ident).start);
+        if let Some((bounds, items)) = restrict(function, crossing) {
+            self.host.edits.insert(function.scope.file, entry.body.start, bounds, anchor);
+            self.host.append(function.scope, items, anchor);
+        }
+        let stub = self.call(function, crossing, anchor);
+        self.replace_body(entry, stub);
+    }
+
+    fn refuse(&mut self, entry: &Entry) {
+        let signature = &entry.function.signature;
+        let bounds = more_bounds(signature, quote!(for<'__w> &'__w (): crate::__Sandboxed));
+        self.host.edits.insert(
+            entry.function.scope.file,
+            entry.body.start,
+            bounds,
+            entry.body.start,
+        );
+        self.replace_body(entry, quote!({ unreachable!() }));
+    }
+
+    fn replace_body(&mut self, entry: &Entry, body: TokenStream) {
+        let (signature, file, edits) =
+            (&entry.function.signature, entry.function.scope.file, &mut self.host.edits);
+        let keywords =
+            [signature.constness.as_ref().map(range_of), signature.unsafety.as_ref().map(range_of)];
+        keywords.into_iter().flatten().for_each(|keyword| edits.remove(file, keyword));
+        name_parameters(signature, file, edits);
+        edits.replace(file, entry.body.clone(), body, entry.body.start);
+    }
+
+    /// Lets a type that is no handle cross.
+    fn carry(&mut self, def: Def, name: &str, class: Class) {
+        let (krate, marker) = (self.host.krate, marker());
+        let impls = |path: TokenStream| {
+            let marker = &marker;
+            move |side| {
+                let impls = wire::generate(def, class, &path, side);
+                anonymous(quote!(#marker #impls))
+            }
+        };
+        if def.0.is(krate) {
+            let name = format_ident!("{name}");
+            return self.both(def, impls(quote!(#name)));
+        }
+        let direct = krate
+            .externs
+            .iter()
+            .find(|(_, package)| package.id == def.0.package.id)
+            .map(|it| it.0.clone());
+        let root = direct.unwrap_or_else(|| {
+            format!(
+                "wasmify_{}_{}_{}",
+                def.0.name(),
+                def.0.package.version.major,
+                def.0.package.version.minor
+            )
+        });
+        let path = names::path_to(def, name, krate.root()).unwrap_or_else(|| vec![name.to_owned()]);
+        let impls = impls(format!("__carrier::{}", path.join("::")).parse().unwrap_or_default());
+        let (anchor, carrier) =
+            (krate.files[0].text.len() + self.foreign.len(), format_ident!("{root}"));
+        for (source, side) in [(&mut self.host, Side::Host), (&mut self.guest, Side::Guest)] {
+            let impls = impls(side);
+            source.append(
+                krate.root(),
+                quote!(const _: () = { extern crate #carrier as __carrier; #impls };),
+                anchor,
+            );
+            source.carriers.insert(root.clone(), def.0.package);
+        }
+        self.foreign.push(def);
+    }
+}
+
+fn marker() -> TokenStream {
+    quote!(
+        type __Wire = crate::__wasmify::Wire;
+    )
+}

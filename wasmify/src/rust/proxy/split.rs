@@ -1,0 +1,265 @@
+//! Decides what of a dependency goes into the sandbox, and what stays on the host.
+//!
+//! The first decision is from the source as written. The compiler then tries the host's half with
+//! `unsafe` forbidden and without the crate's private dependencies, and whatever it refuses takes
+//! its next [`Way`]. So a wrong guess costs a round, and never puts `unsafe` on the host.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use quote::ToTokens;
+use syn::{Item, Type};
+
+use super::functions::{self, Entry};
+use crate::rust::crossing::{Class, Crossing, Function, foreign, survey};
+use crate::rust::model::mentions::has_word;
+use crate::rust::model::names::{self, Meaning};
+use crate::rust::model::{Crate, Def};
+use crate::rust::stubs::handle;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Way {
+    /// The host has a stub.
+    Forward,
+    /// The host has the original, which is safe code.
+    Keep,
+    /// The host has its signature, and a call fails to compile.
+    Refuse,
+    Drop,
+}
+
+/// The impl of a derive on a handle.
+pub struct Derived {
+    pub def: Def,
+    /// Its position among the type's derives.
+    pub position: usize,
+    pub block: syn::ItemImpl,
+    pub call: Option<(Function, Crossing)>,
+}
+
+pub struct Split {
+    pub krate: &'static Crate,
+    pub public: BTreeSet<Def>,
+    /// What it re-exports from other crates.
+    pub reexports: Vec<Meaning>,
+    pub entries: Vec<Entry>,
+    /// What the compiler has refused, with its message.
+    pub failed: BTreeMap<(usize, Way), String>,
+    /// Items and imports that the host cannot have, by their file and their anchor.
+    pub removed: BTreeMap<(usize, usize), String>,
+    /// Types that the compiler will not have copied, and those that it will not have on the host.
+    pub uncopyable: BTreeSet<Def>,
+    pub forced: BTreeSet<Def>,
+
+    pub values: BTreeSet<Def>,
+    pub handles: BTreeSet<Def>,
+    /// For each entry.
+    pub ways: Vec<Way>,
+    pub crossings: Vec<Option<Result<Crossing, String>>>,
+    pub derived: Vec<Derived>,
+    /// The generic types that may be handles.
+    with_unsafe: BTreeSet<Def>,
+}
+
+impl Split {
+    pub fn new(krate: &'static Crate, types: &[Type]) -> Split {
+        let (public, reexports) = functions::public(krate);
+        let entries = functions::of(krate, &public, types);
+        let with_unsafe =
+            entries.iter().filter(|it| it.has_unsafe).filter_map(|it| it.owner).collect();
+        let (failed, removed, uncopyable, forced, values, handles, ways, crossings, derived) =
+            Default::default();
+        let mut split = Split {
+            krate,
+            public,
+            reexports,
+            entries,
+            failed,
+            removed,
+            uncopyable,
+            forced,
+            values,
+            handles,
+            ways,
+            crossings,
+            derived,
+            with_unsafe,
+        };
+        split.class_types();
+        split
+    }
+
+    pub fn is_removed(&self, def: Def) -> bool {
+        self.removed.contains_key(&(def.file(), def.range.start))
+    }
+
+    pub fn class(&self, def: Def) -> Option<Result<Class, String>> {
+        let is_generic =
+            || def.generics().is_some_and(|it| it.params.len() > it.lifetimes().count());
+        Some(match def.item {
+            _ if self.is_removed(def) && def.0.is(self.krate) => {
+                Err("cannot be on the host".to_owned())
+            }
+            _ if self.values.contains(&def) => Ok(Class::Value),
+            _ if (!def.0.is(self.krate) || !def.is_type()) && self.uncopyable.contains(&def) => {
+                Err("cannot be made from its parts".to_owned())
+            }
+            _ if !def.0.is(self.krate) || !def.is_type() => return None,
+            _ if is_generic()
+                && !self.with_unsafe.contains(&def)
+                && !self.forced.contains(&def) =>
+            {
+                Err("is generic and has only safe code, so it stays on the host".to_owned())
+            }
+            _ => Ok(Class::Handle),
+        })
+    }
+
+    /// Finds the types that are copied: those that anyone can make, and small ones. No code on the
+    /// host can trust the private fields of those, as none is `unsafe`.
+    pub fn class_types(&mut self) {
+        let types = self
+            .krate
+            .defs()
+            .filter(|def| def.active.normal && matches!(def.item, Item::Struct(_) | Item::Enum(_)));
+        self.values = types
+            .filter(|def| {
+                !self.uncopyable.contains(def)
+                    && !self.forced.contains(def)
+                    && !foreign::has_drop(*def)
+            })
+            .collect();
+        for by_shape in [true, false] {
+            loop {
+                let fits = |def: &Def| {
+                    let is_open = def.fields().iter().all(|it| {
+                        matches!(def.item, Item::Enum(_))
+                            || matches!(it.vis, syn::Visibility::Public(_))
+                    });
+                    let any_size = is_open
+                        || self.krate.cfg.derives(def.attrs()).iter().any(|it| it == "Copy");
+                    // An open type can hold what does not cross, once that has become a handle.
+                    by_shape && is_open
+                        || survey::of_fields(&|def| self.class(def), *def)
+                            .is_ok_and(|it| any_size || !it.unbounded)
+                };
+                let unfit: Vec<_> = self.values.iter().copied().filter(|def| !fits(def)).collect();
+                if unfit.is_empty() {
+                    break;
+                }
+                self.values.retain(|def| !unfit.contains(def));
+            }
+        }
+        self.crossings = self.entries.iter().map(|_| None).collect();
+    }
+
+    /// Gives each function its way, and finds the handles that those need.
+    pub fn decide(&mut self) {
+        self.handles = self.forced.iter().copied().filter(|def| !self.is_removed(*def)).collect();
+        loop {
+            self.ways = (0..self.entries.len()).map(|index| self.way(index)).collect();
+            let needed = self.forwarded().flat_map(|(_, _, crossing)| crossing.survey.handles());
+            let handles: BTreeSet<_> = needed.chain(self.handles.iter().copied()).collect();
+            if handles == self.handles {
+                break;
+            }
+            self.handles = handles;
+        }
+        let blocks = self
+            .handles
+            .iter()
+            .flat_map(|def| handle::derived(*def).0.into_iter().enumerate().map(|it| (*def, it)));
+        let derived = blocks.filter_map(|(def, (position, block))| {
+            let function =
+                handle::signature(&block).map(|it| Function::new(it, Some(&block), def.scope()));
+            let call = function
+                .map(|it| it.crossing(&|def| self.class(def)).map(|crossing| (it, crossing)))
+                .transpose()
+                .ok()?;
+            let derived = Derived { def, position, block, call };
+            (!self.removed.contains_key(&(def.file(), derived.anchor()))).then_some(derived)
+        });
+        self.derived = derived.collect();
+    }
+
+    pub fn forwarded(&self) -> impl Iterator<Item = (usize, &Entry, &Crossing)> {
+        let all = self
+            .entries
+            .iter()
+            .zip(&self.crossings)
+            .enumerate()
+            .filter(|(index, _)| self.ways[*index] == Way::Forward);
+        all.filter_map(|(index, (entry, crossing))| {
+            Some((index, entry, crossing.as_ref()?.as_ref().ok()?))
+        })
+    }
+
+    fn way(&mut self, index: usize) -> Way {
+        let entry = &self.entries[index];
+        let of_handle = entry.owner.is_some_and(|def| self.handles.contains(&def));
+        if self.is_left_out(entry.unit.0) {
+            return Way::Drop;
+        }
+        // A type that the guest was not built for would fail, so safe generic code stays.
+        let is_plain = entry.function.owner.is_none()
+            && entry.function.instances().is_ok_and(|it| it[0].is_empty());
+        let is_const = entry.function.signature.constness.is_some() && !of_handle;
+        let goes_first = entry.exposed && !is_const && (entry.works || of_handle || is_plain);
+        let [first, second] =
+            if goes_first { [Way::Forward, Way::Keep] } else { [Way::Keep, Way::Forward] };
+        let ways = [first, second, Way::Refuse];
+        ways.into_iter()
+            .find(|way| !self.failed.contains_key(&(index, *way)) && self.is_possible(index, *way))
+            .unwrap_or(Way::Drop)
+    }
+
+    fn is_possible(&mut self, index: usize, way: Way) -> bool {
+        let entry = &self.entries[index];
+        match way {
+            Way::Keep => !entry.has_unsafe,
+            Way::Refuse => entry.exposed && !entry.is_in_trait_impl(),
+            Way::Forward if entry.provided => false,
+            Way::Forward => {
+                if self.crossings[index].is_none() {
+                    let crossing = entry.function.crossing(&|def| self.class(def));
+                    self.crossings[index] = Some(crossing.map_err(|problem| problem.message));
+                }
+                let known = |crossing: &Crossing| {
+                    crossing.survey.handles().all(|def| self.handles.contains(&def))
+                };
+                matches!(&self.crossings[index], Some(Ok(crossing)) if entry.exposed || known(crossing))
+            }
+            Way::Drop => true,
+        }
+    }
+
+    /// Whether an item has no place on the host, whatever names it.
+    pub fn is_left_out(&self, def: Def) -> bool {
+        !def.active.normal
+            || self.is_removed(def)
+            || match def.item {
+                Item::Impl(block) => {
+                    let ty = names::local_type(def.scope(), &block.self_ty);
+                    block.unsafety.is_some()
+                        || ty.is_some_and(|ty| {
+                            self.is_removed(ty)
+                                || self.handles.contains(&ty)
+                                    && crate::rust::marked::members::is_guest_only(block)
+                        })
+                }
+                Item::Macro(call)
+                    if def.attrs().iter().any(|it| it.path().is_ident("macro_export")) =>
+                {
+                    has_word(call.mac.tokens.to_token_stream(), &["unsafe"])
+                }
+                Item::ForeignMod(_) => true,
+                // Its one copy is the guest's.
+                _ => crate::rust::marked::sides::is_mutable_static(def),
+            }
+    }
+}
+
+impl Derived {
+    pub fn anchor(&self) -> usize {
+        self.def.range.start + 1 + self.position
+    }
+}

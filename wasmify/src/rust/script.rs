@@ -1,0 +1,247 @@
+//! What a package's build script has the tool do: build its guests, and write the plan in which
+//! the macros find their stubs. `host-runtime/macros/src/plan.rs` reads that.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use proc_macro2::{TokenStream, TokenTree};
+use quote::quote;
+
+use super::guest::{self, Guest, mirror};
+use super::marked::Plan;
+use super::marked::sites::{self, Site};
+use super::model::{Unparsed, World};
+use super::{entries, init};
+use crate::cli::ScriptArgs;
+use crate::config::Config;
+use crate::console;
+use crate::project::{self, Project};
+
+const FOLDERS: [&str; 4] = ["src", "tests", "examples", "benches"];
+
+pub fn run(args: &ScriptArgs) -> Result<()> {
+    console::start();
+    let (root, here) = (project::root()?, std::env::current_dir()?);
+    let config = Config::of_project(&root)?;
+    let members = Project::members_only(&root)?;
+    let package =
+        members.at(&here).context("the build script's package is not in the workspace")?;
+    let is_on = |name: &&String| args.features.contains(&name.to_uppercase().replace('-', "_"));
+    let features: Vec<_> =
+        package.features.keys().filter(is_on).map(|it| format!("{}/{it}", package.name)).collect();
+    let mut options = vec!["--features".to_owned(), features.join(",")];
+    options.extend(
+        (members.members().count() == 1 || !features.is_empty())
+            .then(|| "--no-default-features".to_owned()),
+    );
+    let world = World::new(Project::load(&root, &options)?, Some(&args.target))?;
+    let package = world.project.at(&here).context("cargo has lost the package")?;
+
+    let mut script = Script {
+        out: args.out.join("wasmify"),
+        config: &config,
+        plan: String::new(),
+        said: String::new(),
+        watched: BTreeSet::new(),
+    };
+    script.watched.extend(
+        FOLDERS
+            .iter()
+            .chain(&["Cargo.toml"])
+            .map(|it| here.join(it))
+            .chain([root.join("Cargo.lock")])
+            .filter(|it| it.exists()),
+    );
+    script.watched.extend(
+        super::proxy::originals(&root).iter().flat_map(|it| crate::source::tree::files(it)),
+    );
+    match entries::crates_of(world, package) {
+        Err(error) if error.is::<Unparsed>() => {
+            script.line(&["failure", &format!("wasmify cannot read {error}")])
+        }
+        Err(error) => return Err(error),
+        Ok(crates) => {
+            if let Some(why) = init::disagreement(world, &config, &crates)? {
+                bail!("{why}; run `wasmify init`");
+            }
+            for krate in crates {
+                script.watched.extend(krate.files.iter().map(|file| here.join(&file.path)));
+                script.add(&Plan::new(krate, sites::find(krate)))?;
+            }
+        }
+    }
+    let plan = script.out.join("plan");
+    mirror::put(&plan, script.plan.as_bytes())?;
+    let watched: String = script
+        .watched
+        .iter()
+        .map(|path| format!("cargo:rerun-if-changed={}\n", path.display()))
+        .collect();
+    console::result(&format!(
+        "{}{watched}cargo:rustc-env=WASMIFY_PLAN={}\n",
+        script.said,
+        plan.display()
+    ))
+}
+
+struct Script<'a> {
+    out: PathBuf,
+    config: &'a Config,
+    plan: String,
+    /// Instructions for cargo.
+    said: String,
+    watched: BTreeSet<PathBuf>,
+}
+
+impl Script<'_> {
+    fn add(&mut self, plan: &Plan) -> Result<()> {
+        let krate = plan.krate;
+        let kind = krate.target.kind.first().map(ToString::to_string).unwrap_or_default();
+        let folder = self.out.join(format!("{kind}-{}", krate.name()));
+        let cannot_compile = plan
+            .sites
+            .iter()
+            .any(|site| site.active.normal && site.active.test && !site.problems.is_empty());
+        let mut definition = quote!();
+        if !plan.library.sandboxes.is_empty() && !cannot_compile {
+            definition = self.build(plan, &folder).unwrap_or_else(|error| {
+                // The cause may be outside the package, so the next build tries again.
+                self.watched.insert(self.out.join("failed"));
+                let message =
+                    format!("cannot build the sandboxed code of `{}`: {error:#}", krate.name());
+                quote!(::core::compile_error! { #message })
+            });
+        }
+        for (index, site) in plan.sites.iter().enumerate() {
+            let file = &krate.files[site.def().file()];
+            let tokens = Tokens::of(site)?;
+            let line = file.line_of(site.mark.as_ref().map_or(0, |mark| mark.start)).to_string();
+            self.line(&[
+                "item",
+                &krate.name(),
+                &file.path.display().to_string(),
+                &line,
+                &tokens.spelling,
+            ]);
+            for problem in &site.problems {
+                let at = if site.mark.as_ref().is_some_and(|mark| mark.start == problem.at) {
+                    usize::MAX
+                } else {
+                    tokens.at(problem.at)
+                };
+                self.line(&["error", &at.to_string(), &problem.message]);
+            }
+            let edits = if site.problems.is_empty() {
+                plan.host_edits(index, &definition).0
+            } else {
+                Default::default()
+            };
+            for edit in edits.into_values().flatten() {
+                let Range { start, end } = edit.range;
+                // An item's attributes are no tokens, so it is removed by one more.
+                let (end, text) =
+                    edit.text.map_or((start, "#[cfg(any())]".to_owned()), |text| (end, text));
+                let [start, end, anchor] =
+                    [start, end, edit.anchor].map(|offset| tokens.at(offset).to_string());
+                self.line(&["edit", &start, &end, &anchor, &text]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Builds a guest, and returns the item that defines its sandboxes.
+    fn build(&mut self, plan: &Plan, folder: &Path) -> Result<TokenStream> {
+        let guest = Guest::open(plan.krate, self.config)?;
+        let needed_traits = folder.with_added_extension("traits");
+        let with_traits = needed_traits.exists();
+        let (sources, other) = (plan.slices(with_traits), plan.slices(!with_traits));
+        let linked = match guest.link(&sources)? {
+            Ok(linked) => linked,
+            Err(first) if other[0].externs == sources[0].externs => return Err(first.error),
+            Err(first) => match guest.link(&other)? {
+                Ok(linked) if with_traits => {
+                    std::fs::remove_file(needed_traits).map(|()| linked)?
+                }
+                Ok(linked) => mirror::put(&needed_traits, b"").map(|_| linked)?,
+                Err(second) => {
+                    return Err(
+                        if second.places.is_empty() || with_traits && !first.places.is_empty() {
+                            first.error
+                        } else {
+                            second.error
+                        },
+                    );
+                }
+            },
+        };
+        self.watched.extend(linked.inputs.iter().cloned());
+        let files = guest.finish(&linked, &plan.library)?;
+        mirror::write(
+            None,
+            folder,
+            &files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect(),
+        )?;
+        if let Some(parent) = guest::archive(&files).and_then(Path::parent) {
+            writeln!(
+                self.said,
+                "cargo:rustc-link-search=native={}",
+                folder.join(parent).display()
+            )?;
+        }
+        let folder = folder.to_str().context("cargo's target folder is not UTF-8")?;
+        Ok(plan.library.definition(&guest::code(&files, self.config.backend, Some(folder))?))
+    }
+
+    fn line(&mut self, fields: &[&str]) {
+        let escape = |it: &&str| {
+            it.replace('%', "%p").replace('\n', "%n").replace('\r', "%r").replace('\t', "%t")
+        };
+        self.plan += &(fields.iter().map(escape).collect::<Vec<_>>().join("\t") + "\n");
+    }
+}
+
+/// A macro's input as `host-runtime/macros/src/splice.rs` counts and spells it.
+#[derive(Default)]
+struct Tokens {
+    starts: Vec<usize>,
+    spelling: String,
+}
+
+impl Tokens {
+    fn of(site: &Site) -> Result<Tokens> {
+        let text = &site.def().0.files[site.def().file()].text[site.range.clone()];
+        let mut tokens = Tokens::default();
+        tokens.add(text.parse().ok().context("cannot read an item again")?, site.range.start);
+        Ok(tokens)
+    }
+
+    fn add(&mut self, stream: TokenStream, base: usize) {
+        let mut stream = stream.into_iter().peekable();
+        let is =
+            |token: &TokenTree, mark| matches!(token, TokenTree::Punct(it) if it.as_char() == mark);
+        while let Some(token) = stream.next() {
+            if is(&token, '#') {
+                stream.next_if(|token| is(token, '!'));
+                stream.next_if(|token| matches!(token, TokenTree::Group(_)));
+                continue;
+            }
+            self.starts.push(base + token.span().byte_range().start);
+            if let TokenTree::Group(group) = &token {
+                self.spelling.push('|');
+                self.add(group.stream(), base);
+                self.starts.push(base + group.span_close().byte_range().start);
+                self.spelling.push('|');
+            } else {
+                self.spelling += &token.to_string().replace('\r', "");
+            }
+        }
+    }
+
+    /// The number of the first token at or after an offset.
+    fn at(&self, offset: usize) -> usize {
+        self.starts.partition_point(|start| *start < offset)
+    }
+}

@@ -1,0 +1,149 @@
+//! A type that lives in the guest: its stand-in on the host, and how both sides send it.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{ItemImpl, parse_quote};
+
+use super::{Side, anonymous, runtime};
+use crate::rust::model::{Def, parts};
+
+/// The attributes that still mean something on the stand-in.
+const KEPT: [&str; 3] = ["doc", "deprecated", "must_use"];
+
+/// The lifetime that a handle's results can borrow for, if the type has just one.
+fn lifetime(generics: &syn::Generics) -> Option<&syn::Lifetime> {
+    generics.lifetimes().next().filter(|_| generics.lifetimes().count() == 1).map(|it| &it.lifetime)
+}
+
+pub fn definition(def: Def) -> TokenStream {
+    let (runtime, (attrs, visibility, name)) = (runtime(), parts(def.item));
+    let generics = def.generics().cloned().unwrap_or_default();
+    let attrs = attrs.iter().filter(|attr| KEPT.iter().any(|kept| attr.path().is_ident(kept)));
+    let (lifetimes, types) =
+        (generics.lifetimes().map(|it| &it.lifetime), generics.type_params().map(|it| &it.ident));
+    let (own, bounds) =
+        (lifetime(&generics).map_or(quote!('static), |it| quote!(#it)), &generics.where_clause);
+    quote! {
+        #(#attrs)*
+        #visibility struct #name #generics #bounds {
+            __handle: #runtime::Handle<#own>,
+            __marker: #runtime::PhantomData<(#(&#lifetimes (),)* #(fn() -> *const #types,)*)>,
+        }
+    }
+}
+
+/// Its impls of `Lower` and `Lift`, which belong in its own module.
+pub fn wire(def: Def, side: Side) -> TokenStream {
+    let (name, generics) = (parts(def.item).2, def.generics().cloned().unwrap_or_default());
+    let (own, (plain, arguments, bounds)) = (lifetime(&generics), generics.split_for_impl());
+    let (mut lowering, mut lifting) = (generics.clone(), generics.clone());
+    lowering.params.push(parse_quote!(__S));
+    lifting.params.push(parse_quote!(__S));
+    lifting.params.insert(0, parse_quote!('__w: #own));
+    let (lowers, lifts) = (lowering.split_for_impl().0, lifting.split_for_impl().0);
+    let lower =
+        quote!(fn lower<'__w>(&'__w self, __to: &mut __rt::Writer<'_, '__w>) -> __rt::Result<()>);
+    let lift = quote!(fn lift(__from: &mut __rt::Reader<'_, '__w>) -> __rt::Result<Self>);
+    let borrows = !generics.params.is_empty();
+    let (lower, lift, more) = match side {
+        Side::Host => {
+            let read = if own.is_some() { quote!(lift) } else { quote!(lift_detached) };
+            let own = own.map_or(quote!('static), |it| quote!(#it));
+            (
+                quote!(#lower { self.__handle.lower(__to) }),
+                quote!(#lift { __rt::Ok(Self { __handle: __rt::Handle::#read(__from)?, __marker: __rt::PhantomData }) }),
+                quote!(impl #plain __rt::Opaque<#own> for #name #arguments #bounds {
+                    fn handle(&self) -> &__rt::Handle<#own> { &self.__handle }
+                    fn handle_mut(&mut self) -> &mut __rt::Handle<#own> { &mut self.__handle }
+                }),
+            )
+        }
+        Side::Guest => (
+            quote! {
+                #lower { __to.lend_object(self) }
+                fn give(self, __to: &mut __rt::Writer<'_, '_>) -> __rt::Result<()> { __to.give_object(self, #borrows) }
+            },
+            quote! {
+                #lift { __from.object() }
+                fn lift_ref(__from: &mut __rt::Reader<'_, '__w>) -> __rt::Result<&'__w Self> where Self: '__w { __from.object_ref() }
+            },
+            quote!(),
+        ),
+    };
+    anonymous(quote! {
+        impl #lowers __rt::Lower<__S> for #name #arguments #bounds { #lower }
+        impl #lifts __rt::Lift<'__w, __S> for #name #arguments #bounds { #lift }
+        #more
+    })
+}
+
+/// The impls that its derives stand for, with empty bodies, and the derives that have none.
+pub fn derived(def: Def) -> (Vec<ItemImpl>, Vec<String>) {
+    let (name, generics) = (parts(def.item).2, def.generics().cloned().unwrap_or_default());
+    let (parameters, arguments, bounds) = generics.split_for_impl();
+    let (mut blocks, mut lost) = (Vec::new(), Vec::new());
+    let runtime = runtime();
+    let std = quote!(#runtime::std);
+    for derive in def.0.cfg.derives(def.attrs()) {
+        let (of, function) = match &*derive {
+            "Clone" => (
+                quote!(clone::Clone),
+                quote!(
+                    fn clone(&self) -> Self {}
+                ),
+            ),
+            "Default" => (
+                quote!(default::Default),
+                quote!(
+                    fn default() -> Self {}
+                ),
+            ),
+            "Debug" => (
+                quote!(fmt::Debug),
+                quote!(fn fmt(&self, f: &mut #std::fmt::Formatter<'_>) -> #std::fmt::Result {}),
+            ),
+            "PartialEq" => (
+                quote!(cmp::PartialEq),
+                quote!(
+                    fn eq(&self, other: &Self) -> bool {}
+                ),
+            ),
+            "Eq" => (quote!(cmp::Eq), quote!()),
+            "PartialOrd" => (
+                quote!(cmp::PartialOrd),
+                quote!(fn partial_cmp(&self, other: &Self) -> #std::option::Option<#std::cmp::Ordering> {}),
+            ),
+            "Ord" => {
+                (quote!(cmp::Ord), quote!(fn cmp(&self, other: &Self) -> #std::cmp::Ordering {}))
+            }
+            "Hash" => (
+                quote!(hash::Hash),
+                quote!(fn hash<__H: #std::hash::Hasher>(&self, state: &mut __H) {}),
+            ),
+            _ => {
+                lost.push(derive);
+                continue;
+            }
+        };
+        blocks.push(
+            parse_quote!(impl #parameters #std::#of for #name #arguments #bounds { #function }),
+        );
+    }
+    (blocks, lost)
+}
+
+/// A block from [`derived`], with this as the body of its function.
+pub fn with_body(block: &ItemImpl, body: &TokenStream) -> TokenStream {
+    let (generics, ty, of) =
+        (&block.generics, &block.self_ty, block.trait_.as_ref().map(|it| &it.1));
+    let (bounds, signature) =
+        (&generics.where_clause, signature(block).map(|it| quote!(#it #body)));
+    quote!(#[automatically_derived] impl #generics #of for #ty #bounds { #signature })
+}
+
+pub fn signature(block: &ItemImpl) -> Option<&syn::Signature> {
+    block
+        .items
+        .iter()
+        .find_map(|it| if let syn::ImplItem::Fn(it) = it { Some(&it.sig) } else { None })
+}

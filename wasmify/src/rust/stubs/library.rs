@@ -1,0 +1,128 @@
+//! The sandboxes of one crate, and the exports of its guest.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::{Literal, TokenStream};
+use quote::quote;
+use wasmify_runtime::__private::rust::EXPORTS;
+
+use crate::rust::model::Crate;
+use crate::rust::options::Options;
+
+#[derive(Clone)]
+pub struct Sandbox {
+    pub name: String,
+    pub options: Options,
+    /// The exports that it calls in other sandboxes, with the position of each one's sandbox.
+    pub callees: BTreeSet<(u32, usize)>,
+}
+
+/// One guest module. Each sandbox is an instance of it.
+#[derive(Clone)]
+pub struct Library {
+    /// Unique in a program.
+    symbol: String,
+    pub sandboxes: Vec<Sandbox>,
+    functions: u32,
+}
+
+impl Library {
+    pub fn of(krate: &Crate) -> Library {
+        let (package, kind) = (krate.package, krate.target.kind.first().map(ToString::to_string));
+        let symbol = format!(
+            "wasmify.{}.{}.{}.{}",
+            package.name,
+            package.version,
+            kind.unwrap_or_default(),
+            krate.name()
+        );
+        Library { symbol: symbol.replace(['-', '+'], "_"), sandboxes: Vec::new(), functions: 0 }
+    }
+
+    /// The position of the sandbox with this name, which is added if it is new.
+    pub fn sandbox(&mut self, name: String, options: &Options) -> Result<usize, String> {
+        let Some(index) = self.sandboxes.iter().position(|it| it.name == name) else {
+            self.sandboxes.push(Sandbox {
+                name,
+                options: options.clone(),
+                callees: BTreeSet::new(),
+            });
+            return Ok(self.sandboxes.len() - 1);
+        };
+        let known = &mut self.sandboxes[index].options;
+        let differ =
+            |old: Option<u32>, new: Option<u32>| old.zip(new).is_some_and(|(old, new)| old != new);
+        if known.transient != options.transient
+            || differ(known.memory_mib, options.memory_mib)
+            || differ(known.deadline_ms, options.deadline_ms)
+        {
+            return Err(format!(
+                "another item gives the sandbox `{name}` other options; make them agree, or give this one a `name` of its own"
+            ));
+        }
+        known.memory_mib = known.memory_mib.or(options.memory_mib);
+        known.deadline_ms = known.deadline_ms.or(options.deadline_ms);
+        Ok(index)
+    }
+
+    /// Numbers this many more exports, and returns the first.
+    pub fn reserve(&mut self, count: usize) -> u32 {
+        self.functions += count as u32;
+        EXPORTS.len() as u32 + self.functions - count as u32
+    }
+
+    pub fn exports(&self) -> Vec<String> {
+        let own = (0..self.functions).map(|index| export_name(EXPORTS.len() as u32 + index));
+        EXPORTS.map(str::to_owned).into_iter().chain(own).collect()
+    }
+
+    /// Whether the sandbox calls another, or another calls it.
+    pub fn relays(&self, sandbox: usize) -> bool {
+        let mut callees = self.sandboxes.iter().flat_map(|it| &it.callees);
+        !self.sandboxes[sandbox].callees.is_empty() || callees.any(|it| it.1 == sandbox)
+    }
+
+    /// An expression for one of the sandboxes.
+    pub fn find(&self, sandbox: usize) -> TokenStream {
+        let (symbol, [index, count]) =
+            (&self.symbol, [sandbox, self.sandboxes.len()].map(Literal::usize_unsuffixed));
+        quote!(::wasmify_runtime::__sandboxes!(find #symbol [#index of #count]))
+    }
+
+    /// The item that [`find`](Self::find) refers to. `code` is an expression for the module.
+    pub fn definition(&self, code: &TokenStream) -> TokenStream {
+        let (symbol, exports, count) =
+            (&self.symbol, self.exports(), Literal::usize_unsuffixed(self.sandboxes.len()));
+        let option = |value: Option<u32>| match value.map(Literal::u32_unsuffixed) {
+            Some(value) => quote!(::wasmify_runtime::__private::rust::Option::Some(#value)),
+            None => quote!(::wasmify_runtime::__private::rust::Option::None),
+        };
+        let sandboxes = self.sandboxes.iter().enumerate().map(|(index, Sandbox { name, options, callees })| {
+            let circle = (0..index).find(|other| self.calls(index, *other) && self.calls(*other, index));
+            let lock = Literal::usize_unsuffixed(circle.unwrap_or(index));
+            let (transient, memory, deadline) = (options.transient, option(options.memory_mib), option(options.deadline_ms));
+            let callees = callees.iter().map(|(export, sandbox)| quote!((#export, #sandbox)));
+            quote!(#lock ::wasmify_runtime::__private::rust::Settings {
+                name: #name, transient: #transient, memory_mib: #memory, deadline_ms: #deadline, callees: &[#(#callees),*],
+            })
+        });
+        quote!(
+            ::wasmify_runtime::__sandboxes! { define #symbol #code, &[#(#exports),*], #count, #(#sandboxes),* }
+        )
+    }
+
+    /// Whether one sandbox may call another, directly or not.
+    fn calls(&self, from: usize, to: usize) -> bool {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![from]);
+        while let Some(next) = pending.pop() {
+            pending.extend(
+                self.sandboxes[next].callees.iter().map(|it| it.1).filter(|it| seen.insert(*it)),
+            );
+        }
+        seen.contains(&to)
+    }
+}
+
+pub fn export_name(index: u32) -> String {
+    format!("wasmify:rust#{index}")
+}
