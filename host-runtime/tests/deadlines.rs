@@ -147,7 +147,8 @@ fn a_long_copy_or_fill_is_stopped_midway() {
     }
     for function in [3, 4] {
         // On a busy machine even the growth may miss the deadline.
-        let grown = |mut sandbox: Sandbox<_>| call(&mut *sandbox, 2, ()).ok().map(|()| sandbox);
+        let grown =
+            |mut sandbox: Sandbox<Context>| call(&mut sandbox, 2, ()).ok().map(|()| sandbox);
         let mut sandbox = (0..100).find_map(|_| grown(start(Some(SOON)))).unwrap();
         // Nothing follows the instruction, so the call would return if that finished.
         assert_eq!(fault(call::<_, ()>(&mut sandbox, function, ())), FaultKind::Timeout);

@@ -137,7 +137,7 @@ pub(crate) trait Execute: Machine + Sized {
 
     fn watch() -> Result<Self::Watch>;
 
-    /// A quick way to know that the stack has this many bytes to spare. It may always say no.
+    /// A quick way to know that the stack has this many bytes to spare. It may wrongly say no.
     fn surely_has_stack(bytes: usize) -> bool;
 
     /// Runs guest code. A trap is a `Fault`, and an error from a host function comes back as it

@@ -17,7 +17,8 @@ const RED_ZONE: u32 = 128;
 pub(crate) fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
     let state = machine.state();
     let usual = state.fault.is_none() & state.entry.is_none() & state.limits.deadline.is_none();
-    if usual & !state.releases.pending() && has_stack::<M>(state.limits.stack + HOST_RESERVE) {
+    let usual = usual & state.deadline.is_none();
+    if usual & !state.releases.pending() && M::surely_has_stack(state.limits.stack + HOST_RESERVE) {
         outermost(
             machine,
             #[inline(always)]
@@ -47,7 +48,7 @@ pub(crate) fn guarded<M: Execute, T>(
     let needed = state.limits.stack + HOST_RESERVE;
     let _watch = state.limits.deadline.map(|_| M::watch()).transpose()?;
     as_one_call(machine, |machine| {
-        if has_stack::<M>(needed) {
+        if M::surely_has_stack(needed) || has_stack(needed) {
             outermost(machine, guest)
         } else {
             stacker::grow(needed + HOST_RESERVE, || outermost(machine, guest))
@@ -160,9 +161,9 @@ pub(crate) fn initialize(cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-#[inline(always)]
-fn has_stack<M: Execute>(bytes: usize) -> bool {
-    M::surely_has_stack(bytes) || stacker::remaining_stack().is_some_and(|left| left >= bytes)
+#[inline]
+pub(crate) fn has_stack(bytes: usize) -> bool {
+    stacker::remaining_stack().is_some_and(|left| left >= bytes)
 }
 
 #[inline(always)]

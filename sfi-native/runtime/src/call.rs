@@ -55,8 +55,42 @@ pub unsafe fn call<E: Embedder>(
     results: *mut u64,
     bounds: Bounds,
 ) -> Result<(), Box<Stop>> {
-    let (header, outer) = (embedder.instance().header, thread::prepare());
+    let header = embedder.instance().header;
     let (stack_limit, deadline) = (bounds.stack_limit, bounds.deadline.map_or(0, watch::count));
+    let outer = thread::current();
+    // SAFETY: the header lives as long as the embedder.
+    if outer.is_null() || deadline != 0 || unsafe { (*header).striped } {
+        // SAFETY: the caller's promise.
+        return unsafe { run_with_care(embedder, function, args, results, (stack_limit, deadline)) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { run::<E, false>(embedder, function, args, results, (stack_limit, 0), outer) }
+}
+
+/// Apart, so that the usual call makes no other call and keeps few registers.
+#[inline(never)]
+unsafe fn run_with_care<E: Embedder>(
+    embedder: &mut E,
+    function: &Function,
+    args: *const u64,
+    results: *mut u64,
+    bounds: (usize, u64),
+) -> Result<(), Box<Stop>> {
+    // SAFETY: as for `call`.
+    unsafe { run::<E, true>(embedder, function, args, results, bounds, thread::prepare()) }
+}
+
+/// Without `CARE`, the call must have neither a deadline nor a stripe.
+#[inline(always)]
+unsafe fn run<E: Embedder, const CARE: bool>(
+    embedder: &mut E,
+    function: &Function,
+    args: *const u64,
+    results: *mut u64,
+    (stack_limit, deadline): (usize, u64),
+    outer: *mut Activation,
+) -> Result<(), Box<Stop>> {
+    let header = embedder.instance().header;
     let mut activation = Activation {
         header,
         embedder: std::ptr::from_mut(embedder).cast(),
@@ -70,7 +104,9 @@ pub unsafe fn call<E: Embedder>(
     let returned = unsafe {
         let returned = resume(header, stack_limit, deadline)
             && cpu::enter(&raw mut (*activation).landing, header, args, results, function);
-        pause(header, deadline);
+        if CARE {
+            pause(header, deadline);
+        }
         returned
     };
     thread::set_running(outer);

@@ -31,7 +31,7 @@ pub(crate) fn running() -> Option<*mut Activation> {
     Some(RUNNING.get()).filter(|running| !running.is_null() && *running != IDLE)
 }
 
-/// The innermost call, for code that runs only in one.
+/// The innermost call, for code that runs only in one. It is null until [`prepare`] has run.
 #[inline(always)]
 pub(crate) fn current() -> *mut Activation {
     RUNNING.get()

@@ -240,8 +240,8 @@ impl<H: Holder> Execute for H {
     }
 
     #[inline(always)]
-    fn surely_has_stack(_: usize) -> bool {
-        false
+    fn surely_has_stack(bytes: usize) -> bool {
+        call::has_stack(bytes)
     }
 
     #[inline(always)]

@@ -80,13 +80,13 @@ impl Native {
         // the limit and for the host's reserve, which covers the guest's frames beyond the limit.
         match unsafe { sfi::call(self, function, args.as_ptr(), &mut result, bounds) } {
             Ok(()) => Ok(result),
-            Err(stop) => Err(self.explain(stop)),
+            Err(stop) => Err(self.explain(&stop)),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn explain(&mut self, stop: Box<Stop>) -> Error {
+    fn explain(&mut self, stop: &Stop) -> Error {
         let error = match stop.trap {
             Trap::Host => self.error.take(),
             Trap::Interrupted => self.state.check_deadline().err(),

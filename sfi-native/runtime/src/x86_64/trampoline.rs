@@ -6,14 +6,10 @@ use std::mem::{MaybeUninit, offset_of};
 use crate::abi::{Function, Header};
 use crate::backtrace;
 
-/// What [`abandon`] needs to return from [`enter`].
+/// What [`abandon`] needs to return from [`enter`]: the registers that a C function keeps, and then
+/// where to go on.
 #[repr(C)]
-pub struct Landing {
-    rbx: usize,
-    rbp: usize,
-    rsp: usize,
-    rip: usize,
-}
+pub struct Landing([usize; 8]);
 
 /// Calls the function's entry. Returns `false` if [`abandon`] ended it.
 ///
@@ -29,32 +25,28 @@ pub unsafe fn enter(
     function: &Function,
 ) -> bool {
     let returned: *mut MaybeUninit<Landing>;
-    // SAFETY: the entry is a C function. After a trap, the two registers that cannot be given up
-    // and the stack pointer are put back, and the rest are given up.
+    // SAFETY: the entry is a C function, and after a trap its registers are put back as if it had
+    // returned.
     unsafe {
         asm!(
-            "mov [rax + {rbx}], rbx",
-            "mov [rax + {rbp}], rbp",
-            "mov [rax + {rsp}], rsp",
+            "mov [rax], rbx",
+            "mov [rax + 8], rbp",
+            "mov [rax + 16], r12",
+            "mov [rax + 24], r13",
+            "mov [rax + 32], r14",
+            "mov [rax + 40], r15",
+            "mov [rax + 48], rsp",
             "lea r8, [rip + 2f]",
-            "mov [rax + {rip}], r8",
+            "mov [rax + 56], r8",
             "call [rcx + {entry}]",
             "mov eax, 1",
             "2:",
-            rbx = const offset_of!(Landing, rbx),
-            rbp = const offset_of!(Landing, rbp),
-            rsp = const offset_of!(Landing, rsp),
-            rip = const offset_of!(Landing, rip),
             entry = const offset_of!(Function, entry),
             inout("rax") landing => returned,
             in("rdi") header,
             in("rsi") args,
             in("rdx") results,
             in("rcx") function,
-            out("r12") _,
-            out("r13") _,
-            out("r14") _,
-            out("r15") _,
             clobber_abi("C"),
         );
     }
@@ -90,16 +82,17 @@ pub(super) unsafe extern "C" fn abandon() {
         "call {record}",
         "pop rdx",
         ".cfi_undefined rip",
-        "mov rbx, [rdx + {rbx}]",
-        "mov rbp, [rdx + {rbp}]",
-        "mov rsp, [rdx + {rsp}]",
+        "mov rbx, [rdx]",
+        "mov rbp, [rdx + 8]",
+        "mov r12, [rdx + 16]",
+        "mov r13, [rdx + 24]",
+        "mov r14, [rdx + 32]",
+        "mov r15, [rdx + 40]",
+        // The landing lies above this stack pointer, so a signal leaves it alone.
+        "mov rsp, [rdx + 48]",
         "xor eax, eax",
-        "jmp [rdx + {rip}]",
+        "jmp [rdx + 56]",
         ".cfi_endproc",
         record = sym backtrace::record,
-        rbx = const offset_of!(Landing, rbx),
-        rbp = const offset_of!(Landing, rbp),
-        rsp = const offset_of!(Landing, rsp),
-        rip = const offset_of!(Landing, rip),
     )
 }
