@@ -29,7 +29,7 @@ def glue(header: str) -> str:
     """Imports that abort, and a table of the exports with one signature."""
     lines = ['#include <stdlib.h>\n#include "guest.h"\n#define PUBLIC __attribute__((visibility("default")))']
     lines.append("static w2c_guest guest;")
-    table = []
+    table: list[str] = []
     for kind, name, result, symbol, params in DECLARATION.findall(header):
         types = params.split(", ")
         if kind == "import":
