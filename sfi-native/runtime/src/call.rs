@@ -61,7 +61,9 @@ pub unsafe fn call<E: Embedder>(
     // SAFETY: the header lives as long as the embedder.
     if outer.is_null() || deadline != 0 || unsafe { (*header).striped } {
         // SAFETY: the caller's promise.
-        return unsafe { run_with_care(embedder, function, args, results, (stack_limit, deadline)) };
+        return unsafe {
+            run_with_care(embedder, function, args, results, (stack_limit, deadline))
+        };
     }
     // SAFETY: the caller's promise.
     unsafe { run::<E, false>(embedder, function, args, results, (stack_limit, 0), outer) }

@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::abi::{CELL, Callback, Code, Function, Header, Level, Module, NONE, Trap, VERSION, ValType};
+use crate::abi::{
+    CELL, Callback, Code, Function, Header, Level, Module, NONE, Trap, VERSION, ValType,
+};
 use crate::host::{self, Embedder, HostFunction, Installed};
 use crate::memory::Memory;
 use crate::{Watch, bulk, services, signals};

@@ -59,7 +59,8 @@ impl Memory {
     /// before.
     pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
         assert!(self.len <= len && len <= self.reach);
-        let (added, access) = (self.base.wrapping_add(self.len), libc::PROT_READ | libc::PROT_WRITE);
+        let (added, access) =
+            (self.base.wrapping_add(self.len), libc::PROT_READ | libc::PROT_WRITE);
         match &mut self.slot {
             Some(slot) => slot.grow(len)?,
             // SAFETY: the range lies in the reservation, as asserted.

@@ -44,7 +44,8 @@ unsafe fn run<E: Embedder>(
             }
             (Service::MemoryInit, [segment, to, from, len, _]) => {
                 let module = parts.module;
-                let bytes = if parts.dropped_data[segment] { &[] } else { &*module.data[segment].items };
+                let bytes =
+                    if parts.dropped_data[segment] { &[] } else { &*module.data[segment].items };
                 if !bulk::write(header, to, bytes.get(from..from + len).ok_or(Trap::OutOfBounds)?) {
                     return Err((*header).trap);
                 }
@@ -79,7 +80,9 @@ unsafe fn allowed<E: Embedder>(header: *mut Header, bytes: usize) -> Result<bool
         growth != Growth::Fatal
     };
     // SAFETY: the instance is running.
-    unsafe { if host::outside(header, ask) { Ok(growth == Growth::Granted) } else { Err((*header).trap) } }
+    unsafe {
+        if host::outside(header, ask) { Ok(growth == Growth::Granted) } else { Err((*header).trap) }
+    }
 }
 
 unsafe fn grow_memory<E: Embedder>(header: *mut Header, bytes: usize) -> Result<u64, Trap> {
@@ -142,5 +145,7 @@ impl Parts {
 }
 
 fn within<T>(entries: &[T], start: usize, len: usize) -> Result<Range<usize>, Trap> {
-    Some(start..start + len).filter(|range| range.end <= entries.len()).ok_or(Trap::TableOutOfBounds)
+    Some(start..start + len)
+        .filter(|range| range.end <= entries.len())
+        .ok_or(Trap::TableOutOfBounds)
 }

@@ -79,7 +79,11 @@ impl Snapshot {
     /// # Safety
     ///
     /// [`instantiate`](Self::instantiate) of this snapshot must have made the instance.
-    pub unsafe fn reset<E>(&self, mut instance: Instance<E>, keep: usize) -> io::Result<Instance<E>> {
+    pub unsafe fn reset<E>(
+        &self,
+        mut instance: Instance<E>,
+        keep: usize,
+    ) -> io::Result<Instance<E>> {
         // SAFETY: views borrow the instance, which this owns.
         unsafe { instance.parts_mut().memory.wipe(keep) }?;
         self.restore(&mut instance);

@@ -43,8 +43,11 @@ impl Dog {
             unsafe { libc::pthread_atfork(None, None, Some(forget)) };
         }
 
-        let dog =
-            Arc::new(Self { list: Mutex::default(), alarm: u64::MAX.into(), changed: Condvar::new() });
+        let dog = Arc::new(Self {
+            list: Mutex::default(),
+            alarm: u64::MAX.into(),
+            changed: Condvar::new(),
+        });
         let own = dog.clone();
         // The thread starts to work once it is known whether another has won the race.
         let undecided = dog.lock();
