@@ -130,7 +130,7 @@ fn constructors_run_at_build_time() {
     let (_, module) = finished(&wasm, &["count"]);
     assert_eq!(
         exports(&module),
-        BTreeSet::from(["count", "memory", tool::TABLE, tool::STACK_POINTER])
+        BTreeSet::from(["__global_0", "count", "memory", tool::TABLE, tool::STACK_POINTER])
     );
     assert_eq!(module.memories.iter().next().unwrap().initial, 2);
     let data = module.data.iter().map(|data| match data.kind {
