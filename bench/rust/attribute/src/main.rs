@@ -1,8 +1,5 @@
 //! A call through `#[sandbox]` beside one through a generated binding, on the native back end.
 
-#[path = "../../rounds.rs"]
-mod rounds;
-
 use std::hint::black_box;
 
 #[wasmify_runtime::sandbox]

@@ -2,8 +2,6 @@
 
 mod inputs;
 mod plain;
-#[path = "../../rounds.rs"]
-mod rounds;
 mod sandboxed;
 
 use std::process::Command;
