@@ -121,6 +121,9 @@ impl Arena {
             }
         }
         let count = next_slab(made, self.capacity, self.geometry.colours);
+        // Without stripes, small slabs waste little, and leave other pools room where address
+        // space is short, as under valgrind.
+        let count = if self.stripes.is_none() { count.min(3 * made + 1) } else { count };
         let slab = Arc::new(Claim::most(count, |count| self.reserve(count))?);
         slabs.push(Arc::downgrade(&slab));
         Ok((slab, 0))
