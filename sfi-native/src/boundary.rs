@@ -93,7 +93,7 @@ fn entry(
     callee: impl FnOnce(&mut Ir) -> String,
 ) {
     let (plan, mut ir) = (unit.plan, Ir::default());
-    let args = read(&mut ir, "%args", &signature.params);
+    let args = read(&mut ir, plan, "%args", &signature.params);
     let callee = callee(&mut ir);
     let results = plan.call(&mut ir, &callee, signature, &args);
     if throws {
@@ -125,7 +125,7 @@ fn exit(
         line!(ir, "store i64 0, ptr {at}");
     }
     call(&mut ir, words);
-    let results = read(&mut ir, &words.to_string(), &signature.results);
+    let results = read(&mut ir, plan, &words.to_string(), &signature.results);
     plan.ret(&mut ir, signature, &results);
     unit.define(symbol, &plan.returns(signature), &plan.list(signature, &params), ir);
 }
@@ -134,17 +134,12 @@ fn place(ir: &mut Ir, words: &str, before: &[ValType]) -> Value {
     value!(ir, "getelementptr i64, ptr {words}, i64 {}", ValType::words(before))
 }
 
-fn read(ir: &mut Ir, words: &str, types: &[ValType]) -> Vec<Value> {
+fn read(ir: &mut Ir, plan: &Plan<'_>, words: &str, types: &[ValType]) -> Vec<Value> {
     let read = |(index, ty): (usize, &ValType)| {
-        let ty = match ty {
-            ValType::ExnRef => return Value::Zero,
-            ValType::I32 => "i32",
-            ValType::F32 => "float",
-            ValType::F64 => "double",
-            ValType::V128 => "<2 x i64>",
-            ValType::I64 | ValType::FuncRef | ValType::ExternRef => "i64",
-        };
-        let at = place(ir, words, &types[..index]);
+        if *ty == ValType::ExnRef {
+            return Value::Zero;
+        }
+        let (ty, at) = (plan.layout.ty(*ty), place(ir, words, &types[..index]));
         value!(ir, "load {ty}, ptr {at}, align 8")
     };
     types.iter().enumerate().map(read).collect()

@@ -111,6 +111,17 @@ pub(crate) fn cell(header: *mut Header, index: usize) -> *mut [u64; 2] {
     header.wrapping_add(1).cast::<[u64; 2]>().wrapping_add(index)
 }
 
+/// Tells compiled code where a table's entries are now, and how many.
+///
+/// # Safety
+///
+/// The caller must have the instance mutably, and `entries` must be its table with this index.
+pub(crate) unsafe fn mirror_table(header: *mut Header, table: usize, entries: &mut [u64]) {
+    let mirror = [entries.as_mut_ptr().expose_provenance() as u64, entries.len() as u64];
+    // SAFETY: each table has a cell.
+    unsafe { cell(header, table).write(mirror) };
+}
+
 impl<E: Embedder> Instance<E> {
     /// Makes an instance that runs the code for `level`, with its segments in place. The embedder
     /// has allowed for [`Module::first_size`], and calls [`Module::start`] next.

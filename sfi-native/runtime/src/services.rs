@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::abi::{Header, PAGE, STOP, Service, Trap};
-use crate::instance::{Parts, cell};
+use crate::instance::{Parts, mirror_table};
 use crate::{Embedder, Growth, bulk, host};
 
 /// The result of a `grow` instruction that did not.
@@ -119,9 +119,8 @@ pub(crate) unsafe fn extend_table(
         return None;
     }
     entries.resize(old + count, value);
-    let mirror = [entries.as_mut_ptr().expose_provenance() as u64, entries.len() as u64];
-    // SAFETY: each table has a cell.
-    unsafe { cell(header, table).write(mirror) };
+    // SAFETY: the caller has the instance, and these are that table's entries.
+    unsafe { mirror_table(header, table, entries) };
     Some(old)
 }
 

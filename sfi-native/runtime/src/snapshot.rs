@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wasmify_mpk::__private::{Arena, Image};
 
 use crate::abi::{Level, Module, ValType};
-use crate::instance::cell;
+use crate::instance::{cell, mirror_table};
 use crate::memory::Memory;
 use crate::{Embedder, Instance, StartError};
 
@@ -100,9 +100,8 @@ impl Snapshot {
         for (index, (table, original)) in parts.tables.iter_mut().zip(&self.tables).enumerate() {
             table.clone_from(original);
             table.shrink_to(original.len() + SPARE_ENTRIES);
-            let mirror = [table.as_mut_ptr().expose_provenance() as u64, table.len() as u64];
-            // SAFETY: each table has a cell.
-            unsafe { cell(header, index).write(mirror) };
+            // SAFETY: this has the instance mutably, and these are that table's entries.
+            unsafe { mirror_table(header, index, table) };
         }
         // SAFETY: this has the instance mutably, and the other cells follow the tables'.
         unsafe {

@@ -31,11 +31,9 @@ pub struct Loaded {
     module: *const Module,
 }
 
-/// The objects of a module, in `folder`, and the symbol of its descriptor.
-pub fn compile(wasm: &[u8], folder: &Path) -> Result<(Vec<PathBuf>, String), Error> {
-    let translation = Translation::new(wasm)?;
-    let objects = translation.compile(&Llvm { clang: &|| zig("clang"), objects: folder })?;
-    Ok((objects, translation.symbol()))
+/// The objects of a module, in `folder`.
+pub fn compile(wasm: &[u8], folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    Translation::new(wasm)?.compile(&Llvm { clang: &|| zig("clang"), objects: folder })
 }
 
 /// One of the LLVM programs inside zig.
@@ -59,7 +57,7 @@ impl Loaded {
     }
 
     fn link(wasm: &[u8], folder: &Path) -> Result<PathBuf, Error> {
-        let (objects, _) = compile(wasm, folder)?;
+        let objects = compile(wasm, folder)?;
         let path = folder.join("module.so");
         // The link fails if the code calls anything outside itself.
         let mut link = zig("ld.lld");

@@ -56,7 +56,7 @@ fn names_are_symbols_and_never_code() {
     );
 
     let folder = tempfile::tempdir().unwrap();
-    let (objects, _) = compile(&wat::parse_str(wat).unwrap(), folder.path()).unwrap();
+    let objects = compile(&wat::parse_str(wat).unwrap(), folder.path()).unwrap();
     let symbols = Command::new("nm").arg("--print-size").args(objects).output().expect("binutils");
     let symbols = String::from_utf8(symbols.stdout).unwrap();
     assert!(symbols.contains(" T inflate_fast.wasm"), "{symbols}");
@@ -71,7 +71,7 @@ fn the_same_module_gives_the_same_objects() {
     .unwrap();
     let bytes = || {
         let folder = tempfile::tempdir().unwrap();
-        let (objects, _) = compile(&wasm, folder.path()).unwrap();
+        let objects = compile(&wasm, folder.path()).unwrap();
         objects.iter().map(|path| std::fs::read(path).unwrap()).collect::<Vec<_>>()
     };
     assert!(bytes() == bytes());
