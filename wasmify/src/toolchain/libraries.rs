@@ -24,9 +24,11 @@ const GUEST_FILES: &[(&str, &str)] = guest_files![
     "include/stdio.h",
     "include/stdlib.h",
     "include/sys/socket.h",
+    "include/wasmify/exchange.h",
     "speed/memory.c",
     "support/longjmp_tag.s",
     "support/process.c",
+    "support/random.c",
     "support/signal.c",
 ];
 
