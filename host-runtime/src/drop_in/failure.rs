@@ -10,6 +10,7 @@ use super::table::{Function, Shape, Slot, Usage};
 use super::text;
 use super::value::Value;
 use crate::Error;
+use crate::rust::fault_of;
 
 impl Shim<'_> {
     /// Answers a call on a handle that has no instance. A setting is put off if the handle has yet
@@ -43,13 +44,9 @@ impl Shim<'_> {
             Shape::Void => function.params().iter().any(answers),
             _ => false,
         };
-        if would_mislead && self.fault().is_none() {
-            let advice = "It has no error code to return, and its recipe has no `fault`.";
-            let _ = writeln!(std::io::stderr(), "wasmify: {:#}\n{advice}", self.failure(error));
-            std::process::abort();
-        }
         let result = self.fault().unwrap_or(0);
-        if would_mislead && !self.means_failure(result) {
+        let is_mute = would_mislead && self.fault().is_none();
+        if is_mute || would_mislead && !self.means_failure(result) {
             deliver::zero_outputs(function, &self.values().unwrap_or_default());
         }
         Blank { result, message: text::of_error(error), made: 0 }.write(
@@ -57,6 +54,12 @@ impl Shim<'_> {
             self.args,
             self.result,
         );
+        if is_mute {
+            // The panic hook cannot print a payload that is not text.
+            let advice = "It has no error code to return, and its recipe has no `fault`.";
+            let _ = writeln!(std::io::stderr(), "wasmify: {:#}\n{advice}", self.failure(error));
+            std::panic::panic_any(fault_of(error));
+        }
     }
 
     pub fn blank(&self, result: i128, made: usize) {

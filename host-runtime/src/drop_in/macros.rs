@@ -39,12 +39,12 @@ macro_rules! __foreign {
 #[macro_export]
 macro_rules! __shim {
     (
-        $library:path, $table:path, [$($arg:ident)*] {$($check:tt)*}
+        $abi:literal, $library:path, $table:path, [$($arg:ident)*] {$($check:tt)*}
         [$($attr:tt)*] [$($vis:tt)*] $safe:tt [$($unsafe:tt)?] $name:ident [$($lifetime:lifetime)*]
         [($($declared:tt: $ty:ty),* $(,)?) $(-> $result:ty)?] []
     ) => {
         $($attr)*
-        $($vis)* $($unsafe)? extern "C" fn $name<$($lifetime),*>($($arg: $ty),*) $(-> $result)? {
+        $($vis)* $($unsafe)? extern $abi fn $name<$($lifetime),*>($($arg: $ty),*) $(-> $result)? {
             const {
                 use $crate::__private::drop_in::size_of;
                 assert!(

@@ -207,7 +207,7 @@ impl Callback<'_> {
             Ok(reply) => self.reply.bytes.extend([&[0][..], &reply].concat()),
             Err(error) => {
                 let mut to = self.reply.writer(self.cx, domain, None);
-                to.temporary::<(), _>(Err::<(), _>(fault_of(error)))?;
+                to.temporary::<(), _>(Err::<(), _>(fault_of(&error)))?;
             }
         }
         Ok(())

@@ -26,7 +26,7 @@ impl<R> Failed<R> {
 
 /// Callers meet one type, also where it is the call and not the guest that has failed.
 #[cold]
-pub(super) fn fault_of(error: Error) -> Fault {
+pub(crate) fn fault_of(error: &Error) -> Fault {
     match (error.fault(), error.kind()) {
         (Some(fault), _) => fault.clone(),
         (None, ErrorKind::Limit) => Fault::new(FaultKind::MemoryLimit, error),
@@ -37,7 +37,7 @@ pub(super) fn fault_of(error: Error) -> Fault {
 #[cold]
 #[track_caller]
 pub(super) fn raise(error: Error) -> ! {
-    let fault = fault_of(error);
+    let fault = fault_of(&error);
     // The panic hook cannot print a payload that is not text.
     eprintln!("{fault:#}");
     #[cfg(target_os = "wasi")]
@@ -70,11 +70,11 @@ pub mod deliveries {
 
     deliveries! {
         AsFault [T, E: From<Fault>] for &&&Failed<Result<T, E>>, Result<T, E>:
-            |error| Err(fault_of(error).into());
+            |error| Err(fault_of(&error).into());
         AsError [T, E: From<Error>] for &&Failed<Result<T, E>>, Result<T, E>:
-            |error| Err(Error::from(fault_of(error)).into());
+            |error| Err(Error::from(fault_of(&error)).into());
         AsText [T] for &Failed<Result<T, String>>, Result<T, String>:
-            |error| Err(fault_of(error).to_string());
+            |error| Err(fault_of(&error).to_string());
         AsPanic [R] for Failed<R>, R: |error| raise(error);
     }
 }

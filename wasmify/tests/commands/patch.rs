@@ -12,6 +12,7 @@ const C: &str = r#"
 typedef struct tally { long words; } tally;
 static int calls;
 int tally_calls(void) { return ++calls; }
+int tally_share(int parts) { return 12 / parts; }
 tally *tally_new(void) { return calloc(1, sizeof(tally)); }
 void tally_free(tally *t) { free(t); }
 long tally_count(const tally *t) { return t->words; }
@@ -29,6 +30,7 @@ void tally_dump(void *where) {}
 
 const EXTERNS: &str = "
     pub fn tally_calls() -> i32;
+    pub fn tally_share(parts: i32) -> i32;
     pub fn tally_new() -> *mut Tally;
     pub fn tally_free(t: *mut Tally);
     pub fn tally_count(t: *const Tally) -> std::ffi::c_long;
@@ -51,6 +53,7 @@ fn main() { unsafe {
     print!("{} {} ", tally_feed(t, b"!".as_ptr(), 1, found, t.cast()), tally_count(t));
     tally_free(t);
     print!("{} {}", tally_calls(), tally_calls());
+    print!(" {:?}", [0, 4].map(|parts| std::panic::catch_unwind(|| tally_share(parts)).ok()));
     #[cfg(feature = "dump")]
     dump(std::ptr::null_mut());
 } }
@@ -96,7 +99,8 @@ fn a_library_is_patched_checked_and_restored() {
     project.succeeds(&["patch", "tally-sys", "--backend", "native"]);
     assert!(project.read("app/Cargo.toml").contains("patched/tally-sys\" } # the C\n"));
     let ran = expect(0, cargo(&project, &["run"]));
-    assert_eq!(ran.stdout, "a=1 bc=2 0 2 ||.. -1 0 1 1");
+    assert_eq!(ran.stdout, "a=1 bc=2 0 2 ||.. -1 0 1 1 [None, Some(3)]");
+    assert!(ran.stderr.contains("tally_share of tally-sys: sandbox fault: division by zero"));
     let unmapped = expect(101, cargo(&project, &["build", "--features", "dump"])).stderr;
     assert!(unmapped.contains("`dump` of tally-sys has no shim: `arg1`: the recipe does not say"));
 

@@ -34,7 +34,8 @@ pub(super) fn generate(mut tables: Tables<'_>, krate: &str, settings: &Settings)
         let call = match &function.signature {
             Ok(signature) => {
                 tables.relied_on.clear();
-                let table = tables.function(function, signature)?;
+                let (table, may_panic) = tables.function(function, signature)?;
+                let abi = if may_panic { "C-unwind" } else { "C" };
                 let constant = namer.rust(&format!("SHIM_{}", function.name));
                 functions.push(quote!(pub static #constant: Function = #table;));
                 let types =
@@ -46,7 +47,7 @@ pub(super) fn generate(mut tables: Tables<'_>, krate: &str, settings: &Settings)
                     (0..signature.params.len()).map(|at| format!("arg{at}")).collect();
                 let args = args.join(" ");
                 format!(
-                    "__shim! {{ crate::{MODULE}::LIBRARY, crate::{MODULE}::{constant}, [{args}] {{{checks} }}"
+                    "__shim! {{ {abi:?}, crate::{MODULE}::LIBRARY, crate::{MODULE}::{constant}, [{args}] {{{checks} }}"
                 )
             }
             Err(why) => format!("__unmapped! {{ {},", symbol(krate, &function.name, why)),

@@ -13,11 +13,12 @@ use crate::interface::{self, Signature, Type};
 use crate::recipe::{self, Annotation, Role, Term};
 
 impl<'a> Tables<'a> {
+    /// Also says whether the shim may panic, for want of a result that means failure.
     pub(super) fn function(
         &mut self,
         function: &'a interface::Function,
         signature: &'a Signature,
-    ) -> Mapped<TokenStream> {
+    ) -> Mapped<(TokenStream, bool)> {
         if signature.variadic
             || abi::flatten(self.interface, signature).params.len() > MAX_FLAT_PARAMS
         {
@@ -97,9 +98,13 @@ impl<'a> Tables<'a> {
         keys.extend(action.map(|action| quote!(action: Action::#action)));
         keys.extend(self.facts(entry, &scope, main.map(|(_, it)| it.kind))?);
         let export = number(self.export(name)?);
-        Ok(
-            quote!(Function { name: #name, export: #export, slots: &[#(#slots),*], #(#keys,)* ..Function::DEFAULT }),
-        )
+        let status = entry.status.as_ref().map(|name| self.status(name)).transpose()?;
+        let always_returns = entry.fault.is_some()
+            || status.is_some_and(|status| status.fault.is_some())
+            || freed.is_some() | releases | entry.appends.is_some()
+            || self.interface.pointer(&signature.result).is_some();
+        let table = quote!(Function { name: #name, export: #export, slots: &[#(#slots),*], #(#keys,)* ..Function::DEFAULT });
+        Ok((table, !always_returns))
     }
 
     fn slots(
