@@ -21,7 +21,7 @@ impl Frozen {
     pub(crate) fn new(tenant: Tenant, buffer: &Buffer) -> Result<Self> {
         let (memory, state) = tenant.context().machine().memory();
         state.alive()?;
-        let range = locate(buffer.into(), state.owner, memory.len())?;
+        let range = locate(buffer.into(), state, memory.len())?;
         Ok(Self { tenant: Some(tenant), range })
     }
 }

@@ -8,6 +8,8 @@
 //!   plain slice that borrows the sandbox, so no guest code runs while it is alive.
 //! - A [`Ptr`] is a C pointer inside the sandbox. It is checked each time that it is used.
 //! - A [`Pool`] hands out a fresh sandbox for each request, in a few microseconds.
+//! - An [`exchange`] moves objects between sandboxes without copies, and a [`vault`] keeps secrets
+//!   from native code that cannot be sandboxed.
 //! - Whatever the guest does wrong comes back as an [`Error`], at worst a [`Fault`].
 
 #![deny(unsafe_code)]
@@ -27,6 +29,7 @@ mod code;
 mod context;
 pub mod drop_in;
 mod error;
+pub mod exchange;
 mod fault;
 mod frozen;
 mod glue;
@@ -60,7 +63,7 @@ pub use rust::{Counters, Shared, counters};
 pub use sandbox::{Library, Sandbox};
 #[cfg(feature = "macros")]
 pub use wasmify_macros::{sandbox, sandboxed};
-pub use wasmify_mpk::Budget;
+pub use wasmify_mpk::{Budget, vault};
 
 /// What only generated code and the `wasmify` tool call. It changes with them.
 #[doc(hidden)]

@@ -8,6 +8,7 @@ use std::time::Instant;
 use crate::call::Callbacks;
 use crate::cancel::{Cancel, Patience};
 use crate::canonical::World;
+use crate::exchange::{Gate, Member};
 use crate::imports::Wasi;
 use crate::memory::{Owner, Releases};
 use crate::{Error, Fault, FaultKind, Limits, Result};
@@ -31,6 +32,11 @@ pub(crate) struct State {
     pub cancel: Option<Arc<Cancel>>,
     /// The part of memory that something else has been mapped over.
     pub remapped: Option<Range<usize>>,
+    /// The part of memory in which an exchange's objects appear, and which no view shows.
+    pub window: Range<usize>,
+    pub member: Option<Box<Member>>,
+    /// What its calls must pass, if it shares its window with other instances.
+    pub gate: Option<Arc<Gate>>,
     /// What the objects of its snapshot need, in this instance.
     pub kept: Mutex<Vec<Box<dyn Any + Send>>>,
     /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.
@@ -53,6 +59,9 @@ impl State {
             world: World::default(),
             cancel: None,
             remapped: None,
+            window: 0..0,
+            member: None,
+            gate: None,
             kept: Mutex::default(),
             callbacks: Mutex::default(),
             used: 0,
@@ -72,10 +81,17 @@ impl State {
         }
     }
 
+    /// Ends the instance, and frees its objects. Gives the first fault that it has had.
+    #[cold]
+    pub fn end(&mut self, fault: Fault) -> Fault {
+        self.member = None;
+        self.fault.get_or_insert(fault).clone()
+    }
+
     /// Ends the instance for an answer that no working guest gives.
     #[cold]
     pub fn corrupt(&mut self, message: impl std::fmt::Display) -> Error {
-        self.fault.get_or_insert_with(|| Fault::new(FaultKind::Corrupt, message)).clone().into()
+        self.end(Fault::new(FaultKind::Corrupt, message)).into()
     }
 
     /// Counts more memory against the limit. `Ok(false)` refuses it without a fault.

@@ -1,4 +1,5 @@
-//! Memory protection keys, and the striped memory slots that wasmify's pools build on them.
+//! Memory protection keys, and what wasmify builds on them: [vaults](vault) for secrets, and the
+//! striped memory slots of pools.
 //!
 //! A page carries one of sixteen [`Key`]s, and each thread has a register that says what it may
 //! do with the pages of each key. Changing that takes one instruction and no system call.
@@ -17,8 +18,10 @@
 
 mod budget;
 mod keys;
-#[cfg(target_os = "linux")]
+mod ranges;
+#[cfg_attr(not(target_os = "linux"), path = "no_slots.rs")]
 mod slots;
+pub mod vault;
 
 pub use budget::Budget;
 pub use keys::{Access, Key, Unavailable};
@@ -28,10 +31,10 @@ pub use keys::{Access, Key, Unavailable};
 pub mod __private {
     pub use crate::budget::Claim;
     pub use crate::keys::{Rights, Stripe, Stripes};
+    pub use crate::ranges::Ranges;
     #[cfg(target_os = "linux")]
-    pub use crate::slots::{
-        Arena, FRONT_GUARD, Geometry, Image, Slot, discard, map_zeros, page_size,
-    };
+    pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard, page_size};
+    pub use crate::slots::{Store, map_zeros};
 
     /// How many slots the next slab gets, in a pool that has `made` and needs up to `capacity`.
     /// Slabs grow fast, since each ends in a guard region that stripes cannot share.

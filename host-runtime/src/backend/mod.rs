@@ -17,6 +17,8 @@ pub(crate) use cranelift::{precompile, start_once, stripes};
 pub(crate) use installable::Installable;
 pub(crate) use slots::{Census, Occupied, Owned, Place, Slots};
 
+use wasmify_mpk::__private::Stripe;
+
 use crate::code::Form;
 use crate::module::Module;
 use crate::state::State;
@@ -66,6 +68,9 @@ pub(crate) fn slots(
     }
 }
 
+/// Memory grows in steps of this size.
+pub(crate) const WASM_PAGE: usize = 1 << 16;
+
 /// The most parameters of a function that crosses the boundary, as in the canonical ABI: sixteen,
 /// and the address for an import's result.
 pub(crate) const MAX_PARAMS: usize = 17;
@@ -102,6 +107,12 @@ pub(crate) trait Machine {
     /// The whole of linear memory, at its present size.
     fn memory(&self) -> (&[u8], &State);
     fn memory_mut(&mut self) -> (&mut [u8], &mut State);
+
+    /// Adds whole pages to memory, if its limit and the system allow.
+    fn grow(&mut self, bytes: usize) -> bool;
+
+    /// The colour that every page of memory must have.
+    fn stripe(&self) -> Option<Stripe>;
 
     /// Calls a [`Target::Export`], by way of [`enter`](crate::call::enter).
     fn call(&mut self, export: u32, args: &[u64]) -> Result<u64>;

@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::call_builtin;
 use crate::backend::{Execute, Machine, Target};
 use crate::error::printable;
+use crate::exchange::Side;
 use crate::module::Builtin;
 use crate::{Context, Error, Fault, FaultKind, Result};
 
@@ -17,7 +18,7 @@ const RED_ZONE: u32 = 128;
 pub(crate) fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
     let state = machine.state();
     let usual = state.fault.is_none() & state.entry.is_none() & state.limits.deadline.is_none();
-    let usual = usual & state.deadline.is_none();
+    let usual = usual & state.deadline.is_none() & state.gate.is_none();
     if usual & !state.releases.pending() && M::surely_has_stack(state.limits.stack + HOST_RESERVE) {
         outermost(
             machine,
@@ -45,6 +46,17 @@ pub(crate) fn guarded<M: Execute, T>(
     if let Some(entry) = state.entry {
         return nested(machine, entry, guest);
     }
+    match state.gate.clone() {
+        None => from_outside(machine, guest),
+        Some(gate) => gate.pass(Side::Guests, || from_outside(machine, guest)),
+    }
+}
+
+fn from_outside<M: Execute, T>(
+    machine: &mut M,
+    guest: impl FnOnce(&mut M) -> Result<T>,
+) -> Result<T> {
+    let state = machine.state();
     let needed = state.limits.stack + HOST_RESERVE;
     let _watch = state.limits.deadline.map(|_| M::watch()).transpose()?;
     as_one_call(machine, |machine| {
@@ -120,7 +132,7 @@ fn failed(machine: &mut dyn Machine, error: Error, stack_pointer: Option<u32>) -
         }
     };
     let state = machine.state_mut();
-    let fault = state.fault.get_or_insert(fault).clone();
+    let fault = state.end(fault);
     if let Some(panic) = state.callbacks().panic.take() {
         std::panic::resume_unwind(panic);
     }

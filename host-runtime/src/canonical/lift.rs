@@ -189,7 +189,7 @@ pub(super) fn area(
         )));
     }
     let bytes = Ptr::<u8>::from_address(address).span(len.saturating_mul(of.size as usize));
-    locate(bytes, state.owner, size)
+    locate(bytes, state, size)
 }
 
 #[cold]

@@ -16,7 +16,7 @@ pub use grants::Grants;
 pub(crate) use wasi::Wasi;
 
 use crate::error::printable;
-use crate::{Context, Fault, FaultKind, Ptr, Result, canonical};
+use crate::{Context, Fault, FaultKind, Ptr, Result, canonical, exchange};
 
 pub(crate) struct Import {
     /// What it lets the guest do, in plain words.
@@ -48,7 +48,7 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
         (canonical::IMPORT_MODULE, _) => {
             Some(Import { description: "call the host", run: canonical::absent })
         }
-        _ => None,
+        _ => exchange::find_import(module, name),
     }
 }
 

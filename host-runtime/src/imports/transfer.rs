@@ -41,7 +41,7 @@ pub(super) fn transfer(
     let mut ranges = Vec::new();
     for [start, len] in &vectors {
         let span = pointer::<u8>((*start).into()).span(*len as usize);
-        ranges.push(locate(span, state.owner, memory.len())?);
+        ranges.push(locate(span, state, memory.len())?);
     }
     vectors.iter().try_fold(0u32, |sum, [_, len]| sum.checked_add(*len)).ok_or(Failure::INVALID)?;
 

@@ -9,30 +9,40 @@
 //!    and validated.
 //! 4. Mutable references that are taken together are checked for overlap.
 //! 5. The memory of a faulted instance is not shown at all.
+//! 6. Nor is the window of an exchange, which other instances may share.
 
 use std::ffi::CStr;
 use std::ops::Range;
 
 use super::{Owner, Plain, Ptr, Span, Value};
+use crate::state::State;
 use crate::{Context, Error, Result};
 
-/// The bytes of `span` in a memory of `size` bytes that belongs to `owner`.
+/// The bytes of `span` in a memory of `size` bytes of the instance with this state.
 #[inline]
 pub(crate) fn locate<T: Value>(
     span: Span<'_, T>,
-    owner: Owner,
+    state: &State,
     size: usize,
 ) -> Result<Range<usize>> {
-    let start = span.ptr().address_in(owner)? as usize;
+    let start = span.ptr().address_in(state.owner)? as usize;
     // C passes null for an empty array.
     let present = start != 0 || span.is_empty();
     let end = span.len().checked_mul(T::SIZE as usize).and_then(|bytes| bytes.checked_add(start));
     match end {
         Some(end) if end <= size && present && start.is_multiple_of(T::ALIGN as usize) => {
-            Ok(start..end)
+            match start < state.window.end && end > state.window.start {
+                false => Ok(start..end),
+                true => Err(in_window(start)),
+            }
         }
         _ => Err(refusal(start, span.len(), T::SIZE, T::ALIGN, size)),
     }
+}
+
+#[cold]
+fn in_window(start: usize) -> Error {
+    Error::invalid(format_args!("the bytes at {start:#x} reach into an exchange: take the object"))
 }
 
 #[cold]
@@ -52,14 +62,14 @@ impl Context {
     pub(crate) fn bytes<T: Value>(&self, span: Span<'_, T>) -> Result<(&[u8], Owner)> {
         let (memory, state) = self.machine().memory();
         state.alive()?;
-        Ok((&memory[locate(span, state.owner, memory.len())?], state.owner))
+        Ok((&memory[locate(span, state, memory.len())?], state.owner))
     }
 
     #[inline]
     pub(crate) fn bytes_mut<T: Value>(&mut self, span: Span<'_, T>) -> Result<(&mut [u8], Owner)> {
         let (memory, state) = self.machine_mut().memory_mut();
         state.alive()?;
-        let range = locate(span, state.owner, memory.len())?;
+        let range = locate(span, state, memory.len())?;
         Ok((&mut memory[range], state.owner))
     }
 
@@ -86,7 +96,7 @@ impl Context {
         state.alive()?;
         let mut ranges = [const { 0..0 }; N];
         for (range, span) in ranges.iter_mut().zip(spans) {
-            let located = locate(span, state.owner, memory.len())?;
+            let located = locate(span, state, memory.len())?;
             // An empty span overlaps nothing, wherever it points.
             if !located.is_empty() {
                 *range = located;
@@ -100,8 +110,9 @@ impl Context {
     pub fn view_c_str(&self, ptr: Ptr<u8>) -> Result<&CStr> {
         let (memory, state) = self.machine().memory();
         state.alive()?;
-        let start = locate(ptr.span(1), state.owner, memory.len())?.start;
-        CStr::from_bytes_until_nul(&memory[start..])
+        let start = locate(ptr.span(1), state, memory.len())?.start;
+        let end = if start < state.window.start { state.window.start } else { memory.len() };
+        CStr::from_bytes_until_nul(&memory[start..end])
             .map_err(|_| Error::invalid(format_args!("the string at {start:#x} never ends")))
     }
 

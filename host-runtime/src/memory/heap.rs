@@ -139,7 +139,7 @@ impl Context {
         if ptr.is_null() {
             return Ok(None);
         }
-        match locate(ptr.span(len), state.owner, memory.len()) {
+        match locate(ptr.span(len), state, memory.len()) {
             Ok(_) => Ok(Some(ptr)),
             Err(error) => {
                 Err(state.corrupt(format_args!("the allocator gave a bad block: {error}")))

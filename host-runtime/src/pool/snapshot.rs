@@ -50,11 +50,14 @@ impl Snapshot {
                  share them; draw them in each instance, or allow it with `share_entropy`",
             ));
         }
-        let handles = state.world.handles().filter(|_| state.callbacks().is_empty());
+        let handles = state
+            .world
+            .handles()
+            .filter(|_| state.callbacks().is_empty() && state.member.is_none());
         let handles = handles.ok_or_else(|| {
             Error::setup(
-                "a snapshot cannot hold a callback or a resource of the host's, since instances \
-                 would share it; make it in each instance",
+                "a snapshot cannot hold a callback, a resource of the host's or a place in an \
+                 exchange, since instances would share it; make it in each instance",
             )
         })?;
         let (owner, stack_pointer) = (state.owner, state.idle_stack_pointer);

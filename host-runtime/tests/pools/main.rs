@@ -13,3 +13,5 @@ mod snapshots;
 #[cfg(target_arch = "x86_64")]
 mod stripes;
 mod tenant;
+#[cfg(target_arch = "x86_64")]
+mod vault;

@@ -1,13 +1,13 @@
 //! What the tests observe of their own process.
 
-use std::process::Command;
+use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 const MARK: &str = "WASMIFY_TEST_ALONE";
 
 pub fn is_alone() -> bool {
-    env::var_os(MARK).is_some()
+    case().is_some()
 }
 
 /// Runs the calling test in a process of its own, for one that measures or changes the process.
@@ -15,13 +15,22 @@ pub fn alone(test: impl FnOnce()) {
     if is_alone() {
         return test();
     }
-    let name = thread::current().name().expect("a test's thread has its name").to_owned();
-    let mut child = Command::new(env::current_exe().unwrap());
-    let output = child.args(["--exact", &name, "--nocapture"]).env(MARK, "1").output().unwrap();
+    let output = again("1");
     let (report, errors) = (&output.stdout, &output.stderr);
     let [report, errors] = [report, errors].map(|text| String::from_utf8_lossy(text));
     assert!(report.contains("1 passed"), "{}\n{report}{errors}", output.status);
     eprint!("{errors}");
+}
+
+/// Runs the calling test in a new process, where [`case`] gives this text.
+pub fn again(case: &str) -> Output {
+    let name = thread::current().name().expect("a test's thread has its name").to_owned();
+    let mut child = Command::new(env::current_exe().unwrap());
+    child.args(["--exact", &name, "--nocapture"]).env(MARK, case).output().unwrap()
+}
+
+pub fn case() -> Option<String> {
+    env::var(MARK).ok()
 }
 
 /// Resident memory and page tables, in bytes.

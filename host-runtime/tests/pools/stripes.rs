@@ -12,22 +12,23 @@ use std::{mem, ptr, thread};
 
 use wasmify_mpk::{Access, Key};
 use wasmify_runtime::__private::scoped;
+use wasmify_runtime::exchange::{Array, Exchange, Object};
 use wasmify_runtime::{Budget, Context, FaultKind, Limits, Mpk, Pool, PoolOptions, Sandbox};
 
 use crate::guest::fault;
 use crate::process::{alone, is_alone, status};
 use crate::tenant::{GREETING, PAGE, Tenant, Thunk, base, memory, pool, tenants};
 
-fn limits() -> Limits {
+pub fn limits() -> Limits {
     Limits::new().memory(64 << 20)
 }
 
-fn striped(capacity: usize) -> PoolOptions {
+pub fn striped(capacity: usize) -> PoolOptions {
     PoolOptions::new(capacity).mpk(Mpk::Required)
 }
 
 /// Runs a test in a process that has no stripes yet, where there can be any.
-fn with_keys(test: impl FnOnce()) {
+pub fn with_keys(test: impl FnOnce()) {
     let sure = is_alone() || std::env::var_os("WASMIFY_TEST_MPK").is_some();
     match (!sure).then(|| tenants(limits()).pool(striped(1))) {
         Some(Err(why)) => eprintln!("SKIPPED: {why}"),
@@ -85,6 +86,51 @@ fn every_slot_within_reach_traps() {
             // The first of 16 slots reaches 12 others, and so on: 114 pairs.
             assert!(probe_neighbours(pool, grown) >= 4 * 100);
         }
+    });
+}
+
+#[test]
+fn an_object_of_an_exchange_has_its_owners_colour() {
+    with_pool(16, |pool| {
+        for exchange in [Exchange::new(4 << 20), Exchange::with_mutual_trust(4 << 20)] {
+            let exchange = exchange.unwrap();
+            let mut live: Vec<_> = (0..16).map(|_| pool.get().unwrap()).collect();
+            live.sort_by_cached_key(|tenant| {
+                tenant.view(wasmify_runtime::Ptr::<u8>::from_address(1).span(1)).unwrap().as_ptr()
+            });
+            let bases: Vec<_> = live.iter_mut().map(|tenant| base(tenant)).collect();
+            let [outsider, sender, other, owner, ..] = &mut live[..] else { unreachable!() };
+            let mut object: Object<Array<u32>> = exchange.create(2 << 20).unwrap();
+            let fill = |it: &mut wasmify_runtime::exchange::Contents<Array<u32>>| {
+                **it = it.new_array(1 << 19)?;
+                it.slice_mut(**it)?.fill(7);
+                Ok(**it)
+            };
+            let array = object.write(fill).unwrap();
+            exchange.admit(sender, usize::MAX).unwrap();
+            exchange.admit(owner, usize::MAX).unwrap();
+            let read = |cx: &mut Context, handle| {
+                let address = exchange.pointer(cx, handle, array)?.address();
+                assert_eq!(cx.load(address)?, 7);
+                wasmify_runtime::Result::<_>::Ok(address as usize)
+            };
+            exchange
+                .lend(&object, &mut **owner, |cx, loan| {
+                    let address = read(cx, loan)? + bases[3] - bases[2];
+                    assert_eq!(fault(other.load(address as u32)), FaultKind::OutOfBounds);
+                    Ok(())
+                })
+                .unwrap();
+            let handle = exchange.give(object, sender).unwrap();
+            let left = read(sender, handle).unwrap() + bases[1] - bases[0];
+            let handle = exchange.pass(sender, handle, owner).unwrap();
+            let address = read(owner, handle).unwrap() + bases[3] - bases[1];
+            assert_eq!(fault(sender.load(address as u32)), FaultKind::OutOfBounds);
+            assert_eq!(fault(outsider.load(left as u32)), FaultKind::OutOfBounds);
+            let object: Object<Array<u32>> = exchange.take(owner, handle).unwrap();
+            assert_eq!(object.read(|it| Ok(it.slice(array)?[9])).unwrap(), 7);
+        }
+        assert!(probe_neighbours(&pool, 70) >= 4 * 100);
     });
 }
 

@@ -13,6 +13,9 @@ use std::{fmt, io};
 
 pub use stripes::{Stripe, Stripes};
 
+/// Keys that stripes leave free for [`Key::new`], and the most that vaults take.
+pub(crate) const RESERVED: usize = 2;
+
 /// How many [`Key`]s there are. It is held for writing while keys are taken or lent, and for
 /// reading while the kernel is told a key's number.
 static ALLOCATOR: RwLock<usize> = RwLock::new(0);
@@ -62,7 +65,7 @@ pub struct Key {
 }
 
 impl Key {
-    /// Takes a free key. Striped pools leave two for this.
+    /// Takes a free key. Striped pools leave two, for this and for vaults.
     pub fn new() -> Result<Self, Unavailable> {
         sys::check()?;
         let mut held = allocator();
@@ -72,6 +75,29 @@ impl Key {
         // SAFETY: no page has this key yet.
         unsafe { change(bits(number), 0) };
         Ok(Self { number, found })
+    }
+
+    /// A key that every thread has full access to. It interrupts each one with a signal.
+    pub(crate) fn for_all_threads() -> Result<Self, Unavailable> {
+        let key = Self::new()?;
+        let held = allocator();
+        // SAFETY: this holds the allocator, and closes nothing.
+        let opened = unsafe { sys::change_everywhere(bits(key.number), 0) };
+        drop(held);
+        opened.map(|()| key).map_err(Unavailable::because)
+    }
+
+    pub(crate) fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// Gives the calling thread full access.
+    #[inline]
+    pub(crate) fn open(&self) {
+        if sys::read() & bits(self.number) != 0 {
+            // SAFETY: this closes nothing.
+            unsafe { change(bits(self.number), 0) };
+        }
     }
 
     /// The calling thread's rights.

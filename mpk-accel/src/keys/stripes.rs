@@ -6,10 +6,7 @@
 use std::sync::OnceLock;
 use std::{io, iter};
 
-use super::{Rights, Unavailable, allocator, bits, change, protect, sys};
-
-/// Keys that stripes leave free for [`Key::new`](super::Key::new).
-const RESERVED: usize = 2;
+use super::{RESERVED, Rights, Unavailable, allocator, bits, change, protect, sys};
 
 /// The process's colours. They are taken once and never given back.
 #[derive(Debug)]

@@ -7,7 +7,7 @@
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::pages::{Mapping, page_size};
+use super::pages::{Mapping, page_size, table_span};
 use super::{Image, Slot};
 use crate::__private::next_slab;
 use crate::budget::Claim;
@@ -18,11 +18,6 @@ use crate::keys::{Stripe, Stripes};
 pub const FRONT_GUARD: usize = 2 << 30;
 /// A slot's zeros, its image, its zeros above that, and its closed rest.
 const MAPPINGS_PER_SLOT: usize = 4;
-
-/// The address space that one page table covers.
-fn table_span() -> usize {
-    page_size() * page_size() / size_of::<u64>()
-}
 
 /// The distance between slots, and how many colours take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

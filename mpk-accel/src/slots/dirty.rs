@@ -91,7 +91,7 @@ pub fn scan(
 }
 
 #[inline]
-fn pagemap() -> i32 {
+pub fn pagemap() -> i32 {
     match PAGEMAP.load(Ordering::Acquire) {
         UNOPENED => open(),
         fd => fd,

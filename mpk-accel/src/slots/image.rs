@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::FileExt;
 use std::{io, ptr, slice};
 
-use super::pages::{self, Mapping, page_size};
+use super::pages::{self, Backing, Mapping, page_size};
 use crate::keys::Stripe;
 
 /// A memory's size, and a sealed file with its pages from the first to the last that is not zero.
@@ -49,8 +49,7 @@ impl Image {
         unsafe {
             let place =
                 ptr::slice_from_raw_parts_mut(base.add(self.stored.start), self.stored.len());
-            pages::replace(place, Some(file.as_fd()))?;
-            pages::protect(place, true, stripe)
+            pages::map(place, Backing::Private(file.as_fd(), 0), stripe)
         }
     }
 
@@ -71,14 +70,7 @@ pub(super) fn is_zero(page: &[u8]) -> bool {
 }
 
 fn store(bytes: &[u8], filled: &[bool]) -> io::Result<(File, Mapping)> {
-    // SAFETY: the name is a C string, and a descriptor that this gives is new.
-    let file = unsafe {
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        match libc::memfd_create(c"wasmify-snapshot".as_ptr(), flags) {
-            -1 => return Err(io::Error::last_os_error()),
-            fd => File::from_raw_fd(fd),
-        }
-    };
+    let file = pages::memory_file(c"wasmify-snapshot")?;
     let mut at = 0;
     for run in filled.chunk_by(|one, next| one == next) {
         let end = at + run.len() * page_size();

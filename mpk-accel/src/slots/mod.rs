@@ -10,8 +10,12 @@ mod dirty;
 mod image;
 mod pages;
 mod slot;
+mod store;
 
 pub use arena::{Arena, FRONT_GUARD, Geometry};
 pub use image::Image;
 pub use pages::{discard, map_zeros, page_size};
 pub use slot::Slot;
+pub use store::Store;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use {dirty::pagemap as open_pagemap, pages::check};

@@ -1,7 +1,8 @@
 //! The system calls on ranges of whole pages.
 
-use std::ffi::c_int;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::ffi::{CStr, c_int};
+use std::fs::File;
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 use std::sync::LazyLock;
 use std::{io, ptr};
 
@@ -18,7 +19,23 @@ pub fn page_size() -> usize {
     *SIZE
 }
 
-fn check(status: c_int) -> io::Result<()> {
+/// The address space that one page table covers.
+pub fn table_span() -> usize {
+    page_size() * page_size() / size_of::<u64>()
+}
+
+/// An empty file that lives in memory.
+pub fn memory_file(name: &CStr) -> io::Result<File> {
+    // SAFETY: the name is a C string, and a descriptor that this gives is new.
+    unsafe {
+        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
+            -1 => Err(io::Error::last_os_error()),
+            fd => Ok(File::from_raw_fd(fd)),
+        }
+    }
+}
+
+pub fn check(status: c_int) -> io::Result<()> {
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
@@ -64,18 +81,51 @@ impl Drop for Mapping {
     }
 }
 
-/// Replaces pages by closed ones: a private view of the start of `file`, or else zeros.
+/// What pages show: zeros, or a file from some offset on.
+#[derive(Clone, Copy)]
+pub enum Backing<'a> {
+    Zeros,
+    /// Copy on write.
+    Private(BorrowedFd<'a>, usize),
+    Shared(BorrowedFd<'a>, usize),
+}
+
+/// Puts open pages in place of whatever is mapped there.
 ///
-/// A new mapping has no colour, so it must not be open for even a moment.
+/// # Safety
+///
+/// The caller must own the pages, and nothing may refer to them. After an error they may be closed.
+pub unsafe fn map(
+    pages: *mut [u8],
+    backing: Backing<'_>,
+    stripe: Option<Stripe>,
+) -> io::Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match stripe {
+            None => replace(pages, backing, libc::PROT_READ | libc::PROT_WRITE),
+            // A new mapping has no colour, so it must not be open for even a moment.
+            Some(stripe) => {
+                replace(pages, backing, libc::PROT_NONE).and_then(|()| stripe.protect(pages, true))
+            }
+        }
+    }
+}
+
+/// Replaces pages by ones with this access and no colour.
 ///
 /// # Safety
 ///
 /// The caller must own the pages, and nothing may refer to them.
-pub unsafe fn replace(pages: *mut [u8], file: Option<BorrowedFd<'_>>) -> io::Result<()> {
-    let (kind, fd) = file.map_or((libc::MAP_ANONYMOUS, -1), |file| (0, file.as_raw_fd()));
-    let flags = PRIVATE | libc::MAP_FIXED | kind;
+pub unsafe fn replace(pages: *mut [u8], backing: Backing<'_>, access: c_int) -> io::Result<()> {
+    let (kind, fd, offset) = match backing {
+        Backing::Zeros => (PRIVATE | libc::MAP_ANONYMOUS, -1, 0),
+        Backing::Private(file, offset) => (PRIVATE, file.as_raw_fd(), offset),
+        Backing::Shared(file, offset) => (libc::MAP_SHARED, file.as_raw_fd(), offset),
+    };
+    let flags = kind | libc::MAP_FIXED;
     // SAFETY: the caller's promise.
-    let start = unsafe { libc::mmap(pages.cast(), pages.len(), libc::PROT_NONE, flags, fd, 0) };
+    let start = unsafe { libc::mmap(pages.cast(), pages.len(), access, flags, fd, offset as _) };
     check((start == libc::MAP_FAILED).into())
 }
 
@@ -123,5 +173,5 @@ pub unsafe fn discard(pages: *mut [u8]) -> io::Result<()> {
 /// The caller must own the pages, and nothing may refer to them. After an error they may be closed.
 pub unsafe fn map_zeros(pages: *mut [u8], stripe: Option<Stripe>) -> io::Result<()> {
     // SAFETY: the caller's promise.
-    unsafe { replace(pages, None).and_then(|()| protect(pages, true, stripe)) }
+    unsafe { map(pages, Backing::Zeros, stripe) }
 }

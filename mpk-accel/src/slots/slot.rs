@@ -11,6 +11,7 @@ use std::{io, ptr, slice};
 
 use super::arena::Place;
 use super::image::is_zero;
+use super::pages::Backing;
 use super::{Image, dirty, page_size, pages};
 use crate::keys::Stripe;
 
@@ -172,7 +173,7 @@ impl Slot {
         let all = self.pages(0..self.place.max_size);
         // SAFETY: the pages are this slot's, and both callers end its use.
         unsafe {
-            pages::replace(all, None)?;
+            pages::replace(all, Backing::Zeros, libc::PROT_NONE)?;
             pages::keep_small(all);
         }
         (self.size, self.extent, self.remapped) = (0, 0, false);

@@ -6,8 +6,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, io};
 
+use wasmify_mpk::__private::Stripe;
+
 use crate::abi::{
-    CELL, Callback, Code, Function, Header, Level, Module, NONE, Trap, VERSION, ValType,
+    CELL, Callback, Code, Function, Header, Level, Module, NONE, PAGE, Trap, VERSION, ValType,
 };
 use crate::host::{self, Embedder, HostFunction, Installed};
 use crate::memory::Memory;
@@ -273,6 +275,18 @@ impl<E> Instance<E> {
     pub fn memory_mut(&mut self) -> &mut [u8] {
         // SAFETY: as in `memory`.
         unsafe { std::slice::from_raw_parts_mut((*self.header).memory, (*self.header).memory_len) }
+    }
+
+    /// Appends pages to memory, if its type and the system allow. The embedder has allowed for them.
+    pub fn grow(&mut self, bytes: usize) -> bool {
+        // SAFETY: this has the instance mutably.
+        bytes.is_multiple_of(PAGE)
+            && unsafe { services::extend_memory(self.header, bytes) }.is_some()
+    }
+
+    /// The colour of its memory, in a striped slot.
+    pub fn stripe(&self) -> Option<Stripe> {
+        self.parts().memory.stripe()
     }
 
     /// The addresses that belong to memory and its guards.

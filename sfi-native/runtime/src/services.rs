@@ -91,12 +91,23 @@ unsafe fn grow_memory<E: Embedder>(header: *mut Header, bytes: usize) -> Result<
         if bytes > 0 && !allowed::<E>(header, bytes)? {
             return Ok(FAILED);
         }
+        Ok(extend_memory(header, bytes).map_or(FAILED, |old| (old / PAGE) as u64))
+    }
+}
+
+/// Appends whole pages to memory, if its type and the system allow, and returns its old length.
+///
+/// # Safety
+///
+/// The caller must have the instance with this header mutably.
+pub(crate) unsafe fn extend_memory(header: *mut Header, bytes: usize) -> Option<usize> {
+    // SAFETY: the caller has the instance.
+    unsafe {
         let (parts, old) = (Parts::of(header), (*header).memory_len);
-        if old + bytes > parts.module.memory[1] || parts.memory.grow_to(old + bytes).is_err() {
-            return Ok(FAILED);
-        }
-        (*header).memory_len = old + bytes;
-        Ok((old / PAGE) as u64)
+        let len = old.checked_add(bytes).filter(|len| *len <= parts.module.memory[1])?;
+        parts.memory.grow_to(len).ok()?;
+        (*header).memory_len = len;
+        Some(old)
     }
 }
 

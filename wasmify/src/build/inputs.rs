@@ -8,6 +8,7 @@ use cargo_metadata::Package;
 use proc_macro2::{TokenStream, TokenTree};
 use serde::{Deserialize, Serialize};
 
+use crate::output::runtime;
 use crate::source::tree;
 use crate::workspace::graph;
 use crate::{config, digest};
@@ -62,6 +63,35 @@ pub fn of_crate(package: &Package) -> Vec<PathBuf> {
             .extend(named_outside(root, &fs::read_to_string(&script.src_path).unwrap_or_default()));
     }
     paths
+}
+
+/// Whether a crate or its path dependencies name a part of `.runtime/`, as one that uses the exchange
+/// heap does. Cargo cannot say, since it fails until that folder has been written.
+pub fn use_the_runtime(folder: &Path) -> bool {
+    fn paths(table: &toml::Table) -> Vec<&str> {
+        let own = table.get("path").and_then(toml::Value::as_str);
+        table.values().filter_map(toml::Value::as_table).flat_map(paths).chain(own).collect()
+    }
+    // A workspace above the crate may state its dependencies.
+    let (mut seen, mut waiting) =
+        (BTreeSet::new(), Vec::from_iter(folder.ancestors().map(Path::to_owned)));
+    while let Some(next) = waiting.pop() {
+        let text = fs::read_to_string(next.join("Cargo.toml")).unwrap_or_default();
+        let manifest: toml::Table = text.parse().unwrap_or_default();
+        let is_above = next != folder && folder.starts_with(&next);
+        let table = if is_above {
+            manifest.get("workspace").and_then(toml::Value::as_table)
+        } else {
+            Some(&manifest)
+        };
+        for path in table.into_iter().flat_map(paths).map(|path| next.join(path)) {
+            if path.iter().any(|name| name == runtime::FOLDER) {
+                return true;
+            }
+            waiting.extend(path.canonicalize().ok().filter(|path| seen.insert(path.clone())));
+        }
+    }
+    false
 }
 
 /// Build scripts seldom tell cargo which C files they read, so their string literals are the

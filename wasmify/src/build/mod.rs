@@ -76,6 +76,10 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     let name = request.name.as_deref().unwrap_or(name::short(&source.name));
     let out = request.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(name));
     let output = Output::new(&out)?;
+    if matches!(&source.origin, Origin::Path(folder) if inputs::use_the_runtime(folder)) {
+        output.check()?;
+        output.publish_runtime()?;
+    }
     let package = obtain(request, &source, config, &out, locked, None)?;
     if locked {
         warn_of_other_tools(&out, &package.record);

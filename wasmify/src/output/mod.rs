@@ -60,8 +60,12 @@ impl Output {
         }
         let files = ledger::seal(files, record)?;
         publish::check_files(&self.folder, &files)?;
-        runtime::publish(&self.runtime, &self.folder)?;
+        self.publish_runtime()?;
         publish::publish(&self.folder, &files)
+    }
+
+    pub fn publish_runtime(&self) -> Result<()> {
+        runtime::publish(&self.runtime, &self.folder)
     }
 
     fn manifest(&self, record: &Record) -> Result<String> {

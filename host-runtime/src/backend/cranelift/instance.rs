@@ -5,7 +5,7 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use wasmify_mpk::__private::Stripes;
+use wasmify_mpk::__private::{Stripe, Stripes};
 use wasmtime::{
     AsContextMut, Extern, ExternType, Func, Instance, Memory, ModuleExport, Mutability, Ref,
     ResourceLimiter, Store, Table, UpdateDeadline, Val, ValRaw,
@@ -17,12 +17,12 @@ use super::program::Program;
 use super::stripes::{self, Colouring};
 use super::{ticker, trap};
 use crate::backend::stop::{self, Misstep, mismatch};
-use crate::backend::{Execute, Installable, MAX_PARAMS, Machine, Owned, Signature, Target};
+use crate::backend::{
+    Execute, Installable, MAX_PARAMS, Machine, Owned, Signature, Target, WASM_PAGE,
+};
 use crate::module::{BUILTINS, Module};
 use crate::state::State;
 use crate::{Error, ErrorKind, Result, call};
-
-pub const WASM_PAGE: usize = 1 << 16;
 
 pub struct Data {
     state: State,
@@ -184,6 +184,16 @@ impl<H: Holder> Machine for H {
             }
             None => (&mut [], self.state_mut()),
         }
+    }
+
+    fn grow(&mut self, bytes: usize) -> bool {
+        self.data()
+            .memory
+            .is_some_and(|memory| memory.grow(self, (bytes / WASM_PAGE) as u64).is_ok())
+    }
+
+    fn stripe(&self) -> Option<Stripe> {
+        self.data().colouring?.stripe
     }
 
     fn call(&mut self, export: u32, args: &[u64]) -> Result<u64> {

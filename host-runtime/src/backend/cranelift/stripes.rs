@@ -20,7 +20,7 @@ pub struct Colouring {
     /// The rights of the innermost caller.
     host: Rights,
     /// Known once it has made a call.
-    stripe: Option<Stripe>,
+    pub stripe: Option<Stripe>,
 }
 
 /// The process's stripes, if Wasmtime has taken them for its own, or else why not.

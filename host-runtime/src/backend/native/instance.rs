@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use wasmify_mpk::__private::Stripe;
 use wasmify_sfi_runtime::abi::Kind;
 use wasmify_sfi_runtime::{
     self as sfi, Bounds, Embedder, Entry, Function, Growth, Instance, StartError, Stop, Trap,
@@ -198,6 +199,14 @@ impl Machine for Native {
 
     fn memory_mut(&mut self) -> (&mut [u8], &mut State) {
         (self.instance.memory_mut(), &mut self.state)
+    }
+
+    fn grow(&mut self, bytes: usize) -> bool {
+        matches!(self.state.charge(bytes), Ok(true)) && self.instance.grow(bytes)
+    }
+
+    fn stripe(&self) -> Option<Stripe> {
+        self.instance.stripe()
     }
 
     fn call(&mut self, export: u32, args: &[u64]) -> Result<u64> {

@@ -11,12 +11,12 @@ use wasmify_mpk::__private::{Claim, Stripe};
 use wasmtime::{Enabled, PoolingAllocationConfig, Store};
 
 use super::super::engine::Profile;
-use super::super::instance::{self, Data, WASM_PAGE};
+use super::super::instance::{self, Data};
 use super::super::program::Program;
 use super::super::stripes;
 use super::{Plan, pages};
 use crate::backend::slots::no_slot;
-use crate::backend::{Machine, Occupied, Owned, Place};
+use crate::backend::{Machine, Occupied, Owned, Place, WASM_PAGE};
 use crate::imports::Wasi;
 use crate::state::State;
 use crate::{Error, ErrorKind, Result};

@@ -1,0 +1,167 @@
+//! An exchange's memory, and the regions that it is cut into.
+//!
+//! A region has the same offset in the store and in every member's window. What is free is zeros.
+
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use wasmify_exchange::__private::ALIGN;
+use wasmify_mpk::__private::{Ranges, Store};
+
+use super::Gate;
+use crate::backend::WASM_PAGE;
+use crate::{Error, ErrorKind, Result};
+
+const MAX_CAPACITY: usize = 3 << 30;
+/// Two small objects share no cache line.
+const SMALL_STEP: usize = 64;
+
+pub enum Trust {
+    None,
+    Mutual(Arc<Gate>),
+}
+
+pub struct Heap {
+    pub store: Store,
+    pub capacity: usize,
+    pub trust: Trust,
+    /// A region of at least this size is a whole number of such pieces, and is moved by mapping.
+    least_mapped: usize,
+    /// With the bytes that are not free.
+    free: Mutex<(Ranges, usize)>,
+}
+
+/// Where an object lies, and the size of its root.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    start: u32,
+    len: u32,
+    root: u32,
+}
+
+/// The ownership of an object.
+pub struct Region {
+    heap: Arc<Heap>,
+    extent: Extent,
+}
+
+impl Heap {
+    pub fn new(capacity: usize, trust: Trust, least_mapped: usize) -> Result<Arc<Self>> {
+        if !(1..=MAX_CAPACITY).contains(&capacity) {
+            return Err(Error::invalid(format_args!(
+                "an exchange cannot have a capacity of {capacity} bytes: give it up to 3 GiB"
+            )));
+        }
+        let capacity = capacity.next_multiple_of(WASM_PAGE);
+        let store = Store::new(capacity).map_err(|error| {
+            Error::new(ErrorKind::Setup, None, format_args!("cannot make an exchange: {error}"))
+        })?;
+        let free = Mutex::new((Ranges::new(0..capacity), 0));
+        Ok(Arc::new(Self { store, capacity, trust, least_mapped, free }))
+    }
+
+    /// The bytes of an object with this root and room.
+    pub fn size_for(&self, root: usize, room: usize) -> usize {
+        let round = |bytes: usize, to| bytes.checked_next_multiple_of(to).unwrap_or(usize::MAX);
+        let size = round(round(root, ALIGN).saturating_add(ALIGN).saturating_add(room), SMALL_STEP);
+        if size < self.least_mapped { size } else { round(size, self.least_mapped) }
+    }
+
+    pub fn allocate(self: &Arc<Self>, root: usize, room: usize) -> Result<Region> {
+        let size = self.size_for(root, room);
+        let (free, used) = &mut *self.free();
+        let place = match size < self.least_mapped {
+            true => free.take(size, SMALL_STEP),
+            false => {
+                let span = Some(Store::span().max(self.least_mapped)).filter(|span| size >= *span);
+                span.and_then(|span| free.take(size, span))
+                    .or_else(|| free.take(size, self.least_mapped))
+            }
+        };
+        let place = place.ok_or_else(|| {
+            Error::limit(format_args!(
+                "no room for an object of {size} bytes: {used} of the exchange's {} are in use",
+                self.capacity
+            ))
+        })?;
+        *used += size;
+        let extent = Extent { start: place.start as u32, len: size as u32, root: root as u32 };
+        Ok(Region { heap: self.clone(), extent })
+    }
+
+    #[inline]
+    pub fn check(self: &Arc<Self>, region: &Region) -> Result<()> {
+        match Arc::ptr_eq(self, &region.heap) {
+            true => Ok(()),
+            false => Err(Error::invalid("the object belongs to another exchange")),
+        }
+    }
+
+    #[inline]
+    pub fn is_mapped(&self, place: &Range<usize>) -> bool {
+        place.len() >= self.least_mapped
+    }
+
+    pub fn used(&self) -> usize {
+        self.free().1
+    }
+
+    fn free(&self) -> MutexGuard<'_, (Ranges, usize)> {
+        self.free.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Extent {
+    #[inline]
+    pub fn place(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+
+    #[inline]
+    pub fn check_root(self, size: usize) -> Result<()> {
+        match self.root as usize == size {
+            true => Ok(()),
+            false => Err(Error::invalid(format_args!(
+                "the object's root has {} bytes, and this type {size}",
+                self.root
+            ))),
+        }
+    }
+}
+
+impl Region {
+    #[inline]
+    pub fn heap(&self) -> &Heap {
+        &self.heap
+    }
+}
+
+impl std::ops::Deref for Region {
+    type Target = Extent;
+
+    #[inline]
+    fn deref(&self) -> &Extent {
+        &self.extent
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        let (heap, place) = (&*self.heap, self.place());
+        // SAFETY: this owns the place, which is aligned. With mutual trust a guest may be writing to
+        // it, so the stores are atomic.
+        unsafe {
+            if !heap.is_mapped(&place) || heap.store.discard(place.clone()).is_err() {
+                for offset in place.clone().step_by(size_of::<u64>()) {
+                    AtomicU64::from_ptr(heap.store.at(offset).cast()).store(0, Ordering::Relaxed);
+                }
+            }
+        }
+        let (free, used) = &mut *heap.free();
+        *used -= place.len();
+        free.give_back(place);
+    }
+}

@@ -1,0 +1,60 @@
+//! What a guest can ask of its exchange. A request that is refused gives 0.
+
+use wasmify_exchange::__private::IMPORTS;
+
+use super::member::member_of;
+use super::window;
+use crate::imports::Import;
+use crate::{Context, Result};
+
+pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
+    let description = "use objects of an exchange: only its own, and only if the host admits it";
+    let run: crate::imports::Run = match (module, name) {
+        (IMPORTS, "create") => |cx, args| match *args {
+            [root, room] => answer(create(cx, root as u32, room as u32), cx),
+            _ => Ok(0),
+        },
+        (IMPORTS, "open") => |cx, args| match *args {
+            [handle, root, lent] => {
+                Ok(open(cx, handle, root as u32, lent as u32 != 0).unwrap_or(0))
+            }
+            _ => Ok(0),
+        },
+        (IMPORTS, "release") => |cx, args| match *args {
+            [handle] => answer(release(cx, handle), cx),
+            _ => Ok(0),
+        },
+        _ => return None,
+    };
+    Some(Import { description, run })
+}
+
+/// A guest that the request has ended must not run on.
+fn answer(outcome: Option<u64>, cx: &Context) -> Result<u64> {
+    cx.state().alive().map(|()| outcome.unwrap_or(0))
+}
+
+fn create(cx: &mut Context, root: u32, room: u32) -> Option<u64> {
+    let (member, root, room) = (cx.state().member.as_ref()?, root as usize, room as usize);
+    let heap = member.heap.clone();
+    member.has_room(heap.size_for(root, room)).ok()?;
+    let region = heap.allocate(root, room).ok()?;
+    window::give(cx, &heap, &region).ok()?;
+    Some(member_of(cx, &heap).ok()?.insert(region))
+}
+
+/// The object's size above its address.
+#[inline]
+fn open(cx: &Context, handle: u64, root: u32, lent: bool) -> Option<u64> {
+    let (member, window) = (cx.state().member.as_ref()?, cx.state().window.start);
+    let extent = if lent { member.borrowed(handle)? } else { **member.owned(handle).ok()? };
+    extent.check_root(root as usize).ok()?;
+    let place = extent.place();
+    Some((place.len() as u64) << 32 | (window + place.start) as u64)
+}
+
+fn release(cx: &mut Context, handle: u64) -> Option<u64> {
+    let member = cx.state_mut().member.as_mut()?;
+    let (heap, region) = (member.heap.clone(), member.remove(handle).ok()?);
+    window::hide(cx, &heap, region.place()).ok().map(|()| 1)
+}

@@ -1,0 +1,140 @@
+//! What an instance owns and has been lent. The guest cannot reach this record.
+
+use std::sync::Arc;
+
+use super::heap::{Extent, Heap, Region, Trust};
+use super::window::{self, Window};
+use crate::{Context, Error, Result};
+
+/// A handle is a serial number above this many bits of an index.
+const INDEX_BITS: u32 = 16;
+const MAX_OBJECTS: usize = 1 << INDEX_BITS;
+
+pub(crate) struct Member {
+    pub(super) heap: Arc<Heap>,
+    pub(super) window: Window,
+    quota: usize,
+    used: usize,
+    /// It starts at random, so that one sandbox's handles mean nothing in another.
+    serial: u64,
+    owned: Vec<Option<(u64, Region)>>,
+    vacant: Vec<usize>,
+    loans: Vec<(u64, Extent)>,
+}
+
+/// The record of a living member of this heap.
+#[inline]
+pub(super) fn member_of<'a>(cx: &'a mut Context, heap: &Arc<Heap>) -> Result<&'a mut Member> {
+    let state = cx.state_mut();
+    state.alive()?;
+    state.member.as_deref_mut().filter(|member| Arc::ptr_eq(&member.heap, heap)).ok_or_else(|| {
+        Error::invalid("the sandbox is not in this exchange: `admit` it, and again after a reset")
+    })
+}
+
+impl Member {
+    pub(super) fn admit(cx: &mut Context, heap: &Arc<Heap>, quota: usize) -> Result<()> {
+        let state = cx.state();
+        state.alive()?;
+        if state.member.is_some() {
+            return Err(Error::invalid("the sandbox is in an exchange already"));
+        } else if state.entry.is_some() {
+            return Err(Error::invalid("a sandbox cannot join an exchange while it is running"));
+        }
+        let serial = getrandom::u64().map_err(Error::setup)?;
+        let (heap, window) = (heap.clone(), window::open(cx, heap)?);
+        let state = cx.state_mut();
+        if let Trust::Mutual(gate) = &heap.trust {
+            state.gate = Some(gate.clone());
+        }
+        let (owned, vacant, loans) = Default::default();
+        state.member =
+            Some(Box::new(Self { heap, window, quota, used: 0, serial, owned, vacant, loans }));
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn has_room_for(&self, extent: &Extent) -> Result<()> {
+        self.has_room(extent.place().len())
+    }
+
+    #[inline]
+    pub(super) fn has_room(&self, bytes: usize) -> Result<()> {
+        let Self { quota, used, .. } = *self;
+        if bytes > quota - used {
+            Err(Error::limit(format_args!(
+                "no room for an object of {bytes} bytes: the sandbox uses {used} of its quota of {quota}"
+            )))
+        } else if self.vacant.is_empty() && self.owned.len() == MAX_OBJECTS {
+            Err(Error::limit(format_args!("a sandbox can own at most {MAX_OBJECTS} objects")))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// There must be room for it.
+    #[inline]
+    pub(super) fn insert(&mut self, region: Region) -> u64 {
+        let index = self.vacant.pop().unwrap_or_else(|| {
+            self.owned.push(None);
+            self.owned.len() - 1
+        });
+        let handle = self.new_handle() | index as u64;
+        self.used += region.place().len();
+        self.owned[index] = Some((handle, region));
+        handle
+    }
+
+    #[inline]
+    pub(super) fn owned(&self, handle: u64) -> Result<&Region> {
+        match self.owned.get(handle as usize % MAX_OBJECTS) {
+            Some(Some((current, region))) if *current == handle => Ok(region),
+            _ => Err(unknown(handle)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, handle: u64) -> Result<Region> {
+        let index = handle as usize % MAX_OBJECTS;
+        let entry = self.owned.get_mut(index).and_then(|it| it.take_if(|entry| entry.0 == handle));
+        let (_, region) = entry.ok_or_else(|| unknown(handle))?;
+        self.vacant.push(index);
+        self.used -= region.place().len();
+        Ok(region)
+    }
+
+    pub(super) fn can_borrow(&self, extent: &Extent) -> Result<()> {
+        match self.loans.iter().any(|(_, other)| other.place() == extent.place()) {
+            true => Err(Error::invalid("the object is lent to this sandbox already")),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn start_loan(&mut self, extent: &Extent) -> u64 {
+        let handle = self.new_handle();
+        self.loans.push((handle, *extent));
+        handle
+    }
+
+    pub(super) fn borrowed(&self, handle: u64) -> Option<Extent> {
+        self.loans.iter().find(|(other, _)| *other == handle).map(|(_, extent)| *extent)
+    }
+
+    pub(super) fn end_loan(&mut self, handle: u64) -> Option<Extent> {
+        self.loans.pop_if(|(last, _)| *last == handle).map(|(_, extent)| extent)
+    }
+
+    /// Its index is 0, and it is never 0 itself.
+    #[inline]
+    fn new_handle(&mut self) -> u64 {
+        self.serial = self.serial.wrapping_add(1);
+        self.serial << INDEX_BITS | 1 << 63
+    }
+}
+
+#[cold]
+fn unknown(handle: u64) -> Error {
+    Error::invalid(format_args!(
+        "the sandbox owns no object under the handle {handle:#x}: it is forged, or has moved on"
+    ))
+}

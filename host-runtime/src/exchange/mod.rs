@@ -1,0 +1,186 @@
+//! Typed objects that move between the host and sandboxes without a copy. Each has one owner.
+//!
+//! ```no_run
+//! use wasmify_runtime::exchange::{Array, Exchange, Object};
+//! # use wasmify_runtime::{Context, Result};
+//! # fn example(sorter: &mut Context, sort: fn(&mut Context, u64) -> Result<u64>) -> Result<()> {
+//!
+//! let exchange = Exchange::new(64 << 20)?;
+//! exchange.admit(sorter, 16 << 20)?;
+//!
+//! let mut numbers: Object<Array<u32>> = exchange.create(1 << 20)?;
+//! numbers.write(|object| {
+//!     **object = object.new_array(3)?;
+//!     Ok(object.slice_mut(**object)?.copy_from_slice(&[3, 1, 2]))
+//! })?;
+//! let handle = exchange.give(numbers, sorter)?;
+//! let handle = sort(sorter, handle)?;
+//! let numbers: Object<Array<u32>> = exchange.take(sorter, handle)?;
+//! numbers.read(|object| Ok(println!("{:?}", object.slice(**object)?)))?;
+//! # Ok(()) }
+//! ```
+
+// Who owns an object is not looked up anywhere: a `Region` is a Rust value that lies in an `Object`
+// or in the `Member` of one instance, and dropping it frees it.
+
+mod gate;
+mod heap;
+mod imports;
+mod loan;
+mod member;
+mod object;
+mod window;
+
+use std::fmt;
+use std::sync::Arc;
+
+use wasmify_exchange::__private::place_of;
+pub use wasmify_exchange::{Array, Child, Contents, Data, ObjectError, Queue, data};
+
+pub(crate) use self::gate::{Gate, Side};
+use self::heap::{Heap, Trust};
+pub(crate) use self::imports::find as find_import;
+use self::loan::Loan;
+pub(crate) use self::member::Member;
+use self::member::member_of;
+pub use self::object::{Object, Refused};
+use crate::backend::WASM_PAGE;
+use crate::context::Wraps;
+use crate::{Context, Error, Ptr, Result};
+
+/// Smaller objects are copied, which takes less time than changing the page tables.
+const LEAST_MAPPED: usize = 256 << 10;
+
+/// A heap of objects, and the sandboxes that have been admitted to it. Clones share both.
+///
+/// A sandbox knows an object by a `u64` handle, which is new with each move and works in no other
+/// sandbox. The exchange needs Linux.
+#[derive(Clone)]
+pub struct Exchange(Arc<Heap>);
+
+impl Exchange {
+    /// An exchange with room for `capacity` bytes of objects, in which a sandbox can reach only the
+    /// objects that it owns or has been lent.
+    pub fn new(capacity: usize) -> Result<Self> {
+        Self::mapping_from(capacity, LEAST_MAPPED)
+    }
+
+    /// For benchmarks: objects of less than `least_mapped` bytes, a power of two, are copied.
+    #[doc(hidden)]
+    pub fn mapping_from(capacity: usize, least_mapped: usize) -> Result<Self> {
+        let least_mapped = least_mapped.clamp(WASM_PAGE, 1 << 31).next_power_of_two();
+        Heap::new(capacity, Trust::None, least_mapped).map(Self)
+    }
+
+    /// An exchange whose **members can read and change all of its objects**, the host's too. A move
+    /// then takes nanoseconds. The host stays safe, but cannot rely on any object's contents.
+    ///
+    /// The host's borrows and the members' calls take turns, across all threads.
+    pub fn with_mutual_trust(capacity: usize) -> Result<Self> {
+        Heap::new(capacity, Trust::Mutual(Arc::default()), LEAST_MAPPED).map(Self)
+    }
+
+    /// Makes a sandbox a member, which may own up to `quota` bytes of objects. That lasts until it has
+    /// a fault, is reset or is dropped. What it owns then is freed.
+    ///
+    /// Its memory grows by the exchange's capacity, and up to 2 MiB more, which counts against its
+    /// memory limit. A sandbox can be in one exchange.
+    pub fn admit(&self, sandbox: &mut Context, quota: usize) -> Result<()> {
+        Member::admit(sandbox, &self.0, quota)
+    }
+
+    /// A new object of zeros, with at least `room` bytes for its parts. Each part takes a multiple of
+    /// 16 bytes, and a queue 16 more.
+    pub fn create<T: Data>(&self, room: usize) -> Result<Object<T>> {
+        self.0.allocate(size_of::<T>(), room).map(Object::new)
+    }
+
+    /// Moves an object to a member, and gives the handle to pass to its guest.
+    #[inline]
+    pub fn give<T: Data>(&self, object: Object<T>, to: &mut Context) -> Result<u64, Refused<T>> {
+        let region = object.region();
+        let shown = self.0.check(region).and_then(|()| {
+            member_of(to, &self.0)?.has_room_for(region)?;
+            window::give(to, &self.0, region)
+        });
+        match shown.and_then(|()| member_of(to, &self.0)) {
+            Ok(member) => Ok(member.insert(object.into_region())),
+            Err(error) => Err(Refused { error, object }),
+        }
+    }
+
+    /// Moves an object from a member to the host. It is an error if the member does not own one under
+    /// this handle, or if its root has another size than `T`.
+    #[inline]
+    pub fn take<T: Data>(&self, from: &mut Context, handle: u64) -> Result<Object<T>> {
+        let member = member_of(from, &self.0)?;
+        member.owned(handle)?.check_root(size_of::<T>())?;
+        let region = member.remove(handle)?;
+        window::take(from, &self.0, region).map(Object::new)
+    }
+
+    /// Moves an object from one member to another, and gives its handle there. After an error it is
+    /// where it was.
+    #[inline]
+    pub fn pass(&self, from: &mut Context, handle: u64, to: &mut Context) -> Result<u64> {
+        let region = member_of(from, &self.0)?.owned(handle)?;
+        member_of(to, &self.0)?.has_room_for(region)?;
+        let place = region.place();
+        window::pass(from, to, &self.0, place)?;
+        let region = member_of(from, &self.0)?.remove(handle)?;
+        // If this fails it ends the sender, and the object has moved all the same.
+        let _ = window::hide(from, &self.0, region.place());
+        Ok(member_of(to, &self.0)?.insert(region))
+    }
+
+    /// Lets a member read an object while `scope` runs, which gets the loan's handle. A write of the
+    /// guest's changes only what it sees itself, unless the exchange is one of mutual trust.
+    ///
+    /// For a `Sandbox`, `to` is written `&mut *sandbox`.
+    pub fn lend<T: Data, L: Wraps + ?Sized, R>(
+        &self,
+        object: &Object<T>,
+        to: &mut L,
+        scope: impl FnOnce(&mut L, u64) -> Result<R>,
+    ) -> Result<R> {
+        let loan = Loan::new(&self.0, object.region(), to)?;
+        scope(loan.borrower, loan.handle)
+    }
+
+    /// Where a member's guest sees an array of an object that it owns or has been lent. This is for
+    /// the raw layer of a library that knows nothing of the exchange. Views refuse such a pointer.
+    pub fn pointer<U: Data>(
+        &self,
+        sandbox: &mut Context,
+        handle: u64,
+        array: Array<U>,
+    ) -> Result<Ptr<U>> {
+        let member = member_of(sandbox, &self.0)?;
+        let place = member.owned(handle).map(|region| region.place());
+        let place =
+            place.or_else(|error| member.borrowed(handle).map(|loan| loan.place()).ok_or(error))?;
+        let start = place.start + place_of(array, place.len())?.start;
+        Ok(Ptr::new((sandbox.state().window.start + start) as u32, sandbox.state().owner))
+    }
+
+    /// The bytes that all objects take now, whoever owns them.
+    pub fn used(&self) -> usize {
+        self.0.used()
+    }
+}
+
+impl fmt::Debug for Exchange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (capacity, used) = (self.0.capacity, self.used());
+        f.debug_struct("Exchange").field("capacity", &capacity).field("used", &used).finish()
+    }
+}
+
+impl From<ObjectError> for Error {
+    fn from(error: ObjectError) -> Self {
+        match error {
+            ObjectError::Full | ObjectError::Refused => Self::limit(error),
+            _ => Self::invalid(error),
+        }
+    }
+}

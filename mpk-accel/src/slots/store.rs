@@ -1,0 +1,113 @@
+//! Pages that can be shown in the host and in any sandbox: the memory of an exchange heap.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd};
+use std::{io, ptr};
+
+use super::pages::{self, Backing, Mapping};
+use crate::budget::Claim;
+use crate::keys::Stripe;
+
+/// A file in memory, and the host's view of all of it.
+#[derive(Debug)]
+pub struct Store {
+    file: File,
+    base: usize,
+    _mapping: Mapping,
+    _claim: Claim,
+}
+
+impl Store {
+    /// A move between addresses that are multiples of this carries whole page tables, and so takes
+    /// no longer for having many pages.
+    pub fn span() -> usize {
+        pages::table_span()
+    }
+
+    /// `len` bytes of zeros, in whole pages.
+    pub fn new(len: usize) -> io::Result<Self> {
+        let reserved = len + Self::span();
+        let claim = Claim::new(reserved as u64, 3)?;
+        let (file, mapping) =
+            (pages::memory_file(c"wasmify-exchange")?, Mapping::reserve(reserved)?);
+        file.set_len(len as u64)?;
+        let base = mapping.start().expose_provenance().next_multiple_of(Self::span());
+        let store = Self { file, base, _mapping: mapping, _claim: claim };
+        // SAFETY: the pages are new.
+        unsafe { store.show(0..len, store.at(0), None) }?;
+        Ok(store)
+    }
+
+    /// Where the host sees the byte at this offset.
+    #[inline]
+    pub fn at(&self, offset: usize) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.base + offset)
+    }
+
+    /// Turns whole pages into zeros wherever they are shown, and gives their memory back.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may refer to them.
+    pub unsafe fn discard(&self, part: Range<usize>) -> io::Result<()> {
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: the caller's promise.
+        pages::check(unsafe {
+            libc::fallocate(self.file.as_raw_fd(), mode, part.start as _, part.len() as _)
+        })
+    }
+
+    /// Shows whole pages at `to`, where a write changes them for everyone.
+    ///
+    /// # Safety
+    ///
+    /// The caller must own as many bytes at `to`, and nothing may refer to them. After an error
+    /// they may be closed.
+    pub unsafe fn show(
+        &self,
+        part: Range<usize>,
+        to: *mut u8,
+        stripe: Option<Stripe>,
+    ) -> io::Result<()> {
+        let backing = Backing::Shared(self.file.as_fd(), part.start);
+        // SAFETY: the caller's promise.
+        unsafe { pages::map(ptr::slice_from_raw_parts_mut(to, part.len()), backing, stripe) }
+    }
+
+    /// The same, except that a write goes to a private copy of its page.
+    ///
+    /// # Safety
+    ///
+    /// As for [`show`](Self::show).
+    pub unsafe fn lend(
+        &self,
+        part: Range<usize>,
+        to: *mut u8,
+        stripe: Option<Stripe>,
+    ) -> io::Result<()> {
+        let backing = Backing::Private(self.file.as_fd(), part.start);
+        // SAFETY: the caller's promise.
+        unsafe { pages::map(ptr::slice_from_raw_parts_mut(to, part.len()), backing, stripe) }
+    }
+
+    /// As [`show`](Self::show) without a colour. It takes the page tables along from `from`, so that
+    /// the first use has no page faults. `from` goes on showing the pages: a hole there could be
+    /// filled by any thread's next mapping.
+    ///
+    /// # Safety
+    ///
+    /// As for `show`. `from` must show this part, without a colour, and nothing may refer to it.
+    pub unsafe fn carry(&self, part: Range<usize>, from: *mut u8, to: *mut u8) -> io::Result<()> {
+        const MREMAP_DONTUNMAP: libc::c_int = 4;
+        let (flags, len) =
+            (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED | MREMAP_DONTUNMAP, part.len());
+        // SAFETY: the caller's promise. Linux before 5.13 refuses.
+        unsafe {
+            match libc::mremap(from.cast(), len, len, flags, to) {
+                libc::MAP_FAILED => self.show(part, to, None),
+                _ => Ok(()),
+            }
+        }
+    }
+}

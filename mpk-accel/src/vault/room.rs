@@ -1,0 +1,139 @@
+//! A vault's pages. All vaults lie in one zone of the address space, which a filter can name, with
+//! a closed page after each.
+
+use std::ffi::c_int;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{io, ptr};
+
+use super::keys::{self, Lent};
+use super::sys;
+use crate::Access;
+use crate::ranges::Ranges;
+
+const ZONE: usize = 256 << 20;
+/// The zone's bounds are multiples of this, and nothing else is mapped this close below it.
+const MARGIN: usize = 2 << 20;
+const OPEN: c_int = libc::PROT_READ | libc::PROT_WRITE;
+
+static FREE: Mutex<Option<(Range<usize>, Ranges)>> = Mutex::new(None);
+
+pub struct Room {
+    pages: *mut [u8],
+    /// With the closed page.
+    taken: Range<usize>,
+    key: Option<Lent>,
+}
+
+fn free() -> MutexGuard<'static, Option<(Range<usize>, Ranges)>> {
+    FREE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn zone() -> io::Result<Range<usize>> {
+    let mut free = free();
+    if let Some((zone, _)) = &*free {
+        return Ok(zone.clone());
+    }
+    // A child process inherits the filter, so the zone is far below where it will map anything.
+    let hint = ptr::without_provenance_mut(usize::try_from(1u64 << 36).unwrap_or(0));
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: the kernel picks an address that is free.
+    let start = match unsafe { libc::mmap(hint, ZONE + 2 * MARGIN, libc::PROT_NONE, flags, -1, 0) }
+    {
+        libc::MAP_FAILED => return Err(io::Error::last_os_error()),
+        start => (start.expose_provenance() + MARGIN).next_multiple_of(MARGIN),
+    };
+    let zone = start..start + ZONE;
+    Ok(free.insert((zone.clone(), Ranges::new(zone))).0.clone())
+}
+
+impl Room {
+    /// Open pages of zeros.
+    pub fn new(len: usize, align: usize) -> io::Result<Self> {
+        zone()?;
+        // SAFETY: this only reads a constant.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let size = len.clamp(1, ZONE).next_multiple_of(page);
+        let taken = free().as_mut().and_then(|(_, free)| free.take(size + page, align.max(page)));
+        let taken = taken.ok_or_else(|| {
+            let message = format!("no room for {len} bytes: all vaults together have {ZONE}");
+            io::Error::new(io::ErrorKind::OutOfMemory, message)
+        })?;
+        let pages =
+            ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(taken.start), size);
+        let room = Self { pages, taken, key: keys::lend() };
+        // SAFETY: the pages are this room's. Locking them is only an attempt.
+        unsafe {
+            sys::conceal(pages)?;
+            sys::protect(pages, OPEN, room.key.as_ref().map(|key| key.number()))?;
+            room.admit_thread();
+            libc::mlock(pages.cast(), size);
+        }
+        Ok(room)
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.pages.cast()
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
+
+    pub fn give_up_key(&mut self) -> io::Result<()> {
+        if self.has_key() {
+            // SAFETY: the pages are this room's, and stay open.
+            unsafe { sys::protect(self.pages, OPEN, Some(0)) }?;
+        }
+        self.key = None;
+        Ok(())
+    }
+
+    /// A thread that has started under a seal has inherited it.
+    #[inline]
+    pub fn admit_thread(&self) {
+        self.key.iter().for_each(|key| key.open());
+    }
+
+    #[inline]
+    pub fn seal<R>(&mut self, access: Access, scope: impl FnOnce() -> R) -> R {
+        struct Sealed(*mut [u8]);
+        impl Drop for Sealed {
+            #[inline]
+            fn drop(&mut self) {
+                // SAFETY: the pages are the room's.
+                unsafe { sys::protect(self.0, OPEN, None) }.expect("cannot unseal a vault");
+            }
+        }
+
+        if let Some(key) = &self.key {
+            return key.with_access(access, scope);
+        }
+        let left = if access == Access::Read { libc::PROT_READ } else { libc::PROT_NONE };
+        // SAFETY: the pages are this room's, which is borrowed for as long as they are sealed.
+        unsafe { sys::protect(self.pages, left, None) }.expect("cannot seal a vault");
+        let _sealed = Sealed(self.pages);
+        scope()
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        let (pages, uncoloured) = (self.pages, self.has_key().then_some(0));
+        // SAFETY: the pages are this room's, and are written only if they have been opened.
+        let closed = unsafe {
+            sys::protect(pages, OPEN, uncoloured).and_then(|()| {
+                let words = pages.cast::<u64>();
+                (0..pages.len() / 8).for_each(|index| words.add(index).write_volatile(0));
+                libc::munlock(pages.cast(), pages.len());
+                sys::release(pages);
+                sys::protect(pages, libc::PROT_NONE, None)
+            })
+        };
+        match (closed, &mut *free()) {
+            (Ok(()), Some((_, free))) => free.give_back(self.taken.clone()),
+            // The pages may still have the key.
+            _ => std::mem::forget(self.key.take()),
+        }
+    }
+}
