@@ -98,6 +98,7 @@ pub enum ValType {
 
 impl ValType {
     /// How many words these values take.
+    #[inline]
     pub fn words(types: &[Self]) -> usize {
         types.len() + types.iter().filter(|ty| **ty == Self::V128).count()
     }

@@ -70,13 +70,18 @@ impl Function<'_, '_> {
     /// An `i32` as an `i64` whose upper half is 0.
     pub(super) fn widen(&mut self, narrow: Value) -> Value {
         let known = self.indices.wide.get(&narrow).copied();
-        known.unwrap_or_else(|| value!(self.ir, "zext i32 {narrow} to i64"))
+        known.unwrap_or_else(|| {
+            let wide = value!(self.ir, "zext i32 {narrow} to i64");
+            self.swaps.widened(narrow, wide);
+            wide
+        })
     }
 
     /// The `i32` that `wide` holds, which must have come from [`widen`](Self::widen).
     pub(super) fn narrow(&mut self, wide: Value) -> Value {
         let narrow = value!(self.ir, "trunc i64 {wide} to i32");
         self.indices.wide.insert(narrow, wide);
+        self.swaps.narrowed(wide, narrow);
         narrow
     }
 

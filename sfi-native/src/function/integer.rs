@@ -10,6 +10,7 @@ impl Function<'_, '_> {
     pub(super) fn integer(&mut self, result: ValType, instruction: &Instruction) -> Option<()> {
         let (ty, (stem, signed)) = (self.ty(result), instruction.stem());
         let bits = if result == ValType::I32 { 32 } else { 64 };
+        let width = bits as usize / 8;
         if let Some(predicate) = integer_predicate(stem, signed) {
             let [left, right] = self.operands();
             let holds = value!(self.ir, "icmp {predicate} {ty} {left}, {right}");
@@ -29,7 +30,10 @@ impl Function<'_, '_> {
                 if stem == "add" && result == ValType::I32 {
                     self.indices.added(value, first, last);
                 }
-                value
+                match self.swaps.note(value, stem, [first, last], width) {
+                    Some(source) => value!(self.ir, "call {ty} @llvm.bswap({ty} {source})"),
+                    None => value,
+                }
             }
             "shl" | "shr" => {
                 let (first, shift) = (self.pop(), shift_name(stem, signed));
@@ -38,14 +42,17 @@ impl Function<'_, '_> {
                 if stem == "shl" && result == ValType::I32 {
                     self.indices.shifted(value, first, last);
                 }
+                self.swaps.note(value, shift, [first, last], width);
                 value
             }
             "rotl" | "rotr" => {
                 let (first, side) = (self.pop(), &stem[3..]);
-                value!(
+                let value = value!(
                     self.ir,
                     "call {ty} @llvm.fsh{side}({ty} {first}, {ty} {first}, {ty} {last})"
-                )
+                );
+                self.swaps.note(value, stem, [first, last], width);
+                value
             }
             "div" | "rem" => self.divide(result, bits, stem, signed, last),
             "clz" => value!(self.ir, "call {ty} @llvm.ctlz({ty} {last}, i1 false)"),

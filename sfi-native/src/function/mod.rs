@@ -11,6 +11,7 @@ mod float;
 mod instruction;
 mod integer;
 mod memory;
+mod swaps;
 mod tables;
 mod vector;
 
@@ -26,6 +27,7 @@ use crate::module::{Signature, val_type};
 use crate::unit::{Plan, Unit};
 use address::Indices;
 use control::Block;
+use swaps::Swaps;
 
 struct Function<'a, 'u> {
     unit: &'u mut Unit<'a>,
@@ -37,6 +39,7 @@ struct Function<'a, 'u> {
     /// What the slots of locals are known to hold, since the last place where paths met.
     known: HashMap<u32, Value>,
     indices: Indices,
+    swaps: Swaps,
     stack: Vec<(ValType, Value)>,
     blocks: Vec<Block>,
     /// After a branch that is always taken: how many blocks have been opened since.
@@ -60,6 +63,7 @@ pub fn define(unit: &mut Unit<'_>, index: u32) -> Result<()> {
         locals: Vec::new(),
         known: HashMap::new(),
         indices: Indices::default(),
+        swaps: Swaps::default(),
         stack: Vec::new(),
         blocks: Vec::new(),
         skipping: None,

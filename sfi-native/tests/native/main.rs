@@ -7,3 +7,4 @@ mod differential;
 mod guest;
 mod objects;
 mod spec;
+mod swaps;
