@@ -36,7 +36,7 @@ pub(crate) struct State {
     pub window: Range<usize>,
     pub member: Option<Box<Member>>,
     /// What its calls must pass, if it shares its window with other instances.
-    pub gate: Option<Arc<Gate>>,
+    pub gate: Option<&'static Gate>,
     /// What the objects of its snapshot need, in this instance.
     pub kept: Mutex<Vec<Box<dyn Any + Send>>>,
     /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.

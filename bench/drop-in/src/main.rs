@@ -10,6 +10,7 @@ mod work;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 const VARIANTS: [&str; 2] = ["unsandboxed", "native"];
@@ -27,10 +28,10 @@ fn main() {
         command.arg(data).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
     });
     let names = all.iter().map(|(name, _)| name).enumerate();
-    let alone = names.clone().map(|(index, name)| (format!("{index} 1"), name.clone()));
-    let shared = names.filter(|(_, name)| name.contains("decode"));
-    let shared = shared
-        .map(|(index, name)| (format!("{index} 2"), format!("{name}{}", report::TWO_THREADS)));
+    let alone = names.clone().map(|(index, name)| (format!("{index} 0"), name.clone()));
+    let shared = names.filter(|(_, name)| name.contains("decode")).flat_map(|(index, name)| {
+        [1, 2].map(|threads| (format!("{index} {threads}"), report::threaded(name, threads)))
+    });
     let (requests, mut rows): (Vec<_>, Vec<report::Row>) =
         alone.chain(shared).map(|(request, name)| (request, (name, [f64::INFINITY; 2]))).unzip();
     // On a shared machine other work only ever adds time, so the fastest run counts.
@@ -49,7 +50,8 @@ fn main() {
     std::fs::write(report, if json { report::json(&rows) } else { report::table(&rows) }).unwrap();
 }
 
-/// Answers each request with the nanoseconds that one run takes.
+/// Answers each request with the nanoseconds that one run takes: the fastest, or with a number of
+/// threads the mean.
 fn serve(all: &[work::Work]) {
     for line in std::io::stdin().lines().map(Result::unwrap) {
         let (index, threads) = line.split_once(' ').unwrap();
@@ -62,13 +64,19 @@ fn serve(all: &[work::Work]) {
         let once = || assert!(std::hint::black_box(work()) > 0);
         let runs = (TURN.as_nanos() / time(&once).as_nanos()).max(1) as u32;
         let took = match threads.parse::<u32>().unwrap() {
-            1 => (0..runs).map(|_| time(&once)).min().unwrap(),
+            0 => (0..runs).map(|_| time(&once)).min().unwrap(),
             // The time for each of all the threads' runs, which is the inverse of their throughput.
             threads => {
-                let each = || (0..runs).for_each(|_| once());
-                let all =
-                    || std::thread::scope(|it| (0..threads).for_each(|_| drop(it.spawn(each))));
-                time(&all) / (runs * threads)
+                let (runs, warm) = (2 * runs, Barrier::new(threads as usize));
+                let each = || {
+                    once();
+                    warm.wait();
+                    time(&|| (0..runs).for_each(|_| once()))
+                };
+                std::thread::scope(|scope| {
+                    let all: Vec<_> = (0..threads).map(|_| scope.spawn(each)).collect();
+                    all.into_iter().map(|it| it.join().unwrap()).max().unwrap() / (runs * threads)
+                })
             }
         };
         println!("{}", took.as_nanos());

@@ -5,7 +5,11 @@ use crate::VARIANTS;
 /// A piece of work, and its nanoseconds in each variant.
 pub type Row = (String, [f64; VARIANTS.len()]);
 
-pub const TWO_THREADS: &str = ", 2 threads";
+const THREADS: &str = ", threads: ";
+
+pub fn threaded(name: &str, threads: u32) -> String {
+    format!("{name}{THREADS}{threads}")
+}
 
 fn machine() -> String {
     let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -29,7 +33,7 @@ pub fn table(rows: &[Row]) -> String {
     let head = |title| format!("\n| {title} | {} |\n|---|---|---|", VARIANTS.join(" | "));
     let mut lines = vec![format!("Machine: {}", machine()), head("drop-in")];
     let (shared, alone): (Vec<_>, Vec<_>) =
-        rows.iter().partition(|(name, _)| name.ends_with(TWO_THREADS));
+        rows.iter().partition(|(name, _)| name.contains(THREADS));
     for (name, [plain, ours]) in &alone {
         lines.push(format!(
             "| {name} | {:.2} ms | {:.2} ms ({:.2}x) |",
@@ -44,9 +48,8 @@ pub fn table(rows: &[Row]) -> String {
         (logs.sum::<f64>() / alone.len() as f64).exp()
     ));
     lines.push(head("throughput of two threads over that of one"));
-    for (name, two) in shared {
-        let (name, one) =
-            alone.iter().find(|(other, _)| *name == format!("{other}{TWO_THREADS}")).unwrap();
+    for [(name, one), (_, two)] in shared.as_chunks().0 {
+        let name = name.split_once(THREADS).unwrap().0;
         lines.push(format!("| {name} | {:.2}x | {:.2}x |", one[0] / two[0], one[1] / two[1]));
     }
     lines.join("\n") + "\n"

@@ -98,5 +98,8 @@ pub fn run(timer: &mut Timer) -> String {
             );
         }
     }
+    let mut empty = sandboxed!(stages_native_sandbox, Exchange::with_mutual_trust(CAPACITY), 0);
+    let empty = Variant::new("native", move || empty(&[]));
+    timer.compare("an empty batch, with mutual trust", 1, vec![empty]);
     summary
 }

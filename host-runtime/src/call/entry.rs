@@ -16,22 +16,35 @@ const RED_ZONE: u32 = 128;
 
 #[inline(always)]
 pub(crate) fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
-    let state = machine.state();
-    let usual = state.fault.is_none() & state.entry.is_none() & state.limits.deadline.is_none();
-    let usual = usual & state.deadline.is_none() & state.gate.is_none();
-    if usual & !state.releases.pending() && M::surely_has_stack(state.limits.stack + HOST_RESERVE) {
-        outermost(
-            machine,
-            #[inline(always)]
-            |machine| machine.execute(target, args),
-        )
+    if is_usual(machine) & machine.state().gate.is_none() {
+        enter_quickly(machine, target, args)
     } else {
         enter_with_care(machine, target, args)
     }
 }
 
+#[inline(always)]
+fn is_usual<M: Execute>(machine: &M) -> bool {
+    let state = machine.state();
+    let usual = state.fault.is_none() & state.entry.is_none() & state.limits.deadline.is_none();
+    let usual = usual & state.deadline.is_none() & !state.releases.pending();
+    usual && M::surely_has_stack(state.limits.stack + HOST_RESERVE)
+}
+
+#[inline(always)]
+fn enter_quickly<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
+    outermost(
+        machine,
+        #[inline(always)]
+        |machine| machine.execute(target, args),
+    )
+}
+
 #[inline(never)]
 fn enter_with_care<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
+    if let Some(gate) = machine.state().gate.filter(|_| is_usual(machine)) {
+        return gate.pass(Side::Guests, || enter_quickly(machine, target, args));
+    }
     Context::new_mut(machine).release_pending()?;
     guarded(machine, |machine| machine.execute(target, args))
 }
@@ -46,7 +59,7 @@ pub(crate) fn guarded<M: Execute, T>(
     if let Some(entry) = state.entry {
         return nested(machine, entry, guest);
     }
-    match state.gate.clone() {
+    match state.gate {
         None => from_outside(machine, guest),
         Some(gate) => gate.pass(Side::Guests, || from_outside(machine, guest)),
     }
@@ -111,7 +124,8 @@ pub(crate) fn as_one_call<M: Machine + ?Sized, T>(
 
     let state = machine.state_mut();
     let outer = state.deadline;
-    state.deadline = outer.or_else(|| Instant::now().checked_add(state.limits.deadline?));
+    state.deadline =
+        outer.or_else(|| state.limits.deadline.and_then(|it| Instant::now().checked_add(it)));
     let restore = Restore(machine, outer);
     calls(restore.0)
 }

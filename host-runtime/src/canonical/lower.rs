@@ -163,6 +163,7 @@ impl<'a> Lowerer<'a> {
 
     /// Makes everything the guest's, and returns the handles among it.
     #[inline]
+    #[inline]
     pub(super) fn commit(&mut self) -> Vec<table::Key> {
         self.blocks.clear();
         std::mem::take(&mut self.handles)
@@ -189,14 +190,23 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-impl Drop for Lowerer<'_> {
-    #[inline]
-    fn drop(&mut self) {
+impl Lowerer<'_> {
+    #[cold]
+    fn take_back(&mut self) {
         for address in self.blocks.drain(..) {
             self.cx.state().releases.push(Release::Block(address));
         }
         for key in self.handles.drain(..) {
             table::take_back(self.cx.state_mut(), key);
+        }
+    }
+}
+
+impl Drop for Lowerer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.blocks.is_empty() || !self.handles.is_empty() {
+            self.take_back();
         }
     }
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use wasmify_exchange::__private::ALIGN;
 use wasmify_mpk::__private::{Ranges, Store};
 
-use super::Gate;
+use super::gate::OwnGate;
 use crate::backend::WASM_PAGE;
 use crate::{Error, ErrorKind, Result};
 
@@ -21,7 +21,7 @@ const SMALL_STEP: usize = 64;
 
 pub enum Trust {
     None,
-    Mutual(Arc<Gate>),
+    Mutual(OwnGate),
 }
 
 pub struct Heap {
@@ -42,8 +42,10 @@ pub struct Extent {
     root: u32,
 }
 
-/// The ownership of an object.
-pub struct Region {
+/// The ownership of an object. It is one word, so that a move stays in registers.
+pub struct Region(Box<Owned>);
+
+struct Owned {
     heap: Arc<Heap>,
     extent: Extent,
 }
@@ -89,12 +91,12 @@ impl Heap {
         })?;
         *used += size;
         let extent = Extent { start: place.start as u32, len: size as u32, root: root as u32 };
-        Ok(Region { heap: self.clone(), extent })
+        Ok(Region(Box::new(Owned { heap: self.clone(), extent })))
     }
 
     #[inline]
     pub fn check(self: &Arc<Self>, region: &Region) -> Result<()> {
-        match Arc::ptr_eq(self, &region.heap) {
+        match Arc::ptr_eq(self, &region.0.heap) {
             true => Ok(()),
             false => Err(Error::invalid("the object belongs to another exchange")),
         }
@@ -135,7 +137,7 @@ impl Extent {
 impl Region {
     #[inline]
     pub fn heap(&self) -> &Heap {
-        &self.heap
+        &self.0.heap
     }
 }
 
@@ -144,13 +146,13 @@ impl std::ops::Deref for Region {
 
     #[inline]
     fn deref(&self) -> &Extent {
-        &self.extent
+        &self.0.extent
     }
 }
 
-impl Drop for Region {
+impl Drop for Owned {
     fn drop(&mut self) {
-        let (heap, place) = (&*self.heap, self.place());
+        let (heap, place) = (&*self.heap, self.extent.place());
         // SAFETY: this owns the place, which is aligned. With mutual trust a guest may be writing to
         // it, so the stores are atomic.
         unsafe {

@@ -45,17 +45,12 @@ impl Member {
         let (heap, window) = (heap.clone(), window::open(cx, heap)?);
         let state = cx.state_mut();
         if let Trust::Mutual(gate) = &heap.trust {
-            state.gate = Some(gate.clone());
+            state.gate = Some(gate.0);
         }
         let (owned, vacant, loans) = Default::default();
         state.member =
             Some(Box::new(Self { heap, window, quota, used: 0, serial, owned, vacant, loans }));
         Ok(())
-    }
-
-    #[inline]
-    pub(super) fn has_room_for(&self, extent: &Extent) -> Result<()> {
-        self.has_room(extent.place().len())
     }
 
     #[inline]
@@ -75,14 +70,17 @@ impl Member {
     /// There must be room for it.
     #[inline]
     pub(super) fn insert(&mut self, region: Region) -> u64 {
-        let index = self.vacant.pop().unwrap_or_else(|| {
-            self.owned.push(None);
-            self.owned.len() - 1
-        });
+        let index = self.vacant.pop().unwrap_or_else(|| self.extend());
         let handle = self.new_handle() | index as u64;
         self.used += region.place().len();
         self.owned[index] = Some((handle, region));
         handle
+    }
+
+    #[cold]
+    fn extend(&mut self) -> usize {
+        self.owned.push(None);
+        self.owned.len() - 1
     }
 
     #[inline]

@@ -37,6 +37,7 @@ use std::sync::Arc;
 use wasmify_exchange::__private::place_of;
 pub use wasmify_exchange::{Array, Child, Contents, Data, ObjectError, Queue, data};
 
+use self::gate::OwnGate;
 pub(crate) use self::gate::{Gate, Side};
 use self::heap::{Heap, Trust};
 pub(crate) use self::imports::find as find_import;
@@ -48,7 +49,8 @@ use crate::backend::WASM_PAGE;
 use crate::context::Wraps;
 use crate::{Context, Error, Ptr, Result};
 
-/// Smaller objects are copied, which takes less time than changing the page tables.
+/// Smaller objects are copied, which takes less time than changing the page tables. At this size the
+/// two take about as long.
 const LEAST_MAPPED: usize = 256 << 10;
 
 /// A heap of objects, and the sandboxes that have been admitted to it. Clones share both.
@@ -77,7 +79,7 @@ impl Exchange {
     ///
     /// The host's borrows and the members' calls take turns, across all threads.
     pub fn with_mutual_trust(capacity: usize) -> Result<Self> {
-        Heap::new(capacity, Trust::Mutual(Arc::default()), LEAST_MAPPED).map(Self)
+        Heap::new(capacity, Trust::Mutual(OwnGate::new()), LEAST_MAPPED).map(Self)
     }
 
     /// Makes a sandbox a member, which may own up to `quota` bytes of objects. That lasts until it has
@@ -100,7 +102,7 @@ impl Exchange {
     pub fn give<T: Data>(&self, object: Object<T>, to: &mut Context) -> Result<u64, Refused<T>> {
         let region = object.region();
         let shown = self.0.check(region).and_then(|()| {
-            member_of(to, &self.0)?.has_room_for(region)?;
+            member_of(to, &self.0)?.has_room(region.place().len())?;
             window::give(to, &self.0, region)
         });
         match shown.and_then(|()| member_of(to, &self.0)) {
@@ -123,9 +125,12 @@ impl Exchange {
     /// where it was.
     #[inline]
     pub fn pass(&self, from: &mut Context, handle: u64, to: &mut Context) -> Result<u64> {
-        let region = member_of(from, &self.0)?.owned(handle)?;
-        member_of(to, &self.0)?.has_room_for(region)?;
-        let place = region.place();
+        let (sender, receiver) = (member_of(from, &self.0)?, member_of(to, &self.0)?);
+        let place = sender.owned(handle)?.place();
+        receiver.has_room(place.len())?;
+        if let Trust::Mutual(_) = self.0.trust {
+            return Ok(receiver.insert(sender.remove(handle)?));
+        }
         window::pass(from, to, &self.0, place)?;
         let region = member_of(from, &self.0)?.remove(handle)?;
         // If this fails it ends the sender, and the object has moved all the same.

@@ -64,7 +64,7 @@ impl<T: Data> Object<T> {
         let bytes = ptr::slice_from_raw_parts_mut(heap.store.at(place.start), place.len());
         match &heap.trust {
             Trust::None => action(bytes),
-            Trust::Mutual(gate) => gate.pass(Side::Host, || action(bytes)),
+            Trust::Mutual(gate) => gate.0.pass(Side::Host, || action(bytes)),
         }
     }
 }

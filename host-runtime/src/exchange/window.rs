@@ -69,7 +69,7 @@ pub(super) fn give(to: &mut Context, heap: &Arc<Heap>, region: &Region) -> Resul
     }
 }
 
-/// Shows `to` an object of `from`, which still sees it too.
+/// Shows `to` an object of `from`, which still sees it too. The two must not trust each other.
 #[inline]
 pub(super) fn pass(
     from: &mut Context,
@@ -77,9 +77,6 @@ pub(super) fn pass(
     heap: &Arc<Heap>,
     place: Range<usize>,
 ) -> Result<()> {
-    if let Trust::Mutual(_) = heap.trust {
-        return Ok(());
-    }
     let (plain, source) = (member_of(from, heap)?.window.stripe.is_none(), bytes(from, &place));
     // SAFETY: nothing refers to a window, and this has its context.
     unsafe { show(to, heap, place, source.as_mut_ptr(), plain) }

@@ -23,6 +23,11 @@ pub unsafe fn conceal(pages: *mut [u8]) -> io::Result<()> {
     check(unsafe { libc::madvise(pages.cast(), pages.len(), advice) })
 }
 
+pub unsafe fn lock(pages: *mut [u8]) {
+    // SAFETY: the caller owns the pages.
+    unsafe { libc::mlock(pages.cast(), pages.len()) };
+}
+
 pub unsafe fn release(pages: *mut [u8]) {
     // SAFETY: the caller owns the pages, and has zeroed them.
     unsafe { libc::madvise(pages.cast(), pages.len(), libc::MADV_DONTNEED) };

@@ -67,7 +67,7 @@ impl Room {
             sys::conceal(pages)?;
             sys::protect(pages, OPEN, room.key.as_ref().map(|key| key.number()))?;
             room.admit_thread();
-            libc::mlock(pages.cast(), size);
+            sys::lock(pages);
         }
         Ok(room)
     }

@@ -43,3 +43,12 @@ fn a_declaration_may_leave_out_the_result() -> Result<()> {
     assert_eq!(sandbox.get(cell.ptr())?, 7);
     Ok(())
 }
+
+#[test]
+fn instances_of_a_snapshot_draw_their_own_random_numbers() -> Result<()> {
+    let options = libraries_sandbox::runtime::PoolOptions::new(1).share_entropy();
+    let (pool, _) = Sandbox::builder().pool_with(options, |cx| cx.raw().draw())?;
+    let draw = || pool.get()?.raw().draw();
+    assert_ne!(draw()?, draw()?);
+    Ok(())
+}

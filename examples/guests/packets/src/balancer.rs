@@ -1,5 +1,6 @@
 //! Spreads flows over back ends with Maglev hashing (Eisenbud and others, NSDI 2016).
 
+use crate::packet::Flow;
 use crate::{Packet, Stage};
 
 /// A prime, so that every stride visits every entry.
@@ -31,9 +32,11 @@ impl Default for Balancer {
 }
 
 impl Stage for Balancer {
+    #[inline]
     fn pass(&mut self, packet: &mut Packet) -> bool {
-        let backend = self.0[packet.flow().hash() as usize % ENTRIES];
-        packet.set_destination(FIRST_BACKEND + u32::from(backend));
+        let flow = packet.flow();
+        let destination = FIRST_BACKEND + u32::from(self.0[flow.digest() as usize % ENTRIES]);
+        packet.redirect(flow, Flow { destination, ..flow });
         true
     }
 }

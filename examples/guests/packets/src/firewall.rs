@@ -39,6 +39,7 @@ impl Default for Firewall {
 }
 
 impl Stage for Firewall {
+    #[inline]
     fn pass(&mut self, packet: &mut Packet) -> bool {
         let flow = packet.flow();
         let matches = |rule: &&Rule| {

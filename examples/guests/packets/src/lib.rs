@@ -30,6 +30,7 @@ pub trait Stage: Default {
 pub struct Ttl;
 
 impl Stage for Ttl {
+    #[inline]
     fn pass(&mut self, packet: &mut Packet) -> bool {
         packet.is_tcp_or_udp() && packet.count_hop()
     }

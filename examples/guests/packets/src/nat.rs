@@ -1,32 +1,32 @@
 //! Gives each flow a port of one public address.
 
+use std::collections::HashMap;
+
 use crate::packet::Flow;
 use crate::{Packet, Stage};
 
 const PUBLIC: u32 = u32::from_be_bytes([203, 0, 113, 1]);
 const FIRST_PORT: usize = 1024;
-const PORTS: usize = 1 << 15;
-const PROBES: usize = 64;
 
-/// A flow's place in the table is its port.
-pub struct Nat(Vec<Flow>);
+#[derive(Default)]
+pub struct Nat(HashMap<Flow, u16>);
 
-impl Default for Nat {
-    fn default() -> Self {
-        Self(vec![Flow::default(); PORTS])
+impl Stage for Nat {
+    #[inline]
+    fn pass(&mut self, packet: &mut Packet) -> bool {
+        let flow = packet.flow();
+        let known = self.0.get(&flow).copied();
+        let Some(source_port) = known.or_else(|| self.open(flow)) else { return false };
+        packet.redirect(flow, Flow { source: PUBLIC, source_port, ..flow });
+        true
     }
 }
 
-impl Stage for Nat {
-    fn pass(&mut self, packet: &mut Packet) -> bool {
-        let flow = packet.flow();
-        let first = flow.hash() as usize % PORTS;
-        let mut places = (first..first + PROBES).map(|place| place % PORTS);
-        let Some(place) = places.find(|at| self.0[*at] == flow || self.0[*at].protocol == 0) else {
-            return false;
-        };
-        self.0[place] = flow;
-        packet.set_source(PUBLIC, (FIRST_PORT + place) as u16);
-        true
+impl Nat {
+    /// `None` when all ports are taken.
+    fn open(&mut self, flow: Flow) -> Option<u16> {
+        let port = u16::try_from(FIRST_PORT + self.0.len()).ok()?;
+        self.0.insert(flow, port);
+        Some(port)
     }
 }

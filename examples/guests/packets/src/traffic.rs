@@ -1,6 +1,6 @@
 //! Made-up traffic: 1,000 flows, of which one in ten is to a port that the firewall refuses.
 
-use crate::packet::{TCP, UDP};
+use crate::packet::{TCP, UDP, fold};
 
 const SERVICES: [(u8, u16); 10] = [
     (TCP, 443),
@@ -41,6 +41,5 @@ pub fn frame(number: u32, options: u8) -> Vec<u8> {
 /// The Internet checksum, which is zero over bytes that hold their own.
 pub fn checksum(bytes: &[u8]) -> [u8; 2] {
     let word = |pair: &[u8]| u32::from(pair[0]) << 8 | u32::from(pair.get(1).copied().unwrap_or(0));
-    let fold = |sum: u32| (sum >> 16) + (sum & 0xffff);
     (!fold(fold(bytes.chunks(2).map(word).sum())) as u16).to_be_bytes()
 }

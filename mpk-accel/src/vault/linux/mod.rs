@@ -54,6 +54,13 @@ pub unsafe fn conceal(pages: *mut [u8]) -> io::Result<()> {
     unsafe { on_pages(libc::SYS_madvise, pages, libc::MADV_DONTDUMP, 0) }
 }
 
+/// Keeps pages out of swap once they are touched. With a plain `mlock`, each `mprotect` that opens
+/// them would also walk through them.
+pub unsafe fn lock(pages: *mut [u8]) {
+    // SAFETY: the caller's promise.
+    let _ = unsafe { on_pages(libc::SYS_mlock2, pages, libc::MLOCK_ONFAULT as c_int, 0) };
+}
+
 /// Gives zeroed pages back to the system, and undoes [`conceal`].
 pub unsafe fn release(pages: *mut [u8]) {
     for advice in [libc::MADV_DONTNEED, libc::MADV_DODUMP] {

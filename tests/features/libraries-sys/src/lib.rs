@@ -1,5 +1,7 @@
 //! Each check returns 0, or the line of `c/` that failed.
 
+mod exchange;
+
 unsafe extern "C" {
     pub fn check_heap_churn() -> i32;
     pub fn check_heap_reuse() -> i32;
@@ -9,6 +11,9 @@ unsafe extern "C" {
     pub fn check_posix() -> i32;
     pub fn check_exceptions() -> i32;
     pub fn check_standard_library() -> i32;
+    pub fn draw() -> u64;
+    pub fn join_in_rust(loan: u64, owned: u64) -> u64;
+    pub fn turn_in_c(loan: u64) -> u64;
     pub fn store(into: *mut i32, value: i32);
     pub fn throw_uncaught() -> i32;
 }
