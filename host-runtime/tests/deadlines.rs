@@ -166,3 +166,21 @@ fn a_timeout_names_the_function_that_was_running() {
     let error = repeat(&mut start(Some(5 * SOON)), 2, slow).unwrap_err();
     assert_eq!(error.fault().unwrap().backtrace().last(), Some("repeat"));
 }
+
+#[test]
+fn a_deadline_stops_tail_calls_at_any_instruction() {
+    let items = r#"
+        (func $wide (param i64 i64 i64 i64 i64 i64 i64 i64 i64) (return_call $narrow (local.get 8)))
+        (func $narrow (param i64))
+        (func (export "spin") (param i64)
+            (loop (call $wide (local.get 0) (local.get 0) (local.get 0) (local.get 0) (local.get 0)
+                              (local.get 0) (local.get 0) (local.get 0) (local.get 0)) (br 0)))"#;
+    let (module, limits) = (
+        module("", items, &["spin"], ALLOCATE),
+        Limits::new().deadline(Duration::from_micros(200)),
+    );
+    for _ in 0..300 {
+        let mut sandbox: Sandbox<Context> = instantiate(module, limits.clone()).unwrap();
+        assert_eq!(fault(spin(&mut sandbox, 0x4141_4141_4141)), FaultKind::Timeout);
+    }
+}

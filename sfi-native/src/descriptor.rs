@@ -134,6 +134,7 @@ pub fn write(plan: &Plan<'_>, entries: &Entries) -> String {
         .number(module.memory[1])
         .number(plan.layout.cells())
         .number(or_none(module.start))
+        .number(u8::from(module.has_tail_calls))
         .and(
             out.list(&module.signatures, |out, it| {
                 out.types(&it.params).and(out.types(&it.results))

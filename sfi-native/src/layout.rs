@@ -1,7 +1,7 @@
 //! Where things lie in an instance's state.
 
 use wasmify_sfi_runtime::ValType;
-use wasmify_sfi_runtime::abi::{CELL, Header};
+use wasmify_sfi_runtime::abi::{CELL, Header, MAX_FRAME};
 
 use crate::error::{Result, unsupported};
 use crate::module::Module;
@@ -32,6 +32,15 @@ impl Layout {
         }
         let exception_bits = (TAG_BITS + payload).next_multiple_of(64);
         let result_size = (exception_bits / 8).next_multiple_of(CELL);
+        // LLVM leaves the arguments that it pushes out of a frame's size.
+        let size = |ty: &ValType| if *ty == ValType::ExnRef { result_size } else { CELL };
+        if module
+            .signatures
+            .iter()
+            .any(|it| it.params.iter().map(size).sum::<usize>() > MAX_FRAME / 2)
+        {
+            return unsupported(format_args!("parameters of more than {} bytes", MAX_FRAME / 2));
+        }
         let most_results = module.signatures.iter().map(|it| it.results.len()).max().unwrap_or(0);
         let globals = size_of::<Header>() + module.tables.len() * CELL;
         let exception = globals + module.globals.len() * CELL;

@@ -40,13 +40,18 @@ impl Symbols {
     /// What profilers and debuggers show. The suffix keeps it from any native function's name.
     pub fn function(&self, index: u32, level: Level) -> String {
         let name = &self.names[index as usize];
-        // The assembler would take a leading digit for a number.
-        let starts_well = name.starts_with(|c: char| !c.is_ascii_digit());
-        self.own(&format!("{}{name}", if starts_well { "" } else { "_" }), index as usize, level)
+        // The assembler would take a leading digit for a number, and LLVM reserves `llvm.`.
+        let starts_well = name != "llvm" && name.starts_with(|c: char| !c.is_ascii_digit());
+        self.symbol(&format!("{}{name}", if starts_well { "" } else { "_" }), index as usize, level)
     }
 
-    /// A symbol of the translator's own, such as the entry to a function.
+    /// A symbol of the translator's own, such as the entry to a function. No function's name has a
+    /// dot, so a guest cannot have its calls linked to one of these.
     pub fn own(&self, kind: &str, index: usize, level: Level) -> String {
-        format!("@\"{kind}.wasm{}_{}_{index}\"", level as usize, self.digest)
+        self.symbol(&format!("wasmify.{kind}"), index, level)
+    }
+
+    fn symbol(&self, name: &str, index: usize, level: Level) -> String {
+        format!("@\"{name}.wasm{}_{}_{index}\"", level as usize, self.digest)
     }
 }

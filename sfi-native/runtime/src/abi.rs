@@ -141,6 +141,8 @@ pub struct Module {
     pub(crate) cells: usize,
     /// The start function, or [`NONE`].
     pub(crate) start: usize,
+    /// 1 or 0.
+    pub(crate) has_tail_calls: usize,
     /// Each is there once, so that a position identifies it.
     pub(crate) types: List<Type>,
     pub(crate) imports: List<Import>,

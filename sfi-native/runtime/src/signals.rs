@@ -90,7 +90,8 @@ unsafe fn claim(
         let in_guest = (*parts).module.has_code_at(thread.pc());
         let from_cpu = info.si_code > 0;
         let trap = match signal {
-            INTERRUPT if info.si_code == libc::SI_TKILL && (*parts).watch.acknowledge() => {
+            // Beyond `RLIMIT_SIGPENDING` the kernel no longer says who has sent a signal.
+            INTERRUPT if !from_cpu && (*parts).watch.acknowledge() => {
                 if !in_guest {
                     // The thread is about to enter or leave. It looks, or it is signalled again.
                     return true;

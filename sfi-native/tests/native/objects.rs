@@ -21,6 +21,10 @@ fn a_refusal_names_the_feature() {
         (r#"(import "a" "b" (memory 1))"#, "imported memories"),
         ("(tag (param exnref))", "exceptions that hold exceptions"),
         ("(func (result i32))", "not valid"),
+        (
+            &format!("(tag (param {})) (func (param {}))", "i64 ".repeat(60), "exnref ".repeat(99)),
+            "parameters of more",
+        ),
     ] {
         let wasm = wat::parse_str(format!("(module {items})")).unwrap();
         let message = Translation::new(&wasm).err().expect(items).to_string();
@@ -61,6 +65,23 @@ fn names_are_symbols_and_never_code() {
     let symbols = String::from_utf8(symbols.stdout).unwrap();
     assert!(symbols.contains(" T inflate_fast.wasm"), "{symbols}");
     assert!(!symbols.contains(" memcpy\n"), "{symbols}");
+}
+
+#[test]
+fn no_name_is_that_of_one_of_the_translators_own_symbols() {
+    for name in ["enter", "enter_table", "callback", "records", "llvm", "wasmify.enter"] {
+        let wat = format!(
+            r#"(module (table (export "table") funcref (elem 0))
+                (func (@name "{name}") (export "run") (result i32) (i32.const 7))
+                (func (export "other") (result i32) (call_indirect (result i32) (i32.const 0))))"#
+        );
+        let mut guest = Guest::start(load(&wat), levels()[0], Vec::new()).unwrap();
+        assert_eq!(
+            ["run", "other"].map(|it| guest.call(it, &[]).unwrap()[0] as u32),
+            [7; 2],
+            "{name}"
+        );
+    }
 }
 
 #[test]
