@@ -4,7 +4,7 @@ use std::io;
 
 use super::Machine;
 use crate::state::State;
-use crate::{Error, ErrorKind, Result};
+use crate::{Context, Error, ErrorKind, Result};
 
 /// An instance that its holder owns.
 pub(crate) type Owned = Box<dyn Machine + Send + Sync>;
@@ -27,10 +27,12 @@ pub(crate) struct Census {
     pub retired: u64,
 }
 
-/// An instance, and its slot if dropping the instance is not all that the slot needs.
+/// An instance, and its slot if dropping the instance is not all that the slot needs. Dropping it
+/// vacates the slot, so that no panic can leave a tenant's mappings there.
 pub(crate) struct Occupied {
-    pub machine: Owned,
-    pub place: Option<Box<dyn Place>>,
+    /// `None` once it has been vacated.
+    machine: Option<Owned>,
+    place: Option<Box<dyn Place>>,
 }
 
 pub(crate) trait Place: Send + Sync {
@@ -40,10 +42,33 @@ pub(crate) trait Place: Send + Sync {
 
 impl Occupied {
     #[inline]
-    pub fn vacate(self) {
-        if let Some(place) = self.place {
-            place.vacate(self.machine);
+    pub fn new(machine: Owned, place: Option<Box<dyn Place>>) -> Self {
+        Self { machine: Some(machine), place }
+    }
+
+    #[inline]
+    pub fn context(&self) -> &Context {
+        let Some(machine) = &self.machine else { unreachable!() };
+        Context::new(&**machine)
+    }
+
+    #[inline]
+    pub fn context_mut(&mut self) -> &mut Context {
+        let Some(machine) = &mut self.machine else { unreachable!() };
+        Context::new_mut(&mut **machine)
+    }
+
+    #[inline]
+    pub fn vacate(&mut self) {
+        if let (Some(machine), Some(place)) = (self.machine.take(), self.place.take()) {
+            place.vacate(machine);
         }
+    }
+}
+
+impl Drop for Occupied {
+    fn drop(&mut self) {
+        self.vacate();
     }
 }
 

@@ -195,6 +195,34 @@ fn the_filter_keeps_system_calls_from_opening_a_vault() {
 }
 
 #[test]
+fn a_child_that_inherits_the_filter_has_vaults_of_its_own() {
+    alone(|| {
+        lock_down().unwrap();
+        assert_eq!(Vault::new(3).unwrap().immutable(|value| *value), 3);
+        if case().unwrap() != "grandchild" {
+            assert!(again("grandchild").status.success());
+        }
+    });
+}
+
+#[test]
+fn a_key_that_is_opened_to_a_thread_in_a_striped_call_stays_open() {
+    with_keys(|| {
+        let mut tenant = tenants(limits()).pool(striped(16)).unwrap().get().unwrap();
+        let mut vault = None;
+        let makes = |_: &mut Context, ()| {
+            vault = thread::spawn(|| Vault::new(1u8).ok()).join().unwrap();
+            Ok(0)
+        };
+        scoped::<_, Thunk, _>(&mut *tenant, makes, |cx, makes| cx.invoke(makes)).unwrap();
+        let address = thread::scope(|it| {
+            it.spawn(|| ptr::from_ref(vault.as_ref().unwrap().get()).addr()).join()
+        });
+        assert!(is_open(address.unwrap()) && vault.unwrap().has_key());
+    });
+}
+
+#[test]
 fn a_seal_holds_beside_stripes() {
     with_keys(|| {
         let mut before = Vault::new(1u8).unwrap();

@@ -53,7 +53,7 @@ pub fn read() -> u32 {
     let rights;
     // SAFETY: `check` has found the instruction.
     unsafe {
-        asm!("rdpkru", in("ecx") 0, out("eax") rights, out("edx") _, options(nomem, nostack, preserves_flags));
+        asm!("rdpkru", in("ecx") 0, out("eax") rights, out("edx") _, options(nostack, preserves_flags));
     }
     rights
 }

@@ -8,6 +8,7 @@ mod stripes;
 #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "disabled.rs")]
 mod sys;
 
+use std::sync::atomic::{AtomicU32, Ordering, compiler_fence};
 use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 use std::{fmt, io};
 
@@ -158,17 +159,48 @@ impl Drop for Key {
 
 /// A thread's rights to all keys, to undo the work of code that overwrites them.
 #[derive(Clone, Copy, Debug)]
-pub struct Rights(u32);
+pub struct Rights {
+    denied: u32,
+    /// The thread's [`GRANTED`] from before `denied` was read.
+    granted: u32,
+}
+
+thread_local! {
+    /// The bits of the keys that a signal has opened to this thread.
+    static GRANTED: AtomicU32 = const { AtomicU32::new(0) };
+}
 
 impl Rights {
+    /// The calling thread's, with `denied` for the bits in `mask`. The CPU must have keys.
+    #[inline]
+    fn with(mask: u32, denied: u32) -> Self {
+        let granted = granted();
+        Self { denied: sys::read() & !mask | denied, granted }
+    }
+
+    /// Keys that have been opened to all threads in the meantime stay open.
+    ///
     /// # Safety
     ///
     /// They must be the calling thread's, and what it goes on to touch must be open under them.
     #[inline]
     pub unsafe fn restore(self) {
-        // SAFETY: the caller's promise. Only `Stripes` makes these, so the CPU has keys.
-        unsafe { sys::write(self.0) }
+        loop {
+            let now = granted();
+            // SAFETY: the caller's promise. These exist only where the CPU has keys.
+            unsafe { sys::write(self.denied & !(now & !self.granted)) };
+            if granted() == now {
+                return;
+            }
+        }
     }
+}
+
+#[inline]
+fn granted() -> u32 {
+    let granted = GRANTED.with(|granted| granted.load(Ordering::Relaxed));
+    compiler_fence(Ordering::SeqCst);
+    granted
 }
 
 /// The two bits of a key in the rights register: no access, and no writes.
@@ -184,7 +216,7 @@ const fn bits(key: u32) -> u32 {
 #[inline]
 unsafe fn change(mask: u32, denied: u32) {
     // SAFETY: the caller's promise.
-    unsafe { sys::write(sys::read() & !mask | denied) }
+    unsafe { Rights::with(mask, denied).restore() }
 }
 
 /// # Safety

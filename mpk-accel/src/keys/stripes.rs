@@ -67,7 +67,7 @@ impl Stripes {
     /// The calling thread's rights, with every stripe open.
     #[inline]
     pub fn host_rights(&self) -> Rights {
-        Rights(sys::read() & !self.mask)
+        Rights::with(self.mask, 0)
     }
 
     /// The one colour that the calling thread has access to, if it is confined to one.

@@ -12,6 +12,8 @@ use std::sync::atomic::{AtomicI32, AtomicU32};
 use std::time::{Duration, Instant};
 use std::{fs, io, mem, ptr, thread};
 
+use crate::keys::GRANTED;
+
 const PATIENCE: Duration = Duration::from_secs(3);
 /// The rights register's number among the parts of an `xsave` area.
 const PART: u32 = 9;
@@ -82,7 +84,9 @@ extern "C" fn edit_rights(_: c_int, _: *mut libc::siginfo_t, context: *mut c_voi
         let held = area.add(PARTS_HELD).cast::<u64>();
         let rights = area.add(OFFSET.load(SeqCst) as usize).cast::<u32>();
         let before = if *held >> PART & 1 == 1 { *rights } else { 0 };
-        *rights = before & !MASK.load(SeqCst) | DENIED.load(SeqCst);
+        let (mask, denied) = (MASK.load(SeqCst), DENIED.load(SeqCst));
+        *rights = before & !mask | denied;
+        GRANTED.with(|it| it.store(it.load(SeqCst) & !mask | mask & !denied, SeqCst));
         *held |= 1 << PART;
         ANSWERED.store(libc::syscall(libc::SYS_gettid) as c_int, SeqCst);
     }

@@ -62,7 +62,9 @@ impl Slot {
             return Err(io::Error::other(format!("a slot cannot have {size} bytes")));
         }
         // SAFETY: the pages are this slot's.
-        unsafe { pages::protect(self.pages(self.size..size), true, self.stripe()) }?;
+        let opened = unsafe { pages::protect(self.pages(self.size..size), true, self.stripe()) };
+        // A failure may have opened some of them, and a wipe would not look there.
+        opened.inspect_err(|_| self.remapped = true)?;
         (self.size, self.extent) = (size, self.extent.max(size));
         Ok(())
     }

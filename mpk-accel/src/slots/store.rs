@@ -9,11 +9,16 @@ use super::pages::{self, Backing, Mapping};
 use crate::budget::Claim;
 use crate::keys::Stripe;
 
+/// `MREMAP_MAYMOVE` and `MREMAP_DONTUNMAP`.
+const LEAVING_MAPPED: libc::c_int = 1 | 4;
+
 /// A file in memory, and the host's view of all of it.
 #[derive(Debug)]
 pub struct Store {
     file: File,
     base: usize,
+    /// Linux before 5.13 cannot, and says so only after it has unmapped the destination.
+    carries: bool,
     _mapping: Mapping,
     _claim: Claim,
 }
@@ -33,9 +38,15 @@ impl Store {
             (pages::memory_file(c"wasmify-exchange")?, Mapping::reserve(reserved)?);
         file.set_len(len as u64)?;
         let base = mapping.start().expose_provenance().next_multiple_of(Self::span());
-        let store = Self { file, base, _mapping: mapping, _claim: claim };
-        // SAFETY: the pages are new.
-        unsafe { store.show(0..len, store.at(0), None) }?;
+        let mut store = Self { file, base, carries: false, _mapping: mapping, _claim: claim };
+        // SAFETY: the pages are new, and the kernel picks a free address for the trial.
+        unsafe {
+            store.show(0..len, store.at(0), None)?;
+            let page = pages::page_size();
+            let trial =
+                libc::mremap(store.at(0).cast(), page, page, LEAVING_MAPPED, ptr::null_mut::<u8>());
+            store.carries = trial != libc::MAP_FAILED && libc::munmap(trial, page) == 0;
+        }
         Ok(store)
     }
 
@@ -99,15 +110,27 @@ impl Store {
     ///
     /// As for `show`. `from` must show this part, without a colour, and nothing may refer to it.
     pub unsafe fn carry(&self, part: Range<usize>, from: *mut u8, to: *mut u8) -> io::Result<()> {
-        const MREMAP_DONTUNMAP: libc::c_int = 4;
-        let (flags, len) =
-            (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED | MREMAP_DONTUNMAP, part.len());
-        // SAFETY: the caller's promise. Linux before 5.13 refuses.
+        // SAFETY: the caller's promise.
         unsafe {
-            match libc::mremap(from.cast(), len, len, flags, to) {
-                libc::MAP_FAILED => self.show(part, to, None),
-                _ => Ok(()),
+            if !self.carries {
+                return self.show(part, to, None);
             }
+            let flags = LEAVING_MAPPED | libc::MREMAP_FIXED;
+            if libc::mremap(from.cast(), part.len(), part.len(), flags, to) != libc::MAP_FAILED {
+                return Ok(());
+            }
+            // The kernel may have unmapped `to` first. This fills such a hole, and replaces nothing.
+            let (error, flags) =
+                (io::Error::last_os_error(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+            libc::mmap(
+                to.cast(),
+                part.len(),
+                libc::PROT_NONE,
+                flags | libc::MAP_FIXED_NOREPLACE,
+                -1,
+                0,
+            );
+            Err(error)
         }
     }
 }

@@ -11,6 +11,7 @@ use super::sys;
 use crate::Access;
 use crate::ranges::Ranges;
 
+const FIRST_GIB: u64 = 64;
 const ZONE: usize = 256 << 20;
 /// The zone's bounds are multiples of this, and nothing else is mapped this close below it.
 const MARGIN: usize = 2 << 20;
@@ -34,17 +35,30 @@ pub fn zone() -> io::Result<Range<usize>> {
     if let Some((zone, _)) = &*free {
         return Ok(zone.clone());
     }
-    // A child process inherits the filter, so the zone is far below where it will map anything.
-    let hint = ptr::without_provenance_mut(usize::try_from(1u64 << 36).unwrap_or(0));
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: the kernel picks an address that is free.
-    let start = match unsafe { libc::mmap(hint, ZONE + 2 * MARGIN, libc::PROT_NONE, flags, -1, 0) }
-    {
-        libc::MAP_FAILED => return Err(io::Error::last_os_error()),
-        start => (start.expose_provenance() + MARGIN).next_multiple_of(MARGIN),
-    };
-    let zone = start..start + ZONE;
+    // A child process inherits the filter, so the zone is far below where it will map anything. If
+    // this is such a child, the first place is its parent's zone, and is left alone.
+    let mut zone = reserve(FIRST_GIB);
+    for gib in FIRST_GIB + 1..2 * FIRST_GIB {
+        if zone.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EPERM)) {
+            zone = reserve(gib);
+        }
+    }
+    let zone = zone?;
     Ok(free.insert((zone.clone(), Ranges::new(zone))).0.clone())
+}
+
+fn reserve(gib: u64) -> io::Result<Range<usize>> {
+    let hint = ptr::without_provenance_mut(usize::try_from(gib << 30).unwrap_or(0));
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: the kernel picks an address that is free, and the pages there stay closed.
+    unsafe {
+        let start = match libc::mmap(hint, ZONE + 2 * MARGIN, libc::PROT_NONE, flags, -1, 0) {
+            libc::MAP_FAILED => return Err(io::Error::last_os_error()),
+            start => (start.expose_provenance() + MARGIN).next_multiple_of(MARGIN),
+        };
+        let all = ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(start), ZONE);
+        sys::protect(all, libc::PROT_NONE, None).map(|()| start..start + ZONE)
+    }
 }
 
 impl Room {

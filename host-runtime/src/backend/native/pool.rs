@@ -76,7 +76,7 @@ impl Slots for Arc<Stock> {
         if self.unstarted {
             machine.run_start()?;
         }
-        Ok(Occupied { machine, place: Some(Box::new(Home(self.clone(), count))) })
+        Ok(Occupied::new(machine, Some(Box::new(Home(self.clone(), count)))))
     }
 
     fn trim(&self) {

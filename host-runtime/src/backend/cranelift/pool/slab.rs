@@ -203,12 +203,8 @@ impl Berth {
             self.stripe = stripe;
             plan.restore.as_ref().map_or(Ok(()), |restore| restore.apply(&mut store, stripe))
         });
-        let occupied = Occupied { machine: store, place: Some(Box::new(self)) };
-        if let Err(error) = restored {
-            occupied.vacate();
-            return Err(error);
-        }
-        Ok(Admission::Done(occupied))
+        let occupied = Occupied::new(store, Some(Box::new(self)));
+        restored.map(|()| Admission::Done(occupied))
     }
 
     fn store(&self, mut state: State) -> Result<Admission<Box<Store<Data>>>> {
