@@ -4,7 +4,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::keeper::Keeper;
 use super::lock::{Held, Lock, count};
 use crate::builder::builder;
 use crate::module::Module;
-use crate::{Builder, Context, Error, Limits, Pool, Result, Sandbox, call};
+use crate::{Builder, Context, Error, Fault, FaultKind, Limits, Pool, Result, Sandbox, call};
 
 /// The exports of every Rust guest. They are numbered before its functions.
 pub const EXPORTS: [&str; 3] = ["wasmify:rust#inbox", "wasmify:rust#drop", "wasmify:rust#restore"];
@@ -23,6 +23,13 @@ pub(super) const RESTORE: u32 = 2;
 
 /// The most transient calls of one sandbox that run at once.
 const TRANSIENT_CALLS: usize = 256;
+/// Each transient call has an instance and limits of its own, so nothing else ends their recursion.
+const MAX_NESTED: u32 = 64;
+
+thread_local! {
+    /// The transient calls that are running on this thread.
+    static NESTED: Cell<u32> = const { Cell::new(0) };
+}
 
 /// What the user has said about a sandbox.
 pub struct Settings {
@@ -54,6 +61,9 @@ pub struct Domain {
     pub(super) inbox: AtomicU32,
     /// Holds the copies of results that borrow from nothing.
     pub(super) statics: OnceLock<Keeper>,
+    /// The bytes of those copies, and of the ones that handles keep.
+    pub(super) kept_for_good: AtomicUsize,
+    pub(super) kept: AtomicUsize,
     pub(super) calls: AtomicU64,
     pub(super) faults: AtomicU64,
     pub(super) instances: AtomicU64,
@@ -90,6 +100,8 @@ impl Domain {
             pool: OnceLock::new(),
             inbox: AtomicU32::new(0),
             statics: OnceLock::new(),
+            kept_for_good: AtomicUsize::new(0),
+            kept: AtomicUsize::new(0),
             calls: AtomicU64::new(0),
             faults: AtomicU64::new(0),
             instances: AtomicU64::new(0),
@@ -137,6 +149,10 @@ impl Domain {
 
     #[inline(never)]
     fn enter_fresh(&'static self) -> Result<Entry> {
+        if NESTED.get() == MAX_NESTED {
+            let message = format!("transient calls nest more than {MAX_NESTED} deep");
+            return Err(Fault::new(FaultKind::StackOverflow, message).into());
+        }
         let pool = match self.pool.get() {
             Some(pool) => pool,
             None => {
@@ -148,6 +164,7 @@ impl Domain {
         let mut sandbox = pool.try_get().or_else(|_| self.builder().start())?;
         self.started(&mut sandbox)?;
         self.calls.fetch_add(1, Ordering::Relaxed);
+        NESTED.set(NESTED.get() + 1);
         let mut fresh = NonNull::from(Box::leak(Box::new(sandbox)));
         // SAFETY: the box has just been made.
         let cx = NonNull::from(&mut **unsafe { fresh.as_mut() });
@@ -209,6 +226,7 @@ impl Entry {
         let (domain, state) = (self.domain, self.cx().state());
         let (faulted, outermost) = (state.fault.is_some(), state.entry.is_none());
         domain.faults.fetch_add(u64::from(faulted && outermost), Ordering::Relaxed);
+        NESTED.set(NESTED.get() - u32::from(self.fresh.is_some()));
         match self.fresh {
             // SAFETY: `enter_fresh` has leaked this box, and `cx` is not used again.
             Some(fresh) => drop(unsafe { Box::from_raw(fresh.as_ptr()) }),

@@ -13,6 +13,13 @@ pub fn attempt<R>(steps: impl FnOnce() -> Result<R>) -> Result<R> {
     steps()
 }
 
+/// Makes another crate's type from the guest's data, which its conversion may refuse with a panic.
+#[cfg(not(target_os = "wasi"))]
+pub fn converted<T>(name: &str, convert: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(convert));
+    outcome.unwrap_or_else(|_| Err(super::malformed(name)))
+}
+
 /// Stands for a stub's return type.
 pub struct Failed<R>(PhantomData<R>);
 

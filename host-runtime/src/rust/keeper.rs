@@ -10,6 +10,7 @@ use std::any::TypeId;
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Lower, Writer};
@@ -57,7 +58,6 @@ pub struct Keeper {
 struct Contents {
     copies: HashMap<(TypeId, Owner), Copies>,
     loans: Vec<Loan>,
-    size: usize,
 }
 
 /// By their message, so that asking for the same thing again takes no more room.
@@ -65,7 +65,10 @@ type Copies = HashMap<Box<[u8]>, Owned>;
 
 /// A box whose type and lifetimes are forgotten. Its drop reads nothing that the value borrows,
 /// since no type that crosses by value has a `Drop` of its own that could.
-struct Owned(NonNull<dyn Send + Sync>);
+struct Owned(NonNull<dyn Send + Sync>, #[expect(dead_code, reason = "it refunds")] Charge);
+
+/// Bytes that count against what all the keepers of a sandbox may hold, until this is dropped.
+pub(super) struct Charge(&'static AtomicUsize, usize);
 
 /// The copy behind a `&mut` result, which has yet to go back to its place in the guest.
 pub(super) struct Loan {
@@ -79,17 +82,40 @@ pub(super) struct Loan {
 unsafe impl Send for Owned {}
 
 impl Owned {
-    fn new<'a, T: Send + Sync + 'a>(value: T) -> Self {
+    fn new<'a, T: Send + Sync + 'a>(value: T, charge: Charge) -> Self {
         let value: NonNull<dyn Send + Sync + 'a> = NonNull::from(Box::leak(Box::new(value)));
         // SAFETY: only the lifetime changes, and the value is used as a `T` only within that.
-        Self(unsafe { std::mem::transmute::<NonNull<dyn Send + Sync + 'a>, NonNull<_>>(value) })
+        Self(
+            unsafe { std::mem::transmute::<NonNull<dyn Send + Sync + 'a>, NonNull<_>>(value) },
+            charge,
+        )
     }
 }
 
 impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: `new` has leaked the box.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+        let value = unsafe { Box::from_raw(self.0.as_ptr()) };
+        // It may be a handle that keeps another, and so on for as long as the guest has liked.
+        super::reader::with_stack(|| drop(value));
+    }
+}
+
+impl Charge {
+    pub fn new(total: &'static AtomicUsize, bytes: usize, limit: usize) -> Result<Self> {
+        let charge = Self(total, bytes + OVERHEAD);
+        match total.fetch_add(charge.1, Ordering::Relaxed) + charge.1 <= limit {
+            true => Ok(charge),
+            false => Err(Error::limit(format_args!(
+                "the copies of borrowed results exceed {limit} bytes; drop the handles that keep them"
+            ))),
+        }
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.0.fetch_sub(self.1, Ordering::Relaxed);
     }
 }
 
@@ -140,27 +166,46 @@ impl<'a> Lender<'a> {
         self.0.keeper.map(|keeper| unsafe { keeper.as_ref() })
     }
 
-    /// The part of an argument that equals `bytes`, which the guest has at `address`.
-    pub(super) fn find(&self, bytes: &[u8], address: u32) -> Option<&'a [u8]> {
+    /// The part of an argument that equals `bytes`, which the guest has at `address`. Results tend
+    /// to come in order, so the search starts at the region `last`, and leaves that where it ends.
+    /// It adds the steps that it has taken to `work`.
+    pub(super) fn find(
+        &self,
+        bytes: &[u8],
+        address: u32,
+        last: &mut usize,
+        work: &mut usize,
+    ) -> Option<&'a [u8]> {
+        let (earlier, later) =
+            self.0.regions.split_at_checked(*last).unwrap_or((&[], &self.0.regions));
+        let regions = later.iter().zip(earlier.len()..).chain(earlier.iter().zip(0..));
         // SAFETY: each was added as a reference that lives for `'a`.
-        let mut regions = self.0.regions.iter().map(|(at, start)| (unsafe { at.as_ref() }, *start));
-        let in_place = regions.clone().find_map(|(region, start)| {
+        let mut regions =
+            regions.map(|((at, start), index)| (unsafe { at.as_ref() }, *start, index));
+        let in_place = regions.clone().find_map(|(region, start, index)| {
+            *work += 1;
             let part = region.get(address.checked_sub(start)? as usize..)?.get(..bytes.len())?;
-            (part == bytes).then_some(part)
+            (part == bytes).then_some((part, index))
         });
-        in_place.or_else(|| {
-            regions.find_map(|(region, _)| match bytes.len() {
-                0 => Some(&region[..0]),
-                len if region.len() <= SEARCHED => region.windows(len).find(|part| *part == bytes),
+        let (part, index) = in_place.or_else(|| {
+            regions.find_map(|(region, _, index)| match bytes.len() {
+                0 => Some((&region[..0], index)),
+                len if region.len() <= SEARCHED => {
+                    *work += region.len() / 8;
+                    Some((region.windows(len).find(|part| *part == bytes)?, index))
+                }
                 _ => None,
             })
-        })
+        })?;
+        *last = index;
+        Some(part)
     }
 
-    /// Keeps the copy behind a `&mut` result until its handle is used again.
-    pub(super) fn loan<S, T>(&self, place: [u8; 8], value: T) -> Result<&'a mut T>
+    /// Keeps the copy behind a `&mut` result until its handle is used again. That is after `'a`, so
+    /// the copy must not be able to hold a borrow.
+    pub(super) fn loan<S, T>(&self, place: [u8; 8], value: T, charge: Charge) -> Result<&'a mut T>
     where
-        T: Lower<S> + Send + Sync + 'a,
+        T: Lower<S> + Send + Sync + 'static,
     {
         let keeper = self.keeper().filter(|_| self.0.exclusive).ok_or_else(|| {
             Error::invalid("a `&mut` result must borrow from a handle that is passed as `&mut`")
@@ -169,7 +214,7 @@ impl<'a> Lender<'a> {
             // SAFETY: `Loan::lower` passes this value, which nothing else uses any more.
             unsafe { value.cast::<T>().as_ref() }.lower(&mut to.briefly())
         };
-        let value = Owned::new(value);
+        let value = Owned::new(value, charge);
         let mut copy = value.0.cast::<T>();
         keeper.lock().loans.push(Loan { place, value, lower });
         // SAFETY: the handle is borrowed mutably for `'a`, and only through it is a loan taken out.
@@ -191,8 +236,7 @@ impl Keeper {
     pub(super) fn keep<'a, T: Send + Sync + 'a>(
         &'a self,
         (owner, message): (Owner, &[u8]),
-        limit: usize,
-        make: impl FnOnce(Lender<'a>) -> Result<(T, usize)>,
+        make: impl FnOnce(Lender<'a>) -> Result<(T, Charge)>,
     ) -> Result<&'a T> {
         let kind = (typeid::of::<T>(), owner);
         let known = self.lock().copies.get(&kind).and_then(|it| Some(it.get(message)?.0));
@@ -201,15 +245,8 @@ impl Keeper {
             None => {
                 let mut lender = Lender::default();
                 lender.add_keeper(self);
-                let (value, size) = make(lender)?;
-                let (value, mut contents) = (Owned::new(value), self.lock());
-                let size = contents.size.saturating_add(size).saturating_add(OVERHEAD);
-                if size > limit {
-                    return Err(Error::limit(format_args!(
-                        "the copies of borrowed results exceed the memory limit of {limit} bytes"
-                    )));
-                }
-                contents.size = size;
+                let (value, charge) = make(lender)?;
+                let (value, mut contents) = (Owned::new(value, charge), self.lock());
                 contents.copies.entry(kind).or_default().entry(message.into()).or_insert(value).0
             }
         };

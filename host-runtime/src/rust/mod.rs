@@ -23,7 +23,7 @@ pub use call::{Call, Callback, no_closure};
 pub use counters::{Counters, counters};
 pub use domain::{Domain, EXPORTS, Settings};
 pub(crate) use failure::fault_of;
-pub use failure::{Failed, attempt, deliveries};
+pub use failure::{Failed, attempt, converted, deliveries};
 pub use format::{Flags, Hashed, flags, formatted, write_formatted};
 pub use generic::{cast, no_instance, same};
 pub use handle::{Handle, Opaque};

@@ -4,9 +4,10 @@ use std::cell::Cell;
 
 use bytemuck::Pod;
 
-use super::keeper::{Keeper, Lender};
+use super::keeper::{Charge, Keeper, Lender};
 use super::wire::Update;
 use super::{Domain, Lift, Lower, malformed};
+use crate::memory::Owner;
 use crate::{Context, Error, Ptr, Result};
 
 /// The deepest nesting of boxes and collections. It also bounds the host's recursion when it
@@ -24,6 +25,8 @@ pub struct Reader<'m, 'a> {
     domain: &'static Domain,
     rest: &'m [u8],
     lender: Lender<'a>,
+    /// Where the lender has last found something.
+    last_found: usize,
     depth: u32,
     /// The bytes that the host may still allocate.
     budget: usize,
@@ -42,7 +45,8 @@ impl<'m, 'a> Reader<'m, 'a> {
         refused: &'m Cell<Option<String>>,
     ) -> Result<Self> {
         let budget = cx.state().limits.memory.saturating_mul(GROWTH);
-        let mut reader = Self { cx, domain, rest: &[], lender, depth: 0, budget, refused };
+        let mut reader =
+            Self { cx, domain, rest: &[], lender, last_found: 0, depth: 0, budget, refused };
         reader.rest = reader.blamed(|it| it.memory(message as u32, (message >> 32) as usize))?;
         Ok(reader)
     }
@@ -115,7 +119,7 @@ impl<'m, 'a> Reader<'m, 'a> {
             )));
         }
         self.depth += 1;
-        let value = stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, || read(self));
+        let value = with_stack(|| read(self));
         self.depth -= 1;
         value
     }
@@ -132,16 +136,20 @@ impl<'m, 'a> Reader<'m, 'a> {
 
     pub(super) fn plain_slice<T: Pod + Send + Sync>(&mut self) -> Result<&'a [T]> {
         let (address, bytes) = self.plain_bytes::<T>()?;
-        match self.lender.find(bytes, address).map(bytemuck::try_cast_slice) {
+        // No deadline covers the host's search, so the budget does.
+        let mut work = 0;
+        let found = self.lender.find(bytes, address, &mut self.last_found, &mut work);
+        self.charge(work)?;
+        match found.map(bytemuck::try_cast_slice) {
             Some(Ok(part)) => Ok(part),
             _ if bytes.is_empty() => Ok(&[]),
-            _ => Ok(self.keep::<Vec<T>>(bytes, |_| Ok(copy_of(bytes)))?),
+            _ => Ok(self.keep::<Vec<T>>((Owner::ANY, bytes), |_| Ok(copy_of(bytes)))?),
         }
     }
 
     pub(super) fn kept<S, T: Lift<'a, S> + Send + Sync + 'a>(&mut self) -> Result<&'a T> {
         let message = self.enclosed()?;
-        self.keep(message, T::lift)
+        self.keep((self.cx.state().owner, message), T::lift)
     }
 
     pub(super) fn kept_slice<S, T: Lift<'a, S> + Send + Sync + 'a>(&mut self) -> Result<&'a [T]> {
@@ -154,29 +162,36 @@ impl<'m, 'a> Reader<'m, 'a> {
         self.take(len)
     }
 
+    /// `owner` is the instance, if the value can hold handles.
     fn keep<T: Send + Sync + 'a>(
         &mut self,
-        message: &'m [u8],
+        (owner, message): (Owner, &'m [u8]),
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<&'a T> {
-        let statics = || self.domain.statics.get_or_init(Keeper::default);
-        let (keeper, state) = (self.lender.keeper().unwrap_or_else(statics), self.cx.state());
-        keeper.keep((state.owner, message), state.limits.memory, |lender| {
+        let (domain, limit) = (self.domain, self.cx.state().limits.memory);
+        let (keeper, total) = match self.lender.keeper() {
+            Some(keeper) => (keeper, &domain.kept),
+            None => (domain.statics.get_or_init(Keeper::default), &domain.kept_for_good),
+        };
+        keeper.keep((owner, message), |lender| {
             let mut inner = Reader { rest: message, lender, ..*self };
             inner.charge(size_of::<T>() + message.len())?;
             let value = inner.nested(read)?;
-            Ok((value, std::mem::replace(&mut self.budget, inner.budget) - inner.budget))
+            let size = std::mem::replace(&mut self.budget, inner.budget) - inner.budget;
+            Ok((value, Charge::new(total, size, limit)?))
         })
     }
 
     /// Reads a `&mut` result, whose copy lasts as long as the handle that it borrows from.
-    fn loan<S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'a>(&mut self) -> Result<&'a mut T> {
-        let (place, mut lender) = (self.array()?, Lender::default());
+    fn loan<S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'static>(&mut self) -> Result<&'a mut T> {
+        let (place, mut lender, budget) = (self.array()?, Lender::default(), self.budget);
         self.lender.keeper().into_iter().for_each(|keeper| lender.add_keeper(keeper));
         let outer = std::mem::replace(&mut self.lender, lender);
         let value = <Box<T>>::lift(self);
         self.lender = outer;
-        self.lender.loan::<S, T>(place, *value?)
+        let charge =
+            Charge::new(&self.domain.kept, budget - self.budget, self.cx.state().limits.memory);
+        self.lender.loan::<S, T>(place, *value?, charge?)
     }
 
     pub(super) fn trusted(&self) -> bool {
@@ -204,6 +219,11 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 }
 
+/// Runs one level of a recursion whose depth the guest decides.
+pub(super) fn with_stack<R>(level: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, level)
+}
+
 fn copy_of<T: Pod>(bytes: &[u8]) -> Vec<T> {
     match bytemuck::try_cast_slice(bytes) {
         Ok(aligned) => aligned.to_vec(),
@@ -211,13 +231,15 @@ fn copy_of<T: Pod>(bytes: &[u8]) -> Vec<T> {
     }
 }
 
-impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'a> Lift<'a, S> for &'r mut T {
+impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'static> Lift<'a, S> for &'r mut T {
     fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
         from.loan::<S, T>()
     }
 }
 
-impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'a> Lift<'a, S> for &'r mut [T] {
+impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'static> Lift<'a, S>
+    for &'r mut [T]
+{
     fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
         from.loan::<S, Vec<T>>().map(Vec::as_mut_slice)
     }

@@ -40,9 +40,10 @@ slices! {
         |items| items.try_into().map_err(|items: Vec<T>| wrong_length(items.len(), N));
 }
 
-/// Collections that are written value by value, so that numbers are not one block.
+/// Collections that are written value by value, so that numbers are not one block. Each comes with
+/// the fewest places that it allocates, and with about what a place takes beside its value.
 macro_rules! collections {
-    ($($ty:ty: [$($param:ident),*] [$($hasher:ident)?] [$($bounds:tt)*] $item:tt $($part:ident)*;)*) => {$(
+    ($($ty:ty, $least:literal, $more:literal: [$($param:ident),*] [$($hasher:ident)?] [$($bounds:tt)*] $item:tt $($part:ident)*;)*) => {$(
         impl<S, $($param: Lower<S>,)* $($hasher)?> Lower<S> for $ty {
             fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
                 to.length(self.len())?;
@@ -68,6 +69,8 @@ macro_rules! collections {
             fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
                 // A tuple never takes the shortcut of numbers.
                 let items = <($($param,)*)>::lift_all(from)?;
+                let places = if items.is_empty() { 0 } else { items.len().max($least) };
+                from.charge(places.saturating_mul(size_of::<($($param,)*)>() + $more))?;
                 Ok(items.into_iter().map(|($($part,)*)| $item).collect())
             }
         }
@@ -75,11 +78,11 @@ macro_rules! collections {
 }
 
 collections! {
-    VecDeque<T>: [T] [] [] item item;
-    LinkedList<T>: [T] [] [] item item;
-    BinaryHeap<T>: [T] [] [T: Ord] item item;
-    BTreeSet<T>: [T] [] [T: Ord] item item;
-    HashSet<T, H>: [T] [H] [T: Eq + Hash] item item;
-    BTreeMap<K, V>: [K, V] [] [K: Ord] (key, value) key value;
-    HashMap<K, V, H>: [K, V] [H] [K: Eq + Hash] (key, value) key value;
+    VecDeque<T>, 1, 0: [T] [] [] item item;
+    LinkedList<T>, 1, 32: [T] [] [] item item;
+    BinaryHeap<T>, 1, 0: [T] [] [T: Ord] item item;
+    BTreeSet<T>, 11, 4: [T] [] [T: Ord] item item;
+    HashSet<T, H>, 4, 8: [T] [H] [T: Eq + Hash] item item;
+    BTreeMap<K, V>, 11, 4: [K, V] [] [K: Ord] (key, value) key value;
+    HashMap<K, V, H>, 4, 8: [K, V] [H] [K: Eq + Hash] (key, value) key value;
 }

@@ -70,3 +70,13 @@ pub fn supervise(address: usize) -> (u32, Result<u8, String>) {
 pub fn peek(address: usize) -> Result<u8, Fault> {
     Ok(unsafe { (address as *const u8).read_volatile() })
 }
+
+#[sandbox(name = "tick", transient = true)]
+pub fn tick(depth: u32) -> u32 {
+    tock(depth + 1).unwrap_or(depth)
+}
+
+#[sandbox(name = "tock", transient = true)]
+pub fn tock(depth: u32) -> Result<u32, Fault> {
+    Ok(tick(depth + 1))
+}

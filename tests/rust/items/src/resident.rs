@@ -86,3 +86,21 @@ impl Drop for Guard {
         DROPS.fetch_add(1, Ordering::Relaxed);
     }
 }
+
+#[sandbox(name = "chain")]
+pub struct Link(u32);
+
+#[sandbox(name = "chain")]
+impl Link {
+    pub fn first() -> Self {
+        Self(0)
+    }
+
+    pub fn follower(&self) -> &Link {
+        Box::leak(Box::new(Self(self.0 + 1)))
+    }
+
+    pub fn position(&self) -> u32 {
+        self.0
+    }
+}

@@ -233,3 +233,14 @@ fn sandboxes_call_each_other() {
     assert_eq!(instances::supervise(64), (2, Ok(0)));
     assert_eq!((counters("outer").faults, counters("inner").faults), (0, 1));
 }
+
+#[test]
+fn recursion_between_transient_sandboxes_ends() {
+    assert_eq!(instances::tick(0), 62);
+}
+
+#[test]
+fn a_long_chain_of_borrowed_handles_is_dropped() {
+    let first = resident::Link::first();
+    assert_eq!((0..50_000).fold(&first, |link, _| link.follower()).position(), 50_000);
+}

@@ -132,3 +132,23 @@ pub fn numbers_only<T: Copy>(item: T) {}
 pub fn unbuilt_instance() {
     numbers_only("text");
 }
+
+#[sandbox]
+pub fn two_lifetimes<T: Copy>(text: &str, item: T) -> Result<&str, &'static str> {
+    Ok(text)
+}
+
+#[sandbox]
+pub mod with_a_const_fn {
+    pub const fn first(bytes: &[u8]) -> u8 {
+        unsafe { *bytes.as_ptr() }
+    }
+}
+
+#[sandbox]
+pub mod with_an_unknown_cfg {
+    pub fn known() {}
+
+    #[cfg(from_the_flags)]
+    pub fn unknown() {}
+}

@@ -179,6 +179,12 @@ impl Function {
         let written = generics::result_of(&self.signature.output);
         let (outcome, result) = self.outcome(filler.fill(&written), &params);
         let found = survey(&written, &result)?;
+        // The stub of an instance casts its values, so the compiler does not keep their lifetimes apart.
+        if !instance.is_empty() && found.lifetimes.len() + usize::from(found.has_static) > 1 {
+            let why =
+                "the result of a generic function can have only one lifetime; return owned values";
+            return Err(Problem::at(&written, why));
+        }
         self.lend(classes, &found, &mut params).map_err(|why| Problem::at(&written, why))?;
         Ok(Variant {
             instance,

@@ -74,6 +74,16 @@ impl Plan {
                 edits.insert(file, member.range.start, quote!(#[allow(unused_mut)]), anchor);
             }
         }
+        for body in members::inactive_bodies(site) {
+            let message = "wasmify cannot tell that this function exists, and has not sandboxed it; its `cfg` may \
+                           name only features, the target and `test`";
+            edits.replace(
+                file,
+                body.clone(),
+                quote!({ ::core::compile_error!(#message) }),
+                body.start,
+            );
+        }
         for item in self.krate.defs().filter(|item| site.covers(*item) && item.active.ever()) {
             let ty =
                 item.as_impl().and_then(|block| names::local_type(item.scope(), &block.self_ty));

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use quote::ToTokens;
 use syn::{ImplItem, Item, Visibility};
 
 use super::sites::{self, Kind, Site};
 use crate::rust::crossing::{Class, Crossing, Function, Problem, survey};
+use crate::rust::model::mentions::has_word;
 use crate::rust::model::reach::Unit;
 use crate::rust::model::{Active, Crate, Def, names, range_of};
 use crate::rust::stubs::handle;
@@ -114,6 +116,61 @@ pub fn is_guest_only(block: &syn::ItemImpl) -> bool {
     block.unsafety.is_some() || of.is_some_and(|it| it.ident == "Drop" || it.ident == "Copy")
 }
 
+/// The problem with an item under a mark that can have no stub, if it may hold `unsafe` code.
+fn left_on_the_host(item: Def, site: &Site) -> Option<Problem> {
+    let has = |words: &[&str]| has_word(item.item.to_token_stream(), words);
+    let (at, what): (&dyn ToTokens, _) = match item.item {
+        Item::Impl(block) if site.unit.1.is_none() => (
+            block.items.iter().find(|it| matches!(it, ImplItem::Macro(_)))?,
+            "what a macro generates",
+        ),
+        Item::Macro(call) if call.ident.is_none() && has(&["fn", "unsafe"]) => {
+            (call, "what a macro generates")
+        }
+        _ if item == site.def() || sites::is_private(item) || !has(&["unsafe"]) => return None,
+        Item::Fn(it) if it.sig.constness.is_some() => (&it.sig.ident, "a `const fn`"),
+        Item::Trait(it)
+            if it
+                .items
+                .iter()
+                .any(|it| matches!(it, syn::TraitItem::Fn(it) if it.default.is_some())) =>
+        {
+            (&it.ident, "a trait's default method")
+        }
+        _ => return None,
+    };
+    let advice =
+        "would run on the host; write it as a plain function, or move it out of the marked item";
+    Some(Problem::at(&at, format!("{what} {advice}")))
+}
+
+/// The bodies under a mark that no build seems to have. A `cfg` of the profile, of the compiler's
+/// flags or of a build script can still bring one in.
+pub fn inactive_bodies(site: &Site) -> Vec<Range<usize>> {
+    let (def, mut bodies) = (site.def(), Vec::new());
+    let covered =
+        def.0.defs().filter(|it| (*it == def || site.covers(*it)) && it.file() == def.file());
+    for item in covered.filter(|_| matches!(site.kind, Kind::Unit)) {
+        match item.item {
+            Item::Fn(it) if !item.active.ever() && (item == def || !sites::is_private(item)) => {
+                bodies.push(range_of(&it.block));
+            }
+            Item::Impl(block) => {
+                for (position, method) in block.items.iter().enumerate() {
+                    if let ImplItem::Fn(it) = method
+                        && site.unit.1.is_none_or(|only| only == position)
+                        && !item.active.and(def.0.cfg.active(&it.attrs)).ever()
+                    {
+                        bodies.push(range_of(&it.block));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    bodies
+}
+
 pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, Problem> {
     let (def, mut found) = (site.def(), Vec::new());
     let member = |unit: Unit, signature, owner, range, body, required| {
@@ -167,6 +224,9 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
         .defs()
         .filter(|it| *it == def || site.covers(*it) && (it.active.normal || !def.active.normal));
     for item in covered.filter(|it| it.active.ever()) {
+        if let Some(problem) = left_on_the_host(item, site).filter(|_| item.file() == def.file()) {
+            return Err(problem);
+        }
         match item.item {
             Item::Fn(it) if !in_module || it.sig.constness.is_none() => {
                 let required =

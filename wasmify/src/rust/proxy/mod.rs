@@ -189,7 +189,11 @@ pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> 
         let Some(package) = project.at(&folder) else { continue };
         let unpinned = replacement::lacks_pin(project, package, &folder)?
             .then(|| "`cargo update` can drop it".to_owned());
-        match check::tampering(&folder, &runtime)?.or(unpinned) {
+        let other = project.named(&proxy.name).into_iter().find(|it| it.id != package.id);
+        let other = other.map(|it| {
+            format!("version {} is in the project too, and is not sandboxed", it.version)
+        });
+        match check::tampering(&folder, &runtime)?.or(unpinned).or(other) {
             Some(why) => problems.push(format!("the proxy of `{}`: {why}", proxy.name)),
             None => findings.sandboxed.push(proxy.summary),
         }

@@ -17,6 +17,11 @@ pub fn generate(def: Def, class: Class, path: &TokenStream, side: Side) -> Token
         Class::Value => structural(def, path),
         Class::Converted(conversion) => converted(conversion, &mut generics, path),
     };
+    let name = def.name();
+    let lift = match (class, side) {
+        (Class::Converted(_), Side::Host) => quote!(__rt::converted(#name, || #lift)),
+        _ => lift,
+    };
     generics.type_params_mut().for_each(|parameter| {
         let bounds = std::mem::take(&mut parameter.bounds).into_iter();
         parameter.bounds = bounds.filter(|it| !quote!(#it).to_string().starts_with('?')).collect();
