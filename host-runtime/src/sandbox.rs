@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use crate::backend::{self, Occupied, Owned};
+use crate::backend::{self, Occupied};
 use crate::builder::builder;
 use crate::canonical::{Factory, Hosts};
 use crate::context::Wraps;
@@ -33,8 +33,8 @@ pub struct Sandbox<L: ?Sized> {
 
 /// An instance, and its seat if it is a pool's.
 pub(crate) struct Tenant {
-    /// `None` only while this is dropped.
-    instance: Option<Occupied>,
+    /// It comes first, so that it is vacated before the seat lets the next caller in.
+    instance: Occupied,
     pub seat: Option<Seat>,
 }
 
@@ -80,7 +80,7 @@ impl<L: Wraps + ?Sized> Sandbox<L> {
             return Ok(());
         };
         let fresh = seat.start(&setup, cancel.clone())?;
-        self.tenant.instance.replace(fresh).into_iter().for_each(|old| seat.end(old));
+        seat.end(&mut std::mem::replace(&mut self.tenant.instance, fresh));
         Ok(())
     }
 
@@ -93,11 +93,11 @@ impl<L: Wraps + ?Sized> Sandbox<L> {
     pub(crate) fn start(setup: &Setup) -> Result<Self> {
         let mut machine = backend::start(setup.module, setup.state()?)?;
         call::initialize(Context::new_mut(&mut *machine))?;
-        Ok(Self::new_in(Occupied { machine, place: None }, None, setup.module))
+        Ok(Self::new_in(Occupied::new(machine, None), None, setup.module))
     }
 
     pub(crate) fn new_in(instance: Occupied, seat: Option<Seat>, module: &'static Module) -> Self {
-        Self { tenant: Tenant { instance: Some(instance), seat }, module, library: PhantomData }
+        Self { tenant: Tenant { instance, seat }, module, library: PhantomData }
     }
 }
 
@@ -123,21 +123,14 @@ impl Setup {
 impl Tenant {
     #[inline]
     pub fn context(&self) -> &Context {
-        let Some(Occupied { machine, .. }) = &self.instance else { unreachable!() };
-        Context::new(&**machine)
-    }
-
-    #[inline]
-    fn machine_mut(&mut self) -> &mut Owned {
-        let Some(Occupied { machine, .. }) = &mut self.instance else { unreachable!() };
-        machine
+        self.instance.context()
     }
 }
 
 impl Drop for Tenant {
     fn drop(&mut self) {
-        if let (Some(instance), Some(seat)) = (self.instance.take(), &self.seat) {
-            seat.end(instance);
+        if let Some(seat) = &self.seat {
+            seat.end(&mut self.instance);
         }
     }
 }
@@ -154,7 +147,7 @@ impl<L: Wraps + ?Sized> Deref for Sandbox<L> {
 impl<L: Wraps + ?Sized> DerefMut for Sandbox<L> {
     #[inline]
     fn deref_mut(&mut self) -> &mut L {
-        L::wrap_mut(Context::new_mut(&mut **self.tenant.machine_mut()))
+        L::wrap_mut(self.tenant.instance.context_mut())
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) struct State {
     pub idle_stack_pointer: Option<u32>,
     /// Set while the host allocates, which fails with an error where the guest would fault.
     pub allocating: bool,
+    /// Set while deferred frees are made, each of which is a call that would start on the rest.
+    pub releasing: bool,
     pub releases: Arc<Releases>,
     pub wasi: Wasi,
     pub world: World,
@@ -54,6 +56,7 @@ impl State {
             deadline: None,
             idle_stack_pointer: None,
             allocating: false,
+            releasing: false,
             releases: Arc::default(),
             wasi,
             world: World::default(),

@@ -234,3 +234,30 @@ fn frees_that_keep_causing_more_frees_meet_the_deadline() {
     drop(Handle::new(&sandbox, Ptr::from_address(16), free));
     assert_eq!(fault(call::<_, i32>(&mut sandbox, 1, (1,))), FaultKind::Timeout);
 }
+
+#[test]
+fn frees_that_cause_more_frees_do_not_recurse() {
+    let wat = r#"(module
+        (memory (export "memory") 1)
+        (table (export "__indirect_function_table") 1 funcref)
+        (func (export "wasmify:guest/libc#allocate") (param i32 i32) (result i32) (i32.const 16))
+        (func (export "wasmify:guest/libc#release") (param i32) (call_indirect (i32.load (i32.const 8)))))"#;
+    let module =
+        Box::leak(Box::new(wasmify_runtime::__private::Module::new(guest::code(wat), &[])));
+    let mut sandbox =
+        wasmify_runtime::__private::instantiate::<Context>(module, wasmify_runtime::Limits::new())
+            .unwrap();
+    let mut buffers: Vec<_> = (0..200_000).map(|_| sandbox.alloc::<u8>(1).unwrap()).collect();
+    let first = buffers.split_off(buffers.len() - 2);
+    let drops_two = |_: &mut Context, ()| {
+        buffers.truncate(buffers.len().saturating_sub(2));
+        Ok(())
+    };
+    let scope = |cx: &mut Context, callback: FnPtr<(), ()>| {
+        cx.set(wasmify_runtime::Ptr::from_address(8), callback)?;
+        drop(first);
+        cx.alloc::<u8>(1).map(std::mem::forget)
+    };
+    wasmify_runtime::__private::scoped(&mut *sandbox, drops_two, scope).unwrap();
+    assert!(buffers.is_empty());
+}

@@ -25,6 +25,14 @@ impl<T: Data, const N: usize> Data for [T; N] {}
 /// ```compile_fail,E0277
 /// wasmify_exchange::data! { struct Wide { len: usize } }
 /// ```
+///
+/// And it vouches for no other type of the same name:
+///
+/// ```compile_fail,E0308
+/// #[derive(Clone, Copy)]
+/// struct Name { at: &'static u8 }
+/// wasmify_exchange::data! { #[cfg(any())] struct Name { at: u64 } }
+/// ```
 #[macro_export]
 macro_rules! data {
     ($(
@@ -49,6 +57,9 @@ macro_rules! data {
                 "this struct has padding: put wider fields first, and fill the end with a field",
             );
             ::core::assert!(::core::mem::align_of::<$name>() <= $crate::__private::ALIGN);
+
+            // An attribute may have taken the struct away, and left the name to another type.
+            let _ = |$name { $($field),+ }: $name| { $(let _: $ty = $field;)+ };
 
             // SAFETY: every field is valid with any bits.
             unsafe impl $crate::__private::Zeroable for $name {}

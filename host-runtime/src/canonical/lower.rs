@@ -163,7 +163,6 @@ impl<'a> Lowerer<'a> {
 
     /// Makes everything the guest's, and returns the handles among it.
     #[inline]
-    #[inline]
     pub(super) fn commit(&mut self) -> Vec<table::Key> {
         self.blocks.clear();
         std::mem::take(&mut self.handles)

@@ -68,7 +68,7 @@ impl Context {
     /// Frees what has been dropped, in that order. Only a fault is an error.
     #[inline]
     pub(crate) fn release_pending(&mut self) -> Result<()> {
-        if self.state().releases.pending() {
+        if self.state().releases.pending() && !self.state().releasing {
             // A free can make a callback drop more, without end, so they share one deadline.
             as_one_call(self.machine_mut(), |machine| Context::new_mut(machine).release_all());
         }
@@ -77,12 +77,22 @@ impl Context {
 
     #[inline(never)]
     fn release_all(&mut self) {
-        while self.state().releases.pending() {
-            for release in self.state().releases.take() {
+        /// A callback's panic passes through here.
+        struct Releasing<'a>(&'a mut Context);
+        impl Drop for Releasing<'_> {
+            fn drop(&mut self) {
+                self.0.state_mut().releasing = false;
+            }
+        }
+
+        self.state_mut().releasing = true;
+        let Releasing(cx) = &mut Releasing(self);
+        while cx.state().releases.pending() {
+            for release in cx.state().releases.take() {
                 match release {
-                    Release::Block(at) => drop(call_builtin(self, Builtin::Release, &[at.into()])),
-                    Release::With(free, ptr) => drop(free(self, ptr)),
-                    Release::Callback(slot) => self.state_mut().callbacks().release(slot),
+                    Release::Block(at) => drop(call_builtin(cx, Builtin::Release, &[at.into()])),
+                    Release::With(free, ptr) => drop(free(cx, ptr)),
+                    Release::Callback(slot) => cx.state_mut().callbacks().release(slot),
                 }
             }
         }

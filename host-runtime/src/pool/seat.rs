@@ -9,7 +9,7 @@ use super::Shared;
 use crate::backend::Occupied;
 use crate::cancel::Cancel;
 use crate::sandbox::Setup;
-use crate::{Context, ErrorKind, Result, call};
+use crate::{ErrorKind, Result, call};
 
 /// The right to one instance at a time. Dropping it wipes that instance, and only then lets the
 /// next caller in.
@@ -39,18 +39,18 @@ impl Seat {
         })?;
         counters.instances.fetch_add(1, Relaxed);
         if snapshot.is_none()
-            && let Err(error) = call::initialize(Context::new_mut(&mut *occupied.machine))
+            && let Err(error) = call::initialize(occupied.context_mut())
         {
-            self.end(occupied);
+            self.end(&mut occupied);
             return Err(error);
         }
         Ok(occupied)
     }
 
     /// Wipes an instance that [`start`](Self::start) gave.
-    pub fn end(&self, occupied: Occupied) {
+    pub fn end(&self, occupied: &mut Occupied) {
         let counters = &self.shared.counters;
-        if let Some(fault) = &occupied.machine.state().fault {
+        if let Some(fault) = occupied.context().fault() {
             counters.fault(&self.span, fault);
         }
         let _reset = tracing::trace_span!(parent: &self.span, "reset").entered();

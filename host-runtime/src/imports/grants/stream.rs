@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::Duration;
 
 use wasi_common::WasiFile;
 use wasi_common::pipe::{ReadPipe, WritePipe};
@@ -55,8 +56,20 @@ impl Stream {
         Self { writes: max.is_some(), state: Mutex::new(state) }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Another instance may be waiting on the stream, for as long as its own deadline allows.
+    fn lock(&self, patience: Patience<'_>) -> Result<MutexGuard<'_, State>, Failure> {
+        while patience.deadline.is_some() {
+            match self.state.try_lock() {
+                Ok(state) => return Ok(state),
+                Err(TryLockError::Poisoned(state)) => return Ok(state.into_inner()),
+                Err(TryLockError::WouldBlock) => {
+                    std::thread::sleep(
+                        patience.step().ok_or(Failure::IO)?.min(Duration::from_micros(200)),
+                    );
+                }
+            }
+        }
+        Ok(self.state.lock().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
@@ -119,7 +132,7 @@ impl Resource for Stream {
     }
 
     fn read(&self, into: &mut [u8], _: u64, patience: Patience<'_>) -> Result<usize, Failure> {
-        let state = &mut *self.lock();
+        let state = &mut *self.lock(patience)?;
         if state.busy {
             state.unread = state.wait(patience)?.into();
         } else if state.unread.is_empty() {
@@ -129,7 +142,7 @@ impl Resource for Stream {
     }
 
     fn write(&self, bytes: &[u8], _: u64, patience: Patience<'_>) -> Result<usize, Failure> {
-        let state = &mut *self.lock();
+        let state = &mut *self.lock(patience)?;
         if state.busy {
             state.wait(patience)?;
         }
