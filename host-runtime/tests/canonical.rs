@@ -1,6 +1,7 @@
 //! Guests that break the canonical ABI get an error, and leave the host intact.
 
 mod guest;
+mod lifting;
 
 use std::sync::Arc;
 
@@ -224,4 +225,23 @@ fn padding_reaches_the_guest_as_zeros() {
     let address = abi::call(&mut sandbox, export, |to| to.put(&values)).unwrap();
     let bytes = sandbox.view(Ptr::<u8>::from_address(address).span(12)).unwrap();
     assert_eq!((address, bytes), (8192, &[1, 0, 1, 0, 2, 0, 3, 0, 0, 0, 0, 0][..]));
+}
+
+#[test]
+fn any_memory_gives_a_value_or_an_error() {
+    use proptest::prelude::*;
+    use proptest::strategy::ValueTree;
+    let address = (0..16u32).prop_map(|word| lifting::AREA + 4 * word);
+    let word = prop_oneof![8 => Just(0), 4 => 1..3u32, 3 => address, 1 => u32::MAX - 8.., 1 => any::<u32>()];
+    let (words, mut runner) =
+        (prop::collection::vec(word, 24), proptest::test_runner::TestRunner::deterministic());
+    for choice in 0..lifting::READERS.len() as u8 {
+        let values = (0..300).filter(|_| {
+            let words = words.new_tree(&mut runner).unwrap().current();
+            lifting::lift(&Vec::from_iter(
+                [choice].into_iter().chain(words.into_iter().flat_map(u32::to_le_bytes)),
+            ))
+        });
+        assert!((1..300).contains(&values.count()), "the type {choice} never or always fails");
+    }
 }

@@ -45,6 +45,8 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Print the script that completes wasmify's arguments in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

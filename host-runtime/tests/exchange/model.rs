@@ -1,7 +1,6 @@
-//! Random operations and crashes, against a model of who owns what.
+//! Random operations and crashes, against a model of who owns what. The fuzz target `exchange` and a
+//! seeded test both run this.
 
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use wasmify_runtime::exchange::Exchange;
 use wasmify_runtime::{Context, Sandbox};
 
@@ -148,33 +147,28 @@ fn make(cx: &mut Context, len: usize, byte: u8) -> Option<u64> {
     Some(handle)
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
-
-    #[test]
-    fn nothing_leaks_and_nothing_is_freed_twice(
-        enforced: bool,
-        steps in prop::collection::vec((0..9u8, 0..1000usize, 0..MEMBERS), 100..250),
-    ) {
-        let exchange = both_modes()[usize::from(!enforced)].clone();
-        let pool = guests().pool(1).unwrap();
-        let mut members = [guests().start().unwrap(), guests().start().unwrap(), pool.get().unwrap()];
-        members.iter_mut().for_each(|it| exchange.admit(it, usize::MAX).unwrap());
-        let mut world = World { exchange, enforced, members, objects: vec![], stale: vec![], last_byte: 0 };
-        for (action, choice, who) in steps {
-            world.step(action, choice, who);
-            world.check(choice, who);
-        }
-        let World { exchange, mut members, objects, .. } = world;
-        for Known { owner, len, byte, .. } in objects {
-            let object = match owner {
-                Owner::Host(object) => object,
-                Owner::Member(who, handle) => exchange.take(&mut members[who], handle).unwrap(),
-            };
-            assert!(holds(&object, len, byte));
-        }
-        // All of it is free, in one piece, and zeros.
-        assert_eq!(exchange.used(), 0);
-        filled(&exchange, CAPACITY - 32, 1).unwrap();
+/// Each step is an action, a choice of size or object, and a member.
+pub fn run(enforced: bool, steps: &[[u8; 3]]) {
+    let exchange = both_modes()[usize::from(!enforced)].clone();
+    let pool = guests().pool(1).unwrap();
+    let mut members = [guests().start().unwrap(), guests().start().unwrap(), pool.get().unwrap()];
+    members.iter_mut().for_each(|it| exchange.admit(it, usize::MAX).unwrap());
+    let mut world =
+        World { exchange, enforced, members, objects: vec![], stale: vec![], last_byte: 0 };
+    for &[action, choice, who] in steps.iter().take(250) {
+        let (action, choice, who) = (action % 9, choice.into(), usize::from(who) % MEMBERS);
+        world.step(action, choice, who);
+        world.check(choice, who);
     }
+    let World { exchange, mut members, objects, .. } = world;
+    for Known { owner, len, byte, .. } in objects {
+        let object = match owner {
+            Owner::Host(object) => object,
+            Owner::Member(who, handle) => exchange.take(&mut members[who], handle).unwrap(),
+        };
+        assert!(holds(&object, len, byte));
+    }
+    // All of it is free, in one piece, and zeros.
+    assert_eq!(exchange.used(), 0);
+    filled(&exchange, CAPACITY - 32, 1).unwrap();
 }

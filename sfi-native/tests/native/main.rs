@@ -6,5 +6,6 @@ mod confinement;
 mod differential;
 mod guest;
 mod objects;
+mod oracle;
 mod spec;
 mod swaps;

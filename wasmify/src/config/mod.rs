@@ -96,6 +96,11 @@ impl Config {
         }
     }
 
+    /// Reads text that is in no file.
+    pub fn of_text(name: &str, text: &str) -> Result<Config> {
+        Config::parse(&Document::new(name, text), Path::new(""))
+    }
+
     fn parse(document: &Document, folder: &Path) -> Result<Config> {
         let tables: Tables = document.parse()?;
         let mut config = Config {
@@ -142,7 +147,7 @@ impl Config {
         let mut recipe = Recipe::default();
         for (file, text) in SHIPPED {
             if name::fold(file.trim_end_matches(".toml")) == folded {
-                let mut shipped = Config::parse(&Document::new(file, text), Path::new(""))?;
+                let mut shipped = Config::of_text(file, text)?;
                 recipe = shipped.recipes.remove(&folded).unwrap_or_default().shipped();
             }
         }
@@ -198,7 +203,7 @@ mod tests {
     fn each_shipped_file_holds_the_recipe_it_is_named_for() {
         assert!(!SHIPPED.is_empty());
         for (file, text) in SHIPPED {
-            let config = Config::parse(&Document::new(file, text), Path::new("")).unwrap();
+            let config = Config::of_text(file, text).unwrap();
             let crates: Vec<_> = config.recipes.into_keys().collect();
             assert_eq!(crates, [name::fold(file.trim_end_matches(".toml"))]);
         }

@@ -1,0 +1,73 @@
+//! What the fuzz targets `config` and `rewriter` do with an input. Seeded tests do the same.
+
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use wasmify_wit::drop_in::{self, Settings};
+use wasmify_wit::host::Bindings;
+use wasmify_wit::interface::Interface;
+
+use crate::config::{self, Config};
+use crate::{frontend, rewrite};
+
+/// Declarations of every kind, and their recipe.
+const SOURCE: &str = include_str!("../../../tests/features/sampler-sys/src/lib.rs");
+pub const RECIPE: &str = include_str!("../../../tests/features/wasmify.toml");
+
+struct Sampler;
+
+impl frontend::Crates for Sampler {
+    fn expand(&mut self, _: &str) -> anyhow::Result<String> {
+        Ok(SOURCE.to_owned())
+    }
+
+    fn dependency(&self, _: &str, _: &str) -> Option<String> {
+        None
+    }
+
+    fn edition(&self, _: &str) -> u32 {
+        2024
+    }
+}
+
+/// Reads a `wasmify.toml`, and generates both kinds of crate if its recipe fits. Says whether it does.
+pub fn config(text: &str) -> bool {
+    static INTERFACE: LazyLock<Interface> =
+        LazyLock::new(|| frontend::read("sampler", &mut Sampler).expect("the sample is valid"));
+    let recipe =
+        Config::of_text(config::FILE, text).and_then(|config| config.recipe("sampler-sys"));
+    let Ok(recipe) = recipe else { return false };
+    let parses = |text: &str| drop(syn::parse_file(text).expect("generated code is Rust"));
+
+    let mut mapped = INTERFACE.clone();
+    if drop_in::unbind_unmapped(&mut mapped, &recipe).is_ok() {
+        let shims =
+            drop_in::generate(&mapped, &recipe, "sampler", "sampler-sys", &Settings::default());
+        shims.iter().for_each(|text| parses(text));
+    }
+    let Ok(bindings) = Bindings::check(&INTERFACE, &recipe, "sampler") else { return false };
+    bindings.generate("").iter().for_each(|file| parses(&file.text));
+    true
+}
+
+/// Rewrites any bytes as a linked module, keeping every other function. Says whether that worked.
+pub fn rewriter(wasm: &[u8]) -> bool {
+    let payloads = wasmparser::Parser::new(0).parse_all(wasm).map_while(Result::ok);
+    let exports = payloads.filter_map(|payload| match payload {
+        wasmparser::Payload::ExportSection(exports) => {
+            Some(exports.into_iter().map_while(Result::ok))
+        }
+        _ => None,
+    });
+    let kept: Vec<_> = exports.flatten().step_by(2).map(|it| (it.name, it.name)).collect();
+    let _ = rewrite::unusable(wasm, &kept);
+    match rewrite::finish(wasm, &kept.iter().map(|(name, _)| (*name).to_owned()).collect(), Ok) {
+        Ok(_) => true,
+        Err(error) => {
+            assert!(!format!("{error:#}").contains("spoilt the module"), "{error:#}");
+            false
+        }
+    }
+}
