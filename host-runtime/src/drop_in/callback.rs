@@ -48,7 +48,7 @@ pub(super) fn add(
         let args = copies.arguments(cx, table, bits, context, subject)?;
         // SAFETY: the caller passed a function of this signature and keeps it valid, with its
         // context, for as long as the recipe says. Each other pointer is to a copy of its length.
-        let result = door.visit(cx, || unsafe { (table.invoke)(function, &args) })?;
+        let result = door.visit(cx, table, || unsafe { (table.invoke)(function, &args) })?;
         for (at, len, copy) in &copies.outputs {
             let room = cx.view_mut(Ptr::<u8>::from_address(*at).span(*len))?;
             room.copy_from_slice(&bytemuck::cast_slice(copy)[..*len]);

@@ -65,6 +65,15 @@ impl Expr {
         self.value(scope, &[]).is_some_and(|value| value != 0)
     }
 
+    /// Calls `visit` with each slot that this names as a whole.
+    pub(super) fn slots(&self, visit: &mut impl FnMut(usize)) {
+        match *self {
+            Expr::At(&[slot]) => visit(slot),
+            Expr::Op(left, _, right) => [left, right].iter().for_each(|it| it.slots(visit)),
+            _ => {}
+        }
+    }
+
     /// The bytes of this many elements of `size` bytes.
     pub(super) fn bytes(
         &self,

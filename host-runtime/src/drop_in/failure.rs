@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::deliver::{self, Blank};
 use super::handle::Handle;
+use super::perform::MAX_STALLS;
 use super::settings::{self, Failure};
 use super::shim::Shim;
 use super::table::{Function, Shape, Slot, Usage};
@@ -30,6 +31,12 @@ impl Shim<'_> {
                     handle.end();
                 }
                 self.fail(error);
+                if let Some(awaited) = self.function.awaited
+                    && handle.count_miss() > MAX_STALLS
+                {
+                    self.panic(error, "Its caller keeps ignoring the error.");
+                    self.blank(awaited, 0);
+                }
             }
         }
     }
@@ -55,9 +62,15 @@ impl Shim<'_> {
             self.result,
         );
         if is_mute {
-            // The panic hook cannot print a payload that is not text.
-            let advice = "It has no error code to return, and its recipe has no `fault`.";
-            let _ = writeln!(std::io::stderr(), "wasmify: {:#}\n{advice}", self.failure(error));
+            self.panic(error, "It has no error code to return, and its recipe has no `fault`.");
+        }
+    }
+
+    /// Returns if the thread is unwinding already, where another panic would abort the process.
+    fn panic(&self, error: &Error, why: &str) {
+        // The panic hook cannot print a payload that is not text.
+        let _ = writeln!(std::io::stderr(), "wasmify: {:#}\n{why}", self.failure(error));
+        if !std::thread::panicking() {
             std::panic::panic_any(fault_of(error));
         }
     }

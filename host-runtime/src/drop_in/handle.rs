@@ -35,6 +35,8 @@ struct State {
     complete: bool,
     /// Nothing else has changed the object.
     pristine: bool,
+    /// Calls that have failed since it last had an instance.
+    misses: u32,
     told: Told,
     /// Copies that the caller may still read, each with the function that replaces it.
     lent: Vec<(Block, Option<&'static Function>)>,
@@ -99,6 +101,7 @@ impl Handle {
             version: 0,
             complete: true,
             pristine: true,
+            misses: 0,
             told: Vec::new(),
             lent: Vec::new(),
             lent_bytes: 0,
@@ -164,7 +167,7 @@ impl Handle {
         let (placed, drift) = home.enter(|cx| journal::replay(cx, &home, self, &entries))?;
         let resident = Resident { placed: Arc::new(placed), home };
         let mut state = lock(&self.state);
-        state.life = Life::Alive(resident.clone());
+        (state.life, state.misses) = (Life::Alive(resident.clone()), 0);
         state.journal.retain(|entry| {
             self.kind.replayed && !entry.function.setting.is_some_and(|setting| setting.once)
         });
@@ -176,6 +179,13 @@ impl Handle {
     pub fn unsettle(&self) {
         let mut state = lock(&self.state);
         (state.life, state.complete) = (Life::Unborn, true);
+    }
+
+    /// Counts a call that has failed for want of an instance, and gives the count.
+    pub fn count_miss(&self) -> u32 {
+        let mut state = lock(&self.state);
+        state.misses = state.misses.saturating_add(1);
+        state.misses
     }
 
     /// For a handle that has missed a call without its caller being told.

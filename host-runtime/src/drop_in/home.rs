@@ -1,12 +1,9 @@
 //! An instance, and what the host keeps in it between calls.
 
-#![allow(unsafe_code)]
-
-use std::cell::Cell;
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::door::Door;
 use super::host::Place;
 use super::journal::Replica;
 use super::library::Instance;
@@ -16,6 +13,8 @@ use crate::{Buffer, Context, Error, Fault, FaultKind, Limits, Result};
 
 /// Blocks up to this size double as they grow.
 const DOUBLING: usize = 1 << 20;
+/// What an allocator may need besides the block: its header, and the rest of a page.
+const SLACK: usize = 128 << 10;
 
 pub(super) struct Home {
     /// `None` after a fault, which gives the memory back at once.
@@ -25,24 +24,6 @@ pub(super) struct Home {
     /// A call takes this out, so that one nested in it gets another.
     pub scratch: Mutex<Scratch>,
     pub replicas: Mutex<Vec<Arc<Replica>>>,
-}
-
-/// The way from an instance to the caller's callbacks.
-#[derive(Default)]
-pub(super) struct Door {
-    /// A caller may drop a callback's context before it frees the handle that keeps the callback.
-    pub shut: AtomicBool,
-}
-
-/// A callback that is running on this thread.
-struct Visit {
-    door: *const Door,
-    cx: NonNull<Context>,
-    outer: *const Visit,
-}
-
-thread_local! {
-    static VISIT: Cell<*const Visit> = const { Cell::new(std::ptr::null()) };
 }
 
 /// Blocks for arguments. A call's first request gets the first block, and so on, so a stream's
@@ -55,7 +36,7 @@ pub(super) struct Scratch {
     pub unread: Option<(&'static Function, Unread)>,
     /// How much input the last call took, if it left some.
     pub appetite: Option<usize>,
-    /// Calls in a row that had input and room and used neither.
+    /// Calls that had work to do and did none, since the last that did some.
     pub stalls: u32,
 }
 
@@ -85,15 +66,10 @@ impl Home {
 
     /// Runs `calls` with the instance to itself. A callback may come back in.
     pub fn enter<T>(&self, calls: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
-        let mut visit = VISIT.get();
-        // SAFETY: each visit in the list is a local of `Door::visit`, further up this stack.
-        while let Some(Visit { door, cx, outer }) = unsafe { visit.as_ref() } {
-            if *door == Arc::as_ptr(&self.door) {
-                // SAFETY: the innermost visit has lent its context, and does not use it meanwhile.
-                return calls(unsafe { &mut *cx.as_ptr() });
-            }
-            visit = *outer;
-        }
+        let calls = match self.door.reenter(calls) {
+            Ok(result) => return result,
+            Err(calls) => calls,
+        };
         let mut slot = lock(&self.instance);
         let Some(instance) = &mut *slot else { return Err(ended()) };
         let result = calls(instance.context());
@@ -121,21 +97,6 @@ pub(super) fn ended() -> Error {
     Fault::new(FaultKind::Corrupt, "an earlier fault has ended this handle's instance").into()
 }
 
-impl Door {
-    /// Runs a callback of the caller's, which may call the library.
-    pub fn visit<T>(&self, cx: &mut Context, callback: impl FnOnce() -> T) -> Result<T> {
-        if self.shut.load(Ordering::Relaxed) {
-            return Err(Error::invalid("a callback was called while its handle was being freed"));
-        }
-        let visit = Visit { door: self, cx: cx.into(), outer: VISIT.get() };
-        VISIT.set(&raw const visit);
-        // A C callback does not unwind.
-        let result = callback();
-        VISIT.set(visit.outer);
-        Ok(result)
-    }
-}
-
 impl Scratch {
     #[inline]
     pub fn block(&mut self, cx: &mut Context, len: usize) -> Result<u32> {
@@ -154,8 +115,11 @@ impl Scratch {
 pub(super) fn allocate(cx: &mut Context, len: usize) -> Result<Buffer> {
     let most = Limits::new().memory(usize::MAX).memory;
     let size = |cx: &Context| cx.machine().memory().0.len();
-    let (before, limit) = (size(cx), std::mem::replace(&mut cx.state_mut().limits.memory, most));
+    let (before, limit) = (size(cx), cx.state().limits.memory);
+    // The allocator is the guest's, and must not get more out of this than the block needs.
+    cx.state_mut().limits.memory = limit.saturating_add(len).saturating_add(SLACK).min(most);
     let buffer = cx.alloc_unset(len);
-    cx.state_mut().limits.memory = limit.saturating_add(size(cx) - before).min(most);
+    let credit = (size(cx) - before).min(len.saturating_add(SLACK));
+    cx.state_mut().limits.memory = limit.saturating_add(credit).min(most);
     buffer
 }

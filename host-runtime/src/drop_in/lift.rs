@@ -27,6 +27,8 @@ pub(super) struct Progress {
 pub(super) struct Lifting<'a> {
     pub cx: &'a mut Context,
     pub failed: bool,
+    /// The slot of the function's result.
+    pub result: &'static Slot,
     pub told: &'a [(&'static str, i128)],
     /// See [`Lowering::refreshed`](super::lower::Lowering::refreshed).
     pub refreshed: usize,
@@ -96,7 +98,13 @@ pub(super) fn load(cx: &Context, shape: &Shape, at: u32, value: &mut Value) -> R
                 [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
                 ref other => other.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)),
             };
+            let before = value.number();
             scalar(shape, bits, value);
+            if matches!(shape, Shape::Number(it) if it.fixed)
+                && before.is_some_and(|before| Some(before) != value.number())
+            {
+                return Err(Error::invalid("it changed a field that is its caller's to set"));
+            }
             pointee(cx, shape, value)
         }
     }
@@ -119,6 +127,18 @@ impl Lifting<'_> {
         Ok(())
     }
 
+    /// The caller's arrays in a struct are read again by the next call, at the length it gives then.
+    fn fields(&mut self, fields: &'static [Slot], values: &mut [Value]) -> Result<()> {
+        for (field, value) in fields.iter().zip(&*values) {
+            if let (Shape::Input { size, len, .. }, Some(input)) = (&field.shape, value.input())
+                && len.bytes(*size, values, &[])? > input.len()
+            {
+                return Err(Error::invalid("it made an array of its caller's longer"));
+            }
+        }
+        self.scope(fields, values)
+    }
+
     fn check(
         &mut self,
         shape: &'static Shape,
@@ -133,7 +153,7 @@ impl Lifting<'_> {
                 }
                 *found = number.fault.unwrap_or(number.blank());
             }
-            (Shape::Struct(fields, _), Value::Items(values)) => self.scope(fields, values)?,
+            (Shape::Struct(fields, _), Value::Items(values)) => self.fields(fields, values)?,
             (Shape::Array(of, _), Value::Items(items)) => {
                 items.iter_mut().try_for_each(|item| self.check(&of.shape, item, slots, scope))?;
             }
@@ -141,7 +161,7 @@ impl Lifting<'_> {
                 self.check(&to.shape, &mut cell.value, slots, scope)?;
             }
             (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
-                self.scope(fields, it.fields.items_mut(fields.len()))?;
+                self.fields(fields, it.fields.items_mut(fields.len()))?;
             }
             (Shape::Cursor(cursor), Value::Span(span)) => {
                 if cursor.active {
@@ -163,12 +183,18 @@ impl Lifting<'_> {
             (Shape::NewHandle, Value::Number(at)) => {
                 self.made = Some(*at as u32).filter(|at| *at != 0 && !self.failed);
             }
+            // Some callers go by the length, and do not ask whether the call has failed.
+            (Shape::Buffer { len, .. }, Value::Number(_)) if self.failed => {
+                *value = Value::Absent;
+                len.slots(&mut |slot| {
+                    if scope[slot].number().is_some() && !std::ptr::eq(&slots[slot], self.result) {
+                        scope[slot].set(0);
+                    }
+                });
+            }
             (Shape::Buffer { size, len, owner }, Value::Number(at)) => {
                 let at = *at as u32;
-                *value = match self.failed {
-                    true => Value::Absent,
-                    false => self.buffer(at, len.bytes(*size, scope, self.told)?, owner)?,
-                };
+                *value = self.buffer(at, len.bytes(*size, scope, self.told)?, owner)?;
             }
             (Shape::Text { optional, owner }, Value::Number(at)) => {
                 let at = *at as u32;

@@ -15,6 +15,7 @@ mod callback;
 mod capture;
 mod cursor;
 mod deliver;
+mod door;
 mod expression;
 mod failure;
 mod handle;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::door::Welcome;
 use super::handle::{Handle, Placed};
 use super::home::{Home, Scratch};
 use super::host::Block;
@@ -21,7 +22,7 @@ const MAX_PIECE: usize = 16 << 20;
 /// Unread input of less than this is simply copied again.
 const WORTH_KEEPING: usize = 128 << 10;
 /// Callers go on for as long as the library asks for more, so it must not ask in vain for ever.
-const MAX_STALLS: u32 = 1000;
+pub(super) const MAX_STALLS: u32 = 1000;
 
 pub(super) struct Site<'a> {
     pub home: &'a Arc<Home>,
@@ -49,10 +50,12 @@ pub(super) fn perform(
     let links = journal::link(cx, site, function, values)?;
     let scratch = std::mem::take(&mut *lock(&site.home.scratch));
     let mut call = Call { site, function, scratch, kept: links.kept };
+    let outer = site.home.door.set(Welcome::of(function));
     let done = match cx.state().limits.deadline {
         None => call.run(cx, values),
         Some(_) => as_one_call(cx.machine_mut(), |it| call.run(Context::new_mut(it), values)),
     };
+    site.home.door.set(outer);
     *lock(&site.home.scratch) = call.scratch;
     let done = done?;
     if let (Some(placed), false) = (site.placed, done.failed) {
@@ -78,6 +81,7 @@ impl Call<'_> {
             let (done, progress) = self.round(cx, values, usize::MAX)?;
             let unread = progress.unread.filter(|it| it.len >= WORTH_KEEPING && !done.failed);
             self.scratch.unread = unread.map(|unread| (self.function, unread));
+            self.count_stall(cx, values, &progress, false)?;
             return Ok(done);
         };
         self.scratch.unread = None;
@@ -102,13 +106,33 @@ impl Call<'_> {
             }
         }
         self.scratch.appetite = progress.unread.map(|_| consumed);
-        let could = progress.unread.is_some() && !progress.blocked;
-        let stalled = could && consumed + produced == 0 && pieces.wants_more.holds(values);
-        self.scratch.stalls = if stalled { self.scratch.stalls + 1 } else { 0 };
-        if self.scratch.stalls > MAX_STALLS {
-            return Err(condemn(cx, Error::invalid("it asks for more, and takes nothing")));
-        }
+        let asks = progress.unread.is_some() && pieces.wants_more.holds(values);
+        self.count_stall(cx, values, &Progress { consumed, produced, ..progress }, asks)?;
         Ok(done)
+    }
+
+    /// `asks` is whether the library has asked for more input than it has taken.
+    fn count_stall(
+        &mut self,
+        cx: &mut Context,
+        values: &[Value],
+        progress: &Progress,
+        asks: bool,
+    ) -> Result<()> {
+        if progress.consumed + progress.produced > 0 {
+            self.scratch.stalls = 0;
+        } else if !progress.blocked
+            && (asks || self.function.retried.is_some_and(|it| it.holds(values)))
+        {
+            self.scratch.stalls += 1;
+            if self.scratch.stalls > MAX_STALLS {
+                return Err(condemn(
+                    cx,
+                    Error::invalid("it is called again and again, and does nothing"),
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn round(
@@ -179,9 +203,9 @@ impl Call<'_> {
         let failed = is_null || function.failed.is_some_and(|failed| failed.holds(values));
 
         let tells = if failed { Vec::new() } else { self.tells(values)? };
-        let (told, progress) = (site.told, Progress::default());
+        let (told, progress, result) = (site.told, Progress::default(), &function.slots[last]);
         let mut lifting =
-            Lifting { cx, failed, told, refreshed, progress, made: None, lent: vec![] };
+            Lifting { cx, failed, result, told, refreshed, progress, made: None, lent: vec![] };
         lifting.scope(function.slots, values)?;
         if let (Some(placed), Some(address)) = (site.placed, lifting.made) {
             placed.set_address(address);

@@ -7,7 +7,6 @@ use std::cell::Cell;
 use std::hash::{DefaultHasher, Hasher};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use super::cursor::MAX_ROOM;
 use super::expression::Told;
@@ -16,7 +15,7 @@ use super::host::Place;
 use super::journal::Entry;
 use super::library::Library;
 use super::perform::{Done, Site, perform};
-use super::table::{Action, Append, Function, Kind, Number, Shape, Usage};
+use super::table::{Action, Append, Function, Kind, Number, Usage};
 use super::value::Value;
 use super::{capture, deliver, home};
 use crate::{Error, Result};
@@ -206,13 +205,8 @@ impl Shim<'_> {
         let freed = handle.resident().map(|resident| {
             let mut values = self.values()?;
             let site = Site { told: &[], ..site(&handle, &resident, pointer.address()) };
-            resident.home.enter(|cx| {
-                let shut = &resident.home.door.shut;
-                let was = shut.swap(true, Ordering::Relaxed);
-                let done = perform(cx, &site, self.function, &mut values);
-                shut.store(was, Ordering::Relaxed);
-                done
-            })?;
+            self.function.subject.into_iter().for_each(|slot| values[slot].forget_pointers());
+            resident.home.enter(|cx| perform(cx, &site, self.function, &mut values))?;
             deliver::results(self.function, &mut values, self.result, 0);
             Ok(())
         });
@@ -270,11 +264,7 @@ impl Shim<'_> {
     }
 
     pub fn subject(&self) -> Option<(&'static Kind, Place, Usage)> {
-        let slot = self.function.subject?;
-        match self.function.slots[slot].shape {
-            Shape::Handle { kind, usage, .. } => Some((kind, self.args[slot].follow(), usage)),
-            _ => None,
-        }
+        self.function.subject().map(|(slot, kind, usage)| (kind, self.args[slot].follow(), usage))
     }
 }
 

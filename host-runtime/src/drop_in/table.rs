@@ -33,6 +33,12 @@ pub struct Function {
     /// Whether the call starts the handle's work afresh.
     pub restarts: Option<Expr>,
     pub pieces: Option<Pieces>,
+    /// Whether a caller answers this outcome with another call.
+    pub retried: Option<Expr>,
+    /// A result that some caller waits for, whatever errors it gets.
+    pub awaited: Option<i128>,
+    /// It may call the callbacks of a handle that it only reads.
+    pub calls_back: bool,
     /// It keeps no state and sees no data, so calls may share an instance.
     pub pure: bool,
 }
@@ -263,11 +269,13 @@ pub struct Number {
     pub lowest: i128,
     /// What a field holds after a fault.
     pub fault: Option<i128>,
+    /// A field that only the caller may change.
+    pub fixed: bool,
 }
 
 impl Number {
     pub const fn new(host: usize, guest: usize, signed: bool) -> Self {
-        Self { host, guest, signed, valid: &[], lowest: 0, fault: None }
+        Self { host, guest, signed, valid: &[], lowest: 0, fault: None, fixed: false }
     }
 
     /// The value of the low `size` bytes of `bits`.
@@ -317,6 +325,9 @@ impl Function {
         setting: None,
         restarts: None,
         pieces: None,
+        retried: None,
+        awaited: None,
+        calls_back: false,
         pure: false,
     };
 
@@ -335,6 +346,15 @@ impl Function {
 
     pub(super) fn result(&self) -> &'static Shape {
         &self.slots[self.slots.len() - 1].shape
+    }
+
+    /// The parameter that holds the subject, and how the function uses it.
+    pub(super) fn subject(&self) -> Option<(usize, &'static Kind, Usage)> {
+        let slot = self.subject?;
+        match self.slots[slot].shape {
+            Shape::Handle { kind, usage, .. } => Some((slot, kind, usage)),
+            _ => None,
+        }
     }
 
     pub(super) fn is(&self, other: &Function) -> bool {

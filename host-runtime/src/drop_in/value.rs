@@ -91,6 +91,16 @@ impl Value {
         }
     }
 
+    /// For a handle's struct that is being freed: what its fields point to may be gone already.
+    pub fn forget_pointers(&mut self) {
+        if let Value::Handle(reference) = self
+            && let Value::Items(fields) = &mut reference.fields
+        {
+            let is_pointer = |it: &&mut Value| matches!(it, Value::Input(..) | Value::Cell(_));
+            fields.iter_mut().filter(is_pointer).for_each(|field| *field = Value::Absent);
+        }
+    }
+
     pub fn input(&self) -> Option<&[u8]> {
         match self {
             Value::Input(place, len) => Some(place.bytes(*len)),

@@ -22,6 +22,7 @@ impl<'a> Tables<'a> {
             ("requires", entry.requires.as_ref(), before),
             ("failed", status.map(|status| &status.failed), scope),
             ("ensures", entry.ensures.as_ref(), scope),
+            ("retried", entry.retried.as_ref(), scope),
             ("restarts", entry.restarts.as_ref(), before),
         ] {
             let (name, expression) = (
@@ -72,6 +73,11 @@ impl<'a> Tables<'a> {
             let wants_more = self.expression("while", &pieces.wants_more, scope)?;
             keys.push(quote!(pieces: Some(Pieces { when: #when, wants_more: #wants_more })));
         }
+        if let Some(awaited) = &entry.awaited {
+            let awaited = number(self.constant(awaited)?);
+            keys.push(quote!(awaited: Some(#awaited)));
+        }
+        keys.extend((entry.calls_back == Some(true)).then(|| quote!(calls_back: true)));
         keys.extend((entry.pure == Some(true)).then(|| quote!(pure: true)));
         if let Some(kind) = kind.filter(|_| entry.restarts.is_some()) {
             self.kinds.insert(kind, true);

@@ -104,7 +104,7 @@ impl<'a> Tables<'a> {
             || freed.is_some() | releases | entry.appends.is_some()
             || self.interface.pointer(&signature.result).is_some();
         let table = quote!(Function { name: #name, export: #export, slots: &[#(#slots),*], #(#keys,)* ..Function::DEFAULT });
-        Ok((table, !always_returns))
+        Ok((table, !always_returns || entry.awaited.is_some()))
     }
 
     fn slots(

@@ -8,7 +8,7 @@ use super::{Mapped, Tables, number, option};
 use crate::guest::source_name;
 use crate::interface::{Scalar, Struct, Type, TypeKind};
 use crate::names::Namer;
-use crate::recipe::Annotation;
+use crate::recipe::{Annotation, Role};
 
 impl<'a> Tables<'a> {
     /// The struct that `ty` is, and its name.
@@ -117,6 +117,7 @@ impl<'a> Tables<'a> {
             let fault = option(Some(number(self.constant(fault)?)));
             keys.push(quote!(fault: #fault));
         }
+        keys.extend((lifted && note.is == Some(Role::In)).then(|| quote!(fixed: true)));
         let base = scalar_constant(scalar);
         Ok(if keys.is_empty() { quote!(#base) } else { quote!(Number { #(#keys,)* ..#base }) })
     }

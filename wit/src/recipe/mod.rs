@@ -112,7 +112,7 @@ pub struct Function {
     /// Further results, each with a `value`.
     pub gives: Vec<Annotation>,
 
-    // Only shims use the rest. `docs/patch.md` is their reference.
+    // Only shims use the rest. `docs/shims.md` is their reference.
     /// An entry whose keys this one starts from.
     pub like: Option<String>,
     pub fault: Option<Expression>,
@@ -124,6 +124,10 @@ pub struct Function {
     pub once: Option<bool>,
     pub restarts: Option<Expression>,
     pub pieces: Option<Pieces>,
+    pub retried: Option<Expression>,
+    pub awaited: Option<Expression>,
+    #[serde(rename = "calls-back")]
+    pub calls_back: Option<bool>,
     pub pure: Option<bool>,
     pub appends: Option<Appends>,
 

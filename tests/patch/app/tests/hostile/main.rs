@@ -31,7 +31,11 @@ fn a_message_is_always_text() {
 
 #[test]
 fn a_library_that_never_makes_progress_does_not_hang_its_caller() {
-    assert!(read(DeflateDecoder::new(&trick('z')[..])).is_err());
+    for name in ['z', 'f'] {
+        assert!(read(DeflateDecoder::new(&trick(name)[..])).is_err(), "{name}");
+        let mut writer = flate2::write::DeflateDecoder::new(Vec::new());
+        assert!(writer.write_all(&trick(name)).is_err(), "{name}");
+    }
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use std::io::Read;
+use std::io::{Read, Write};
 
 use patched_app::{read, text, trick};
 
@@ -13,7 +13,7 @@ fn totals_are_the_host_s_own() {
 
 #[test]
 fn false_positions_are_errors() {
-    for name in "cbt".chars() {
+    for name in "cbtz".chars() {
         assert!(zstd::decode_all(&trick(name)[..]).is_err(), "{name}");
     }
 }
@@ -42,4 +42,27 @@ fn pixels_have_the_size_that_the_header_was_said_to_give() {
         assert!(webp::BitstreamFeatures::new(&hostile).is_some());
         assert!(webp::Decoder::new(&hostile).decode().is_none());
     }
+}
+
+#[test]
+fn a_wrapper_that_ignores_errors_does_not_hang() {
+    let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    encoder.write_all(&trick('z')).unwrap();
+    // The encoder tries again when the panic drops it.
+    let panic = std::thread::spawn(move || encoder.finish()).join().unwrap_err();
+    assert!(panic.is::<wasmify_runtime::Fault>());
+}
+
+#[test]
+fn a_buffer_that_a_failed_call_has_not_given_has_no_length() {
+    let (config, first, second) = (webp::WebPConfig::new().unwrap(), text(192), [0; 192]);
+    let encode = |loops| {
+        let mut encoder = webp::AnimEncoder::new(8, 8, &config);
+        encoder.set_loop_count(loops);
+        encoder.add_frame(webp::AnimFrame::from_rgb(&first, 8, 8, 0));
+        encoder.add_frame(webp::AnimFrame::from_rgb(&second, 8, 8, 100));
+        encoder.try_encode().map_or(0, |file| file.len())
+    };
+    assert!(encode(12) > 0);
+    assert_eq!(encode(13), 0);
 }
