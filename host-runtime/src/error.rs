@@ -115,6 +115,14 @@ impl Error {
         Self::new(ErrorKind::Setup, None, format_args!("cannot start the sandbox: {cause:#}"))
     }
 
+    #[cold]
+    pub(crate) fn no_address_space(cause: impl fmt::Display) -> Self {
+        Self::setup(format_args!(
+            "{cause:#}; each instance reserves several GiB of address space, so drop some, or raise \
+             `ulimit -v` and `vm.max_map_count`"
+        ))
+    }
+
     /// What an [`unwind`](Self::unwind) turns into when it has left the guest.
     pub(crate) fn unwound(&self) -> Option<Self> {
         match &*self.0 {

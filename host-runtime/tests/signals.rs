@@ -1,5 +1,5 @@
-//! The native back end's signal handler beside Wasmtime's, Rust's and the application's. Each case
-//! runs in a process of its own.
+//! The native back end's signal handler beside Wasmtime's, Rust's and the application's, and a
+//! process in trouble. Each case runs in a process of its own.
 
 #![cfg(all(native, feature = "cranelift"))]
 
@@ -23,11 +23,14 @@ const WAT: &str = r#"(module (memory (export "memory") 1) (table (export "__indi
     (func (export "spin") (loop (br 0)))
     (func (export "abort") unreachable))"#;
 
-fn start(native: bool) -> Sandbox<Context> {
+fn module(native: bool) -> &'static Module {
     let wasm = wat::parse_str(WAT).unwrap();
     let code = if native { guest::native(&wasm) } else { Code::wasm(wasm.leak()) };
-    let module = Box::leak(Box::new(Module::new(code, &["load", "around", "spin", "abort"])));
-    instantiate(module, Limits::new().deadline(Duration::from_millis(500))).unwrap()
+    Box::leak(Box::new(Module::new(code, &["load", "around", "spin", "abort"])))
+}
+
+fn start(native: bool) -> Sandbox<Context> {
+    instantiate(module(native), Limits::new().deadline(Duration::from_millis(500))).unwrap()
 }
 
 fn load(cx: &mut Context, address: u32) -> Result<u32> {
@@ -177,19 +180,68 @@ fn a_thread_may_start_with_every_signal_blocked() {
 #[test]
 fn deadlines_work_after_a_fork() {
     succeeds(in_child(|| {
-        let mut sandbox = start(true);
-        load(&mut sandbox, 0).unwrap();
-        // SAFETY: the other threads are asleep, and hold no lock that the child needs.
-        unsafe {
-            let (child, mut status) = (libc::fork(), -1);
-            if child == 0 {
-                libc::alarm(60);
-                libc::_exit(
-                    (fault(call::<_, ()>(&mut sandbox, 2, ())) != FaultKind::Timeout).into(),
-                );
+        for native in [true, false] {
+            let mut sandbox = start(native);
+            load(&mut sandbox, 0).unwrap();
+            // SAFETY: the other threads hold no lock that the child needs.
+            unsafe {
+                let (child, mut status) = (libc::fork(), -1);
+                if child == 0 {
+                    libc::alarm(60);
+                    let kind = fault(call::<_, ()>(&mut sandbox, 2, ()));
+                    libc::_exit((kind != FaultKind::Timeout).into());
+                }
+                libc::waitpid(child, &mut status, 0);
+                assert_eq!(status, 0, "native: {native}");
             }
-            libc::waitpid(child, &mut status, 0);
-            assert_eq!(status, 0);
+        }
+    }));
+}
+
+#[test]
+fn exhausted_address_space_is_an_error_that_passes() {
+    succeeds(in_child(|| {
+        for native in [true, false] {
+            let mut first = start(native);
+            let module = module(native);
+            let another = || instantiate::<Context>(module, Limits::new());
+            drop(another().unwrap());
+            let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
+            let used = pages.split(' ').next().unwrap().parse::<u64>().unwrap() * 4096;
+            let limit = |rlim_cur| {
+                let limit = libc::rlimit { rlim_cur, rlim_max: libc::RLIM_INFINITY };
+                // SAFETY: this only limits this process.
+                assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+            };
+            limit(used + (1 << 30));
+            // The runtime may have a few idle slots.
+            let error = (0..100).map(|_| another()).collect::<Result<Vec<_>>>().err().unwrap();
+            assert!(error.to_string().contains("address space"), "{error}");
+            assert_eq!(load(&mut first, 0).unwrap(), 0);
+            limit(libc::RLIM_INFINITY);
+            assert_eq!(load(&mut another().unwrap(), 0).unwrap(), 0);
+        }
+    }));
+}
+
+#[test]
+fn a_call_works_on_a_nearly_full_stack() {
+    fn descend(floor: usize, call: &mut dyn FnMut()) {
+        let frame = std::hint::black_box([0_u8; 256]);
+        if stacker::remaining_stack().unwrap() > floor {
+            descend(floor, call)
+        } else {
+            call()
+        }
+        std::hint::black_box(&frame);
+    }
+    succeeds(in_child(|| {
+        for native in [true, false] {
+            let mut sandbox = start(native);
+            descend(8 << 10, &mut || {
+                assert_eq!(load(&mut sandbox, 0).unwrap(), 0);
+                assert_eq!(fault(load(&mut sandbox, 1 << 20)), FaultKind::OutOfBounds);
+            });
         }
     }));
 }

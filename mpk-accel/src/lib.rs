@@ -17,6 +17,7 @@
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 mod budget;
+mod fork;
 mod keys;
 mod ranges;
 #[cfg_attr(not(target_os = "linux"), path = "no_slots.rs")]
@@ -30,6 +31,7 @@ pub use keys::{Access, Key, Unavailable};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::budget::Claim;
+    pub use crate::fork::OnFork;
     pub use crate::keys::{Rights, Stripe, Stripes};
     pub use crate::ranges::Ranges;
     #[cfg(target_os = "linux")]

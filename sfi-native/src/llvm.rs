@@ -36,7 +36,7 @@ pub struct Llvm<'a> {
     /// Makes a command that runs clang 22.
     pub clang: &'a (dyn Fn() -> Command + Sync),
     /// A folder for the objects, which only this clang may write to. An object is named after all
-    /// that decides its contents, and is reused if it is there.
+    /// that decides its contents, and is reused if it is there and whole.
     pub objects: &'a Path,
 }
 
@@ -59,8 +59,12 @@ impl Llvm<'_> {
         let digest = steps.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
         let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         let path = self.objects.join(format!("{name}.o"));
-        if !path.is_file() {
-            let object = make()?;
+        // An object ends in a digest of itself and its name, which a linker does not read.
+        let seal = |object: &[u8]| Sha256::new_with_prefix(&name).chain_update(object).finalize();
+        let found = std::fs::read(&path).unwrap_or_default();
+        if found.split_last_chunk::<32>().is_none_or(|(object, end)| *seal(object) != *end) {
+            let mut object = make()?;
+            object.extend(seal(&object));
             let mut file = tempfile::NamedTempFile::new_in(self.objects)?;
             file.write_all(&object)?;
             file.persist(&path).map_err(|failure| failure.error)?;

@@ -87,6 +87,9 @@ pub struct BuildArgs {
     /// What runs the module [default: as wasmify.toml says, or else cranelift]
     #[arg(long, value_enum)]
     pub backend: Option<Backend>,
+    /// Depend on the runtime by version, so that the crate can go to a registry
+    #[arg(long, requires = "source")]
+    pub publishable: bool,
     /// Where to read recipes and the list of sandboxes [default: ./wasmify.toml]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,

@@ -264,3 +264,26 @@ fn a_crate_that_declares_nothing_is_bound_by_its_header() {
     assert_eq!(project.call("skip", &[1]), 9);
     assert_eq!(project.constant("MADE").unwrap(), "i32 7");
 }
+
+#[test]
+fn a_header_gives_the_same_bindings_however_it_was_saved() {
+    let header = "/* caf@ */\n#define LIMIT \\\n 7\nint add(int a, int b); // na@ve\n\
+                  int type(int self, int fn);\nint getX(void);\nint get_x(void);\nint Get_X(void);\n\
+                  int list(int world, int u8);\n";
+    let source = "int add(int a, int b) { return a + b; }\nint type(int a, int b) { return a - b; }\n\
+                  int getX(void) { return 1; }\nint get_x(void) { return 2; }\n\
+                  int Get_X(void) { return 3; }\nint list(int a, int b) { return a * b; }\n";
+    let latin = |text: &str| text.bytes().map(|it| if it == b'@' { 0xE9 } else { it }).collect();
+    let forms: [Vec<u8>; 3] = [
+        header.replace('@', "é").into(),
+        format!("\u{feff}{}", header.replace('@', "é").replace('\n', "\r\n")).into(),
+        latin(header),
+    ];
+    let project = Project::with(&[("lib/lib.c", source)]);
+    for form in forms {
+        project.write("lib/lib.h", &form);
+        assert_eq!(project.build("./lib"), ["Get_X", "add", "getX", "get_x", "list", "type"]);
+        assert_eq!(project.constant("LIMIT").as_deref(), Some("i32 7"));
+        assert_eq!([project.call("type", &[5, 3]), project.call("list", &[5, 3])], [2, 15]);
+    }
+}

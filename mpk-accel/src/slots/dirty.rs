@@ -7,8 +7,9 @@ use std::fs::File;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::IntoRawFd;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering};
+
+use crate::fork::OnFork;
 
 use super::page_size;
 
@@ -104,11 +105,8 @@ fn open() -> i32 {
     extern "C" fn forget() {
         PAGEMAP.store(UNOPENED, Ordering::Release);
     }
-    static WATCHING: OnceLock<bool> = OnceLock::new();
-    // SAFETY: the handler only stores a number.
-    let watching =
-        WATCHING.get_or_init(|| unsafe { libc::pthread_atfork(None, None, Some(forget)) } == 0);
-    let file = File::open("/proc/self/pagemap").ok().filter(|_| *watching);
+    static FORGET: OnFork = OnFork::new(forget);
+    let file = File::open("/proc/self/pagemap").ok().filter(|_| FORGET.register());
     let fd = file.map_or(ABSENT, File::into_raw_fd);
     match PAGEMAP.compare_exchange(UNOPENED, fd, Ordering::AcqRel, Ordering::Acquire) {
         Ok(_) => fd,

@@ -7,6 +7,7 @@ use wasmify_sfi::{Error, Translation};
 use crate::cli::Backend;
 use crate::console::progress;
 use crate::output::Files;
+use crate::output::runtime::INTERFACE;
 use crate::toolchain::Toolchain;
 
 /// The folder of the static library. Another target would have one beside it.
@@ -35,7 +36,7 @@ pub fn files(module: Vec<u8>, backend: Backend, toolchain: &Toolchain) -> Result
             format!("native {symbol:?}")
         }
     };
-    let code = format!("wasmify_runtime::__code!({form})\n");
+    let code = format!("wasmify_runtime::__code!({INTERFACE} {form})\n");
     files.insert("compiled/code.rs".to_owned(), code.into_bytes());
     files.insert("module.wasm".to_owned(), module);
     Ok(files)

@@ -37,14 +37,8 @@ pub(super) fn bind<'a>(
     warnings.extend(module.warnings);
     let imports = module.imports.into_iter().map(describe_import).collect();
     let functions = interface.functions.into_iter().map(|function| {
-        let reason = function.signature.err();
-        record::Function {
-            name: function.name,
-            bound: reason.is_none(),
-            reason,
-            method: None,
-            hint: None,
-        }
+        let (name, reason) = (function.c_name().to_owned(), function.signature.err());
+        record::Function { name, bound: reason.is_none(), reason, method: None, hint: None }
     });
     Ok(Bound {
         linked,

@@ -53,6 +53,7 @@ pub fn run(args: BuildArgs) -> Result<()> {
             features: features.filter(|f| !f.is_empty()).map(str::to_owned).collect(),
             default_features: !args.no_default_features,
             backend: args.backend.unwrap_or(config.backend),
+            publishable: args.publishable,
         };
         return build(&request, &config, args.locked);
     }
@@ -84,6 +85,7 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
     if locked {
         warn_of_other_tools(&out, &package.record);
     }
+    let output = if request.publishable { output.publishable() } else { output };
     let changed = output.publish(&package.record, package.files)?;
     console::progress(match changed {
         true => format!("Wrote {}", out.display()),

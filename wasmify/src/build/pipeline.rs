@@ -258,7 +258,7 @@ fn describe_functions(interface: &Interface, bindings: &Bindings) -> Vec<record:
             Some(Form::Hint(hint)) => (None, Some(hint)),
             Some(Form::Raw) | None => (None, None),
         };
-        let name = function.name.clone();
+        let name = function.c_name().to_owned();
         record::Function { name, bound: reason.is_none(), reason, method, hint }
     });
     functions.collect()

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use toml::Spanned;
 use wasmify_wit::recipe::Recipe;
 
@@ -20,6 +21,9 @@ use document::Document;
 use patches::Patch;
 
 pub const FILE: &str = "wasmify.toml";
+
+/// The newest format of the file. One that states none has format 1.
+const FORMAT: u32 = 1;
 
 const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"));
 
@@ -47,11 +51,21 @@ pub struct Request {
     pub features: Vec<String>,
     pub default_features: bool,
     pub backend: Backend,
+    /// It takes the runtime from the registry, and not from a copy.
+    pub publishable: bool,
+}
+
+/// Read first, since a later format may have keys that are unknown here.
+#[derive(Deserialize)]
+struct Header {
+    format: Option<Spanned<u32>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Tables {
+    #[serde(rename = "format")]
+    _format: IgnoredAny,
     backend: Option<Backend>,
     patches: BTreeMap<String, Patch>,
     recipes: BTreeMap<Spanned<String>, Recipe>,
@@ -74,6 +88,7 @@ struct Entry {
     default_features: Option<bool>,
     out: Option<PathBuf>,
     backend: Option<Backend>,
+    publishable: bool,
 }
 
 impl Config {
@@ -102,6 +117,13 @@ impl Config {
     }
 
     fn parse(document: &Document, folder: &Path) -> Result<Config> {
+        if let Header { format: Some(format) } = document.parse()?
+            && !(1..=FORMAT).contains(format.get_ref())
+        {
+            let message =
+                format!("this wasmify reads format {FORMAT}, not {format}; install a newer one");
+            return Err(document.problem(format.span(), &message));
+        }
         let tables: Tables = document.parse()?;
         let mut config = Config {
             backend: tables.backend.unwrap_or_default(),
@@ -183,6 +205,7 @@ impl Entry {
             features: self.features,
             default_features: self.default_features.unwrap_or(true),
             backend: self.backend.unwrap_or(backend),
+            publishable: self.publishable,
         })
     }
 }
@@ -236,6 +259,8 @@ mod tests {
             ("[sandboxes.a]\n[sandboxes.a-sys]", "of another sandbox"),
             ("[recipes.a-b]\n[recipes.a_b]", "a second recipe"),
             ("[sandboxes]\na = '1.0.0'", "a table such as"),
+            ("format = 2\nfrom-the-future = true", "1:10: this wasmify reads format 1, not 2"),
+            ("format = 1\nfrom-the-future = true", "2:1: unknown field"),
             ("[sandboxes.a\n", "wasmify.toml:1:13: "),
         ] {
             assert!(problem(text).contains(expected), "{}", problem(text));

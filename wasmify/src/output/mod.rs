@@ -31,7 +31,8 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 pub struct Output {
     /// Absolute.
     pub folder: PathBuf,
-    runtime: PathBuf,
+    /// The copy of the runtime, unless the crate takes that from the registry.
+    runtime: Option<PathBuf>,
 }
 
 impl Output {
@@ -43,13 +44,17 @@ impl Output {
             "`{}` is the name of the runtime's folder; use another",
             runtime::FOLDER
         );
-        Ok(Output { runtime: runtime::locate(&folder), folder })
+        Ok(Output { runtime: Some(runtime::locate(&folder)), folder })
+    }
+
+    pub fn publishable(self) -> Output {
+        Output { runtime: None, ..self }
     }
 
     /// Fails if [`publish`](Self::publish) would.
     pub fn check(&self) -> Result<()> {
         publish::check(&self.folder)?;
-        publish::check(&self.runtime)
+        self.runtime.as_deref().map_or(Ok(()), publish::check)
     }
 
     /// Completes the package and writes it. Returns whether the folder changed.
@@ -65,7 +70,7 @@ impl Output {
     }
 
     pub fn publish_runtime(&self) -> Result<()> {
-        runtime::publish(&self.runtime, &self.folder)
+        self.runtime.as_ref().map_or(Ok(()), |copy| runtime::publish(copy, &self.folder))
     }
 
     fn manifest(&self, record: &Record) -> Result<String> {
@@ -75,10 +80,11 @@ impl Output {
         let description = Value::from(format!("{}, in a sandbox", record.source.name));
         let license = record.license.as_deref().map(|l| format!("license = {}\n", Value::from(l)));
         let license = license.unwrap_or_default();
+        let publish = if self.runtime.is_some() { "publish = false\n" } else { "" };
         let rust_version = env!("CARGO_PKG_RUST_VERSION");
         Ok(format!(
             "{HEADER}[package]\nname = {name}\nversion = {version}\ndescription = {description}\n\
-             edition = \"2024\"\nrust-version = \"{rust_version}\"\n{license}publish = false\n\n\
+             edition = \"2024\"\nrust-version = \"{rust_version}\"\n{license}{publish}\n\
              # The C library's comments are carried over, and their code blocks are not Rust.\n\
              [lib]\ndoctest = false\n\n\
              [features]\ngrants = [\"wasmify-runtime/grants\"]\ntokio = [\"wasmify-runtime/tokio\"]\n\n\
@@ -89,12 +95,16 @@ impl Output {
     /// The tables of a manifest that bring in the runtime with this back end. `[dependencies]`
     /// comes last, so that more lines can follow.
     pub fn dependencies(&self, backend: Backend) -> Result<String> {
-        let runtime = relative(&self.runtime, &self.folder);
-        let runtime = runtime.to_str().context("cargo cannot use a path that is not UTF-8")?;
-        let runtime = Value::from(runtime);
-        let line = |backend| {
-            format!("wasmify-runtime = {{ path = {runtime}, features = [\"{backend}\"] }}\n")
+        let source = match &self.runtime {
+            Some(copy) => {
+                let path = relative(copy, &self.folder);
+                let path = path.to_str().context("cargo cannot use a path that is not UTF-8")?;
+                format!("path = {}", Value::from(path))
+            }
+            None => format!("version = {}", Value::from(runtime::version()?)),
         };
+        let line =
+            |backend| format!("wasmify-runtime = {{ {source}, features = [\"{backend}\"] }}\n");
         let elsewhere = match backend {
             Backend::Cranelift => String::new(),
             Backend::Native => format!(

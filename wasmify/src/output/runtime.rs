@@ -17,11 +17,24 @@ pub const FOLDER: &str = ".runtime";
 
 pub const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
 
+/// Which edition of the runtime's hidden interface the generated code uses. Its `__code!` lists those
+/// that it has.
+pub const INTERFACE: u32 = 1;
+
+const BROKEN: &str = "the runtime's manifest is broken";
+
 /// How deep under a project's root a copy is looked for.
 const SEARCH_DEPTH: usize = 5;
 
 pub fn digest() -> Result<String> {
     Ok(digest::of_value(&SOURCES)?)
+}
+
+pub fn version() -> Result<String> {
+    let (_, manifest) = SOURCES.iter().find(|(name, _)| *name == "Cargo.toml").context(BROKEN)?;
+    let manifest: Table = manifest.parse().context(BROKEN)?;
+    let version = manifest.get("package").and_then(|package| package.get("version")?.as_str());
+    version.map(str::to_owned).context(BROKEN)
 }
 
 /// Where the runtime of the crate in `out` belongs. A program can link only one copy, so that is
@@ -87,7 +100,7 @@ fn files() -> Result<Files> {
 
 /// A manifest fit to be a member of the user's workspace, where our tests must not run.
 fn manifest(file: &str, original: &str) -> Result<String> {
-    let mut manifest: Table = original.parse().context("the runtime's manifest is broken")?;
+    let mut manifest: Table = original.parse().context(BROKEN)?;
     let mut dependencies = Vec::new();
     manifest.retain(|key, _| !["dev-dependencies", "test", "bench", "example"].contains(&key));
     manifest.entry("lib").or_insert_with(|| Table::new().into());

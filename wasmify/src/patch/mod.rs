@@ -126,6 +126,7 @@ fn compile(
         spec: target.spec.clone(),
         name: None,
         out: Some(target.folder.clone()),
+        publishable: false,
         features: target
             .patched
             .features
@@ -160,7 +161,7 @@ fn install(
     files: crate::output::Files,
     transaction: &mut Transaction,
 ) -> Result<String> {
-    let Target { package, folder, mut patched, in_place, .. } = target;
+    let Target { package, folder, patched, in_place, .. } = target;
     let output = Output::new(&folder)?;
     if !in_place {
         let earlier = record::read::<Record>(&folder)?.and_then(|it| it.patch).unwrap_or_default();
@@ -170,10 +171,11 @@ fn install(
     output.publish(&record, files.clone())?;
     let project = Project::reload(root, &patched.options)?;
     if !in_place {
-        patched.undo =
-            replacement::replace(&project, &patched.options, &package, &folder, transaction)?;
-        record.patch = Some(patched);
-        output.publish(&record, files)?;
+        let remember = |undo| {
+            record.patch = Some(Patched { undo, ..patched.clone() });
+            output.publish(&record, files.clone()).map(drop)
+        };
+        replacement::replace(&project, &patched.options, &package, &folder, transaction, remember)?;
     }
 
     let (all, shown) = (record.functions.len(), relative(&folder, root));

@@ -42,28 +42,39 @@ struct Overwritten {
 
 /// Makes the crate in the absolute `folder` stand in for `package`, and has cargo update the lock
 /// file. `features` are the options that `project` was loaded with.
+///
+/// `remember` must store what it is given. It is called before the first edit too, so that a
+/// process which is killed halfway leaves all that [`undo`] needs.
 pub fn replace(
     project: &Project,
     features: &[String],
     package: &Package,
     folder: &Path,
     transaction: &mut Transaction,
-) -> Result<Undo> {
+    mut remember: impl FnMut(Undo) -> Result<()>,
+) -> Result<()> {
     let root = &project.root;
     transaction.watch(&root.join(lock::FILE))?;
     let before = Lock::read(root)?;
-    let mut overwritten = Vec::new();
+    let (mut edited, mut overwritten) = (Vec::new(), Vec::new());
     if package.source.is_none() {
         let local = project.packages().filter(|package| package.source.is_none());
         let mut manifests: BTreeSet<PathBuf> =
             local.map(|package| package.manifest_path.clone().into()).collect();
         manifests.insert(root.join("Cargo.toml"));
         for path in manifests {
-            overwritten.extend(redirect(root, &path, graph::root(package), folder, transaction)?);
+            let mut manifest = Manifest::read(&path)?;
+            let old = redirect(root, &mut manifest, &path, graph::root(package), folder)?;
+            edited.extend((!old.is_empty()).then_some(manifest));
+            overwritten.extend(old);
         }
     } else {
-        overwritten.extend(patch(root, package, folder, transaction)?);
+        let manifest = edited.push_mut(Manifest::read(&root.join("Cargo.toml"))?);
+        overwritten.extend(patch(root, manifest, package, folder)?);
     }
+    let lock = before.displaced(&before, &package.name);
+    remember(Undo { overwritten: overwritten.clone(), lock })?;
+    edited.iter().try_for_each(|manifest| manifest.save(transaction))?;
     pin(project, package, &overwritten, transaction)?;
 
     let after = Project::reload(root, features)?;
@@ -73,7 +84,7 @@ pub fn replace(
          manifest and in .cargo/config.toml",
         package.name
     );
-    Ok(Undo { overwritten, lock: before.displaced(&Lock::read(root)?, &package.name) })
+    remember(Undo { overwritten, lock: before.displaced(&Lock::read(root)?, &package.name) })
 }
 
 /// Takes the crate in the absolute `folder` out of the manifests. Returns whether it was in any.
@@ -141,15 +152,14 @@ pub fn lacks_pin(project: &Project, package: &Package, folder: &Path) -> Result<
 /// Adds the `[patch]` entry, in place of one that takes the crate from git.
 fn patch(
     root: &Path,
+    manifest: &mut Manifest,
     package: &Package,
     folder: &Path,
-    transaction: &mut Transaction,
 ) -> Result<Option<Overwritten>> {
-    let mut manifest = Manifest::read(&root.join("Cargo.toml"))?;
     let source = package.source.as_ref().context("the crate has no source")?;
     let url = source.repr.trim_start_matches("registry+").trim_start_matches("git+");
     let url = url.split(['?', '#']).next().unwrap_or_default();
-    let theirs = patches(&manifest).into_iter().find(|keys| {
+    let theirs = patches(manifest).into_iter().find(|keys| {
         manifest.get(keys).is_some_and(|entry| {
             package_name(&keys[2], entry) == *package.name
                 && entry.get("git").and_then(Item::as_str) == Some(url)
@@ -157,32 +167,30 @@ fn patch(
     });
     let keys = theirs.unwrap_or_else(|| {
         let table = if source.is_crates_io() { "crates-io" } else { url };
-        let key = free_key(&manifest, &["patch", table], package);
+        let key = free_key(manifest, &["patch", table], package);
         vec!["patch".to_owned(), table.to_owned(), key]
     });
     let old = manifest.get(&keys).and_then(|entry| entry.clone().into_value().ok());
     let entry = entry(package, &keys[2], [("path", path_value(folder, root)?)]);
     manifest.set(&keys, entry, "these run in a sandbox.")?;
-    manifest.save(transaction)?;
     Ok(old.map(|old| Overwritten { manifest: "Cargo.toml".into(), keys, value: bare(old) }))
 }
 
 /// Changes each `path` in a manifest that names `from`.
 fn redirect(
     root: &Path,
+    manifest: &mut Manifest,
     path: &Path,
     from: &Path,
     to: &Path,
-    transaction: &mut Transaction,
 ) -> Result<Vec<Overwritten>> {
-    let (mut manifest, base) = (Manifest::read(path)?, path.parent().unwrap_or(root));
+    let base = path.parent().unwrap_or(root);
     let mut overwritten = Vec::new();
-    for mut keys in [patches(&manifest), dependencies(&manifest)].concat() {
+    for mut keys in [patches(manifest), dependencies(manifest)].concat() {
         keys.push("path".to_owned());
         let old = manifest.get(&keys).filter(|old| names(old, base, from));
         if let Some(old) = old.and_then(Item::as_value).cloned() {
             manifest.set(&keys, path_value(to, base)?, "")?;
-            manifest.save(transaction)?;
             overwritten.push(Overwritten {
                 manifest: relative(path, root),
                 keys,

@@ -1,6 +1,6 @@
 //! Reads a module, with only the sections that matter.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
 /// What walrus and every back end can take.
@@ -11,7 +11,17 @@ const FEATURES: WasmFeatures = WasmFeatures::WASM2
     .union(WasmFeatures::TAIL_CALL)
     .union(WasmFeatures::WIDE_ARITHMETIC);
 
+/// Of the linker's output. SQLite's is about a hundredth of this.
+const MAX_SIZE: usize = 256 << 20;
+
 pub fn parse(wasm: &[u8]) -> Result<walrus::Module> {
+    ensure!(
+        wasm.len() <= MAX_SIZE,
+        "the module has {} MiB, and wasmify takes up to {}; bind fewer functions, or pass large \
+         tables to the library as input",
+        wasm.len() >> 20,
+        MAX_SIZE >> 20
+    );
     // walrus panics on an operator that it does not know.
     validate(wasm).context(
         "the module is not WebAssembly that wasmify can run; look for a compiler flag that turns \

@@ -204,3 +204,9 @@ fn a_module_that_cannot_be_confined_is_refused() {
     );
     assert!(refusal(&shared).contains("`env.base`"));
 }
+
+#[test]
+fn a_module_past_the_size_limit_is_refused_unread() {
+    let error = super::finish(&vec![0; 257 << 20], &Default::default(), Ok).err().unwrap();
+    assert!(error.to_string().contains("has 257 MiB, and wasmify takes up to 256"), "{error}");
+}

@@ -41,11 +41,12 @@ fn two_modules_link_into_a_program_without_wasmtime_or_a_jit() {
 
     project.write("Cargo.toml", MANIFEST);
     project.write("src/main.rs", MAIN);
-    let cargo = |args: &[&str]| {
+    let run_cargo = |args: &[&str]| {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("native"));
-        expect(0, cargo.current_dir(project.path("")).args(args).output().unwrap())
+        cargo.current_dir(project.path("")).args(args).output().unwrap()
     };
+    let cargo = |args: &[&str]| expect(0, run_cargo(args));
     let ran = cargo(&["run", "--quiet"]);
     let lines: Vec<_> = ran.stdout.lines().collect();
     assert_eq!([lines[0], lines[2]], ["3 7", "0 executable mappings"]);
@@ -57,6 +58,12 @@ fn two_modules_link_into_a_program_without_wasmtime_or_a_jit() {
         !has_wasmtime("x86_64-unknown-linux-gnu") && !has_wasmtime("x86_64-unknown-linux-musl")
     );
     assert!(has_wasmtime("aarch64-apple-darwin"));
+
+    let code = project.read("sandboxes/one/compiled/code.rs");
+    project.write("sandboxes/one/compiled/code.rs", &code.replace("(1 ", "(99 "));
+    let stderr = expect(101, run_cargo(&["build"])).stderr;
+    assert!(stderr.contains("newer wasmify than its runtime: it needs interface 99"), "{stderr}");
+    project.write("sandboxes/one/compiled/code.rs", &code);
 
     // The same folder takes the other back end, and keeps nothing of this one.
     project.succeeds(&["build", "--backend", "cranelift"]);

@@ -70,3 +70,14 @@ fn the_users_files_and_one_runtime_are_kept() {
     assert_eq!(project.read("sandboxes/tiny/src/lib.rs"), generated);
     assert_eq!(project.read("sandboxes/tiny/NOTES"), "mine");
 }
+
+#[test]
+fn a_publishable_crate_has_no_copy_of_the_runtime() {
+    let project = Project::tiny();
+    project.succeeds(&["build", "tiny-sys", "--publishable"]);
+    let manifest: toml::Table = project.read("sandboxes/tiny/Cargo.toml").parse().unwrap();
+    let runtime = &manifest["dependencies"]["wasmify-runtime"];
+    assert_eq!(runtime["version"].as_str(), Some(env!("CARGO_PKG_VERSION")));
+    assert!(runtime.get("path").is_none() && manifest["package"].get("publish").is_none());
+    assert!(!project.path("sandboxes/.runtime").exists());
+}

@@ -1,5 +1,7 @@
 //! `patch` and `check`, on the library and the recipe of the walk-through in docs/patch.md.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Output};
 
 use crate::project::{Project, expect};
@@ -161,4 +163,31 @@ fn what_cannot_be_patched_is_refused_at_once() {
     project
         .fails(&["patch", "tally-sys"], &["the C of user-sys 1.2.3", "c/tiny.c calls tally_calls"]);
     assert!(project.read("Cargo.lock") == lock && !project.path("sandboxes").exists());
+}
+
+#[test]
+fn a_patch_that_is_killed_can_be_finished_and_undone() {
+    let project = project();
+    let manifests = || ["Cargo.toml", "Cargo.lock", "app/Cargo.toml"].map(|it| project.read(it));
+    let before = manifests();
+    // This cargo kills its caller at the first query after the manifest has been edited.
+    let script = "#!/bin/sh\n\"$REAL\" \"$@\" || exit\n\
+                  if grep -q patched \"$MANIFEST\"; then kill -KILL $PPID; fi\n";
+    project.write(".bin/cargo", script);
+    std::fs::set_permissions(project.path(".bin/cargo"), Permissions::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", project.path(".bin").display(), std::env::var("PATH").unwrap());
+    let patch = ["patch", "tally-sys", "--backend", "native"];
+    for finish in [false, true] {
+        let mut killed = project.command(&patch);
+        killed.env("PATH", &path).env("REAL", env!("CARGO"));
+        let killed = killed.env("MANIFEST", project.path("app/Cargo.toml")).output().unwrap();
+        assert_eq!(killed.status.code(), None, "{}", String::from_utf8_lossy(&killed.stderr));
+        assert_ne!(manifests(), before);
+        if finish {
+            project.succeeds(&patch);
+            project.succeeds(&["check"]);
+        }
+        project.succeeds(&["patch", "--undo", "tally-sys"]);
+        assert_eq!(manifests(), before);
+    }
 }

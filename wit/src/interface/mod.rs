@@ -31,6 +31,13 @@ pub struct Function {
     pub signature: Result<Signature, String>,
 }
 
+impl Function {
+    /// The name less the `_` that a declaration adds to one of Rust's keywords.
+    pub fn c_name(&self) -> &str {
+        self.name.strip_suffix('_').filter(|bare| *bare == self.symbol).unwrap_or(&self.name)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
     pub params: Vec<Param>,

@@ -90,6 +90,8 @@ pub(super) fn populate(store: &mut Store<Data>) -> Result<()> {
                 trap::translate(error)
             } else if error.is::<wasmtime::PoolConcurrencyLimitError>() {
                 Error::new(ErrorKind::Full, None, error)
+            } else if format!("{error:#}").contains("mmap") {
+                Error::no_address_space(error)
             } else {
                 Error::setup(error)
             }

@@ -6,6 +6,8 @@ use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
+use wasmify_mpk::__private::OnFork;
+
 use super::engine;
 use crate::{Error, Result};
 
@@ -15,6 +17,8 @@ const LINGER: u32 = 100;
 
 static WATCHED: AtomicUsize = AtomicUsize::new(0);
 static TICKING: AtomicBool = AtomicBool::new(false);
+/// The thread is the parent's, and this process has none.
+static FORKED: AtomicBool = AtomicBool::new(false);
 static THREAD: Mutex<Option<Thread>> = Mutex::new(None);
 
 /// Epochs advance for as long as one of these lives.
@@ -38,7 +42,17 @@ impl Drop for Watch {
 }
 
 fn wake() -> Result<()> {
+    extern "C" fn forget() {
+        FORKED.store(true, SeqCst);
+        TICKING.store(false, SeqCst);
+    }
+    static FORGET: OnFork = OnFork::new(forget);
+    FORGET.register();
+
     let mut thread = THREAD.lock().unwrap_or_else(PoisonError::into_inner);
+    if FORKED.swap(false, SeqCst) {
+        *thread = None;
+    }
     match &*thread {
         Some(thread) => thread.unpark(),
         None => {

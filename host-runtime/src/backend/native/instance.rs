@@ -37,6 +37,7 @@ pub(crate) fn start(
     state.charge(code.first_size())?;
     let instance = Instance::new(code, program.level).map_err(|error| match error {
         StartError::Trap(trap) => misstep(trap).into(),
+        error @ StartError::Memory(_) => Error::no_address_space(error),
         error => Error::setup(error),
     })?;
     let mut machine = Native::new(state, instance, program);

@@ -4,9 +4,11 @@
 use std::io;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use wasmify_mpk::__private::OnFork;
 
 use super::{IDLE, Watch, now};
 
@@ -37,11 +39,9 @@ impl Dog {
         extern "C" fn forget() {
             DOG.store(null_mut(), SeqCst);
         }
-        static FORGETS: AtomicBool = AtomicBool::new(false);
-        if !FORGETS.swap(true, SeqCst) {
-            // SAFETY: the handler only stores to an atomic. A child has no watchdog's thread.
-            unsafe { libc::pthread_atfork(None, None, Some(forget)) };
-        }
+        // A child has no watchdog's thread.
+        static FORGET: OnFork = OnFork::new(forget);
+        FORGET.register();
 
         let dog = Arc::new(Self {
             list: Mutex::default(),

@@ -357,15 +357,16 @@ pub const C_FILES: [&str; 8] = ["c", "h", "cc", "cpp", "cxx", "hh", "hpp", "inc"
 /// An expression for the code in `files`, which are in `folder` or else in the crate's own.
 pub fn code(files: &Files, backend: Backend, folder: Option<&str>) -> Result<TokenStream> {
     let folder = folder.map(|folder| quote!(in #folder));
+    let interface = proc_macro2::Literal::u32_unsuffixed(crate::output::runtime::INTERFACE);
     Ok(match backend {
-        Backend::Cranelift => quote!(::wasmify_runtime::__code!(cranelift #folder)),
+        Backend::Cranelift => quote!(::wasmify_runtime::__code!(#interface cranelift #folder)),
         Backend::Native => {
             let name =
                 archive(files).and_then(|path| path.file_stem()?.to_str()?.strip_prefix("lib"));
             let name = name.context("the native back end has made no library")?;
             quote!({
                 ::wasmify_runtime::__sandboxes!(link #name);
-                ::wasmify_runtime::__code!(native #name #folder)
+                ::wasmify_runtime::__code!(#interface native #name #folder)
             })
         }
     })

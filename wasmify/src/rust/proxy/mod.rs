@@ -270,12 +270,16 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
         );
         change.proxies.vacate(&folder)?;
         publish::publish(&folder, &ledger::seal(files.clone(), &record)?)?;
-        let replaced = replacement::replace(&project, &[], package, &folder, &mut change.files);
-        record.proxy.undo = replaced.map_err(|error| match error.to_string().contains("cyclic") {
+        let remember = |undo| {
+            record.proxy.undo = undo;
+            publish::publish(&folder, &ledger::seal(files.clone(), &record)?).map(drop)
+        };
+        let replaced =
+            replacement::replace(&project, &[], package, &folder, &mut change.files, remember);
+        replaced.map_err(|error| match error.to_string().contains("cyclic") {
             true => anyhow::anyhow!("the sandbox's runtime uses `{}` itself, so no proxy can replace it; put `#[sandbox]` on the functions that call it", package.name),
             false => error,
         })?;
-        publish::publish(&folder, &ledger::seal(files, &record)?)?;
     }
     Ok(existing(root).into_iter().map(|(_, record)| record.proxy.summary + "\n").collect())
 }
