@@ -37,3 +37,16 @@ generate() {
 lint() {
     (cd "$1" && cargo fmt --check && cargo clippy --release --all-targets -- -D warnings) >&2
 }
+
+# Puts a program on the PATH, from this conda-forge package if the machine has none.
+need() {
+    local tools="$CARGO_TARGET_DIR/tools/$1"
+    PATH="$PATH:$tools/bin"
+    command -v "$1" >/dev/null ||
+        micromamba create --yes --quiet --override-channels -c conda-forge -p "$tools" "$2" >&2
+}
+
+# Where `wasmify doctor --install` has put its tools.
+toolchain_folder() {
+    "$wasmify" doctor --json | python3 -c 'import json, sys; print(json.load(sys.stdin)["cache"] + "/toolchain")'
+}

@@ -27,7 +27,7 @@ pub enum Level {
 }
 
 impl Level {
-    /// In the order of [`Module::levels`].
+    /// In the order in which a module has their code.
     pub const ALL: [Self; 2] = [Self::Base, Self::Modern];
 }
 
