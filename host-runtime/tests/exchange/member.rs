@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use wasmify_runtime::__private::{Module, builder, call};
+use wasmify_runtime::__private::{Module, builder};
 use wasmify_runtime::exchange::{Array, Exchange, Object};
 use wasmify_runtime::{Builder, Context, FnPtr, Limits, Result, Sandbox};
 
@@ -54,23 +54,8 @@ const ITEMS: &str = r#"
             (br_if $again (local.tee $turns (i32.sub (local.get $turns) (i32.const 1))))))
     (func (export "spin") (loop $again (br $again)))"#;
 
-macro_rules! functions {
-    ($($index:literal $name:ident($($arg:ident: $ty:ty),*) -> $result:ty;)*) => {
-        const EXPORTS: &[&str] = &[$(stringify!($name)),*];
-
-        pub trait Guest {
-            $(fn $name(&mut self, $($arg: $ty),*) -> Result<$result>;)*
-        }
-
-        impl Guest for Context {
-            $(fn $name(&mut self, $($arg: $ty),*) -> Result<$result> {
-                call(self, $index, ($($arg,)*))
-            })*
-        }
-    };
-}
-
-functions! {
+guest::functions! {
+    trait Guest;
     0 create(root: u32, room: u32) -> u64;
     1 open(handle: u64, root: u32, lent: bool) -> u64;
     2 release(handle: u64) -> bool;

@@ -1,6 +1,6 @@
 //! Guests written in WebAssembly text, for tests that need one that misbehaves.
 
-#![allow(dead_code, reason = "each test file uses a part")]
+#![allow(dead_code, unused_macros, reason = "each test file uses a part")]
 
 use wasmify_runtime::__private::{Code, Module, instantiate};
 use wasmify_runtime::{Context, ErrorKind, FaultKind, Limits, Result, Sandbox};
@@ -79,3 +79,22 @@ pub fn fault<T>(result: Result<T>) -> FaultKind {
     let error = result.err().expect("an error");
     error.fault().unwrap_or_else(|| panic!("not a fault: {error}")).kind()
 }
+
+/// Defines a module's `EXPORTS`, and a trait that calls them as methods of a context.
+macro_rules! functions {
+    (trait $calls:ident; $($index:literal $name:ident($($arg:ident: $ty:ty),*) -> $result:ty;)*) => {
+        const EXPORTS: &[&str] = &[$(stringify!($name)),*];
+
+        pub trait $calls {
+            $(fn $name(&mut self, $($arg: $ty),*) -> Result<$result>;)*
+        }
+
+        impl $calls for Context {
+            $(fn $name(&mut self, $($arg: $ty),*) -> Result<$result> {
+                wasmify_runtime::__private::call(self, $index, ($($arg,)*))
+            })*
+        }
+    };
+}
+#[allow(unused_imports, reason = "each test file uses a part")]
+pub(crate) use functions;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use wasmify_runtime::__private::{Module, builder, call};
+use wasmify_runtime::__private::{Module, builder};
 use wasmify_runtime::{Builder, Context, FnPtr, Limits, Pool, PoolOptions, Ptr, Result};
 
 use crate::guest;
@@ -60,24 +60,6 @@ const ITEMS: &str = r#"
             (br_if $again (i32.eqz (i32.load (i32.const 100)))))
         (i32.load (i32.load (i32.const 100))))"#;
 
-const EXPORTS: &[&str] = &[
-    "load",
-    "store",
-    "grow",
-    "trap",
-    "spin",
-    "invoke",
-    "swap_global",
-    "stack_pointer",
-    "table_size",
-    "hide",
-    "draw",
-    "sleep",
-    "load_from",
-    "await_address",
-    "count_and_trap",
-];
-
 pub fn module() -> &'static Module {
     static MODULE: LazyLock<&Module> =
         LazyLock::new(|| guest::module(IMPORTS, ITEMS, EXPORTS, guest::ALLOCATE));
@@ -94,21 +76,8 @@ pub fn pool(options: impl Into<PoolOptions>) -> Pool<Context> {
 
 pub type Thunk = FnPtr<(), u32>;
 
-macro_rules! functions {
-    ($($index:literal $name:ident($($arg:ident: $ty:ty),*) -> $result:ty;)*) => {
-        pub trait Tenant {
-            $(fn $name(&mut self, $($arg: $ty),*) -> Result<$result>;)*
-        }
-
-        impl Tenant for Context {
-            $(fn $name(&mut self, $($arg: $ty),*) -> Result<$result> {
-                call(self, $index, ($($arg,)*))
-            })*
-        }
-    };
-}
-
-functions! {
+guest::functions! {
+    trait Tenant;
     0 load(address: u32) -> u32;
     1 store(address: u32, value: u32) -> ();
     2 grow(pages: u32) -> u32;
