@@ -43,6 +43,7 @@ mod sandbox;
 mod state;
 #[cfg(feature = "cranelift")]
 mod tool;
+mod visits;
 
 pub use builder::Builder;
 pub use call::{Callback, FnPtr, Function, VarArg};

@@ -305,6 +305,18 @@ fn a_guest_that_waits_to_write_or_sleeps_meets_its_deadline() {
 }
 
 #[test]
+fn poll_reports_every_descriptor_and_no_clock_that_is_not_due() {
+    let mut guest = Guest::new(Grants::new().stdin(io::empty()).stdout(io::sink(), 1));
+    let (clock, read, write) = (0, 1, 2);
+    let wanted = [[7, read, 0, 0], [8, clock, 1, u64::MAX], [9, write, 1, 0], [10, read, 99, 0]];
+    let wanted = wanted.map(|[user, tag, subject, wait]| [user, tag, subject, wait, 0, 0]);
+    guest.0.set(at(VECTOR), wanted).unwrap();
+    assert_eq!(guest.call("poll_oneoff", &[VECTOR, DATA, 4, OUT]), Ok(3));
+    let events = guest.0.get::<[[u64; 4]; 3]>(at(DATA)).unwrap().map(|it| (it[0], it[1]));
+    assert_eq!(events, [(7, read << 16), (9, write << 16), (10, read << 16 | u64::from(EBADF))]);
+}
+
+#[test]
 fn a_reader_that_panics_is_an_error_for_the_guest() {
     struct Broken;
     impl Read for Broken {

@@ -162,19 +162,20 @@ fn the_applications_handler_gets_its_own_faults_and_no_others() {
 
 #[test]
 fn a_thread_may_start_with_every_signal_blocked() {
-    let mut sandbox = start(true);
-    let thread = std::thread::spawn(move || {
-        // SAFETY: the set is filled before it is used.
-        unsafe {
-            let mut all = std::mem::zeroed();
-            libc::sigfillset(&mut all);
-            libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
-        }
-        let timeout = fault(call::<_, ()>(&mut sandbox, 2, ()));
-        sandbox.reset().unwrap();
-        (timeout, fault(load(&mut sandbox, 1 << 20)))
-    });
-    assert_eq!(thread.join().unwrap(), (FaultKind::Timeout, FaultKind::OutOfBounds));
+    for mut sandbox in [true, false].map(start) {
+        let thread = std::thread::spawn(move || {
+            // SAFETY: the set is filled before it is used.
+            unsafe {
+                let mut all = std::mem::zeroed();
+                libc::sigfillset(&mut all);
+                libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+            }
+            let timeout = fault(call::<_, ()>(&mut sandbox, 2, ()));
+            sandbox.reset().unwrap();
+            (timeout, fault(load(&mut sandbox, 1 << 20)))
+        });
+        assert_eq!(thread.join().unwrap(), (FaultKind::Timeout, FaultKind::OutOfBounds));
+    }
 }
 
 #[test]

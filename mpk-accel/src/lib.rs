@@ -22,6 +22,7 @@ mod keys;
 mod ranges;
 #[cfg_attr(not(target_os = "linux"), path = "no_slots.rs")]
 mod slots;
+mod system;
 pub mod vault;
 
 pub use budget::Budget;
@@ -35,8 +36,9 @@ pub mod __private {
     pub use crate::keys::{Rights, Stripe, Stripes};
     pub use crate::ranges::Ranges;
     #[cfg(target_os = "linux")]
-    pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard, page_size};
+    pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard};
     pub use crate::slots::{Store, map_zeros};
+    pub use crate::system::{locks_new_pages, page_size, unblock_traps};
 
     /// How many slots the next slab gets, in a pool that has `made` and needs up to `capacity`.
     /// Slabs grow fast, since each ends in a guard region that stripes cannot share.

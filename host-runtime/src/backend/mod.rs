@@ -100,7 +100,7 @@ pub(crate) enum Target {
 }
 
 /// A running instance, as its owner or a host function sees it.
-pub(crate) trait Machine {
+pub(crate) trait Machine: Enter {
     fn state(&self) -> &State;
     fn state_mut(&mut self) -> &mut State;
 
@@ -113,16 +113,6 @@ pub(crate) trait Machine {
 
     /// The colour that every page of memory must have.
     fn stripe(&self) -> Option<Stripe>;
-
-    /// Calls a [`Target::Export`], by way of [`enter`](crate::call::enter).
-    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64>;
-    /// The same for a [`Target::Table`].
-    fn call_table(
-        &mut self,
-        index: u32,
-        signature: &'static Signature,
-        args: &[u64],
-    ) -> Result<u64>;
 
     fn has_export(&self, index: u32) -> bool;
 
@@ -138,6 +128,23 @@ pub(crate) trait Machine {
     #[cfg(native)]
     fn into_native(self: Box<Self>) -> Option<Box<native::Native>> {
         None
+    }
+}
+
+/// Calls by way of [`enter`](crate::call::enter), of which each back end and kind of [`Target`] gets
+/// its own copy.
+pub(crate) trait Enter {
+    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64>;
+    fn call_table(&mut self, index: u32, ty: &'static Signature, args: &[u64]) -> Result<u64>;
+}
+
+impl<E: Execute> Enter for E {
+    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64> {
+        crate::call::enter(self, Target::Export(export), args)
+    }
+
+    fn call_table(&mut self, index: u32, ty: &'static Signature, args: &[u64]) -> Result<u64> {
+        crate::call::enter(self, Target::Table(index, ty), args)
     }
 }
 

@@ -2,11 +2,11 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::table::{Action, Callback, Function, Usage};
+use crate::visits::Visits;
 use crate::{Context, Error, Result};
 
 /// Holds the [`Welcome`] of the call that is running.
@@ -17,15 +17,9 @@ pub(super) struct Door(AtomicU8);
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Welcome(u8);
 
-/// A callback that is running on this thread.
-struct Visit {
-    door: *const Door,
-    cx: NonNull<Context>,
-    outer: *const Visit,
-}
-
 thread_local! {
-    static VISIT: Cell<*const Visit> = const { Cell::new(std::ptr::null()) };
+    /// The callbacks that are running.
+    static CALLBACKS: Visits<Door, NonNull<Context>> = const { Visits::new() };
 }
 
 impl Welcome {
@@ -61,25 +55,15 @@ impl Door {
                 "a callback was called by a function that frees its handle, or only reads it",
             ));
         }
-        let visit = Visit { door: self, cx: cx.into(), outer: VISIT.get() };
-        VISIT.set(&raw const visit);
-        // A C callback does not unwind.
-        let result = run();
-        VISIT.set(visit.outer);
-        Ok(result)
+        Ok(Visits::during(&CALLBACKS, self, cx.into(), run))
     }
 
     /// Runs `calls` if this thread is in a callback of the instance, and else hands them back.
     pub fn reenter<T, F: FnOnce(&mut Context) -> T>(&self, calls: F) -> Result<T, F> {
-        let mut visit = VISIT.get();
-        // SAFETY: each visit in the list is a local of `Door::visit`, further up this stack.
-        while let Some(Visit { door, cx, outer }) = unsafe { visit.as_ref() } {
-            if std::ptr::eq(*door, self) {
-                // SAFETY: the innermost visit has lent its context, and does not use it meanwhile.
-                return Ok(calls(unsafe { &mut *cx.as_ptr() }));
-            }
-            visit = *outer;
+        match CALLBACKS.with(|callbacks| callbacks.innermost(self)) {
+            // SAFETY: the innermost visit has lent its context, and does not use it meanwhile.
+            Some(cx) => Ok(calls(unsafe { &mut *cx.as_ptr() })),
+            None => Err(calls),
         }
-        Err(calls)
     }
 }

@@ -1,12 +1,9 @@
 //! Where members trust each other, any of them can write to any object. So the host borrows objects
 //! only while none of them runs.
 
-#![allow(unsafe_code)]
-
-use std::cell::Cell;
-use std::ptr;
 use std::sync::{Mutex, PoisonError, RwLock};
 
+use crate::visits::Visits;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -23,48 +20,24 @@ pub(crate) enum Side {
     Host,
 }
 
-/// A gate that this thread is inside. Waiting at it again would never end.
-struct Visit {
-    gate: *const Gate,
-    side: Side,
-    outer: *const Visit,
-}
-
 static UNUSED: Mutex<Vec<&'static Gate>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static INNERMOST: Cell<*const Visit> = const { Cell::new(ptr::null()) };
+    /// Waiting again at one of these gates would never end.
+    static INSIDE: Visits<Gate, Side> = const { Visits::new() };
 }
 
 impl Gate {
     #[inline(always)]
     pub fn pass<T>(&self, side: Side, action: impl FnOnce() -> Result<T>) -> Result<T> {
         let (_guests, _host);
-        match (self.side_of_this_thread(), side) {
+        match (INSIDE.with(|inside| inside.innermost(self)), side) {
             (None, Side::Guests) => _guests = self.0.read().unwrap_or_else(PoisonError::into_inner),
             (None, Side::Host) => _host = self.0.write().unwrap_or_else(PoisonError::into_inner),
             (Some(outer), _) if outer == side => {}
             (Some(_), _) => return Err(clash()),
         }
-        let visit = Visit { gate: self, side, outer: INNERMOST.get() };
-        INNERMOST.set(&raw const visit);
-        action()
-    }
-
-    #[inline]
-    fn side_of_this_thread(&self) -> Option<Side> {
-        // SAFETY: each visit in the list is a local of `pass`, further up this stack.
-        let follow = |visit: *const Visit| unsafe { visit.as_ref() };
-        let mut visits =
-            std::iter::successors(follow(INNERMOST.get()), |visit| follow(visit.outer));
-        visits.find(|visit| ptr::eq(visit.gate, self)).map(|visit| visit.side)
-    }
-}
-
-impl Drop for Visit {
-    #[inline]
-    fn drop(&mut self) {
-        INNERMOST.set(self.outer);
+        Visits::during(&INSIDE, self, side, action)
     }
 }
 

@@ -39,26 +39,30 @@ pub(super) fn resolution(cx: &mut Context, clock: u64, out: u64) -> Answer {
     Ok(cx.set(pointer(out), RESOLUTION)?)
 }
 
-/// Reports the first of the subscriptions that is due. A descriptor is due at once, as a regular
-/// file is in POSIX, and it is the read or the write that may then be refused.
+/// Reports the subscriptions that are due first. A descriptor is due at once, as a regular file
+/// is in POSIX, and it is the read or the write that may then be refused.
 pub(super) fn poll(cx: &mut Context, wanted: u64, events: u64, count: u64, out: u64) -> Answer {
     if count > MAX_SUBSCRIPTIONS {
         return Err(Failure::INVALID);
     }
     let mut waits = Vec::new();
     for subscription in cx.copy_out(pointer::<[u64; 6]>(wanted).span(count as usize))? {
-        let [user_data, tag, clock, timeout, _precision, flags] = subscription;
-        let tag = tag & 0xff;
-        let nanos = match tag {
-            0 if flags & ABSOLUTE != 0 => timeout.saturating_sub(now(cx, clock & 0xffff_ffff)?),
-            0 => timeout,
-            1 | 2 => 0,
+        let [user_data, tag, subject, timeout, _precision, flags] = subscription;
+        let (tag, subject) = (tag & 0xff, subject & 0xffff_ffff);
+        let (nanos, errno) = match tag {
+            0 if flags & ABSOLUTE != 0 => (timeout.saturating_sub(now(cx, subject)?), 0),
+            0 => (timeout, 0),
+            1 | 2 => match cx.state_mut().wasi.descriptors.get(subject) {
+                Err(Failure::Errno(errno)) => (0, errno),
+                _ => (0, 0),
+            },
             _ => return Err(Failure::INVALID),
         };
         // An event has the user's data, an errno in 16 bits, the tag, and a byte count and flags.
-        waits.push((nanos, [user_data, tag << 16, 0, 0]));
+        waits.push((nanos, [user_data, u64::from(errno) | tag << 16, 0, 0]));
     }
-    let (nanos, event) = waits.into_iter().min_by_key(|wait| wait.0).ok_or(Failure::INVALID)?;
+    let nanos = waits.iter().map(|wait| wait.0).min().ok_or(Failure::INVALID)?;
+    let due: Vec<_> = waits.iter().filter(|wait| wait.0 == nanos).map(|wait| wait.1).collect();
     let start = Instant::now();
     while let Some(left) = Duration::from_nanos(nanos).checked_sub(start.elapsed())
         && let Some(step) = cx.state().patience().step()
@@ -66,6 +70,6 @@ pub(super) fn poll(cx: &mut Context, wanted: u64, events: u64, count: u64, out: 
         std::thread::sleep(left.min(step));
     }
     cx.state().check_deadline()?;
-    cx.set(pointer(events), event)?;
-    Ok(cx.set(pointer(out), 1u32)?)
+    cx.view_mut(pointer::<[u64; 4]>(events).span(due.len()))?.copy_from_slice(&due);
+    Ok(cx.set(pointer(out), due.len() as u32)?)
 }

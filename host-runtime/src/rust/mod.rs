@@ -50,9 +50,12 @@ macro_rules! __sandboxes {
         &SANDBOXES[$index]
     }};
     (link $library:literal) => {
-        #[cfg(all(target_arch = "x86_64", target_os = "linux", target_pointer_width = "64"))]
-        #[link(name = $library, kind = "static")]
-        unsafe extern "C" {}
+        $crate::__if_native! {
+            {
+                #[link(name = $library, kind = "static")]
+                unsafe extern "C" {}
+            } else {}
+        }
     };
     (define $symbol:literal $code:expr, $exports:expr, $count:literal, $($lock:literal $settings:expr),*) => {
         const _: () = {

@@ -285,3 +285,35 @@ fn a_thread_that_cannot_be_given_the_keys_rules_stripes_out() {
         assert_eq!(std::iter::from_fn(|| Key::new().ok()).collect::<Vec<_>>().len(), 15);
     });
 }
+
+#[test]
+fn a_thread_that_is_in_a_handler_gets_access_after_it() {
+    static INSIDE: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn dawdle(_: libc::c_int) {
+        INSIDE.store(1, Ordering::SeqCst);
+        thread::sleep(Duration::from_millis(1500));
+    }
+    with_keys(|| {
+        // The module is compiled beforehand, so that the stripes come while the handler runs.
+        drop(tenants(limits()).start().unwrap());
+        let (send, receive) = mpsc::channel::<Sandbox<Context>>();
+        let thread = thread::spawn(move || {
+            // SAFETY: the stack is never freed, and the handler only stores and sleeps.
+            unsafe {
+                let room = vec![0u8; 256 << 10].leak();
+                let (ss_sp, ss_size) = (room.as_mut_ptr().cast(), room.len());
+                libc::sigaltstack(&libc::stack_t { ss_sp, ss_size, ss_flags: 0 }, ptr::null_mut());
+                let mut action: libc::sigaction = mem::zeroed();
+                action.sa_sigaction = (dawdle as *const ()).addr();
+                action.sa_flags = libc::SA_ONSTACK;
+                libc::sigaction(libc::SIGUSR2, &action, ptr::null_mut());
+                libc::raise(libc::SIGUSR2);
+            }
+            let tenant = receive.recv().unwrap();
+            tenant.get(wasmify_runtime::Ptr::<u8>::from_address(GREETING.0)).unwrap()
+        });
+        crate::process::eventually(|| INSIDE.load(Ordering::SeqCst) == 1);
+        send.send(tenants(limits()).pool(striped(4)).unwrap().get().unwrap()).unwrap();
+        assert_eq!(thread.join().unwrap(), b'h');
+    });
+}

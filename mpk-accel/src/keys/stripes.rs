@@ -3,6 +3,8 @@
 //! The host has access to all of them, on every thread. A running guest has access to one, so
 //! slots of the other colours serve as its guard region. All pools use the same keys.
 
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "parts serve only slots"))]
+
 use std::sync::OnceLock;
 use std::{io, iter};
 

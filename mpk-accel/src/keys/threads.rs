@@ -25,6 +25,8 @@ static DENIED: AtomicU32 = AtomicU32::new(0);
 static OFFSET: AtomicU32 = AtomicU32::new(0);
 /// The thread that has run the handler last.
 static ANSWERED: AtomicI32 = AtomicI32::new(0);
+/// In `ANSWERED`: the thread was in another handler, whose return undoes any change.
+const ASK_AGAIN: c_int = -1;
 
 /// Replaces the bits in `mask` of every thread's rights. After an error some threads have the new
 /// rights and some the old.
@@ -68,7 +70,8 @@ fn ask(thread: c_int, signal: c_int) -> io::Result<()> {
             return Err(io::Error::other(format!("the thread {thread} blocks signals")));
         }
         thread::sleep(Duration::from_micros(50));
-        status = send(0);
+        let again = ANSWERED.compare_exchange(ASK_AGAIN, 0, SeqCst, SeqCst).is_ok();
+        status = send(if again { signal } else { 0 });
     }
     let error = io::Error::last_os_error();
     if status == 0 || error.raw_os_error() == Some(libc::ESRCH) { Ok(()) } else { Err(error) }
@@ -78,8 +81,14 @@ extern "C" fn edit_rights(_: c_int, _: *mut libc::siginfo_t, context: *mut c_voi
     // SAFETY: the kernel passes the thread's context. On a CPU with keys, its floating-point state
     // is an `xsave` area in the standard form, with room for the rights at that offset.
     unsafe {
+        let context = context.cast::<libc::ucontext_t>();
+        let (registers, stack) = (&raw const (*context).uc_mcontext.gregs, (*context).uc_stack);
+        // Only a handler runs on the alternate stack, as those of traps do.
+        let pointer = (*registers)[libc::REG_RSP as usize] as usize;
+        if pointer.wrapping_sub(stack.ss_sp.addr()) < stack.ss_size {
+            return ANSWERED.store(ASK_AGAIN, SeqCst);
+        }
         // Its address follows the general registers, in a field that musl's bindings hide.
-        let registers = &raw const (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
         let area = registers.add(1).cast::<*mut u8>().read();
         let held = area.add(PARTS_HELD).cast::<u64>();
         let rights = area.add(OFFSET.load(SeqCst) as usize).cast::<u32>();

@@ -7,11 +7,12 @@
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::pages::{Mapping, page_size, table_span};
+use super::pages::{Mapping, table_span};
 use super::{Image, Slot};
 use crate::__private::next_slab;
 use crate::budget::Claim;
 use crate::keys::{Stripe, Stripes};
+use crate::system::page_size;
 
 /// No guest address leads below memory. This catches a miscompiled one, which would have been
 /// extended by its sign.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use crate::fork::OnFork;
 
-use super::page_size;
+use crate::system::page_size;
 
 const PAGEMAP_SCAN: u32 = 0xc060_6610;
 const FILE: u64 = 1 << 2;

@@ -6,8 +6,9 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::FileExt;
 use std::{io, ptr, slice};
 
-use super::pages::{self, Backing, Mapping, page_size};
+use super::pages::{self, Backing, Mapping};
 use crate::keys::Stripe;
+use crate::system::page_size;
 
 /// A memory's size, and a sealed file with its pages from the first to the last that is not zero.
 #[derive(Debug)]

@@ -13,9 +13,9 @@ mod slot;
 mod store;
 
 pub use arena::{Arena, FRONT_GUARD, Geometry};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use dirty::pagemap as open_pagemap;
 pub use image::Image;
-pub use pages::{discard, map_zeros, page_size};
+pub use pages::{discard, map_zeros};
 pub use slot::Slot;
 pub use store::Store;
-#[cfg(target_arch = "x86_64")]
-pub(crate) use {dirty::pagemap as open_pagemap, pages::check};

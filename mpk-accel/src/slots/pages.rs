@@ -3,21 +3,12 @@
 use std::ffi::{CStr, c_int};
 use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
-use std::sync::LazyLock;
 use std::{io, ptr};
 
 use crate::keys::Stripe;
+use crate::system::{check, page_size};
 
 const PRIVATE: c_int = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
-
-/// The system's page size.
-#[inline]
-pub fn page_size() -> usize {
-    // SAFETY: this only reads a constant.
-    static SIZE: LazyLock<usize> =
-        LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as _);
-    *SIZE
-}
 
 /// The address space that one page table covers.
 pub fn table_span() -> usize {
@@ -33,10 +24,6 @@ pub fn memory_file(name: &CStr) -> io::Result<File> {
             fd => Ok(File::from_raw_fd(fd)),
         }
     }
-}
-
-pub fn check(status: c_int) -> io::Result<()> {
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 /// Pages that are unmapped when this is dropped.

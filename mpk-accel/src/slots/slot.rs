@@ -12,8 +12,9 @@ use std::{io, ptr, slice};
 use super::arena::Place;
 use super::image::is_zero;
 use super::pages::Backing;
-use super::{Image, dirty, page_size, pages};
+use super::{Image, dirty, pages};
 use crate::keys::Stripe;
+use crate::system::page_size;
 
 /// A page that is kept is rewritten by every wipe, since the kernel cannot say who wrote it. So
 /// one wipe in this many discards the pages that its tenant has left as they were.

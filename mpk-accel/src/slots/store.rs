@@ -8,6 +8,7 @@ use std::{io, ptr};
 use super::pages::{self, Backing, Mapping};
 use crate::budget::Claim;
 use crate::keys::Stripe;
+use crate::system::{check, page_size};
 
 /// `MREMAP_MAYMOVE` and `MREMAP_DONTUNMAP`.
 const LEAVING_MAPPED: libc::c_int = 1 | 4;
@@ -42,7 +43,7 @@ impl Store {
         // SAFETY: the pages are new, and the kernel picks a free address for the trial.
         unsafe {
             store.show(0..len, store.at(0), None)?;
-            let page = pages::page_size();
+            let page = page_size();
             let trial =
                 libc::mremap(store.at(0).cast(), page, page, LEAVING_MAPPED, ptr::null_mut::<u8>());
             store.carries = trial != libc::MAP_FAILED && libc::munmap(trial, page) == 0;
@@ -64,7 +65,7 @@ impl Store {
     pub unsafe fn discard(&self, part: Range<usize>) -> io::Result<()> {
         let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
         // SAFETY: the caller's promise.
-        pages::check(unsafe {
+        check(unsafe {
             libc::fallocate(self.file.as_raw_fd(), mode, part.start as _, part.len() as _)
         })
     }

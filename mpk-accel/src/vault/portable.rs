@@ -4,9 +4,7 @@ use std::ffi::c_int;
 use std::io;
 use std::ops::Range;
 
-fn check(status: c_int) -> io::Result<()> {
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
+use crate::system::check;
 
 pub unsafe fn protect(pages: *mut [u8], access: c_int, _: Option<u32>) -> io::Result<()> {
     // SAFETY: the caller owns the pages.

@@ -10,6 +10,7 @@ use super::keys::{self, Lent};
 use super::sys;
 use crate::Access;
 use crate::ranges::Ranges;
+use crate::system::page_size;
 
 const FIRST_GIB: u64 = 64;
 const ZONE: usize = 256 << 20;
@@ -65,8 +66,7 @@ impl Room {
     /// Open pages of zeros.
     pub fn new(len: usize, align: usize) -> io::Result<Self> {
         zone()?;
-        // SAFETY: this only reads a constant.
-        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let page = page_size();
         let size = len.clamp(1, ZONE).next_multiple_of(page);
         let taken = free().as_mut().and_then(|(_, free)| free.take(size + page, align.max(page)));
         let taken = taken.ok_or_else(|| {

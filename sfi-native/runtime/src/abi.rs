@@ -33,20 +33,29 @@ impl Level {
 
 /// Why guest code stopped. Compiled code raises one with an illegal instruction that carries it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
+#[repr(u8)]
 pub enum Trap {
     /// The embedder asked for it. In compiled code: the reason is in [`Header::trap`].
     Host,
     /// The deadline passed, or the call was cancelled.
     Interrupted,
+    /// An access outside of memory.
     OutOfBounds,
+    /// An index past the end of a table.
     TableOutOfBounds,
+    /// An indirect call of null.
     NullCall,
+    /// An indirect call of a function of another type.
     BadSignature,
+    /// An integer division by zero.
     DivisionByZero,
+    /// A quotient or a converted float does not fit its integer.
     IntegerOverflow,
+    /// A NaN was converted to an integer.
     BadConversion,
+    /// The instruction `unreachable`.
     Unreachable,
+    /// The guest's calls nest too deeply.
     StackOverflow,
     /// Nothing caught an exception.
     Exception,
@@ -55,38 +64,28 @@ pub enum Trap {
 }
 
 impl Trap {
+    const LAST: Self = Self::NullException;
+
     /// The trap that `as u8` turned into this code.
     pub fn from_code(code: u8) -> Option<Self> {
-        use Trap::*;
-        [
-            Host,
-            Interrupted,
-            OutOfBounds,
-            TableOutOfBounds,
-            NullCall,
-            BadSignature,
-            DivisionByZero,
-            IntegerOverflow,
-            BadConversion,
-            Unreachable,
-            StackOverflow,
-            Exception,
-            NullException,
-        ]
-        .into_iter()
-        .find(|trap| *trap as u8 == code)
+        // SAFETY: the variants are numbered from 0 without a gap.
+        (code <= Self::LAST as u8).then(|| unsafe { std::mem::transmute::<u8, Self>(code) })
     }
 }
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
-#[allow(missing_docs)]
 pub enum ValType {
+    /// An integer in the low half of a word.
     I32,
+    /// An integer of one word.
     I64,
+    /// A float in the low half of a word.
     F32,
+    /// A float of one word.
     F64,
+    /// A vector of two words.
     V128,
     /// The address of a [`Function`], or 0.
     FuncRef,
@@ -200,9 +199,10 @@ impl Module {
 
 /// The type of a function.
 #[repr(C)]
-#[allow(missing_docs)]
 pub struct Type {
+    /// What it takes.
     pub params: List<ValType>,
+    /// What it returns.
     pub results: List<ValType>,
 }
 
@@ -215,12 +215,16 @@ pub(crate) struct Import {
 
 /// What an export is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Kind {
+    /// A function.
     Function,
+    /// A table of references.
     Table,
+    /// The linear memory.
     Memory,
+    /// A global variable.
     Global,
+    /// The tag of an exception.
     Tag,
 }
 

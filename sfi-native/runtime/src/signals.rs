@@ -24,21 +24,6 @@ pub(crate) const INTERRUPT: c_int = SIGBUS;
 
 static PREVIOUS: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; _];
 
-/// Servers often start their threads with every signal blocked. A trap would kill the process then.
-#[cold]
-#[inline(never)]
-pub(crate) fn unblock() {
-    // SAFETY: the set is initialised before it is used.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        for signal in SIGNALS {
-            libc::sigaddset(&mut set, signal);
-        }
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, null_mut());
-    }
-}
-
 pub(crate) fn install() -> io::Result<()> {
     static OUTCOME: OnceLock<Result<(), io::ErrorKind>> = OnceLock::new();
     let outcome = OUTCOME.get_or_init(|| {

@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::ptr::null_mut;
 
 use crate::call::Activation;
-use crate::signals;
 
 /// What [`RUNNING`] holds between calls, once the thread has made one.
 const IDLE: *mut Activation = std::ptr::dangling_mut();
@@ -52,7 +51,7 @@ pub(crate) fn set_running(call: *mut Activation) {
 #[cold]
 #[inline(never)]
 fn first_call() -> *mut Activation {
-    signals::unblock();
+    wasmify_mpk::__private::unblock_traps();
     STACK.set(stack().map_or((0, 0), |stack| (stack.start, stack.end)));
     IDLE
 }

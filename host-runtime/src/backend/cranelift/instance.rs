@@ -83,6 +83,7 @@ pub(super) fn store(
 /// Makes a store's instance. An error of the kind `Full` means that its engine has no slot for it.
 pub(super) fn populate(store: &mut Store<Data>) -> Result<()> {
     let program = store.data().program.clone();
+    trap::prepare_thread();
     // A start function is guest code like any other.
     let instance = call::guarded(&mut *store, |store| {
         program.instances.instantiate(store).map_err(|error| {
@@ -134,16 +135,15 @@ pub(super) fn set_global(store: &mut Store<Data>, name: &str, bits: u64) -> Resu
 
 /// A store, or a host function's view of one.
 trait Holder: AsContextMut<Data = Data> {
-    fn data(&self) -> &Data;
+    #[inline]
+    fn data(&self) -> &Data {
+        self.as_context().data()
+    }
+
     fn data_mut(&mut self) -> &mut Data;
 }
 
 impl Holder for Store<Data> {
-    #[inline]
-    fn data(&self) -> &Data {
-        self.data()
-    }
-
     #[inline]
     fn data_mut(&mut self) -> &mut Data {
         self.data_mut()
@@ -151,11 +151,6 @@ impl Holder for Store<Data> {
 }
 
 impl Holder for wasmtime::Caller<'_, Data> {
-    #[inline]
-    fn data(&self) -> &Data {
-        self.data()
-    }
-
     #[inline]
     fn data_mut(&mut self) -> &mut Data {
         self.data_mut()
@@ -196,19 +191,6 @@ impl<H: Holder> Machine for H {
 
     fn stripe(&self) -> Option<Stripe> {
         self.data().colouring?.stripe
-    }
-
-    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64> {
-        call::enter(self, Target::Export(export), args)
-    }
-
-    fn call_table(
-        &mut self,
-        index: u32,
-        signature: &'static Signature,
-        args: &[u64],
-    ) -> Result<u64> {
-        call::enter(self, Target::Table(index, signature), args)
     }
 
     fn has_export(&self, index: u32) -> bool {
@@ -268,6 +250,7 @@ impl<H: Holder> Execute for H {
         if args.len() != usize::from(params) {
             return Err(stop::wrong_arguments());
         }
+        trap::prepare_thread();
         let mut slots = [const { MaybeUninit::uninit() }; MAX_PARAMS];
         slots[0].write(ValRaw::u64(0));
         for (slot, arg) in slots.iter_mut().zip(args) {

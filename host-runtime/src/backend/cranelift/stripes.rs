@@ -4,7 +4,7 @@
 
 use std::sync::OnceLock;
 
-use wasmify_mpk::__private::{Rights, Stripe, Stripes};
+use wasmify_mpk::__private::{Rights, Stripe, Stripes, locks_new_pages};
 use wasmtime::{
     AsContextMut, CallHook, Enabled, Func, PoolingAllocationConfig, Store, StoreContextMut,
 };
@@ -28,6 +28,10 @@ pub(crate) fn get() -> Result<&'static Stripes, String> {
     static LENT: OnceLock<bool> = OnceLock::new();
     if !PoolingAllocationConfig::are_memory_protection_keys_available() {
         return Err("Wasmtime has them only on Intel CPUs with protection keys, under Linux".into());
+    }
+    // Wasmtime maps a slot that it cannot wipe again, and it then has no colour for a moment.
+    if locks_new_pages() {
+        return Err("Wasmtime's are not safe in a process that locks its memory".into());
     }
     let stripes = Stripes::get().map_err(|why| why.to_string())?;
     // The first engine with stripes takes the keys of all later ones.

@@ -1,5 +1,7 @@
 //! Wasmtime's errors as the runtime's.
 
+use std::cell::Cell;
+
 use wasmtime::{ThrownException, Trap, WasmBacktrace};
 
 use crate::backend::stop::{self, Misstep};
@@ -41,4 +43,14 @@ fn classify(error: &wasmtime::Error) -> Fault {
         }
         _ => return Fault::new(FaultKind::Abort, error.root_cause()),
     })
+}
+
+/// Wasmtime traps through signals, and leaves it to us that they can arrive.
+#[inline(always)]
+pub fn prepare_thread() {
+    thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });
+    if !PREPARED.get() {
+        wasmify_mpk::__private::unblock_traps();
+        PREPARED.set(true);
+    }
 }

@@ -210,19 +210,6 @@ impl Machine for Native {
         self.instance.stripe()
     }
 
-    fn call(&mut self, export: u32, args: &[u64]) -> Result<u64> {
-        call::enter(self, Target::Export(export), args)
-    }
-
-    fn call_table(
-        &mut self,
-        index: u32,
-        signature: &'static Signature,
-        args: &[u64],
-    ) -> Result<u64> {
-        call::enter(self, Target::Table(index, signature), args)
-    }
-
     fn has_export(&self, index: u32) -> bool {
         matches!(self.program.functions.get(index as usize), Some(Some(_)))
     }

@@ -9,6 +9,7 @@ use std::io;
 use std::ops::Range;
 
 use crate::slots;
+use crate::system::check;
 
 /// Makes a system call. For a negative number it gives the address that the kernel sees it come from.
 #[unsafe(naked)]
@@ -78,8 +79,8 @@ pub fn lock_down(zone: Range<usize>, keys: &[u32]) -> io::Result<()> {
     slots::open_pagemap();
     // SAFETY: the kernel only reads the program.
     let status = unsafe {
-        slots::check(libc::prctl(libc::PR_SET_DUMPABLE, 0usize))?;
-        slots::check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize))?;
+        check(libc::prctl(libc::PR_SET_DUMPABLE, 0usize))?;
+        check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize))?;
         let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_TSYNC);
         libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program)
     };

@@ -70,7 +70,7 @@ impl Watch {
     pub(crate) fn end(&self) {
         let leave = |word| (word != SIGNALLED).then_some(IDLE);
         while self.word.try_update(SeqCst, SeqCst, leave).is_err() {
-            signals::unblock();
+            wasmify_mpk::__private::unblock_traps();
             std::thread::yield_now();
         }
     }

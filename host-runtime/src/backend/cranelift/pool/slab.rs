@@ -27,8 +27,11 @@ const REACH: u64 = (4 << 30) + (32 << 20);
 const CALLBACKS: usize = 16_384;
 /// An engine's own mappings: its code, its tables and its guard regions.
 const ENGINE_MAPPINGS: usize = 16;
-/// Wasmtime gives each new store the next colour, even if that colour's slots are all taken.
-const STRIPED_ATTEMPTS: usize = 1000;
+/// Wasmtime gives each new store the next colour, even if that colour's slots are all taken. And
+/// it searches a large slab in shards, one after the other, and so can miss a slot that is free.
+const ATTEMPTS: usize = 1000;
+/// A slab of this many memories, of which a slot may have two, has a shard for each CPU.
+const SHARDED_FROM: usize = 128;
 
 pub struct Slab {
     plan: Arc<Plan>,
@@ -158,8 +161,9 @@ impl Slab {
         let used = self.used.load(SeqCst);
         let (peak, warm) = (self.peak.swap(used, Relaxed), self.warm());
         if peak < warm {
-            // Wasmtime hands out the slots that were used last, within each colour.
-            let idle = if self.plan.stripes.is_some() { self.count } else { warm };
+            // Wasmtime hands out the slots that were used last, but only within a colour and a shard.
+            let is_one_list = self.plan.stripes.is_none() && 2 * self.count < SHARDED_FROM;
+            let idle = if is_one_list { warm } else { self.count };
             if self.release_idle(idle.saturating_sub(used)).is_ok() {
                 self.warm.store(peak.max(self.peak.load(Relaxed)), Relaxed);
             }
@@ -209,7 +213,7 @@ impl Berth {
 
     fn store(&self, mut state: State) -> Result<Admission<Box<Store<Data>>>> {
         let Slab { plan, program, proven, .. } = &*self.slab;
-        for _ in 0..if plan.stripes.is_some() { STRIPED_ATTEMPTS } else { 1 } {
+        for _ in 0..ATTEMPTS {
             let mut store = instance::store(program.clone(), state, plan.stripes);
             match instance::populate(&mut store) {
                 Ok(()) if proven.load(Relaxed) => return Ok(Admission::Done(store)),
