@@ -11,7 +11,7 @@ use crate::output::ledger::Ledger;
 use crate::output::runtime;
 use crate::project::transaction::Transaction;
 use crate::record::{self, Record};
-use crate::{console, project};
+use crate::{console, freshness, project};
 
 /// Looks at the workspace with this root.
 type Check = fn(&Path, &Config, &mut Findings) -> Result<()>;
@@ -47,19 +47,20 @@ pub fn run() -> Result<ExitCode> {
 }
 
 /// Why a generated crate, or its runtime, is not as wasmify wrote it. `digest` is that of the
-/// runtime that it was generated for.
-pub fn tampering(folder: &Path, digest: &str) -> Result<Option<String>> {
+/// runtime that it was generated for, unless it takes that from a registry.
+pub fn tampering(folder: &Path, digest: Option<&str>) -> Result<Option<String>> {
     #[derive(serde::Deserialize)]
     struct Runtime {
         runtime: String,
     }
 
     let runtime = runtime::locate(folder);
-    for folder in [folder, &runtime] {
+    for folder in [folder].into_iter().chain(digest.map(|_| &*runtime)) {
         if let Some(file) = Ledger::read(folder)?.altered(folder).next() {
             return Ok(Some(format!("{} is not as wasmify wrote it", folder.join(file).display())));
         }
     }
+    let Some(digest) = digest else { return Ok(None) };
     let fits = record::read::<Runtime>(&runtime)?.is_some_and(|it| it.runtime == digest);
     Ok((!fits).then(|| format!("it was not generated for the runtime in {}", runtime.display())))
 }
@@ -68,16 +69,20 @@ pub fn tampering(folder: &Path, digest: &str) -> Result<Option<String>> {
 fn listed_sandboxes(_: &Path, config: &Config, findings: &mut Findings) -> Result<()> {
     for request in &config.sandboxes {
         let (Some(name), Some(out)) = (&request.name, &request.out) else { continue };
-        let problem = match record::read::<Record>(out)? {
-            Some(record) => tampering(out, &record.runtime)?,
-            None => Some(format!("{} does not hold it", out.display())),
-        };
-        match problem {
-            Some(why) => {
-                findings.problems.push(format!("sandbox `{name}`: {why}; run `wasmify build`"))
+        let mut problems = Vec::new();
+        match record::read::<Record>(out)? {
+            Some(record) => {
+                let runtime = (!record.publishable).then_some(&*record.runtime);
+                problems.extend(tampering(out, runtime)?);
+                problems.extend(freshness::changes_of_entry(&record, request, config)?);
             }
-            None => findings.sandboxed.push(format!("sandbox `{name}` is built")),
+            None => problems.push(format!("{} does not hold it", out.display())),
         }
+        if problems.is_empty() {
+            findings.sandboxed.push(format!("sandbox `{name}` is built"));
+        }
+        let advise = |why| format!("sandbox `{name}`: {why}; run `wasmify build`");
+        findings.problems.extend(problems.iter().map(advise));
     }
     Ok(())
 }

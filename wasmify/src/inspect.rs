@@ -24,7 +24,7 @@ pub fn run(dir: &Path, json: bool) -> Result<()> {
         console::warn(format_args!("{} is not as wasmify wrote it", dir.join(file).display()));
     }
     if json {
-        console::result(&(serde_json::to_string_pretty(&record)? + "\n"))
+        console::result(&(serde_json::to_string_pretty(&record.public()?)? + "\n"))
     } else {
         console::result(&Details(&record).to_string())
     }

@@ -10,6 +10,7 @@ mod config;
 mod console;
 mod digest;
 mod doctor;
+mod freshness;
 mod frontend;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;

@@ -30,9 +30,23 @@ pub struct Record {
     pub functions: Vec<Function>,
     /// The digest of the runtime's sources.
     pub runtime: String,
+    pub stamp: crate::freshness::Stamp,
+    /// It takes the runtime from the registry, and not from a copy.
+    pub publishable: bool,
     /// Only a drop-in has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub patch: Option<crate::patch::Patched>,
+}
+
+impl Record {
+    /// What `inspect --json` prints: all but the tool's own bookkeeping.
+    pub fn public(&self) -> Result<serde_json::Value> {
+        let mut value = serde_json::to_value(self)?;
+        if let Some(keys) = value.as_object_mut() {
+            keys.retain(|key, _| key != "stamp" && key != "patch");
+        }
+        Ok(value)
+    }
 }
 
 #[derive(Deserialize, Serialize)]

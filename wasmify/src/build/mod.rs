@@ -17,6 +17,7 @@ use wasmify_wit::recipe::Recipe;
 
 use crate::cli::{Backend, BuildArgs};
 use crate::config::{self, Config, Request};
+use crate::freshness::Stamp;
 use crate::inspect::Summary;
 use crate::output::{GUEST_LOCK, Output};
 use crate::record::{self, Record};
@@ -45,17 +46,7 @@ pub fn run(args: BuildArgs) -> Result<()> {
     console::start();
     let config = Config::load(args.config.as_deref())?;
     if let Some(source) = &args.source {
-        let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
-        let request = Request {
-            spec: Spec::parse(source)?,
-            name: None,
-            out: args.out,
-            features: features.filter(|f| !f.is_empty()).map(str::to_owned).collect(),
-            default_features: !args.no_default_features,
-            backend: args.backend.unwrap_or(config.backend),
-            publishable: args.publishable,
-        };
-        return build(&request, &config, args.locked);
+        return build(&request_for(Spec::parse(source)?, &args, &config)?, &config, args.locked);
     }
     let file = args.config.as_deref().unwrap_or(Path::new(config::FILE));
     ensure!(
@@ -65,11 +56,41 @@ pub fn run(args: BuildArgs) -> Result<()> {
     );
     for request in &config.sandboxes {
         let name = request.name.as_deref().unwrap_or_default();
-        let backend = args.backend.unwrap_or(request.backend);
+        let backend = args.backend.or(request.backend);
         build(&Request { backend, ..request.clone() }, &config, args.locked)
             .with_context(|| format!("sandbox `{name}`"))?;
     }
     Ok(())
+}
+
+/// The options go on top of the source's entry in `[sandboxes]`, unless they name another folder.
+fn request_for(spec: Spec, args: &BuildArgs, config: &Config) -> Result<Request> {
+    let krate = match &spec {
+        Spec::Registry { name, .. } => name.clone(),
+        Spec::Path(path) => Source::at(path)?.name,
+    };
+    let entry = config.sandboxes.iter().filter(|_| args.out.is_none()).find(|entry| {
+        entry.name.as_deref().map(name::fold) == Some(name::fold(name::short(&krate)))
+            && entry.spec.has_the_source_of(&spec)
+    });
+    let mut request = entry.cloned().unwrap_or_else(|| Request {
+        spec: spec.clone(),
+        name: None,
+        out: args.out.clone(),
+        features: Vec::new(),
+        default_features: true,
+        backend: config.stated_backend,
+        publishable: false,
+    });
+    if !matches!(spec, Spec::Registry { version: Wanted::Any, .. }) {
+        request.spec = spec;
+    }
+    let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
+    request.features.extend(features.filter(|it| !it.is_empty()).map(str::to_owned));
+    request.default_features &= !args.no_default_features;
+    request.backend = args.backend.or(request.backend);
+    request.publishable |= args.publishable;
+    Ok(request)
 }
 
 fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
@@ -81,7 +102,9 @@ fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
         output.check()?;
         output.publish_runtime()?;
     }
-    let package = obtain(request, &source, config, &out, locked, None)?;
+    let mut package = obtain(request, &source, config, &out, locked, None)?;
+    package.record.stamp = Stamp::of_request(request, &source.name, config)?;
+    package.record.publishable = request.publishable;
     if locked {
         warn_of_other_tools(&out, &package.record);
     }
@@ -136,7 +159,7 @@ fn obtain(
     let job = Job {
         name,
         dependency: Dependency { source, features: &features, default_features },
-        backend: request.backend,
+        backend: request.backend.unwrap_or_default(),
         recipe: &recipe,
         toolchain: &Toolchain::find()?,
         seed: lock.as_deref().map(|lock| Seed { lock, locked }),

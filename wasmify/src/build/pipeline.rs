@@ -77,6 +77,8 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
         imports,
         functions,
         runtime: runtime::digest()?,
+        stamp: Default::default(),
+        publishable: false,
         patch: None,
     };
     files.extend(license_files);
@@ -121,9 +123,7 @@ fn bind_c<'a>(
     }
 
     progress(format_args!("Linking a guest for {} functions", interface.bound().count()));
-    let sources = guest::generate(&interface, job.name).map_err(|problem| anyhow!(problem))?;
-    let sources = sources.iter().map(|file| (&*file.path, &*file.text));
-    workspace.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))?;
+    write_guest(workspace, guest::generate(&interface, job.name))?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
     warnings.extend(compiler.warnings());
@@ -148,6 +148,12 @@ fn bind_c<'a>(
     let imports = module.imports.into_iter().map(describe_import).collect();
     let functions = describe_functions(&interface, &bindings);
     Ok(Bound { linked, module: module.wasm, sources, imports, functions, warnings })
+}
+
+pub(super) fn write_guest(workspace: &Workspace, sources: Result<Vec<File>, String>) -> Result<()> {
+    let sources = sources.map_err(|problem| anyhow!(problem))?;
+    let sources = sources.iter().map(|file| (&*file.path, &*file.text));
+    workspace.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))
 }
 
 fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {

@@ -9,11 +9,11 @@ use wasmify_wit::guest;
 use wasmify_wit::world::{Package, World};
 
 use super::Job;
-use super::pipeline::{Bound, describe_import};
+use super::pipeline::{Bound, describe_import, write_guest};
 use crate::console::progress;
 use crate::workspace::Workspace;
 use crate::workspace::compile::Compiler;
-use crate::{record, rewrite, toolchain};
+use crate::{record, rewrite};
 
 /// The crate's `wit/` folder, if it has one and uses wit-bindgen.
 pub fn folder(source: &Crate, root: &Path) -> Option<PathBuf> {
@@ -36,9 +36,7 @@ pub(super) fn bind<'a>(
     package.only_world().transpose().map_err(refused)?;
 
     progress(format_args!("Compiling {title} for WebAssembly"));
-    let sources = guest::around_world().map_err(|problem| anyhow!(problem))?;
-    let sources = sources.iter().map(|file| (&*file.path, &*file.text));
-    workspace.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))?;
+    write_guest(workspace, guest::around_world())?;
     let linked = compiler.link().map_err(|error| explain(error, title))?;
     drop(compiler);
     let sections = rewrite::world::sections(&linked.wasm)?;

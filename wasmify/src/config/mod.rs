@@ -39,6 +39,8 @@ pub struct Config {
     /// The Rust crates and items to sandbox.
     pub rust: Vec<entries::Entry>,
     recipes: BTreeMap<String, Recipe>,
+    /// The whole file, as plain data.
+    written: toml::Table,
 }
 
 /// One crate to generate.
@@ -50,7 +52,8 @@ pub struct Request {
     pub out: Option<PathBuf>,
     pub features: Vec<String>,
     pub default_features: bool,
-    pub backend: Backend,
+    /// If one has been asked for.
+    pub backend: Option<Backend>,
     /// It takes the runtime from the registry, and not from a copy.
     pub publishable: bool,
 }
@@ -129,6 +132,7 @@ impl Config {
             backend: tables.backend.unwrap_or_default(),
             stated_backend: tables.backend,
             patches: tables.patches.into_iter().map(|(key, it)| (name::fold(&key), it)).collect(),
+            written: document.parse()?,
             ..Config::default()
         };
         for (key, recipe) in tables.recipes {
@@ -147,7 +151,7 @@ impl Config {
             }
         }
         for (key, entry) in tables.sandboxes {
-            let request = entry.request(key.get_ref(), folder, config.backend);
+            let request = entry.request(key.get_ref(), folder, config.stated_backend);
             let request = request.map_err(|e| document.problem(key.span(), &format!("{e:#}")))?;
             let clash = |other: &Request| other.out == request.out || other.name == request.name;
             if config.sandboxes.iter().any(clash) {
@@ -163,16 +167,29 @@ impl Config {
         self.patches.get(&name::fold(krate)).cloned().unwrap_or_default()
     }
 
+    /// A crate's entry in one of the tables. Unlike a struct, this does not change with the tool.
+    pub fn as_written(&self, table: &str, krate: &str) -> Option<toml::Value> {
+        let mut entries = self.written.get(table)?.as_table()?.iter();
+        entries.find(|(key, _)| name::fold(key) == name::fold(krate)).map(|(_, it)| it.clone())
+    }
+
+    /// The shipped recipe and the user's.
+    pub fn recipe_as_written(&self, krate: &str) -> Result<[Option<toml::Value>; 2]> {
+        Ok([&Config::shipped(krate)?, self].map(|config| config.as_written("recipes", krate)))
+    }
+
+    fn shipped(krate: &str) -> Result<Config> {
+        let is_for_it =
+            |file: &str| name::fold(file.trim_end_matches(".toml")) == name::fold(krate);
+        let found = SHIPPED.iter().find(|(file, _)| is_for_it(file));
+        found.map_or_else(|| Ok(Config::default()), |(file, text)| Config::of_text(file, text))
+    }
+
     /// The shipped recipe for a crate, with the user's entries on top.
     pub fn recipe(&self, krate: &str) -> Result<Recipe> {
         let folded = name::fold(krate);
-        let mut recipe = Recipe::default();
-        for (file, text) in SHIPPED {
-            if name::fold(file.trim_end_matches(".toml")) == folded {
-                let mut shipped = Config::of_text(file, text)?;
-                recipe = shipped.recipes.remove(&folded).unwrap_or_default().shipped();
-            }
-        }
+        let shipped = Config::shipped(krate)?.recipes.remove(&folded);
+        let recipe = shipped.map(Recipe::shipped).unwrap_or_default();
         if let Some(own) = self.recipes.get(&folded) {
             return Ok(recipe.overlay(own.clone()));
         }
@@ -188,7 +205,7 @@ impl Config {
 }
 
 impl Entry {
-    fn request(self, key: &str, folder: &Path, backend: Backend) -> Result<Request> {
+    fn request(self, key: &str, folder: &Path, backend: Option<Backend>) -> Result<Request> {
         name::check(key)?;
         let name = name::short(key);
         let spec = match self.path {
@@ -204,7 +221,7 @@ impl Entry {
             out: Some(folder.join(self.out.unwrap_or_else(|| Path::new("sandboxes").join(name)))),
             features: self.features,
             default_features: self.default_features.unwrap_or(true),
-            backend: self.backend.unwrap_or(backend),
+            backend: self.backend.or(backend),
             publishable: self.publishable,
         })
     }
@@ -233,6 +250,18 @@ mod tests {
     }
 
     #[test]
+    fn the_examples_of_the_manual_are_read() {
+        let pages = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
+        let pages = pages.map(|page| std::fs::read_to_string(page.unwrap().path()).unwrap());
+        let text: String = pages.collect();
+        let blocks = text.split("```toml\n").skip(1).map(|it| it.split("```").next().unwrap());
+        // The others are lines of a Cargo.toml.
+        let blocks: Vec<_> = blocks.filter(|block| !block.contains(" = { path = ")).collect();
+        assert!(blocks.len() > 5);
+        blocks.iter().for_each(|block| drop(parse(block).unwrap()));
+    }
+
+    #[test]
     fn paths_are_relative_to_the_file() {
         let text = "\u{feff}[sandboxes.zip-sys]\r\npath = 'vendor/zip'\r\n";
         let config = parse(text).unwrap();
@@ -253,6 +282,7 @@ mod tests {
         for (text, expected) in [
             ("[crates]\na = { transiet = true }", "nearest valid key is `transient`"),
             ("[functions]\na = { types = ['u8) evil('] }", "2:1: `u8) evil(` is not a Rust type"),
+            ("[crates]\na = { deadline-ms = 0 }", "2:1: a limit cannot be 0"),
             ("[sandboxes.a]\npath = 'a'\nversion = '1.0.0'", "takes no `crate` or `version`"),
             ("[sandboxes.a]\nversion = '1'", "an exact version"),
             ("[sandboxes.'../a']", "not a crate name"),

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{DropIn, Original, config_digest, drop_ins, linkers, tree_digest};
+use super::{DropIn, drop_ins, linkers};
 use crate::check::{Findings, tampering};
 use crate::config::Config;
+use crate::freshness;
 use crate::project::{Project, replacement};
 use crate::source::name;
 
@@ -71,14 +72,10 @@ fn problems(
             problems.extend(linkers::find(project, package, |_| false));
         }
     }
-    problems.extend(tampering(folder, &record.runtime)?);
-    if patched.config != config_digest(config, &record.source.name)? {
-        problems.push("it is stale: its recipe or its settings have changed".to_owned());
-    }
-    if let Original::Path(path, digest) = &patched.original
-        && *digest != tree_digest(&project.root.join(path))?
-    {
-        problems.push(format!("it is stale: {} has changed", path.display()));
-    }
+    problems.extend(tampering(folder, Some(&record.runtime))?);
+    let krate = &record.source.name;
+    let now = patched.stamp(&project.root, krate, config)?;
+    let backend = config.patch(krate).backend.or(config.stated_backend);
+    problems.extend(freshness::changes(record, &now, backend));
     Ok(problems)
 }

@@ -20,13 +20,14 @@ use serde::{Deserialize, Serialize};
 pub use self::manifest::script_lines;
 use crate::cli::PatchArgs;
 use crate::config::{Config, Request};
+use crate::freshness::Stamp;
 use crate::output::{Output, relative};
 use crate::project::replacement::{self, Undo};
 use crate::project::transaction::Transaction;
 use crate::project::{self, PATCHED, Project};
 use crate::record::{self, Record};
-use crate::source::{Spec, Wanted, name, tree};
-use crate::{build, console, digest};
+use crate::source::{Spec, Wanted, name};
+use crate::{build, console};
 
 /// The part of a drop-in's record that says how it stands to its project.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -35,8 +36,6 @@ pub struct Patched {
     features: Vec<String>,
     /// The options with which cargo finds the crate in the project.
     options: Vec<String>,
-    /// The digest of the recipe and the settings.
-    config: String,
     original: Original,
     undo: Undo,
 }
@@ -46,8 +45,8 @@ pub struct Patched {
 enum Original {
     #[default]
     Registry,
-    /// From the workspace's root, and the digest of its files.
-    Path(PathBuf, String),
+    /// From the workspace's root.
+    Path(PathBuf),
     /// Git or another registry, where only cargo can find it.
     Elsewhere,
 }
@@ -93,7 +92,7 @@ pub fn run(args: PatchArgs) -> Result<()> {
     }
     // All that takes long comes before the first change to the project.
     let mut built = Vec::new();
-    for target in &mut targets {
+    for target in &targets {
         built.push(compile(&root, target, &config, &args)?);
     }
 
@@ -115,7 +114,7 @@ pub fn run(args: PatchArgs) -> Result<()> {
 /// Builds the drop-in's files, without writing them.
 fn compile(
     root: &Path,
-    target: &mut Target,
+    target: &Target,
     config: &Config,
     args: &PatchArgs,
 ) -> Result<(Record, crate::output::Files)> {
@@ -135,21 +134,13 @@ fn compile(
             .cloned()
             .collect(),
         default_features: false,
-        backend: args
-            .backend
-            .or(entry.backend)
-            .or(config.stated_backend)
-            .or(earlier)
-            .unwrap_or_default(),
+        backend: args.backend.or(entry.backend).or(config.stated_backend).or(earlier),
     };
     let output = Output::new(&target.folder)?;
     let mut built = build::drop_in(&request, config, &output, &entry.settings())?;
     let original = built.original.take().context("the build has lost the crate's manifest")?;
     manifest::write(&original, &built.record, &target.patched.features, &output, &mut built.files)?;
-    target.patched.config = config_digest(config, krate)?;
-    if let Original::Path(path, digest) = &mut target.patched.original {
-        *digest = tree_digest(&root.join(path))?;
-    }
+    built.record.stamp = target.patched.stamp(root, krate, config)?;
     Ok((built.record, built.files))
 }
 
@@ -214,15 +205,14 @@ fn drop_ins(root: &Path) -> Result<Vec<DropIn>> {
     Ok(found)
 }
 
-fn config_digest(config: &Config, krate: &str) -> Result<String> {
-    Ok(digest::of_value(&(config.recipe(krate)?, config.patch(krate)))?)
-}
-
-fn tree_digest(folder: &Path) -> Result<String> {
-    let files = tree::files(folder).filter(|file| !file.ends_with("Cargo.lock"));
-    let files =
-        files.map(|file| (relative(&file, folder), digest::of_file(&file).unwrap_or_default()));
-    Ok(digest::of_value(&files.collect::<Vec<_>>())?)
+impl Patched {
+    fn stamp(&self, root: &Path, krate: &str, config: &Config) -> Result<Stamp> {
+        let folder = match &self.original {
+            Original::Path(path) => Some(root.join(path)),
+            Original::Registry | Original::Elsewhere => None,
+        };
+        Stamp::new(krate, config, &config.as_written("patches", krate), folder.as_deref())
+    }
 }
 
 impl Named {

@@ -75,14 +75,14 @@ pub(super) fn targets(
         }
         let original = match (earlier, &package.source) {
             (Some(earlier), _) => earlier.patched.original.clone(),
-            (_, None) => Original::Path(relative(graph::root(package), root), String::new()),
+            (_, None) => Original::Path(relative(graph::root(package), root)),
             (_, Some(source)) if source.is_crates_io() => Original::Registry,
             _ => Original::Elsewhere,
         };
         let (name, version) = (package.name.to_string(), Wanted::Exactly(package.version.clone()));
         let spec = match &original {
             Original::Registry => Spec::Registry { name, version },
-            Original::Path(path, _) => Spec::Path(root.join(path)),
+            Original::Path(path) => Spec::Path(root.join(path)),
             Original::Elsewhere => Spec::Path(graph::root(package).to_owned()),
         };
         let usual = root.join(PATCHED).join(&*package.name);
@@ -94,7 +94,7 @@ pub(super) fn targets(
         };
         let undo = earlier.map(|it| it.patched.undo.clone()).unwrap_or_default();
         let (features, options) = (project.features(package), options.clone());
-        let patched = Patched { features, options, config: String::new(), original, undo };
+        let patched = Patched { features, options, original, undo };
         targets.push(Target {
             package: package.clone(),
             spec,

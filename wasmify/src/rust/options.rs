@@ -1,5 +1,7 @@
 //! What can be said about a sandboxed item, in `wasmify.toml` and in an attribute alike.
 
+use std::num::NonZeroU32;
+
 use proc_macro2::TokenStream;
 use serde::{Deserialize, Serialize};
 use syn::parse::Parser;
@@ -25,7 +27,10 @@ impl Options {
     pub fn parse(tokens: TokenStream) -> syn::Result<Options> {
         let mut options = Options::default();
         let parser = syn::meta::parser(|meta| {
-            let number = || meta.value()?.parse::<syn::LitInt>()?.base10_parse().map(Some);
+            let number = || {
+                let number = meta.value()?.parse::<syn::LitInt>()?.base10_parse()?;
+                syn::Result::Ok(Some(NonZeroU32::get(number)))
+            };
             match &*meta.path.get_ident().map(ToString::to_string).unwrap_or_default() {
                 "name" => options.name = Some(meta.value()?.parse::<syn::LitStr>()?.value()),
                 "transient" if meta.input.peek(syn::Token![=]) => {
@@ -55,6 +60,9 @@ impl Options {
 
     /// Why an entry of `wasmify.toml` cannot be used.
     pub fn problem(&self) -> Option<String> {
+        if [self.memory_mib, self.deadline_ms].contains(&Some(0)) {
+            return Some("a limit cannot be 0; leave it out for the default".to_owned());
+        }
         let broken = self.types.iter().find(|ty| syn::parse_str::<syn::Type>(ty).is_err());
         broken.map(|ty| format!("`{ty}` is not a Rust type"))
     }

@@ -60,6 +60,17 @@ impl Spec {
         }
     }
 
+    /// Whether both name one crate, in whatever version, or one folder.
+    pub fn has_the_source_of(&self, other: &Spec) -> bool {
+        match (self, other) {
+            (Spec::Registry { name: a, .. }, Spec::Registry { name: b, .. }) => {
+                name::fold(a) == name::fold(b)
+            }
+            (Spec::Path(a), Spec::Path(b)) => a.canonicalize().ok() == b.canonicalize().ok(),
+            _ => false,
+        }
+    }
+
     pub fn registry(name: &str, version: Option<&str>) -> Result<Spec> {
         name::check(name)?;
         let version = match version {

@@ -119,7 +119,7 @@ fn a_library_is_patched_checked_and_restored() {
             "\nold = { package = 'tally-sys', path = '../old/tally-sys' }",
             "version 0.2.3 runs outside",
         ),
-        ("tally-sys/c/tiny.c", "abort()", "exit(1)", "tally-sys has changed"),
+        ("tally-sys/c/tiny.c", "abort()", "exit(1)", "the source of tally-sys has changed"),
         ("wasmify.toml", "fault = 0", "fault = 1", "its recipe or its settings have changed"),
         (
             "sandboxes/patched/tally-sys/src/lib.rs",

@@ -8,7 +8,7 @@ use cargo_metadata::Package;
 use toml_edit::{Array, InlineTable, Item};
 
 use crate::cli::Backend;
-use crate::output::{NATIVE_TARGETS, relative};
+use crate::output::{relative, without_native_code};
 use crate::project::manifest::Manifest;
 use crate::project::transaction::Transaction;
 use crate::workspace::graph;
@@ -42,7 +42,7 @@ pub fn set_up(
             .context("cargo cannot use a path that is not UTF-8")
     };
     let mut manifest = Manifest::read(package.manifest_path.as_std_path())?;
-    let elsewhere = format!("cfg(not({NATIVE_TARGETS}))");
+    let elsewhere = without_native_code();
     let (own, fallback) = (["dependencies", NAME], ["target", &elsewhere, "dependencies", NAME]);
     let entry = |features: Vec<String>| -> Result<_> {
         let path = ("path", text(runtime, folder)?.into());

@@ -193,7 +193,7 @@ pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> 
         let other = other.map(|it| {
             format!("version {} is in the project too, and is not sandboxed", it.version)
         });
-        match check::tampering(&folder, &runtime)?.or(unpinned).or(other) {
+        match check::tampering(&folder, Some(&runtime))?.or(unpinned).or(other) {
             Some(why) => problems.push(format!("the proxy of `{}`: {why}", proxy.name)),
             None => findings.sandboxed.push(proxy.summary),
         }
@@ -213,7 +213,7 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
             Ok(staleness(project, config, &folder, &proxy)?.is_none() && unpinned == Some(false))
         };
         let is_whole =
-            runtime == runtime::digest()? && check::tampering(&folder, &runtime)?.is_none();
+            runtime == runtime::digest()? && check::tampering(&folder, Some(&runtime))?.is_none();
         if !is_whole || project.as_ref().map(is_current).transpose()? != Some(true) {
             progress(format_args!("Removing the proxy of {}", proxy.name));
             replacement::undo(root, &folder, &proxy.undo, &mut change.files)?;

@@ -1,0 +1,89 @@
+//! What a generated crate was made from, so that `wasmify check` can tell when that has changed.
+//! The digests are stored, so a later release must compute the same ones.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::cli::Backend;
+use crate::config::{self, Config, Request};
+use crate::digest;
+use crate::output::relative;
+use crate::record::{Origin, Record};
+use crate::source::{Spec, Wanted, name, tree};
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Stamp {
+    /// Of the recipe and the settings.
+    settings: String,
+    /// Of the files of a source on disk.
+    files: Option<String>,
+}
+
+impl Stamp {
+    pub fn new(
+        krate: &str,
+        config: &Config,
+        settings: &impl Serialize,
+        folder: Option<&Path>,
+    ) -> Result<Stamp> {
+        let settings = digest::of_value(&(config.recipe_as_written(krate)?, settings))?;
+        Ok(Stamp { settings, files: folder.map(digest_of_files).transpose()? })
+    }
+
+    /// For a crate that `wasmify build` writes.
+    pub fn of_request(request: &Request, krate: &str, config: &Config) -> Result<Stamp> {
+        let features = std::collections::BTreeSet::from_iter(&request.features);
+        let folder = match &request.spec {
+            Spec::Path(path) if path.is_file() => path.parent(),
+            Spec::Path(path) => Some(&**path),
+            Spec::Registry { .. } => None,
+        };
+        Stamp::new(
+            krate,
+            config,
+            &(features, request.default_features, request.publishable),
+            folder,
+        )
+    }
+}
+
+/// Why a crate is stale, given the stamp that it would get now and the back end that it should have.
+pub fn changes(record: &Record, now: &Stamp, backend: Option<Backend>) -> Vec<String> {
+    let mut changes = Vec::new();
+    if record.stamp.settings != now.settings {
+        changes.push("its recipe or its settings have changed".to_owned());
+    }
+    if record.stamp.files != now.files {
+        changes.push(format!("the source of {} has changed", record.source.name));
+    }
+    if let Some(backend) = backend.filter(|it| *it != record.backend) {
+        changes.push(format!("it is on the {} back end, and not on {backend}", record.backend));
+    }
+    changes.iter().map(|change| format!("it is stale: {change}")).collect()
+}
+
+/// The same for an entry of `[sandboxes]`.
+pub fn changes_of_entry(record: &Record, entry: &Request, config: &Config) -> Result<Vec<String>> {
+    let source = &record.source;
+    if let Spec::Registry { name, version } = &entry.spec
+        && (source.origin != Origin::Registry
+            || name::fold(name) != name::fold(&source.name)
+            || matches!(version, Wanted::Exactly(it) if it.cmp_precedence(&source.version).is_ne()))
+    {
+        return Ok(vec![format!("it is stale: it holds {} {}", source.name, source.version)]);
+    }
+    Ok(changes(record, &Stamp::of_request(entry, &source.name, config)?, entry.backend))
+}
+
+fn digest_of_files(folder: &Path) -> Result<String> {
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    let counts = |file: &Path| !file.ends_with("Cargo.lock") && !file.ends_with(config::FILE);
+    let files = tree::files(folder).filter(|file| counts(file));
+    let files = files.map(|file| {
+        let name = relative(&file, folder).to_string_lossy().into_owned();
+        (name, digest::of_file(&file).unwrap_or_default())
+    });
+    Ok(digest::of_value(&files.collect::<Vec<_>>())?)
+}
