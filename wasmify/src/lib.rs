@@ -21,7 +21,6 @@ mod record;
 mod rewrite;
 mod rust;
 mod source;
-mod spelling;
 mod toolchain;
 mod workspace;
 
@@ -29,6 +28,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+use wasmify_wit::spelling;
 
 use cli::{Cli, Command};
 

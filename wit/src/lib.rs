@@ -17,6 +17,7 @@ pub mod interface;
 mod names;
 pub mod recipe;
 mod rust_file;
+pub mod spelling;
 pub mod wit;
 pub mod world;
 

@@ -67,16 +67,6 @@ fn kebab(name: &str) -> String {
     kebab
 }
 
-/// ", did you mean `x`?" for the candidate that is closest to `name`, if one is close.
-pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let distance = |other: &str| strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase());
-    let nearest = candidates.into_iter().min_by_key(|other| distance(other));
-    match nearest.filter(|other| distance(other) <= name.len().div_ceil(3)) {
-        Some(other) => format!("; did you mean `{other}`?"),
-        None => String::new(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

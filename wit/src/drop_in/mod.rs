@@ -135,7 +135,7 @@ fn types(interface: &Interface) -> Vec<Type> {
 fn position(scope: &Scope, name: &str) -> Mapped<usize> {
     scope.iter().position(|(other, _)| *other == name).ok_or_else(|| {
         let names = scope.iter().map(|(name, _)| *name);
-        format!("there is no `{name}` here{}", crate::names::suggestion(name, names))
+        format!("there is no `{name}` here{}", crate::spelling::suggestion(name, names))
     })
 }
 

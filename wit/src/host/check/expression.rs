@@ -3,8 +3,8 @@
 use super::{Checked, Checker, is_integer};
 use crate::host::plan::{Expr, Variable};
 use crate::interface::{Scalar, Signature, Struct, Type, TypeKind};
-use crate::names::suggestion;
 use crate::recipe::{Expression, Operator, Term};
+use crate::spelling::suggestion;
 
 /// The variables that an expression can name.
 pub type Scope = [(String, Variable, Type)];

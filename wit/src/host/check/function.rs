@@ -4,8 +4,8 @@ use super::expression::Sort;
 use super::{Checked, Checker};
 use crate::host::plan::{Arg, Keeper, Method, Returns, Status, Variable};
 use crate::interface::{Function, Signature, Type};
-use crate::names::suggestion;
 use crate::recipe::{self, Annotation, Role, Term};
+use crate::spelling::suggestion;
 
 /// One function while it is checked.
 pub(super) struct Site<'c, 'a> {

@@ -13,8 +13,9 @@ use heck::ToSnakeCase;
 
 use super::plan::{Arg, Free, Handle, Method, Plan};
 use crate::interface::{Function, Interface, Scalar, Signature, Type, TypeKind};
-use crate::names::{is_identifier, suggestion};
+use crate::names::is_identifier;
 use crate::recipe::{self, Annotation, Recipe};
+use crate::spelling::suggestion;
 
 /// Methods of a sandbox and its context, which a library's method would hide or be hidden by.
 pub(crate) const RESERVED_METHODS: &[&str] = &[
