@@ -8,13 +8,13 @@ use crate::interface::{self, Type};
 use crate::recipe::{self, Annotation, Appends, Role, Status};
 
 impl<'a> Tables<'a> {
-    /// What the entry says about the function as a whole.
+    /// The keys of its table, and whether the recipe has a result that stands for a fault.
     pub(super) fn facts(
         &mut self,
         entry: &recipe::Function,
         scope: &Scope<'a>,
         kind: Option<&'a str>,
-    ) -> Mapped<Vec<TokenStream>> {
+    ) -> Mapped<(Vec<TokenStream>, bool)> {
         let (before, result) = (&scope[..scope.len() - 1], scope[scope.len() - 1].1);
         let status = entry.status.as_ref().map(|name| self.status(name)).transpose()?;
         let mut keys = Vec::new();
@@ -34,9 +34,8 @@ impl<'a> Tables<'a> {
         let codes = entry.codes.as_ref().or(status.map(|status| &status.codes));
         let codes =
             codes.into_iter().flatten().map(|it| self.constant(it)).collect::<Mapped<Vec<_>>>()?;
-        if let Some(fault) =
-            entry.fault.as_ref().or(status.and_then(|status| status.fault.as_ref()))
-        {
+        let fault = entry.fault.as_ref().or(status.and_then(|status| status.fault.as_ref()));
+        if let Some(fault) = fault {
             let fault = self.constant(fault)?;
             if let Some(interface::TypeKind::Enum(def)) = self.interface.definition(result)
                 && !def.variants.iter().any(|variant| variant.value == fault)
@@ -82,7 +81,7 @@ impl<'a> Tables<'a> {
         if let Some(kind) = kind.filter(|_| entry.restarts.is_some()) {
             self.kinds.insert(kind, true);
         }
-        Ok(keys)
+        Ok((keys, fault.is_some()))
     }
 
     pub(super) fn appends(

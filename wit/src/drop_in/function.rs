@@ -96,11 +96,10 @@ impl<'a> Tables<'a> {
             _ => releases.then(|| quote!(Release)),
         };
         keys.extend(action.map(|action| quote!(action: Action::#action)));
-        keys.extend(self.facts(entry, &scope, main.map(|(_, it)| it.kind))?);
+        let (facts, has_fault) = self.facts(entry, &scope, main.map(|(_, it)| it.kind))?;
+        keys.extend(facts);
         let export = number(self.export(name)?);
-        let status = entry.status.as_ref().map(|name| self.status(name)).transpose()?;
-        let always_returns = entry.fault.is_some()
-            || status.is_some_and(|status| status.fault.is_some())
+        let always_returns = has_fault
             || freed.is_some() | releases | entry.appends.is_some()
             || self.interface.pointer(&signature.result).is_some();
         let table = quote!(Function { name: #name, export: #export, slots: &[#(#slots),*], #(#keys,)* ..Function::DEFAULT });
