@@ -7,7 +7,6 @@ use super::layout::host_scalar;
 use super::pointer::Site;
 use super::{Mapped, Scope, Tables, number, option, position};
 use crate::abi::{self, Flat, MAX_FLAT_PARAMS};
-use crate::host::is_bytes;
 use crate::interface::Type;
 use crate::recipe::{Annotation, Role, Term};
 
@@ -94,7 +93,7 @@ impl<'a> Tables<'a> {
             (Some(Role::Output), Some(len), Some(size), _) => {
                 quote!(Given::Output { size: #size, len: #len })
             }
-            (Some(Role::String), None, ..) if is_bytes(self.interface, to) => {
+            (Some(Role::String), None, ..) if self.interface.is_bytes(to) => {
                 quote!(Given::String { optional: #optional })
             }
             (Some(Role::Strings), None, ..) => quote!(Given::Strings),

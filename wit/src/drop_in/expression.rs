@@ -4,7 +4,6 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use super::{Mapped, Scope, Tables, number, position};
-use crate::host::is_integer;
 use crate::interface::Type;
 use crate::recipe::{Expression, Term};
 
@@ -63,9 +62,8 @@ impl<'a> Tables<'a> {
             }
             Term::Name(_) | Term::Field(..) => {
                 let (path, ty) = self.path(term, scope)?;
-                let pointer = self.interface.pointer(ty);
                 let is_result = *term == Term::Name("return".to_owned());
-                if !is_result && !is_integer(self.interface, pointer.map_or(ty, |it| &it.to)) {
+                if !is_result && !self.interface.is_integer(self.interface.through_pointer(ty)) {
                     return Err("only integers can be computed with".to_owned());
                 }
                 let path = path.into_iter().map(number);
@@ -120,8 +118,7 @@ impl<'a> Tables<'a> {
             Term::Name(name) => position(scope, name).map(|slot| (vec![slot], scope[slot].1)),
             Term::Field(base, field) => {
                 let (mut path, ty) = self.path(base, scope)?;
-                let (_, def) =
-                    self.structure(self.interface.pointer(ty).map_or(ty, |it| &it.to))?;
+                let (_, def) = self.structure(self.interface.through_pointer(ty))?;
                 let fields = super::fields::scope(def);
                 let slot = position(&fields, field)?;
                 path.push(slot);

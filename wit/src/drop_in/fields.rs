@@ -7,9 +7,9 @@ use quote::quote;
 
 use super::pointer::Site;
 use super::{Mapped, Tables, number, position};
-use crate::host::{is_bytes, is_integer};
+use crate::host::cursors_of;
 use crate::interface::{Struct, Type};
-use crate::recipe::{Annotation, Cursor, Cursors, Role, Term};
+use crate::recipe::{Annotation, Cursor, Role, Term};
 
 /// Ends a type that points to itself.
 const MAX_DEPTH: usize = 8;
@@ -103,7 +103,7 @@ impl<'a> Tables<'a> {
         }
         let layout =
             self.interface.struct_layout(def).ok_or_else(|| format!("`{name}` has no size"))?;
-        let (scope, entry) = (scope(def), self.entry_of(name));
+        let (scope, entry) = (scope(def), cursors_of(self.interface, self.recipe, name));
         let mut notes: BTreeMap<_, _> = entry.iter().flat_map(|entry| &entry.fields).collect();
         notes.extend(&note.fields);
         if let Some(unknown) = note.fields.keys().find_map(|field| position(&scope, field).err()) {
@@ -198,8 +198,7 @@ impl<'a> Tables<'a> {
         shapes: &mut [Option<TokenStream>],
     ) -> Mapped<()> {
         let (ptr, active) = (position(scope, &cursor.ptr)?, how.streams);
-        if !self.interface.pointer(scope[ptr].1).is_some_and(|it| is_bytes(self.interface, &it.to))
-        {
+        if !self.interface.points_to_bytes(scope[ptr].1) {
             return Err(format!("`{}` does not point to bytes", cursor.ptr));
         }
         if matches!(how.flow, Flow::In | Flow::Out) && how.state.is_none() {
@@ -207,7 +206,7 @@ impl<'a> Tables<'a> {
         }
         let mut count = |name: &str, variant: TokenStream| {
             let slot = position(scope, name)?;
-            if !is_integer(self.interface, scope[slot].1) {
+            if !self.interface.is_integer(scope[slot].1) {
                 return Err(format!("`{name}` is not an integer"));
             }
             let shape = self.number(scope[slot].1, &Annotation::default(), true)?;
@@ -236,13 +235,5 @@ impl<'a> Tables<'a> {
         handles.any(|(kind, _)| {
             self.handle_type(kind).is_some_and(|it| self.same_pointee(it, &pointer))
         })
-    }
-
-    fn entry_of(&self, name: &str) -> Option<&'a Cursors> {
-        let named = Type::Named(name.to_owned());
-        let mut entries = self.recipe.structs.iter();
-        let entry =
-            entries.find(|(key, _)| *self.interface.resolve(&Type::Named((*key).clone())) == named);
-        entry.map(|(_, entry)| entry)
     }
 }

@@ -8,7 +8,6 @@ use super::handle::{Holds, kind_name};
 use super::pointer::{Site, out_pointer};
 use super::{Mapped, Scope, Tables, number, position};
 use crate::abi::{self, MAX_FLAT_PARAMS, Passing};
-use crate::host::{is_bytes, is_integer};
 use crate::interface::{self, Signature, Type};
 use crate::recipe::{self, Annotation, Role, Term};
 
@@ -196,9 +195,9 @@ impl<'a> Tables<'a> {
                 None => (len, self.interface.pointer(site.scope[len].1).map(|_| quote!(Used))),
             };
         let Some(counts) = counts else { return Ok(()) };
-        let target = |slot: usize| self.interface.pointer(site.scope[slot].1).map(|it| &it.to);
-        let count = target(counter).filter(|to| is_integer(self.interface, to));
-        let is_array = target(at).is_some_and(|to| is_bytes(self.interface, to));
+        let target = self.interface.pointer(site.scope[counter].1).map(|it| &it.to);
+        let count = target.filter(|to| self.interface.is_integer(to));
+        let is_array = self.interface.points_to_bytes(site.scope[at].1);
         let (Some(count), true, None) = (count, is_array, &note.kept_by) else {
             return Err(
                 "a count must point to an integer, and be of bytes that the library does not keep"

@@ -6,7 +6,6 @@ use quote::quote;
 use super::fields::{Flow, Use};
 use super::pointer::Site;
 use super::{Mapped, Tables, number, option, position};
-use crate::host::{is_bytes, pointee};
 use crate::interface::Type;
 use crate::names::Namer;
 use crate::recipe::{Annotation, Role};
@@ -29,8 +28,7 @@ impl<'a> Tables<'a> {
         is_result: bool,
     ) -> Mapped<Option<Holds<'a>>> {
         let out = is_result || note.is == Some(Role::Out);
-        let held =
-            if out && !is_result { self.interface.pointer(ty).map_or(ty, |it| &it.to) } else { ty };
+        let held = if out && !is_result { self.interface.through_pointer(ty) } else { ty };
         let handles = &self.recipe.handles;
         let fits =
             |kind: &&String| self.handle_type(kind).is_some_and(|it| self.same_pointee(it, held));
@@ -48,9 +46,7 @@ impl<'a> Tables<'a> {
             (None, None | Some(Role::Stream | Role::Init))
                 if !is_result && note.value.is_none() =>
             {
-                let is_void =
-                    pointee(self.interface, ty).is_some_and(|to| is_bytes(self.interface, to));
-                let is_bare = is_void && self.interface.pointer(ty).is_some();
+                let is_bare = self.interface.points_to_bytes(ty);
                 match handles.keys().filter(fits).collect::<Vec<_>>()[..] {
                     [only] if !is_bare => only,
                     [_, _, ..] if !is_bare => return Err("say which `handle` it takes".to_owned()),
@@ -149,7 +145,7 @@ impl<'a> Tables<'a> {
         match (interface.pointer(one), interface.pointer(other)) {
             (Some(one), Some(other)) => interface.resolve(&one.to) == interface.resolve(&other.to),
             _ => {
-                pointee(interface, one).is_some()
+                interface.pointee(one).is_some()
                     && interface.resolve(one) == interface.resolve(other)
             }
         }

@@ -5,7 +5,6 @@ use quote::quote;
 
 use super::fields::{Flow, Use};
 use super::{Mapped, Scope, Tables, number, option, position};
-use crate::host::is_bytes;
 use crate::interface::Type;
 use crate::recipe::{Annotation, Role, Term};
 
@@ -59,7 +58,7 @@ impl<'a> Tables<'a> {
             Some(Role::Ignored) => return Ok(quote!(Shape::Ignored)),
             Some(Role::Context) => return Ok(quote!(Shape::Context { kept: #kept })),
             Some(Role::Callback) => return self.callback(ty, note, site),
-            Some(Role::String) if is_bytes(interface, to()?) => {
+            Some(Role::String) if interface.is_bytes(to()?) => {
                 return Ok(quote!(Shape::String { kept: #kept }));
             }
             Some(Role::Input) => return self.input(to()?, note, site),

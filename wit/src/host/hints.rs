@@ -1,6 +1,5 @@
 //! Guesses at the annotations that a function lacks. They are only ever shown to a person.
 
-use super::check::{is_bytes, is_integer, is_plain};
 use super::plan::Plan;
 use crate::interface::{Interface, Param, Scalar, Signature, Type};
 
@@ -13,24 +12,24 @@ pub fn suggest(interface: &Interface, plan: &Plan<'_>, signature: &Signature) ->
     let mut params = signature.params.iter().peekable();
     while let Some(param) = params.next() {
         let length = |next: &&Param| {
-            is_integer(
-                interface,
-                interface.pointer(&next.ty).map_or(&next.ty, |pointer| &pointer.to),
-            ) && ["len", "size", "count", "cap", "num", "n"].iter().any(|word| {
-                let name = next.name.to_lowercase();
-                name == *word || word.len() > 1 && name.contains(word) || name.starts_with("arg")
-            })
+            interface.is_integer(interface.through_pointer(&next.ty))
+                && ["len", "size", "count", "cap", "num", "n"].iter().any(|word| {
+                    let name = next.name.to_lowercase();
+                    name == *word
+                        || word.len() > 1 && name.contains(word)
+                        || name.starts_with("arg")
+                })
         };
         let role = match interface.pointer(&param.ty) {
-            None if is_plain(interface, &param.ty) => continue,
+            None if interface.is_plain(&param.ty) => continue,
             None if matches!(interface.resolve(&param.ty), Type::Function(_)) => {
                 r#""callback""#.to_owned()
             }
             None => r#""plain""#.to_owned(),
             Some(pointer) => {
                 let sized = interface.layout(&pointer.to).is_some();
-                let array = is_bytes(interface, &pointer.to)
-                    || is_integer(interface, &pointer.to) && !pointer.mutable;
+                let array = interface.is_bytes(&pointer.to)
+                    || interface.is_integer(&pointer.to) && !pointer.mutable;
                 if let Some(len) = params.next_if(|next| array && length(next)) {
                     let is = if pointer.mutable { "output" } else { "input" };
                     format!(r#"{{ is = "{is}", len = "{}" }}"#, len.name)
@@ -47,7 +46,7 @@ pub fn suggest(interface: &Interface, plan: &Plan<'_>, signature: &Signature) ->
         };
         lines.push(format!("args.{} = {role}", param.name));
     }
-    if !is_plain(interface, &signature.result) {
+    if !interface.is_plain(&signature.result) {
         let role = match handle(interface, plan, &signature.result) {
             Some(handle) => handle,
             None if is_text(interface, &signature.result) => r#""string""#.to_owned(),

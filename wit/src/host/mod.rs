@@ -9,7 +9,7 @@ mod raw;
 mod root;
 mod spelling;
 
-pub(crate) use self::check::{RESERVED_METHODS, is_bytes, is_integer, pointee};
+pub(crate) use self::check::{RESERVED_METHODS, cursors_of};
 use self::plan::Plan;
 use self::spelling::Spelling;
 pub(crate) use self::spelling::scalar;

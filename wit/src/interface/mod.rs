@@ -1,5 +1,6 @@
 //! The model of a library's C interface. Front ends fill it in and every generator reads it.
 
+mod classes;
 mod layout;
 
 use std::collections::BTreeMap;

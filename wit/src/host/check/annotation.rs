@@ -2,7 +2,7 @@
 
 use super::expression::{Scope, Sort, field_index};
 use super::function::Site;
-use super::{Checked, is_bytes, is_integer, is_plain, only, pointee};
+use super::{Checked, cursors_of, only};
 use crate::abi::{self, MAX_FLAT_PARAMS};
 use crate::host::plan::{Arg, Cursor, Expr, Keeper, Len, Owned, Returns};
 use crate::interface::Type;
@@ -22,7 +22,7 @@ impl<'a> Site<'_, 'a> {
         let (optional, keeper) =
             (note.optional, note.kept_by.as_deref().map(|name| self.keeper(name)).transpose()?);
         if let Some(array) = self.lengths[index] {
-            return match is_integer(interface, to().unwrap_or(ty)) {
+            return match interface.is_integer(to().unwrap_or(ty)) {
                 true => Ok(Arg::Length(array)),
                 false => Err("a length must be an integer, or point to one".to_owned()),
             };
@@ -34,7 +34,7 @@ impl<'a> Site<'_, 'a> {
             (None, _, Some(handle)) => {
                 (Arg::Handle { handle, optional, keeper }, &["handle", "optional", "kept-by"])
             }
-            (None, ..) if is_plain(interface, ty) => (Arg::Plain, &[]),
+            (None, ..) if interface.is_plain(ty) => (Arg::Plain, &[]),
             (None, ..) if pointer.is_some_and(|pointer| pointer.reference) && value().is_ok() => (
                 if pointer.is_some_and(|pointer| pointer.mutable) {
                     Arg::InOut
@@ -79,7 +79,7 @@ impl<'a> Site<'_, 'a> {
             (Some(Role::Ignored | Role::Context | Role::Message), ..) => {
                 return Err("a method has no use for that; put it under `drop-in`".to_owned());
             }
-            (Some(Role::String), ..) if is_bytes(interface, to()?) => {
+            (Some(Role::String), ..) if interface.is_bytes(to()?) => {
                 (Arg::String { optional, keeper }, &["optional", "kept-by"])
             }
             (Some(Role::String), ..) => return Err("it does not point to bytes".to_owned()),
@@ -120,14 +120,14 @@ impl<'a> Site<'_, 'a> {
             return match interface.resolve(ty) {
                 Type::Void => Ok(Returns::Nothing),
                 _ if used => Ok(Returns::Nothing),
-                _ if is_plain(interface, ty) => Ok(Returns::Plain),
+                _ if interface.is_plain(ty) => Ok(Returns::Plain),
                 _ => {
                     Err("say what the pointer is, or return it as it is with \"plain\"".to_owned())
                 }
             };
         };
         let optional = note.optional;
-        let bytes = interface.pointer(ty).is_some_and(|pointer| is_bytes(interface, &pointer.to));
+        let bytes = interface.points_to_bytes(ty);
         let (returns, keys): (_, &[&str]) = match (note.is, self.handle(note, ty)?) {
             (Some(Role::Plain), _) => (Returns::Plain, &[]),
             (Some(role @ (Role::String | Role::Strings | Role::Array)), _)
@@ -211,21 +211,13 @@ impl<'a> Site<'_, 'a> {
     fn stream(&self, ty: &Type, handle: Option<usize>) -> Checked<Arg<'a>> {
         let interface = self.checker.interface;
         let (name, def) = self.checker.pointed_struct(ty).ok_or("it does not point to a struct")?;
-        let same = |key: &str| matches!(interface.resolve(&Type::Named(key.to_owned())), Type::Named(other) if other == name);
-        let cursors = self.checker.recipe.structs.iter().find(|(key, _)| same(key));
-        let (_, cursors) =
-            cursors.ok_or_else(|| format!("give the cursors of `{name}` under `structs`"))?;
+        let cursors = cursors_of(interface, self.checker.recipe, name)
+            .ok_or_else(|| format!("give the cursors of `{name}` under `structs`"))?;
         let field = |field: &str, pointer: bool| {
             let index = field_index(name, def, field)?;
             let ty = &def.fields[index].ty;
-            let fits = if pointer {
-                interface
-                    .pointer(ty)
-                    .and(pointee(interface, ty))
-                    .is_some_and(|to| is_bytes(interface, to))
-            } else {
-                is_integer(interface, ty)
-            };
+            let fits =
+                if pointer { interface.points_to_bytes(ty) } else { interface.is_integer(ty) };
             if fits {
                 Ok(index)
             } else {

@@ -2,7 +2,7 @@
 //! the library goes on owning.
 
 use super::expression::{Scope, Sort};
-use super::{Checked, Checker, is_bytes, only};
+use super::{Checked, Checker, only};
 use crate::abi::{self, Passing};
 use crate::host::plan::{Copied, Expr, Variable};
 use crate::interface::{Scalar, Signature, Type};
@@ -19,15 +19,14 @@ impl Checker<'_> {
     ) -> Checked<Copied> {
         let interface = self.interface;
         let to = interface.pointer(ty).map(|pointer| &pointer.to);
-        let is_text = |ty: &Type| interface.pointer(ty).is_some_and(|p| is_bytes(interface, &p.to));
         let len = note.len.as_ref().map(|len| self.expression("len", len, scope, Sort::Integer));
         let optional = note.optional;
         let (copied, keys): (_, &[&str]) = match (note.is, len.transpose()?, to) {
             (None | Some(Role::Plain), ..) => (Copied::Plain(ty.clone()), &[]),
-            (Some(Role::String), len, _) if is_text(ty) => {
+            (Some(Role::String), len, _) if interface.points_to_bytes(ty) => {
                 (Copied::String { len, optional }, &["len", "optional"])
             }
-            (Some(Role::Strings), len, Some(to)) if is_text(to) => {
+            (Some(Role::Strings), len, Some(to)) if interface.points_to_bytes(to) => {
                 (Copied::Strings { len, optional }, &["len", "optional"])
             }
             (Some(Role::Array), Some(len), Some(to)) => {
@@ -46,7 +45,7 @@ impl Checker<'_> {
 
     pub(super) fn element(&self, ty: &Type) -> Checked<Type> {
         match self.interface.layout(ty) {
-            _ if is_bytes(self.interface, ty) => Ok(Type::Scalar(Scalar::U8)),
+            _ if self.interface.is_bytes(ty) => Ok(Type::Scalar(Scalar::U8)),
             Some(_) => Ok(ty.clone()),
             None => Err("what it points to has no size".to_owned()),
         }

@@ -1,6 +1,6 @@
 //! Resolves the names in an expression and checks its types.
 
-use super::{Checked, Checker, is_integer};
+use super::{Checked, Checker};
 use crate::host::plan::{Expr, Variable};
 use crate::interface::{Scalar, Signature, Struct, Type, TypeKind};
 use crate::recipe::{Expression, Operator, Term};
@@ -215,7 +215,7 @@ impl<'a> Checker<'a> {
     pub(super) fn sort(&self, ty: &Type) -> Option<Sort> {
         match self.interface.resolve(ty) {
             Type::Pointer(_) | Type::Function(_) => Some(Sort::Pointer),
-            other => is_integer(self.interface, other).then_some(Sort::Integer),
+            other => self.interface.is_integer(other).then_some(Sort::Integer),
         }
     }
 

@@ -12,9 +12,9 @@ use std::collections::BTreeSet;
 use heck::ToSnakeCase;
 
 use super::plan::{Arg, Free, Handle, Method, Plan};
-use crate::interface::{Function, Interface, Scalar, Signature, Type, TypeKind};
+use crate::interface::{Function, Interface, Signature, Type};
 use crate::names::is_identifier;
-use crate::recipe::{self, Annotation, Recipe};
+use crate::recipe::{self, Annotation, Cursors, Recipe};
 use crate::spelling::suggestion;
 
 /// Methods of a sandbox and its context, which a library's method would hide or be hidden by.
@@ -162,7 +162,7 @@ impl<'a> Checker<'a> {
         match &*signature.params {
             [first, rest @ ..]
                 if !signature.variadic
-                    && pointee(self.interface, &first.ty).is_some()
+                    && self.interface.pointee(&first.ty).is_some()
                     && rest.len() == with.len()
                     && rest.iter().all(|param| self.sort(&param.ty).is_some()) =>
             {
@@ -186,7 +186,7 @@ impl<'a> Checker<'a> {
         }
         let free = self.free(&entry.free, &entry.with)?;
         let ty = &free.params.first().ok_or("a handle needs a function of the library's own")?.ty;
-        let pointee = pointee(self.interface, ty).unwrap_or(&Type::Void);
+        let pointee = self.interface.pointee(ty).unwrap_or(&Type::Void);
         Ok(Handle { name: name.to_owned(), free, ty, pointee })
     }
 
@@ -210,8 +210,8 @@ impl<'a> Checker<'a> {
     /// A method for a function whose declaration leaves nothing open.
     fn inferred(&mut self, function: &'a Function, signature: &'a Signature) -> Option<Method<'a>> {
         let certain = |ty: &Type| match self.interface.pointer(ty) {
-            Some(pointer) => pointer.reference && is_plain(self.interface, &pointer.to),
-            None => is_plain(self.interface, ty),
+            Some(pointer) => pointer.reference && self.interface.is_plain(&pointer.to),
+            None => self.interface.is_plain(ty),
         };
         let annotated = [&function.name, &function.symbol]
             .iter()
@@ -255,41 +255,13 @@ fn only(note: &Annotation, allowed: &[&str]) -> Checked<()> {
     }
 }
 
-/// What a pointer points to, also if it is the only field of a struct.
-pub fn pointee<'a>(interface: &'a Interface, ty: &'a Type) -> Option<&'a Type> {
-    let ty = match interface.definition(ty) {
-        Some(TypeKind::Struct(def)) if !def.union && def.fields.len() == 1 => &def.fields[0].ty,
-        _ => ty,
-    };
-    interface.pointer(ty).map(|pointer| &pointer.to)
-}
-
-pub fn is_integer(interface: &Interface, ty: &Type) -> bool {
-    match interface.resolve(ty) {
-        Type::Scalar(scalar) => scalar.is_integer() || *scalar == Scalar::Bool,
-        other => matches!(interface.definition(other), Some(TypeKind::Enum(_))),
-    }
-}
-
-/// Whether an array of these is a run of bytes.
-pub fn is_bytes(interface: &Interface, element: &Type) -> bool {
-    matches!(
-        interface.resolve(element),
-        Type::Void | Type::Scalar(Scalar::Char | Scalar::I8 | Scalar::U8)
-    )
-}
-
-/// Whether a value holds no pointer, and so means the same in any sandbox.
-pub fn is_plain(interface: &Interface, ty: &Type) -> bool {
-    match interface.resolve(ty) {
-        Type::Void | Type::Scalar(_) => true,
-        Type::Pointer(_) | Type::Function(_) => false,
-        Type::Array(element, _) => is_plain(interface, element),
-        named => match interface.definition(named) {
-            Some(TypeKind::Struct(def)) => {
-                def.fields.iter().all(|field| is_plain(interface, &field.ty))
-            }
-            other => matches!(other, Some(TypeKind::Enum(_))),
-        },
-    }
+/// The recipe's entry for the struct `name`, which it may know by an alias.
+pub fn cursors_of<'a>(
+    interface: &Interface,
+    recipe: &'a Recipe,
+    name: &str,
+) -> Option<&'a Cursors> {
+    let named = Type::Named(name.to_owned());
+    let is_it = |key: &str| *interface.resolve(&Type::Named(key.to_owned())) == named;
+    recipe.structs.iter().find(|(key, _)| is_it(key)).map(|(_, entry)| entry)
 }

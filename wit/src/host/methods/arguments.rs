@@ -6,7 +6,6 @@ use quote::{format_ident, quote};
 use super::body::{Body, Phase, span_of};
 use super::handle;
 use super::outline::{Outcome, Outside, Parameter};
-use crate::host::check::is_plain;
 use crate::host::plan::{Arg, Cursor, Expr, Keeper, Len};
 use crate::interface::Type;
 
@@ -14,7 +13,7 @@ impl<'a> Body<'a> {
     /// Adds the parameter at `index`, and gives what the C function is passed for it.
     pub fn argument(&mut self, index: usize) -> TokenStream {
         let (name, ty) = (self.names[index].clone(), &self.method.signature.params[index].ty);
-        let pointee = self.spelling.interface.pointer(ty).map_or(ty, |pointer| &pointer.to);
+        let pointee = self.spelling.interface.through_pointer(ty);
         let (spelled, value) = (self.spelling.ty(ty), self.spelling.ty(pointee));
         match &self.method.args[index] {
             Arg::Plain => {
@@ -123,7 +122,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn outside(&self, ty: &Type) -> Outside {
-        if is_plain(self.spelling.interface, ty) { Outside::Same } else { Outside::Nothing }
+        if self.spelling.interface.is_plain(ty) { Outside::Same } else { Outside::Nothing }
     }
 
     pub fn handle_type(&self, handle: usize) -> Ident {
@@ -307,8 +306,7 @@ impl<'a> Body<'a> {
     /// The largest length that the parameter at `length` can hold.
     fn countable(&self, length: usize) -> proc_macro2::Literal {
         let (interface, ty) = (self.spelling.interface, &self.method.signature.params[length].ty);
-        let bits = match interface.resolve(interface.pointer(ty).map_or(ty, |pointer| &pointer.to))
-        {
+        let bits = match interface.resolve(interface.through_pointer(ty)) {
             Type::Scalar(scalar) => (scalar.size() * 8 - u32::from(scalar.is_signed())).min(32),
             _ => 31,
         };

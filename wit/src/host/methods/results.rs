@@ -6,7 +6,6 @@ use quote::quote;
 use super::body::{Body, Phase};
 use super::handle;
 use super::outline::{Outcome, Outside};
-use crate::host::check::is_integer;
 use crate::host::plan::{Expr, Owned, Returns, Variable};
 use crate::host::spelling::number;
 
@@ -112,7 +111,10 @@ impl Body<'_> {
             (&self.printer, &self.method.function.name, &self.method.signature.result);
         let failed = printer.condition(&status.failed);
         let text = status.message.as_ref().map_or(quote!(None), |it| printer.message(it));
-        let returned = is_integer(self.spelling.interface, result)
+        let returned = self
+            .spelling
+            .interface
+            .is_integer(result)
             .then(|| Expr::Variable(Variable::Return, result.clone()));
         let error = match status.code.as_ref().or(returned.as_ref()) {
             None => quote!(glue::refused(#function, #text)),

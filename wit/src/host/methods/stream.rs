@@ -5,7 +5,6 @@ use quote::{format_ident, quote};
 
 use super::expression::Printer;
 use super::outline::{Outcome, Outline, Outside, Parameter};
-use crate::host::check::is_plain;
 use crate::host::plan::{Arg, Plan, Stream, Variable};
 use crate::host::spelling::Spelling;
 use crate::names::Namer;
@@ -29,7 +28,7 @@ pub fn outline(spelling: &Spelling<'_>, plan: &Plan<'_>, stream: &Stream) -> Out
                 statements.push(quote!(let #name: #ty = #value;));
             }
             None => {
-                let outside = if is_plain(spelling.interface, &param.ty) {
+                let outside = if spelling.interface.is_plain(&param.ty) {
                     Outside::Same
                 } else {
                     Outside::Nothing

@@ -1,0 +1,53 @@
+//! The classes of types that a recipe's rules are stated in.
+
+use super::{Interface, Scalar, Type, TypeKind};
+
+impl Interface {
+    /// What `ty` points to if it is a pointer, and otherwise `ty` itself.
+    pub(crate) fn through_pointer<'a>(&'a self, ty: &'a Type) -> &'a Type {
+        self.pointer(ty).map_or(ty, |pointer| &pointer.to)
+    }
+
+    pub(crate) fn points_to_bytes(&self, ty: &Type) -> bool {
+        self.pointer(ty).is_some_and(|pointer| self.is_bytes(&pointer.to))
+    }
+
+    /// What a pointer points to, also if it is the only field of a struct.
+    pub(crate) fn pointee<'a>(&'a self, ty: &'a Type) -> Option<&'a Type> {
+        let ty = match self.definition(ty) {
+            Some(TypeKind::Struct(def)) if !def.union && def.fields.len() == 1 => &def.fields[0].ty,
+            _ => ty,
+        };
+        self.pointer(ty).map(|pointer| &pointer.to)
+    }
+
+    pub(crate) fn is_integer(&self, ty: &Type) -> bool {
+        match self.resolve(ty) {
+            Type::Scalar(scalar) => scalar.is_integer() || *scalar == Scalar::Bool,
+            other => matches!(self.definition(other), Some(TypeKind::Enum(_))),
+        }
+    }
+
+    /// Whether an array of these is a run of bytes.
+    pub(crate) fn is_bytes(&self, element: &Type) -> bool {
+        matches!(
+            self.resolve(element),
+            Type::Void | Type::Scalar(Scalar::Char | Scalar::I8 | Scalar::U8)
+        )
+    }
+
+    /// Whether a value holds no pointer, and so means the same in any sandbox.
+    pub(crate) fn is_plain(&self, ty: &Type) -> bool {
+        match self.resolve(ty) {
+            Type::Void | Type::Scalar(_) => true,
+            Type::Pointer(_) | Type::Function(_) => false,
+            Type::Array(element, _) => self.is_plain(element),
+            named => match self.definition(named) {
+                Some(TypeKind::Struct(def)) => {
+                    def.fields.iter().all(|field| self.is_plain(&field.ty))
+                }
+                other => matches!(other, Some(TypeKind::Enum(_))),
+            },
+        }
+    }
+}
