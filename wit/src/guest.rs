@@ -83,14 +83,7 @@ pub fn generate(interface: &Interface, name: &str) -> Result<Vec<File>, String> 
 
         #(#checks)*
     };
-    Ok(vec![
-        rust_file::format("src/lib.rs", root),
-        File {
-            path: "src/bindings.rs".to_owned(),
-            text: bindings(&wit::generate(interface, name))?,
-        },
-        File { path: "src/support.rs".to_owned(), text: SUPPORT.to_owned() },
-    ])
+    sources(root, &wit::generate(interface, name))
 }
 
 /// The sources of a guest around `source`, a crate that exports a world of its own. It also needs
@@ -112,10 +105,13 @@ pub fn around_world() -> Result<Vec<File>, String> {
         struct Guest;
         bindings::export!(Guest with_types_in bindings);
     };
-    let base = File { path: "guest.wit".to_owned(), text: wit::BASE.to_owned() };
+    sources(root, &[File { path: "guest.wit".to_owned(), text: wit::BASE.to_owned() }])
+}
+
+fn sources(root: TokenStream, wit: &[File]) -> Result<Vec<File>, String> {
     Ok(vec![
         rust_file::format("src/lib.rs", root),
-        File { path: "src/bindings.rs".to_owned(), text: bindings(&[base])? },
+        File { path: "src/bindings.rs".to_owned(), text: bindings(wit)? },
         File { path: "src/support.rs".to_owned(), text: SUPPORT.to_owned() },
     ])
 }
@@ -144,16 +140,13 @@ fn bindings(wit: &[File]) -> Result<String, String> {
 /// The guest declares each function itself, in its flat form. So no value from the host can be
 /// invalid for a Rust type of the source's, and the source's declaration may be private.
 fn forward(name: &str, symbol: &str, flat: &abi::FlatSignature<'_>) -> TokenStream {
-    let ty = |flat: Flat, pointer: TokenStream| match flat {
-        Flat::Number(scalar) => host::scalar(scalar),
-        Flat::Pointer => pointer,
-    };
+    let c_type = |flat| if flat == Flat::Pointer { quote!(*mut u8) } else { host::flat_type(flat) };
     let name = rust_name(name);
     let params: Vec<_> = (0..flat.params.len()).map(|index| format_ident!("arg{index}")).collect();
-    let wit_types = flat.params.iter().map(|(_, flat)| ty(*flat, quote!(u32)));
-    let c_types = flat.params.iter().map(|(_, flat)| ty(*flat, quote!(*mut u8)));
-    let wit_result = flat.result.map_or(quote!(()), |flat| ty(flat, quote!(u32)));
-    let c_result = flat.result.map_or(quote!(()), |flat| ty(flat, quote!(*mut u8)));
+    let wit_types = flat.params.iter().map(|(_, flat)| host::flat_type(*flat));
+    let c_types = flat.params.iter().map(|(_, flat)| c_type(*flat));
+    let wit_result = flat.result.map_or(quote!(()), host::flat_type);
+    let c_result = flat.result.map_or(quote!(()), c_type);
     let cast = flat.result.map(|_| quote!(as _));
     quote! {
         fn #name(#(#params: #wit_types),*) -> #wit_result {

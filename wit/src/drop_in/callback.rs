@@ -6,7 +6,8 @@ use quote::quote;
 use super::layout::host_scalar;
 use super::pointer::Site;
 use super::{Mapped, Scope, Tables, number, option, position};
-use crate::abi::{self, Flat, MAX_FLAT_PARAMS};
+use crate::abi::{self, MAX_FLAT_PARAMS};
+use crate::host::flat_type;
 use crate::interface::Type;
 use crate::recipe::{Annotation, Role, Term};
 
@@ -50,13 +51,9 @@ impl<'a> Tables<'a> {
         let host = |ty| self.scalar(ty).map(host_scalar);
         let host_params = scope.iter().map(|(_, ty)| host(ty).unwrap_or(quote!(*mut u8)));
         let host_result = host(&signature.result).unwrap_or(quote!(()));
-        let guest = |flat| match flat {
-            Flat::Number(scalar) => crate::host::scalar(scalar),
-            Flat::Pointer => quote!(u32),
-        };
         let flat = abi::flatten(self.interface, signature);
-        let guest_params = flat.params.iter().map(|(_, flat)| guest(*flat));
-        let guest_result = flat.result.map_or(quote!(()), guest);
+        let guest_params = flat.params.iter().map(|(_, flat)| flat_type(*flat));
+        let guest_result = flat.result.map_or(quote!(()), flat_type);
         let (result, context) = (option(result), option(context));
         Ok(quote!(Shape::Callback(&Callback {
             params: &[#(#given),*],

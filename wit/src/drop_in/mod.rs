@@ -20,6 +20,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::format_ident;
 
 pub use self::file::{MACRO, MODULE, Settings};
+use crate::host::{number, option};
 use crate::interface::{Interface, Type};
 use crate::recipe::Recipe;
 
@@ -137,12 +138,4 @@ fn position(scope: &Scope, name: &str) -> Mapped<usize> {
         let names = scope.iter().map(|(name, _)| *name);
         format!("there is no `{name}` here{}", crate::spelling::suggestion(name, names))
     })
-}
-
-fn number(value: impl TryInto<i128>) -> proc_macro2::Literal {
-    proc_macro2::Literal::i128_unsuffixed(value.try_into().unwrap_or(i128::MAX))
-}
-
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
-    value.map_or(quote::quote!(None), |value| quote::quote!(Some(#value)))
 }

@@ -12,7 +12,7 @@ mod spelling;
 pub(crate) use self::check::{RESERVED_METHODS, cursors_of};
 use self::plan::Plan;
 use self::spelling::Spelling;
-pub(crate) use self::spelling::scalar;
+pub(crate) use self::spelling::{flat_type, number, option, scalar};
 use crate::File;
 use crate::interface::Interface;
 use crate::recipe::Recipe;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::{Ident, Literal, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
-use crate::abi::{self, Passing};
+use crate::abi::{self, Flat, Passing};
 use crate::interface::{Interface, Scalar, Signature, Struct, Type, TypeKind};
 use crate::names::Namer;
 
@@ -175,6 +175,18 @@ pub fn scalar(scalar: Scalar) -> TokenStream {
     }
 }
 
-pub fn number(value: impl Into<i128>) -> Literal {
-    Literal::i128_unsuffixed(value.into())
+/// A pointer is its address.
+pub fn flat_type(flat: Flat) -> TokenStream {
+    match flat {
+        Flat::Number(number) => scalar(number),
+        Flat::Pointer => quote!(u32),
+    }
+}
+
+pub fn number(value: impl TryInto<i128>) -> Literal {
+    Literal::i128_unsuffixed(value.try_into().unwrap_or(i128::MAX))
+}
+
+pub fn option(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or(quote!(None), |value| quote!(Some(#value)))
 }

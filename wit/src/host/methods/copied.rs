@@ -7,15 +7,14 @@ use super::body::{Body, Phase};
 use super::expression::Printer;
 use super::outline::{Outcome, Outside};
 use crate::host::plan::{Copied, Expr, Keeper};
+use crate::host::spelling::option;
 use crate::interface::Type;
 
 impl Printer<'_> {
     /// The copy of `value`, and its type. Text is `lossy` where an error would end the instance.
     fn copy(&self, value: &Expr, copied: &Copied, lossy: bool) -> (TokenStream, TokenStream) {
         let (cx, value) = (&self.cx, self.natural(value));
-        let length = |len: &Option<Expr>| {
-            len.as_ref().map(|len| self.integer(len)).map_or(quote!(None), |len| quote!(Some(#len)))
-        };
+        let length = |len: &Option<Expr>| option(len.as_ref().map(|len| self.integer(len)));
         let (len, copy, ty) = match copied {
             Copied::Plain(ty) => return (value, self.spelling.ty(ty)),
             Copied::Array { element, len } => {

@@ -7,7 +7,7 @@ use super::body::{Body, Phase};
 use super::handle;
 use super::outline::{Outcome, Outside};
 use crate::host::plan::{Expr, Owned, Returns, Variable};
-use crate::host::spelling::number;
+use crate::host::spelling::{number, option};
 
 impl Body<'_> {
     pub fn returned_value(&mut self) {
@@ -24,8 +24,7 @@ impl Body<'_> {
             }
             Returns::String { optional, free } => {
                 let (text, function) = (self.namer.rust("text"), &self.method.function.name);
-                let free = free.map(|free| handle::free(self.spelling, free));
-                let free = free.map_or(quote!(None), |free| quote!(Some(#free)));
+                let free = option(free.map(|free| handle::free(self.spelling, free)));
                 let required =
                     (!optional).then(|| quote!(.ok_or_else(|| glue::refused(#function, None))?));
                 self.run(

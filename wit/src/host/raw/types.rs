@@ -3,8 +3,8 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-use crate::abi::{self, Flat, Passing};
-use crate::host::spelling::{Spelling, number, scalar};
+use crate::abi::{self, Passing};
+use crate::host::spelling::{Spelling, flat_type, number, scalar};
 use crate::interface::{Enum, Scalar, Struct, StructLayout, Type, TypeKind};
 use crate::names::Namer;
 use crate::rust_file::docs_with_source;
@@ -197,10 +197,7 @@ fn passed_as_scalar(spelling: &Spelling<'_>, name: &Ident, c_name: &str) -> Opti
     else {
         return None;
     };
-    let inner = match flat {
-        Flat::Number(number) => scalar(number),
-        Flat::Pointer => quote!(u32),
-    };
+    let inner = flat_type(flat);
     Some(quote! {
         impl glue::Scalar for #name {
             const CORE: glue::Core = <#inner as glue::Scalar>::CORE;
