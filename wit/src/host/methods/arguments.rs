@@ -122,7 +122,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn outside(&self, ty: &Type) -> Outside {
-        if self.spelling.interface.is_plain(ty) { Outside::Same } else { Outside::Nothing }
+        Outside::of(self.spelling.interface, ty)
     }
 
     pub fn handle_type(&self, handle: usize) -> Ident {

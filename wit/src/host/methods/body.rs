@@ -135,12 +135,8 @@ impl<'a> Body<'a> {
     /// The parameter `max`, which all the outputs of a method share.
     pub fn max(&mut self) -> TokenStream {
         if !self.late_params.iter().any(|param| param.name == "max") {
-            self.late_params.push(Parameter {
-                name: format_ident!("max"),
-                ty: quote!(usize),
-                outside: Outside::Max,
-            });
-            self.notes.push("Output that is longer than `max` is an error.".to_owned());
+            self.late_params.push(Parameter::max());
+            self.notes.push(Parameter::ABOUT_MAX.to_owned());
         }
         quote!(max)
     }

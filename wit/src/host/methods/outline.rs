@@ -1,8 +1,9 @@
 //! A finished method, from which its one-line function follows.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote};
 
+use crate::interface::{Interface, Type};
 use crate::rust_file::{docs, docs_with_source};
 
 pub struct Outline {
@@ -36,6 +37,21 @@ pub enum Outside {
     Array(TokenStream),
     /// It makes sense only with a sandbox.
     Nothing,
+}
+
+impl Parameter {
+    /// What a method's documentation says about [`max`](Self::max).
+    pub const ABOUT_MAX: &str = "Output that is longer than `max` is an error.";
+
+    pub fn max() -> Self {
+        Self { name: format_ident!("max"), ty: quote!(usize), outside: Outside::Max }
+    }
+}
+
+impl Outside {
+    pub fn of(interface: &Interface, ty: &Type) -> Self {
+        if interface.is_plain(ty) { Self::Same } else { Self::Nothing }
+    }
 }
 
 impl Outline {

@@ -3,7 +3,7 @@
 use quote::format_ident;
 
 use super::body::{Body, Earlier};
-use super::outline::{Outline, Outside};
+use super::outline::{Outline, Outside, Parameter};
 use crate::host::plan::{Plan, Sequence};
 use crate::host::spelling::Spelling;
 
@@ -38,7 +38,7 @@ pub fn outline(spelling: &Spelling<'_>, plan: &Plan<'_>, sequence: &Sequence<'_>
         Outside::Max => 2,
     });
     if whole.params.last().is_some_and(|param| matches!(param.outside, Outside::Max)) {
-        whole.about.push_str(" Output that is longer than `max` is an error.");
+        whole.about.extend([" ", Parameter::ABOUT_MAX]);
     }
     whole
 }

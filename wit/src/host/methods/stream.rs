@@ -28,11 +28,7 @@ pub fn outline(spelling: &Spelling<'_>, plan: &Plan<'_>, stream: &Stream) -> Out
                 statements.push(quote!(let #name: #ty = #value;));
             }
             None => {
-                let outside = if spelling.interface.is_plain(&param.ty) {
-                    Outside::Same
-                } else {
-                    Outside::Nothing
-                };
+                let outside = Outside::of(spelling.interface, &param.ty);
                 params.push(Parameter { name: name.clone(), ty, outside });
             }
         }
@@ -71,12 +67,8 @@ pub fn outline(spelling: &Spelling<'_>, plan: &Plan<'_>, stream: &Stream) -> Out
             quote!(let room = #bound; let room = glue::Room::exactly(self, room)?;)
         }
         None => {
-            about.push_str(" Output that is longer than `max` is an error.");
-            params.push(Parameter {
-                name: format_ident!("max"),
-                ty: quote!(usize),
-                outside: Outside::Max,
-            });
+            about.extend([" ", Parameter::ABOUT_MAX]);
+            params.push(Parameter::max());
             quote!(let room = glue::Room::up_to(self, max, usize::MAX)?;)
         }
     });
