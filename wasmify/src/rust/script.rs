@@ -17,8 +17,9 @@ use super::model::{Unparsed, World};
 use super::{entries, init};
 use crate::cli::ScriptArgs;
 use crate::config::Config;
-use crate::console;
+
 use crate::project::{self, Project};
+use crate::{cache, console};
 
 const FOLDERS: [&str; 4] = ["src", "tests", "examples", "benches"];
 
@@ -74,7 +75,7 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
         }
     }
     let plan = script.out.join("plan");
-    mirror::put(&plan, script.plan.as_bytes())?;
+    cache::put(&plan, script.plan.as_bytes())?;
     let watched: String = script
         .watched
         .iter()
@@ -165,7 +166,7 @@ impl Script<'_> {
                 Ok(linked) if with_traits => {
                     std::fs::remove_file(needed_traits).map(|()| linked)?
                 }
-                Ok(linked) => mirror::put(&needed_traits, b"").map(|_| linked)?,
+                Ok(linked) => cache::put(&needed_traits, b"").map(|_| linked)?,
                 Err(second) => {
                     return Err(
                         if second.places.is_empty() || with_traits && !first.places.is_empty() {
@@ -179,11 +180,7 @@ impl Script<'_> {
         };
         self.watched.extend(linked.inputs.iter().cloned());
         let files = guest.finish(&linked, &plan.library)?;
-        mirror::write(
-            None,
-            folder,
-            &files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect(),
-        )?;
+        mirror::write_only(folder, &files)?;
         if let Some(parent) = guest::archive(&files).and_then(Path::parent) {
             writeln!(
                 self.said,

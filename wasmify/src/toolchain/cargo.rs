@@ -2,7 +2,6 @@
 
 use std::env;
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Once;
@@ -14,6 +13,7 @@ use super::edits::Edited;
 use super::rust::{self, Std};
 use super::wrapper::{self, Settings, Tool};
 use super::{TARGET, Toolchain, flags};
+use crate::cache::{link_to_self, put};
 
 const DEFAULT_STACK: u32 = 1 << 20;
 const STACK_RANGE: std::ops::RangeInclusive<u32> = (16 << 10)..=(1 << 30);
@@ -37,7 +37,7 @@ impl Toolchain {
         let tools = work.join("toolchain");
         let remapped = self.remapped(&work, &source_root);
         let settings = self.settings(&work, &source_root, build, &remapped)?;
-        put(&tools.join("settings.json"), &serde_json::to_string(&settings)?)?;
+        put(&tools.join("settings.json"), serde_json::to_string(&settings)?)?;
         put(&tools.join("wasi.cmake"), include_str!("../../guest/wasi.cmake"))?;
         link_tools(&tools.join("bin")).context("cannot set up the compiler wrappers")?;
 
@@ -119,10 +119,7 @@ impl Toolchain {
         if build.tuned() {
             flags.extend(flags::owned(flags::TUNED));
             let marker = format!("#define WASMIFY_UNLIKELY {}\n", wasmify_sfi::UNLIKELY);
-            put(
-                &work.join(wrapper::HINTS),
-                &(marker + include_str!("../../guest/speed/expect.h")),
-            )?;
+            put(&work.join(wrapper::HINTS), marker + include_str!("../../guest/speed/expect.h"))?;
             if let (Some(defines), Some(simde)) = (&build.intrinsics, &self.simde) {
                 flags.extend(map_intrinsics(&simde.path, &tools.join("intrinsics"))?);
                 flags.extend(flags::defines(defines));
@@ -142,7 +139,7 @@ impl Toolchain {
             }
         }
         let overlay = edited.overlay(source_root, &tools);
-        overlay.iter().try_for_each(|(name, text)| put(&tools.join(name), text))?;
+        overlay.iter().try_for_each(|(name, text)| put(&tools.join(name), text).map(drop))?;
         if let Some((map, _)) = overlay.first() {
             flags.extend(["-ivfsoverlay".to_owned(), tools.join(map).display().to_string()]);
         }
@@ -167,7 +164,7 @@ impl Toolchain {
 /// Writes the CPU makers' headers as aliases of SIMDe's, and returns the flags that select them.
 fn map_intrinsics(simde: &Path, folder: &Path) -> Result<[String; 4]> {
     for (header, portable) in INTRINSICS {
-        put(&folder.join(header), &format!("#include <simde/{portable}>\n"))?;
+        put(&folder.join(header), format!("#include <simde/{portable}>\n"))?;
     }
     Ok([
         format!("-I{}", folder.display()),
@@ -178,26 +175,8 @@ fn map_intrinsics(simde: &Path, folder: &Path) -> Result<[String; 4]> {
     ])
 }
 
-/// Leaves an unchanged file alone, because a new time on it makes CMake and make start over.
-fn put(path: &Path, text: &str) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
-        return Ok(());
-    }
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, text))
-        .with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Points each tool's name at this program, wherever that is today.
-fn link_tools(bin: &Path) -> Result<()> {
-    let program = env::current_exe()?;
+/// Points each tool's name at this program.
+fn link_tools(bin: &Path) -> std::io::Result<()> {
     fs::create_dir_all(bin)?;
-    for link in Tool::ALL.map(|tool| bin.join(tool.name())) {
-        if fs::read_link(&link).ok().as_ref() != Some(&program) {
-            let _ = fs::remove_file(&link);
-            symlink(&program, link)?;
-        }
-    }
-    Ok(())
+    Tool::ALL.into_iter().try_for_each(|tool| link_to_self(&bin.join(tool.name())))
 }

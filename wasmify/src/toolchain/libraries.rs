@@ -7,11 +7,11 @@ use std::sync::Mutex;
 use std::thread;
 
 use anyhow::{Context, Result};
-use sha2::{Digest, Sha256};
 
 use super::install::zig::{self, Zig};
 use super::store::Store;
 use super::{flags, process};
+use crate::cache;
 
 macro_rules! guest_files {
     ($($path:literal),* $(,)?) => { &[$(($path, include_str!(concat!("../../guest/", $path)))),*] };
@@ -68,10 +68,8 @@ const CXX_LEFT_OUT: &[&str] = &[
 ];
 
 fn digest(files: &[(&str, &str)]) -> String {
-    let mut hash = Sha256::new();
-    files.iter().for_each(|(_, text)| hash.update(text));
-    hash.update(include_str!("flags.rs"));
-    format!("{:x}", hash.finalize())[..12].to_owned()
+    let texts = files.iter().map(|(_, text)| *text).chain([include_str!("flags.rs")]);
+    crate::digest::of_bytes(texts.collect::<String>().as_bytes())[..12].to_owned()
 }
 
 pub fn support_digest() -> String {
@@ -137,9 +135,7 @@ pub fn cxx(store: &Store, zig: &Zig, support: &Path) -> Result<PathBuf> {
 fn write(files: &[(&str, &str)], into: &Path) -> Result<Vec<PathBuf>> {
     let write = |(name, text): &(&str, &str)| {
         let path = into.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(into))?;
-        fs::write(&path, text)?;
-        Ok(path)
+        cache::put(&path, text).map(|_| path)
     };
     files.iter().map(write).collect()
 }

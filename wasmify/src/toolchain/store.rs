@@ -1,7 +1,7 @@
 //! The toolchain's part of the cache. An entry is a folder that is either whole or absent, and
 //! that never changes: its name says everything that its contents depend on.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -72,14 +72,8 @@ impl Store {
         let file = fs::create_dir_all(&self.root)
             .and_then(|()| File::create(&path))
             .with_context(|| format!("cannot write to {}", self.root.display()))?;
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                eprintln!("waiting for another wasmify to finish {name}");
-                file.lock()
-            }
-            other => other.map_err(Into::into),
-        }
-        .with_context(|| format!("cannot lock {}", path.display()))?;
+        cache::lock(&file, || eprintln!("waiting for another wasmify to finish {name}"))
+            .with_context(|| format!("cannot lock {}", path.display()))?;
         Ok(file)
     }
 }

@@ -14,7 +14,7 @@ pub mod layout_tests;
 pub mod resolve;
 pub mod rustc;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -48,13 +48,8 @@ impl Workspace {
         let cannot = || format!("cannot use {}", folder.display());
         fs::create_dir_all(&builds).with_context(cannot)?;
         let lock = lock_file(&folder).with_context(cannot)?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => {
-                console::progress("Waiting for another build of the same source");
-                lock.lock().with_context(cannot)?;
-            }
-            other => other.with_context(cannot)?,
-        }
+        cache::lock(&lock, || console::progress("Waiting for another build of the same source"))
+            .with_context(cannot)?;
         fs::create_dir_all(folder.join("guest")).with_context(cannot)?;
         let watched = match origin {
             Origin::Path(path) | Origin::Folder(path) => path,

@@ -10,7 +10,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, anyhow};
 
 use super::layout_tests;
-use crate::console;
+use crate::{cache, console};
 
 /// The name under which the tool acts as the wrapper.
 const NAME: &str = "wasmify-rustc";
@@ -21,9 +21,7 @@ pub const EXPAND: &str = "-Zunpretty=expanded";
 /// Links the wrapper into a folder.
 pub fn install(folder: &Path) -> Result<PathBuf> {
     let link = folder.join(NAME);
-    let _ = std::fs::remove_file(&link);
-    std::os::unix::fs::symlink(env::current_exe()?, &link)
-        .with_context(|| format!("cannot write {}", link.display()))?;
+    cache::link_to_self(&link).with_context(|| format!("cannot write {}", link.display()))?;
     Ok(link)
 }
 

@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::cache::put;
+use crate::output::Files;
+
 /// What would make cargo take the mirror for the package itself.
 const LEFT_OUT: [&str; 4] = ["Cargo.lock", ".cargo", ".git", "target"];
 
@@ -71,14 +74,9 @@ fn fill(
     Ok(())
 }
 
-/// Returns whether the file has changed.
-pub fn put(path: &Path, bytes: &[u8]) -> Result<bool> {
-    if fs::read(path).is_ok_and(|old| old == bytes) {
-        return Ok(false);
-    }
-    let write =
-        || fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| fs::write(path, bytes));
-    write().map(|()| true).with_context(|| format!("cannot write {}", path.display()))
+/// Makes `folder` hold these files and nothing else.
+pub fn write_only(folder: &Path, files: &Files) -> Result<()> {
+    write(None, folder, &files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect())
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ use crate::toolchain::{self, TARGET, Toolchain};
 use crate::workspace::compile::Compiler;
 use crate::workspace::graph::{self, Graph};
 use crate::workspace::{Workspace, cargo, resolve};
-use crate::{console, digest, rewrite};
+use crate::{cache, console, digest, rewrite};
 
 macro_rules! own_files {
     ($($to:literal $from:literal,)*) => { [$(($to, include_str!(concat!("../../../guest/rust/", $from)))),*] };
@@ -156,7 +156,7 @@ impl<'a> Guest<'a> {
                 }
             };
         let (cache, registries) = (
-            crate::cache::dir()?,
+            cache::dir()?,
             graph.packages().filter(|it| it.source.is_some()).map(graph::root).collect::<Vec<_>>(),
         );
         let read = linked.inputs.iter().filter_map(|path| path.canonicalize().ok());
@@ -206,11 +206,7 @@ impl<'a> Guest<'a> {
         let mut files = compiled::files(module.wasm, backend, &self.toolchain)?;
         files.remove("build.rs");
         _ = fs::remove_file(folder.join("key"));
-        mirror::write(
-            None,
-            &folder,
-            &files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect(),
-        )?;
+        mirror::write_only(&folder, &files)?;
         fs::write(folder.join("key"), key)?;
         Ok(files)
     }
@@ -290,11 +286,11 @@ impl<'a> Guest<'a> {
             toml::toml! { source = { package = name, path = "../source/0", default-features = false, features = features } },
         );
         manifest.insert("patch".into(), manifest::patches(&project.root)?.into());
-        mirror::put(&guest.join("Cargo.toml"), manifest.to_string().as_bytes())?;
-        mirror::put(&guest.join("src/lib.rs"), b"extern crate source;\n")?;
+        cache::put(&guest.join("Cargo.toml"), manifest.to_string())?;
+        cache::put(&guest.join("src/lib.rs"), b"extern crate source;\n")?;
         // The guest gets the versions that the host has.
         let seed = fs::read(project.root.join("Cargo.lock")).unwrap_or_default();
-        if mirror::put(&guest.join("seed.lock"), &seed)? {
+        if cache::put(&guest.join("seed.lock"), &seed)? {
             fs::write(guest.join("Cargo.lock"), seed)?;
         }
         let run = cargo::query(

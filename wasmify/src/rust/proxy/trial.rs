@@ -169,7 +169,7 @@ impl Bench {
         let patches = manifest::patches(&project.root)?;
         let workspace =
             toml::toml! { patch = patches [workspace] members = ["proxy"] resolver = "3" };
-        mirror::put(&self.folder.join("Cargo.toml"), workspace.to_string().as_bytes())?;
+        cache::put(&self.folder.join("Cargo.toml"), workspace.to_string())?;
         if !self.folder.join("Cargo.lock").exists() {
             fs::write(
                 self.folder.join("Cargo.lock"),
