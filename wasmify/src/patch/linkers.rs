@@ -10,6 +10,7 @@ use cargo_metadata::{DependencyKind, Package};
 use super::tokens;
 use crate::project::Project;
 use crate::source::tree;
+use crate::toolchain::extensions::has_extension;
 use crate::workspace::graph;
 
 const C_FILES: [&str; 8] = ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx"];
@@ -91,8 +92,7 @@ fn files<'a>(package: &'a Package, endings: &'a [&str]) -> impl Iterator<Item = 
             .take_while(|it| *it != root)
             .any(|it| it.join("Cargo.toml").exists())
     };
-    let files = tree::files(root)
-        .filter(|file| endings.iter().any(|it| file.extension() == Some(it.as_ref())));
+    let files = tree::files(root).filter(|file| has_extension(file, endings));
     files.filter(move |file| !is_nested(file))
 }
 

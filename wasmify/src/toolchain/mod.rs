@@ -2,6 +2,7 @@
 
 mod cargo;
 mod edits;
+pub mod extensions;
 mod flags;
 mod install;
 mod libraries;

@@ -8,9 +8,9 @@ use anyhow::{Result, bail, ensure};
 use wasmify_wit::recipe::Build;
 
 use crate::source::{name, tree};
+use crate::toolchain::extensions::{CXX_SOURCES, has_extension};
 
 const HEADERS: &[&str] = &["h", "hh", "hpp", "hxx"];
-const CXX_SOURCES: &[&str] = &["cc", "cpp", "cxx", "c++"];
 
 /// Folders that hold what uses a library, or what was made from it.
 const NOT_LIBRARY: &[&str] = &[
@@ -232,10 +232,6 @@ fn defines_main(text: &str) -> bool {
 fn words(file: &Path) -> impl Iterator<Item = String> {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
     stem.split(['_', '-', '.']).map(str::to_owned).collect::<Vec<_>>().into_iter()
-}
-
-fn has_extension(file: &Path, extensions: &[&str]) -> bool {
-    file.extension().is_some_and(|end| extensions.iter().any(|known| end == *known))
 }
 
 fn is_header(file: &Path) -> bool {

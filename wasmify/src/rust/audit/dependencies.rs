@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs;
-use std::path::Path;
 
 use cargo_metadata::{DependencyKind, Package, PackageId};
 use proc_macro2::{TokenStream, TokenTree};
@@ -16,6 +15,7 @@ use crate::rust::guest::C_FILES;
 use crate::rust::model::library_target;
 use crate::rust::proxy;
 use crate::source::tree;
+use crate::toolchain::extensions::has_extension;
 use crate::workspace::graph;
 
 /// Crates through which others reach the operating system.
@@ -133,12 +133,9 @@ fn contents(package: &Package) -> Contents {
         .and_then(|it| it.src_path.parent())
         .map_or(root, |it| it.as_std_path());
     let has_script = package.targets.iter().any(|it| it.is_custom_build());
-    let is = |path: &Path, kinds: &[&str]| {
-        path.extension().is_some_and(|it| kinds.iter().any(|kind| it == *kind))
-    };
     for path in tree::files(root) {
-        found.c_files += usize::from(has_script && is(&path, &C_FILES));
-        if path.starts_with(sources) && is(&path, &["rs"]) {
+        found.c_files += usize::from(has_script && has_extension(&path, &C_FILES));
+        if path.starts_with(sources) && has_extension(&path, &["rs"]) {
             let text = fs::read_to_string(&path).unwrap_or_default();
             if text.contains("unsafe") || text.contains("std::") {
                 scan(text.parse().unwrap_or_default(), false, &mut found);

@@ -21,6 +21,7 @@ use crate::console::progress;
 use crate::output::licenses::{self, Compiled};
 use crate::output::{Files, runtime};
 use crate::source::{Origin, tree};
+use crate::toolchain::extensions::has_extension;
 use crate::toolchain::{self, TARGET, Toolchain};
 use crate::workspace::compile::Compiler;
 use crate::workspace::graph::{self, Graph};
@@ -259,10 +260,7 @@ impl<'a> Guest<'a> {
         let mut inputs = Vec::new();
         if let Some(script) = script {
             // Few build scripts tell cargo about their C, so a change there is made one of the script.
-            let is_c = |path: &PathBuf| {
-                path.extension().is_some_and(|it| C_FILES.iter().any(|kind| it == *kind))
-            };
-            inputs.extend(tree::files(root).filter(is_c));
+            inputs.extend(tree::files(root).filter(|path| has_extension(path, &C_FILES)));
             let digests =
                 inputs.iter().map(|path| digest::of_file(path)).collect::<Result<Vec<_>, _>>()?;
             let text = format!(

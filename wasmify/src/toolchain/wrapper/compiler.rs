@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{SETTINGS, Settings, Tool, succeeds};
+use crate::toolchain::extensions::{CXX_SOURCES, has_extension};
 use crate::toolchain::flags;
 
 const INCLUDE_OPTIONS: &[&str] = &["-I", "-isystem", "-idirafter", "-iquote"];
@@ -126,8 +127,8 @@ fn is_cxx(args: &[String], cxx_driver: bool) -> bool {
 }
 
 fn is_cxx_file(arg: &str) -> bool {
-    let extension = Path::new(arg).extension().and_then(|end| end.to_str());
-    !arg.starts_with('-') && matches!(extension, Some("cc" | "cpp" | "cxx" | "c++" | "C"))
+    let file = Path::new(arg);
+    !arg.starts_with('-') && (has_extension(file, CXX_SOURCES) || has_extension(file, &["C"]))
 }
 
 #[cfg(test)]
