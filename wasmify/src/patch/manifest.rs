@@ -1,13 +1,14 @@
 //! A drop-in's manifest and build script. It has the original's name, version, `links`, features
 //! and dependencies, and none of what built the C.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cargo_metadata::{BuildScript, Dependency, DependencyKind, Package};
 use quote::quote;
 use toml::{Table, Value};
 
 use super::sources;
 use crate::output::{Files, HEADER, Output, relative};
+use crate::project::dependency::{git_keys, key, table_for};
 use crate::record::Record;
 use crate::workspace::graph;
 
@@ -80,16 +81,9 @@ fn manifest(package: &Package, record: &Record, output: &Output) -> Result<Table
     manifest.extend(output.dependencies(record.backend)?.parse::<Table>()?);
 
     let normal = || package.dependencies.iter().filter(|it| it.kind == DependencyKind::Normal);
-    let key = |it: &Dependency| it.rename.clone().unwrap_or_else(|| it.name.clone());
     for dependency in normal() {
-        let target = dependency.target.as_ref().map(ToString::to_string);
-        let keys = target.iter().flat_map(|target| ["target", target]).chain(["dependencies"]);
-        let table = keys.into_iter().try_fold(&mut manifest, |table, key| {
-            table.entry(key).or_insert_with(|| Table::new().into()).as_table_mut()
-        });
-        table
-            .context("a dependency has no table")?
-            .insert(key(dependency), line(dependency, output).into());
+        table_for(&mut manifest, dependency)
+            .insert(key(dependency).clone(), line(dependency, output).into());
     }
     // A feature stays, without what it turned on in the build script's dependencies.
     let stays =
@@ -119,10 +113,8 @@ fn line(dependency: &Dependency, output: &Output) -> Table {
         .path
         .as_ref()
         .map(|it| add("path", &relative(it.as_std_path(), &output.folder).to_string_lossy()));
-    if let Some(git) = dependency.source.as_ref().and_then(|it| it.repr.strip_prefix("git+")) {
-        let (url, query) = git.split_once('?').unwrap_or((git, ""));
-        add("git", url);
-        query.split_once('=').map(|(key, value)| add(key, value));
+    for (key, value) in git_keys(dependency).into_iter().flatten() {
+        add(key, value);
     }
     line
 }

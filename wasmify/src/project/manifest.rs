@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::transaction::Transaction;
+use crate::output::relative;
 
 /// Starts the comment above a table that wasmify added, which goes again with its last entry.
 const MARK: &str = "# wasmify: ";
@@ -110,6 +111,14 @@ fn remove(table: &mut dyn TableLike, keys: &[impl AsRef<str>]) {
     if rest.is_empty() || item.as_table().is_some_and(|table| table.is_empty() && is_ours(table)) {
         table.remove(first.as_ref());
     }
+}
+
+/// The way to `path` from the folder `base`, as the text that cargo needs.
+pub fn relative_path(path: &Path, base: &Path) -> Result<String> {
+    relative(path, base)
+        .to_str()
+        .map(str::to_owned)
+        .context("cargo cannot use a path that is not UTF-8")
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The user's cargo project: its dependency graph, and edits to its manifests.
 
+pub mod dependency;
 mod lock;
 pub mod manifest;
 pub mod replacement;

@@ -13,10 +13,10 @@ use cargo_metadata::semver::Version;
 use serde::{Deserialize, Serialize};
 use toml_edit::{InlineTable, Item, Value};
 
-use super::Project;
 use super::lock::{self, Displaced, Lock};
-use super::manifest::Manifest;
+use super::manifest::{Manifest, relative_path};
 use super::transaction::Transaction;
+use super::{PATCHED, Project, dependency};
 use crate::output::relative;
 use crate::workspace::{cargo, graph};
 
@@ -171,7 +171,7 @@ fn patch(
         vec!["patch".to_owned(), table.to_owned(), key]
     });
     let old = manifest.get(&keys).and_then(|entry| entry.clone().into_value().ok());
-    let entry = entry(package, &keys[2], [("path", path_value(folder, root)?)]);
+    let entry = entry(package, &keys[2], [("path", relative_path(folder, root)?.into())]);
     manifest.set(&keys, entry, "these run in a sandbox.")?;
     Ok(old.map(|old| Overwritten { manifest: "Cargo.toml".into(), keys, value: bare(old) }))
 }
@@ -190,7 +190,7 @@ fn redirect(
         keys.push("path".to_owned());
         let old = manifest.get(&keys).filter(|old| names(old, base, from));
         if let Some(old) = old.and_then(Item::as_value).cloned() {
-            manifest.set(&keys, path_value(to, base)?, "")?;
+            manifest.set(&keys, relative_path(to, base)?.into(), "")?;
             overwritten.push(Overwritten {
                 manifest: relative(path, root),
                 keys,
@@ -215,16 +215,10 @@ fn pin(
     let mut wanted = dependents.filter(|it| it.name == *package.name);
     let wanted = wanted.find(|it| it.req.matches(&package.version));
     let mut keys = vec![("version", cargo::exactly(&package.version).into())];
-    match wanted.map(|it| (it.source.as_ref().and_then(|s| s.repr.strip_prefix("git+")), it)) {
-        Some((Some(git), _)) => {
-            let (url, query) = git.split_once('?').unwrap_or((git, ""));
-            keys.push(("git", url.into()));
-            keys.extend(query.split_once('=').map(|(key, value)| (key, value.into())));
-        }
-        Some((None, it)) => {
-            keys.extend(it.registry.as_deref().map(|url| ("registry-index", url.into())))
-        }
-        None => {}
+    match wanted.and_then(dependency::git_keys) {
+        Some(git) => keys.extend(git.map(|(key, value)| (key, value.into()))),
+        None => keys
+            .extend(wanted.and_then(|it| Some(("registry-index", it.registry.as_deref()?.into())))),
     }
     keys.push(("default-features", false.into()));
 
@@ -237,7 +231,7 @@ fn pin(
     // A package may know a crate by only one name, and a name stands for only one version.
     let mut direct = member.dependencies.iter().filter(|it| it.name == *package.name);
     let key = match direct.clone().find(|it| it.req.matches(&package.version)) {
-        Some(own) => own.rename.clone().unwrap_or_else(|| own.name.clone()),
+        Some(own) => dependency::key(own).clone(),
         None if direct.any(|it| it.rename.is_none()) => versioned(package),
         None => free_key(&manifest, &PINS, package),
     };
@@ -305,10 +299,6 @@ fn entry<'a>(
 ) -> Value {
     let renamed = (key != *package.name).then(|| ("package", package.name.as_str().into()));
     renamed.into_iter().chain(keys).collect::<InlineTable>().into()
-}
-
-fn path_value(folder: &Path, base: &Path) -> Result<Value> {
-    Ok(relative(folder, base).to_str().context("cargo cannot use a path that is not UTF-8")?.into())
 }
 
 fn bare(value: Value) -> String {

@@ -8,6 +8,7 @@ use cargo_metadata::{Dependency, DependencyKind, Package};
 use toml::{Table, Value};
 
 use super::Source;
+use crate::project::dependency::{git_keys, key, table, table_for};
 use crate::project::{PATCHED, Project};
 use crate::rust::model::names::RUNTIME;
 use crate::rust::model::{Crate, library_target};
@@ -118,7 +119,7 @@ fn resolved<'a>(
 }
 
 pub fn extern_name(project: &Project, package: &Package, declared: &Dependency) -> String {
-    let written = declared.rename.as_ref().unwrap_or(&declared.name).replace('-', "_");
+    let written = key(declared).replace('-', "_");
     resolved(project, package, declared)
         .filter(|_| declared.rename.is_none())
         .map_or(written, |it| it.0)
@@ -132,7 +133,7 @@ pub fn line(
     declared: &Dependency,
     for_guest: bool,
 ) -> Option<Table> {
-    let key = declared.rename.as_ref().unwrap_or(&declared.name);
+    let key = key(declared);
     let enabled = project.features(package);
     let implied: Vec<_> =
         enabled.iter().filter_map(|it| package.features.get(it)).flatten().collect();
@@ -152,17 +153,14 @@ pub fn line(
     let mut line = toml::toml! { features = features default-features = default };
     line.extend(declared.rename.as_ref().map(|_| ("package".to_owned(), name.into())));
     let found = resolved(project, package, declared).map(|it| it.1).filter(|_| for_guest);
-    let git = declared.source.as_ref().and_then(|it| it.repr.strip_prefix("git+"));
     if let Some(path) = &declared.path {
         let original = found.and_then(|it| proxy::original_folder(&project.root, graph::root(it)));
         line.insert(
             "path".into(),
             original.map_or(path.to_string(), |it| it.display().to_string()).into(),
         );
-    } else if let Some(git) = git {
-        let (url, query) = git.split_once('?').unwrap_or((git, ""));
-        line.insert("git".into(), url.into());
-        line.extend(query.split_once('=').map(|(key, value)| (key.to_owned(), value.into())));
+    } else if let Some(keys) = git_keys(declared) {
+        line.extend(keys.map(|(key, value)| (key.to_owned(), value.into())));
     } else {
         line.insert(
             "version".into(),
@@ -193,27 +191,13 @@ pub fn add_carriers(manifest: &mut Table, source: &Source) {
 
 /// Puts an entry into the table for its kind and its platform.
 pub fn add(manifest: &mut Table, declared: &Dependency, line: Table) {
-    let owner = match &declared.target {
-        Some(platform) => table(table(manifest, "target"), &platform.to_string()),
-        None => manifest,
-    };
-    let kind =
-        if declared.kind == DependencyKind::Build { "build-dependencies" } else { "dependencies" };
-    let key = declared.rename.as_ref().unwrap_or(&declared.name);
-    let entry = table(table(owner, kind), key);
+    let entry = table(table_for(manifest, declared), key(declared));
     // A crate may be a dependency for the tests too, with more features.
     let features = [&*entry, &line]
         .map(|it| it.get("features").and_then(Value::as_array).cloned().unwrap_or_default())
         .concat();
     entry.extend(line);
     entry.insert("features".into(), features.into());
-}
-
-pub fn table<'a>(owner: &'a mut Table, key: &str) -> &'a mut Table {
-    match owner.entry(key).or_insert_with(|| Table::new().into()) {
-        Value::Table(table) => table,
-        _ => unreachable!("only tables are put under such keys"),
-    }
 }
 
 /// The project's `[patch]` tables, less wasmify's own entries and with absolute paths.

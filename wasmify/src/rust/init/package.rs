@@ -8,8 +8,8 @@ use cargo_metadata::Package;
 use toml_edit::{Array, InlineTable, Item};
 
 use crate::cli::Backend;
-use crate::output::{NATIVE_TARGETS, relative};
-use crate::project::manifest::Manifest;
+use crate::output::NATIVE_TARGETS;
+use crate::project::manifest::{Manifest, relative_path};
 use crate::project::transaction::Transaction;
 use crate::workspace::graph;
 
@@ -35,17 +35,12 @@ pub fn set_up(
     transaction: &mut Transaction,
 ) -> Result<()> {
     let folder = graph::root(package);
-    let text = |path: &Path, from: &Path| {
-        relative(path, from)
-            .to_str()
-            .map(str::to_owned)
-            .context("cargo cannot use a path that is not UTF-8")
-    };
+
     let mut manifest = Manifest::read(package.manifest_path.as_std_path())?;
     let elsewhere = format!("cfg(not({NATIVE_TARGETS}))");
     let (own, fallback) = (["dependencies", NAME], ["target", &elsewhere, "dependencies", NAME]);
     let entry = |features: Vec<String>| -> Result<_> {
-        let path = ("path", text(runtime, folder)?.into());
+        let path = ("path", relative_path(runtime, folder)?.into());
         Ok(InlineTable::from_iter([
             path,
             ("features", toml_edit::Value::from(Array::from_iter(features))),
@@ -81,7 +76,10 @@ pub fn set_up(
     } else if old.contains(HOOK) {
         return Ok(());
     }
-    let line = format!("include!({:?});", text(&root.join(HOOK), path.parent().unwrap_or(folder))?);
+    let line = format!(
+        "include!({:?});",
+        relative_path(&root.join(HOOK), path.parent().unwrap_or(folder))?
+    );
     let new = with_first_statement(&old, &line);
     transaction.write(
         &path,

@@ -17,6 +17,7 @@ use crate::config::Config;
 use crate::console::progress;
 use crate::output::{self, Files, Output};
 use crate::project::PATCHED;
+use crate::project::dependency::table;
 use crate::rust::entries::{self, Entry};
 use crate::rust::guest::{self, Guest, Source, manifest};
 use crate::rust::init::{attributes, package::with_first_statement};
@@ -173,7 +174,7 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
     let folder = project.root.join(PATCHED).join(&*package.name);
     let mut own =
         manifest(host, &Output::new(&folder)?.dependencies(config.backend)?, Some(&folder))?;
-    let about = manifest::table(&mut own, "package");
+    let about = table(&mut own, "package");
     about.insert("build".into(), script.into());
     about.extend(
         [

@@ -16,6 +16,7 @@ use crate::cache;
 use crate::cli::Backend;
 use crate::console::progress;
 use crate::output::runtime;
+use crate::project::dependency::table;
 use crate::rust::guest::{Guest, Linked, Place, Source, manifest, mirror};
 use crate::rust::model::range_of;
 use crate::rust::options::Options;
@@ -159,7 +160,7 @@ impl Bench {
             .map(|(file, it)| (file.path.clone(), it.text.clone().into_bytes()))
             .collect();
         let mut own = package::manifest(host, &dependencies, None)?;
-        manifest::table(&mut own, "package").insert("build".into(), false.into());
+        table(&mut own, "package").insert("build".into(), false.into());
         files.insert("Cargo.toml".into(), own.to_string().into());
         ensure!(
             files.keys().all(|path| path.is_relative() && !path.starts_with("..")),
