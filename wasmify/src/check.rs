@@ -49,18 +49,13 @@ pub fn run() -> Result<ExitCode> {
 /// Why a generated crate, or its runtime, is not as wasmify wrote it. `digest` is that of the
 /// runtime that it was generated for.
 pub fn tampering(folder: &Path, digest: &str) -> Result<Option<String>> {
-    #[derive(serde::Deserialize)]
-    struct Runtime {
-        runtime: String,
-    }
-
     let runtime = runtime::locate(folder);
     for folder in [folder, &runtime] {
         if let Some(file) = Ledger::read(folder)?.altered(folder).next() {
             return Ok(Some(format!("{} is not as wasmify wrote it", folder.join(file).display())));
         }
     }
-    let fits = record::read::<Runtime>(&runtime)?.is_some_and(|it| it.runtime == digest);
+    let fits = record::runtime_digest(&runtime)?.is_some_and(|it| it == digest);
     Ok((!fits).then(|| format!("it was not generated for the runtime in {}", runtime.display())))
 }
 

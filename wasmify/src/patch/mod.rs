@@ -9,7 +9,6 @@ pub mod sources;
 mod tokens;
 
 use std::fmt::Write;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -23,7 +22,7 @@ use crate::config::{Config, Request};
 use crate::output::{Output, relative};
 use crate::project::replacement::{self, Undo};
 use crate::project::transaction::Transaction;
-use crate::project::{self, PATCHED, Project};
+use crate::project::{self, Project};
 use crate::record::{self, Record};
 use crate::source::{Spec, Wanted, name, tree};
 use crate::{build, console, digest};
@@ -200,11 +199,8 @@ fn drop_ins(root: &Path) -> Result<Vec<DropIn>> {
         patch: Option<serde::de::IgnoredAny>,
     }
 
-    let entries = fs::read_dir(root.join(PATCHED)).into_iter().flatten().flatten();
-    let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
-    folders.sort();
     let mut found = Vec::new();
-    for folder in folders {
+    for folder in project::patched_folders(root) {
         if record::read::<Sort>(&folder)?.is_some_and(|sort| sort.patch.is_some())
             && let Some(mut record) = record::read::<Record>(&folder)?
         {

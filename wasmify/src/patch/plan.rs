@@ -7,7 +7,7 @@ use cargo_metadata::Package;
 
 use super::{DropIn, Named, Original, Patched, Target, drop_ins, linkers};
 use crate::output::relative;
-use crate::project::replacement::{self, Undo};
+use crate::project::replacement;
 use crate::project::transaction::Transaction;
 use crate::project::{self, PATCHED, Project};
 use crate::source::{Spec, Wanted, name};
@@ -42,10 +42,7 @@ pub(super) fn targets(
     for drop_in in &loose {
         replacement::undo(root, &drop_in.folder, &drop_in.patched.undo, &mut unchanged)?;
     }
-    let usual = root.join(PATCHED).join(&krate.name);
-    if !usual.exists() {
-        undone |= replacement::undo(root, &usual, &Undo::default(), &mut unchanged)?;
-    }
+    undone |= replacement::undo_deleted(root, &krate.name, &mut unchanged)?;
     let mut project = if undone { Project::reload(root, &options)? } else { as_it_is? };
     if options.is_empty() && project.named(&krate.name).is_empty() {
         options = options_for(&project, &krate.name);

@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use super::{Named, drop_ins};
 use crate::output::ledger::Ledger;
 use crate::output::runtime;
-use crate::project::replacement::{self, Undo};
+use crate::project::replacement;
 use crate::project::transaction::Transaction;
 use crate::project::{PATCHED, Project};
 use crate::{console, record};
@@ -26,10 +26,8 @@ pub(super) fn undo(root: &Path, crates: &[Named]) -> Result<()> {
             folders.push(&drop_in.folder);
         }
         // The user may have deleted the folder first.
-        let usual = root.join(PATCHED).join(&krate.name);
         let undone = folders.len() > known
-            || !usual.exists()
-                && replacement::undo(root, &usual, &Undo::default(), &mut transaction)?;
+            || replacement::undo_deleted(root, &krate.name, &mut transaction)?;
         ensure!(undone, "{krate} is not patched, so there is nothing to undo");
         summary += &format!("{krate} is no longer sandboxed\n");
     }

@@ -7,6 +7,7 @@ pub mod replacement;
 pub mod transaction;
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -33,6 +34,14 @@ pub fn root() -> Result<PathBuf> {
     let run = cargo::query(Path::new("."), &args)?;
     ensure!(run.succeeded, "run this in a cargo project\n{}", cargo::errors(&run.log));
     Ok(Path::new(run.stdout.trim_end()).parent().context("cargo names no manifest")?.to_owned())
+}
+
+/// What a workspace has in [`PATCHED`], in a fixed order.
+pub fn patched_folders(root: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root.join(PATCHED)).into_iter().flatten().flatten();
+    let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
+    folders.sort();
+    folders
 }
 
 impl Project {

@@ -136,6 +136,12 @@ pub fn undo(
     Ok(found)
 }
 
+/// [`undo`] for a crate whose usual folder is gone, and its record with that.
+pub fn undo_deleted(root: &Path, krate: &str, transaction: &mut Transaction) -> Result<bool> {
+    let folder = root.join(PATCHED).join(krate);
+    Ok(!folder.exists() && undo(root, &folder, &Undo::default(), transaction)?)
+}
+
 /// Whether a `[patch]` entry names the crate in `folder` and no member pins its version.
 pub fn lacks_pin(project: &Project, package: &Package, folder: &Path) -> Result<bool> {
     let manifest = Manifest::read(&project.root.join("Cargo.toml"))?;

@@ -4,7 +4,7 @@ pub mod attributes;
 pub mod package;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -63,7 +63,7 @@ pub fn apply(root: &Path, change: &mut Change) -> Result<String> {
     if !root.join(config::FILE).exists() {
         change.files.write(&root.join(config::FILE), TEMPLATE)?;
     }
-    let runtime = runtime::locate(&root.join(FOLDER).join("own"));
+    let runtime = runtime_folder(root);
     runtime::publish(&runtime, root)?;
     fs::create_dir_all(root.join(FOLDER))?;
     // Until its runtime is right, cargo may be unable to resolve the project.
@@ -122,6 +122,10 @@ pub fn apply(root: &Path, change: &mut Change) -> Result<String> {
     Ok(report + "The project is in line with wasmify.toml\n")
 }
 
+fn runtime_folder(root: &Path) -> PathBuf {
+    runtime::locate(&root.join(FOLDER).join("own"))
+}
+
 fn applied(root: &Path) -> Result<Config> {
     let path = root.join(APPLIED);
     if path.exists() { Config::load(Some(&path)) } else { Ok(Config::default()) }
@@ -139,11 +143,6 @@ pub fn disagreement(
     config: &Config,
     crates: &[&'static Crate],
 ) -> Result<Option<String>> {
-    #[derive(serde::Deserialize)]
-    struct Runtime {
-        runtime: String,
-    }
-
     let root = &world.project.root;
     let applied = applied(root)?;
     if let Some(entry) = config.rust.iter().find(|entry| !applied.rust.contains(entry)) {
@@ -166,8 +165,8 @@ pub fn disagreement(
             }
         }
     }
-    let shipped = record::read::<Runtime>(&runtime::locate(&root.join(FOLDER).join("own")))?;
-    if is_marked && shipped.map(|it| it.runtime) != Some(runtime::digest()?) {
+    let shipped = record::runtime_digest(&runtime_folder(root))?;
+    if is_marked && shipped != Some(runtime::digest()?) {
         return Ok(Some("the project's runtime is not that of this version of wasmify".to_owned()));
     }
     proxy::disagreement(world.project, config)

@@ -23,7 +23,7 @@ use crate::config::Config;
 use crate::console::progress;
 use crate::output::{self, ledger, publish, runtime};
 use crate::project::replacement::{self, Undo};
-use crate::project::{PATCHED, Project};
+use crate::project::{PATCHED, Project, patched_folders};
 use crate::source::name::fold;
 use crate::source::tree;
 use crate::workspace::graph;
@@ -90,14 +90,8 @@ fn read(folder: &Path) -> Option<Record> {
 }
 
 fn existing(root: &Path) -> Vec<(PathBuf, Record)> {
-    let mut folders: Vec<_> = fs::read_dir(root.join(PATCHED))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.path())
-        .collect();
+    let mut folders = patched_folders(root);
     folders.retain(|folder| folder.extension().is_none_or(|it| it != "old"));
-    folders.sort();
     folders.into_iter().filter_map(|folder| Some((folder.clone(), read(&folder)?))).collect()
 }
 
@@ -222,10 +216,8 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
     }
     // A checkout may have the manifests of a project, and not its generated crates.
     for entry in config.rust.iter().filter(|_| project.is_none()) {
-        let folder = root.join(PATCHED).join(entry.key.split("::").next().unwrap_or_default());
-        if !folder.exists() {
-            replacement::undo(root, &folder, &Undo::default(), &mut change.files)?;
-        }
+        let krate = entry.key.split("::").next().unwrap_or_default();
+        replacement::undo_deleted(root, krate, &mut change.files)?;
     }
 
     // Each is made from the originals of the others, which then go inside with it.
