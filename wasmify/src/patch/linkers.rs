@@ -49,7 +49,7 @@ pub fn find(
 fn builds_c(package: &Package) -> bool {
     let mut tools = package.dependencies.iter().filter(|it| it.kind == DependencyKind::Build);
     let is_drop_in = graph::root(package).join(crate::record::FILE).exists();
-    let has_script = package.targets.iter().any(|target| target.is_custom_build());
+    let has_script = graph::build_script(package).is_some();
     let has_tool = tools.any(|it| C_TOOLS.contains(&&*it.name) || it.name.ends_with("-src"));
     has_script && !is_drop_in && (has_tool || files(package, &C_FILES).next().is_some())
 }

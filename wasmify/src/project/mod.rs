@@ -14,7 +14,7 @@ use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Metadata, Node, NodeDep, Package, PackageId};
 
 use crate::source::name;
-use crate::workspace::cargo;
+use crate::workspace::{cargo, graph};
 
 /// Where the crates that stand in for dependencies go, from the workspace's root.
 pub const PATCHED: &str = "sandboxes/patched";
@@ -80,7 +80,7 @@ impl Project {
     }
 
     fn ask(root: &Path, options: &[&str]) -> Result<Project> {
-        let run = cargo::query(root, &[&["metadata", "--format-version", "1"], options].concat())?;
+        let run = cargo::metadata(root, options)?;
         if !run.succeeded {
             bail!("cargo cannot resolve {}\n{}", root.display(), cargo::errors(&run.log));
         }
@@ -116,8 +116,7 @@ impl Project {
 
     /// The features that are on in a package, for any of the workspace's targets.
     pub fn features(&self, package: &Package) -> Vec<String> {
-        let features = self.node(&package.id).into_iter().flat_map(|node| &node.features);
-        features.map(ToString::to_string).collect()
+        graph::features(&self.metadata, package)
     }
 
     /// A package's direct dependencies, each with the name that its code has for it.
@@ -146,6 +145,6 @@ impl Project {
     }
 
     fn node(&self, id: &PackageId) -> Option<&Node> {
-        self.metadata.resolve.as_ref()?.nodes.iter().find(|node| node.id == *id)
+        graph::node(&self.metadata, &id.repr)
     }
 }

@@ -69,19 +69,19 @@ pub fn of_dependencies<'a>(
     for entry in entries {
         let first = entry.path().swap_remove(0);
         let is_other = |package: &&Package| !own.iter().any(|own| own.id == package.id);
-        let is_direct = |package: &&Package| {
-            project.dependents(package).iter().any(|it| own.iter().any(|own| own.id == it.id))
-        };
-        let named = project
-            .named(&first)
-            .into_iter()
-            .filter(is_other)
-            .any(|it| is_direct(&it) || entry.key.contains("::") && !has_module(&own, &first));
+        let named = project.named(&first).into_iter().filter(is_other).any(|it| {
+            is_direct(project, &own, it) || entry.key.contains("::") && !has_module(&own, &first)
+        });
         if entry.table == Table::Crates || named && entry.key.contains("::") {
             found.entry(fold(&first)).or_default().push(entry);
         }
     }
     found
+}
+
+/// Whether one of the `own` packages depends directly on this one.
+fn is_direct(project: &Project, own: &[&Package], package: &Package) -> bool {
+    project.dependents(package).iter().any(|it| own.iter().any(|own| own.id == it.id))
 }
 
 /// Whether a package has a file module of this name, which hides a crate that it does not use.
@@ -179,9 +179,7 @@ impl Entry {
 pub fn dependency<'a>(project: &'a Project, name: &str) -> Result<&'a Package> {
     let own = own_packages(project);
     let mut found = project.named(name);
-    let is_direct = |package: &&Package| {
-        project.dependents(package).iter().any(|it| own.iter().any(|own| own.id == it.id))
-    };
+    let is_direct = |package: &&Package| is_direct(project, &own, package);
     if found.iter().any(is_direct) {
         found.retain(is_direct);
     }

@@ -44,6 +44,11 @@ pub fn query(folder: &Path, args: &[&str]) -> Result<Run> {
     Ok(online)
 }
 
+/// A [`query`] for the graph, as JSON.
+pub fn metadata(folder: &Path, options: &[&str]) -> Result<Run> {
+    query(folder, &[&["metadata", "--format-version", "1"], options].concat())
+}
+
 /// Runs cargo to its end. `is_news` picks the status lines to show.
 pub fn run(command: &mut Command, mut is_news: impl FnMut(&str) -> bool) -> Result<Run> {
     let mut stdout = tempfile::tempfile_in(crate::cache::dir()?)?;

@@ -44,7 +44,7 @@ impl Graph {
 
     /// The library that a package's code knows by this name.
     pub fn dependency(&self, id: &str, name: &str) -> Option<&Package> {
-        let dependency = self.node(id)?.deps.iter().find(|dependency| {
+        let dependency = node(&self.metadata, id)?.deps.iter().find(|dependency| {
             dependency.name == name
                 && dependency.dep_kinds.iter().any(|kind| kind.kind == DependencyKind::Normal)
         })?;
@@ -54,15 +54,24 @@ impl Graph {
 
     /// The features that are on in a package.
     pub fn features(&self, package: &Package) -> Vec<String> {
-        let features = self.node(&package.id.repr).into_iter().flat_map(|node| &node.features);
-        features.map(ToString::to_string).collect()
-    }
-
-    fn node(&self, id: &str) -> Option<&Node> {
-        self.metadata.resolve.as_ref()?.nodes.iter().find(|node| node.id.repr == id)
+        features(&self.metadata, package)
     }
 }
 
 pub fn root(package: &Package) -> &Path {
     package.manifest_path.parent().unwrap_or(&package.manifest_path).as_std_path()
+}
+
+pub fn build_script(package: &Package) -> Option<&Path> {
+    package.targets.iter().find(|it| it.is_custom_build()).map(|it| it.src_path.as_std_path())
+}
+
+/// The features that are on in a package.
+pub fn features(metadata: &Metadata, package: &Package) -> Vec<String> {
+    let features = node(metadata, &package.id.repr).into_iter().flat_map(|node| &node.features);
+    features.map(ToString::to_string).collect()
+}
+
+pub fn node<'a>(metadata: &'a Metadata, id: &str) -> Option<&'a Node> {
+    metadata.resolve.as_ref()?.nodes.iter().find(|node| node.id.repr == id)
 }

@@ -56,10 +56,10 @@ impl Workspace {
         fs::write(guest.join("Cargo.toml"), self.manifest(dependency, patch)?.to_string())?;
         fs::write(guest.join("Cargo.lock"), seed.map_or("", |seed| seed.lock))?;
 
-        let mut args = vec!["metadata", "--format-version", "1", "--filter-platform", TARGET];
+        let mut args = vec!["--filter-platform", TARGET];
         let locked = seed.is_some_and(|seed| seed.locked);
         args.extend(locked.then_some("--locked"));
-        let run = cargo::query(&guest, &args)?;
+        let run = cargo::metadata(&guest, &args)?;
         if run.succeeded {
             return Graph::parse(&run.stdout).with_context(|| format!("cannot use `{name}`"));
         }

@@ -132,7 +132,7 @@ fn contents(package: &Package) -> Contents {
     let sources = library_target(package)
         .and_then(|it| it.src_path.parent())
         .map_or(root, |it| it.as_std_path());
-    let has_script = package.targets.iter().any(|it| it.is_custom_build());
+    let has_script = graph::build_script(package).is_some();
     for path in tree::files(root) {
         found.c_files += usize::from(has_script && has_extension(&path, &C_FILES));
         if path.starts_with(sources) && has_extension(&path, &["rs"]) {

@@ -253,10 +253,8 @@ impl<'a> Guest<'a> {
                 files.insert(file.path.clone(), edited.text.into());
             }
         }
-        let script =
-            krate.package.targets.iter().find(|it| it.is_custom_build() && source.runs_script);
-        let script =
-            script.and_then(|it| it.src_path.strip_prefix(root).ok()).map(|it| it.as_std_path());
+        let script = graph::build_script(krate.package).filter(|_| source.runs_script);
+        let script = script.and_then(|it| it.strip_prefix(root).ok());
         let mut inputs = Vec::new();
         if let Some(script) = script {
             // Few build scripts tell cargo about their C, so a change there is made one of the script.
@@ -291,10 +289,7 @@ impl<'a> Guest<'a> {
         if cache::put(&guest.join("seed.lock"), &seed)? {
             fs::write(guest.join("Cargo.lock"), seed)?;
         }
-        let run = cargo::query(
-            &guest,
-            &["metadata", "--format-version", "1", "--filter-platform", TARGET],
-        )?;
+        let run = cargo::metadata(&guest, &["--filter-platform", TARGET])?;
         if !run.succeeded {
             bail!(
                 "cargo cannot resolve the sandbox of `{}`\n{}",

@@ -16,12 +16,8 @@ use crate::workspace::graph;
 const NAME: &str = "wasmify-runtime";
 const HOOK: &str = "sandboxes/hook.rs";
 
-fn script(package: &Package) -> Option<&Path> {
-    package.targets.iter().find(|it| it.is_custom_build()).map(|it| it.src_path.as_std_path())
-}
-
 pub fn is_set_up(package: &Package) -> bool {
-    let has_hook = script(package)
+    let has_hook = graph::build_script(package)
         .and_then(|it| fs::read_to_string(it).ok())
         .is_some_and(|it| it.contains(HOOK));
     has_hook && package.dependencies.iter().any(|it| it.name == NAME)
@@ -66,7 +62,7 @@ pub fn set_up(
     }
     manifest.save(transaction)?;
 
-    let path = script(package).map_or(folder.join("build.rs"), Path::to_owned);
+    let path = graph::build_script(package).map_or(folder.join("build.rs"), Path::to_owned);
     let old = fs::read_to_string(&path).unwrap_or_else(|_| "fn main() {\n}\n".to_owned());
     if manifest.get(&["package", "build"]).and_then(Item::as_bool) == Some(false) {
         bail!(

@@ -152,14 +152,14 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
     let mut said: Vec<_> =
         features.iter().map(|it| format!("cargo:rustc-cfg=feature={it:?}")).collect();
     let archive = guest::archive(files).and_then(Path::parent).map(|it| it.display().to_string());
-    let theirs = package.targets.iter().find(|it| it.is_custom_build() && !is_whole);
+    let theirs = graph::build_script(package).filter(|_| !is_whole);
     said.extend(theirs.is_none().then(|| "cargo:rerun-if-changed=compiled".to_owned()));
     let link = archive.map(|folder| quote!(println!("cargo:rustc-link-search=native={}/{}", env!("CARGO_MANIFEST_DIR"), #folder);));
     let statements = quote!(#(println!("{}", #said);)* #link);
     let (script, text) = match theirs {
         Some(it) => (
-            it.src_path.strip_prefix(root)?.to_string(),
-            with_first_statement(&fs::read_to_string(&it.src_path)?, &statements.to_string()),
+            it.strip_prefix(root)?.display().to_string(),
+            with_first_statement(&fs::read_to_string(it)?, &statements.to_string()),
         ),
         None => (
             "build.rs".to_owned(),
