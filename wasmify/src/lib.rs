@@ -22,6 +22,7 @@ mod rewrite;
 mod rust;
 mod source;
 mod toolchain;
+mod use_tree;
 mod workspace;
 
 use std::process::ExitCode;

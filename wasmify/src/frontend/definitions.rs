@@ -137,7 +137,8 @@ impl Reader<'_> {
         if item.variants.iter().all(|variant| text(&variant.ident).starts_with("__")) {
             return Ok(TypeKind::Opaque);
         }
-        let values = (self.discriminants(scope, item, item.variants.len()))
+        let values = (0..item.variants.len()).map(|at| self.discriminant(scope, item, at));
+        let values = (values.collect::<Option<Vec<_>>>())
             .ok_or("has a discriminant that wasmify cannot work out")?;
         let repr = attributes::repr(&item.attrs);
         let candidates: &[Scalar] = match repr.integer {
@@ -156,23 +157,6 @@ impl Reader<'_> {
             value,
         });
         Ok(TypeKind::Enum(Enum { repr, variants: variants.collect() }))
-    }
-
-    /// The values of the first `count` variants.
-    fn discriminants(
-        &mut self,
-        scope: &Scope,
-        item: &syn::ItemEnum,
-        count: usize,
-    ) -> Option<Vec<i128>> {
-        let mut values: Vec<i128> = Vec::new();
-        for (position, variant) in item.variants.iter().enumerate().take(count) {
-            values.push(match variant.discriminant {
-                Some(_) => self.discriminant(scope, item, position)?,
-                None => values.last().map_or(0, |last| last + 1),
-            });
-        }
-        Some(values)
     }
 
     pub(super) fn discriminant(

@@ -10,6 +10,7 @@ use syn::ext::IdentExt;
 use super::Crates;
 use super::items::{self, Item};
 use super::resolve::Target;
+use crate::use_tree;
 
 pub type CrateId = usize;
 pub type ModuleId = usize;
@@ -172,11 +173,7 @@ impl<'a> Index<'a> {
                 let name = text(item.rename.as_ref().map_or(&item.ident, |(_, name)| name));
                 self.bind(module, name, visibility, Binding::ExternCrate(text(&item.ident)));
             }
-            "use" => {
-                let item: syn::ItemUse = item.parse()?;
-                let prefix = Path { global: item.leading_colon.is_some(), segments: Vec::new() };
-                self.add_imports(module, visibility, prefix, &item.tree);
-            }
+            "use" => self.add_imports(module, visibility, &item.parse()?),
             "extern" => {
                 let block: syn::ItemForeignMod = item.parse_without_body()?;
                 let abi = block.abi.name.map_or("C".into(), |name| name.value());
@@ -232,31 +229,16 @@ impl<'a> Index<'a> {
         Some(())
     }
 
-    fn add_imports(
-        &mut self,
-        module: ModuleId,
-        visibility: Visibility,
-        mut path: Path,
-        tree: &syn::UseTree,
-    ) {
-        let (last, rename) = match tree {
-            syn::UseTree::Path(tree) => {
-                path.segments.push(text(&tree.ident));
-                return self.add_imports(module, visibility, path, &tree.tree);
+    fn add_imports(&mut self, module: ModuleId, visibility: Visibility, item: &syn::ItemUse) {
+        let unraw = |name: String| name.trim_start_matches("r#").to_owned();
+        for (name, segments) in use_tree::leaves(&item.tree) {
+            let segments = segments.into_iter().map(unraw).collect();
+            let path = Path { global: item.leading_colon.is_some(), segments };
+            match name.map(unraw) {
+                None => self.modules[module].globs.push((visibility, path)),
+                Some(name) if name == "_" => {}
+                Some(name) => self.bind(module, name, visibility, Binding::Import(path)),
             }
-            syn::UseTree::Group(group) => {
-                let add = |tree| self.add_imports(module, visibility, path.clone(), tree);
-                return group.items.iter().for_each(add);
-            }
-            syn::UseTree::Glob(_) => return self.modules[module].globs.push((visibility, path)),
-            syn::UseTree::Name(tree) => (&tree.ident, None),
-            syn::UseTree::Rename(tree) => (&tree.ident, Some(text(&tree.rename))),
-        };
-        if last != "self" || path.segments.is_empty() {
-            path.segments.push(text(last));
-        }
-        if let Some(name) = rename.or(path.segments.last().cloned()).filter(|name| name != "_") {
-            self.bind(module, name, visibility, Binding::Import(path));
         }
     }
 

@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use cargo_metadata::{DependencyKind, Package, Target};
 use proc_macro2::{TokenStream, TokenTree};
+use syn::Item;
 use syn::ext::IdentExt;
-use syn::{Item, UseTree};
 
 use super::{Active, Crate, File, Import, Module, Node, World, library_target, parts, range_of};
+use crate::use_tree;
 use crate::workspace::graph;
 
 /// Deeper than this, `#[path]` has made a circle.
@@ -204,37 +205,13 @@ fn declared(tokens: TokenStream) -> Vec<String> {
 }
 
 pub fn imports_of(item: &Item, node: usize) -> Vec<Import> {
-    fn walk(tree: &UseTree, mut path: Vec<String>, found: &mut Vec<(Option<String>, Vec<String>)>) {
-        let (last, name) = match tree {
-            UseTree::Path(it) => {
-                path.push(it.ident.to_string());
-                return walk(&it.tree, path, found);
-            }
-            UseTree::Group(it) => {
-                return it.items.iter().for_each(|it| walk(it, path.clone(), found));
-            }
-            UseTree::Glob(_) => return found.push((None, path)),
-            UseTree::Name(it) => (&it.ident, None),
-            UseTree::Rename(it) => (&it.ident, Some(it.rename.to_string())),
-        };
-        if last != "self" || path.is_empty() {
-            path.push(last.to_string());
-        }
-        found.push((name.or_else(|| path.last().cloned()), path));
-    }
-
-    let mut found = Vec::new();
-    let absolute = match item {
-        Item::Use(item) => {
-            walk(&item.tree, Vec::new(), &mut found);
-            item.leading_colon.is_some()
-        }
+    let (found, absolute) = match item {
+        Item::Use(item) => (use_tree::leaves(&item.tree), item.leading_colon.is_some()),
         Item::ExternCrate(item) => {
             let name = item.rename.as_ref().map_or(&item.ident, |(_, name)| name);
-            found.push((Some(name.to_string()), vec![item.ident.to_string()]));
-            true
+            (vec![(Some(name.to_string()), vec![item.ident.to_string()])], true)
         }
-        _ => false,
+        _ => return Vec::new(),
     };
     found.into_iter().map(|(name, path)| Import { node, name, path, absolute }).collect()
 }
