@@ -154,9 +154,7 @@ impl Entry {
                 Item::Fn(item) => {
                     item.sig.constness.is_none() && (scope.parent.is_some() || def.name() != "main")
                 }
-                Item::Impl(item) => {
-                    !names::local_type(scope, &item.self_ty).is_some_and(sites::is_private)
-                }
+                Item::Impl(_) => !def.self_type().is_some_and(sites::is_private),
                 _ => def.is_type() && !sites::is_private(def) && !sites::is_open(def, &|_| true),
             };
             found.extend(wanted.then(|| Site::stated(def, None, options)));

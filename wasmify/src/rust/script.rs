@@ -100,8 +100,7 @@ struct Script<'a> {
 impl Script<'_> {
     fn add(&mut self, plan: &Plan) -> Result<()> {
         let krate = plan.krate;
-        let kind = krate.target.kind.first().map(ToString::to_string).unwrap_or_default();
-        let folder = self.out.join(format!("{kind}-{}", krate.name()));
+        let folder = self.out.join(format!("{}-{}", krate.kind(), krate.name()));
         let cannot_compile = plan
             .sites
             .iter()

@@ -10,7 +10,7 @@ use crate::rust::entries::{self, Table};
 use crate::rust::marked::Plan;
 use crate::rust::marked::sites::{self, Site};
 use crate::rust::model::reach::Unit;
-use crate::rust::model::{Crate, World, names};
+use crate::rust::model::{Crate, World};
 use crate::rust::options::Options;
 
 const BY_HAND: &str = "or put the block alone in `wasmify_runtime::sandboxed!`";
@@ -68,7 +68,7 @@ fn blocks(krate: &'static Crate) -> Vec<(Unit, usize)> {
     let mut found = Vec::new();
     for def in krate.defs().filter(|def| def.active.ever()) {
         let text = &krate.files[def.file()].text;
-        for member in (0..def.as_impl().map_or(0, |it| it.items.len())).map(Some).chain([None]) {
+        for member in def.members().chain([None]) {
             let keywords = def.mentions(member).iter().filter(|it| it.path[0] == "unsafe");
             let blocks =
                 keywords.filter(|it| text[it.at + "unsafe".len()..].trim_start().starts_with('{'));
@@ -84,7 +84,7 @@ fn key((def, member): Unit) -> Option<Vec<String>> {
         (Item::Fn(_), _) => (def, None),
         (Item::Impl(block), Some(index)) => {
             let ImplItem::Fn(method) = &block.items[index] else { return None };
-            (names::local_type(def.scope(), &block.self_ty)?, Some(method.sig.ident.to_string()))
+            (def.self_type()?, Some(method.sig.ident.to_string()))
         }
         _ => return None,
     };

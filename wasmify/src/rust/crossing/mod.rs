@@ -12,7 +12,7 @@ use super::model::names::{self, SCALARS};
 use super::model::{Def, Scope, range_of};
 use super::spell;
 use generics::{Adapter, Filler, Instance};
-use survey::{ELIDED, Survey};
+use survey::{ELIDED, Survey, lifetime_name};
 
 /// The most arguments of a call that passes only numbers.
 const MAX_FLAT: usize = 12;
@@ -268,7 +268,7 @@ impl Function {
             );
         }
         if behind == Some(true) {
-            found.lifetimes.insert(lifetime.map_or(ELIDED.to_owned(), |it| it.ident.to_string()));
+            found.lifetimes.insert(lifetime_name(lifetime));
         }
         Ok(Param { name, adapter, behind, ty, pass, lends: false, bequeaths: false, survey: found })
     }
@@ -340,18 +340,12 @@ impl Function {
             && self.signature.receiver().is_some_and(|it| it.reference.is_some());
         let (mut lent, mut keeps) = (false, false);
         for (param, input) in params.iter_mut().zip(&self.signature.inputs) {
-            let written = match input {
-                FnArg::Receiver(it) => &it.ty,
-                FnArg::Typed(it) => &it.ty,
-            };
             if from_self && param.name != "self" {
                 continue;
             }
             let fits = |name: &str| name == lifetime || lifetime == ELIDED;
-            let outer = match &**written {
-                Type::Reference(it) => {
-                    Some(it.lifetime.as_ref().map_or(ELIDED.to_owned(), |it| it.ident.to_string()))
-                }
+            let outer = match type_of(input) {
+                Type::Reference(it) => Some(lifetime_name(it.lifetime.as_ref())),
                 _ => None,
             };
             let inner = if let Type::Reference(it) = &param.ty { &*it.elem } else { &param.ty };
@@ -407,4 +401,11 @@ pub fn plain_name(pattern: &Pat) -> Option<Ident> {
 /// The name that a stub gives the parameter at this position, if its pattern is not one.
 pub fn unnamed(index: usize) -> Ident {
     format_ident!("__wasmify_{index}")
+}
+
+pub fn type_of(input: &FnArg) -> &Type {
+    match input {
+        FnArg::Receiver(it) => &it.ty,
+        FnArg::Typed(it) => &it.ty,
+    }
 }

@@ -63,6 +63,10 @@ impl Survey {
     }
 }
 
+pub fn lifetime_name(lifetime: Option<&syn::Lifetime>) -> String {
+    lifetime.map_or(ELIDED.to_owned(), |it| it.ident.to_string())
+}
+
 pub fn of_type(classes: Classes, scope: Scope, ty: &Type) -> Result<Survey, Problem> {
     let mut surveyor = Surveyor { classes, survey: Survey::default() };
     surveyor.ty(Place { scope, within: None }, ty).map(|()| surveyor.survey)
@@ -123,7 +127,7 @@ impl Surveyor<'_> {
 
     /// Says whether it is not `'static`.
     fn lifetime(&mut self, place: Place, lifetime: Option<&syn::Lifetime>) -> bool {
-        let name = lifetime.map_or(ELIDED.to_owned(), |it| it.ident.to_string());
+        let name = lifetime_name(lifetime);
         let is_static = name == "static";
         self.survey.has_static |= is_static;
         if !is_static && place.within.is_none() {

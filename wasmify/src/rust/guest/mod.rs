@@ -244,9 +244,8 @@ impl<'a> Guest<'a> {
                 edited.text += "\nextern crate wasmify_runtime;\n";
             }
             if !fs::read_to_string(root.join(&file.path)).is_ok_and(|text| text == edited.text) {
-                let inside = file.path.is_relative() && !file.path.starts_with("..");
                 ensure!(
-                    inside,
+                    file.is_inside(),
                     "{} is outside its package, where wasmify cannot follow it; move it inside",
                     file.path.display()
                 );

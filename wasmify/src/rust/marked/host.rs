@@ -12,7 +12,7 @@ use super::sites::Kind;
 use crate::rust::crossing::{Outcome, plain_name};
 use crate::rust::edit::{Edits, ORIGINAL};
 use crate::rust::model::mentions;
-use crate::rust::model::names::{self, Meaning, Resolver};
+use crate::rust::model::names::{Meaning, Resolver};
 use crate::rust::model::reach::Hidden;
 use crate::rust::model::{Active, Def, range_of};
 use crate::rust::stubs::host::{Stub, name_parameters, restrict};
@@ -85,8 +85,7 @@ impl Plan {
             );
         }
         for item in self.krate.defs().filter(|item| site.covers(*item) && item.active.ever()) {
-            let ty =
-                item.as_impl().and_then(|block| names::local_type(item.scope(), &block.self_ty));
+            let ty = item.self_type();
             if self.types.handles.contains_key(&item) {
                 let impls = handle::derived(item).0.into_iter().map(|block| {
                     let stub = derived.iter().find(|it| it.0 == item && it.1 == block.trait_);

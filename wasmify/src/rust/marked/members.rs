@@ -91,10 +91,7 @@ impl Types {
 pub fn implied(krate: &'static Crate, sites: &[Site]) -> Vec<Site> {
     let (types, mut more) = (Types::new(krate, sites), Vec::<Site>::new());
     for site in sites.iter().filter(|site| site.is((site.def(), None))) {
-        let of_block = site
-            .def()
-            .as_impl()
-            .and_then(|block| names::local_type(site.def().scope(), &block.self_ty));
+        let of_block = site.def().self_type();
         let def = of_block.unwrap_or(site.def());
         if !def.is_type()
             || !types.handles.contains_key(&def) && (of_block.is_none() || types.can_copy(def))
@@ -241,7 +238,7 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
                 ));
             }
             Item::Impl(block) => {
-                let ty = names::local_type(item.scope(), &block.self_ty);
+                let ty = item.self_type();
                 if ty.is_some_and(|ty| {
                     in_module && sites::is_private(ty)
                         || types.handles.contains_key(&ty) && is_guest_only(block)

@@ -198,7 +198,7 @@ impl Plan {
         let copied = crossing.survey.types.iter().filter(|it| it.2 != Class::Handle);
         let impls = copied.map(|(def, name, class)| {
             let krate = &def.0.package;
-            let root = match self.extern_name(*def) {
+            let root = match self.krate.extern_name(krate) {
                 _ if def.0.is(self.krate) => "crate".to_owned(),
                 Some(name) => format!("::{name}"),
                 None => return Err(format!("the call takes `{name}` of the crate `{}` across; add that to this package's dependencies", krate.name)),
@@ -209,9 +209,5 @@ impl Plan {
         });
         let impls = anonymous(impls.collect::<Result<_, _>>()?);
         Ok(quote!(#[allow(dead_code)] struct __Wire; #impls))
-    }
-
-    fn extern_name(&self, def: Def) -> Option<&'static String> {
-        self.krate.externs.iter().find(|(_, package)| package.id == def.0.package.id).map(|it| it.0)
     }
 }

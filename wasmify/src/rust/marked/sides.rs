@@ -45,8 +45,7 @@ pub fn is_mutable_static(def: Def) -> bool {
         def.mentions(None).iter().filter(|it| within.contains(&it.at)).any(|mention| {
             let name = mention.path.last().map_or("", String::as_str);
             let found = Resolver::default().path(def.scope(), &mention.path, false).into_iter();
-            let mut types =
-                found.filter_map(|it| if let Meaning::Item(it) = it { Some(it) } else { None });
+            let mut types = found.filter_map(Meaning::item);
             INTERIOR.contains(&name)
                 || name.starts_with("Atomic")
                 || types.any(|it| {

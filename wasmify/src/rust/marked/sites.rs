@@ -45,7 +45,7 @@ pub enum Kind {
 
 impl Site {
     pub fn stated(def: Def, member: Option<usize>, options: Options) -> Site {
-        let item = member.and_then(|index| def.as_impl()?.items.get(index));
+        let item = def.member(member);
         let range = item.map_or(def.range.clone(), range_of);
         let active = def.active.and(def.0.cfg.active(attrs_of((def, member))));
         Site {
@@ -75,7 +75,7 @@ impl Site {
 }
 
 pub fn attrs_of((def, member): Unit) -> &'static [Attribute] {
-    match member.and_then(|index| def.as_impl()?.items.get(index)) {
+    match def.member(member) {
         Some(ImplItem::Fn(method)) => &method.attrs,
         Some(_) => &[],
         None => def.attrs(),
@@ -116,11 +116,10 @@ pub fn find(krate: &'static Crate) -> Vec<Site> {
         .any(|it| it.path.first().is_some_and(|it| it == RUNTIME));
     let mut finder = Finder { imported, current: None, found: Vec::new() };
     for def in krate.defs().filter(|def| def.active.ever()) {
-        let members = def.as_impl().map_or(0, |block| block.items.len());
         let is_module = matches!(def.item, Item::Mod(_));
         let has_any =
             is_module || krate.files[def.file()].text[def.range.clone()].contains("sandbox");
-        for member in [None].into_iter().chain((0..members).map(Some)).filter(|_| has_any) {
+        for member in [None].into_iter().chain(def.members()).filter(|_| has_any) {
             finder.unit(Site::stated(def, member, Options::default()));
         }
     }
@@ -140,7 +139,7 @@ impl Finder {
         let (def, member) = site.unit;
         self.current = Some(site.clone());
         self.attribute(attrs_of(site.unit), site);
-        match (def.item, member.and_then(|index| def.as_impl()?.items.get(index))) {
+        match (def.item, def.member(member)) {
             (_, Some(item)) => {
                 syn::visit::visit_impl_item(self, item);
                 self.blocks(item.to_token_stream());

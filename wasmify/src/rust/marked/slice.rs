@@ -36,7 +36,9 @@ impl Plan {
             let mut source = Source::whole(krate);
             let mut externs = reach.externs.clone();
             let types = self.calls().flat_map(|(_, call)| &call.crossing.survey.types);
-            externs.extend(types.filter_map(|(def, ..)| self.extern_name(*def)).cloned());
+            externs.extend(
+                types.filter_map(|(def, ..)| self.krate.extern_name(def.0.package)).cloned(),
+            );
             let hosts = |scope: Scope| {
                 self.calls().any(|(it, _)| it.function.scope == scope)
                     || scope.defs().any(|def| reach.has(def))
@@ -203,10 +205,11 @@ fn reached_in_library(reach: &Reach, meaning: &Meaning) -> bool {
 
 fn may_be_trait(def: Def, import: &Import) -> bool {
     let named = |name: &String| {
-        let members =
-            |def: Def| (0..def.as_impl().map_or(0, |it| it.items.len())).map(Some).chain([None]);
         def.scope().defs().any(|it| {
-            members(it).flat_map(|member| it.mentions(member)).any(|it| it.path[0] == *name)
+            it.members()
+                .chain([None])
+                .flat_map(|member| it.mentions(member))
+                .any(|it| it.path[0] == *name)
         })
     };
     matches!(def.item, Item::ExternCrate(_))
@@ -238,7 +241,7 @@ pub fn parts_of(site: &Site) -> Vec<Range<usize>> {
     }
 
     let ((def, member), mut inner) = (site.unit, Inner(Vec::new()));
-    match member.and_then(|index| def.as_impl()?.items.get(index)) {
+    match def.member(member) {
         Some(item) => inner.visit_impl_item(item),
         None => syn::visit::visit_item(&mut inner, def.item),
     }

@@ -147,6 +147,16 @@ impl Crate {
         self.target.name.replace('-', "_")
     }
 
+    /// `lib`, `bin`, `test` and so on.
+    pub fn kind(&self) -> String {
+        self.target.kind.first().map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// The name that its paths have for a dependency.
+    pub fn extern_name(&self, package: &Package) -> Option<&String> {
+        self.externs.iter().find(|(_, other)| other.id == package.id).map(|it| it.0)
+    }
+
     pub fn root(&'static self) -> Scope {
         At::new(self, 0)
     }
@@ -161,6 +171,11 @@ impl Crate {
 }
 
 impl File {
+    /// Whether it is in its package's folder.
+    pub fn is_inside(&self) -> bool {
+        self.path.is_relative() && !self.path.starts_with("..")
+    }
+
     pub fn line_of(&self, offset: usize) -> usize {
         self.text[..offset].matches('\n').count() + 1
     }
@@ -223,6 +238,20 @@ impl Def {
 
     pub fn as_impl(self) -> Option<&'static syn::ItemImpl> {
         if let syn::Item::Impl(item) = self.item { Some(item) } else { None }
+    }
+
+    /// The position of each member, if this is an `impl` block.
+    pub fn members(self) -> impl Iterator<Item = Option<usize>> {
+        (0..self.as_impl().map_or(0, |block| block.items.len())).map(Some)
+    }
+
+    pub fn member(self, position: Option<usize>) -> Option<&'static syn::ImplItem> {
+        self.as_impl()?.items.get(position?)
+    }
+
+    /// The crate's own type that this is an `impl` block of.
+    pub fn self_type(self) -> Option<Def> {
+        names::local_type(self.scope(), &self.as_impl()?.self_ty)
     }
 
     pub fn generics(self) -> Option<&'static syn::Generics> {

@@ -36,6 +36,10 @@ pub struct Resolver {
 }
 
 impl Meaning {
+    pub fn item(self) -> Option<Def> {
+        if let Meaning::Item(def) = self { Some(def) } else { None }
+    }
+
     fn scope(&self) -> Option<Scope> {
         match self {
             Meaning::Item(def) => def.declares.map(|module| At::new(def.0, module)),
@@ -213,9 +217,7 @@ pub fn type_at(scope: Scope, path: &syn::Path) -> Option<Meaning> {
 /// The type or the trait of this crate's that a path names, behind any aliases.
 pub fn local_at(scope: Scope, path: &syn::Path) -> Option<Def> {
     let found = Resolver::default().path(scope, &segments(path), path.leading_colon.is_some());
-    let mut defs = found
-        .into_iter()
-        .filter_map(|it| if let Meaning::Item(def) = it { Some(def) } else { None });
+    let mut defs = found.into_iter().filter_map(Meaning::item);
     defs.find_map(|def| match def.item {
         _ if !def.active.ever() => None,
         Item::Type(alias) if !matches!(&*alias.ty, syn::Type::Path(it) if it.path == *path) => {

@@ -240,6 +240,6 @@ fn header(def: Def, block: &syn::ItemImpl) -> [Vec<Meaning>; 2] {
         paths.flat_map(resolve).collect()
     };
     let mut ty = meanings(super::range_of(&block.self_ty));
-    ty.extend(super::names::local_type(def.scope(), &block.self_ty).map(Meaning::Item));
+    ty.extend(def.self_type().map(Meaning::Item));
     [ty, meanings(block.trait_.as_ref().map_or(0..0, |it| super::range_of(&it.1)))]
 }

@@ -48,8 +48,7 @@ pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<
                 let mut function = Function::new(signature, def.as_impl(), def.scope());
                 function.types =
                     if signature.generics.params.is_empty() { Vec::new() } else { types.to_vec() };
-                let owner =
-                    def.as_impl().and_then(|block| names::local_type(def.scope(), &block.self_ty));
+                let owner = def.self_type();
                 let (provided, exposed) =
                     (matches!(def.item, Item::Trait(_)), exposed && owner.is_none_or(Def::is_pub));
                 let has_unsafe = signature.unsafety.is_some();

@@ -137,10 +137,7 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
         }
     }
     for (file, text) in krate.files.iter().zip(texts) {
-        ensure!(
-            file.path.is_relative() && !file.path.starts_with(".."),
-            "it has modules outside its own folder"
-        );
+        ensure!(file.is_inside(), "it has modules outside its own folder");
         let text = syn::parse_file(&text)
             .ok()
             .filter(|_| is_whole)

@@ -284,12 +284,7 @@ impl Halves {
             let name = format_ident!("{name}");
             return self.both(def, impls(quote!(#name)));
         }
-        let direct = krate
-            .externs
-            .iter()
-            .find(|(_, package)| package.id == def.0.package.id)
-            .map(|it| it.0.clone());
-        let root = direct.unwrap_or_else(|| {
+        let root = krate.extern_name(def.0.package).cloned().unwrap_or_else(|| {
             format!(
                 "wasmify_{}_{}_{}",
                 def.0.name(),

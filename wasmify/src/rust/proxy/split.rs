@@ -12,7 +12,7 @@ use syn::{Item, Type};
 use super::functions::{self, Entry};
 use crate::rust::crossing::{Class, Crossing, Function, foreign, survey};
 use crate::rust::model::mentions::has_word;
-use crate::rust::model::names::{self, Meaning};
+use crate::rust::model::names::Meaning;
 use crate::rust::model::{Crate, Def};
 use crate::rust::stubs::handle;
 
@@ -238,7 +238,7 @@ impl Split {
             || self.is_removed(def)
             || match def.item {
                 Item::Impl(block) => {
-                    let ty = names::local_type(def.scope(), &block.self_ty);
+                    let ty = def.self_type();
                     block.unsafety.is_some()
                         || ty.is_some_and(|ty| {
                             self.is_removed(ty)

@@ -163,7 +163,7 @@ impl Bench {
         table(&mut own, "package").insert("build".into(), false.into());
         files.insert("Cargo.toml".into(), own.to_string().into());
         ensure!(
-            files.keys().all(|path| path.is_relative() && !path.starts_with("..")),
+            krate.files.iter().all(|file| file.is_inside()),
             "it has modules outside its own folder"
         );
         mirror::write(Some(graph::root(krate.package)), &root, &files)?;

@@ -94,14 +94,10 @@ impl Stub<'_> {
         let mut filler = Filler { function: self.function, instance: &variant.instance };
         let casts = self.function.signature.inputs.iter().zip(&variant.params).enumerate().map(
             |(index, (input, param))| {
-                let written = match input {
-                    FnArg::Receiver(it) => &it.ty,
-                    FnArg::Typed(it) => &it.ty,
-                };
                 let ty = match param.pass {
                     Pass::Closure | Pass::Formatter | Pass::Hasher => return None,
                     Pass::Value => param.ty.clone(),
-                    _ => crossing::generics::erased(&filler.fill(written)),
+                    _ => crossing::generics::erased(&filler.fill(crossing::type_of(input))),
                 };
                 let (name, ty) = (argument(index), std_free(&ty));
                 Some(quote!(let #name = ::wasmify_runtime::__cast!(#name as #ty);))

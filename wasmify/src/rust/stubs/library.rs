@@ -28,14 +28,9 @@ pub struct Library {
 
 impl Library {
     pub fn of(krate: &Crate) -> Library {
-        let (package, kind) = (krate.package, krate.target.kind.first().map(ToString::to_string));
-        let symbol = format!(
-            "wasmify.{}.{}.{}.{}",
-            package.name,
-            package.version,
-            kind.unwrap_or_default(),
-            krate.name()
-        );
+        let (package, kind) = (krate.package, krate.kind());
+        let symbol =
+            format!("wasmify.{}.{}.{kind}.{}", package.name, package.version, krate.name());
         Library { symbol: symbol.replace(['-', '+'], "_"), sandboxes: Vec::new(), functions: 0 }
     }
 
