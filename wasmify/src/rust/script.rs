@@ -17,7 +17,6 @@ use super::model::{Unparsed, World};
 use super::{entries, init};
 use crate::cli::ScriptArgs;
 use crate::config::Config;
-
 use crate::project::{self, Project};
 use crate::{cache, console};
 

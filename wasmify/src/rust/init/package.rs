@@ -31,7 +31,6 @@ pub fn set_up(
     transaction: &mut Transaction,
 ) -> Result<()> {
     let folder = graph::root(package);
-
     let mut manifest = Manifest::read(package.manifest_path.as_std_path())?;
     let elsewhere = format!("cfg(not({NATIVE_TARGETS}))");
     let (own, fallback) = (["dependencies", NAME], ["target", &elsewhere, "dependencies", NAME]);
