@@ -49,11 +49,6 @@ pub fn run() -> Result<ExitCode> {
 /// Why a generated crate, or its runtime, is not as wasmify wrote it. `digest` is that of the
 /// runtime that it was generated for, unless it takes that from a registry.
 pub fn tampering(folder: &Path, digest: Option<&str>) -> Result<Option<String>> {
-    #[derive(serde::Deserialize)]
-    struct Runtime {
-        runtime: String,
-    }
-
     let runtime = runtime::locate(folder);
     for folder in [folder].into_iter().chain(digest.map(|_| &*runtime)) {
         if let Some(file) = Ledger::read(folder)?.altered(folder).next() {
@@ -61,7 +56,7 @@ pub fn tampering(folder: &Path, digest: Option<&str>) -> Result<Option<String>> 
         }
     }
     let Some(digest) = digest else { return Ok(None) };
-    let fits = record::read::<Runtime>(&runtime)?.is_some_and(|it| it.runtime == digest);
+    let fits = record::runtime_digest(&runtime)?.is_some_and(|it| it == digest);
     Ok((!fits).then(|| format!("it was not generated for the runtime in {}", runtime.display())))
 }
 

@@ -77,7 +77,7 @@ pub fn changes_of_entry(record: &Record, entry: &Request, config: &Config) -> Re
     Ok(changes(record, &Stamp::of_request(entry, &source.name, config)?, entry.backend))
 }
 
-fn digest_of_files(folder: &Path) -> Result<String> {
+pub fn digest_of_files(folder: &Path) -> Result<String> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let counts = |file: &Path| !file.ends_with("Cargo.lock") && !file.ends_with(config::FILE);
     let files = tree::files(folder).filter(|file| counts(file));

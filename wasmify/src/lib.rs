@@ -22,14 +22,15 @@ mod record;
 mod rewrite;
 mod rust;
 mod source;
-mod spelling;
 mod toolchain;
+mod use_tree;
 mod workspace;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+use wasmify_wit::spelling;
 
 use cli::{Cli, Command};
 

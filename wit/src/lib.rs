@@ -8,8 +8,10 @@
 //! This crate is a part of the `wasmify` tool, and its API changes with the tool.
 
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod abi;
+mod crate_root;
 pub mod drop_in;
 pub mod guest;
 pub mod host;
@@ -17,6 +19,7 @@ pub mod interface;
 mod names;
 pub mod recipe;
 mod rust_file;
+pub mod spelling;
 pub mod wit;
 pub mod world;
 
@@ -25,5 +28,6 @@ pub mod world;
 pub struct File {
     /// Relative to the root of its crate.
     pub path: String,
+    /// All that it holds.
     pub text: String,
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
+use crate::cache;
 use crate::output::ledger::Ledger;
 use crate::output::{Files, GUEST_LOCK, publish};
 use crate::record::Record;
@@ -51,14 +52,9 @@ pub fn load(folder: &Path, key: &str, lock: Option<&str>) -> Option<Package> {
 pub fn store(folder: &Path, key: &str, package: &Package) -> Result<()> {
     let state = State { key: key.to_owned(), ledger: Ledger::of(&package.files), package };
     let state = serde_json::to_vec(&state)?;
-    let write = || {
-        publish::discard(folder)?;
-        for (name, bytes) in &package.files {
-            let path = folder.join(name);
-            fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            fs::write(path, bytes)?;
-        }
-        fs::write(folder.join(STATE), &state)
-    };
-    write().with_context(|| format!("cannot write {}", folder.display()))
+    publish::discard(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    for (name, bytes) in &package.files {
+        cache::put(&folder.join(name), bytes)?;
+    }
+    cache::put(&folder.join(STATE), state).map(drop)
 }

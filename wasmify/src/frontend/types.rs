@@ -7,6 +7,7 @@ use wasmify_wit::interface::{Pointer, Scalar, Type, TypeDef, TypeKind};
 use super::index::{DefId, DefKind, ModuleId, Namespace, text};
 use super::resolve::Target;
 use super::{Lowered, MAX_DEPTH, Reader, attributes, names, standard};
+use crate::rust::spell;
 
 /// Where a type or an expression is written.
 #[derive(Clone, Default)]
@@ -59,7 +60,7 @@ impl Reader<'_> {
 
     pub(super) fn lower(&mut self, scope: &Scope, ty: &syn::Type) -> Lowered<Type> {
         if self.depth > MAX_DEPTH {
-            return Err(format!("`{}` is defined in terms of itself", show(ty)));
+            return Err(format!("`{}` is defined in terms of itself", spell(ty)));
         }
         self.depth += 1;
         let lowered = match ty {
@@ -86,7 +87,7 @@ impl Reader<'_> {
 
     fn length(&mut self, scope: &Scope, expr: &syn::Expr) -> Lowered<u32> {
         (self.integer(scope, expr, Scalar::Size).and_then(|length| length.try_into().ok()))
-            .ok_or_else(|| format!("wasmify cannot work out the length `{}`", show(expr)))
+            .ok_or_else(|| format!("wasmify cannot work out the length `{}`", spell(expr)))
     }
 
     fn pointer(
@@ -106,7 +107,7 @@ impl Reader<'_> {
         if is_unsized {
             return Err(format!(
                 "a pointer to `{}` is two words wide, which C has no type for",
-                show(to)
+                spell(to)
             ));
         }
         let to = match self.lower_or_opaque(scope, to) {
@@ -186,7 +187,7 @@ impl Reader<'_> {
                 });
                 Err(format!(
                     "wasmify cannot find the type `{}`{}",
-                    show(path),
+                    spell(path),
                     unread.unwrap_or_default()
                 ))
             }
@@ -349,21 +350,5 @@ fn suffix(argument: &Argument) -> String {
 }
 
 fn not_c(ty: &impl ToTokens) -> String {
-    format!("`{}` is a Rust type that C has no match for", show(ty))
-}
-
-/// Source text, spaced roughly as people write it.
-fn show(tokens: &impl ToTokens) -> String {
-    let tight = [
-        (" :: ", "::"),
-        (":: ", "::"),
-        (" < ", "<"),
-        (" >", ">"),
-        (" ,", ","),
-        ("& ", "&"),
-        (" (", "("),
-    ];
-    tight
-        .iter()
-        .fold(tokens.to_token_stream().to_string(), |text, (from, to)| text.replace(from, to))
+    format!("`{}` is a Rust type that C has no match for", spell(ty))
 }

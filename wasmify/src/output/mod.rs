@@ -103,8 +103,7 @@ impl Output {
     pub fn dependencies(&self, backend: Backend) -> Result<String> {
         let source = match &self.runtime {
             Some(copy) => {
-                let path = relative(copy, &self.folder);
-                let path = path.to_str().context("cargo cannot use a path that is not UTF-8")?;
+                let path = crate::project::manifest::relative_path(copy, &self.folder)?;
                 format!("path = {}", Value::from(path))
             }
             None => format!("version = {}", Value::from(runtime::version()?)),

@@ -10,9 +10,8 @@ use cargo_metadata::{DependencyKind, Package};
 use super::tokens;
 use crate::project::Project;
 use crate::source::tree;
+use crate::toolchain::extensions::{has_extension, is_c_file};
 use crate::workspace::graph;
-
-const C_FILES: [&str; 8] = ["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx"];
 
 /// Build dependencies that compile C, or find a library of the system's.
 const C_TOOLS: [&str; 9] = [
@@ -48,23 +47,23 @@ pub fn find(
 fn builds_c(package: &Package) -> bool {
     let mut tools = package.dependencies.iter().filter(|it| it.kind == DependencyKind::Build);
     let is_drop_in = graph::root(package).join(crate::record::FILE).exists();
-    let has_script = package.targets.iter().any(|target| target.is_custom_build());
+    let has_script = graph::build_script(package).is_some();
     let has_tool = tools.any(|it| C_TOOLS.contains(&&*it.name) || it.name.ends_with("-src"));
-    has_script && !is_drop_in && (has_tool || files(package, &C_FILES).next().is_some())
+    has_script && !is_drop_in && (has_tool || files(package, is_c_file).next().is_some())
 }
 
 /// A build script learns where the library's headers are from a variable named after its `links`.
 fn reads_headers(package: &Package, library: &Package) -> Option<String> {
     let variable = format!("DEP_{}_", library.links.as_ref()?.to_uppercase().replace('-', "_"));
-    let mut scripts =
-        files(package, &["rs"]).filter(|file| !file.starts_with(graph::root(package).join("src")));
+    let mut scripts = files(package, |it| has_extension(it, &["rs"]))
+        .filter(|file| !file.starts_with(graph::root(package).join("src")));
     scripts
         .any(|file| text(&file).contains(&variable))
         .then(|| format!("its build script reads {variable}*"))
 }
 
 fn calls(package: &Package, library: &Package, functions: &BTreeSet<String>) -> Option<String> {
-    let mut own = files(package, &C_FILES).filter(|file| !file.starts_with(graph::root(library)));
+    let mut own = files(package, is_c_file).filter(|file| !file.starts_with(graph::root(library)));
     own.find_map(|file| {
         let source = text(&file);
         let before_calls = source.split('(').map(str::trim_end);
@@ -76,14 +75,14 @@ fn calls(package: &Package, library: &Package, functions: &BTreeSet<String>) -> 
 
 /// The functions that the crate's `extern` blocks declare, before or after it is patched.
 fn functions(library: &Package) -> BTreeSet<String> {
-    files(library, &["rs"])
+    files(library, |it| has_extension(it, &["rs"]))
         .flat_map(|file| tokens::declared(&text(&file)))
         .map(|(name, _)| name)
         .collect()
 }
 
 /// A package's own files with these endings, without those of packages inside it.
-fn files<'a>(package: &'a Package, endings: &'a [&str]) -> impl Iterator<Item = PathBuf> + 'a {
+fn files(package: &Package, wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> {
     let root = graph::root(package);
     let is_nested = move |file: &Path| {
         file.ancestors()
@@ -91,8 +90,7 @@ fn files<'a>(package: &'a Package, endings: &'a [&str]) -> impl Iterator<Item = 
             .take_while(|it| *it != root)
             .any(|it| it.join("Cargo.toml").exists())
     };
-    let files = tree::files(root)
-        .filter(|file| endings.iter().any(|it| file.extension() == Some(it.as_ref())));
+    let files = tree::files(root).filter(move |file| wanted(file));
     files.filter(move |file| !is_nested(file))
 }
 

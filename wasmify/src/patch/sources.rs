@@ -30,13 +30,7 @@ pub struct Sources {
 }
 
 pub fn library(package: &Package) -> Result<&Target> {
-    let is_library =
-        |it: &&Target| it.is_lib() || it.is_rlib() || it.is_dylib() || it.is_staticlib();
-    package
-        .targets
-        .iter()
-        .find(is_library)
-        .with_context(|| format!("{} has no library", package.name))
+    graph::library(package).with_context(|| format!("{} has no library", package.name))
 }
 
 pub fn read(package: &Package, script: Option<&BuildScript>) -> Result<Sources> {

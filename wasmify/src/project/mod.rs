@@ -1,18 +1,20 @@
 //! The user's cargo project: its dependency graph, and edits to its manifests.
 
+pub mod dependency;
 mod lock;
 pub mod manifest;
 pub mod replacement;
 pub mod transaction;
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Metadata, Node, NodeDep, Package, PackageId};
 
 use crate::source::name;
-use crate::workspace::cargo;
+use crate::workspace::{cargo, graph};
 
 /// Where the crates that stand in for dependencies go, from the workspace's root.
 pub const PATCHED: &str = "sandboxes/patched";
@@ -34,11 +36,23 @@ pub fn root() -> Result<PathBuf> {
     Ok(Path::new(run.stdout.trim_end()).parent().context("cargo names no manifest")?.to_owned())
 }
 
+/// What a workspace has in [`PATCHED`], in a fixed order.
+pub fn patched_folders(root: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(root.join(PATCHED)).into_iter().flatten().flatten();
+    let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
+    folders.sort();
+    folders
+}
+
 impl Project {
     /// Resolves the workspace with these of cargo's feature options. That may write its lock file.
     pub fn load(root: &Path, features: &[String]) -> Result<Project> {
+        Project::load_for("host-tuple", root, features)
+    }
+
+    pub fn load_for(target: &str, root: &Path, features: &[String]) -> Result<Project> {
         let features: Vec<_> = features.iter().map(String::as_str).collect();
-        Project::ask(root, &[&["--filter-platform", "host-tuple"], &features[..]].concat())
+        Project::ask(root, &[&["--filter-platform", target], &features[..]].concat())
     }
 
     /// The members alone. This works while the dependencies cannot be resolved.
@@ -70,7 +84,7 @@ impl Project {
     }
 
     fn ask(root: &Path, options: &[&str]) -> Result<Project> {
-        let run = cargo::query(root, &[&["metadata", "--format-version", "1"], options].concat())?;
+        let run = cargo::metadata(root, options)?;
         if !run.succeeded {
             bail!("cargo cannot resolve {}\n{}", root.display(), cargo::errors(&run.log));
         }
@@ -106,8 +120,7 @@ impl Project {
 
     /// The features that are on in a package, for any of the workspace's targets.
     pub fn features(&self, package: &Package) -> Vec<String> {
-        let features = self.node(&package.id).into_iter().flat_map(|node| &node.features);
-        features.map(ToString::to_string).collect()
+        graph::features(&self.metadata, package)
     }
 
     /// A package's direct dependencies, each with the name that its code has for it.
@@ -136,6 +149,6 @@ impl Project {
     }
 
     fn node(&self, id: &PackageId) -> Option<&Node> {
-        self.metadata.resolve.as_ref()?.nodes.iter().find(|node| node.id == *id)
+        graph::node(&self.metadata, &id.repr)
     }
 }

@@ -22,7 +22,7 @@ mod stubs;
 use quote::ToTokens;
 
 /// Tokens with the spaces that a person would write.
-fn spell(tokens: &impl ToTokens) -> String {
+pub fn spell(tokens: &impl ToTokens) -> String {
     let tight = [
         (" <", "<"),
         ("< ", "<"),

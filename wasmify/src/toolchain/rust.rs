@@ -153,9 +153,7 @@ fn library_folder(sysroot: &Path) -> PathBuf {
 /// The folders that cargo unpacks crates into, the more specific last. Their names depend on the
 /// machine and on the registry's mirror, so they must not reach a module.
 pub fn registry_folders() -> Vec<PathBuf> {
-    let home = env::var_os("CARGO_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let Some(home) = home.and_then(|home| std::path::absolute(home).ok()) else {
+    let Some(home) = crate::workspace::cargo::home() else {
         return Vec::new();
     };
     let registries = ["registry/index", "registry/src"].map(|dir| fs::read_dir(home.join(dir)));

@@ -1,7 +1,7 @@
 //! Runs cargo, shows its progress and keeps what it prints.
 
 use std::io::{BufRead, BufReader, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
@@ -42,6 +42,11 @@ pub fn query(folder: &Path, args: &[&str]) -> Result<Run> {
         }
     }
     Ok(online)
+}
+
+/// A [`query`] for the graph, as JSON.
+pub fn metadata(folder: &Path, options: &[&str]) -> Result<Run> {
+    query(folder, &[&["metadata", "--format-version", "1"], options].concat())
 }
 
 /// Runs cargo to its end. `is_news` picks the status lines to show.
@@ -90,4 +95,10 @@ fn status(line: &str) -> Option<&str> {
 /// The requirement that only this version meets.
 pub fn exactly(version: &Version) -> String {
     format!("={}", Version { build: Default::default(), ..version.clone() })
+}
+
+/// Cargo's own folder.
+pub fn home() -> Option<PathBuf> {
+    let home = std::env::var_os("CARGO_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    std::path::absolute(home.or_else(|| Some(std::env::home_dir()?.join(".cargo")))?).ok()
 }

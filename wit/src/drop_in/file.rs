@@ -19,9 +19,13 @@ pub const MACRO: &str = "__wasmify_extern";
 /// What a patched crate's instances start with. The runtime has the defaults.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Settings {
+    /// What the library may use in one instance, in bytes.
     pub memory: Option<u32>,
+    /// The longest that one call may take.
     pub deadline_ms: Option<u64>,
+    /// The most instances that handles hold at a time.
     pub instances: Option<u32>,
+    /// Whether an instance is used again without a wipe.
     pub reuse: Option<bool>,
 }
 

@@ -8,7 +8,6 @@ use super::handle::{Holds, kind_name};
 use super::pointer::{Site, out_pointer};
 use super::{Mapped, Scope, Tables, number, position};
 use crate::abi::{self, MAX_FLAT_PARAMS, Passing};
-use crate::host::{is_bytes, is_integer};
 use crate::interface::{self, Signature, Type};
 use crate::recipe::{self, Annotation, Role, Term};
 
@@ -96,11 +95,10 @@ impl<'a> Tables<'a> {
             _ => releases.then(|| quote!(Release)),
         };
         keys.extend(action.map(|action| quote!(action: Action::#action)));
-        keys.extend(self.facts(entry, &scope, main.map(|(_, it)| it.kind))?);
+        let (facts, has_fault) = self.facts(entry, &scope, main.map(|(_, it)| it.kind))?;
+        keys.extend(facts);
         let export = number(self.export(name)?);
-        let status = entry.status.as_ref().map(|name| self.status(name)).transpose()?;
-        let always_returns = entry.fault.is_some()
-            || status.is_some_and(|status| status.fault.is_some())
+        let always_returns = has_fault
             || freed.is_some() | releases | entry.appends.is_some()
             || self.interface.pointer(&signature.result).is_some();
         let table = quote!(Function { name: #name, export: #export, slots: &[#(#slots),*], #(#keys,)* ..Function::DEFAULT });
@@ -197,9 +195,9 @@ impl<'a> Tables<'a> {
                 None => (len, self.interface.pointer(site.scope[len].1).map(|_| quote!(Used))),
             };
         let Some(counts) = counts else { return Ok(()) };
-        let target = |slot: usize| self.interface.pointer(site.scope[slot].1).map(|it| &it.to);
-        let count = target(counter).filter(|to| is_integer(self.interface, to));
-        let is_array = target(at).is_some_and(|to| is_bytes(self.interface, to));
+        let target = self.interface.pointer(site.scope[counter].1).map(|it| &it.to);
+        let count = target.filter(|to| self.interface.is_integer(to));
+        let is_array = self.interface.points_to_bytes(site.scope[at].1);
         let (Some(count), true, None) = (count, is_array, &note.kept_by) else {
             return Err(
                 "a count must point to an integer, and be of bytes that the library does not keep"

@@ -9,10 +9,10 @@ mod raw;
 mod root;
 mod spelling;
 
-pub(crate) use self::check::{RESERVED_METHODS, is_bytes, is_integer, pointee};
+pub(crate) use self::check::{RESERVED_METHODS, cursors_of};
 use self::plan::Plan;
 use self::spelling::Spelling;
-pub(crate) use self::spelling::scalar;
+pub(crate) use self::spelling::{flat_type, number, option, scalar};
 use crate::File;
 use crate::interface::Interface;
 use crate::recipe::Recipe;
@@ -55,6 +55,7 @@ impl<'a> Bindings<'a> {
         files
     }
 
+    /// How the safe crate offers the function of this name.
     pub fn form(&self, function: &str) -> Form {
         let method = self.plan.methods.iter().find(|method| method.function.name == function);
         let frees = self.plan.handles.iter().any(|handle| handle.free.name == function);

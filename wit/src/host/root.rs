@@ -3,7 +3,7 @@
 use quote::quote;
 
 use super::plan::Plan;
-use crate::{File, rust_file};
+use crate::{File, crate_root};
 
 pub fn generate(plan: &Plan<'_>, description: &str) -> File {
     let docs = format!(
@@ -13,7 +13,6 @@ pub fn generate(plan: &Plan<'_>, description: &str) -> File {
          - [`Context::raw`] has every C function, over typed pointers. Their types are in [`raw`].\n\
          - A free function starts a sandbox for one call, and copies its data in and out."
     );
-    let docs = rust_file::lines(&docs).map(|line| format!(" {line}"));
     let reexport = (!plan.methods.is_empty()).then(|| {
         quote!(
             #[allow(unused_imports)]
@@ -21,29 +20,13 @@ pub fn generate(plan: &Plan<'_>, description: &str) -> File {
         )
     });
     let root = quote! {
-        #(#![doc = #docs])*
-        #![forbid(unsafe_code)]
-        #![allow(clippy::all, clippy::pedantic)]
-
         #[rustfmt::skip]
         mod methods;
         #[rustfmt::skip]
         pub mod raw;
 
         #reexport
-        pub use wasmify_runtime::{
-            self as runtime, Buffer, Callback, Error, ErrorKind, Fault, FaultKind, Field, FnPtr, Input,
-            Limits, Progress, Ptr, Result, Span, Value, VarArg, Void,
-        };
-
-        #[cfg(feature = "grants")]
-        pub use wasmify_runtime::Grants;
-
-        /// One instance of the library. It dereferences to [`Context`].
-        pub type Sandbox = wasmify_runtime::Sandbox<Context>;
-
-        /// Hands out a fresh [`Sandbox`] for each request. `Sandbox::builder()` makes one.
-        pub type Pool = wasmify_runtime::Pool<Context>;
+        pub use wasmify_runtime::{Callback, Field, FnPtr, Progress, Ptr, Value, VarArg, Void};
 
         wasmify_runtime::__library! { raw::EXPORTS }
 
@@ -55,5 +38,5 @@ pub fn generate(plan: &Plan<'_>, description: &str) -> File {
             }
         }
     };
-    rust_file::format("src/lib.rs", root)
+    crate_root::generate(&docs, root)
 }

@@ -4,14 +4,19 @@ use super::{Interface, Struct, Type, TypeKind};
 
 const POINTER: Layout = Layout { size: 4, align: 4 };
 
+/// The room that a type takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
+    /// In bytes, with the padding at its end.
     pub size: u32,
+    /// A power of two.
     pub align: u32,
 }
 
+/// Where the fields of a struct or a union lie.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StructLayout {
+    /// That of the struct itself.
     pub whole: Layout,
     /// One for each field.
     pub offsets: Vec<u32>,

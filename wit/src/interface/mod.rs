@@ -1,5 +1,6 @@
 //! The model of a library's C interface. Front ends fill it in and every generator reads it.
 
+mod classes;
 mod layout;
 
 use std::collections::BTreeMap;
@@ -12,10 +13,13 @@ pub use layout::{Layout, StructLayout};
 /// [`Type::Named`] is a key of `types`, and no type contains itself by value.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Interface {
+    /// By name.
     pub types: BTreeMap<String, TypeDef>,
     /// In the source's order, with one entry for each name.
     pub functions: Vec<Function>,
+    /// Those whose values could be worked out.
     pub constants: Vec<Constant>,
+    /// The library's variables.
     pub statics: Vec<Static>,
 }
 
@@ -26,6 +30,7 @@ pub struct Function {
     pub name: String,
     /// The name that the linker knows it by.
     pub symbol: String,
+    /// The source's comment, which is untrusted text.
     pub docs: String,
     /// The signature, or the reason why the function is not bound.
     pub signature: Result<Signature, String>,
@@ -38,36 +43,49 @@ impl Function {
     }
 }
 
+/// What a function takes and returns.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Signature {
+    /// Less the `...`.
     pub params: Vec<Param>,
     /// [`Type::Void`] for none, and for a function that never returns.
     pub result: Type,
+    /// Whether it ends in `...`.
     pub variadic: bool,
 }
 
+/// A function's parameter.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Param {
     /// Unique in its signature. An unnamed parameter is `arg1`, `arg2` and so on, by position.
     pub name: String,
+    /// As it is declared.
     pub ty: Type,
 }
 
+/// A type of C's.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
+    /// No value, or an unknown one behind a pointer.
     Void,
+    /// A number.
     Scalar(Scalar),
+    /// A pointer to data.
     Pointer(Box<Pointer>),
     /// A function pointer, which may be null.
     Function(Box<Signature>),
     /// A flexible array member has the length 0.
     Array(Box<Type>, u32),
+    /// A key of [`Interface::types`].
     Named(String),
 }
 
+/// A pointer to data.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pointer {
+    /// What it points to.
     pub to: Type,
+    /// Whether that is not `const`.
     pub mutable: bool,
     /// Declared as `&T` or `&mut T`, so it points to exactly one value.
     pub reference: bool,
@@ -76,40 +94,60 @@ pub struct Pointer {
 /// C's arithmetic types. Those whose width differs between host and guest keep their identity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
+    /// `_Bool`.
     Bool,
     /// Plain `char`.
     Char,
+    /// `int8_t` and `signed char`.
     I8,
+    /// `uint8_t` and `unsigned char`.
     U8,
+    /// `int16_t` and `short`.
     I16,
+    /// `uint16_t` and `unsigned short`.
     U16,
+    /// `int32_t` and `int`.
     I32,
+    /// `uint32_t` and `unsigned`.
     U32,
+    /// `int64_t` and `long long`.
     I64,
+    /// `uint64_t` and `unsigned long long`.
     U64,
+    /// `long`.
     Long,
+    /// `unsigned long`.
     ULong,
     /// `size_t` and `uintptr_t`.
     Size,
     /// `ssize_t`, `ptrdiff_t` and `intptr_t`.
     SSize,
+    /// `float`.
     F32,
+    /// `double`.
     F64,
 }
 
+/// A type that has a name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TypeDef {
+    /// As [`Function::docs`].
     pub docs: String,
     /// A public path to the type from the source crate's root, if it has one. The guest checks
     /// our layout against the type at this path.
     pub path: Option<Vec<String>>,
+    /// Its definition.
     pub kind: TypeKind,
 }
 
+/// What a name stands for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TypeKind {
+    /// A `typedef`.
     Alias(Type),
+    /// A struct or a union.
     Struct(Struct),
+    /// A Rust enum. One of C's own is an integer with constants.
     Enum(Enum),
     /// Only ever behind a pointer.
     Opaque,
@@ -118,8 +156,11 @@ pub enum TypeKind {
 /// A struct or a union with C's layout.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Struct {
+    /// Whether all fields start at offset 0.
     pub union: bool,
+    /// In the source's order.
     pub fields: Vec<Field>,
+    /// Each lies within one of the fields.
     pub bit_fields: Vec<BitField>,
     /// `repr(packed(N))`.
     pub packed: Option<u32>,
@@ -127,11 +168,14 @@ pub struct Struct {
     pub align: Option<u32>,
 }
 
+/// A member of a struct or a union.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
     /// The fields of a tuple struct are `_0`, `_1` and so on.
     pub name: String,
+    /// As [`Function::docs`].
     pub docs: String,
+    /// As it is declared.
     pub ty: Type,
     /// How `offset_of!` names the field from outside the source crate, if it is public.
     pub member: Option<String>,
@@ -140,12 +184,15 @@ pub struct Field {
 /// Bits of a field that is an array of bytes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BitField {
+    /// The name of its accessor.
     pub name: String,
     /// The name of the field that holds the bits.
     pub unit: String,
     /// Counted from the lowest bit of the unit's first byte.
     pub offset: u32,
+    /// In bits.
     pub width: u32,
+    /// What the bits are read as.
     pub ty: Scalar,
 }
 
@@ -154,30 +201,41 @@ pub struct BitField {
 pub struct Enum {
     /// An integer type of fixed width.
     pub repr: Scalar,
+    /// In the source's order.
     pub variants: Vec<Variant>,
 }
 
+/// One value of an [`Enum`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Variant {
+    /// Unique in its enum.
     pub name: String,
+    /// As [`Function::docs`].
     pub docs: String,
+    /// The discriminant.
     pub value: i128,
 }
 
+/// A `const`, or a macro with a value.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Constant {
+    /// The name in the declaration.
     pub name: String,
+    /// As [`Function::docs`].
     pub docs: String,
     /// Ignored for [`Value::Text`].
     pub ty: Type,
+    /// What it is in the guest.
     pub value: Value,
 }
 
+/// What a [`Constant`] is.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     /// The value in the guest of an integer, a `bool`, an enum, a pointer, or a struct with one
     /// such field.
     Integer(i128),
+    /// A `float` or a `double`.
     Float(f64),
     /// A string without its terminator.
     Text(Vec<u8>),
@@ -186,9 +244,13 @@ pub enum Value {
 /// A variable that the library defines.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Static {
+    /// The name in the declaration.
     pub name: String,
+    /// The name that the linker knows it by.
     pub symbol: String,
+    /// As [`Function::docs`].
     pub docs: String,
+    /// The type of the variable, and not of its address.
     pub ty: Type,
 }
 
@@ -276,6 +338,7 @@ impl Scalar {
         matches!(self, Char | I8 | I16 | I32 | I64 | Long | SSize)
     }
 
+    /// Whether it is neither a float nor a `bool`.
     pub fn is_integer(self) -> bool {
         !matches!(self, Scalar::Bool | Scalar::F32 | Scalar::F64)
     }

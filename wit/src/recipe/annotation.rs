@@ -13,16 +13,23 @@ use super::Expression;
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case", remote = "Self")]
 pub struct Annotation {
+    /// What the pointer is for.
     pub is: Option<Role>,
     /// What to pass, for a parameter that the method does not take.
     pub value: Option<Expression>,
+    /// The number of elements of an array, or that an output has room for.
     pub len: Option<Expression>,
+    /// The number of elements of an output that are filled after the call.
     pub written: Option<Expression>,
+    /// The most that an output can need, which spares the caller its `max`.
     pub bound: Option<Expression>,
+    /// A key of [`Recipe::handles`](super::Recipe::handles).
     pub handle: Option<String>,
+    /// The function that frees what the library has allocated.
     pub free: Option<String>,
     /// The handle that needs this argument after the call: a parameter's name, or `return`.
     pub kept_by: Option<String>,
+    /// The pointer may be null.
     pub optional: bool,
     /// The `len` of an output comes from the input, so the caller gives a maximum.
     pub limited: bool,
@@ -48,6 +55,7 @@ pub struct Annotation {
     pub replaced: bool,
 }
 
+/// What a parameter, a result or a field is for.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -77,6 +85,7 @@ pub enum Role {
     Array,
     /// An array of C strings that the library goes on owning.
     Strings,
+    /// A function pointer, which becomes a closure.
     Callback,
     /// Passed or returned as it is.
     Plain,

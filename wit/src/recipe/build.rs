@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// How the library is compiled.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Build {
@@ -19,6 +20,7 @@ pub struct Build {
     pub edits: Vec<Edit>,
     /// Map SSE and NEON intrinsics onto wasm SIMD, and add these defines, if SIMDe is installed.
     pub intrinsics: Option<Vec<String>>,
+    /// Left out with `tune = false`.
     pub speed: Option<Speed>,
     /// `false` gives the plain build: no SIMD, `intrinsics`, `speed` or wasm-opt, and libc's own `memcpy`.
     pub tune: Option<bool>,
@@ -39,12 +41,16 @@ pub struct Build {
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Speed {
+    /// As [`Build::defines`].
     pub defines: Vec<String>,
+    /// As [`Build::flags`].
     pub flags: Vec<String>,
+    /// As [`Build::edits`].
     pub edits: Vec<Edit>,
 }
 
 impl Build {
+    /// Whether settings for speed apply.
     pub fn tuned(&self) -> bool {
         self.tune != Some(false)
     }
@@ -78,5 +84,6 @@ pub struct Edit {
     pub file: String,
     /// Text that occurs exactly once in the file.
     pub find: String,
+    /// What takes the place of the text that is found.
     pub replace: String,
 }

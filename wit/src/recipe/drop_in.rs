@@ -9,13 +9,17 @@ use super::{Cursors, Expression, Function, Handle, Recipe, Status};
 /// How long a chain of `like` may be.
 const MAX_LIKE: usize = 8;
 
+/// What only shims need to know.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DropIn {
     /// Features that only choose how the native library is found or built.
     pub without: Vec<String>,
+    /// These add to [`Recipe::statuses`].
     pub statuses: BTreeMap<String, Status>,
+    /// These add to [`Recipe::handles`].
     pub handles: BTreeMap<String, Handle>,
+    /// These add to [`Recipe::structs`].
     pub structs: BTreeMap<String, Cursors>,
     /// Each adds to the entry of its name in [`Recipe::functions`].
     pub functions: BTreeMap<String, Function>,
@@ -38,11 +42,14 @@ pub struct Pieces {
 pub struct Appends {
     /// The pointer to the struct that describes the buffer, and that struct's type.
     pub to: Expression,
+    /// The struct's name.
     #[serde(rename = "type")]
     pub ty: String,
     /// Its fields.
     pub ptr: String,
+    /// The field with the bytes in use.
     pub len: String,
+    /// The field with the bytes allocated.
     pub capacity: Option<String>,
 }
 

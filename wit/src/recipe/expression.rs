@@ -9,15 +9,21 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 const MAX_LENGTH: usize = 400;
 const MAX_OPERATORS: usize = 48;
 
+/// An expression that has been parsed.
 #[derive(Clone, Debug)]
 pub struct Expression {
+    /// As the recipe has it, for messages.
     pub text: String,
+    /// Its outermost part.
     pub term: Term,
 }
 
+/// A part of an expression.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Term {
+    /// A literal.
     Number(i128),
+    /// A parameter, a constant or `return`.
     Name(String),
     /// `sizeof` is a call too.
     Call(String, Vec<Term>),
@@ -27,22 +33,36 @@ pub enum Term {
     Apply(Box<Term>, Vec<Term>),
     /// Only ever the whole of an expression.
     Assign(Box<Term>, Box<Term>),
+    /// Two operands.
     Binary(Box<Term>, Operator, Box<Term>),
 }
 
+/// An operator with two operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
+    /// `||`
     Or,
+    /// `&&`
     And,
+    /// `==`
     Equal,
+    /// `!=`
     NotEqual,
+    /// `<=`
     LessOrEqual,
+    /// `>=`
     GreaterOrEqual,
+    /// `<`
     Less,
+    /// `>`
     Greater,
+    /// `+`
     Add,
+    /// `-`
     Subtract,
+    /// `*`
     Multiply,
+    /// `/`
     Divide,
 }
 
@@ -66,6 +86,7 @@ const LEVELS: [&[(&str, Operator)]; 5] = {
 };
 
 impl Term {
+    /// Whether this name stands anywhere in it.
     pub fn mentions(&self, name: &str) -> bool {
         match self {
             Term::Number(_) => false,

@@ -16,20 +16,29 @@ pub use drop_in::{Appends, DropIn, Pieces};
 pub use expression::{Expression, Operator, Term};
 use serde::{Deserialize, Serialize};
 
+/// The table `[recipes.<crate>]`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Recipe {
+    /// How the library is compiled.
     pub build: Build,
     /// The SPDX terms of the bundled code that is compiled, where its files leave them in doubt.
     pub license: Option<String>,
     /// The first of these that a function's name starts with is left out of its method's name.
     pub prefixes: Vec<String>,
+    /// By a name of the recipe's choice.
     pub statuses: BTreeMap<String, Status>,
+    /// By the name of the type that is generated for each.
     pub handles: BTreeMap<String, Handle>,
+    /// By the name of the C struct.
     pub structs: BTreeMap<String, Cursors>,
+    /// By C name, or by the method's name with [`Function::calls`].
     pub functions: BTreeMap<String, Function>,
+    /// Loops from a reader to a writer, by the method's name.
     pub streams: BTreeMap<String, Stream>,
+    /// Methods that make several calls, by their names.
     pub sequences: BTreeMap<String, Sequence>,
+    /// What only shims need to know.
     pub drop_in: DropIn,
 }
 
@@ -37,6 +46,7 @@ pub struct Recipe {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Status {
+    /// Whether a call has failed.
     pub failed: Expression,
     /// Whether the failure is that the output did not fit.
     pub no_room: Option<Expression>,
@@ -76,16 +86,20 @@ pub struct Handle {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cursors {
+    /// Where the library reads.
     pub input: Option<Cursor>,
+    /// Where the library writes.
     pub output: Option<Cursor>,
     /// What its other pointers are.
     #[serde(default)]
     pub fields: BTreeMap<String, Annotation>,
 }
 
+/// The names of the fields that describe one buffer of a stream.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cursor {
+    /// The pointer to the buffer.
     pub ptr: String,
     /// The library counts this down, unless there is a position.
     pub len: String,
@@ -96,6 +110,7 @@ pub struct Cursor {
     pub total: Vec<String>,
 }
 
+/// What is known about one C function.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Function {
@@ -105,7 +120,9 @@ pub struct Function {
     pub name: Option<String>,
     /// A key of [`Recipe::statuses`].
     pub status: Option<String>,
+    /// By the parameter's name.
     pub args: BTreeMap<String, Annotation>,
+    /// What the return value is.
     pub returns: Option<Annotation>,
     /// Assignments and calls that the function needs first.
     pub before: Vec<Expression>,
@@ -115,20 +132,34 @@ pub struct Function {
     // Only shims use the rest. `docs/shims.md` is their reference.
     /// An entry whose keys this one starts from.
     pub like: Option<String>,
+    /// The result for a fault.
     pub fault: Option<Expression>,
+    /// Every result that it can have.
     pub codes: Option<Vec<Expression>>,
+    /// A condition on the arguments.
     pub requires: Option<Expression>,
+    /// A condition that holds after every call.
     pub ensures: Option<Expression>,
+    /// Named values on which all calls on one handle must agree.
     pub tells: BTreeMap<String, Expression>,
+    /// The call configures its handle. These parameters tell one setting from another.
     pub setting: Option<Vec<String>>,
+    /// The setting is used up by the handle's next piece of work.
     pub once: Option<bool>,
+    /// When the call does not depend on how far the handle had got.
     pub restarts: Option<Expression>,
+    /// How its input can be split.
     pub pieces: Option<Pieces>,
+    /// The outcomes to which callers answer with another call.
     pub retried: Option<Expression>,
+    /// A result that some wrapper waits for in a loop, whatever errors it gets.
     pub awaited: Option<Expression>,
+    /// It calls a handle's callbacks although it takes that as `const`.
     #[serde(rename = "calls-back")]
     pub calls_back: Option<bool>,
+    /// It keeps no state and sees no data.
     pub pure: Option<bool>,
+    /// The host can do its work.
     pub appends: Option<Appends>,
 
     /// See [`Recipe::shipped`].

@@ -11,6 +11,7 @@ use crate::File;
 /// How wit-bindgen starts the name of the section in which a module says what its world is.
 const SECTION: &str = "component-type:";
 
+/// The WIT of a guest, with its dependencies.
 pub struct Package {
     resolve: Resolve,
     main: PackageId,

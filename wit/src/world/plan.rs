@@ -24,6 +24,7 @@ const RESERVED_TYPES: &[&str] = &["Arc", "Ok", "Option", "Result", "Send", "Stri
 /// Methods that every type has, and that would be found first.
 const BLANKET_METHODS: &[&str] = &["into", "try_into"];
 
+/// A world that can be bound, and the names that its parts get in Rust.
 pub struct World {
     pub(super) resolve: Resolve,
     pub(super) sizes: SizeAlign,
@@ -34,6 +35,7 @@ pub struct World {
     /// The position in `exports` of the destructor of each resource of the guest's.
     pub(super) destructors: HashMap<TypeId, usize>,
     pub(super) functions: Vec<Bound>,
+    /// Its name in WIT.
     pub name: String,
     /// What the module must export.
     pub exports: Vec<CoreExport>,
@@ -58,14 +60,21 @@ pub(super) struct Exported {
     pub in_place: Option<Ident>,
 }
 
+/// A function that the module must export.
 pub struct CoreExport {
+    /// As the canonical ABI spells it.
     pub name: String,
+    /// Its flat form.
     pub signature: Signature,
 }
 
+/// A function that the module may import.
 pub struct CoreImport {
+    /// The module that it is imported from.
     pub module: String,
+    /// As the canonical ABI spells it.
     pub name: String,
+    /// Its flat form.
     pub signature: Signature,
     /// What it lets the guest do, in plain words.
     pub description: String,
@@ -79,17 +88,25 @@ pub(super) enum Role {
     Manage(&'static str, TypeId),
 }
 
+/// The type of a core function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
+    /// What it takes.
     pub params: Vec<CoreType>,
+    /// What it returns.
     pub results: Vec<CoreType>,
 }
 
+/// A number type of WebAssembly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CoreType {
+    /// `i32`
     I32,
+    /// `i64`
     I64,
+    /// `f32`
     F32,
+    /// `f64`
     F64,
 }
 

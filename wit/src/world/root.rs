@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::spelling::docs;
 use super::{World, exports, imports};
-use crate::{File, rust_file};
+use crate::{File, crate_root, rust_file};
 
 pub fn generate(world: &World, description: &str) -> Vec<File> {
     let (prelude, methods) = (prelude(), exports::methods(world, None));
@@ -18,8 +18,7 @@ pub fn generate(world: &World, description: &str) -> Vec<File> {
         pub const EXPORTS: &[&str] = &[#(#names),*];
         #table
     };
-    let files = [("src/lib.rs", lib(world, description)), ("src/bindings.rs", bindings)];
-    files.map(|(path, tokens)| rust_file::format(path, tokens)).into()
+    vec![lib(world, description), rust_file::format("src/bindings.rs", bindings)]
 }
 
 /// What every file but `lib.rs` starts with.
@@ -30,7 +29,7 @@ pub fn prelude() -> TokenStream {
     }
 }
 
-fn lib(world: &World, description: &str) -> TokenStream {
+fn lib(world: &World, description: &str) -> File {
     let needs_host = imports::needs_host(world);
     let start = match needs_host {
         true => "`Sandbox::builder().host(..)` gives it a [`Host`] for what the guest imports.",
@@ -43,7 +42,6 @@ fn lib(world: &World, description: &str) -> TokenStream {
          - Types and resources are in a module for each interface.",
         world.name
     );
-    let about = rust_file::lines(&about).map(|line| format!(" {line}"));
     let modules = world.scopes.iter().filter(|scope| !scope.types.is_empty()).map(|scope| {
         let (docs, module) = (docs(&scope.title, &scope.docs), &scope.module);
         quote!(#docs #[rustfmt::skip] pub mod #module;)
@@ -53,29 +51,17 @@ fn lib(world: &World, description: &str) -> TokenStream {
             pub use self::bindings::Host;
         )
     });
-    quote! {
-        #(#![doc = #about])*
-        #![forbid(unsafe_code)]
-        #![allow(non_camel_case_types, non_snake_case, clippy::all, clippy::pedantic)]
+    let root = quote! {
+        #![allow(non_camel_case_types, non_snake_case)]
 
         #[rustfmt::skip]
         mod bindings;
         #(#modules)*
 
         #host
-        #[cfg(feature = "grants")]
-        pub use wasmify_runtime::Grants;
-        pub use wasmify_runtime::{
-            self as runtime, Borrowed, Buffer, Error, ErrorKind, Fault, FaultKind, Input, Limits,
-            Result, Span,
-        };
-
-        /// One instance of the guest. It dereferences to [`Context`].
-        pub type Sandbox = wasmify_runtime::Sandbox<Context>;
-
-        /// Hands out a fresh [`Sandbox`] for each request. `Sandbox::builder()` makes one.
-        pub type Pool = wasmify_runtime::Pool<Context>;
+        pub use wasmify_runtime::Borrowed;
 
         wasmify_runtime::__library! { bindings::EXPORTS, bindings::IMPORTS, #needs_host }
-    }
+    };
+    crate_root::generate(&about, root)
 }

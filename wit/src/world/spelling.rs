@@ -1,6 +1,6 @@
 //! WIT's types as Rust's, and their layouts.
 
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 use wit_bindgen_core::wit_parser::abi::{FlatTypes, WasmType};
 use wit_bindgen_core::wit_parser::{Docs, Function, Handle, Resolve, Type, TypeDefKind, TypeId};
@@ -8,6 +8,7 @@ use wit_bindgen_core::wit_parser::{Docs, Function, Handle, Resolve, Type, TypeDe
 use super::World;
 use super::facts::unalias;
 use super::plan::Bound;
+pub(crate) use crate::host::number;
 use crate::names::Namer;
 use crate::rust_file;
 
@@ -143,10 +144,6 @@ pub fn parameters(bound: &Bound) -> Vec<(Ident, Type)> {
 /// The WIT name of an item, and its comment.
 pub fn docs(title: &str, docs: &Docs) -> TokenStream {
     rust_file::docs_with_source(&format!("`{title}`"), docs.contents.as_deref().unwrap_or_default())
-}
-
-pub fn number(value: usize) -> Literal {
-    Literal::usize_unsuffixed(value)
 }
 
 /// An option, a result or a tuple of what `spell` makes of its parts.

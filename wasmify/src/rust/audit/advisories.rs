@@ -46,9 +46,7 @@ impl Database {
                 folder.display()
             );
         }
-        let home = std::env::var_os("CARGO_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+        let home = crate::workspace::cargo::home();
         let folder = given.map(Path::to_owned).or(home.map(|home| home.join("advisory-db")));
         Ok(folder
             .map(|folder| folder.join("crates"))

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs;
-use std::path::Path;
 
 use cargo_metadata::{DependencyKind, Package, PackageId};
 use proc_macro2::{TokenStream, TokenTree};
@@ -12,10 +11,9 @@ use super::{Finding, SYSTEM, Status, Suggestion};
 use crate::project::Project;
 use crate::record;
 use crate::rust::entries::{self, Table};
-use crate::rust::guest::C_FILES;
-use crate::rust::model::library_target;
 use crate::rust::proxy;
 use crate::source::tree;
+use crate::toolchain::extensions::{has_extension, is_c_file};
 use crate::workspace::graph;
 
 /// Crates through which others reach the operating system.
@@ -53,7 +51,7 @@ fn direct<'a>(project: &'a Project, package: &Package) -> Vec<&'a Package> {
         .filter(|(it, _)| it.dep_kinds.iter().any(|it| it.kind == DependencyKind::Normal));
     normal
         .map(|it| it.1)
-        .filter(|it| library_target(it).is_some() && it.name != "wasmify-runtime")
+        .filter(|it| graph::library(it).is_some() && it.name != "wasmify-runtime")
         .collect()
 }
 
@@ -129,16 +127,13 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
 
 fn contents(package: &Package) -> Contents {
     let (mut found, root) = (Contents::default(), graph::root(package));
-    let sources = library_target(package)
+    let sources = graph::library(package)
         .and_then(|it| it.src_path.parent())
         .map_or(root, |it| it.as_std_path());
-    let has_script = package.targets.iter().any(|it| it.is_custom_build());
-    let is = |path: &Path, kinds: &[&str]| {
-        path.extension().is_some_and(|it| kinds.iter().any(|kind| it == *kind))
-    };
+    let has_script = graph::build_script(package).is_some();
     for path in tree::files(root) {
-        found.c_files += usize::from(has_script && is(&path, &C_FILES));
-        if path.starts_with(sources) && is(&path, &["rs"]) {
+        found.c_files += usize::from(has_script && is_c_file(&path));
+        if path.starts_with(sources) && has_extension(&path, &["rs"]) {
             let text = fs::read_to_string(&path).unwrap_or_default();
             if text.contains("unsafe") || text.contains("std::") {
                 scan(text.parse().unwrap_or_default(), false, &mut found);

@@ -21,11 +21,12 @@ use crate::console::progress;
 use crate::output::licenses::{self, Compiled};
 use crate::output::{Files, runtime};
 use crate::source::{Origin, tree};
+use crate::toolchain::extensions::is_c_file;
 use crate::toolchain::{self, TARGET, Toolchain};
 use crate::workspace::compile::Compiler;
 use crate::workspace::graph::{self, Graph};
 use crate::workspace::{Workspace, cargo, resolve};
-use crate::{console, digest, rewrite};
+use crate::{cache, console, digest, rewrite};
 
 macro_rules! own_files {
     ($($to:literal $from:literal,)*) => { [$(($to, include_str!(concat!("../../../guest/rust/", $from)))),*] };
@@ -156,7 +157,7 @@ impl<'a> Guest<'a> {
                 }
             };
         let (cache, registries) = (
-            crate::cache::dir()?,
+            cache::dir()?,
             graph.packages().filter(|it| it.source.is_some()).map(graph::root).collect::<Vec<_>>(),
         );
         let read = linked.inputs.iter().filter_map(|path| path.canonicalize().ok());
@@ -206,11 +207,7 @@ impl<'a> Guest<'a> {
         let mut files = compiled::files(module.wasm, backend, &self.toolchain)?;
         files.remove("build.rs");
         _ = fs::remove_file(folder.join("key"));
-        mirror::write(
-            None,
-            &folder,
-            &files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect(),
-        )?;
+        mirror::write_only(&folder, &files)?;
         fs::write(folder.join("key"), key)?;
         Ok(files)
     }
@@ -247,26 +244,20 @@ impl<'a> Guest<'a> {
                 edited.text += "\nextern crate wasmify_runtime;\n";
             }
             if !fs::read_to_string(root.join(&file.path)).is_ok_and(|text| text == edited.text) {
-                let inside = file.path.is_relative() && !file.path.starts_with("..");
                 ensure!(
-                    inside,
+                    file.is_inside(),
                     "{} is outside its package, where wasmify cannot follow it; move it inside",
                     file.path.display()
                 );
                 files.insert(file.path.clone(), edited.text.into());
             }
         }
-        let script =
-            krate.package.targets.iter().find(|it| it.is_custom_build() && source.runs_script);
-        let script =
-            script.and_then(|it| it.src_path.strip_prefix(root).ok()).map(|it| it.as_std_path());
+        let script = graph::build_script(krate.package).filter(|_| source.runs_script);
+        let script = script.and_then(|it| it.strip_prefix(root).ok());
         let mut inputs = Vec::new();
         if let Some(script) = script {
             // Few build scripts tell cargo about their C, so a change there is made one of the script.
-            let is_c = |path: &PathBuf| {
-                path.extension().is_some_and(|it| C_FILES.iter().any(|kind| it == *kind))
-            };
-            inputs.extend(tree::files(root).filter(is_c));
+            inputs.extend(tree::files(root).filter(|path| is_c_file(path)));
             let digests =
                 inputs.iter().map(|path| digest::of_file(path)).collect::<Result<Vec<_>, _>>()?;
             let text = format!(
@@ -290,17 +281,14 @@ impl<'a> Guest<'a> {
             toml::toml! { source = { package = name, path = "../source/0", default-features = false, features = features } },
         );
         manifest.insert("patch".into(), manifest::patches(&project.root)?.into());
-        mirror::put(&guest.join("Cargo.toml"), manifest.to_string().as_bytes())?;
-        mirror::put(&guest.join("src/lib.rs"), b"extern crate source;\n")?;
+        cache::put(&guest.join("Cargo.toml"), manifest.to_string())?;
+        cache::put(&guest.join("src/lib.rs"), b"extern crate source;\n")?;
         // The guest gets the versions that the host has.
         let seed = fs::read(project.root.join("Cargo.lock")).unwrap_or_default();
-        if mirror::put(&guest.join("seed.lock"), &seed)? {
+        if cache::put(&guest.join("seed.lock"), &seed)? {
             fs::write(guest.join("Cargo.lock"), seed)?;
         }
-        let run = cargo::query(
-            &guest,
-            &["metadata", "--format-version", "1", "--filter-platform", TARGET],
-        )?;
+        let run = cargo::metadata(&guest, &["--filter-platform", TARGET])?;
         if !run.succeeded {
             bail!(
                 "cargo cannot resolve the sandbox of `{}`\n{}",
@@ -351,8 +339,6 @@ impl<'a> Guest<'a> {
         }
     }
 }
-
-pub const C_FILES: [&str; 8] = ["c", "h", "cc", "cpp", "cxx", "hh", "hpp", "inc"];
 
 /// An expression for the code in `files`, which are in `folder` or else in the crate's own.
 pub fn code(files: &Files, backend: Backend, folder: Option<&str>) -> Result<TokenStream> {

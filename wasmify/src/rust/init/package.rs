@@ -8,20 +8,16 @@ use cargo_metadata::Package;
 use toml_edit::{Array, InlineTable, Item};
 
 use crate::cli::Backend;
-use crate::output::{relative, without_native_code};
-use crate::project::manifest::Manifest;
+use crate::output::without_native_code;
+use crate::project::manifest::{Manifest, relative_path};
 use crate::project::transaction::Transaction;
 use crate::workspace::graph;
 
 const NAME: &str = "wasmify-runtime";
 const HOOK: &str = "sandboxes/hook.rs";
 
-fn script(package: &Package) -> Option<&Path> {
-    package.targets.iter().find(|it| it.is_custom_build()).map(|it| it.src_path.as_std_path())
-}
-
 pub fn is_set_up(package: &Package) -> bool {
-    let has_hook = script(package)
+    let has_hook = graph::build_script(package)
         .and_then(|it| fs::read_to_string(it).ok())
         .is_some_and(|it| it.contains(HOOK));
     has_hook && package.dependencies.iter().any(|it| it.name == NAME)
@@ -35,17 +31,11 @@ pub fn set_up(
     transaction: &mut Transaction,
 ) -> Result<()> {
     let folder = graph::root(package);
-    let text = |path: &Path, from: &Path| {
-        relative(path, from)
-            .to_str()
-            .map(str::to_owned)
-            .context("cargo cannot use a path that is not UTF-8")
-    };
     let mut manifest = Manifest::read(package.manifest_path.as_std_path())?;
     let elsewhere = without_native_code();
     let (own, fallback) = (["dependencies", NAME], ["target", &elsewhere, "dependencies", NAME]);
     let entry = |features: Vec<String>| -> Result<_> {
-        let path = ("path", text(runtime, folder)?.into());
+        let path = ("path", relative_path(runtime, folder)?.into());
         Ok(InlineTable::from_iter([
             path,
             ("features", toml_edit::Value::from(Array::from_iter(features))),
@@ -71,7 +61,7 @@ pub fn set_up(
     }
     manifest.save(transaction)?;
 
-    let path = script(package).map_or(folder.join("build.rs"), Path::to_owned);
+    let path = graph::build_script(package).map_or(folder.join("build.rs"), Path::to_owned);
     let old = fs::read_to_string(&path).unwrap_or_else(|_| "fn main() {\n}\n".to_owned());
     if manifest.get(&["package", "build"]).and_then(Item::as_bool) == Some(false) {
         bail!(
@@ -81,7 +71,10 @@ pub fn set_up(
     } else if old.contains(HOOK) {
         return Ok(());
     }
-    let line = format!("include!({:?});", text(&root.join(HOOK), path.parent().unwrap_or(folder))?);
+    let line = format!(
+        "include!({:?});",
+        relative_path(&root.join(HOOK), path.parent().unwrap_or(folder))?
+    );
     let new = with_first_statement(&old, &line);
     transaction.write(
         &path,

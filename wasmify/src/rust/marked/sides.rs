@@ -11,7 +11,8 @@ use crate::rust::crossing::{Outcome, Pass, Problem};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{Meaning, Resolver};
 use crate::rust::model::reach::{Hidden, Reach};
-use crate::rust::model::{Crate, Def, library_target, range_of};
+use crate::rust::model::{Crate, Def, range_of};
+use crate::workspace::graph;
 
 const INTERIOR: [&str; 9] =
     ["Cell", "RefCell", "UnsafeCell", "Mutex", "RwLock", "OnceLock", "OnceCell", "Once", "DashMap"];
@@ -19,7 +20,7 @@ const INTERIOR: [&str; 9] =
 /// What can run on the host, if the `bodies` do not.
 pub fn host_reach<'a>(krate: &'static Crate, bodies: &'a Hidden) -> Reach<'a> {
     let mut reach = Reach::new(&[krate], bodies);
-    reach.whole_api = library_target(krate.package) == Some(krate.target);
+    reach.whole_api = graph::library(krate.package) == Some(krate.target);
     for def in krate.defs().filter(|def| def.active.ever()) {
         let is_root = match def.item {
             Item::Fn(item) if def.name() == "main" || !krate.cfg.active(&item.attrs).normal => true,
@@ -45,8 +46,7 @@ pub fn is_mutable_static(def: Def) -> bool {
         def.mentions(None).iter().filter(|it| within.contains(&it.at)).any(|mention| {
             let name = mention.path.last().map_or("", String::as_str);
             let found = Resolver::default().path(def.scope(), &mention.path, false).into_iter();
-            let mut types =
-                found.filter_map(|it| if let Meaning::Item(it) = it { Some(it) } else { None });
+            let mut types = found.filter_map(Meaning::item);
             INTERIOR.contains(&name)
                 || name.starts_with("Atomic")
                 || types.any(|it| {

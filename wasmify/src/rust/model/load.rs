@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use cargo_metadata::{DependencyKind, Package, Target};
 use proc_macro2::{TokenStream, TokenTree};
+use syn::Item;
 use syn::ext::IdentExt;
-use syn::{Item, UseTree};
 
-use super::{Active, Crate, File, Import, Module, Node, World, library_target, parts, range_of};
+use super::{Active, Crate, File, Import, Module, Node, World, parts, range_of};
+use crate::use_tree;
 use crate::workspace::graph;
 
 /// Deeper than this, `#[path]` has made a circle.
@@ -37,7 +38,7 @@ pub fn read(
         direct.filter(|(it, _)| it.dep_kinds.iter().any(|it| it.kind != DependencyKind::Build));
     let mut externs: BTreeMap<_, _> =
         direct.map(|(dependency, package)| (dependency.name.clone(), package)).collect();
-    if let Some(library) = library_target(package).filter(|library| *library != target) {
+    if let Some(library) = graph::library(package).filter(|library| *library != target) {
         externs.insert(library.name.replace('-', "_"), package);
     }
     let cfg = world.cfg.with_features(&world.project.features(package));
@@ -204,37 +205,13 @@ fn declared(tokens: TokenStream) -> Vec<String> {
 }
 
 pub fn imports_of(item: &Item, node: usize) -> Vec<Import> {
-    fn walk(tree: &UseTree, mut path: Vec<String>, found: &mut Vec<(Option<String>, Vec<String>)>) {
-        let (last, name) = match tree {
-            UseTree::Path(it) => {
-                path.push(it.ident.to_string());
-                return walk(&it.tree, path, found);
-            }
-            UseTree::Group(it) => {
-                return it.items.iter().for_each(|it| walk(it, path.clone(), found));
-            }
-            UseTree::Glob(_) => return found.push((None, path)),
-            UseTree::Name(it) => (&it.ident, None),
-            UseTree::Rename(it) => (&it.ident, Some(it.rename.to_string())),
-        };
-        if last != "self" || path.is_empty() {
-            path.push(last.to_string());
-        }
-        found.push((name.or_else(|| path.last().cloned()), path));
-    }
-
-    let mut found = Vec::new();
-    let absolute = match item {
-        Item::Use(item) => {
-            walk(&item.tree, Vec::new(), &mut found);
-            item.leading_colon.is_some()
-        }
+    let (found, absolute) = match item {
+        Item::Use(item) => (use_tree::leaves(&item.tree), item.leading_colon.is_some()),
         Item::ExternCrate(item) => {
             let name = item.rename.as_ref().map_or(&item.ident, |(_, name)| name);
-            found.push((Some(name.to_string()), vec![item.ident.to_string()]));
-            true
+            (vec![(Some(name.to_string()), vec![item.ident.to_string()])], true)
         }
-        _ => false,
+        _ => return Vec::new(),
     };
     found.into_iter().map(|(name, path)| Import { node, name, path, absolute }).collect()
 }

@@ -23,6 +23,7 @@ pub use cfg::{Active, Cfg};
 pub use load::{Unparsed, imports_of};
 
 use crate::project::Project;
+use crate::workspace::graph;
 
 /// The crates of one project.
 pub struct World {
@@ -99,7 +100,7 @@ impl World {
         if let Some(krate) = self.libraries.borrow().get(&package.id) {
             return Ok(krate);
         }
-        let target = library_target(package);
+        let target = graph::library(package);
         let target = target.ok_or_else(|| anyhow::anyhow!("{} has no library", package.name))?;
         let krate = load::read(self, package, target, &BTreeMap::new())?;
         self.libraries.borrow_mut().insert(package.id.clone(), krate);
@@ -124,18 +125,11 @@ impl World {
         package: &'static Package,
         target: &'static Target,
     ) -> Result<&'static Crate> {
-        match library_target(package) == Some(target) {
+        match graph::library(package) == Some(target) {
             true => self.library(package),
             false => load::read(self, package, target, &BTreeMap::new()),
         }
     }
-}
-
-pub fn library_target(package: &Package) -> Option<&Target> {
-    let is_library = |it: &&Target| {
-        it.is_lib() || it.is_rlib() || it.is_cdylib() || it.is_dylib() || it.is_staticlib()
-    };
-    package.targets.iter().find(is_library)
 }
 
 pub fn range_of(tokens: &impl Spanned) -> Range<usize> {
@@ -145,6 +139,16 @@ pub fn range_of(tokens: &impl Spanned) -> Range<usize> {
 impl Crate {
     pub fn name(&self) -> String {
         self.target.name.replace('-', "_")
+    }
+
+    /// `lib`, `bin`, `test` and so on.
+    pub fn kind(&self) -> String {
+        self.target.kind.first().map(ToString::to_string).unwrap_or_default()
+    }
+
+    /// The name that its paths have for a dependency.
+    pub fn extern_name(&self, package: &Package) -> Option<&String> {
+        self.externs.iter().find(|(_, other)| other.id == package.id).map(|it| it.0)
     }
 
     pub fn root(&'static self) -> Scope {
@@ -161,6 +165,11 @@ impl Crate {
 }
 
 impl File {
+    /// Whether it is in its package's folder.
+    pub fn is_inside(&self) -> bool {
+        self.path.is_relative() && !self.path.starts_with("..")
+    }
+
     pub fn line_of(&self, offset: usize) -> usize {
         self.text[..offset].matches('\n').count() + 1
     }
@@ -223,6 +232,20 @@ impl Def {
 
     pub fn as_impl(self) -> Option<&'static syn::ItemImpl> {
         if let syn::Item::Impl(item) = self.item { Some(item) } else { None }
+    }
+
+    /// The position of each member, if this is an `impl` block.
+    pub fn members(self) -> impl Iterator<Item = Option<usize>> {
+        (0..self.as_impl().map_or(0, |block| block.items.len())).map(Some)
+    }
+
+    pub fn member(self, position: Option<usize>) -> Option<&'static syn::ImplItem> {
+        self.as_impl()?.items.get(position?)
+    }
+
+    /// The crate's own type that this is an `impl` block of.
+    pub fn self_type(self) -> Option<Def> {
+        names::local_type(self.scope(), &self.as_impl()?.self_ty)
     }
 
     pub fn generics(self) -> Option<&'static syn::Generics> {

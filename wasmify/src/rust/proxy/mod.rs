@@ -23,11 +23,10 @@ use crate::config::Config;
 use crate::console::progress;
 use crate::output::{self, ledger, publish, runtime};
 use crate::project::replacement::{self, Undo};
-use crate::project::{PATCHED, Project};
+use crate::project::{PATCHED, Project, patched_folders};
 use crate::source::name::fold;
-use crate::source::tree;
 use crate::workspace::graph;
-use crate::{digest, record};
+use crate::{freshness, record};
 
 #[derive(Deserialize, Serialize)]
 struct Record {
@@ -90,14 +89,8 @@ fn read(folder: &Path) -> Option<Record> {
 }
 
 fn existing(root: &Path) -> Vec<(PathBuf, Record)> {
-    let mut folders: Vec<_> = fs::read_dir(root.join(PATCHED))
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|it| it.path())
-        .collect();
+    let mut folders = patched_folders(root);
     folders.retain(|folder| folder.extension().is_none_or(|it| it != "old"));
-    folders.sort();
     folders.into_iter().filter_map(|folder| Some((folder.clone(), read(&folder)?))).collect()
 }
 
@@ -119,11 +112,6 @@ pub fn original_folder(root: &Path, folder: &Path) -> Option<PathBuf> {
     Some(root.join(read(folder)?.proxy.original?.0))
 }
 
-fn digest_of(folder: &Path) -> Result<String> {
-    let files = tree::files(folder).filter(|path| !path.ends_with("Cargo.lock"));
-    Ok(digest::of_value(&files.map(|path| digest::of_file(&path)).collect::<Result<Vec<_>, _>>()?)?)
-}
-
 /// Why a proxy is not what `wasmify.toml` and the project call for.
 fn staleness(
     project: &Project,
@@ -136,7 +124,7 @@ fn staleness(
         return Ok(Some(format!("cargo does not use the proxy of `{name}`")));
     };
     let changed = |(original, digest): &(PathBuf, String)| {
-        !digest_of(&project.root.join(original)).is_ok_and(|now| now == *digest)
+        !freshness::digest_of_files(&project.root.join(original)).is_ok_and(|now| now == *digest)
     };
     Ok(
         if !wanted.get(&fold(name)).is_some_and(|it| it.iter().copied().eq(&proxy.entries))
@@ -222,10 +210,8 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
     }
     // A checkout may have the manifests of a project, and not its generated crates.
     for entry in config.rust.iter().filter(|_| project.is_none()) {
-        let folder = root.join(PATCHED).join(entry.key.split("::").next().unwrap_or_default());
-        if !folder.exists() {
-            replacement::undo(root, &folder, &Undo::default(), &mut change.files)?;
-        }
+        let krate = entry.key.split("::").next().unwrap_or_default();
+        replacement::undo_deleted(root, krate, &mut change.files)?;
     }
 
     // Each is made from the originals of the others, which then go inside with it.
@@ -250,7 +236,10 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
         let original = package
             .source
             .is_none()
-            .then(|| digest_of(original).map(|it| (output::relative(original, root), it)))
+            .then(|| {
+                freshness::digest_of_files(original)
+                    .map(|it| (output::relative(original, root), it))
+            })
             .transpose()?;
         let (name, entries) = (package.name.to_string(), entries.into_iter().cloned().collect());
         let proxy = Proxy {

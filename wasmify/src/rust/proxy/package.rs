@@ -17,6 +17,7 @@ use crate::config::Config;
 use crate::console::progress;
 use crate::output::{self, Files, Output};
 use crate::project::PATCHED;
+use crate::project::dependency::table;
 use crate::rust::entries::{self, Entry};
 use crate::rust::guest::{self, Guest, Source, manifest};
 use crate::rust::init::{attributes, package::with_first_statement};
@@ -136,10 +137,7 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
         }
     }
     for (file, text) in krate.files.iter().zip(texts) {
-        ensure!(
-            file.path.is_relative() && !file.path.starts_with(".."),
-            "it has modules outside its own folder"
-        );
+        ensure!(file.is_inside(), "it has modules outside its own folder");
         let text = syn::parse_file(&text)
             .ok()
             .filter(|_| is_whole)
@@ -151,14 +149,14 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
     let mut said: Vec<_> =
         features.iter().map(|it| format!("cargo:rustc-cfg=feature={it:?}")).collect();
     let archive = guest::archive(files).and_then(Path::parent).map(|it| it.display().to_string());
-    let theirs = package.targets.iter().find(|it| it.is_custom_build() && !is_whole);
+    let theirs = graph::build_script(package).filter(|_| !is_whole);
     said.extend(theirs.is_none().then(|| "cargo:rerun-if-changed=compiled".to_owned()));
     let link = archive.map(|folder| quote!(println!("cargo:rustc-link-search=native={}/{}", env!("CARGO_MANIFEST_DIR"), #folder);));
     let statements = quote!(#(println!("{}", #said);)* #link);
     let (script, text) = match theirs {
         Some(it) => (
-            it.src_path.strip_prefix(root)?.to_string(),
-            with_first_statement(&fs::read_to_string(&it.src_path)?, &statements.to_string()),
+            it.strip_prefix(root)?.display().to_string(),
+            with_first_statement(&fs::read_to_string(it)?, &statements.to_string()),
         ),
         None => (
             "build.rs".to_owned(),
@@ -173,7 +171,7 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
     let folder = project.root.join(PATCHED).join(&*package.name);
     let mut own =
         manifest(host, &Output::new(&folder)?.dependencies(config.backend)?, Some(&folder))?;
-    let about = manifest::table(&mut own, "package");
+    let about = table(&mut own, "package");
     about.insert("build".into(), script.into());
     about.extend(
         [

@@ -16,6 +16,7 @@ use crate::cache;
 use crate::cli::Backend;
 use crate::console::progress;
 use crate::output::runtime;
+use crate::project::dependency::table;
 use crate::rust::guest::{Guest, Linked, Place, Source, manifest, mirror};
 use crate::rust::model::range_of;
 use crate::rust::options::Options;
@@ -159,17 +160,17 @@ impl Bench {
             .map(|(file, it)| (file.path.clone(), it.text.clone().into_bytes()))
             .collect();
         let mut own = package::manifest(host, &dependencies, None)?;
-        manifest::table(&mut own, "package").insert("build".into(), false.into());
+        table(&mut own, "package").insert("build".into(), false.into());
         files.insert("Cargo.toml".into(), own.to_string().into());
         ensure!(
-            files.keys().all(|path| path.is_relative() && !path.starts_with("..")),
+            krate.files.iter().all(|file| file.is_inside()),
             "it has modules outside its own folder"
         );
         mirror::write(Some(graph::root(krate.package)), &root, &files)?;
         let patches = manifest::patches(&project.root)?;
         let workspace =
             toml::toml! { patch = patches [workspace] members = ["proxy"] resolver = "3" };
-        mirror::put(&self.folder.join("Cargo.toml"), workspace.to_string().as_bytes())?;
+        cache::put(&self.folder.join("Cargo.toml"), workspace.to_string())?;
         if !self.folder.join("Cargo.lock").exists() {
             fs::write(
                 self.folder.join("Cargo.lock"),

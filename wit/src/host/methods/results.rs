@@ -6,9 +6,8 @@ use quote::quote;
 use super::body::{Body, Phase};
 use super::handle;
 use super::outline::{Outcome, Outside};
-use crate::host::check::is_integer;
 use crate::host::plan::{Expr, Owned, Returns, Variable};
-use crate::host::spelling::number;
+use crate::host::spelling::{number, option};
 
 impl Body<'_> {
     pub fn returned_value(&mut self) {
@@ -25,8 +24,7 @@ impl Body<'_> {
             }
             Returns::String { optional, free } => {
                 let (text, function) = (self.namer.rust("text"), &self.method.function.name);
-                let free = free.map(|free| handle::free(self.spelling, free));
-                let free = free.map_or(quote!(None), |free| quote!(Some(#free)));
+                let free = option(free.map(|free| handle::free(self.spelling, free)));
                 let required =
                     (!optional).then(|| quote!(.ok_or_else(|| glue::refused(#function, None))?));
                 self.run(
@@ -112,7 +110,10 @@ impl Body<'_> {
             (&self.printer, &self.method.function.name, &self.method.signature.result);
         let failed = printer.condition(&status.failed);
         let text = status.message.as_ref().map_or(quote!(None), |it| printer.message(it));
-        let returned = is_integer(self.spelling.interface, result)
+        let returned = self
+            .spelling
+            .interface
+            .is_integer(result)
             .then(|| Expr::Variable(Variable::Return, result.clone()));
         let error = match status.code.as_ref().or(returned.as_ref()) {
             None => quote!(glue::refused(#function, #text)),
