@@ -50,3 +50,19 @@ need() {
 toolchain_folder() {
     "$wasmify" doctor --json | python3 -c 'import json, sys; print(json.load(sys.stdin)["cache"] + "/toolchain")'
 }
+
+# Copies a project with the tool's lock file, for a command that changes it. Only what is generated
+# stays from the last copy.
+fresh_copy() {
+    mkdir -p "$2"
+    find "$2" -mindepth 1 -maxdepth 1 ! -name sandboxes -exec rm -rf {} +
+    cp -RL "$1/." "$root/Cargo.lock" "$2"
+}
+
+# Makes a copy of fuzz/shims in a folder, and patches these crates there.
+patch_liars() {
+    rm -rf "$1"
+    fresh_copy "$root/fuzz/shims" "$1"
+    sed -i.old "s|\"HERE\"|\"$1\"|" "$1/wasmify.toml"
+    (cd "$1" && "$wasmify" patch "${@:2}" && cargo add --quiet --dev --path sandboxes/patched/.runtime)
+}

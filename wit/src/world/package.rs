@@ -1,7 +1,7 @@
 //! A `wit/` folder, and the choice of a world in it.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use wit_bindgen_core::wit_parser::{PackageId, Resolve, WorldId};
 
@@ -24,6 +24,11 @@ impl Package {
     pub fn read(folder: &Path) -> Result<Self, String> {
         let mut resolve = Resolve::new();
         let (main, sources) = resolve.push_dir(folder).map_err(|error| {
+            let cause = error.root_cause().downcast_ref::<io::Error>();
+            if cause.is_some_and(|cause| cause.kind() == io::ErrorKind::InvalidData) {
+                let file = error.chain().rev().nth(1).map(ToString::to_string).unwrap_or_default();
+                return format!("{file}: it is not UTF-8, which WIT requires; save it as such");
+            }
             // The outer layers only repeat the folder's name.
             let layers = error.chain().map(|layer| format!("{layer}: "));
             let outer: String =

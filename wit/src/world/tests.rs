@@ -2,14 +2,14 @@ use std::fs;
 
 use super::{Package, World};
 
-fn read(text: &str) -> Result<Package, String> {
+fn read(text: impl AsRef<[u8]>) -> Result<Package, String> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("a.wit"), text).unwrap();
     Package::read(folder.path())
 }
 
 fn world(items: &str) -> Result<World, String> {
-    read(&format!("package a:b;\nworld w {{\n{items}\n}}"))?.only_world().unwrap()
+    read(format!("package a:b;\nworld w {{\n{items}\n}}"))?.only_world().unwrap()
 }
 
 fn refusal(items: &str) -> String {
@@ -31,6 +31,14 @@ fn a_byte_order_mark_and_crlf_are_read() {
     let package = read("\u{feff}package a:b;\r\nworld w {\r\n/// Hi\r\nexport f: func();\r\n}\r\n");
     let files = package.unwrap().only_world().unwrap().unwrap().generate("");
     assert!(files.iter().any(|file| file.text.contains("/// Hi\n")));
+}
+
+#[test]
+fn latin_1_and_utf_16_are_named_with_their_file() {
+    for bytes in [&b"// caf\xe9\npackage a:b;"[..], b"\xff\xfep\0"] {
+        let message = read(bytes).err().unwrap();
+        assert!(message.contains("a.wit") && message.contains("not UTF-8"), "{message}");
+    }
 }
 
 #[test]

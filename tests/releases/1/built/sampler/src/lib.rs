@@ -16,19 +16,7 @@ pub mod raw;
 
 #[allow(unused_imports)]
 pub use self::methods::*;
-pub use wasmify_runtime::{
-    self as runtime, Buffer, Callback, Error, ErrorKind, Fault, FaultKind, Field, FnPtr,
-    Input, Limits, Progress, Ptr, Result, Span, Value, VarArg, Void,
-};
-
-#[cfg(feature = "grants")]
-pub use wasmify_runtime::Grants;
-
-/// One instance of the library. It dereferences to [`Context`].
-pub type Sandbox = wasmify_runtime::Sandbox<Context>;
-
-/// Hands out a fresh [`Sandbox`] for each request. `Sandbox::builder()` makes one.
-pub type Pool = wasmify_runtime::Pool<Context>;
+pub use wasmify_runtime::{Callback, Field, FnPtr, Progress, Ptr, Value, VarArg, Void};
 wasmify_runtime::__library! {
     raw::EXPORTS
 }
@@ -40,3 +28,16 @@ impl Context {
         raw::Functions { cx: self }
     }
 }
+
+#[cfg(feature = "grants")]
+pub use wasmify_runtime::Grants;
+pub use wasmify_runtime::{
+    self as runtime, Buffer, Error, ErrorKind, Fault, FaultKind, Input, Limits, Result,
+    Span,
+};
+
+/// One instance of the library. It dereferences to [`Context`].
+pub type Sandbox = wasmify_runtime::Sandbox<Context>;
+
+/// Hands out a fresh [`Sandbox`] for each request. `Sandbox::builder()` makes one.
+pub type Pool = wasmify_runtime::Pool<Context>;

@@ -1,0 +1,1 @@
+// MANUAL README.md rust 1
