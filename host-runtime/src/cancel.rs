@@ -2,11 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 #[cfg(native)]
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 #[cfg(native)]
 use wasmify_sfi_runtime::Watch;
+
+#[cfg(native)]
+use crate::poison::lock;
 
 /// How often a guest that waits in an import looks whether it has been cancelled.
 const LOOK: Duration = Duration::from_millis(5);
@@ -26,14 +29,14 @@ impl Cancel {
     pub fn set(&self) {
         self.is_set.store(true, Ordering::SeqCst);
         #[cfg(native)]
-        for watch in &*self.watches.lock().unwrap_or_else(PoisonError::into_inner) {
+        for watch in &*lock(&self.watches) {
             watch.upgrade().inspect(|watch| watch.cancel());
         }
     }
 
     #[cfg(native)]
     pub fn attach(&self, watch: &Arc<Watch>) {
-        let mut watches = self.watches.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut watches = lock(&self.watches);
         watches.retain(|other| other.strong_count() > 0);
         watches.push(Arc::downgrade(watch));
         if self.is_set() {

@@ -37,6 +37,7 @@ mod imports;
 mod limits;
 mod memory;
 mod module;
+mod poison;
 mod pool;
 mod rust;
 mod sandbox;

@@ -1,7 +1,9 @@
 //! The address space and the mappings that all pools of a process share.
 
 use std::io;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
+
+use crate::poison::lock;
 
 /// Mappings that pools leave to the rest of the program.
 const HOST_MAPPINGS: usize = 10_000;
@@ -28,7 +30,7 @@ struct Ledger {
 fn ledger() -> MutexGuard<'static, Ledger> {
     static LEDGER: LazyLock<Mutex<Ledger>> =
         LazyLock::new(|| Mutex::new(Ledger { limit: Budget::system(), used: Budget::default() }));
-    LEDGER.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&LEDGER)
 }
 
 impl Budget {

@@ -19,6 +19,7 @@
 mod budget;
 mod fork;
 mod keys;
+mod poison;
 mod ranges;
 #[cfg_attr(not(target_os = "linux"), path = "no_slots.rs")]
 mod slots;

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::poison::lock;
 use crate::{Error, Library, Result};
 
 /// A library whose imports an `H` provides. Only generated code implements this, for every type
@@ -20,9 +21,7 @@ pub(crate) struct Factory(Arc<dyn Fn() -> Box<dyn Any + Send> + Send + Sync>);
 impl Factory {
     pub fn cloning<L: Accepts<H> + ?Sized, H: Clone + Send + 'static>(original: H) -> Self {
         let (original, erase) = (Mutex::new(original), L::erase as fn(H) -> Box<dyn Any + Send>);
-        Self(Arc::new(move || {
-            erase(original.lock().unwrap_or_else(PoisonError::into_inner).clone())
-        }))
+        Self(Arc::new(move || erase(lock(&original).clone())))
     }
 }
 

@@ -10,10 +10,10 @@ use super::home::{self, Home};
 use super::host::{Block, Place};
 use super::journal::{self, Drift, Entry};
 use super::library::Library;
-use super::lock;
 use super::perform::Done;
 use super::table::{Function, Kind};
 use super::value::{Kept, Value};
+use crate::poison::lock;
 use crate::{Buffer, Context, Error, Result};
 
 /// The most bytes of copies that a handle holds for its caller, besides those of the last calls.

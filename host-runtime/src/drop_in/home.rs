@@ -7,8 +7,8 @@ use super::door::Door;
 use super::host::Place;
 use super::journal::Replica;
 use super::library::Instance;
-use super::lock;
 use super::table::Function;
+use crate::poison::lock;
 use crate::{Buffer, Context, Error, Fault, FaultKind, Limits, Result};
 
 /// Blocks up to this size double as they grow.

@@ -11,11 +11,11 @@ use super::cursor::Span;
 use super::handle::{Handle, Placed};
 use super::home::Home;
 use super::host::Place;
-use super::lock;
 use super::perform::{Site, perform};
 use super::table::{Function, Kind, Shape, Slot, Usage};
 use super::value::{Cell, Kept, Reference, Value};
 use crate::module::BUILTINS;
+use crate::poison::lock;
 use crate::{Context, Error, Result};
 
 /// How many replicas that nothing keeps stay in an instance, for their next use.

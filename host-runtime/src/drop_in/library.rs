@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::home::Home;
-use super::lock;
 use super::settings::{self, Settings};
 use super::table::{Function, Kind};
 use crate::builder::builder;
 use crate::module::Module;
+use crate::poison::lock;
 use crate::{Context, Error, ErrorKind, Limits, Pool, PoolOptions, Result, Sandbox};
 
 const DEFAULT_MEMORY: usize = 1 << 30;

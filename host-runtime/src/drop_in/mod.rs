@@ -48,8 +48,3 @@ pub(crate) mod private {
     pub use super::table::*;
     pub use crate::module::Module;
 }
-
-/// Every lock here guards data that is whole between any two statements.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -6,14 +6,15 @@ use super::door::Welcome;
 use super::handle::{Handle, Placed};
 use super::home::{Home, Scratch};
 use super::host::Block;
+use super::journal;
 use super::lift::{self, Lifting, Progress};
 use super::lower::Lowering;
 use super::table::{Function, Shape};
 use super::value::{Kept, Value};
-use super::{journal, lock};
 use crate::backend::MAX_PARAMS;
 use crate::call::as_one_call;
 use crate::module::BUILTINS;
+use crate::poison::lock;
 use crate::{Context, Error, ErrorKind, Result};
 
 /// The least input that is offered in one piece.

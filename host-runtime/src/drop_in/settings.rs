@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::lock;
 use crate::Error;
+use crate::poison::lock;
 
 type Hook = Arc<dyn Fn(&Failure<'_>) + Send + Sync>;
 

@@ -3,6 +3,7 @@
 
 use std::sync::{Mutex, PoisonError, RwLock};
 
+use crate::poison::lock;
 use crate::visits::Visits;
 use crate::{Error, Result};
 
@@ -43,14 +44,14 @@ impl Gate {
 
 impl OwnGate {
     pub fn new() -> Self {
-        let unused = UNUSED.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let unused = lock(&UNUSED).pop();
         Self(unused.unwrap_or_else(|| Box::leak(Box::default())))
     }
 }
 
 impl Drop for OwnGate {
     fn drop(&mut self) {
-        UNUSED.lock().unwrap_or_else(PoisonError::into_inner).push(self.0);
+        lock(&UNUSED).push(self.0);
     }
 }
 

@@ -6,13 +6,14 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use wasmify_exchange::__private::ALIGN;
 use wasmify_mpk::__private::{Ranges, Store};
 
 use super::gate::OwnGate;
 use crate::backend::WASM_PAGE;
+use crate::poison::lock;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_CAPACITY: usize = 3 << 30;
@@ -74,7 +75,7 @@ impl Heap {
 
     pub fn allocate(self: &Arc<Self>, root: usize, room: usize) -> Result<Region> {
         let size = self.size_for(root, room);
-        let (free, used) = &mut *self.free();
+        let (free, used) = &mut *lock(&self.free);
         let place = match size < self.least_mapped {
             true => free.take(size, SMALL_STEP),
             false => {
@@ -108,11 +109,7 @@ impl Heap {
     }
 
     pub fn used(&self) -> usize {
-        self.free().1
-    }
-
-    fn free(&self) -> MutexGuard<'_, (Ranges, usize)> {
-        self.free.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.free).1
     }
 }
 
@@ -162,7 +159,7 @@ impl Drop for Owned {
                 }
             }
         }
-        let (free, used) = &mut *heap.free();
+        let (free, used) = &mut *lock(&heap.free);
         *used -= place.len();
         free.give_back(place);
     }

@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::memory::{Free, Release, Releases};
+use crate::poison::lock;
 use crate::{Context, Ptr, Void};
 
 /// The owner of an object in the guest. A clone keeps the object alive for another that needs it.
@@ -37,7 +38,7 @@ impl Handle {
         let state = cx.state();
         let kept =
             if Arc::ptr_eq(&self.0.releases, &state.releases) { &self.0.kept } else { &state.kept };
-        kept.lock().unwrap_or_else(PoisonError::into_inner).push(Box::new(needed));
+        lock(kept).push(Box::new(needed));
     }
 }
 

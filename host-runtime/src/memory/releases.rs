@@ -1,11 +1,12 @@
 //! What has been dropped and waits to be freed, since `Drop` never enters the guest.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Ptr, Void};
 use crate::call::{Callbacks, as_one_call, call_builtin};
 use crate::module::Builtin;
+use crate::poison::lock;
 use crate::{Context, Result};
 
 /// Calls the library's own function that frees an object.
@@ -26,7 +27,7 @@ pub(crate) struct Releases {
 
 impl Releases {
     pub fn push(&self, release: Release) {
-        let mut queue = self.lock();
+        let mut queue = lock(&self.queue);
         queue.push(release);
         self.pending.store(true, Ordering::Relaxed);
     }
@@ -40,7 +41,7 @@ impl Releases {
     /// behind an object stays, since freeing that object may still call it.
     #[cold]
     pub fn release_callbacks(&self, callbacks: &mut Callbacks) {
-        let mut queue = self.lock();
+        let mut queue = lock(&self.queue);
         let ahead = queue.iter().take_while(|entry| !matches!(entry, Release::With(..))).count();
         let due: Vec<_> =
             queue.extract_if(..ahead, |entry| matches!(entry, Release::Callback(_))).collect();
@@ -54,13 +55,9 @@ impl Releases {
     }
 
     fn take(&self) -> Vec<Release> {
-        let mut queue = self.lock();
+        let mut queue = lock(&self.queue);
         self.pending.store(false, Ordering::Relaxed);
         std::mem::take(&mut queue)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Vec<Release>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

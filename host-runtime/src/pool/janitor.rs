@@ -1,10 +1,11 @@
 //! The thread that gives idle slots' memory back. It runs for as long as there is a pool.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::Shared;
+use crate::poison::lock;
 use crate::{Error, Result};
 
 struct Round {
@@ -16,13 +17,9 @@ struct Round {
 static ROUNDS: Mutex<Option<Vec<Round>>> = Mutex::new(None);
 static CHANGED: Condvar = Condvar::new();
 
-fn lock() -> MutexGuard<'static, Option<Vec<Round>>> {
-    ROUNDS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub fn watch(pool: &Arc<Shared>) -> Result<()> {
     let Some(due) = Instant::now().checked_add(pool.options.idle) else { return Ok(()) };
-    let mut rounds = lock();
+    let mut rounds = lock(&ROUNDS);
     if rounds.is_none() {
         let spawned = thread::Builder::new().name("wasmify-pools".into()).spawn(run);
         spawned.map_err(|e| Error::setup(format_args!("no thread for idle slots: {e}")))?;
@@ -36,7 +33,7 @@ pub fn watch(pool: &Arc<Shared>) -> Result<()> {
 
 fn run() {
     loop {
-        let mut guard = lock();
+        let mut guard = lock(&ROUNDS);
         let rounds = guard.get_or_insert_default();
         let Some(first) = (0..rounds.len()).min_by_key(|at| rounds[*at].due) else {
             *guard = None;

@@ -1,9 +1,10 @@
 //! What the sandboxes of Rust items have done.
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering;
-use std::sync::{Mutex, PoisonError};
 
 use super::Domain;
+use crate::poison::lock;
 
 static STARTED: Mutex<Vec<&'static Domain>> = Mutex::new(Vec::new());
 
@@ -23,7 +24,7 @@ pub struct Counters {
 
 /// The totals of every sandbox of Rust items that this process has called, those of proxies too.
 pub fn counters() -> Vec<Counters> {
-    let started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+    let started = lock(&STARTED);
     let totals = started.iter().map(|domain| Counters {
         name: domain.settings.name,
         calls: domain.calls.load(Ordering::Relaxed),
@@ -34,5 +35,5 @@ pub fn counters() -> Vec<Counters> {
 }
 
 pub(super) fn list(domain: &'static Domain) {
-    STARTED.lock().unwrap_or_else(PoisonError::into_inner).push(domain);
+    lock(&STARTED).push(domain);
 }

@@ -10,11 +10,12 @@ use std::any::TypeId;
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Lower, Writer};
 use crate::memory::Owner;
+use crate::poison::lock;
 use crate::{Error, Result};
 
 /// A region of at most this many bytes is searched for a result that the guest has from a copy.
@@ -216,17 +217,13 @@ impl<'a> Lender<'a> {
         };
         let value = Owned::new(value, charge);
         let mut copy = value.0.cast::<T>();
-        keeper.lock().loans.push(Loan { place, value, lower });
+        lock(&keeper.contents).loans.push(Loan { place, value, lower });
         // SAFETY: the handle is borrowed mutably for `'a`, and only through it is a loan taken out.
         Ok(unsafe { copy.as_mut() })
     }
 }
 
 impl Keeper {
-    fn lock(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn size_of_sources(&self) -> usize {
         size_of_val(&*self.sources.regions)
     }
@@ -239,14 +236,14 @@ impl Keeper {
         make: impl FnOnce(Lender<'a>) -> Result<(T, Charge)>,
     ) -> Result<&'a T> {
         let kind = (typeid::of::<T>(), owner);
-        let known = self.lock().copies.get(&kind).and_then(|it| Some(it.get(message)?.0));
+        let known = lock(&self.contents).copies.get(&kind).and_then(|it| Some(it.get(message)?.0));
         let copy = match known {
             Some(copy) => copy,
             None => {
                 let mut lender = Lender::default();
                 lender.add_keeper(self);
                 let (value, charge) = make(lender)?;
-                let (value, mut contents) = (Owned::new(value, charge), self.lock());
+                let (value, mut contents) = (Owned::new(value, charge), lock(&self.contents));
                 contents.copies.entry(kind).or_default().entry(message.into()).or_insert(value).0
             }
         };
@@ -258,7 +255,7 @@ impl Keeper {
     ///
     /// The caller must have the handle, and not a result that borrows from it.
     pub(super) unsafe fn take_loans(&self) -> Vec<Loan> {
-        std::mem::take(&mut self.lock().loans)
+        std::mem::take(&mut lock(&self.contents).loans)
     }
 
     /// Drops the copies.
@@ -267,6 +264,6 @@ impl Keeper {
     ///
     /// The caller must have the handle mutably.
     pub(super) unsafe fn clear(&self) {
-        drop(std::mem::take(&mut *self.lock()));
+        drop(std::mem::take(&mut *lock(&self.contents)));
     }
 }

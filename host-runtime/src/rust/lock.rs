@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::poison::lock;
 use crate::{Error, Result};
 
 /// How long a caller waits for a holder that is in one closure or view, which may be waiting for
@@ -67,7 +68,7 @@ impl Lock {
             std::hint::spin_loop();
         }
         self.waiters.fetch_add(1, Ordering::SeqCst);
-        let mut room = self.room.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut room = lock(&self.room);
         let mut seen = (0, Instant::now());
         let outcome = loop {
             if self.take(thread).is_ok() {

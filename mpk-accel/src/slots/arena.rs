@@ -5,13 +5,14 @@
 //! have other colours than its own.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::pages::{Mapping, table_span};
 use super::{Image, Slot};
 use crate::__private::next_slab;
 use crate::budget::Claim;
 use crate::keys::{Stripe, Stripes};
+use crate::poison::lock;
 use crate::system::page_size;
 
 /// No guest address leads below memory. This catches a miscompiled one, which would have been
@@ -144,10 +145,6 @@ impl Place {
     pub fn give_back(&self) {
         lock(&self.slab.vacant).push(self.index);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! The protection keys of vaults. Each is opened to every thread once, and then kept for good.
 
 use std::ops::Deref;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::Key;
 use crate::keys::RESERVED;
+use crate::poison::lock;
 
 struct Stock {
     /// With whether a vault has it.
@@ -18,7 +19,7 @@ pub struct Lent(&'static Key);
 
 fn stock() -> MutexGuard<'static, Stock> {
     static STOCK: Mutex<Stock> = Mutex::new(Stock { keys: Vec::new(), closed: false });
-    STOCK.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&STOCK)
 }
 
 impl Stock {

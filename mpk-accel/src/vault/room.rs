@@ -3,12 +3,13 @@
 
 use std::ffi::c_int;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::{io, ptr};
 
 use super::keys::{self, Lent};
 use super::sys;
 use crate::Access;
+use crate::poison::lock;
 use crate::ranges::Ranges;
 use crate::system::page_size;
 
@@ -27,12 +28,8 @@ pub struct Room {
     key: Option<Lent>,
 }
 
-fn free() -> MutexGuard<'static, Option<(Range<usize>, Ranges)>> {
-    FREE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 pub fn zone() -> io::Result<Range<usize>> {
-    let mut free = free();
+    let mut free = lock(&FREE);
     if let Some((zone, _)) = &*free {
         return Ok(zone.clone());
     }
@@ -68,7 +65,8 @@ impl Room {
         zone()?;
         let page = page_size();
         let size = len.clamp(1, ZONE).next_multiple_of(page);
-        let taken = free().as_mut().and_then(|(_, free)| free.take(size + page, align.max(page)));
+        let taken =
+            lock(&FREE).as_mut().and_then(|(_, free)| free.take(size + page, align.max(page)));
         let taken = taken.ok_or_else(|| {
             let message = format!("no room for {len} bytes: all vaults together have {ZONE}");
             io::Error::new(io::ErrorKind::OutOfMemory, message)
@@ -144,7 +142,7 @@ impl Drop for Room {
                 sys::protect(pages, libc::PROT_NONE, None)
             })
         };
-        match (closed, &mut *free()) {
+        match (closed, &mut *lock(&FREE)) {
             (Ok(()), Some((_, free))) => free.give_back(self.taken.clone()),
             // The pages may still have the key.
             _ => std::mem::forget(self.key.take()),

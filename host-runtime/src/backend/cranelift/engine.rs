@@ -2,13 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use wasmtime::{
     Config, Engine, EngineWeak, ModuleVersionStrategy, PoolingAllocationConfig,
     WasmBacktraceDetails,
 };
 
+use crate::poison::lock;
 use crate::{Error, Limits, Result};
 
 /// Precompiled code is used only by exactly this version.
@@ -31,7 +32,7 @@ impl Profile {
     }
 
     pub fn engine(self) -> wasmtime::Result<Engine> {
-        let mut engines = ENGINES.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut engines = lock(&ENGINES);
         if let Some((_, engine)) = engines.iter().find(|(profile, _)| *profile == self) {
             return Ok(engine.clone());
         }
@@ -44,7 +45,7 @@ impl Profile {
     pub fn pooled_engine(self, pooling: PoolingAllocationConfig) -> wasmtime::Result<Engine> {
         let engine = Engine::new(self.config()?.allocation_strategy(pooling))?;
         if self.deadlines {
-            POOLED.lock().unwrap_or_else(PoisonError::into_inner).push(engine.weak());
+            lock(&POOLED).push(engine.weak());
         }
         Ok(engine)
     }
@@ -76,10 +77,10 @@ impl Profile {
 
 /// Makes running guests look at their deadlines.
 pub fn tick() {
-    for (_, engine) in ENGINES.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+    for (_, engine) in lock(&ENGINES).iter() {
         engine.increment_epoch();
     }
-    let mut pooled = POOLED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut pooled = lock(&POOLED);
     pooled.retain(|engine| engine.upgrade().inspect(Engine::increment_epoch).is_some());
 }
 

@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use wasmtime::{Engine, ExternType, InstancePre, Linker, ModuleExport, bail};
 
@@ -12,6 +12,7 @@ use super::instance::Data;
 use crate::canonical::Import;
 use crate::imports;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
+use crate::poison::lock;
 
 /// Cranelift recurses, and the thread that needs a module first may be a small one.
 const COMPILER_STACK: usize = 2 << 20;
@@ -36,7 +37,7 @@ impl Loaded {
 
 impl Program {
     pub fn of(module: &Module, profile: Profile) -> wasmtime::Result<Arc<Self>> {
-        let mut loaded = module.loaded.cranelift.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = lock(&module.loaded.cranelift.0);
         if let Some((_, program)) = loaded.iter().find(|(other, _)| *other == profile) {
             return Ok(program.clone());
         }

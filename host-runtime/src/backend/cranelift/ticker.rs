@@ -1,14 +1,15 @@
 //! The thread that advances Wasmtime's epochs while a call with a deadline is running.
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use wasmify_mpk::__private::OnFork;
 
 use super::engine;
+use crate::poison::lock;
 use crate::{Error, Result};
 
 const TICK: Duration = Duration::from_millis(1);
@@ -49,7 +50,7 @@ fn wake() -> Result<()> {
     static FORGET: OnFork = OnFork::new(forget);
     FORGET.register();
 
-    let mut thread = THREAD.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut thread = lock(&THREAD);
     if FORKED.swap(false, SeqCst) {
         *thread = None;
     }

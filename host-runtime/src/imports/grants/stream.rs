@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::time::Duration;
 
 use wasi_common::WasiFile;
@@ -17,6 +17,7 @@ use super::forward;
 use crate::cancel::Patience;
 use crate::imports::descriptors::{Access, Resource, Status};
 use crate::imports::wasi::Failure;
+use crate::poison::lock;
 
 type Outcome = Result<Vec<u8>, Failure>;
 
@@ -69,7 +70,7 @@ impl Stream {
                 }
             }
         }
-        Ok(self.state.lock().unwrap_or_else(PoisonError::into_inner))
+        Ok(lock(&self.state))
     }
 }
 
