@@ -22,6 +22,12 @@ pub(crate) const BUILTINS: [&str; 5] = [
     "wasmify:guest/libc#errno-address",
     "_initialize",
 ];
+/// The number of the function at this position among a module's own exports.
+#[inline]
+pub(crate) const fn own_export(index: u32) -> u32 {
+    BUILTINS.len() as u32 + index
+}
+
 pub(crate) const MEMORY: &str = "memory";
 /// The name under which a module exports its function table.
 pub const TABLE: &str = "__indirect_function_table";

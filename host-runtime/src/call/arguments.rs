@@ -3,7 +3,7 @@
 use super::Scalar;
 use crate::backend::{Core, Target};
 use crate::memory::Owner;
-use crate::module::{BUILTINS, Builtin};
+use crate::module::{Builtin, own_export};
 use crate::{Context, Error, Result};
 
 pub trait Arguments: Sized {
@@ -87,7 +87,7 @@ tuples!(A a B b C c D d E e F f G g H h I i J j K k L l M m N n O o P p);
 /// Calls the function at `index` in the module's list of exports.
 #[inline]
 pub fn call<A: Arguments, R: Returned>(cx: &mut Context, index: u32, args: A) -> Result<R> {
-    call_target(cx, Target::Export(BUILTINS.len() as u32 + index), args)
+    call_target(cx, Target::Export(own_export(index)), args)
 }
 
 #[inline]

@@ -2,7 +2,7 @@
 
 use super::{Layout, Lift, Lifter, Lowerer};
 use crate::call::as_one_call;
-use crate::module::BUILTINS;
+use crate::module::own_export;
 use crate::{Context, ErrorKind, Result};
 
 /// A function of the guest's. Positions are in the module's list of exports.
@@ -48,7 +48,7 @@ fn run<R: Lift>(
         false => write(&mut to).map(|()| export.params.flat as usize)?,
     };
     let handles = to.commit();
-    let returned = to.cx.machine_mut().call(target(export.index), &to.numbers[..count]);
+    let returned = to.cx.machine_mut().call(own_export(export.index), &to.numbers[..count]);
     drop(to);
     let returned = [returned?];
 
@@ -66,12 +66,7 @@ fn run<R: Lift>(
         return Err(cx.state_mut().corrupt(format_args!("the guest gave a bad result: {error}")));
     }
     if let Some(index) = export.post_return.filter(|_| !adopted) {
-        cx.machine_mut().call(target(index), &returned[..R::LAYOUT.flat.min(1) as usize])?;
+        cx.machine_mut().call(own_export(index), &returned[..R::LAYOUT.flat.min(1) as usize])?;
     }
     result
-}
-
-#[inline]
-fn target(index: u32) -> u32 {
-    BUILTINS.len() as u32 + index
 }

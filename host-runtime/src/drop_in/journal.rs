@@ -14,7 +14,7 @@ use super::host::Place;
 use super::perform::{Site, perform};
 use super::table::{Function, Kind, Shape, Slot, Usage};
 use super::value::{Cell, Kept, Reference, Value};
-use crate::module::BUILTINS;
+use crate::module::own_export;
 use crate::poison::lock;
 use crate::{Context, Error, Result};
 
@@ -230,6 +230,6 @@ impl Replica {
     pub fn free(&self, cx: &mut Context) -> Result<()> {
         let with = self.kind.free_with.iter().map(|value| *value as u64);
         let args: Vec<_> = [self.placed.address().into()].into_iter().chain(with).collect();
-        cx.machine_mut().call(BUILTINS.len() as u32 + self.kind.free, &args).map(drop)
+        cx.machine_mut().call(own_export(self.kind.free), &args).map(drop)
     }
 }

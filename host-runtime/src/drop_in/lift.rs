@@ -9,7 +9,7 @@ use super::table::{Cursor, Owner, Shape, Slot, Usage};
 use super::text;
 use super::value::Value;
 use crate::call::call_builtin;
-use crate::module::{BUILTINS, Builtin};
+use crate::module::{Builtin, own_export};
 use crate::{Context, Error, Ptr, Result};
 
 /// What a call has done with its cursors.
@@ -251,7 +251,7 @@ impl Lifting<'_> {
                 call_builtin(self.cx, Builtin::Release, &[at.into()])?;
             }
             Owner::Caller { free: Some(free) } => {
-                self.cx.machine_mut().call(BUILTINS.len() as u32 + free, &[at.into()])?;
+                self.cx.machine_mut().call(own_export(free), &[at.into()])?;
             }
             Owner::Handle { replaced } => {
                 let address =

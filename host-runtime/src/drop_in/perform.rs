@@ -13,7 +13,7 @@ use super::table::{Function, Shape};
 use super::value::{Kept, Value};
 use crate::backend::MAX_PARAMS;
 use crate::call::as_one_call;
-use crate::module::BUILTINS;
+use crate::module::own_export;
 use crate::poison::lock;
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -167,8 +167,7 @@ impl Call<'_> {
         let Lowering { refreshed, kept, passing, .. } = lowering;
         self.kept = kept;
 
-        let bits =
-            cx.machine_mut().call(BUILTINS.len() as u32 + function.export, &args[..count])?;
+        let bits = cx.machine_mut().call(own_export(function.export), &args[..count])?;
         drop(passing);
         let returned = if count > function.params().len() { args[0] } else { bits };
         self.answer(cx, values, returned, refreshed).map_err(|error| condemn(cx, error))
