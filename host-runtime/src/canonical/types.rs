@@ -2,7 +2,7 @@
 
 use super::{Layout, Lift, Lifter, Lower, Lowerer, Type};
 use crate::call::Scalar;
-use crate::memory::Owner;
+use crate::memory::{Owner, not_utf8};
 use crate::{Buffer, Error, Plain, Result, Value};
 
 const LIST: Layout = Layout::new(8, 4, 2);
@@ -96,8 +96,7 @@ impl Type for String {
 
 impl Lift for String {
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
-        Self::from_utf8(from.list()?)
-            .map_err(|error| Error::invalid(format_args!("a string is not UTF-8: {error}")))
+        Self::from_utf8(from.list()?).map_err(|error| not_utf8(error.utf8_error()))
     }
 }
 

@@ -6,7 +6,6 @@
 use std::ffi::CString;
 use std::sync::atomic::Ordering;
 
-use super::lift::bytes;
 use super::perform::Site;
 use super::table::{Callback, Given};
 use super::value::{Kept, Value};
@@ -50,8 +49,7 @@ pub(super) fn add(
         // context, for as long as the recipe says. Each other pointer is to a copy of its length.
         let result = door.visit(cx, table, || unsafe { (table.invoke)(function, &args) })?;
         for (at, len, copy) in &copies.outputs {
-            let room = cx.view_mut(Ptr::<u8>::from_address(*at).span(*len))?;
-            room.copy_from_slice(&bytemuck::cast_slice(copy)[..*len]);
+            cx.view_at_mut(*at, *len)?.copy_from_slice(&bytemuck::cast_slice(copy)[..*len]);
         }
         table.result.map_or(Ok(0), |number| number.for_guest(number.decode(result, number.host)))
     };
@@ -95,13 +93,13 @@ impl Copies {
                 Given::Context => context,
                 Given::Subject => subject,
                 Given::Input { size, len } => {
-                    let input = bytes(cx, at, len.bytes(*size, &scope, &[])?)?;
+                    let input = cx.view_at(at, len.bytes(*size, &scope, &[])?)?;
                     let mut copy = vec![0; input.len().div_ceil(8)];
                     bytemuck::cast_slice_mut(&mut copy)[..input.len()].copy_from_slice(input);
                     self.inputs.push_mut(copy).as_mut_ptr().expose_provenance()
                 }
                 Given::Output { size, len } => {
-                    let len = bytes(cx, at, len.bytes(*size, &scope, &[])?)?.len();
+                    let len = cx.view_at(at, len.bytes(*size, &scope, &[])?)?.len();
                     let (.., copy) = self.outputs.push_mut((at, len, vec![0; len.div_ceil(8)]));
                     copy.as_mut_ptr().expose_provenance()
                 }

@@ -48,11 +48,6 @@ pub(super) fn width(shape: &Shape) -> usize {
     }
 }
 
-#[inline]
-pub(super) fn bytes(cx: &Context, at: u32, len: usize) -> Result<&[u8]> {
-    cx.view(Ptr::<u8>::from_address(at).span(len))
-}
-
 /// Takes a number or an address from its bits.
 #[inline]
 pub(super) fn scalar(shape: &Shape, bits: u64, value: &mut Value) {
@@ -94,7 +89,7 @@ pub(super) fn load(cx: &Context, shape: &Shape, at: u32, value: &mut Value) -> R
         }
         Shape::Ignored | Shape::Null | Shape::Cleared | Shape::Idle(_) => Ok(()),
         _ => {
-            let bits = match *bytes(cx, at, width(shape))? {
+            let bits = match *cx.view_at(at, width(shape))? {
                 [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
                 ref other => other.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)),
             };
@@ -178,7 +173,7 @@ impl Lifting<'_> {
                     let room = span.offered;
                     return Err(Error::invalid(format_args!("it wrote {len} bytes into {room}")));
                 }
-                span.host.set_bytes(bytes(self.cx, span.guest, len)?);
+                span.host.set_bytes(self.cx.view_at(span.guest, len)?);
             }
             (Shape::NewHandle, Value::Number(at)) => {
                 self.made = Some(*at as u32).filter(|at| *at != 0 && !self.failed);
@@ -209,7 +204,7 @@ impl Lifting<'_> {
         let Some(used) = cursor::used(cursor, span, scope) else {
             return Err(Error::invalid("it moved a cursor backwards, or out of its buffer"));
         };
-        let (next, guest) = (span.next(), bytes(self.cx, span.guest, used)?);
+        let (next, guest) = (span.next(), self.cx.view_at(span.guest, used)?);
         span.done += used;
         let progress = &mut self.progress;
         if cursor.output {
@@ -233,7 +228,7 @@ impl Lifting<'_> {
         if at == 0 && len == 0 {
             return Ok(Value::Absent);
         }
-        let block = Block::new(bytes(self.cx, at, len)?)?;
+        let block = Block::new(self.cx.view_at(at, len)?)?;
         self.own(block, at, owner)
     }
 

@@ -9,7 +9,7 @@ use super::perform::Site;
 use super::table::{Cursor, Shape, Slot};
 use super::value::{Kept, Value};
 use super::{callback, lift};
-use crate::{Context, Ptr, Result};
+use crate::{Context, Result};
 
 /// Of the input that the guest has from the last call, at least this much is copied again.
 const REFRESHED: usize = 64 << 10;
@@ -65,7 +65,7 @@ impl Lowering<'_> {
 
     pub fn zeroed(&mut self, len: usize) -> Result<u32> {
         let at = self.scratch.block(self.cx, len)?;
-        self.memory(at, len)?.fill(0);
+        self.cx.view_at_mut(at, len)?.fill(0);
         Ok(at)
     }
 
@@ -83,7 +83,7 @@ impl Lowering<'_> {
             self.refreshed = span.offered.min(REFRESHED + 2 * unread.last_used);
         }
         let len = self.refreshed;
-        self.memory(span.guest, len)?.copy_from_slice(next.bytes(len));
+        self.cx.view_at_mut(span.guest, len)?.copy_from_slice(next.bytes(len));
         Ok(())
     }
 
@@ -152,7 +152,7 @@ impl Lowering<'_> {
 
     fn input(&mut self, bytes: &[u8], kept: bool) -> Result<u32> {
         let at = self.block(bytes.len(), kept)?;
-        self.memory(at, bytes.len())?.copy_from_slice(bytes);
+        self.cx.view_at_mut(at, bytes.len())?.copy_from_slice(bytes);
         Ok(at)
     }
 
@@ -168,7 +168,7 @@ impl Lowering<'_> {
             }
             _ => {
                 let Some(bits) = self.bits(shape, value)? else { return Ok(()) };
-                match self.memory(at, lift::width(shape))? {
+                match self.cx.view_at_mut(at, lift::width(shape))? {
                     word @ [_, _, _, _] => word.copy_from_slice(&(bits as u32).to_le_bytes()),
                     other => other.copy_from_slice(&bits.to_le_bytes()[..other.len()]),
                 }
@@ -182,10 +182,5 @@ impl Lowering<'_> {
         self.spans(fields, values)?;
         let mut fields = fields.iter().zip(values);
         fields.try_for_each(|(field, value)| self.store(&field.shape, value, at + field.guest))
-    }
-
-    #[inline]
-    fn memory(&mut self, at: u32, len: usize) -> Result<&mut [u8]> {
-        self.cx.view_mut(Ptr::<u8>::from_address(at).span(len))
     }
 }

@@ -1,5 +1,6 @@
 //! Copies of data that the library goes on owning.
 
+use crate::memory::not_utf8;
 use crate::{Context, Error, Ptr, Result, Value};
 
 /// The `len` values at `ptr`.
@@ -18,7 +19,7 @@ pub fn text(cx: &Context, ptr: Ptr<u8>, len: Option<i128>, lossy: bool) -> Resul
     match str::from_utf8(bytes) {
         Ok(text) => Ok(Some(text.to_owned())),
         Err(_) if lossy => Ok(Some(String::from_utf8_lossy(bytes).into_owned())),
-        Err(error) => Err(Error::invalid(format_args!("a string is not UTF-8: {error}"))),
+        Err(error) => Err(not_utf8(error)),
     }
 }
 

@@ -13,6 +13,7 @@
 
 use std::ffi::CStr;
 use std::ops::Range;
+use std::str::Utf8Error;
 
 use super::{Owner, Plain, Ptr, Span, Value};
 use crate::state::State;
@@ -38,6 +39,11 @@ pub(crate) fn locate<T: Value>(
         }
         _ => Err(refusal(start, span.len(), T::SIZE, T::ALIGN, size)),
     }
+}
+
+#[cold]
+pub(crate) fn not_utf8(error: Utf8Error) -> Error {
+    Error::invalid(format_args!("a string is not UTF-8: {error}"))
 }
 
 #[cold]
@@ -86,6 +92,17 @@ impl Context {
         Ok(bytemuck::cast_slice_mut(self.bytes_mut(span.into())?.0))
     }
 
+    /// The bytes at an address that this instance's guest has given.
+    #[inline]
+    pub(crate) fn view_at(&self, address: u32, len: usize) -> Result<&[u8]> {
+        self.view(Ptr::from_address(address).span(len))
+    }
+
+    #[inline]
+    pub(crate) fn view_at_mut(&mut self, address: u32, len: usize) -> Result<&mut [u8]> {
+        self.view_mut(Ptr::from_address(address).span(len))
+    }
+
     /// Several mutable views at once. Fails if any two overlap.
     pub fn views_mut<'a, T: Plain, const N: usize>(
         &mut self,
@@ -118,8 +135,7 @@ impl Context {
 
     /// The C string at `ptr`, without a copy. Fails if it is not UTF-8.
     pub fn view_str(&self, ptr: Ptr<u8>) -> Result<&str> {
-        let text = self.view_c_str(ptr)?.to_str();
-        text.map_err(|error| Error::invalid(format_args!("a string is not UTF-8: {error}")))
+        self.view_c_str(ptr)?.to_str().map_err(not_utf8)
     }
 
     /// Reads the value at `ptr`, and validates it.

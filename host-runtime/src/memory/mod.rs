@@ -10,7 +10,7 @@ mod span;
 mod union;
 mod value;
 
-pub(crate) use access::locate;
+pub(crate) use access::{locate, not_utf8};
 pub use bits::{get_bits, set_bits};
 pub use buffer::Buffer;
 pub use ptr::{Field, Owner, Ptr, Void};

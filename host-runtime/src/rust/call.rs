@@ -10,7 +10,7 @@ use super::keeper::{Keeper, Lender};
 use super::writer::{Message, Sent};
 use super::{Domain, Lift, Lower, Opaque, Reader, Writer};
 use crate::call::{self, Arguments};
-use crate::{Context, Error, ErrorKind, Fault, FaultKind, FnPtr, Ptr, Result};
+use crate::{Context, Error, ErrorKind, Fault, FaultKind, FnPtr, Result};
 
 /// A request of the guest's with this bit is for a function of another sandbox, and not a closure.
 const RELAY: u32 = 1 << 31;
@@ -139,14 +139,14 @@ impl<'a> Call<'a> {
         // The guest reads a reply before it makes its next request.
         let mut last_reply: Option<Sent> = None;
         let dispatch = |cx: &mut Context, (which, address, len): (u32, u32, u32)| {
-            let request = u64::from(len) << 32 | u64::from(address);
+            let request = message_word(address, len);
             let mut callback = Callback { cx, domain, request, reply: Message::new() };
             match which & RELAY {
                 0 => closures(which, &mut callback)?,
                 _ => callback.relay(which & !RELAY)?,
             }
             let sent = last_reply.insert(callback.reply.send(callback.cx, domain)?);
-            Ok(u64::from(sent.len) << 32 | u64::from(sent.address))
+            Ok(message_word(sent.address, sent.len))
         };
         call::scoped(self.entry.cx(), dispatch, |cx, host: Dispatcher| {
             let sent = message.send(cx, domain)?;
@@ -214,8 +214,15 @@ impl Callback<'_> {
     }
 }
 
-fn message_at(cx: &Context, message: u64) -> Result<&[u8]> {
-    cx.view(Ptr::<u8>::from_address(message as u32).span((message >> 32) as usize))
+/// A message as one word: the length in the high half and the address in the low half.
+fn message_word(address: u32, len: u32) -> u64 {
+    u64::from(len) << 32 | u64::from(address)
+}
+
+/// The bytes that a [`message_word`] names.
+#[inline]
+pub(super) fn message_at(cx: &Context, message: u64) -> Result<&[u8]> {
+    cx.view_at(message as u32, (message >> 32) as usize)
 }
 
 /// The error for a closure that the call does not have, or no longer has.

@@ -4,11 +4,12 @@ use std::cell::Cell;
 
 use bytemuck::Pod;
 
+use super::call::{blame, message_at};
 use super::keeper::{Charge, Keeper, Lender};
 use super::wire::Update;
 use super::{Domain, Lift, Lower, malformed};
 use crate::memory::Owner;
-use crate::{Context, Error, Ptr, Result};
+use crate::{Context, Error, Result};
 
 /// The deepest nesting of boxes and collections. It also bounds the host's recursion when it
 /// drops or prints the value.
@@ -35,7 +36,7 @@ pub struct Reader<'m, 'a> {
 }
 
 impl<'m, 'a> Reader<'m, 'a> {
-    /// `message` has the length in its high half and the address in its low half.
+    /// `message` is as for [`message_at`].
     #[inline]
     pub(super) fn new(
         cx: &'m Context,
@@ -47,7 +48,7 @@ impl<'m, 'a> Reader<'m, 'a> {
         let budget = cx.state().limits.memory.saturating_mul(GROWTH);
         let mut reader =
             Self { cx, domain, rest: &[], lender, last_found: 0, depth: 0, budget, refused };
-        reader.rest = reader.blamed(|it| it.memory(message as u32, (message >> 32) as usize))?;
+        reader.rest = reader.blamed(|_| message_at(cx, message))?;
         Ok(reader)
     }
 
@@ -72,12 +73,7 @@ impl<'m, 'a> Reader<'m, 'a> {
 
     #[inline]
     fn blamed<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        read(self).map_err(|error| super::call::blame(error, self.refused))
-    }
-
-    #[inline]
-    fn memory(&self, address: u32, len: usize) -> Result<&'m [u8]> {
-        self.cx.view(Ptr::<u8>::from_address(address).span(len))
+        read(self).map_err(|error| blame(error, self.refused))
     }
 
     #[inline]
@@ -127,7 +123,7 @@ impl<'m, 'a> Reader<'m, 'a> {
     /// The address and the bytes of a sequence of numbers. The address 0 means that they follow.
     pub(super) fn plain_bytes<T: Pod>(&mut self) -> Result<(u32, &'m [u8])> {
         let (len, address) = (self.count::<T>()? * size_of::<T>(), self.number()?);
-        Ok((address, if address == 0 { self.take(len)? } else { self.memory(address, len)? }))
+        Ok((address, if address == 0 { self.take(len)? } else { self.cx.view_at(address, len)? }))
     }
 
     pub(super) fn plain<T: Pod>(&mut self) -> Result<Vec<T>> {

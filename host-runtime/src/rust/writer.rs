@@ -12,7 +12,7 @@ use bytemuck::Pod;
 use super::handle::Claim;
 use super::keeper::Lender;
 use super::{Bits, Domain, Lower};
-use crate::{Buffer, Context, Ptr, Result, call};
+use crate::{Buffer, Context, Result, call};
 
 /// The size of the guest's static buffer for messages.
 const INBOX: usize = 4096;
@@ -73,9 +73,9 @@ impl Message {
             None => {
                 // The destructors that are due may use the inbox.
                 cx.release_pending()?;
-                let inbox = Ptr::<u8>::from_address(domain.inbox.load(Ordering::Relaxed));
-                cx.view_mut(inbox.span(len))?.copy_from_slice(&self.bytes);
-                inbox.address()
+                let inbox = domain.inbox.load(Ordering::Relaxed);
+                cx.view_at_mut(inbox, len)?.copy_from_slice(&self.bytes);
+                inbox
             }
         };
         self.blocks.drain(..).for_each(|block| _ = block.into_ptr());
