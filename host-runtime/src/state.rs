@@ -111,6 +111,11 @@ impl State {
         }
     }
 
+    /// Whether the limit has room for these bytes, which are then counted. A refusal is no fault.
+    pub fn try_charge(&mut self, bytes: usize) -> bool {
+        matches!(self.charge(bytes), Ok(true))
+    }
+
     pub fn patience(&self) -> Patience<'_> {
         Patience { deadline: self.deadline, cancel: self.cancel.as_deref() }
     }

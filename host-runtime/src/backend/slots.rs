@@ -1,6 +1,6 @@
 //! What a pool needs of a back end.
 
-use std::io;
+use std::{fmt, io};
 
 use super::Machine;
 use crate::state::State;
@@ -76,9 +76,12 @@ impl Drop for Occupied {
 #[cold]
 pub(super) fn no_slot(error: io::Error) -> Error {
     match error.kind() {
-        io::ErrorKind::QuotaExceeded | io::ErrorKind::OutOfMemory => {
-            Error::new(ErrorKind::Full, None, format_args!("no room for an instance: {error}"))
-        }
+        io::ErrorKind::QuotaExceeded | io::ErrorKind::OutOfMemory => no_room(error),
         _ => Error::setup(error),
     }
+}
+
+#[cold]
+pub(super) fn no_room(cause: impl fmt::Display) -> Error {
+    Error::new(ErrorKind::Full, None, format_args!("no room for an instance: {cause:#}"))
 }

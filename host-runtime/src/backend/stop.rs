@@ -1,4 +1,4 @@
-//! The faults that back ends report, in the same words on each.
+//! The faults and errors that back ends report, in the same words on each.
 
 use crate::{Error, Fault, FaultKind};
 
@@ -65,6 +65,16 @@ pub(super) fn mismatch(what: &str) -> Error {
 }
 
 #[cold]
+pub(super) fn no_function(name: &str) -> Error {
+    mismatch(&format!("the function `{name}`"))
+}
+
+#[cold]
+pub(super) fn no_table() -> Error {
+    mismatch("a function table")
+}
+
+#[cold]
 pub(super) fn wrong_arguments() -> Error {
     mismatch("a function with the parameters that its bindings have")
 }
@@ -72,3 +82,9 @@ pub(super) fn wrong_arguments() -> Error {
 pub(super) fn no_room_for_callback() -> Error {
     Error::limit("the sandbox has no room for another callback")
 }
+
+pub(super) fn no_deadline_thread(error: std::io::Error) -> Error {
+    Error::setup(format_args!("no thread for deadlines: {error}"))
+}
+
+pub(super) const NO_MEMORY: &str = "the module exports no memory";

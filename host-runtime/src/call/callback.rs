@@ -159,7 +159,7 @@ where
 }
 
 fn add_entry(cx: &mut Context, slot: Arc<dyn AnySlot>, slot_type: TypeId) -> Result<()> {
-    if !matches!(cx.state_mut().charge(SLOT_COST + size_of_val(&*slot)), Ok(true)) {
+    if !cx.state_mut().try_charge(SLOT_COST + size_of_val(&*slot)) {
         return Err(Error::limit("the memory limit has no room for another callback"));
     }
     let table_index = cx.machine_mut().add_callback(slot.clone())?;

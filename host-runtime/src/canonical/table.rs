@@ -41,7 +41,7 @@ pub struct Key {
 pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Key> {
     let index = match state.world.table.free.pop() {
         Some(index) => index,
-        None if matches!(state.charge(HANDLE_COST), Ok(true)) => {
+        None if state.try_charge(HANDLE_COST) => {
             state.world.table.slots.push(Slot { generation: 0, held: None });
             state.world.table.slots.len() as u32 - 1
         }

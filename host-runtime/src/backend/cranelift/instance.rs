@@ -283,7 +283,7 @@ fn stack_global(holder: &mut impl Holder) -> Option<wasmtime::Global> {
 
 fn table(holder: &mut impl Holder) -> Result<Table> {
     let table = holder.data().program.table.and_then(|table| export(holder, table)?.into_table());
-    table.ok_or_else(|| mismatch("a function table"))
+    table.ok_or_else(stop::no_table)
 }
 
 #[cold]
@@ -293,7 +293,7 @@ fn look_up(holder: &mut impl Holder, index: usize) -> Result<(Func, u8)> {
         let func = export(holder, found)?.into_func()?;
         Some((func, Shape::of(&func.ty(&*holder))?.params))
     });
-    let function = function.ok_or_else(|| mismatch(&format!("the function `{name}`")))?;
+    let function = function.ok_or_else(|| stop::no_function(name))?;
     let functions = &mut holder.data_mut().functions;
     functions.resize(functions.len().max(index + 1), None);
     functions[index] = Some(function);

@@ -9,6 +9,7 @@ use wasmtime::{Engine, ExternType, InstancePre, Linker, ModuleExport, bail};
 use super::engine::Profile;
 use super::host_function;
 use super::instance::Data;
+use crate::backend::stop::NO_MEMORY;
 use crate::canonical::Import;
 use crate::imports;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
@@ -72,7 +73,7 @@ impl Program {
         }
         let is_memory = matches!(module.get_export(MEMORY), Some(ExternType::Memory(_)));
         let Some(memory) = module.get_export_index(MEMORY).filter(|_| is_memory) else {
-            bail!("the module exports no memory");
+            bail!(NO_MEMORY);
         };
         Ok(Arc::new(Self {
             instances: linker.instantiate_pre(module)?,

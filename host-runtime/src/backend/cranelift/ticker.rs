@@ -9,8 +9,9 @@ use std::time::Duration;
 use wasmify_mpk::__private::OnFork;
 
 use super::engine;
+use crate::Result;
+use crate::backend::stop;
 use crate::poison::lock;
-use crate::{Error, Result};
 
 const TICK: Duration = Duration::from_millis(1);
 /// The thread outlasts a call by this many ticks, so that a run of calls wakes it only once.
@@ -58,9 +59,7 @@ fn wake() -> Result<()> {
         Some(thread) => thread.unpark(),
         None => {
             let spawned = thread::Builder::new().name("wasmify-deadline".into()).spawn(run);
-            let spawned =
-                spawned.map_err(|e| Error::setup(format_args!("no thread for deadlines: {e}")))?;
-            *thread = Some(spawned.thread().clone());
+            *thread = Some(spawned.map_err(stop::no_deadline_thread)?.thread().clone());
         }
     }
     Ok(())

@@ -106,7 +106,7 @@ impl Native {
     }
 
     fn table(&self) -> Result<usize> {
-        self.program.table.ok_or_else(|| stop::mismatch("a function table"))
+        self.program.table.ok_or_else(stop::no_table)
     }
 
     #[inline(never)]
@@ -135,7 +135,7 @@ impl Native {
             Some(Some(_)) => stop::wrong_arguments(),
             _ => {
                 let name = self.program.module.exports().nth(index as usize).unwrap_or("?");
-                stop::mismatch(&format!("the function `{name}`"))
+                stop::no_function(name)
             }
         }
     }
@@ -203,7 +203,7 @@ impl Machine for Native {
     }
 
     fn grow(&mut self, bytes: usize) -> bool {
-        matches!(self.state.charge(bytes), Ok(true)) && self.instance.grow(bytes)
+        self.state.try_charge(bytes) && self.instance.grow(bytes)
     }
 
     fn stripe(&self) -> Option<Stripe> {
@@ -216,7 +216,7 @@ impl Machine for Native {
 
     fn add_callback(&mut self, handler: Arc<dyn Installable>) -> Result<u32> {
         let table = self.table()?;
-        let allowed = matches!(self.state.charge(size_of::<usize>()), Ok(true));
+        let allowed = self.state.try_charge(size_of::<usize>());
         let index = allowed.then(|| handler.clone().install(self, table)).flatten();
         index.inspect(|_| self.callbacks.push(handler)).ok_or_else(stop::no_room_for_callback)
     }
@@ -247,8 +247,7 @@ impl Execute for Native {
     type Watch = ();
 
     fn watch() -> Result<()> {
-        Watch::prepare()
-            .map_err(|error| Error::setup(format_args!("no thread for deadlines: {error}")))
+        Watch::prepare().map_err(stop::no_deadline_thread)
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use wasmify_sfi_runtime::abi::Kind;
 use wasmify_sfi_runtime::{self as sfi, Function, Level, StartError, Type, ValType};
 
+use crate::backend::stop::NO_MEMORY;
 use crate::backend::{Core, MAX_PARAMS, Signature};
 use crate::imports::{self, Run};
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
@@ -50,7 +51,7 @@ impl Program {
             let function = code.function(level, code.export(Kind::Function, name)?)?;
             Some((function, params(code.type_of(function))?))
         };
-        code.export(Kind::Memory, MEMORY).ok_or("the module exports no memory")?;
+        code.export(Kind::Memory, MEMORY).ok_or(NO_MEMORY)?;
         Ok(Self {
             module,
             code,

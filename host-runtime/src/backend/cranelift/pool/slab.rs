@@ -15,7 +15,7 @@ use super::super::instance::{self, Data};
 use super::super::program::Program;
 use super::super::stripes;
 use super::{Plan, pages};
-use crate::backend::slots::no_slot;
+use crate::backend::slots::{no_room, no_slot};
 use crate::backend::{Machine, Occupied, Owned, Place, WASM_PAGE};
 use crate::imports::Wasi;
 use crate::state::State;
@@ -103,9 +103,7 @@ impl Slab {
             .memory_protection_keys(if keys > 1 { Enabled::Yes } else { Enabled::No })
             .max_memory_protection_keys(keys);
         let engine = stripes::keeping_rights(plan.stripes, || profile.pooled_engine(pooling));
-        let engine = engine.map_err(|error| {
-            Error::new(ErrorKind::Full, None, format_args!("no room for an instance: {error:#}"))
-        })?;
+        let engine = engine.map_err(no_room)?;
         let slab = Arc::new(Self {
             plan: plan.clone(),
             program: ordinary.copy_to(&engine, plan.module).map_err(Error::setup)?,
