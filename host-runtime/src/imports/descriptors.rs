@@ -58,8 +58,13 @@ impl Granted {
     }
 }
 
+/// Whether this is a name of the folder itself.
+pub(super) fn is_folder_name(name: &[u8]) -> bool {
+    matches!(bare(name), b"" | b".")
+}
+
 /// A name without the leading `/` or `./`, which the C library may add or drop.
-pub(super) fn bare(mut name: &[u8]) -> &[u8] {
+fn bare(mut name: &[u8]) -> &[u8] {
     while let [b'/', rest @ ..] | [b'.', b'/', rest @ ..] = name {
         name = rest;
     }

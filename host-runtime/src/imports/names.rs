@@ -1,7 +1,7 @@
 //! The calls that take a path. A path is only ever compared with the names of the granted files,
 //! and never reaches the host's file system.
 
-use super::descriptors::{Descriptor, bare};
+use super::descriptors::{Descriptor, is_folder_name};
 use super::files::{self, APPEND, RIGHT_TO_READ, RIGHT_TO_WRITE};
 use super::pointer;
 use super::wasi::{Answer, Failure};
@@ -31,7 +31,7 @@ fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>
     let (name, granted) = (cx.view(pointer(path).span(len as usize))?, &cx.state().wasi.granted);
     Ok(match granted.find(name) {
         Some(index) => Some(Descriptor::of_file(granted, index)),
-        None => matches!(bare(name), b"" | b".").then_some(folder),
+        None => is_folder_name(name).then_some(folder),
     })
 }
 

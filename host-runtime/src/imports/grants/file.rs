@@ -7,7 +7,7 @@ use wasi_common::WasiFile;
 use wasi_common::file::FdFlags;
 use wasi_common::sync::file::File;
 
-use super::forward;
+use super::{fitting, forward};
 use crate::cancel::Patience;
 use crate::imports::descriptors::{Access, Resource, Status};
 use crate::imports::wasi::Failure;
@@ -49,10 +49,7 @@ impl Resource for Regular {
     }
 
     fn write(&self, bytes: &[u8], at: u64, _: Patience<'_>) -> Result<usize, Failure> {
-        let bytes = match self.max()?.saturating_sub(at) {
-            0 => return Err(Failure::TOO_LARGE),
-            room => &bytes[..room.min(bytes.len() as u64) as usize],
-        };
+        let bytes = fitting(bytes, self.max()?.saturating_sub(at))?;
         Ok(forward(self.file.write_vectored_at(&[IoSlice::new(bytes)], at))? as usize)
     }
 

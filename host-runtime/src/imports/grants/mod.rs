@@ -12,7 +12,7 @@ use std::task::{Context, Poll, Waker};
 
 use self::file::Regular;
 use self::stream::Stream;
-use super::descriptors::{FIRST_FILE, Granted, MAX_DESCRIPTORS, Resource, bare};
+use super::descriptors::{FIRST_FILE, Granted, MAX_DESCRIPTORS, Resource, is_folder_name};
 use super::wasi::Failure;
 use crate::{Error, Result};
 
@@ -95,7 +95,7 @@ impl Grants {
     }
 
     fn file(mut self, name: &str, file: File, max: Option<u64>) -> Self {
-        if matches!(bare(name.as_bytes()), b"" | b".") || name.contains('\0') {
+        if is_folder_name(name.as_bytes()) || name.contains('\0') {
             return self.refuse(name, "a file needs a name, without NUL");
         } else if self.descriptor(name).is_some() {
             return self.refuse(name, "another file has that name");
@@ -126,6 +126,14 @@ impl fmt::Debug for Grants {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let files: Vec<_> = self.granted.files.iter().map(|(name, _)| name).collect();
         f.debug_struct("Grants").field("files", &files).finish_non_exhaustive()
+    }
+}
+
+/// As much of `bytes` as a grant with this much room left takes.
+fn fitting(bytes: &[u8], room: u64) -> Result<&[u8], Failure> {
+    match room {
+        0 => Err(Failure::TOO_LARGE),
+        room => Ok(&bytes[..room.min(bytes.len() as u64) as usize]),
     }
 }
 

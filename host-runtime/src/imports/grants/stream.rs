@@ -13,7 +13,7 @@ use std::time::Duration;
 use wasi_common::WasiFile;
 use wasi_common::pipe::{ReadPipe, WritePipe};
 
-use super::forward;
+use super::{fitting, forward};
 use crate::cancel::Patience;
 use crate::imports::descriptors::{Access, Resource, Status};
 use crate::imports::wasi::Failure;
@@ -147,12 +147,9 @@ impl Resource for Stream {
         if state.busy {
             state.wait(patience)?;
         }
-        let count = match state.room {
-            0 => return Err(Failure::TOO_LARGE),
-            room => room.min(bytes.len() as u64) as usize,
-        };
-        state.room -= count as u64;
-        state.run(Job::Write(bytes[..count].to_vec()), patience).map(|_| count)
+        let bytes = fitting(bytes, state.room)?;
+        state.room -= bytes.len() as u64;
+        state.run(Job::Write(bytes.to_vec()), patience).map(|_| bytes.len())
     }
 
     fn set_size(&self, _: u64) -> Result<(), Failure> {
