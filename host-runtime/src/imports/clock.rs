@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
+use super::errno::{Answer, Failure};
 use super::pointer;
-use super::wasi::{Answer, Failure};
 use crate::Context;
 
 const REALTIME: u64 = 0;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::wasi::Failure;
+use super::errno::Failure;
 use crate::cancel::Patience;
 
 const STDERR: usize = 2;

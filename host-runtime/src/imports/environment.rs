@@ -1,7 +1,7 @@
 //! Environment variables.
 
+use super::errno::{Answer, Failure};
 use super::pointer;
-use super::wasi::{Answer, Failure};
 use crate::Context;
 
 pub(super) fn sizes(cx: &mut Context, count: u64, size: u64) -> Answer {

@@ -1,8 +1,8 @@
 //! The calls on an open descriptor, other than reading and writing.
 
 use super::descriptors::{Descriptor, Resource};
+use super::errno::{Answer, Failure};
 use super::pointer;
-use super::wasi::{Answer, Failure};
 use crate::Context;
 
 pub(super) const RIGHT_TO_READ: u64 = 1 << 1;

@@ -3,17 +3,19 @@
 mod clock;
 mod descriptors;
 mod environment;
+mod errno;
 mod files;
 #[cfg(feature = "grants")]
 mod grants;
 mod names;
+mod state;
 mod transfer;
 mod wasi;
 
 pub(crate) use descriptors::Granted;
 #[cfg(feature = "grants")]
 pub use grants::Grants;
-pub(crate) use wasi::Wasi;
+pub(crate) use state::Wasi;
 
 use crate::error::printable;
 use crate::{Context, Fault, FaultKind, Ptr, Result, canonical, exchange};

@@ -2,9 +2,9 @@
 //! and never reaches the host's file system.
 
 use super::descriptors::{Descriptor, is_folder_name};
+use super::errno::{Answer, Failure};
 use super::files::{self, APPEND, RIGHT_TO_READ, RIGHT_TO_WRITE};
 use super::pointer;
-use super::wasi::{Answer, Failure};
 use crate::Context;
 
 const FOLDER_NAME: u8 = b'/';

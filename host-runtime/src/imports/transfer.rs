@@ -1,7 +1,7 @@
 //! Reading and writing through a descriptor.
 
+use super::errno::{Answer, Failure};
 use super::pointer;
-use super::wasi::{Answer, Failure};
 use crate::Context;
 use crate::memory::locate;
 

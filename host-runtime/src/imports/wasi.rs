@@ -1,118 +1,13 @@
 //! WASI preview 1. A guest gets clocks, randomness, a captured standard error and its grants.
 //! Every other call answers as on a system with no network and one folder that cannot be changed.
 
-use std::sync::Arc;
-use std::time::Instant;
-
-use super::descriptors::{Descriptors, Granted};
+use super::errno::{Answer, Failure, errno};
 use super::transfer::{Direction, transfer};
 use super::{Import, clock, environment, files, names, pointer};
-use crate::{Context, Error, Fault, FaultKind, Result};
+use crate::{Context, Fault, FaultKind, Result};
 
-/// The most standard error that is kept.
-const STDERR_SIZE: usize = 16 << 10;
 /// The deadline is checked between pieces of this size.
 const RANDOM_PIECE: usize = 1 << 20;
-
-pub(crate) struct Wasi {
-    stderr: Vec<u8>,
-    /// The monotonic clock counts from here. At build time it stands at 0.
-    pub(super) started: Option<Instant>,
-    pub(super) saw_the_world: bool,
-    drew_entropy: bool,
-    pub(super) granted: Arc<Granted>,
-    pub(super) descriptors: Descriptors,
-}
-
-impl Wasi {
-    pub fn new(granted: Arc<Granted>) -> Self {
-        let (descriptors, started) = (Descriptors::new(&granted), Some(Instant::now()));
-        let (saw_the_world, drew_entropy) = (false, false);
-        Self { stderr: Vec::new(), started, saw_the_world, drew_entropy, granted, descriptors }
-    }
-
-    /// Goes on from a snapshot: with its clock, and with its open files unless the grants differ.
-    pub fn resume(&mut self, snapshot: &Self) {
-        self.started = snapshot.started;
-        if Arc::ptr_eq(&self.granted, &snapshot.granted) {
-            self.descriptors.clone_from(&snapshot.descriptors);
-        }
-    }
-
-    pub fn drew_entropy(&self) -> bool {
-        self.drew_entropy
-    }
-
-    /// For running constructors at build time.
-    pub fn frozen() -> Self {
-        Self { started: None, ..Self::new(Arc::default()) }
-    }
-
-    pub fn granted(&self) -> Arc<Granted> {
-        self.granted.clone()
-    }
-
-    /// Whether the guest has read the time of day, drawn entropy or looked for a grant.
-    pub fn saw_the_world(&self) -> bool {
-        self.saw_the_world
-    }
-
-    pub fn stderr(&self) -> &[u8] {
-        tail(&self.stderr)
-    }
-
-    pub(super) fn write_stderr(&mut self, bytes: &[u8]) {
-        self.stderr.extend_from_slice(tail(bytes));
-        if self.stderr.len() > 2 * STDERR_SIZE {
-            self.stderr.drain(..self.stderr.len() - STDERR_SIZE);
-        }
-    }
-}
-
-fn tail(bytes: &[u8]) -> &[u8] {
-    &bytes[bytes.len().saturating_sub(STDERR_SIZE)..]
-}
-
-/// How a call fails: with an `errno` for the guest, or with a fault that ends it.
-pub(super) enum Failure {
-    Errno(u16),
-    Stop(Error),
-}
-
-pub(super) type Answer = Result<(), Failure>;
-
-impl Failure {
-    pub const DENIED: Self = Self::Errno(2);
-    pub const BAD_DESCRIPTOR: Self = Self::Errno(8);
-    pub const EXISTS: Self = Self::Errno(20);
-    pub const BAD_ADDRESS: Self = Self::Errno(21);
-    #[cfg(feature = "grants")]
-    pub const TOO_LARGE: Self = Self::Errno(22);
-    pub const INVALID: Self = Self::Errno(28);
-    pub const IO: Self = Self::Errno(29);
-    pub const TOO_MANY_FILES: Self = Self::Errno(33);
-    pub const NAME_TOO_LONG: Self = Self::Errno(37);
-    pub const NOT_FOUND: Self = Self::Errno(44);
-    pub const NOT_IMPLEMENTED: Self = Self::Errno(52);
-    pub const NOT_A_FOLDER: Self = Self::Errno(54);
-    pub const NOT_A_SOCKET: Self = Self::Errno(57);
-    pub const NOT_PERMITTED: Self = Self::Errno(63);
-    pub const NOT_SEEKABLE: Self = Self::Errno(70);
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        if error.fault().is_some() { Self::Stop(error) } else { Self::BAD_ADDRESS }
-    }
-}
-
-fn errno(answer: Answer) -> Result<u64> {
-    match answer {
-        Ok(()) => Ok(0),
-        Err(Failure::Errno(errno)) => Ok(errno.into()),
-        Err(Failure::Stop(error)) => Err(error),
-    }
-}
 
 pub(super) fn find(name: &str) -> Option<Import> {
     /// `|cx, a, b| answer` as an import that refuses any other number of arguments.

@@ -10,7 +10,7 @@ use wasi_common::sync::file::File;
 use super::{fitting, forward};
 use crate::cancel::Patience;
 use crate::imports::descriptors::{Access, Resource, Status};
-use crate::imports::wasi::Failure;
+use crate::imports::errno::Failure;
 
 pub(super) struct Regular {
     file: File,

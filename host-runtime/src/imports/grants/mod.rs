@@ -13,7 +13,7 @@ use std::task::{Context, Poll, Waker};
 use self::file::Regular;
 use self::stream::Stream;
 use super::descriptors::{FIRST_FILE, Granted, MAX_DESCRIPTORS, Resource, is_folder_name};
-use super::wasi::Failure;
+use super::errno::Failure;
 use crate::{Error, Result};
 
 /// Standard streams, environment variables and open files for one sandbox.

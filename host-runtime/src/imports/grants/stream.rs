@@ -16,7 +16,7 @@ use wasi_common::pipe::{ReadPipe, WritePipe};
 use super::{fitting, forward};
 use crate::cancel::Patience;
 use crate::imports::descriptors::{Access, Resource, Status};
-use crate::imports::wasi::Failure;
+use crate::imports::errno::Failure;
 use crate::poison::lock;
 
 type Outcome = Result<Vec<u8>, Failure>;
