@@ -204,7 +204,7 @@ impl Shim<'_> {
         };
         let freed = handle.resident().map(|resident| {
             let mut values = self.values()?;
-            let site = Site { told: &[], ..site(&handle, &resident, pointer.address()) };
+            let site = site(&handle, &resident, pointer.address());
             self.function.subject.into_iter().for_each(|slot| values[slot].forget_pointers());
             resident.home.enter(|cx| perform(cx, &site, self.function, &mut values))?;
             deliver::results(self.function, &mut values, self.result, 0);

@@ -27,12 +27,15 @@ pub fn refusal(
         },
     };
     let kind = if no_room { ErrorKind::Limit } else { ErrorKind::Library };
-    Error::new(kind, Some(code as i64), format_args!("{function} failed: {text}"))
+    failed(kind, Some(code as i64), function, &text)
 }
 
 /// The error for a function that fails without a code, by returning null.
 #[cold]
 pub fn refused(function: &str, text: Option<String>) -> Error {
-    let text = text.unwrap_or_else(|| "it returned null".to_owned());
-    Error::new(ErrorKind::Library, None, format_args!("{function} failed: {text}"))
+    failed(ErrorKind::Library, None, function, text.as_deref().unwrap_or("it returned null"))
+}
+
+fn failed(kind: ErrorKind, code: Option<i64>, function: &str, text: &str) -> Error {
+    Error::new(kind, code, format_args!("{function} failed: {text}"))
 }
