@@ -115,3 +115,9 @@ impl Drop for Claim {
         used.mappings -= self.0.mappings;
     }
 }
+
+/// How many slots the next slab gets, in a pool that has `made` and needs up to `capacity`.
+/// Slabs grow fast, since each ends in a guard region that stripes cannot share.
+pub fn next_slab(made: usize, capacity: usize, colours: usize) -> usize {
+    (made * 3).clamp(16 * colours, 1024).min(capacity.saturating_sub(made)).max(1)
+}

@@ -32,7 +32,7 @@ pub use keys::{Access, Key, Unavailable};
 /// What only wasmify's own run-time crates call. It changes with them.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::budget::Claim;
+    pub use crate::budget::{Claim, next_slab};
     pub use crate::fork::OnFork;
     pub use crate::keys::{Rights, Stripe, Stripes};
     pub use crate::ranges::Ranges;
@@ -40,10 +40,4 @@ pub mod __private {
     pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard};
     pub use crate::slots::{Store, map_zeros};
     pub use crate::system::{locks_new_pages, page_size, unblock_traps};
-
-    /// How many slots the next slab gets, in a pool that has `made` and needs up to `capacity`.
-    /// Slabs grow fast, since each ends in a guard region that stripes cannot share.
-    pub fn next_slab(made: usize, capacity: usize, colours: usize) -> usize {
-        (made * 3).clamp(16 * colours, 1024).min(capacity.saturating_sub(made)).max(1)
-    }
 }

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io, mem, ptr, thread};
 
 use crate::keys::GRANTED;
+use crate::system::check;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 /// The rights register's number among the parts of an `xsave` area.
@@ -129,7 +130,7 @@ impl Borrowed {
             libc::sigfillset(&mut action.sa_mask);
             libc::sigaction(self.0, &action, ptr::null_mut())
         };
-        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+        check(status)
     }
 }
 

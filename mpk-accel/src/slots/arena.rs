@@ -9,8 +9,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::pages::{Mapping, table_span};
 use super::{Image, Slot};
-use crate::__private::next_slab;
-use crate::budget::Claim;
+use crate::budget::{Claim, next_slab};
 use crate::keys::{Stripe, Stripes};
 use crate::poison::lock;
 use crate::system::page_size;

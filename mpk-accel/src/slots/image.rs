@@ -8,7 +8,7 @@ use std::{io, ptr, slice};
 
 use super::pages::{self, Backing, Mapping};
 use crate::keys::Stripe;
-use crate::system::page_size;
+use crate::system::{check, page_size};
 
 /// A memory's size, and a sealed file with its pages from the first to the last that is not zero.
 #[derive(Debug)]
@@ -82,9 +82,7 @@ fn store(bytes: &[u8], filled: &[bool]) -> io::Result<(File, Mapping)> {
     }
     let seals = libc::F_SEAL_WRITE | libc::F_SEAL_GROW | libc::F_SEAL_SHRINK | libc::F_SEAL_SEAL;
     // SAFETY: this touches no memory.
-    if unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, seals) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
+    check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, seals) })?;
     let mapping = Mapping::of_file(file.as_fd(), bytes.len())?;
     Ok((file, mapping))
 }
