@@ -62,8 +62,7 @@ pub fn define(unit: &mut Unit<'_>, entries: &Entries) {
         let (symbol, throws) =
             (shared_entry(plan, signature, level), plan.throws.indirect(signature));
         entry(unit, symbol, &module.signatures[signature], throws, |ir| {
-            let code =
-                value!(ir, "getelementptr i8, ptr %record, i64 {}", offset_of!(Function, code));
+            let code = ir.byte_at("%record", offset_of!(Function, code));
             value!(ir, "load ptr, ptr {code}").to_string()
         });
     }
@@ -77,8 +76,7 @@ pub fn define(unit: &mut Unit<'_>, entries: &Entries) {
         let Some(symbol) = exit_symbol(plan, index, level) else { continue };
         exit(unit, symbol, signature, |ir, words| {
             let record = ir.load_state("ptr", offset_of!(Header, callee));
-            let run =
-                value!(ir, "getelementptr i8, ptr {record}, i64 {}", offset_of!(Callback, run));
+            let run = ir.byte_at(record, offset_of!(Callback, run));
             let run = value!(ir, "load ptr, ptr {run}");
             ir.call_runtime(run, format_args!("ptr {words}, ptr {record}"));
         });
@@ -121,7 +119,7 @@ fn exit(
     let words = ir.slot(format_args!("[{room} x i64]"));
     write(&mut ir, plan, &words.to_string(), &signature.params, &params);
     for word in given..room {
-        let at = value!(ir, "getelementptr i64, ptr {words}, i64 {word}");
+        let at = ir.word_at(words, word);
         line!(ir, "store i64 0, ptr {at}");
     }
     call(&mut ir, words);
@@ -131,7 +129,7 @@ fn exit(
 }
 
 fn place(ir: &mut Ir, words: &str, before: &[ValType]) -> Value {
-    value!(ir, "getelementptr i64, ptr {words}, i64 {}", ValType::words(before))
+    ir.word_at(words, ValType::words(before))
 }
 
 fn read(ir: &mut Ir, plan: &Plan<'_>, words: &str, types: &[ValType]) -> Vec<Value> {

@@ -124,6 +124,16 @@ impl Ir {
         self.jump_if(condition, trap, UNLIKELY);
     }
 
+    /// The address that lies this many bytes after `base`.
+    pub fn byte_at(&mut self, base: impl Display, offset: usize) -> Value {
+        value!(self, "getelementptr i8, ptr {base}, i64 {offset}")
+    }
+
+    /// The address of the word with this index.
+    pub fn word_at(&mut self, words: impl Display, index: impl Display) -> Value {
+        value!(self, "getelementptr i64, ptr {words}, i64 {index}")
+    }
+
     /// The address of this offset in the instance's state.
     pub fn state(&mut self, offset: usize) -> Value {
         value!(self, "getelementptr inbounds i8, ptr %vm, i64 {offset}")

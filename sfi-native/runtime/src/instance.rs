@@ -187,7 +187,7 @@ impl<E: Embedder> Instance<E> {
                 _ => global.first,
             };
             // SAFETY: each global has a cell.
-            unsafe { cell(header, module.tables.len() + index).write(first) };
+            unsafe { self.global_cell(index).write(first) };
         }
         for (index, table) in module.tables.iter().enumerate() {
             // SAFETY: this has the instance mutably.
@@ -309,20 +309,22 @@ impl<E> Instance<E> {
         }
     }
 
+    fn global_cell(&self, index: usize) -> *mut [u64; 2] {
+        cell(self.header, self.module().tables.len() + index)
+    }
+
     /// A global's type and its words. Bits beyond the type's are 0.
     pub fn global(&self, index: usize) -> Option<(ValType, [u64; 2])> {
-        let module = self.module();
-        let ty = module.globals.get(index)?.ty;
+        let ty = self.module().globals.get(index)?.ty;
         // SAFETY: each global has a cell.
-        Some((ty, unsafe { cell(self.header, module.tables.len() + index).read() }))
+        Some((ty, unsafe { self.global_cell(index).read() }))
     }
 
     /// Sets a global, if it is a 32-bit integer.
     pub fn set_global(&mut self, index: usize, value: u32) {
         if let Some((ValType::I32, _)) = self.global(index) {
-            let cell = cell(self.header, self.module().tables.len() + index);
             // SAFETY: each global has a cell.
-            unsafe { cell.write([value.into(), 0]) };
+            unsafe { self.global_cell(index).write([value.into(), 0]) };
         }
     }
 

@@ -46,13 +46,12 @@ impl Function<'_, '_> {
         let record = value!(self.ir, "load ptr, ptr {entry}, {IN_STATE}");
         let null = value!(self.ir, "icmp eq ptr {record}, null");
         self.ir.trap_if(null, Trap::NullCall);
-        let ty = value!(self.ir, "getelementptr i8, ptr {record}, i64 {}", offset_of!(Record, ty));
+        let ty = self.ir.byte_at(record, offset_of!(Record, ty));
         let ty = value!(self.ir, "load i64, ptr {ty}, {IN_STATE}");
         let wrong = value!(self.ir, "icmp ne i64 {ty}, {signature}");
         self.ir.trap_if(wrong, Trap::BadSignature);
         self.ir.store_state("ptr", record, offset_of!(Header, callee));
-        let code =
-            value!(self.ir, "getelementptr i8, ptr {record}, i64 {}", offset_of!(Record, code));
+        let code = self.ir.byte_at(record, offset_of!(Record, code));
         value!(self.ir, "load ptr, ptr {code}, {IN_STATE}")
     }
 

@@ -63,7 +63,7 @@ impl Function<'_, '_> {
 
     pub(super) fn reference(&mut self, function: u32) -> Value {
         let (records, offset) = (self.unit.records(), function as usize * size_of::<Record>());
-        let record = value!(self.ir, "getelementptr i8, ptr {records}, i64 {offset}");
+        let record = self.ir.byte_at(records, offset);
         value!(self.ir, "ptrtoint ptr {record} to i64")
     }
 
@@ -74,7 +74,7 @@ impl Function<'_, '_> {
         let outside = value!(self.ir, "icmp uge i64 {index}, {len}");
         self.ir.trap_if(outside, Trap::TableOutOfBounds);
         let entries = self.ir.load_state("ptr", self.plan.layout.table(table));
-        value!(self.ir, "getelementptr i64, ptr {entries}, i64 {index}")
+        self.ir.word_at(entries, index)
     }
 
     fn table_len(&mut self, table: u32) -> Value {
@@ -106,7 +106,7 @@ impl Function<'_, '_> {
         let list =
             *self.operand_slot.get_or_insert_with(|| ir.slot(format_args!("[{OPERANDS} x i64]")));
         for (index, word) in words.into_iter().enumerate() {
-            let at = value!(ir, "getelementptr i64, ptr {list}, i64 {index}");
+            let at = ir.word_at(list, index);
             line!(ir, "store i64 {word}, ptr {at}");
         }
         let serve = ir.load_state("ptr", offset_of!(Header, service));
