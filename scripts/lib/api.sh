@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Compares public APIs with their snapshots in tests/api. With WASMIFY_ACCEPT=1 it rewrites those.
+# Compares public APIs with their snapshots in tests/api. With WASMIFY_ACCEPT=1 it adds to those.
 # Source scripts/lib/setup.sh first.
 
 api_work="$CARGO_TARGET_DIR/api"
@@ -27,7 +27,10 @@ compare_api() {
     local now="$api_work/$1.txt" snapshot="${root:?}/tests/api/$2.txt"
     (cd "$root/tests/api" && cargo run --quiet --locked -- "$CARGO_TARGET_DIR/doc/$1.json") |
         grep -Ev "${3:-^$}" >"$now"
-    [[ -z "${WASMIFY_ACCEPT:-}" ]] || cp "$now" "$snapshot"
+    if [[ -n "${WASMIFY_ACCEPT:-}" ]] && ! grep -sFxvf "$now" "$snapshot" >&2; then
+        mkdir -p "$(dirname "$snapshot")"
+        cp "$now" "$snapshot"
+    fi
     diff -u "$snapshot" "$now" >&2 || {
         echo "The API of $1 has changed. Lines may only be added: then run this with WASMIFY_ACCEPT=1." >&2
         exit 1

@@ -56,7 +56,7 @@ pub fn tampering(folder: &Path, digest: Option<&str>) -> Result<Option<String>> 
         }
     }
     let Some(digest) = digest else { return Ok(None) };
-    let fits = record::runtime_digest(&runtime)?.is_some_and(|it| it == digest);
+    let fits = runtime::edition(&runtime)?.is_some_and(|it| it.digest == digest);
     Ok((!fits).then(|| format!("it was not generated for the runtime in {}", runtime.display())))
 }
 

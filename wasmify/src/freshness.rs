@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::cli::Backend;
 use crate::config::{self, Config, Request};
-use crate::digest;
 use crate::output::relative;
 use crate::record::{Origin, Record};
 use crate::source::{Spec, Wanted, name, tree};
+use crate::{console, digest};
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Stamp {
-    /// Of the recipe and the settings.
+    /// Of the user's recipe and settings.
     settings: String,
+    /// Of the shipped recipe. A later tool may have another, which leaves the crate as good as it was.
+    shipped: String,
     /// Of the files of a source on disk.
     files: Option<String>,
 }
@@ -28,8 +30,12 @@ impl Stamp {
         settings: &impl Serialize,
         folder: Option<&Path>,
     ) -> Result<Stamp> {
-        let settings = digest::of_value(&(config.recipe_as_written(krate)?, settings))?;
-        Ok(Stamp { settings, files: folder.map(digest_of_files).transpose()? })
+        let [shipped, own] = config.recipe_as_written(krate)?;
+        Ok(Stamp {
+            settings: digest::of_value(&(own, settings))?,
+            shipped: digest::of_value(&shipped)?,
+            files: folder.map(digest_of_files).transpose()?,
+        })
     }
 
     /// For a crate that `wasmify build` writes.
@@ -55,6 +61,12 @@ pub fn changes(record: &Record, now: &Stamp, backend: Option<Backend>) -> Vec<St
     if record.stamp.settings != now.settings {
         changes.push("its recipe or its settings have changed".to_owned());
     }
+    if record.stamp.shipped != now.shipped {
+        console::warn(format_args!(
+            "this wasmify has another recipe for {}; generate {} again to get it",
+            record.source.name, record.package
+        ));
+    }
     if record.stamp.files != now.files {
         changes.push(format!("the source of {} has changed", record.source.name));
     }
@@ -79,11 +91,19 @@ pub fn changes_of_entry(record: &Record, entry: &Request, config: &Config) -> Re
 
 pub fn digest_of_files(folder: &Path) -> Result<String> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let counts = |file: &Path| !file.ends_with("Cargo.lock") && !file.ends_with(config::FILE);
-    let files = tree::files(folder).filter(|file| counts(file));
+    let files = tree::files(folder).filter(|file| is_source(file));
     let files = files.map(|file| {
         let name = relative(&file, folder).to_string_lossy().into_owned();
         (name, digest::of_file(&file).unwrap_or_default())
     });
     Ok(digest::of_value(&files.collect::<Vec<_>>())?)
+}
+
+/// Leaves out what editors and native builds leave lying about, which another checkout lacks.
+fn is_source(file: &Path) -> bool {
+    const LITTER: [&str; 7] = [".o", ".obj", ".a", ".so", ".dylib", ".swp", "~"];
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    !(name.starts_with('.')
+        || ["Cargo.lock", config::FILE].contains(&&*name)
+        || LITTER.iter().any(|end| name.ends_with(end)))
 }

@@ -87,15 +87,6 @@ pub struct Function {
     pub hint: Option<String>,
 }
 
-/// The digest of the runtime that is in a folder. `None` if the folder has no record.
-pub fn runtime_digest(folder: &Path) -> Result<Option<String>> {
-    #[derive(Deserialize)]
-    struct Runtime {
-        runtime: String,
-    }
-    Ok(read::<Runtime>(folder)?.map(|it| it.runtime))
-}
-
 /// Reads some view of a folder's record. `None` if the folder has no record.
 pub fn read<T: DeserializeOwned>(folder: &Path) -> Result<Option<T>> {
     #[derive(Deserialize)]

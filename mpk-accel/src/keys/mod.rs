@@ -27,6 +27,7 @@ fn allocator() -> RwLockWriteGuard<'static, usize> {
 
 /// What a thread may do with the pages of one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Access {
     /// A load or a store raises `SIGSEGV`.
     None,

@@ -270,6 +270,19 @@ fn each_instance_has_a_clone_of_the_host() -> Result<()> {
 }
 
 #[test]
+fn handles_to_one_slot_each_bring_their_own_host() -> Result<()> {
+    let host = |line: &str| Recorder { lines: vec![line.into()], ..Recorder::default() };
+    let shared = Sandbox::builder().host(host("shared")).pool(1)?;
+    let own = shared.with_host(host("own"));
+    for (pool, first) in [(&shared, "shared"), (&own, "own"), (&shared, "shared"), (&own, "own")] {
+        let mut kitchen = pool.get()?;
+        kitchen.say("second")?;
+        assert_eq!(kitchen.host::<Recorder>().unwrap().lines, [first, "second"]);
+    }
+    Ok(())
+}
+
+#[test]
 fn failures_on_either_side_end_the_instance() -> Result<()> {
     let mut kitchen = start();
     let fault = |kitchen: &mut Sandbox| {

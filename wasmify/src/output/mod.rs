@@ -60,7 +60,7 @@ impl Output {
     /// Fails if [`publish`](Self::publish) would.
     pub fn check(&self) -> Result<()> {
         publish::check(&self.folder)?;
-        self.runtime.as_deref().map_or(Ok(()), publish::check)
+        self.runtime.as_deref().map_or(Ok(()), runtime::check)
     }
 
     /// Completes the package and writes it. Returns whether the folder changed.
@@ -106,7 +106,7 @@ impl Output {
                 let path = crate::project::manifest::relative_path(copy, &self.folder)?;
                 format!("path = {}", Value::from(path))
             }
-            None => format!("version = {}", Value::from(runtime::version()?)),
+            None => format!("version = {}", Value::from(runtime::version()?.to_string())),
         };
         let line =
             |backend| format!("wasmify-runtime = {{ {source}, features = [\"{backend}\"] }}\n");

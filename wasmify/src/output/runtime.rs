@@ -1,10 +1,11 @@
 //! The copy of the runtime crate that generated crates depend on.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::semver::Version;
+use serde::{Deserialize, Serialize};
 use toml::Table;
 use walkdir::WalkDir;
 use wasmify_runtime::__private::tool::WASMTIME_VERSION;
@@ -17,8 +18,8 @@ pub const FOLDER: &str = ".runtime";
 
 pub const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/runtime.rs"));
 
-/// Which edition of the runtime's hidden interface the generated code uses. Its `__code!` lists those
-/// that it has.
+/// Which edition of the runtime's hidden interface the tool uses: `__private`, the macros' plan and
+/// the guests' wire format. A runtime has all earlier editions too, and its `__code!` lists them.
 pub const INTERFACE: u32 = 1;
 
 const BROKEN: &str = "the runtime's manifest is broken";
@@ -26,15 +27,34 @@ const BROKEN: &str = "the runtime's manifest is broken";
 /// How deep under a project's root a copy is looked for.
 const SEARCH_DEPTH: usize = 5;
 
+/// What the record of a copy says.
+#[derive(Deserialize, Serialize)]
+pub struct Edition {
+    #[serde(rename = "runtime")]
+    pub digest: String,
+    version: Version,
+    interface: u32,
+}
+
+/// `None` if the folder has no copy.
+pub fn edition(folder: &Path) -> Result<Option<Edition>> {
+    record::read(folder)
+}
+
+/// Whether the copy in a folder runs what this tool generates.
+pub fn is_usable(folder: &Path) -> Result<bool> {
+    Ok(edition(folder)?.is_some_and(|it| it.interface >= INTERFACE))
+}
+
 pub fn digest() -> Result<String> {
     Ok(digest::of_value(&SOURCES)?)
 }
 
-pub fn version() -> Result<String> {
+pub fn version() -> Result<Version> {
     let (_, manifest) = SOURCES.iter().find(|(name, _)| *name == "Cargo.toml").context(BROKEN)?;
     let manifest: Table = manifest.parse().context(BROKEN)?;
     let version = manifest.get("package").and_then(|package| package.get("version")?.as_str());
-    version.map(str::to_owned).context(BROKEN)
+    version.context(BROKEN)?.parse().context(BROKEN)
 }
 
 /// Where the runtime of the crate in `out` belongs. A program can link only one copy, so that is
@@ -68,13 +88,34 @@ fn is_workspace(folder: &Path) -> bool {
     manifest.parse::<Table>().is_ok_and(|manifest| manifest.contains_key("workspace"))
 }
 
-/// Writes this tool's runtime, on behalf of the crate in `out`.
+/// Fails if [`publish`] would.
+pub fn check(folder: &Path) -> Result<()> {
+    publish::check(folder)?;
+    let (Some(Edition { version: theirs, .. }), ours) = (edition(folder)?, version()?) else {
+        return Ok(());
+    };
+    ensure!(
+        theirs <= ours,
+        "{} is version {theirs} of the runtime, and this wasmify has only {ours}; update wasmify, \
+         or remove that folder and generate all crates again",
+        folder.display()
+    );
+    Ok(())
+}
+
+/// Puts this tool's runtime in place of any other. Returns whether the folder changed.
+pub fn write(folder: &Path) -> Result<bool> {
+    let edition = Edition { digest: digest()?, version: version()?, interface: INTERFACE };
+    publish::publish(folder, &ledger::seal(files()?, &edition)?)
+}
+
+/// Brings a project's runtime up to this tool's, on behalf of the crate in `out`.
 pub fn publish(folder: &Path, out: &Path) -> Result<()> {
-    let digest = digest()?;
-    let files = ledger::seal(files()?, &BTreeMap::from([("runtime", &digest)]))?;
-    if !publish::publish(folder, &files)? {
+    check(folder)?;
+    if !write(folder)? {
         return Ok(());
     }
+    let digest = digest()?;
     let neighbours = fs::read_dir(folder.parent().unwrap_or(folder))?.flatten();
     for neighbour in neighbours.map(|entry| entry.path()).filter(|path| path != out) {
         if matches!(record::read::<Record>(&neighbour), Ok(Some(other)) if other.runtime != digest)

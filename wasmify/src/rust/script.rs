@@ -56,7 +56,7 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
             .filter(|it| it.exists()),
     );
     script.watched.extend(
-        super::proxy::originals(&root).iter().flat_map(|it| crate::source::tree::files(it)),
+        super::proxy::originals(&root)?.iter().flat_map(|it| crate::source::tree::files(it)),
     );
     match entries::crates_of(world, package) {
         Err(error) if error.is::<Unparsed>() => {

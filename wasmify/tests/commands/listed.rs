@@ -22,6 +22,9 @@ fn a_named_source_is_built_as_its_entry_says_and_each_change_makes_it_stale() {
     assert!(report.get("stamp").is_none());
 
     project.write("wasmify.toml", &format!("# A comment\r\n{}", ENTRY.replace('\'', "\"")));
+    for litter in [".DS_Store", "c/tiny.o", "c/tiny.c~"] {
+        project.write(&format!("tiny-sys/{litter}"), "");
+    }
     project.succeeds(&["check"]);
     for (entry, complaint) in [
         (ENTRY.replace("'extra'", ""), "its settings have changed"),
@@ -43,4 +46,33 @@ fn a_publishable_crate_needs_no_copy_of_the_runtime() {
     let project = project(&format!("{ENTRY}publishable = true"));
     project.succeeds(&["build"]);
     assert!(project.succeeds(&["check"]).stdout.contains("`tiny` is built"));
+}
+
+#[test]
+fn a_later_tools_recipe_is_only_a_warning() {
+    let project = project(ENTRY);
+    project.succeeds(&["build"]);
+    let record = project.read("made/wasmify.json");
+    project.write("made/wasmify.json", &record.replace(r#""shipped": ""#, r#""shipped": "0"#));
+    assert!(project.succeeds(&["check"]).stderr.contains("has another recipe for tiny-sys"));
+}
+
+#[test]
+fn a_later_runtime_is_not_replaced() {
+    let project = project(ENTRY);
+    project.succeeds(&["build"]);
+    let record = project.read(".runtime/wasmify.json");
+    project.write(".runtime/wasmify.json", &record.replace(env!("CARGO_PKG_VERSION"), "999.0.0"));
+    let before = project.snapshot(".runtime");
+    for command in ["build", "init"] {
+        project.fails(&[command], &["is version 999.0.0", "update wasmify"]);
+    }
+    assert!(project.snapshot(".runtime") == before);
+}
+
+#[test]
+fn a_proxy_of_a_later_format_is_reported() {
+    let project = project("[crates]\nhelper = {}\n");
+    project.write("sandboxes/patched/helper/wasmify.json", r#"{ "format": 99, "proxy": {} }"#);
+    project.fails(&["init"], &["has format 99"]);
 }

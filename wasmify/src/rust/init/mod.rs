@@ -14,10 +14,10 @@ use super::model::{Crate, World};
 use super::proxy;
 use crate::check::Findings;
 use crate::config::{self, Config};
+use crate::console;
 use crate::output::runtime;
 use crate::project::transaction::Transaction;
 use crate::project::{self, Project};
-use crate::{console, record};
 
 const FOLDER: &str = "sandboxes";
 /// A copy of `wasmify.toml` as it was at the last `init`.
@@ -165,9 +165,10 @@ pub fn disagreement(
             }
         }
     }
-    let shipped = record::runtime_digest(&runtime_folder(root))?;
-    if is_marked && shipped != Some(runtime::digest()?) {
-        return Ok(Some("the project's runtime is not that of this version of wasmify".to_owned()));
+    if is_marked && !runtime::is_usable(&runtime_folder(root))? {
+        return Ok(Some(
+            "the project's runtime is missing, or too old for this wasmify".to_owned(),
+        ));
     }
     proxy::disagreement(world.project, config)
 }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::entries::{self, Entry};
@@ -84,14 +85,25 @@ impl Drop for Replacements {
     }
 }
 
+/// `None` for any other folder than a proxy's. It is [`existing`] that reports a damaged one.
 fn read(folder: &Path) -> Option<Record> {
     record::read(folder).ok().flatten()
 }
 
-fn existing(root: &Path) -> Vec<(PathBuf, Record)> {
-    let mut folders = patched_folders(root);
-    folders.retain(|folder| folder.extension().is_none_or(|it| it != "old"));
-    folders.into_iter().filter_map(|folder| Some((folder.clone(), read(&folder)?))).collect()
+fn existing(root: &Path) -> Result<Vec<(PathBuf, Record)>> {
+    #[derive(Deserialize)]
+    struct Kind {
+        proxy: Option<IgnoredAny>,
+    }
+
+    let mut proxies = Vec::new();
+    for folder in patched_folders(root) {
+        let is_aside = folder.extension().is_some_and(|it| it == "old");
+        if !is_aside && record::read::<Kind>(&folder)?.is_some_and(|it| it.proxy.is_some()) {
+            proxies.extend(record::read(&folder)?.map(|record| (folder, record)));
+        }
+    }
+    Ok(proxies)
 }
 
 pub fn is_proxy(package: &Package) -> bool {
@@ -147,7 +159,7 @@ fn staleness(
 
 /// What keeps a dependency that `wasmify.toml` names from being sandboxed as it says.
 pub fn disagreement(project: &Project, config: &Config) -> Result<Option<String>> {
-    let proxies = existing(&project.root);
+    let proxies = existing(&project.root)?;
     for name in entries::of_dependencies(project, &config.rust).into_keys() {
         // A dependency may be optional, or another platform's.
         let why = match proxies.iter().find(|(_, it)| fold(&it.proxy.name) == name) {
@@ -163,17 +175,15 @@ pub fn disagreement(project: &Project, config: &Config) -> Result<Option<String>
 }
 
 /// The folders of the crates on disk that have proxies.
-pub fn originals(root: &Path) -> Vec<PathBuf> {
-    existing(root)
-        .into_iter()
-        .filter_map(|(_, record)| Some(root.join(record.proxy.original?.0)))
-        .collect()
+pub fn originals(root: &Path) -> Result<Vec<PathBuf>> {
+    let proxies = existing(root)?.into_iter();
+    Ok(proxies.filter_map(|(_, record)| Some(root.join(record.proxy.original?.0))).collect())
 }
 
 /// For `wasmify check`. Returns the problems that [`disagreement`] does not see.
 pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    for (folder, Record { proxy, runtime }) in existing(&project.root) {
+    for (folder, Record { proxy, runtime }) in existing(&project.root)? {
         let Some(package) = project.at(&folder) else { continue };
         let unpinned = replacement::lacks_pin(project, package, &folder)?
             .then(|| "`cargo update` can drop it".to_owned());
@@ -192,7 +202,7 @@ pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> 
 /// Makes, renews and removes proxies. Returns a line about each that there is.
 pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String> {
     let project = Project::reload(root, &[]).ok();
-    for (folder, Record { proxy, runtime }) in existing(root) {
+    for (folder, Record { proxy, runtime }) in existing(root)? {
         let is_current = |project: &Project| -> Result<bool> {
             let unpinned = project
                 .at(&folder)
@@ -270,5 +280,5 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
             false => error,
         })?;
     }
-    Ok(existing(root).into_iter().map(|(_, record)| record.proxy.summary + "\n").collect())
+    Ok(existing(root)?.into_iter().map(|(_, record)| record.proxy.summary + "\n").collect())
 }

@@ -140,7 +140,7 @@ impl Bench {
         fs::create_dir_all(&folder)?;
         let lock = fs::File::create(folder.join("lock"))?;
         lock.lock().context("cannot lock the cache")?;
-        runtime::publish(&folder.join(runtime::FOLDER), &folder)?;
+        runtime::write(&folder.join(runtime::FOLDER))?;
         _ = fs::remove_file(folder.join("Cargo.lock"));
         Ok(Bench { folder, _lock: lock })
     }
