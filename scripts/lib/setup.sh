@@ -17,8 +17,9 @@ step() {
     printf '\n== %s (%d s)\n' "$*" "$SECONDS" >&2
 }
 
-# Builds the tool and installs its toolchain into the cache.
+# Builds the tool and installs its toolchain into the cache, unless WASMIFY_IS_BUILT says that is done.
 setup() {
+    [[ -z "${WASMIFY_IS_BUILT:-}" ]] || return 0
     step "Building wasmify"
     cargo build --release --locked --workspace >&2
     "$wasmify" doctor --install >&2
