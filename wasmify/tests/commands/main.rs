@@ -3,6 +3,7 @@
 //! They need the toolchain that `wasmify doctor --install` puts into `WASMIFY_CACHE_DIR`.
 
 mod bad_input;
+mod guards;
 mod listed;
 mod machine;
 mod native;

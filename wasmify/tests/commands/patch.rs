@@ -2,7 +2,6 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Output};
 
 use crate::project::{Project, expect};
 
@@ -83,14 +82,8 @@ fn project() -> Project {
     project.write("app/src/main.rs", MAIN);
     let recipe = GUIDE.split("```toml\n").find(|block| block.contains("[recipes.tally-sys"));
     project.write("wasmify.toml", recipe.unwrap().split("```").next().unwrap());
-    expect(0, cargo(&project, &["generate-lockfile"]));
+    expect(0, project.cargo(&["generate-lockfile"]));
     project
-}
-
-fn cargo(project: &Project, args: &[&str]) -> Output {
-    let mut cargo = Command::new("cargo");
-    cargo.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/.."));
-    cargo.current_dir(project.path("")).args(args).output().unwrap()
 }
 
 #[test]
@@ -100,10 +93,10 @@ fn a_library_is_patched_checked_and_restored() {
     let before = manifests();
     project.succeeds(&["patch", "tally-sys", "--backend", "native"]);
     assert!(project.read("app/Cargo.toml").contains("patched/tally-sys\" } # the C\n"));
-    let ran = expect(0, cargo(&project, &["run"]));
+    let ran = expect(0, project.cargo(&["run"]));
     assert_eq!(ran.stdout, "a=1 bc=2 0 2 ||.. -1 0 1 1 [None, Some(3)]");
     assert!(ran.stderr.contains("tally_share of tally-sys: sandbox fault: division by zero"));
-    let unmapped = expect(101, cargo(&project, &["build", "--features", "dump"])).stderr;
+    let unmapped = expect(101, project.cargo(&["build", "--features", "dump"])).stderr;
     assert!(unmapped.contains("`dump` of tally-sys has no shim: `arg1`: the recipe does not say"));
 
     let check =

@@ -69,6 +69,13 @@ impl Project {
         command
     }
 
+    /// Runs cargo in the project, with a target folder that all projects share.
+    pub fn cargo(&self, args: &[&str]) -> Output {
+        let mut cargo = Command::new("cargo");
+        cargo.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/.."));
+        cargo.current_dir(self.0.path()).args(args).output().unwrap()
+    }
+
     #[track_caller]
     pub fn succeeds(&self, args: &[&str]) -> Ran {
         expect(0, self.command(args).output().unwrap())
