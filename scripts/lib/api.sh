@@ -46,7 +46,7 @@ compare_recipes() {
         if [[ -f "$root/wasmify/recipes/$source.toml" && "$name" == "${source%[-_]sys}-sandbox" ]]; then
             document_generated "$(dirname "$record")" "${name//-/_}"
             # The raw layer follows the library's version, and the traits are the same for all.
-            compare_api "${name//-/_}" "recipes/$source" "^impl|^pub use |^pub ([a-z]+ )+[a-z0-9_]+::raw\b"
+            compare_api "${name//-/_}" "recipes/$source" "^impl|^pub use |^[^:]*::raw\b"
         fi
     done
 }
