@@ -76,9 +76,12 @@ END
     truncate --size 256M "$vm/swap"
 
     local libraries="$vm/root/usr/lib/x86_64-linux-gnu"
+    # Both CPUs share a thread. With one each, a CPU can run a stale breakpoint in code that the
+    # kernel has just patched, and the kernel panics.
     PATH="$vm/root/usr/bin:$PATH" QEMU_MODULE_DIR="$libraries/qemu" \
         LD_LIBRARY_PATH="$libraries:$vm/root/lib/x86_64-linux-gnu" \
-        timeout --foreground 900 qemu-system-x86_64 -accel tcg -cpu max,vendor=GenuineIntel,-la57 -smp 2 -m 1G \
+        timeout --foreground 900 qemu-system-x86_64 -accel tcg,thread=single \
+        -cpu max,vendor=GenuineIntel,-la57 -smp 2 -m 1G \
         -L "$vm/root/usr/share/seabios" -L "$vm/root/usr/share/qemu" \
         -nodefaults -nic none -display none -serial stdio -no-reboot \
         -drive "file=${vm//,/,,}/swap,format=raw,if=none,id=swap,cache=unsafe" -device nvme,serial=swap,drive=swap \
