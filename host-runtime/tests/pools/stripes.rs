@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, ptr, thread};
 
 use wasmify_mpk::{Access, Key};
@@ -291,7 +291,11 @@ fn a_thread_that_is_in_a_handler_gets_access_after_it() {
     static INSIDE: AtomicUsize = AtomicUsize::new(0);
     extern "C" fn dawdle(_: libc::c_int) {
         INSIDE.store(1, Ordering::SeqCst);
-        thread::sleep(Duration::from_millis(1500));
+        // One long sleep would be stretched by each signal that interrupts it.
+        let start = Instant::now();
+        while start.elapsed() < Duration::from_millis(1500) {
+            thread::sleep(Duration::from_millis(10));
+        }
     }
     with_keys(|| {
         // The module is compiled beforehand, so that the stripes come while the handler runs.

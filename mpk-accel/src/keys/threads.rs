@@ -70,7 +70,9 @@ fn ask(thread: c_int, signal: c_int) -> io::Result<()> {
         if start.elapsed() > PATIENCE {
             return Err(io::Error::other(format!("the thread {thread} blocks signals")));
         }
-        thread::sleep(Duration::from_micros(50));
+        // The pause grows, or the signals would hold up the very handler that has to end.
+        let pause = start.elapsed() / 8;
+        thread::sleep(pause.clamp(Duration::from_micros(50), Duration::from_millis(5)));
         let again = ANSWERED.compare_exchange(ASK_AGAIN, 0, SeqCst, SeqCst).is_ok();
         status = send(if again { signal } else { 0 });
     }
