@@ -25,7 +25,7 @@ pub enum FaultKind {
     /// The call stack is full.
     StackOverflow,
     /// A call through a function pointer that is null, of the wrong type, or a callback whose
-    /// scope has ended.
+    /// scope has ended. Also a call of an import at a time when that is not allowed.
     BadCall,
     /// A division by zero, or an overflowing division or conversion.
     Arithmetic,

@@ -3,6 +3,7 @@
 mod guest;
 mod lifting;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use guest::{ALLOCATE, FREES, fault, kind};
@@ -32,13 +33,26 @@ const IMPORTS: &[Import] = &[
     Import { name: "short", run: |cx, args| serve::<String>(cx, args) },
 ];
 
+thread_local! {
+    /// How many results the imports have made.
+    static ANSWERS: Cell<u32> = const { Cell::new(0) };
+}
+
 /// An import that takes a `T` and returns a string.
 fn serve<T: Lift>(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    abi::serve(cx, args, T::LAYOUT, |from| from.get::<T>(), |_, _| Ok("answer"))
+    let answer = |_: &mut _, _| {
+        ANSWERS.set(ANSWERS.get() + 1);
+        Ok("answer")
+    };
+    abi::serve(cx, args, T::LAYOUT, |from| from.get::<T>(), answer)
 }
 
 /// A guest whose function 0 has this body, with `words` at [`AREA`]. Function 1 counts as a free.
 fn start(body: &str, words: &[u32]) -> Sandbox<Context> {
+    start_with(ALLOCATE, body, words)
+}
+
+fn start_with(allocate: &str, body: &str, words: &[u32]) -> Sandbox<Context> {
     let bytes = words.iter().flat_map(|word| word.to_le_bytes());
     let data: String = bytes.map(|byte| format!("\\{byte:02x}")).collect();
     let types = [
@@ -57,7 +71,7 @@ fn start(body: &str, words: &[u32]) -> Sandbox<Context> {
             (memory (export "memory") 1)
             (data (i32.const {AREA}) "{data}")
             (global $top (mut i32) (i32.const 8192))
-            (func (export "wasmify:guest/libc#allocate") (param i32 i32) (result i32) {ALLOCATE})
+            (func (export "wasmify:guest/libc#allocate") (param i32 i32) (result i32) {allocate})
             (func (export "free") (export "wasmify:guest/libc#release") (param i32)
                 (i32.store (i32.const {FREES}) (i32.add (i32.load (i32.const {FREES})) (i32.const 1))))
             (func (export "run") {body}))"#,
@@ -186,6 +200,18 @@ fn bad_calls_of_imports_are_faults() {
     ] {
         assert_eq!(fault(call(body)), FaultKind::Corrupt, "{body}");
     }
+}
+
+#[test]
+fn an_allocator_cannot_make_the_host_hold_many_results() {
+    let shout = "(call $shout (i32.const 128) (i32.const 1) (i32.const 256))";
+    let twice = format!("(result i32) {shout} {shout} (i32.const 0)");
+    ANSWERS.set(0);
+    run::<u32>(&mut start_with("(i32.const 8192)", &twice, &[])).unwrap();
+    assert_eq!(ANSWERS.take(), 2);
+
+    let outcome = run::<u32>(&mut start_with(&format!("{shout} (i32.const 8192)"), &twice, &[]));
+    assert_eq!((ANSWERS.take(), fault(outcome)), (1, FaultKind::BadCall));
 }
 
 #[test]

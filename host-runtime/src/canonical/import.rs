@@ -39,6 +39,10 @@ pub fn serve<A, R: Lower>(
     body: impl FnOnce(&mut Hosts, A) -> Result<R>,
 ) -> Result<u64> {
     shielded(cx, |cx| {
+        // Otherwise each level of such a recursion keeps a result on the host, which no limit counts.
+        if cx.state().world.answering {
+            return Err(called_by_allocator());
+        }
         let spilled = params.spills_as_params().then_some(params);
         let count = if spilled.is_some() { 1 } else { params.flat as usize };
         if args.len() != count + usize::from(R::LAYOUT.spills_as_result()) {
@@ -49,11 +53,14 @@ pub fn serve<A, R: Lower>(
             Ok(result) => result,
             Err(error) => return Ok(Err(error)),
         };
+        cx.state_mut().world.answering = true;
         let mut to = Lowerer::new(cx);
-        match args.get(count) {
-            Some(address) => to.fill(*address as u32, 1, R::LAYOUT, |to| to.put(&result))?,
-            None => to.put(&result)?,
-        }
+        let written = match args.get(count) {
+            Some(address) => to.fill(*address as u32, 1, R::LAYOUT, |to| to.put(&result)),
+            None => to.put(&result),
+        };
+        to.cx.state_mut().world.answering = false;
+        written?;
         to.commit();
         Ok(Ok(to.numbers[0]))
     })
@@ -87,6 +94,12 @@ fn blame(error: Error) -> Error {
         ErrorKind::Limit => Fault::new(FaultKind::MemoryLimit, error).into(),
         _ => error,
     }
+}
+
+#[cold]
+fn called_by_allocator() -> Error {
+    let message = "the guest's allocator called an import while it made room for another's result";
+    Fault::new(FaultKind::BadCall, message).into()
 }
 
 #[cold]

@@ -51,6 +51,8 @@ pub(crate) struct World {
     table: table::Table,
     /// Resources that the host dropped in the course of a call, which wait for its end.
     postponed: Vec<crate::memory::Release>,
+    /// Whether an import's result is on its way in, for which the guest's allocator runs.
+    answering: bool,
 }
 
 impl World {
