@@ -5,8 +5,12 @@
 
 mod guest;
 
+use std::ffi::{c_int, c_void};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
 use guest::fault;
@@ -62,7 +66,12 @@ fn in_child(case: impl FnOnce()) -> Output {
 
 #[track_caller]
 fn succeeds(output: Output) {
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 fn crash(address: usize) {
@@ -245,4 +254,113 @@ fn a_call_works_on_a_nearly_full_stack() {
             });
         }
     }));
+}
+
+/// Installs a handler that blocks these signals while it runs.
+fn install(signal: c_int, handler: extern "C" fn(c_int), flags: c_int, blocked: &[c_int]) {
+    // SAFETY: zeros are a valid action, and no handler in this file allocates.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        (action.sa_sigaction, action.sa_flags) = ((handler as *const ()).addr(), flags);
+        blocked.iter().for_each(|other| _ = libc::sigaddset(&mut action.sa_mask, *other));
+        assert_eq!(libc::sigaction(signal, &action, null_mut()), 0);
+    }
+}
+
+/// Has guests fault and time out while a handler that takes `BYTES` of stack and then unwinds it
+/// interrupts their thread every few microseconds.
+fn faults_while_sampled<const BYTES: usize>(flags: c_int) {
+    unsafe extern "C" {
+        fn _Unwind_Backtrace(
+            visit: extern "C" fn(*mut c_void, *mut c_void) -> c_int,
+            data: *mut c_void,
+        ) -> c_int;
+    }
+    static TIMER: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+    static SAMPLES: AtomicUsize = AtomicUsize::new(0);
+
+    /// Each sample asks for the next, so that the thread gets on however long one takes.
+    fn schedule() {
+        let after = |tv_nsec| libc::timespec { tv_sec: 0, tv_nsec };
+        let pause = 20_000 + SAMPLES.fetch_add(1, Relaxed) % 97 * 500;
+        let once = libc::itimerspec { it_interval: after(0), it_value: after(pause as _) };
+        // SAFETY: the timer is made before the first sample, and is never deleted.
+        unsafe { libc::timer_settime(TIMER.load(Relaxed), 0, &once, null_mut()) };
+    }
+    extern "C" fn sample<const BYTES: usize>(_: c_int) {
+        extern "C" fn go_on(_: *mut c_void, _: *mut c_void) -> c_int {
+            0
+        }
+        // The compiler's probes touch each page of this.
+        std::hint::black_box(&mut std::mem::MaybeUninit::<[u8; BYTES]>::uninit());
+        // SAFETY: the visitor ignores its arguments.
+        unsafe { _Unwind_Backtrace(go_on, null_mut()) };
+        schedule();
+    }
+
+    let work = move || {
+        let limits = Limits::new().deadline(Duration::from_millis(2));
+        let module = module(guest::is_native());
+        let mut faulting = instantiate::<Context>(module, Limits::new()).unwrap();
+        let mut spinning = instantiate::<Context>(module, limits).unwrap();
+        load(&mut faulting, 0).unwrap();
+        install(libc::SIGPROF, sample::<BYTES>, flags | libc::SA_RESTART, &[]);
+        // SAFETY: zeros are a valid event, and the call writes only to `TIMER`.
+        unsafe {
+            let mut event: libc::sigevent = std::mem::zeroed();
+            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, libc::SIGPROF);
+            event.sigev_notify_thread_id = libc::gettid();
+            assert_eq!(libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, TIMER.as_ptr()), 0);
+        }
+        schedule();
+        for _ in 0..2000 {
+            assert_eq!(fault(load(&mut faulting, 1 << 20)), FaultKind::OutOfBounds);
+            faulting.reset().unwrap();
+            assert_eq!(fault(call::<_, ()>(&mut faulting, 3, ())), FaultKind::Abort);
+            faulting.reset().unwrap();
+        }
+        for _ in 0..50 {
+            assert_eq!(fault(call::<_, ()>(&mut spinning, 2, ())), FaultKind::Timeout);
+            spinning.reset().unwrap();
+        }
+        // SAFETY: ignoring a signal runs no code.
+        unsafe { libc::signal(libc::SIGPROF, libc::SIG_IGN) };
+        assert!(SAMPLES.load(Relaxed) > 100);
+    };
+    std::thread::Builder::new().stack_size(16 << 20).spawn(work).unwrap().join().unwrap();
+}
+
+#[test]
+fn a_profiler_has_the_threads_own_stack_during_faults() {
+    succeeds(in_child(|| faults_while_sampled::<{ 512 << 10 }>(0)));
+}
+
+#[test]
+fn a_profiler_has_room_on_the_alternate_stack_during_faults() {
+    succeeds(in_child(|| faults_while_sampled::<{ 128 << 10 }>(libc::SA_ONSTACK)));
+}
+
+#[test]
+fn the_applications_handler_runs_under_its_own_mask() {
+    const WATCHED: [c_int; 4] = [libc::SIGSEGV, libc::SIGUSR1, libc::SIGUSR2, libc::SIGPROF];
+    extern "C" fn report(_: c_int) {
+        // SAFETY: zeros are a valid set, and each call is safe in a signal handler.
+        unsafe {
+            let mut mask = std::mem::zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);
+            libc::_exit(WATCHED.iter().fold(0, |all, it| all << 1 | libc::sigismember(&mask, *it)));
+        }
+    }
+    let output = in_child(|| {
+        install(libc::SIGSEGV, report, 0, &[libc::SIGUSR1]);
+        let _sandboxes = [guest::is_native(), !guest::is_native()].map(start);
+        // SAFETY: zeros are the empty set.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigaddset(&mut set, libc::SIGUSR2);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &set, null_mut());
+        }
+        crash(8);
+    });
+    assert_eq!(output.status.code(), Some(0b1110));
 }

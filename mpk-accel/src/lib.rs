@@ -21,6 +21,8 @@ mod fork;
 mod keys;
 mod poison;
 mod ranges;
+#[cfg(target_os = "linux")]
+mod signals;
 #[cfg_attr(not(target_os = "linux"), path = "no_slots.rs")]
 mod slots;
 mod system;
@@ -36,6 +38,8 @@ pub mod __private {
     pub use crate::fork::OnFork;
     pub use crate::keys::{Rights, Stripe, Stripes};
     pub use crate::ranges::Ranges;
+    #[cfg(target_os = "linux")]
+    pub use crate::signals::{Chain, shield_trap_handlers, widen_alternate_stack, without_signals};
     #[cfg(target_os = "linux")]
     pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard};
     pub use crate::slots::{Store, map_zeros};

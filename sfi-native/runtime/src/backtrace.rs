@@ -4,7 +4,9 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::abi::{Header, Trap};
+use wasmify_mpk::__private::without_signals;
+
+use crate::abi::Header;
 use crate::instance::Parts;
 
 /// As many as Wasmtime reports.
@@ -37,14 +39,11 @@ pub(crate) unsafe extern "C" fn record(header: *mut Header) {
     // SAFETY: only guest code was running, so nothing else borrows the parts.
     let mut walk = Walk { parts: unsafe { Parts::of(header) }, frames: 0 };
     walk.parts.backtrace.clear();
-    // SAFETY: `visit` gets the walk that it expects.
-    unsafe {
-        // A deadline can stop any instruction. Around a call in the convention that tail calls need,
-        // the tables are wrong for a few, and the unwinder would follow the guest's data.
-        if (*header).trap != Trap::Interrupted || walk.parts.module.has_tail_calls == 0 {
-            _Unwind_Backtrace(visit, (&raw mut walk).cast());
-        }
-    }
+    // The unwinder may hold a lock, for which a profiler's handler would wait for ever.
+    without_signals(|| {
+        // SAFETY: `visit` gets the walk that it expects.
+        unsafe { _Unwind_Backtrace(visit, (&raw mut walk).cast()) };
+    });
 }
 
 unsafe extern "C" fn visit(frame: *mut c_void, walk: *mut c_void) -> c_int {

@@ -52,6 +52,7 @@ pub(crate) fn set_running(call: *mut Activation) {
 #[inline(never)]
 fn first_call() -> *mut Activation {
     wasmify_mpk::__private::unblock_traps();
+    wasmify_mpk::__private::widen_alternate_stack();
     STACK.set(stack().map_or((0, 0), |stack| (stack.start, stack.end)));
     IDLE
 }

@@ -9,6 +9,7 @@ use wasmtime::{
     WasmBacktraceDetails,
 };
 
+use super::trap::new_engine;
 use crate::poison::lock;
 use crate::{Error, Limits, Result};
 
@@ -36,14 +37,14 @@ impl Profile {
         if let Some((_, engine)) = engines.iter().find(|(profile, _)| *profile == self) {
             return Ok(engine.clone());
         }
-        let engine = Engine::new(&self.config()?)?;
+        let engine = new_engine(&self.config()?)?;
         engines.push((self, engine.clone()));
         Ok(engine)
     }
 
     /// A new engine with slots of its own.
     pub fn pooled_engine(self, pooling: PoolingAllocationConfig) -> wasmtime::Result<Engine> {
-        let engine = Engine::new(self.config()?.allocation_strategy(pooling))?;
+        let engine = new_engine(self.config()?.allocation_strategy(pooling))?;
         if self.deadlines {
             lock(&POOLED).push(engine.weak());
         }
@@ -95,7 +96,7 @@ pub(crate) fn precompile(wasm: &[u8], deadlines: bool) -> Result<Vec<u8>> {
             // SAFETY: this engine only compiles. One that loads the code checks the CPU first.
             unsafe { config.cranelift_flag_enable("x86-64-v3") };
         }
-        Engine::new(&config)?.precompile_module(wasm)
+        new_engine(&config)?.precompile_module(wasm)
     };
     compile().map_err(Error::setup)
 }

@@ -1,8 +1,8 @@
-//! Wasmtime's errors as the runtime's.
+//! Wasmtime's signal handlers, and its errors as the runtime's.
 
 use std::cell::Cell;
 
-use wasmtime::{ThrownException, Trap, WasmBacktrace};
+use wasmtime::{Config, Engine, ThrownException, Trap, WasmBacktrace};
 
 use crate::backend::stop::{self, Misstep};
 use crate::{Error, Fault, FaultKind};
@@ -43,6 +43,17 @@ fn classify(error: &wasmtime::Error) -> Fault {
         }
         _ => return Fault::new(FaultKind::Abort, error.root_cause()),
     })
+}
+
+/// The first engine installs Wasmtime's signal handlers, which by themselves let any other handler
+/// interrupt them.
+pub fn new_engine(config: &Config) -> wasmtime::Result<Engine> {
+    cfg_select! {
+        target_os = "linux" => {
+            wasmify_mpk::__private::shield_trap_handlers(|| Engine::new(config))
+        }
+        _ => { Engine::new(config) }
+    }
 }
 
 /// Wasmtime traps through signals, and leaves it to us that they can arrive.

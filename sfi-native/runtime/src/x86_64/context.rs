@@ -40,18 +40,19 @@ impl Interrupted<'_> {
         }
     }
 
-    /// Makes the thread leave the guest when the handler returns.
+    /// Makes the thread leave the guest when the handler returns. Unless `unwindable`, the stack
+    /// seems to end there.
     ///
     /// # Safety
     ///
     /// The thread must be running the code of this call.
-    pub unsafe fn abandon(self, call: *mut Activation) {
+    pub unsafe fn abandon(self, call: *mut Activation, unwindable: bool) {
         // SAFETY: the call is in progress.
         let (header, landing) = unsafe { ((*call).header, &raw mut (*call).landing) };
         self.0[REG_RDX as usize] = landing.expose_provenance() as libc::greg_t;
         // An unwinder takes the rules for the byte before a return address. Unwinders differ on
         // frames that a signal has interrupted, and wrong rules would follow the guest's data.
-        self.0[REG_RSI as usize] = self.0[REG_RIP as usize] + 1;
+        self.0[REG_RSI as usize] = if unwindable { self.0[REG_RIP as usize] + 1 } else { 0 };
         self.0[REG_RDI as usize] = header.expose_provenance() as libc::greg_t;
         self.0[REG_RIP as usize] = (abandon as *const ()).addr() as libc::greg_t;
     }
