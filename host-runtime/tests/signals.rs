@@ -135,10 +135,13 @@ fn a_callback_that_hits_the_guard_region_crashes_too() {
 
 #[test]
 fn a_signal_that_is_sent_does_what_it_would_have() {
-    // SAFETY: it only ends this process.
-    let output =
-        in_child(|| _ = around(&mut start(true), |_| _ = unsafe { libc::raise(libc::SIGILL) }));
-    assert_eq!(output.status.signal(), Some(libc::SIGILL));
+    let output = in_child(|| {
+        // SAFETY: the default action runs no code. Rust's own handler would swallow the signal.
+        unsafe { libc::signal(libc::SIGBUS, libc::SIG_DFL) };
+        // SAFETY: it only ends this process.
+        _ = around(&mut start(true), |_| _ = unsafe { libc::raise(libc::SIGBUS) });
+    });
+    assert_eq!(output.status.signal(), Some(libc::SIGBUS));
 }
 
 #[test]
@@ -363,4 +366,49 @@ fn the_applications_handler_runs_under_its_own_mask() {
         crash(8);
     });
     assert_eq!(output.status.code(), Some(0b1110));
+}
+
+#[test]
+fn a_stop_that_our_own_code_decides_on_needs_no_signal() {
+    extern "C" fn crash_reporter(signal: c_int) {
+        // SAFETY: it is safe in a signal handler.
+        unsafe { libc::_exit(signal) }
+    }
+    use FaultKind::*;
+    let in_the_runtime = [
+        ("(loop (drop (memory.grow (i32.const 1))) (br 0))", MemoryLimit),
+        ("(call $exit (i32.const 3))", Exit(3)),
+    ];
+    // Cranelift compiles these to illegal instructions.
+    let in_compiled_code = [
+        ("unreachable", Abort),
+        ("(call $inner (i32.const 0))", StackOverflow),
+        ("(drop (i32.div_u (i32.const 1) (local.get 0)))", Arithmetic),
+        ("(drop (i32.trunc_f32_s (f32.const nan)))", Arithmetic),
+        ("(call_indirect (local.get 0))", BadCall),
+        ("(memory.fill (i32.const 0) (i32.const 0) (i32.const -1))", OutOfBounds),
+    ];
+    succeeds(in_child(|| {
+        let cases = in_compiled_code.into_iter().filter(|_| guest::is_native());
+        let start = |(body, kind)| {
+            let exit = r#"(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#;
+            let items = format!(
+                r#"(func $inner (param i32) {body})
+                (func $outer (export "run") (param i32) (call $inner (local.get 0)))"#
+            );
+            let module = guest::module(exit, &items, &["run"], guest::ALLOCATE);
+            (instantiate::<Context>(module, Limits::new().memory(4 << 20)).unwrap(), body, kind)
+        };
+        let guests: Vec<_> = cases.chain(in_the_runtime).map(start).collect();
+        for signal in [libc::SIGILL, libc::SIGFPE, libc::SIGSEGV, libc::SIGBUS, libc::SIGTRAP] {
+            install(signal, crash_reporter, 0, &[]);
+        }
+        for (mut sandbox, body, kind) in guests {
+            let error = call::<_, ()>(&mut sandbox, 0, (0,)).unwrap_err();
+            let fault = error.fault().expect(body);
+            let caller = if kind == StackOverflow { "inner" } else { "outer" };
+            assert_eq!(fault.kind(), kind, "{body}");
+            assert_eq!(fault.backtrace().take(2).collect::<Vec<_>>(), ["inner", caller], "{body}");
+        }
+    }));
 }

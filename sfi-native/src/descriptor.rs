@@ -121,6 +121,8 @@ pub fn write(plan: &Plan<'_>, entries: &Entries) -> String {
             (!module.functions.is_empty()).then(|| format!("@__{end}_{}", plan.symbols.section()));
         symbol.inspect(|symbol| _ = writeln!(out.text, "{symbol} = external hidden constant i8"))
     });
+    let routine = format!("@{}", plan.symbols.stop());
+    _ = writeln!(out.text, "{routine} = hidden global ptr null, align 8");
     let name = |index| match module.names.get(&index) {
         Some(name) => format!("{}\0", name.replace('\0', " ")),
         None => format!("function {index}\0"),
@@ -128,6 +130,7 @@ pub fn write(plan: &Plan<'_>, entries: &Entries) -> String {
     let mut fields = Fields::default()
         .number(VERSION)
         .number((1 << 32) + module.largest_offset + VECTOR)
+        .pointer(Some(routine))
         .pointer(start)
         .pointer(stop)
         .number(module.memory[0])

@@ -164,11 +164,11 @@ impl Ir {
         self.trap_if(full, Trap::StackOverflow);
     }
 
-    /// The function's text from its opening brace.
-    pub fn finish(mut self) -> String {
+    /// The function's text from its opening brace. `stop` is the symbol that traps jump through.
+    pub fn finish(mut self, stop: &str) -> String {
         for (trap, label) in std::mem::take(&mut self.traps) {
             self.begin(label);
-            x86_64::trap(&mut self, trap);
+            x86_64::trap(&mut self, trap, stop);
             line!(self, "unreachable");
         }
         format!("{{\n{}{}}}\n", self.slots, self.code)

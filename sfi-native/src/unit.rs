@@ -118,7 +118,7 @@ impl<'a> Unit<'a> {
     }
 
     pub fn define(&mut self, symbol: String, returns: &str, params: &str, body: Ir) {
-        let (section, body) = (self.plan.symbols.section(), body.finish());
+        let (section, body) = (self.plan.symbols.section(), body.finish(&self.plan.symbols.stop()));
         _ = write!(
             self.definitions,
             "define hidden {returns} {symbol}({params}) #0 section \"{section}\" {body}"

@@ -6,9 +6,10 @@
 #![allow(dead_code, reason = "on some targets only the translator uses this")]
 
 use std::ffi::c_void;
+use std::sync::atomic::AtomicUsize;
 
 /// Raised with every change to this file that old code would misread.
-pub const VERSION: usize = 1;
+pub const VERSION: usize = 2;
 
 /// No function's native frame is larger. A function checks the stack limit only if it makes
 /// calls, and perhaps before it has its frame, so two frames may lie beyond the limit.
@@ -31,7 +32,7 @@ impl Level {
     pub const ALL: [Self; 2] = [Self::Base, Self::Modern];
 }
 
-/// Why guest code stopped. Compiled code raises one with an illegal instruction that carries it.
+/// Why guest code stopped. Compiled code raises one by a jump to the runtime's stop routine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Trap {
@@ -61,16 +62,6 @@ pub enum Trap {
     Exception,
     /// `throw_ref` was given null.
     NullException,
-}
-
-impl Trap {
-    const LAST: Self = Self::NullException;
-
-    /// The trap that `as u8` turned into this code.
-    pub fn from_code(code: u8) -> Option<Self> {
-        // SAFETY: the variants are numbered from 0 without a gap.
-        (code <= Self::LAST as u8).then(|| unsafe { std::mem::transmute::<u8, Self>(code) })
-    }
 }
 
 /// The type of a value.
@@ -132,6 +123,9 @@ impl List<u8> {
 pub struct Module {
     pub(crate) version: usize,
     reach: usize,
+    /// Where compiled code finds the runtime's stop routine. It is no field of the [`Header`], so
+    /// that a check keeps no register alive. The runtime sets it before it makes an instance.
+    pub(crate) stop: &'static AtomicUsize,
     /// The start and the end of the code, at all levels.
     pub(crate) text: [usize; 2],
     /// The first and the largest size of memory, in bytes.

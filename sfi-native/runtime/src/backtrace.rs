@@ -35,7 +35,7 @@ struct Walk<'a> {
 /// # Safety
 ///
 /// The instance with this header must have just been stopped on this thread.
-pub(crate) unsafe extern "C" fn record(header: *mut Header) {
+pub(crate) unsafe fn record(header: *mut Header) {
     // SAFETY: only guest code was running, so nothing else borrows the parts.
     let mut walk = Walk { parts: unsafe { Parts::of(header) }, frames: 0 };
     walk.parts.backtrace.clear();

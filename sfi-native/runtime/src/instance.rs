@@ -4,6 +4,7 @@ use std::alloc::{Layout, alloc_zeroed, dealloc, handle_alloc_error};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::{fmt, io};
 
 use wasmify_mpk::__private::Stripe;
@@ -13,7 +14,7 @@ use crate::abi::{
 };
 use crate::host::{self, Embedder, HostFunction, Installed};
 use crate::memory::Memory;
-use crate::{Watch, bulk, services, signals};
+use crate::{Watch, bulk, cpu, services, signals};
 
 /// An instance of a [`Module`], which an embedder of the type `E` holds.
 pub struct Instance<E> {
@@ -130,6 +131,7 @@ impl<E: Embedder> Instance<E> {
     pub fn new(module: &'static Module, level: Level) -> Result<Self, StartError> {
         module.check(level)?;
         signals::install().map_err(StartError::Memory)?;
+        module.stop.store((cpu::stop as *const ()).addr(), Ordering::Relaxed);
         let mut memory = Memory::reserve(module.reach()).map_err(StartError::Memory)?;
         memory.grow_to(module.memory[0]).map_err(StartError::Memory)?;
         let mut instance = Self::blank(module, level, memory);

@@ -1,4 +1,4 @@
-//! Turns a guest's faults, traps and deadlines into returns from its call.
+//! Turns a guest's memory faults and deadlines into returns from its call.
 //!
 //! A signal is the guest's only if the thread is in the code of the instance that it is running,
 //! and a memory fault only if it lies in that instance's reservation too. Any other goes to the
@@ -8,7 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::io;
 use std::sync::OnceLock;
 
-use libc::{SIGBUS, SIGILL, SIGSEGV};
+use libc::{SIGBUS, SIGSEGV};
 use wasmify_mpk::__private::Chain;
 
 use crate::abi::Trap;
@@ -21,7 +21,7 @@ use crate::thread;
 /// one that guest code never raises: the kernel drops a signal if the same one is pending.
 pub(crate) const INTERRUPT: c_int = SIGBUS;
 
-static CHAIN: Chain<3> = Chain::new([SIGSEGV, SIGBUS, SIGILL]);
+static CHAIN: Chain<2> = Chain::new([SIGSEGV, SIGBUS]);
 
 pub(crate) fn install() -> io::Result<()> {
     static OUTCOME: OnceLock<Result<(), io::ErrorKind>> = OnceLock::new();
@@ -67,21 +67,15 @@ unsafe fn claim(
                 Trap::Interrupted
             }
             _ if !(in_guest && from_cpu) => return false,
-            SIGILL => match thread.trap() {
-                Some(Trap::Host) => (*header).trap,
-                Some(trap) => trap,
-                None => return false,
-            },
             _ if (*parts).memory.reservation().contains(&info.si_addr().addr()) => {
                 (*parts).fault_address = Some(info.si_addr().addr());
                 Trap::OutOfBounds
             }
             _ => return false,
         };
-        (*header).trap = trap;
         // A deadline can stop any instruction. Around a call in the convention that tail calls need,
         // the tables are wrong for a few, and an unwinder would follow the guest's data.
-        thread.abandon(call, trap != Trap::Interrupted || (*parts).module.has_tail_calls == 0);
+        thread.abandon(trap, trap != Trap::Interrupted || (*parts).module.has_tail_calls == 0);
     }
     true
 }

@@ -28,11 +28,13 @@ pub fn attributes(level: Level) -> String {
     )
 }
 
-/// An illegal instruction, and after it one that only carries the reason.
-pub fn trap(ir: &mut Ir, trap: Trap) {
-    line!(
-        ir,
-        r#"call void asm sideeffect "ud2; movb $${}, %al", "~{{memory}}"() cold"#,
-        trap as u8
-    );
+/// Jumps to the runtime's stop routine, whose address is in the variable `stop`, with the reason in
+/// `al` and an address in this function in `rsi`.
+///
+/// LLVM sees no call and no operand here, so a leaf function gains neither a frame nor a live
+/// register. Nothing is pushed, so the red zone and the unwind tables stay right. The two registers
+/// need not be declared: the code never goes on, and an unwinder reads neither.
+pub fn trap(ir: &mut Ir, trap: Trap, stop: &str) {
+    let code = format!("movb $${}, %al; leaq 0(%rip), %rsi; jmpq *{stop}(%rip)", trap as u8);
+    line!(ir, r#"call void asm sideeffect "{code}", "~{{memory}}"() cold"#);
 }

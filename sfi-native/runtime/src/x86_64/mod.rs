@@ -6,7 +6,7 @@ mod trampoline;
 
 pub(crate) use context::Interrupted;
 pub(crate) use segment::{detect, set_base};
-pub(crate) use trampoline::{Landing, enter};
+pub(crate) use trampoline::{Landing, enter, stop};
 
 use crate::Level;
 

@@ -3,15 +3,15 @@
 use std::arch::{asm, naked_asm};
 use std::mem::{MaybeUninit, offset_of};
 
-use crate::abi::{Function, Header};
-use crate::backtrace;
+use crate::abi::{Function, Header, Trap};
+use crate::{backtrace, thread};
 
-/// What [`abandon`] needs to return from [`enter`]: the registers that a C function keeps, and then
+/// What [`stop`] needs to return from [`enter`]: the registers that a C function keeps, and then
 /// where to go on.
 #[repr(C)]
 pub struct Landing([usize; 8]);
 
-/// Calls the function's entry. Returns `false` if [`abandon`] ended it.
+/// Calls the function's entry. Returns `false` if [`stop`] ended it.
 ///
 /// # Safety
 ///
@@ -53,14 +53,15 @@ pub unsafe fn enter(
     !returned.is_null()
 }
 
-/// Where a signal handler sends a guest, with the header in `rdi`, a return address in
-/// `rsi` and its landing in `rdx`. To an unwinder, the guest seems to have called this.
+/// Ends the thread's running call. Compiled code jumps here, and a signal handler sends it here,
+/// with a [`Trap`] in `al` and a return address in `rsi`. To an unwinder, the guest seems to have
+/// called this.
 ///
 /// # Safety
 ///
 /// It is never called.
 #[unsafe(naked)]
-pub(super) unsafe extern "C" fn abandon() {
+pub unsafe extern "C" fn stop() {
     naked_asm!(
         ".cfi_startproc",
         ".cfi_def_cfa rsp, 0",
@@ -77,10 +78,9 @@ pub(super) unsafe extern "C" fn abandon() {
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
         "and rsp, -16",
-        "push rdx",
-        "push rdx",
+        "movzx edi, al",
         "call {record}",
-        "pop rdx",
+        "mov rdx, rax",
         ".cfi_undefined rip",
         "mov rbx, [rdx]",
         "mov rbp, [rdx + 8]",
@@ -93,6 +93,24 @@ pub(super) unsafe extern "C" fn abandon() {
         "xor eax, eax",
         "jmp [rdx + 56]",
         ".cfi_endproc",
-        record = sym backtrace::record,
+        record = sym record,
     )
+}
+
+/// Notes why and where the running call has stopped, and gives its landing.
+///
+/// # Safety
+///
+/// The guest's frames of that call must lie right above this one.
+unsafe extern "C" fn record(trap: Trap) -> *mut MaybeUninit<Landing> {
+    let call = thread::current();
+    // SAFETY: guest code runs only while its call is the thread's current one.
+    unsafe {
+        let header = (*call).header;
+        if trap != Trap::Host {
+            (*header).trap = trap;
+        }
+        backtrace::record(header);
+        &raw mut (*call).landing
+    }
 }
