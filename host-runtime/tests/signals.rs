@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
 use guest::fault;
-use wasmify_runtime::__private::{Code, Module, call, instantiate, scoped};
+use wasmify_runtime::__private::{Code, Module, builder, call, instantiate, scoped};
 use wasmify_runtime::{Context, FaultKind, FnPtr, Limits, Ptr, Result, Sandbox};
 
 const CHILD: &str = "WASMIFY_TEST_CHILD";
@@ -409,6 +409,23 @@ fn a_stop_that_our_own_code_decides_on_needs_no_signal() {
             let caller = if kind == StackOverflow { "inner" } else { "outer" };
             assert_eq!(fault.kind(), kind, "{body}");
             assert_eq!(fault.backtrace().take(2).collect::<Vec<_>>(), ["inner", caller], "{body}");
+        }
+    }));
+}
+
+/// A pool's slot has no slack past the module's reach, and no offset in this module widens that.
+#[test]
+fn a_short_copy_or_fill_at_the_last_address_is_the_guests_fault_in_a_pool() {
+    const ITEMS: &str = r#"
+        (func (export "from") (param i32) (memory.copy (i32.const 0) (local.get 0) (i32.const 64)))
+        (func (export "to") (param i32) (memory.copy (local.get 0) (i32.const 0) (i32.const 64)))
+        (func (export "fill") (param i32) (memory.fill (local.get 0) (i32.const 0) (i32.const 64)))"#;
+    succeeds(in_child(|| {
+        let module = guest::module("", ITEMS, &["from", "to", "fill"], guest::ALLOCATE);
+        let pool = builder::<Context>(module).pool(1).unwrap();
+        for function in 0..3 {
+            let outcome = call::<_, ()>(&mut pool.get().unwrap(), function, (u32::MAX,));
+            assert_eq!(fault(outcome), FaultKind::OutOfBounds);
         }
     }));
 }

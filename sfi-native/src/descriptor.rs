@@ -6,6 +6,7 @@ use wasmify_sfi_runtime::abi::{NONE, VERSION};
 use wasmify_sfi_runtime::{Level, ValType};
 
 use crate::boundary::{self, Entries};
+use crate::function::SHORT;
 use crate::module::Segment;
 use crate::unit::Plan;
 
@@ -113,6 +114,12 @@ fn or_none(index: Option<u32>) -> usize {
     index.map_or(NONE, |index| index as usize)
 }
 
+/// An access starts at a 32-bit index. It is a load or a store with its offset, or a piece of a
+/// short copy or fill, whose offsets the translator adds.
+fn reach(largest_offset: u64) -> u64 {
+    (1 << 32) + (largest_offset + VECTOR).max(SHORT)
+}
+
 pub fn write(plan: &Plan<'_>, entries: &Entries) -> String {
     let (module, mut out) = (&plan.module, Writer::default());
     let [start, stop] = ["start", "stop"].map(|end| {
@@ -129,7 +136,7 @@ pub fn write(plan: &Plan<'_>, entries: &Entries) -> String {
     };
     let mut fields = Fields::default()
         .number(VERSION)
-        .number((1 << 32) + module.largest_offset + VECTOR)
+        .number(reach(module.largest_offset))
         .pointer(Some(routine))
         .pointer(start)
         .pointer(stop)

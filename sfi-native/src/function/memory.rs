@@ -17,7 +17,7 @@ use super::{Function, Instruction};
 use crate::ir::{IN_MEMORY, Value, line, value};
 
 /// A copy or fill of a constant length up to this is done in place.
-const SHORT: u64 = 64;
+pub const SHORT: u64 = 64;
 
 impl Function<'_, '_> {
     /// A load or a store.

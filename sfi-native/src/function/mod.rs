@@ -18,6 +18,7 @@ mod vector;
 use std::collections::HashMap;
 
 pub use instruction::Instruction;
+pub use memory::SHORT;
 use wasmify_sfi_runtime::ValType;
 use wasmparser::Operator;
 
