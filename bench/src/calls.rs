@@ -56,7 +56,7 @@ pub fn run(timer: &mut Timer, _: &Path) {
     let call_back = guest.function::<_, i32>("call-back");
     let host = Ref::Func(Some(Func::wrap(&mut guest.store, |value: i32| value + 1)));
     let table = guest.instance.get_table(&mut guest.store, "__indirect_function_table").unwrap();
-    let host = table.grow(&mut guest.store, 1, host).unwrap() as u32;
+    let host = table.grow(&mut guest.store, 1, host).unwrap();
     timer.compare(
         "callback",
         CALLBACKS as u32,
@@ -92,7 +92,7 @@ fn pass(len: usize) -> [Variant<'static>; 3] {
     let native_buffer = native.copy_in(&data).unwrap();
     assert_eq!([ours.ends(&buffer).unwrap(), native.ends(&native_buffer).unwrap()], [2, 2]);
     [
-        Variant::new("wasmtime", move || guest.call(&ends, black_box((address, len as u32)))),
+        Variant::new("wasmtime", move || guest.call(&ends, black_box((address, len as u64)))),
         Variant::new("cranelift", move || ours.ends(black_box(&buffer)).unwrap()),
         Variant::new("native", move || native.ends(black_box(&native_buffer)).unwrap()),
     ]

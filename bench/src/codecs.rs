@@ -113,7 +113,7 @@ fn compare(
     let mut variants = vec![(name, Variant::new("unsandboxed", || unsandboxed(input)))];
     for (name, variant, work) in others {
         let Some(mut work) = work else { continue };
-        // Encoders differ a little between 32 and 64 bits.
+        // An encoder may take another path on a CPU that it knows.
         let len = work();
         assert!(len.abs_diff(expected) <= expected / 10, "{name}: {len} bytes against {expected}");
         variants.push((name, Variant::new(variant, work)));

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use wasmtime::{
-    Engine, Func, Instance, Linker, Memory, Module, Store, TypedFunc, WasmParams, WasmResults,
+    Config, Engine, Func, Instance, Linker, Memory, Module, Store, TypedFunc, WasmParams,
+    WasmResults,
 };
 
 pub struct Direct {
@@ -19,7 +20,7 @@ pub fn wasm(folder: &str) -> Vec<u8> {
 
 impl Direct {
     pub fn new(wasm: &[u8]) -> Self {
-        let engine = Engine::default();
+        let engine = Engine::new(&config()).unwrap();
         let module = Module::new(&engine, wasm).unwrap();
         let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
         linker.define_unknown_imports_as_traps(&module).unwrap();
@@ -49,14 +50,22 @@ impl Direct {
     }
 
     /// The address of a copy of `bytes`.
-    pub fn copy_in(&mut self, bytes: &[u8]) -> u32 {
-        let allocate = self.function::<_, u32>("allocate");
-        let address = self.call(&allocate, (bytes.len() as u32, 16u32));
-        self.bytes(address, bytes.len() as u32).copy_from_slice(bytes);
+    pub fn copy_in(&mut self, bytes: &[u8]) -> u64 {
+        let allocate = self.function::<_, u64>("allocate");
+        let address = self.call(&allocate, (bytes.len() as u64, 16u64));
+        self.memory.write(&mut self.store, offset(address), bytes).unwrap();
         address
     }
+}
 
-    pub fn bytes(&mut self, address: u32, len: u32) -> &mut [u8] {
-        &mut self.memory.data_mut(&mut self.store)[address as usize..][..len as usize]
-    }
+/// Where in memory an address is, which is counted from 16 MiB.
+pub fn offset(address: u64) -> usize {
+    address as usize - (16 << 20)
+}
+
+/// Wasmtime's defaults, and the one proposal that a module needs beyond them.
+pub fn config() -> Config {
+    let mut config = Config::new();
+    config.wasm_wide_arithmetic(true);
+    config
 }

@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             let config = wasm_smith::Config {
                 export_everything: true,
                 gc_enabled: false,
-                memory64_enabled: false,
+                memory64_enabled: true,
                 threads_enabled: false,
                 min_globals: 1,
                 min_memories: 1,

@@ -57,6 +57,11 @@ impl Fault {
     }
 
     #[cold]
+    pub(crate) fn aborted() -> Self {
+        Self::new(FaultKind::Abort, "the guest aborted")
+    }
+
+    #[cold]
     pub(crate) fn cancelled() -> Self {
         Self::new(FaultKind::Cancelled, "the call was cancelled")
     }

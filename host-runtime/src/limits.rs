@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::memory::{MAX_LIMIT, USUAL_STACK};
+
 /// The limits of one instance.
 ///
 /// ```
@@ -15,9 +17,6 @@ pub struct Limits {
     pub(crate) deadline: Option<Duration>,
 }
 
-/// A C stack that overflows wraps around to the top of the 32-bit address space. Memory never
-/// reaches there, so the overflow traps.
-const MAX_MEMORY: usize = (u32::MAX - (64 << 20) + 1) as usize;
 const STACK_STEP: usize = 64 << 10;
 const MAX_STACK: usize = 256 << 20;
 
@@ -27,11 +26,11 @@ impl Limits {
         Self { memory: 256 << 20, stack: 512 << 10, deadline: None }
     }
 
-    /// The most memory, in bytes, up to 4 GiB less 64 MiB. Buffers, the library's heap and
-    /// stack, its tables, exceptions and callbacks all count.
+    /// The most memory, in bytes, up to 4 GiB less 64 MiB. Buffers, the library's data and
+    /// heap, its tables, exceptions and callbacks all count. The first 8 MiB of its C stack do not.
     #[must_use]
     pub fn memory(mut self, bytes: usize) -> Self {
-        self.memory = bytes.min(MAX_MEMORY);
+        self.memory = bytes.min(MAX_LIMIT);
         self
     }
 
@@ -55,6 +54,11 @@ impl Limits {
     pub fn deadline(mut self, per_call: Duration) -> Self {
         self.deadline = Some(per_call);
         self
+    }
+
+    /// The size that an instance's memory can reach, with its stack.
+    pub(crate) fn largest_memory(&self) -> usize {
+        self.memory + USUAL_STACK as usize
     }
 }
 

@@ -10,7 +10,7 @@ use crate::cancel::{Cancel, Patience};
 use crate::canonical::World;
 use crate::exchange::{Gate, Member};
 use crate::imports::Wasi;
-use crate::memory::{Owner, Releases};
+use crate::memory::{Owner, Releases, USUAL_STACK, offset_of};
 use crate::{Error, Fault, FaultKind, Limits, Result};
 
 pub(crate) struct State {
@@ -23,7 +23,7 @@ pub(crate) struct State {
     /// When the running call must end.
     pub deadline: Option<Instant>,
     /// The guest's stack pointer between calls.
-    pub idle_stack_pointer: Option<u32>,
+    pub idle_stack_pointer: Option<u64>,
     /// Set while the host allocates, which fails with an error where the guest would fault.
     pub allocating: bool,
     /// Set while deferred frees are made, each of which is a call that would start on the rest.
@@ -44,6 +44,9 @@ pub(crate) struct State {
     /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.
     callbacks: Mutex<Callbacks>,
     used: usize,
+    /// The part of `used` that the limit does not count. Until the stack's size is known, it is the
+    /// most that it can be.
+    free_stack: usize,
 }
 
 impl State {
@@ -68,6 +71,7 @@ impl State {
             kept: Mutex::default(),
             callbacks: Mutex::default(),
             used: 0,
+            free_stack: USUAL_STACK as usize,
         }
     }
 
@@ -97,11 +101,19 @@ impl State {
         self.end(Fault::new(FaultKind::Corrupt, message)).into()
     }
 
+    /// Notes where the C stack starts. Fails if the rest of memory is more than the limit allows.
+    pub fn set_stack(&mut self, top: Option<u64>) -> Result<()> {
+        self.idle_stack_pointer = top;
+        self.free_stack = top.map_or(0, offset_of).min(USUAL_STACK as usize);
+        self.charge(0).map(drop)
+    }
+
     /// Counts more memory against the limit. `Ok(false)` refuses it without a fault.
     pub fn charge(&mut self, bytes: usize) -> Result<bool> {
-        let (wanted, limit) = (self.used.saturating_add(bytes), self.limits.memory);
+        let used = self.used.saturating_add(bytes);
+        let (wanted, limit) = (used.saturating_sub(self.free_stack), self.limits.memory);
         if wanted <= limit {
-            self.used = wanted;
+            self.used = used;
             Ok(true)
         } else if self.allocating {
             Ok(false)

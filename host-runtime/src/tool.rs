@@ -7,6 +7,7 @@ use wasmify_mpk::__private::Stripes;
 pub use crate::backend::WASMTIME_VERSION;
 pub use crate::canonical::IMPORT_MODULE;
 use crate::imports::{self, Wasi};
+pub use crate::memory::{ORIGIN, USUAL_STACK};
 use crate::module::{BUILTINS, MEMORY};
 pub use crate::module::{STACK_POINTER, TABLE};
 use crate::state::State;

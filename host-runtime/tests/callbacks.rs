@@ -6,25 +6,29 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use guest::{fault, kind, start, start_with};
+use guest::{ALLOCATE, STACK_TOP, UPPER_HALVES, address, at, fault, kind, start, start_with};
+use wasmify_runtime::__private::rust::{Domain, Keeper, Lock, Settings};
 use wasmify_runtime::__private::{Handle, call, callback, scoped};
 use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, FnPtr, Limits, Ptr, Result, Void};
 
 type Unary = FnPtr<(i32,), i32>;
 
 const ITEMS: &str = r#"
-    (func (export "apply") (param $f i32) (param $x i32) (result i32)
-        (global.set $sp (i32.sub (global.get $sp) (i32.const 16)))
-        (call_indirect (param i32) (result i32) (local.get $x) (local.get $f))
-        (global.set $sp (i32.add (global.get $sp) (i32.const 16))))
+    (func (export "apply") (param $f i64) (param $x i32) (result i32)
+        (global.set $sp (i64.sub (global.get $sp) (i64.const 16)))
+        (call_indirect (param i32) (result i32) (local.get $x) (i32.wrap_i64 (local.get $f)))
+        (global.set $sp (i64.add (global.get $sp) (i64.const 16))))
     (func $double (export "double") (param i32) (result i32) (i32.shl (local.get 0) (i32.const 1)))
     (func (export "crash") unreachable)
-    (func (export "stack") (result i32) (global.get $sp))
-    (func (export "mixed") (param i32) (result f64)
+    (func (export "stack") (result i64) (global.get $sp))
+    (func (export "mixed") (param i64) (result f64)
         (call_indirect (param i32 i64 f32 f64) (result f64)
-            (i32.const -1) (i64.const -2) (f32.const 0.5) (f64.const 0.25) (local.get 0)))
+            (i32.const -1) (i64.const -2) (f32.const 0.5) (f64.const 0.25) (i32.wrap_i64 (local.get 0))))
+    (func (export "apply_wide") (param $f i64) (param i64 i64) (result i64)
+        (call_indirect (param i64 i64) (result i64) (local.get 1) (local.get 2) (i32.wrap_i64 (local.get $f))))
+    (func (export "echo") (param i64) (result i64) (local.get 0))
     (elem (i32.const 1) $double)"#;
-const EXPORTS: &[&str] = &["apply", "double", "crash", "stack", "mixed"];
+const EXPORTS: &[&str] = &["apply", "double", "crash", "stack", "mixed", "apply_wide", "echo"];
 
 fn apply(cx: &mut Context, function: Unary, x: i32) -> Result<i32> {
     call(cx, 0, (function, x))
@@ -115,6 +119,73 @@ fn the_host_calls_a_pointer_of_the_guests() {
 }
 
 #[test]
+fn a_function_pointer_with_its_upper_half_set_calls_nothing() {
+    let mut sandbox = start(ITEMS, EXPORTS);
+    for (upper, index) in UPPER_HALVES.into_iter().flat_map(|it| [0, 1, 2].map(|index| (it, index)))
+    {
+        let own = callback::<_, Unary>(&mut *sandbox, |_, _| panic!("it is called")).unwrap();
+        assert_eq!(call::<_, u64>(&mut sandbox, 6, (own.ptr(),)).unwrap(), 2);
+        sandbox.set(at(16), upper | index).unwrap();
+        let returned: Unary = call(&mut sandbox, 6, (upper | index,)).unwrap();
+        assert_eq!((sandbox.get(at::<Unary>(16)).unwrap(), returned.is_null()), (returned, false));
+        assert_eq!(fault(sandbox.call_ptr(returned, (4,))), FaultKind::BadCall);
+        sandbox.reset().unwrap();
+    }
+}
+
+#[test]
+fn a_callbacks_pointer_and_length_are_checked_whole() {
+    let mut sandbox = start(ITEMS, EXPORTS);
+    let viewer = callback::<_, FnPtr<(Ptr<u8>, usize), isize>>(&mut *sandbox, |cx, (ptr, len)| {
+        Ok(cx.view(ptr.span(len)).map_or(-1, |view| view.len().cast_signed()))
+    });
+    let (viewer, good) = (viewer.unwrap(), address(64));
+    let mut viewed =
+        |ptr: u64, len: u64| call::<_, i64>(&mut sandbox, 5, (viewer.ptr(), ptr, len)).unwrap();
+    assert_eq!([viewed(good, 3), viewed(64, 3)], [3, -1]);
+    for upper in UPPER_HALVES {
+        assert_eq!([viewed(good | upper, 3), viewed(good, 3 | upper)], [-1; 2], "{upper:#x}");
+    }
+}
+
+#[test]
+fn a_request_of_sandboxed_rust_is_checked_whole() {
+    // `ask` makes a request of the address and the length that its own message holds.
+    const ITEMS: &str = r#"
+        (func (export "wasmify:rust#inbox") (result i64) (call $address (i32.const 32768)))
+        (func (export "ask") (param $message i64) (param i64) (param $host i64) (param i32) (result i64)
+            (call_indirect (param i32 i64 i64) (result i64)
+                (i32.const 0)
+                (i64.load (call $offset (local.get $message)))
+                (i64.load offset=8 (call $offset (local.get $message)))
+                (i32.wrap_i64 (local.get $host))))"#;
+    static LOCK: Lock = Lock::new();
+    let module = guest::module("", ITEMS, &["wasmify:rust#inbox", "", "", "ask"], ALLOCATE);
+    let settings = Settings {
+        name: "",
+        transient: true,
+        memory_mib: Some(1),
+        deadline_ms: None,
+        callees: &[],
+    };
+    let domain = &*Box::leak(Box::new(Domain::new(settings, module, &LOCK, &[])));
+    let ask = |address: u64, len: u64| {
+        let mut call = domain.call()?;
+        call.put::<(), _>(&(address, len))?;
+        call.run_with(3, &mut |_, request| {
+            request.arguments::<(), u8>(&Keeper::default()).map(drop)
+        })
+        .map(drop)
+    };
+    ask(address(64), 1).unwrap();
+    assert_eq!(fault(ask(64, 1)), FaultKind::Corrupt);
+    for upper in UPPER_HALVES {
+        assert_eq!(fault(ask(address(64) | upper, 1)), FaultKind::Corrupt);
+        assert_eq!(fault(ask(address(64), 1 | upper)), FaultKind::Corrupt);
+    }
+}
+
+#[test]
 fn an_error_ends_the_call_and_the_instance() {
     let mut sandbox = start(ITEMS, EXPORTS);
     let error = through(&mut sandbox, |_| Err(Error::host(std::fmt::Error))).unwrap_err();
@@ -125,15 +196,17 @@ fn an_error_ends_the_call_and_the_instance() {
 #[test]
 fn an_unwind_ends_only_the_innermost_call_and_restores_the_c_stack() {
     let mut sandbox = start(ITEMS, EXPORTS);
-    let stack = |cx: &mut Context| call::<_, i32>(cx, 3, ());
+    // How far the stack pointer is from where it starts.
+    let stack =
+        |cx: &mut Context| call::<_, i64>(cx, 3, ()).map(|at| (at - STACK_TOP as i64) as i32);
     let unwind = |cx: &mut Context| {
         let error = through(cx, |_| Err(Error::unwind("bad header"))).unwrap_err();
         assert_eq!((error.kind(), &*error.to_string()), (ErrorKind::Library, "bad header"));
         stack(cx)
     };
-    assert_eq!(unwind(&mut sandbox).unwrap(), 4096);
-    assert_eq!(through(&mut sandbox, unwind).unwrap(), 4080);
-    assert_eq!(stack(&mut sandbox).unwrap(), 4096);
+    assert_eq!(unwind(&mut sandbox).unwrap(), 0);
+    assert_eq!(through(&mut sandbox, unwind).unwrap(), -16);
+    assert_eq!(stack(&mut sandbox).unwrap(), 0);
 }
 
 #[test]
@@ -187,10 +260,10 @@ fn a_closure_is_never_entered_twice() {
 fn a_callback_cannot_return_a_pointer_of_another_instance() {
     let (mut sandbox, foreign) =
         (start(ITEMS, EXPORTS), start(ITEMS, EXPORTS).copy_in(b"x").unwrap());
-    let result = scoped::<_, FnPtr<(i32,), Ptr<u8>>, _>(
+    let result = scoped::<_, FnPtr<(u64, u64), Ptr<u8>>, _>(
         &mut *sandbox,
         |_, _| Ok(foreign.ptr()),
-        |cx, function| apply(cx, function.cast(), 0),
+        |cx, function| call::<_, u64>(cx, 5, (function, 0u64, 0u64)),
     );
     assert_eq!(kind(result), ErrorKind::Invalid);
 }
@@ -231,7 +304,7 @@ fn frees_that_keep_causing_more_frees_meet_the_deadline() {
         through(cx, drop_another).map(drop)
     }
     let mut sandbox = start_with(ITEMS, EXPORTS, Limits::new().deadline(Duration::from_millis(20)));
-    drop(Handle::new(&sandbox, Ptr::from_address(16), free));
+    drop(Handle::new(&sandbox, at(16), free));
     assert_eq!(fault(call::<_, i32>(&mut sandbox, 1, (1,))), FaultKind::Timeout);
 }
 
@@ -240,8 +313,8 @@ fn frees_that_cause_more_frees_do_not_recurse() {
     let wat = r#"(module
         (memory (export "memory") 1)
         (table (export "__indirect_function_table") 1 funcref)
-        (func (export "wasmify:guest/libc#allocate") (param i32 i32) (result i32) (i32.const 16))
-        (func (export "wasmify:guest/libc#release") (param i32) (call_indirect (i32.load (i32.const 8)))))"#;
+        (func (export "wasmify:guest/libc#allocate") (param i64 i64) (result i64) (i64.const 0x1000010))
+        (func (export "wasmify:guest/libc#release") (param i64) (call_indirect (i32.load (i32.const 8)))))"#;
     let module =
         Box::leak(Box::new(wasmify_runtime::__private::Module::new(guest::code(wat), &[])));
     let mut sandbox =
@@ -254,7 +327,7 @@ fn frees_that_cause_more_frees_do_not_recurse() {
         Ok(())
     };
     let scope = |cx: &mut Context, callback: FnPtr<(), ()>| {
-        cx.set(wasmify_runtime::Ptr::from_address(8), callback)?;
+        cx.set(at(8), callback)?;
         drop(first);
         cx.alloc::<u8>(1).map(std::mem::forget)
     };

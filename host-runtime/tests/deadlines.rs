@@ -14,9 +14,9 @@ use wasmify_runtime::{Context, FaultKind, FnPtr, Limits, Result, Sandbox};
 const ITEMS: &str = r#"
     (func $spin (export "spin") (param i64)
         (loop (br_if 0 (i64.ne (local.tee 0 (i64.sub (local.get 0) (i64.const 1))) (i64.const 0)))))
-    (func $repeat (export "repeat") (param $f i32) (param $times i64)
+    (func $repeat (export "repeat") (param $f i64) (param $times i64)
         (loop
-            (call_indirect (local.get $f))
+            (call_indirect (i32.wrap_i64 (local.get $f)))
             (call $spin (i64.const 50))
             (br_if 0 (i64.ne (local.tee $times (i64.sub (local.get $times) (i64.const 1))) (i64.const 0)))))
     (func (export "grow") (drop (memory.grow (i32.const 16384))))

@@ -4,22 +4,29 @@ mod guest;
 
 use std::time::Duration;
 
-use guest::{ALLOCATE, fault, kind, module, start, start_with};
-use wasmify_runtime::__private::{call, instantiate, tool};
-use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, Limits, Ptr, Result, Sandbox};
+use guest::{
+    ADDRESSING, ALLOCATE, ORIGIN, UPPER_HALVES, address, at, fault, kind, module, start, start_with,
+};
+use wasmify_runtime::__private::{builder, call, instantiate, tool};
+use wasmify_runtime::{
+    Context, Error, ErrorKind, FaultKind, Limits, Mpk, PoolOptions, Ptr, Result, Sandbox,
+};
 
 const WASI: &str = r#"
     (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
     (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
     (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
     (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))
-    (import "wasmify:guest/host" "panicked" (func $panicked (param i32 i32)))"#;
+    (import "wasmify:guest/host" "abort" (func $abort))
+    (import "wasmify:guest/host" "panicked" (func $panicked (param i64 i64)))"#;
 const SOON: Duration = Duration::from_millis(20);
 
 /// A guest whose function 0 runs `body` and whose function 1 returns 7.
 fn guest(body: &str, limits: Limits) -> Sandbox<Context> {
     let items = format!(
-        r#"(tag $tag) (data (i32.const 100) "bad \1b[2Jnews\n") (data (i32.const 200) "\64\00\00\00\0d\00\00\00")
+        r#"(tag $tag) (data (i32.const 100) "bad \1b[2Jnews\n")
+           ;; An iovec of that text.
+           (data (i32.const 200) "\64\00\00\01\00\00\00\00" "\0d\00\00\00\00\00\00\00")
            (func $inner {body})
            (func $outer (export "run") (call $inner))
            (func (export "seven") (result i32) (i32.const 7))"#
@@ -39,7 +46,8 @@ fn each_trap_has_its_kind_and_a_reset_gives_a_working_instance() {
         ("(i32.store offset=4294967295 (i32.const -1) (i32.const 1))", OutOfBounds),
         ("(memory.fill (i32.const 1) (i32.const 0) (i32.const -1))", OutOfBounds),
         (
-            "(global.set $sp (i32.const -64)) (i32.store (global.get $sp) (i32.const 1))",
+            "(global.set $sp (call $address (i32.const -64)))
+             (i32.store (call $offset (global.get $sp)) (i32.const 1))",
             StackOverflow,
         ),
         ("(call $inner)", StackOverflow),
@@ -47,9 +55,10 @@ fn each_trap_has_its_kind_and_a_reset_gives_a_working_instance() {
         ("(call_indirect (i32.const 99))", BadCall),
         ("(drop (i32.div_u (i32.const 1) (i32.const 0)))", Arithmetic),
         ("unreachable", Abort),
+        ("(call $abort)", Abort),
         ("(throw $tag)", Exception),
         ("(call $exit (i32.const 3))", Exit(3)),
-        ("(call $panicked (i32.const -1) (i32.const -1))", Panic),
+        ("(call $panicked (i64.const -1) (i64.const -1))", Panic),
         ("(loop (drop (memory.grow (i32.const 1))) (br 0))", MemoryLimit),
         ("(loop (drop (table.grow $table (ref.null func) (i32.const 1000))) (br 0))", MemoryLimit),
     ];
@@ -57,7 +66,7 @@ fn each_trap_has_its_kind_and_a_reset_gives_a_working_instance() {
         let mut sandbox = guest(body, Limits::new().memory(4 << 20));
         assert_eq!(fault(run(&mut sandbox)), expected, "{body}");
         assert_eq!(fault(call::<_, i32>(&mut sandbox, 1, ())), expected, "{body}");
-        assert_eq!(fault(sandbox.get(Ptr::<u8>::from_address(1))), expected, "{body}");
+        assert_eq!(fault(sandbox.get(at::<u8>(1))), expected, "{body}");
         sandbox.reset().unwrap();
         assert_eq!(call::<_, i32>(&mut sandbox, 1, ()).unwrap(), 7);
     }
@@ -81,21 +90,66 @@ fn a_fault_names_the_functions_that_were_running() {
 
 #[test]
 fn text_from_the_guest_reaches_a_fault_without_its_control_characters() {
-    let message = |body| {
+    let message = |body: &str| {
         run(&mut guest(body, Limits::new())).unwrap_err().fault().unwrap().message().to_owned()
     };
     assert_eq!(
-        message("(call $panicked (i32.const 100) (i32.const 13))"),
+        message("(call $panicked (call $address (i32.const 100)) (i64.const 13))"),
         "the guest panicked: bad  [2Jnews"
     );
-    let write = "(drop (call $write (i32.const 2) (i32.const 200) (i32.const 1) (i32.const 300))) unreachable";
-    assert_eq!(message(write), "the guest aborted after writing: bad  [2Jnews");
+    let write = "(drop (call $write (i32.const 2) (call $address32 (i32.const 200))
+        (i32.const 1) (call $address32 (i32.const 304))))";
+    for end in ["unreachable", "(call $abort)"] {
+        assert_eq!(
+            message(&format!("{write} {end}")),
+            "the guest aborted after writing: bad  [2Jnews"
+        );
+    }
+}
+
+#[test]
+fn a_panic_with_a_bad_pointer_or_length_has_no_text() {
+    let mut sandbox =
+        guest("(call $panicked (i64.load (i32.const 0)) (i64.load (i32.const 8)))", Limits::new());
+    let mut message = |text: [u64; 2]| {
+        sandbox.reset().unwrap();
+        sandbox.set(at(0), text).unwrap();
+        run(&mut sandbox).unwrap_err().fault().unwrap().message().to_owned()
+    };
+    assert_eq!(message([address(100), 3]), "the guest panicked: bad");
+    let wide = UPPER_HALVES.map(|upper| [[address(100) | upper, 3], [address(100), 3 | upper]]);
+    for text in wide.into_iter().flatten().chain([[100, 3]]) {
+        assert_eq!(message(text), "the guest panicked: ", "{text:x?}");
+    }
+}
+
+/// The native back end lets such an access land in front of memory, where a pool has other slots.
+#[test]
+fn a_lowered_guest_faults_below_the_origin() {
+    let items = r#"(@custom "wasmify.lowered" "\00\00\00\01")
+        (func (export "load") (param i64) (result i32) (i32.load8_u (call $offset (local.get 0))))"#;
+    let module = module("", items, &["load"], ALLOCATE);
+    let guests = || builder::<Context>(module).limits(Limits::new().memory(1 << 20));
+    let pools =
+        [Mpk::Off, Mpk::Auto].map(|mpk| guests().pool(PoolOptions::new(3).mpk(mpk)).unwrap());
+    for bad in [0, 8, ORIGIN / 2, ORIGIN - 1, u32::MAX] {
+        let tenants = pools.iter().flat_map(|pool| [(); 3].map(|()| pool.get()));
+        for sandbox in tenants.chain([guests().start()]) {
+            let mut sandbox = sandbox.unwrap();
+            sandbox.set(at(0), 7u8).unwrap();
+            assert_eq!(call::<_, u8>(&mut sandbox, 0, (address(0),)).unwrap(), 7);
+            assert_eq!(
+                fault(call::<_, u8>(&mut sandbox, 0, (u64::from(bad),))),
+                FaultKind::OutOfBounds
+            );
+        }
+    }
 }
 
 #[test]
 fn standard_error_is_bounded() {
     let body = "(local $n i32) (loop $again
-        (drop (call $write (i32.const 2) (i32.const 200) (i32.const 1) (i32.const 300)))
+        (drop (call $write (i32.const 2) (call $address32 (i32.const 200)) (i32.const 1) (call $address32 (i32.const 304))))
         (br_if $again (i32.ne (local.tee $n (i32.add (local.get $n) (i32.const 1))) (i32.const 10000))))";
     let mut sandbox = guest(body, Limits::new());
     run(&mut sandbox).unwrap();
@@ -107,8 +161,10 @@ fn standard_error_is_bounded() {
 fn a_deadline_stops_a_loop_a_sleep_and_a_stream_of_host_calls() {
     let sleep =
         "(i32.store (i32.const 1040) (i32.const 1)) (i64.store (i32.const 1048) (i64.const -1))
-        (drop (call $poll (i32.const 1024) (i32.const 2048) (i32.const 1) (i32.const 300)))";
-    let random = "(loop (drop (call $random (i32.const 8) (i32.const 60000))) (br 0))";
+        (drop (call $poll (call $address32 (i32.const 1024)) (call $address32 (i32.const 2048))
+                          (i32.const 1) (call $address32 (i32.const 304))))";
+    let random =
+        "(loop (drop (call $random (call $address32 (i32.const 8)) (i32.const 60000))) (br 0))";
     for body in ["(loop (br 0))", "(return_call $inner)", sleep, random] {
         let mut sandbox = guest(body, Limits::new().deadline(SOON));
         assert_eq!(fault(run(&mut sandbox)), FaultKind::Timeout, "{body}");
@@ -211,11 +267,14 @@ fn constructors_that_draw_entropy_give_no_snapshot() {
     let snapshot = |body: &str| {
         let wat = format!(
             r#"(module {WASI} (memory (export "memory") 1) (global (export "g") (mut i32) (i32.const 0))
+               {ADDRESSING}
                (func (export "_initialize") (global.set 0 (i32.const 5)) {body}))"#
         );
         tool::snapshot(&wat::parse_str(wat).unwrap()).unwrap()
     };
-    assert!(snapshot("(drop (call $random (i32.const 8) (i32.const 8)))").is_none());
+    assert!(
+        snapshot("(drop (call $random (call $address32 (i32.const 8)) (i32.const 8)))").is_none()
+    );
     let taken = snapshot("(i32.store8 (i32.const 9) (i32.const 4))").unwrap();
     assert_eq!((taken.memory[9], taken.globals), (4, vec![("g".to_owned(), 5)]));
 }

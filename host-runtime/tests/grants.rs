@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
+use guest::{UPPER_HALVES, address};
 use wasmify_runtime::__private::{Module, builder, call, tool};
 use wasmify_runtime::{Context, ErrorKind, FaultKind, Grants, Limits, Ptr, Result, Sandbox};
 
@@ -31,12 +32,13 @@ const TRUNCATE: u64 = 8;
 const FOLDER: u64 = 3;
 const FILE: u64 = 4;
 /// Places in the guest's memory.
-const OUT: u64 = 64;
-const VECTOR: u64 = 256;
-const DATA: u64 = 1024;
+const OUT: u64 = address(64);
+const VECTOR: u64 = address(256);
+const DATA: u64 = address(1024);
 
 /// With the width of each parameter: `i` for 32 bits and `l` for 64.
-const CALLS: [(&str, &str); 16] = [
+const CALLS: [(&str, &str); 18] = [
+    ("args_sizes_get", "ii"),
     ("environ_get", "ii"),
     ("environ_sizes_get", "ii"),
     ("fd_allocate", "ill"),
@@ -45,6 +47,7 @@ const CALLS: [(&str, &str); 16] = [
     ("fd_filestat_get", "ii"),
     ("fd_filestat_set_size", "il"),
     ("fd_filestat_set_times", "illi"),
+    ("fd_prestat_get", "ii"),
     ("fd_pwrite", "iiili"),
     ("fd_read", "iiii"),
     ("fd_seek", "ilii"),
@@ -77,7 +80,7 @@ static MODULE: LazyLock<Module> = LazyLock::new(|| {
 struct Guest(Sandbox<Context>);
 
 fn at<T>(address: u64) -> Ptr<T> {
-    Ptr::from_address(address as u32)
+    Ptr::from_bits(address)
 }
 
 impl Guest {
@@ -108,7 +111,7 @@ impl Guest {
 
     fn stage(&mut self, bytes: &[u8]) -> u64 {
         self.0.view_mut(at(DATA).span(bytes.len())).unwrap().copy_from_slice(bytes);
-        self.0.set(at(VECTOR), [DATA as u32, bytes.len() as u32]).unwrap();
+        self.0.set(at(VECTOR), [DATA, bytes.len() as u64]).unwrap();
         bytes.len() as u64
     }
 
@@ -151,7 +154,7 @@ fn nothing_is_granted_by_default() {
     assert_eq!(guest.read(FILE, 1), Err(EBADF));
     assert_eq!(guest.open("Cargo.toml", 0, READ), Err(ENOENT));
     assert_eq!(guest.open("new", CREATE, WRITE), Err(EACCES));
-    assert_eq!(guest.call("environ_sizes_get", &[OUT, OUT + 4]), Ok(0));
+    assert_eq!(guest.call("environ_sizes_get", &[OUT, OUT + 8]), Ok(0));
 }
 
 #[test]
@@ -175,8 +178,8 @@ fn standard_streams_work_up_to_their_maximum() {
 #[test]
 fn the_environment_is_what_was_granted() {
     let mut guest = Guest::new(Grants::new().env("A", "old").env("AB", "é=").env("A", "1"));
-    assert_eq!(guest.call("environ_sizes_get", &[OUT, OUT + 4]), Ok(2));
-    assert_eq!(guest.0.get(at::<u32>(OUT + 4)).unwrap(), 11);
+    assert_eq!(guest.call("environ_sizes_get", &[OUT, OUT + 8]), Ok(2));
+    assert_eq!(guest.0.get(at::<u64>(OUT + 8)).unwrap(), 11);
     guest.call("environ_get", &[VECTOR, DATA]).unwrap();
     let list: [Ptr<u8>; 2] = guest.0.get(at(VECTOR)).unwrap();
     assert_eq!(list.map(|text| guest.0.view_str(text).unwrap()), ["AB=é=", "A=1"]);
@@ -188,7 +191,7 @@ fn constructors_that_read_the_environment_do_not_run_at_build_time() {
     let text = r#"(module
         (import "wasi_snapshot_preview1" "environ_sizes_get" (func $f (param i32 i32) (result i32)))
         (memory (export "memory") 1)
-        (func (export "_initialize") (drop (call $f (i32.const 8) (i32.const 12)))))"#;
+        (func (export "_initialize") (drop (call $f (i32.const 0x1000008) (i32.const 0x1000010)))))"#;
     assert!(tool::snapshot(&wat::parse_str(text).unwrap()).unwrap().is_none());
 }
 
@@ -275,10 +278,38 @@ fn descriptors_are_bounded() {
 #[test]
 fn a_bad_address_moves_no_data() {
     let mut guest = Guest::new(Grants::new().stdin(&b"input"[..]));
-    guest.0.set(at(VECTOR), [DATA as u32, 2, u32::MAX, 2]).unwrap();
-    assert_eq!(guest.call("fd_read", &[0, VECTOR, 2, OUT]), Err(EFAULT));
-    assert_eq!(guest.call("fd_read", &[0, VECTOR, 1, 0]), Err(EFAULT));
+    let wide = UPPER_HALVES.map(|upper| [[DATA | upper, 2], [DATA, 2 | upper]]);
+    for bad in wide.into_iter().flatten().chain([[u32::MAX.into(), 2], [!0, 2], [1024, 2]]) {
+        guest.0.set(at(VECTOR), [[DATA, 2], bad]).unwrap();
+        assert_eq!(guest.call("fd_read", &[0, VECTOR, 2, OUT]), Err(EFAULT), "{bad:x?}");
+        assert_eq!(guest.call("fd_write", &[2, VECTOR, 2, OUT]), Err(EFAULT), "{bad:x?}");
+    }
+    // The last place has room for only half of a size.
+    for out in [0, 64, address((32 << 16) - 4)] {
+        assert_eq!(guest.call("fd_read", &[0, VECTOR, 1, out]), Err(EFAULT));
+    }
+    assert_eq!(guest.call("fd_read", &[0, 256, 1, OUT]), Err(EFAULT));
+    assert!(guest.0.stderr().is_empty());
     assert_eq!(guest.read(0, 9).unwrap(), "input");
+}
+
+#[test]
+fn every_size_is_stored_in_64_bits() {
+    let mut guest = Guest::new(Grants::new().stdin(&b"input"[..]).env("A", "1"));
+    guest.stage(b"abc");
+    for (name, args, stored) in [
+        ("args_sizes_get", &[OUT, OUT + 8][..], [0, 0]),
+        ("environ_sizes_get", &[OUT, OUT + 8], [1, 4]),
+        ("environ_get", &[OUT, DATA], [DATA, !0]),
+        ("fd_prestat_get", &[FOLDER, OUT], [0, 1]),
+        ("fd_read", &[0, VECTOR, 1, OUT], [3, !0]),
+        ("fd_write", &[2, VECTOR, 1, OUT], [3, !0]),
+        ("poll_oneoff", &[address(4096), DATA, 1, OUT], [1, !0]),
+    ] {
+        guest.0.set(at(OUT), [u64::MAX; 2]).unwrap();
+        assert_eq!(guest.attempt(name, args).unwrap(), 0, "{name}");
+        assert_eq!(guest.0.get(at::<[u64; 2]>(OUT)).unwrap(), stored, "{name}");
+    }
 }
 
 #[test]

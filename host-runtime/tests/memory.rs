@@ -2,21 +2,23 @@
 
 mod guest;
 
-use guest::{FREES, fault, kind, module, start, start_with};
+use guest::{FREES, ORIGIN, UPPER_HALVES, address, at, fault, kind, module, start, start_with};
 use proptest::prelude::*;
-use wasmify_runtime::__private::{call, count, instantiate};
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use wasmify_runtime::__private::{Module, call, count, instantiate};
 use wasmify_runtime::{Buffer, Context, ErrorKind, FaultKind, Limits, Ptr, Result, Sandbox};
 
 const PAGE: usize = 1 << 16;
 const ITEMS: &str = r#"
-    (func (export "echo") (param i32) (result i32) (local.get 0))
+    (func (export "echo") (param i64) (result i64) (local.get 0))
     (func (export "grow") (param i32) (result i32) (memory.grow (local.get 0)))
-    (func (export "increment") (param i32)
-        (i32.store8 (local.get 0) (i32.add (i32.load8_u (local.get 0)) (i32.const 1))))"#;
+    (func (export "increment") (param i64) (local $at i32)
+        (local.set $at (call $offset (local.get 0)))
+        (i32.store8 (local.get $at) (i32.add (i32.load8_u (local.get $at)) (i32.const 1))))"#;
 const EXPORTS: &[&str] = &["echo", "grow", "increment"];
 
 /// Whatever the guest may return as a pointer.
-fn returned<T>(cx: &mut Context, address: u32) -> Ptr<T> {
+fn returned<T>(cx: &mut Context, address: u64) -> Ptr<T> {
     call(cx, 0, (address,)).unwrap()
 }
 
@@ -28,8 +30,8 @@ fn with_allocator(body: &str) -> Sandbox<Context> {
 fn a_view_is_the_memory_that_the_guest_uses() {
     let mut sandbox = start(ITEMS, EXPORTS);
     let buffer = sandbox.alloc::<u8>(1000).unwrap();
-    let base = sandbox.view(Ptr::<u8>::from_address(1).span(1)).unwrap().as_ptr().addr() - 1;
-    let expected = base + buffer.ptr().address() as usize;
+    let base = sandbox.view(at::<u8>(0).span(1)).unwrap().as_ptr().addr();
+    let expected = base + (buffer.ptr().address() - ORIGIN) as usize;
 
     let view = sandbox.view_mut(&buffer).unwrap();
     assert_eq!(view.as_ptr().addr(), expected);
@@ -65,13 +67,18 @@ fn read_from_takes_exactly_its_maximum() {
 #[test]
 fn bad_pointers_and_lengths_are_errors() {
     let mut sandbox = start(ITEMS, EXPORTS);
-    let end = PAGE as u32;
-    for (address, len) in
-        [(0, 1), (end, 1), (end - 4, 2), (u32::MAX - 3, 1), (4, usize::MAX), (4, 1 << 62), (2, 1)]
-    {
+    let (good, end) = (address(4), address(PAGE as u32));
+    let outside = [(0, 1), (end, 1), (end - 4, 2), (0xffff_fffc, 1), (u64::MAX - 3, 1)];
+    let misshapen = [(good, usize::MAX), (good, 1 << 62), (address(2), 1)];
+    let below = [(4, 1), (address(0) - 4, 1), (address(0) - 4, 2)];
+    let wide = UPPER_HALVES.map(|upper| {
+        [(good | upper, 1), (good | upper, 0), (upper, 0), (good, upper as usize | 1)]
+    });
+    for (address, len) in [&outside[..], &misshapen, &below, wide.as_flattened()].concat() {
         let ptr = returned::<u32>(&mut sandbox, address);
         assert_eq!(kind(sandbox.view(ptr.span(len))), ErrorKind::Invalid, "{address} {len}");
         assert_eq!(kind(sandbox.view_mut(ptr.span(len))), ErrorKind::Invalid);
+        assert_eq!(kind(sandbox.views_mut([ptr.span(len)])), ErrorKind::Invalid);
         assert_eq!(kind(sandbox.copy_out(ptr.span(len))), ErrorKind::Invalid);
     }
     let last = returned::<u32>(&mut sandbox, end - 4);
@@ -82,25 +89,87 @@ fn bad_pointers_and_lengths_are_errors() {
 }
 
 #[test]
+fn only_an_empty_span_may_lie_below_the_origin() {
+    let mut sandbox = start(ITEMS, EXPORTS);
+    for address in [1, 8, u64::from(ORIGIN) - 1] {
+        let ptr = returned::<u8>(&mut sandbox, address);
+        assert!(sandbox.view(ptr.span(0)).unwrap().is_empty());
+        assert_eq!(kind(sandbox.get(ptr)), ErrorKind::Invalid);
+        assert_eq!(kind(sandbox.set(ptr, 1)), ErrorKind::Invalid);
+        assert_eq!(kind(sandbox.view_c_str(ptr)), ErrorKind::Invalid);
+    }
+    assert_eq!(sandbox.get(at::<u8>(0)).unwrap(), 0);
+}
+
+#[test]
+fn a_pointer_keeps_its_upper_half_and_never_passes_for_its_lower_one() {
+    let mut sandbox = start(ITEMS, EXPORTS);
+    let text = sandbox.copy_in_str("text").unwrap();
+    for upper in UPPER_HALVES {
+        let bits = u64::from(text.ptr().address()) | upper;
+        sandbox.set(at(16), bits).unwrap();
+        for ptr in [returned::<u8>(&mut sandbox, bits), sandbox.get(at(16)).unwrap()] {
+            assert_ne!(ptr, text.ptr());
+            assert_eq!(ptr.address(), u32::MAX);
+            assert_eq!(
+                kind(sandbox.get(Ptr::<u8>::from_address(ptr.address()))),
+                ErrorKind::Invalid
+            );
+            assert_eq!(kind(sandbox.view_str(ptr)), ErrorKind::Invalid);
+            assert_eq!(kind(sandbox.set(ptr, 1)), ErrorKind::Invalid);
+            assert_eq!(call::<_, u64>(&mut sandbox, 0, (ptr,)).unwrap(), bits);
+        }
+        let almost_null = returned::<u8>(&mut sandbox, upper);
+        assert_eq!((almost_null.is_null(), almost_null.address()), (false, u32::MAX));
+    }
+}
+
+#[test]
+fn the_highest_numbers_arrive_as_negative_pointers() {
+    let mut sandbox = start(ITEMS, EXPORTS);
+    for (number, arrives) in [
+        (u32::MAX, -1),
+        (u32::MAX - 1, -2),
+        (0xfe00_0000, -0x200_0000),
+        (0xfdff_ffff, 0xfdff_ffff),
+        (1 << 31, 1 << 31),
+        (1, 1i64),
+    ] {
+        let ptr = Ptr::<u8>::from_address(number);
+        assert_eq!(call::<_, i64>(&mut sandbox, 0, (ptr,)).unwrap(), arrives);
+        sandbox.set(at(16), ptr).unwrap();
+        assert_eq!(sandbox.get(at::<i64>(16)).unwrap(), arrives);
+        let back = returned::<u8>(&mut sandbox, arrives.cast_unsigned());
+        assert_eq!((back, back.address()), (ptr, number));
+    }
+}
+
+#[test]
 fn an_offset_never_wraps_back_into_memory() {
     let mut sandbox = start(ITEMS, EXPORTS);
-    let high = returned::<u8>(&mut sandbox, u32::MAX - 7);
-    assert_eq!(kind(sandbox.get(high.at(16))), ErrorKind::Invalid);
-    assert_eq!(kind(sandbox.get(Ptr::<u64>::from_address(8).at(1 << 61))), ErrorKind::Invalid);
+    for high in [u64::from(u32::MAX) - 7, u64::MAX - 7] {
+        let high = returned::<u8>(&mut sandbox, high);
+        assert_eq!(kind(sandbox.get(high.at(16))), ErrorKind::Invalid);
+        assert_eq!(kind(sandbox.get(high.at(ORIGIN as usize + 16))), ErrorKind::Invalid);
+    }
+    for count in [1 << 29, 1 << 61] {
+        assert_eq!(kind(sandbox.get(at::<u64>(8).at(count))), ErrorKind::Invalid);
+    }
+    assert_eq!(kind(sandbox.get(Ptr::<u8>::NULL.at(ORIGIN as usize))), ErrorKind::Invalid);
     assert_eq!(kind(sandbox.get(Ptr::<u8>::NULL.at(16))), ErrorKind::Invalid);
 }
 
 #[test]
 fn invalid_values_are_errors() {
     let mut sandbox = start(ITEMS, EXPORTS);
-    assert_eq!(kind(call::<_, bool>(&mut sandbox, 0, (2u32,))), ErrorKind::Invalid);
-    assert_eq!(kind(call::<_, char>(&mut sandbox, 0, (0xd800u32,))), ErrorKind::Invalid);
+    assert_eq!(kind(call::<_, bool>(&mut sandbox, 0, (2u64,))), ErrorKind::Invalid);
+    assert_eq!(kind(call::<_, char>(&mut sandbox, 0, (0xd800u64,))), ErrorKind::Invalid);
     let text = sandbox.copy_in_str(b"caf\xe9").unwrap();
     assert_eq!(sandbox.view_c_str(text.ptr()).unwrap().to_bytes(), b"caf\xe9");
     assert_eq!(kind(sandbox.view_str(text.ptr())), ErrorKind::Invalid);
     assert_eq!(kind(sandbox.copy_in_str("a\0b")), ErrorKind::Invalid);
 
-    let last = returned::<u8>(&mut sandbox, PAGE as u32 - 1);
+    let last = returned::<u8>(&mut sandbox, address(PAGE as u32 - 1));
     sandbox.set(last, b'x').unwrap();
     assert_eq!(kind(sandbox.view_c_str(last)), ErrorKind::Invalid);
 }
@@ -108,38 +177,74 @@ fn invalid_values_are_errors() {
 #[test]
 fn a_host_integer_is_never_truncated() {
     let mut sandbox = start(ITEMS, EXPORTS);
-    assert_eq!(kind(call::<_, usize>(&mut sandbox, 0, (1usize << 32,))), ErrorKind::Invalid);
-    assert_eq!(kind(call::<_, isize>(&mut sandbox, 0, (1isize << 31,))), ErrorKind::Invalid);
-    assert_eq!(call::<_, isize>(&mut sandbox, 0, (-5isize,)).unwrap(), -5);
-    assert_eq!(call::<_, usize>(&mut sandbox, 0, (u32::MAX as usize,)).unwrap(), u32::MAX as usize);
+    for size in [u32::MAX as usize, 1 << 32, usize::MAX] {
+        assert_eq!(call::<_, u64>(&mut sandbox, 0, (size,)).unwrap(), size as u64);
+        assert_eq!(call::<_, usize>(&mut sandbox, 0, (size as u64,)).unwrap(), size);
+        sandbox.set(at(16), size).unwrap();
+        assert_eq!(sandbox.get(at::<u64>(16)).unwrap(), size as u64);
+        assert_eq!(sandbox.get(at::<usize>(16)).unwrap(), size);
+    }
+    for long in [-5, 1 << 31, isize::MIN] {
+        assert_eq!(call::<_, i64>(&mut sandbox, 0, (long,)).unwrap(), long as i64);
+        assert_eq!(call::<_, isize>(&mut sandbox, 0, (long as i64,)).unwrap(), long);
+    }
 }
 
 #[test]
 fn a_count_above_the_capacity_ends_the_instance() {
-    for claimed in [11, -1] {
+    for claimed in [11, -1, 1 << 32 | 1, 1 << 63] {
         let mut sandbox = start(ITEMS, EXPORTS);
         assert_eq!(count(&mut sandbox, 10, 10).unwrap(), 10);
         assert_eq!(fault(count(&mut sandbox, claimed, 10)), FaultKind::Corrupt);
-        assert_eq!(fault(call::<_, u32>(&mut sandbox, 0, (0u32,))), FaultKind::Corrupt);
+        assert_eq!(fault(call::<_, u64>(&mut sandbox, 0, (0u64,))), FaultKind::Corrupt);
     }
 }
 
 #[test]
 fn an_allocator_that_returns_garbage_is_a_fault() {
-    for address in [-8, 65528, 4097] {
-        let mut sandbox = with_allocator(&format!("(i32.const {address})"));
-        assert_eq!(fault(sandbox.copy_in(&[1u32, 2, 3])), FaultKind::Corrupt, "{address}");
+    // Each builtin gives the answer that the test has left for it.
+    let wat = r#"(module (memory (export "memory") 1)
+        (func (export "wasmify:guest/libc#allocate") (param i64 i64) (result i64) (i64.load (i32.const 0)))
+        (func (export "wasmify:guest/libc#resize") (param i64 i64) (result i64) (i64.load (i32.const 8)))
+        (func (export "wasmify:guest/libc#errno-address") (result i64) (i64.load (i32.const 8)))
+        (func (export "wasmify:guest/libc#release") (param i64)))"#;
+    let module = &*Box::leak(Box::new(Module::new(guest::code(wat), &[])));
+    let answering = |answers: [u64; 2]| {
+        let mut sandbox = instantiate::<Context>(module, Limits::new()).unwrap();
+        sandbox.set(at(0), answers).unwrap();
+        sandbox
+    };
+    let good = address(8192);
+    answering([good; 2]).read_from(&[1; 12][..], 100).unwrap();
+    assert_eq!(fault(answering([address(4097); 2]).copy_in(&[1u32])), FaultKind::Corrupt);
+    let wide = UPPER_HALVES.map(|upper| [good | upper, upper]);
+    for bad in
+        [&[u64::MAX - 7, 0xffff_fff8, address(65528), 8192, address(0) - 4], wide.as_flattened()]
+            .concat()
+    {
+        assert_eq!(
+            fault(answering([bad; 2]).copy_in(&[1u32, 2, 3])),
+            FaultKind::Corrupt,
+            "{bad:#x}"
+        );
+        let resized = answering([good, bad]).read_from(&[1; 12][..], 100);
+        assert_eq!(fault(resized), FaultKind::Corrupt, "{bad:#x}");
     }
-    assert_eq!(kind(with_allocator("(i32.const 0)").alloc::<u8>(1)), ErrorKind::Limit);
+    for bad in UPPER_HALVES.map(|upper| good | upper).into_iter().chain([8192]) {
+        let mut sandbox = answering([good, bad]);
+        let errno = sandbox.errno().unwrap();
+        assert_eq!(kind(sandbox.get(errno)), ErrorKind::Invalid, "{bad:#x}");
+    }
+    assert_eq!(kind(with_allocator("(i64.const 0)").alloc::<u8>(1)), ErrorKind::Limit);
     assert_eq!(
-        kind(with_allocator("(i32.const 0)").read_from(&b"a"[..], usize::MAX)),
+        kind(with_allocator("(i64.const 0)").read_from(&b"a"[..], usize::MAX)),
         ErrorKind::Limit
     );
 }
 
 #[test]
 fn overlapping_blocks_cannot_be_viewed_together() {
-    let mut sandbox = with_allocator("(i32.sub (i32.const 8192) (local.get 0))");
+    let mut sandbox = with_allocator("(i64.sub (call $address (i32.const 8192)) (local.get 0))");
     let [a, b, empty]: [Buffer; 3] = [64, 16, 0].map(|len| sandbox.alloc(len).unwrap());
     assert_eq!(kind(sandbox.views_mut([&a, &b])), ErrorKind::Invalid);
     assert_eq!(kind(sandbox.views_mut([&a, &a])), ErrorKind::Invalid);
@@ -152,7 +257,7 @@ fn overlapping_blocks_cannot_be_viewed_together() {
 fn memory_that_grows_in_a_call_is_seen_at_its_new_size() {
     let mut sandbox = start(ITEMS, EXPORTS);
     let buffer = sandbox.copy_in(b"before").unwrap();
-    let beyond = returned::<u8>(&mut sandbox, 100 * PAGE as u32);
+    let beyond = returned::<u8>(&mut sandbox, address(100 * PAGE as u32));
     assert_eq!(kind(sandbox.get(beyond)), ErrorKind::Invalid);
     assert_eq!(call::<_, i32>(&mut sandbox, 1, (100u32,)).unwrap(), 1);
     assert_eq!(sandbox.get(beyond).unwrap(), 0);
@@ -172,13 +277,13 @@ fn a_pointer_works_only_with_its_own_instance() {
     assert_eq!(kind(sandbox.view(&buffer)), ErrorKind::Invalid);
     drop(buffer);
     returned::<u8>(&mut sandbox, 0);
-    assert_eq!(sandbox.get(Ptr::<u32>::from_address(FREES)).unwrap(), 0);
+    assert_eq!(sandbox.get(at::<u32>(FREES)).unwrap(), 0);
 }
 
 #[test]
 fn drop_leaves_the_free_to_the_next_call() {
     let mut sandbox = start(ITEMS, EXPORTS);
-    let frees = Ptr::<u32>::from_address(FREES);
+    let frees = at::<u32>(FREES);
     let [dropped, forgotten, given]: [Buffer; 3] = [(); 3].map(|()| sandbox.alloc(1).unwrap());
     std::thread::spawn(|| drop(dropped)).join().unwrap();
     std::mem::forget(forgotten);
@@ -204,14 +309,26 @@ fn the_host_meets_the_memory_limit_without_a_fault() -> Result<()> {
 fn a_view_exists_exactly_when_its_span_lies_in_memory() {
     let sandbox = start(ITEMS, EXPORTS);
     let near = |at: u64| at.saturating_sub(40)..=at.saturating_add(40);
-    let addresses = prop_oneof![near(0), near(PAGE as u64), near(u64::from(u32::MAX) - 40)];
-    let lens =
-        prop_oneof![near(0), near(PAGE as u64 / 4), near(1 << 30), near(1 << 62), near(u64::MAX)];
-    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    let (first, last) = (address(0), address(PAGE as u32));
+    let addresses = prop_oneof![
+        near(0),
+        near(first),
+        near(last),
+        near(1 << 32),
+        near(1 << 32 | first),
+        near(1 << 63 | first),
+        near(u64::MAX)
+    ];
+    let lens = prop_oneof![
+        3 => near(0), 1 => near(PAGE as u64 / 4), 1 => near(1 << 30),
+        1 => near(1 << 32), 1 => near(1 << 62), 1 => near(u64::MAX)
+    ];
+    let rng = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let mut runner = TestRunner::new_with_rng(Config::with_cases(5000), rng);
     let outcome = runner.run(&(addresses, lens), |(address, len)| {
         let end = u128::from(address) + u128::from(len) * 4;
-        let valid = end <= PAGE as u128 && address % 4 == 0 && (address != 0 || len == 0);
-        let view = sandbox.view(Ptr::<u32>::from_address(address as u32).span(len as usize));
+        let valid = end <= last.into() && address % 4 == 0 && (address >= first || len == 0);
+        let view = sandbox.view(Ptr::<u32>::from_bits(address).span(len as usize));
         prop_assert_eq!(view.ok().map(<[u32]>::len), valid.then_some(len as usize));
         Ok(())
     });

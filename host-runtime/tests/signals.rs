@@ -15,15 +15,15 @@ use std::time::Duration;
 
 use guest::fault;
 use wasmify_runtime::__private::{Code, Module, builder, call, instantiate, scoped};
-use wasmify_runtime::{Context, FaultKind, FnPtr, Limits, Ptr, Result, Sandbox};
+use wasmify_runtime::{Context, FaultKind, FnPtr, Limits, Result, Sandbox};
 
 const CHILD: &str = "WASMIFY_TEST_CHILD";
 const WAT: &str = r#"(module (memory (export "memory") 1) (table (export "__indirect_function_table") 1 funcref)
     (func (export "load") (param i32) (result i32) (i32.load (local.get 0)))
-    (func (export "around") (param i32) (result i32)
-        (i32.store (i32.const 16) (local.get 0))
-        (call_indirect (local.get 0))
-        (i32.eq (i32.load (i32.const 16)) (local.get 0)))
+    (func (export "around") (param i64) (result i32)
+        (i64.store (i32.const 16) (local.get 0))
+        (call_indirect (i32.wrap_i64 (local.get 0)))
+        (i64.eq (i64.load (i32.const 16)) (local.get 0)))
     (func (export "spin") (loop (br 0)))
     (func (export "abort") unreachable))"#;
 
@@ -37,8 +37,8 @@ fn start(native: bool) -> Sandbox<Context> {
     instantiate(module(native), Limits::new().deadline(Duration::from_millis(500))).unwrap()
 }
 
-fn load(cx: &mut Context, address: u32) -> Result<u32> {
-    call(cx, 0, (address,))
+fn load(cx: &mut Context, offset: u32) -> Result<u32> {
+    call(cx, 0, (offset,))
 }
 
 /// Runs `body` in a callback, and says whether the guest found its own memory again afterwards.
@@ -126,7 +126,7 @@ fn a_crash_in_the_host_stays_a_crash() {
 fn a_callback_that_hits_the_guard_region_crashes_too() {
     let output = in_child(|| {
         let guard = |cx: &mut Context| {
-            cx.view(Ptr::<u8>::from_address(8).span(1)).unwrap().as_ptr().addr() + (1 << 20)
+            cx.view(guest::at::<u8>(8).span(1)).unwrap().as_ptr().addr() + (1 << 20)
         };
         _ = around(&mut start(true), |cx| crash(guard(cx)));
     });
@@ -378,6 +378,7 @@ fn a_stop_that_our_own_code_decides_on_needs_no_signal() {
     let in_the_runtime = [
         ("(loop (drop (memory.grow (i32.const 1))) (br 0))", MemoryLimit),
         ("(call $exit (i32.const 3))", Exit(3)),
+        ("(call $abort)", Abort),
     ];
     // Cranelift compiles these to illegal instructions.
     let in_compiled_code = [
@@ -391,12 +392,13 @@ fn a_stop_that_our_own_code_decides_on_needs_no_signal() {
     succeeds(in_child(|| {
         let cases = in_compiled_code.into_iter().filter(|_| guest::is_native());
         let start = |(body, kind)| {
-            let exit = r#"(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#;
+            let imports = r#"(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
+                (import "wasmify:guest/host" "abort" (func $abort))"#;
             let items = format!(
                 r#"(func $inner (param i32) {body})
                 (func $outer (export "run") (param i32) (call $inner (local.get 0)))"#
             );
-            let module = guest::module(exit, &items, &["run"], guest::ALLOCATE);
+            let module = guest::module(imports, &items, &["run"], guest::ALLOCATE);
             (instantiate::<Context>(module, Limits::new().memory(4 << 20)).unwrap(), body, kind)
         };
         let guests: Vec<_> = cases.chain(in_the_runtime).map(start).collect();

@@ -38,7 +38,7 @@ def glue(header: str) -> str:
             continue
         args = "".join(f", *(const {ty} *)&args[{index}]" for index, ty in enumerate(types[1:]))
         call = f"{symbol}(&guest{args})" + (", 0" if result == "void" else "")
-        lines.append(f"static u32 call{len(table)}(const u64 *args) {{ return {call}; }}")
+        lines.append(f"static u64 call{len(table)}(const u64 *args) {{ return {call}; }}")
         table.append(f'{{"{name.split("#")[-1]}", call{len(table)}}}')
     providers = ", NULL" * len(re.findall(r"^struct w2c_\w+;", header, re.MULTILINE))
     lines += [

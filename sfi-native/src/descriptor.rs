@@ -137,6 +137,7 @@ pub fn write(plan: &Plan<'_>, entries: &Entries) -> String {
     let mut fields = Fields::default()
         .number(VERSION)
         .number(reach(module.largest_offset))
+        .number(module.origin.unwrap_or(0))
         .pointer(Some(routine))
         .pointer(start)
         .pointer(stop)

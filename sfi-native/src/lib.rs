@@ -28,3 +28,10 @@ pub use translation::Translation;
 /// A module marks a path as unlikely by pushing this `i32` and dropping it. Unlike a custom section
 /// of branch hints, that survives the tools that rewrite a module.
 pub const UNLIKELY: i32 = i32::from_be_bytes(*b"Cold");
+
+/// The custom section that marks a module as lowered from 64-bit addresses. It holds the module's
+/// origin in four bytes: the constant that the lowering subtracts from every address.
+///
+/// In such a module, an index and its offset are added in 32 bits. Where wasm would trap because the
+/// sum passes 4 GiB, the access may reach the start of memory instead.
+pub const LOWERED: &str = "wasmify.lowered";

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use wasmify_sfi_runtime::ValType;
-use wasmify_sfi_runtime::abi::{Kind, PAGE};
+use wasmify_sfi_runtime::abi::{Kind, MAX_ORIGIN, PAGE};
 use wasmparser::{
     ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, FunctionBody, KnownCustom, Name,
     Operator, Parser, Payload, RefType, TypeRef, Validator, WasmFeatures,
@@ -79,6 +79,8 @@ pub struct Module<'a> {
     pub has_tail_calls: bool,
     /// The largest constant offset of a load or a store.
     pub largest_offset: u64,
+    /// From the section [`LOWERED`](crate::LOWERED).
+    pub origin: Option<u32>,
 }
 
 impl<'a> Module<'a> {
@@ -87,6 +89,11 @@ impl<'a> Module<'a> {
         let mut module = Self::default();
         for payload in Parser::new(0).parse_all(wasm) {
             module.section(payload?)?;
+        }
+        // The addresses below the origin must lead to no memory, this one's or a neighbour's.
+        module.memory[1] = module.memory[1].min((1 << 32) - u64::from(module.origin.unwrap_or(0)));
+        if module.memory[0] > module.memory[1] {
+            return unsupported("a memory that ends beyond 4 GiB");
         }
         Ok(module)
     }
@@ -210,6 +217,13 @@ impl<'a> Module<'a> {
                 }
             }
             Payload::CodeSectionEntry(body) => self.code(body)?,
+            Payload::CustomSection(section) if section.name() == crate::LOWERED => {
+                let origin = section.data().try_into().map(u32::from_le_bytes).ok();
+                self.origin = origin.filter(|origin| *origin <= MAX_ORIGIN);
+                if self.origin.is_none() {
+                    return unsupported("this mark of a lowered module");
+                }
+            }
             // A custom section that is malformed does not make a module invalid.
             Payload::CustomSection(section) => {
                 if let KnownCustom::Name(names) = section.as_known() {

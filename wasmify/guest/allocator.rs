@@ -1,8 +1,4 @@
 //! C's allocator, which Rust's `System` allocator and the host's buffers use as well.
-//!
-//! dlmalloc aligns to 8 bytes on a 32-bit target, and C needs 16. A chunk's data starts 8 bytes
-//! into it, so it is enough that every segment starts 8 bytes past a multiple of 16 and that
-//! every chunk's size is a multiple of 16.
 
 use core::arch::wasm32::{memory_grow, memory_size};
 use core::cell::Cell;
@@ -12,9 +8,12 @@ use core::ptr::null_mut;
 use dlmalloc::{Allocator, Dlmalloc};
 
 const PAGE: usize = 1 << 16;
+/// What C needs, and what dlmalloc gives.
 const ALIGN: usize = 16;
 /// The word before a chunk's data, which holds its size and three flag bits.
-const HEADER: usize = 4;
+const HEADER: usize = 8;
+/// The address space of a native process.
+const MOST: usize = 1 << 47;
 const EINVAL: c_int = 28;
 const ENOMEM: c_int = 48;
 
@@ -33,20 +32,15 @@ struct Pages {
 unsafe impl Allocator for Pages {
     fn alloc(&self, size: usize) -> (*mut u8, usize, u32) {
         let pages = memory_size::<0>();
-        let top = pages.wrapping_mul(PAGE);
-        let start = match self.end.get() {
-            0 if top == &raw const __heap_end as usize => {
-                (&raw const __heap_base as usize).next_multiple_of(ALIGN) + ALIGN / 2
-            }
-            end if end + ALIGN / 2 == top => end,
-            // Something else has grown the memory, and owns what it gained.
-            _ => top + ALIGN / 2,
-        };
-        let end = start.checked_add(size).and_then(|end| end.checked_add(ALIGN / 2));
-        match end.and_then(|end| end.checked_next_multiple_of(PAGE)) {
-            Some(end) if top != 0 && memory_grow::<0>(end / PAGE - pages) != usize::MAX => {
-                self.end.set(end - ALIGN / 2);
-                (start as *mut u8, self.end.get() - start, 0)
+        let top = pages * PAGE;
+        // The first segment takes what the linker has left of the last page.
+        let is_first = self.end.get() == 0 && top == &raw const __heap_end as usize;
+        let start =
+            if is_first { (&raw const __heap_base as usize).next_multiple_of(ALIGN) } else { top };
+        match start.checked_add(size).and_then(|end| end.checked_next_multiple_of(PAGE)) {
+            Some(end) if memory_grow::<0>(end / PAGE - pages) != usize::MAX => {
+                self.end.set(end);
+                (start as *mut u8, end - start, 0)
             }
             _ => (null_mut(), 0, 0),
         }
@@ -85,12 +79,10 @@ fn with_heap<T>(action: impl FnOnce(&mut Dlmalloc<Pages>) -> T) -> T {
     action(unsafe { &mut *heap })
 }
 
-/// Asks dlmalloc for the least size, of at least `size`, that gives a chunk of whole 16 bytes.
+/// Asks dlmalloc for a block. One that no machine could give fails at once, as it does natively:
+/// libraries probe with such sizes, and growing towards one would be a fault.
 fn request(size: usize, ask: impl FnOnce(&mut Dlmalloc<Pages>, usize) -> *mut u8) -> *mut u8 {
-    let block = match size.checked_add(HEADER + ALIGN - 1) {
-        Some(padded) => with_heap(|heap| ask(heap, (padded & !(ALIGN - 1)) - HEADER)),
-        None => null_mut(),
-    };
+    let block = if size < MOST { with_heap(|heap| ask(heap, size)) } else { null_mut() };
     if block.is_null() {
         // SAFETY: libc returns the address of its `errno`.
         unsafe { *__errno_location() = ENOMEM };
@@ -107,11 +99,11 @@ extern "C" fn malloc(size: usize) -> *mut u8 {
 #[unsafe(no_mangle)]
 extern "C" fn calloc(count: usize, size: usize) -> *mut u8 {
     let size = count.saturating_mul(size);
-    request(size, |heap, padded| {
+    request(size, |heap, size| {
         let untouched = heap.allocator().end.get();
         // SAFETY: any size is allowed, and the block has at least `size` bytes.
         unsafe {
-            let block = heap.c_malloc(padded);
+            let block = heap.c_malloc(size);
             if !block.is_null() {
                 // New pages are zero already, and stay out of the host's memory until written.
                 block.write_bytes(0, size.min(untouched.saturating_sub(block as usize)));

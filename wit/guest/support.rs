@@ -11,21 +11,28 @@ unsafe extern "C" {
 }
 
 impl exports::wasmify::guest::libc::Guest for Guest {
-    fn allocate(size: u32, align: u32) -> u32 {
-        aligned_alloc(align as usize, size.max(1) as usize) as u32
+    fn allocate(size: u64, align: u64) -> u64 {
+        aligned_alloc(align as usize, size.max(1) as usize) as u64
     }
 
-    fn resize(block: u32, size: u32) -> u32 {
-        unsafe { realloc(block as *mut u8, size.max(1) as usize) as u32 }
+    fn resize(block: u64, size: u64) -> u64 {
+        unsafe { realloc(block as *mut u8, size.max(1) as usize) as u64 }
     }
 
-    fn release(block: u32) {
+    fn release(block: u64) {
         unsafe { free(block as *mut u8) }
     }
 
-    fn errno_address() -> u32 {
-        __errno_location() as u32
+    fn errno_address() -> u64 {
+        __errno_location() as u64
     }
+}
+
+/// wit-bindgen refers to this, and has it in an object for wasm32 that the linker cannot take. The
+/// host allocates through `allocate`, so nothing calls it and the rewriter drops it.
+#[unsafe(no_mangle)]
+extern "C" fn cabi_realloc(_: *mut u8, _: usize, _: usize, _: usize) -> *mut u8 {
+    std::process::abort()
 }
 
 extern "C" fn report_panics() {

@@ -1,4 +1,4 @@
-//! How C passes values on wasm32. The guest's exports, the WIT and function pointers all follow
+//! How C passes values on wasm64. The guest's exports, the WIT and function pointers all follow
 //! it, and the linker checks the outcome against each C definition.
 
 use crate::interface::{Interface, Scalar, Signature, Type, TypeKind};
@@ -39,8 +39,8 @@ fn single_scalar(interface: &Interface, ty: &Type) -> Option<Flat> {
         Type::Void => None,
         Type::Scalar(Bool) => Some(Flat::Number(U8)),
         Type::Scalar(Char) => Some(Flat::Number(I8)),
-        Type::Scalar(Long | SSize) => Some(Flat::Number(I32)),
-        Type::Scalar(ULong | Size) => Some(Flat::Number(U32)),
+        Type::Scalar(Long | SSize) => Some(Flat::Number(I64)),
+        Type::Scalar(ULong | Size) => Some(Flat::Number(U64)),
         Type::Scalar(scalar) => Some(Flat::Number(*scalar)),
         Type::Pointer(_) | Type::Function(_) => Some(Flat::Pointer),
         Type::Array(element, len) => single_scalar(interface, element).filter(|_| *len == 1),

@@ -56,12 +56,12 @@ pub fn generate(interface: &Interface, name: &str) -> Result<Vec<File>, String> 
     let statics = interface.statics.iter().zip(&names.statics).map(|(variable, name)| {
         let (name, symbol) = (rust_name(name), &variable.symbol);
         quote! {
-            fn #name() -> u32 {
+            fn #name() -> u64 {
                 unsafe extern "C" {
                     #[link_name = #symbol]
                     static VARIABLE: u8;
                 }
-                &raw const VARIABLE as u32
+                &raw const VARIABLE as u64
             }
         }
     });

@@ -3,8 +3,8 @@
 use std::thread;
 
 use wasmtime::{
-    Config, Enabled, Engine, Extern, InstancePre, Linker, Module, ModuleExport,
-    PoolingAllocationConfig, Store,
+    Enabled, Engine, Extern, InstancePre, Linker, Module, ModuleExport, PoolingAllocationConfig,
+    Store,
 };
 
 use crate::direct;
@@ -34,7 +34,7 @@ impl Pooled {
             .linear_memory_keep_resident(2 << 20)
             .table_keep_resident(2 << 20)
             .pagemap_scan(Enabled::Auto);
-        let engine = Engine::new(Config::new().allocation_strategy(pooling)).unwrap();
+        let engine = Engine::new(direct::config().allocation_strategy(pooling)).unwrap();
         let module = Module::new(&engine, direct::wasm("sandboxes/pages")).unwrap();
         let mut linker = Linker::new(&engine);
         linker.define_unknown_imports_as_traps(&module).unwrap();

@@ -23,19 +23,19 @@ pub fn sandbox(row: &str) -> Option<&str> {
 pub fn work(mut guest: impl Peer + 'static, row: &str, input: &[u8]) -> Work {
     let (codec, direction) = row.split_once(' ').unwrap();
     let encode = direction == "encode";
-    let (src, len) = (guest.copy_in(input), input.len() as u32);
-    let (dst, room, cell) = (guest.copy_in(&vec![0; ROOM]), ROOM as u32, guest.copy_in(&[0; 64]));
+    let (src, len) = (guest.copy_in(input), input.len() as u64);
+    let (dst, room, cell) = (guest.copy_in(&vec![0; ROOM]), ROOM as u64, guest.copy_in(&[0; 128]));
     let (name, args) = match (codec, encode) {
-        ("zlib", true) => ("compress2", vec![dst, cell, src, len, ZLIB_LEVEL as u32]),
+        ("zlib", true) => ("compress2", vec![dst, cell, src, len, ZLIB_LEVEL as u64]),
         ("zlib", false) => ("uncompress", vec![dst, cell, src, len]),
-        ("zstd", true) => ("zstd-compress", vec![dst, room, src, len, ZSTD_LEVEL as u32]),
+        ("zstd", true) => ("zstd-compress", vec![dst, room, src, len, ZSTD_LEVEL as u64]),
         ("zstd", false) => ("zstd-decompress", vec![dst, room, src, len]),
         ("lz4", true) => ("lz4-compress-default", vec![src, dst, len, room]),
         ("lz4", false) => ("lz4-decompress-safe", vec![src, dst, len, room]),
         ("snappy", true) => ("snappy-compress", vec![src, len, dst, cell]),
         ("snappy", false) => ("snappy-uncompress", vec![src, len, dst, cell]),
         ("bzip2", _) => {
-            return bzip2(guest, encode, cell, [src, len, 0, 0, dst, room, 0, 0, 0, 0, 0, 0]);
+            return bzip2(guest, encode, cell, [src, len, 0, dst, room, 0, 0, 0, 0, 0]);
         }
         _ => return webp(guest, encode, cell, src, len),
     };
@@ -51,11 +51,11 @@ pub fn work(mut guest: impl Peer + 'static, row: &str, input: &[u8]) -> Work {
     })
 }
 
-fn bzip2(mut guest: impl Peer + 'static, encode: bool, stream: u32, fields: [u32; 12]) -> Work {
-    const FINISH: u32 = 2;
-    const TOTAL_OUT: u32 = 24;
+fn bzip2(mut guest: impl Peer + 'static, encode: bool, stream: u64, fields: [u64; 10]) -> Work {
+    const FINISH: u64 = 2;
+    const TOTAL_OUT: u64 = 36;
     let (verb, open, step) = match encode {
-        true => ("compress", vec![stream, BZIP2_LEVEL as u32, 0, 0], vec![stream, FINISH]),
+        true => ("compress", vec![stream, BZIP2_LEVEL as u64, 0, 0], vec![stream, FINISH]),
         false => ("decompress", vec![stream, 0, 0], vec![stream]),
     };
     let calls = [("-init", open), ("", step), ("-end", vec![stream])];
@@ -67,18 +67,19 @@ fn bzip2(mut guest: impl Peer + 'static, encode: bool, stream: u32, fields: [u32
     })
 }
 
-fn webp(mut guest: impl Peer + 'static, encode: bool, cell: u32, src: u32, len: u32) -> Work {
+fn webp(mut guest: impl Peer + 'static, encode: bool, cell: u64, src: u64, len: u64) -> Work {
     let [encoder, decoder, free] =
         ["web-p-encode-rgb", "web-p-decode-rgb", "web-p-free"].map(|name| guest.find(name));
-    let side = SIDE as u32;
+    let side = SIDE as u64;
     Box::new(move || {
         let (output, len) = if encode {
-            let len =
-                guest.run(encoder, &[src, side, side, side * 3, WEBP_QUALITY.to_bits(), cell]);
+            let len = guest
+                .run(encoder, &[src, side, side, side * 3, WEBP_QUALITY.to_bits().into(), cell]);
             (guest.word(cell), len)
         } else {
             let output = guest.run(decoder, &[src, len, cell, cell + 4]);
-            (output, guest.word(cell) * guest.word(cell + 4) * 3)
+            let sides = guest.word(cell);
+            (output, (sides & 0xffff_ffff) * (sides >> 32) * 3)
         };
         guest.run(free, &[output]);
         len as usize

@@ -9,7 +9,7 @@ use super::Peer;
 #[repr(C)]
 struct Export {
     name: *const c_char,
-    call: unsafe extern "C" fn(*const u64) -> u32,
+    call: unsafe extern "C" fn(*const u64) -> u64,
 }
 
 /// The library has one instance, so only one of these may be in use for it at a time.
@@ -42,8 +42,8 @@ impl Peer for Wasm2c {
         (0..).map_while(name).position(|name| name.to_bytes() == wanted.as_bytes()).expect(wanted)
     }
 
-    fn run(&mut self, function: usize, args: &[u32]) -> u32 {
-        let words: [u64; 16] = std::array::from_fn(|at| args.get(at).copied().unwrap_or(0).into());
+    fn run(&mut self, function: usize, args: &[u64]) -> u64 {
+        let words: [u64; 16] = std::array::from_fn(|at| args.get(at).copied().unwrap_or(0));
         // SAFETY: `find` gave the position, and no function has more parameters.
         unsafe { ((*self.exports.add(function)).call)(words.as_ptr()) }
     }

@@ -23,17 +23,18 @@ impl Peer for Wasmtime {
         self.functions.len() - 1
     }
 
-    fn run(&mut self, function: usize, args: &[u32]) -> u32 {
+    fn run(&mut self, function: usize, args: &[u64]) -> u64 {
         let (function, store) = (self.functions[function], &mut self.guest.store);
         let ty = function.ty(&*store);
-        let typed = |(ty, bits): (ValType, &u32)| match ty {
-            ValType::F32 => Val::F32(*bits),
-            _ => Val::I32(bits.cast_signed()),
+        let typed = |(ty, bits): (ValType, &u64)| match ty {
+            ValType::F32 => Val::F32(*bits as u32),
+            ValType::I32 => Val::I32(*bits as i32),
+            _ => Val::I64(bits.cast_signed()),
         };
         let args: Vec<_> = ty.params().zip(args).map(typed).collect();
         let mut result = [Val::I32(0)];
         function.call(store, &args, &mut result[..ty.results().len()]).unwrap();
-        result[0].unwrap_i32().cast_unsigned()
+        result[0].i64().unwrap_or_else(|| result[0].unwrap_i32().into()).cast_unsigned()
     }
 
     fn memory(&mut self) -> &mut [u8] {

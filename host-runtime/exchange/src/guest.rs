@@ -59,7 +59,7 @@ pub struct Object<T> {
 impl<T: Data> Object<T> {
     /// A new object of zeros, with at least `room` bytes for its parts.
     pub fn new(room: usize) -> Result<Self, ObjectError> {
-        match create(size_of::<T>() as u32, room as u32) {
+        match create(size_of::<T>() as u32, room.try_into().unwrap_or(u32::MAX)) {
             0 => Err(ObjectError::Refused),
             handle => Self::open(handle),
         }

@@ -122,8 +122,8 @@ pub(crate) trait Machine: Enter {
     /// The bits of an exported global that holds a number.
     fn global(&mut self, name: &str) -> Option<u64>;
 
-    fn stack_pointer(&mut self) -> Option<u32>;
-    fn set_stack_pointer(&mut self, address: u32);
+    fn stack_pointer(&mut self) -> Option<u64>;
+    fn set_stack_pointer(&mut self, address: u64);
 
     #[cfg(native)]
     fn into_native(self: Box<Self>) -> Option<Box<native::Native>> {

@@ -27,7 +27,7 @@ impl From<Misstep> for Fault {
             Misstep::WrongType => (BadCall, "call through a function pointer of the wrong type"),
             Misstep::DivisionByZero => (Arithmetic, "division by zero"),
             Misstep::Overflow => (Arithmetic, "integer overflow"),
-            Misstep::Unreachable => (Abort, "the guest aborted"),
+            Misstep::Unreachable => return Self::aborted(),
             Misstep::Exception => (Exception, "uncaught exception or longjmp"),
         };
         Self::new(kind, message)
@@ -42,20 +42,22 @@ impl From<Misstep> for Error {
 
 /// The error of a call that the guest's own code ended, in these functions.
 pub(super) fn by_guest(fault: Fault, functions: &[&str]) -> Error {
-    // The toolchain's guard has passed the exception to `std::terminate`, for its message.
-    let fault = match functions.contains(&"wasmify_uncaught") {
-        true => Fault::new(FaultKind::Exception, "uncaught C++ exception"),
-        false => fault,
-    };
     by_host(fault.into(), functions)
 }
 
 /// The error of a call that the host ended, while it was in these functions.
 pub(super) fn by_host(error: Error, functions: &[&str]) -> Error {
-    match error.fault() {
-        Some(fault) => fault.clone().at(functions.iter().copied()).into(),
-        None => error,
-    }
+    let fault = match error.fault() {
+        // The toolchain's guard has passed the exception to `std::terminate`, for its message.
+        Some(fault)
+            if fault.kind() == FaultKind::Abort && functions.contains(&"wasmify_uncaught") =>
+        {
+            Fault::new(FaultKind::Exception, "uncaught C++ exception")
+        }
+        Some(fault) => fault.clone(),
+        None => return error,
+    };
+    fault.at(functions.iter().copied()).into()
 }
 
 #[cold]

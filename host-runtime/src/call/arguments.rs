@@ -107,8 +107,8 @@ pub(super) fn call_target<A: Arguments, R: Returned>(
     R::lift(result?, owner)
 }
 
-/// Every builtin takes and returns 32-bit numbers.
+/// Every builtin takes and returns 64-bit numbers.
 #[inline]
-pub(crate) fn call_builtin(cx: &mut Context, builtin: Builtin, args: &[u64]) -> Result<u32> {
-    Ok(cx.machine_mut().call(builtin as u32, args)? as u32)
+pub(crate) fn call_builtin(cx: &mut Context, builtin: Builtin, args: &[u64]) -> Result<u64> {
+    cx.machine_mut().call(builtin as u32, args)
 }

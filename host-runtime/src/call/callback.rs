@@ -155,7 +155,7 @@ where
     // SAFETY: the slot has this type, but for lifetimes. It is new or from a free list, and so
     // vacant, and this has the instance mutably.
     unsafe { (*Arc::as_ptr(&entry.slot).cast::<Slot<L, P, F>>()).fill(body) };
-    Ok((index, P::from_index(Ptr::new(entry.table_index, owner))))
+    Ok((index, P::from_index(Ptr::new(entry.table_index.into(), owner))))
 }
 
 fn add_entry(cx: &mut Context, slot: Arc<dyn AnySlot>, slot_type: TypeId) -> Result<()> {

@@ -6,13 +6,14 @@ use super::call_builtin;
 use crate::backend::{Execute, Machine, Target};
 use crate::error::printable;
 use crate::exchange::Side;
+use crate::memory::offset_of;
 use crate::module::Builtin;
 use crate::{Context, Error, Fault, FaultKind, Result};
 
 /// Stack beyond the guest's limit, for the callbacks that it makes and for handling its traps.
 const HOST_RESERVE: usize = 256 << 10;
-/// A leaf function uses this much of the C stack without moving the stack pointer.
-const RED_ZONE: u32 = 128;
+/// An access may trap this close to the end of the C stack.
+const RED_ZONE: u64 = 4096;
 
 #[inline(always)]
 pub(crate) fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u64> {
@@ -132,7 +133,7 @@ pub(crate) fn as_one_call<M: Machine + ?Sized, T>(
 
 /// Settles what a failed call means for the instance, and gives the caller's error.
 #[cold]
-fn failed(machine: &mut dyn Machine, error: Error, stack_pointer: Option<u32>) -> Error {
+fn failed(machine: &mut dyn Machine, error: Error, stack_pointer: Option<u64>) -> Error {
     if let (Some(unwound), None) = (error.unwound(), &machine.state().fault) {
         if let Some(address) = stack_pointer {
             machine.set_stack_pointer(address);
@@ -156,9 +157,9 @@ fn failed(machine: &mut dyn Machine, error: Error, stack_pointer: Option<u32>) -
 /// Finds the cause behind a trap that has several.
 fn diagnose(machine: &mut dyn Machine, fault: Fault) -> Fault {
     match fault.kind() {
-        // The C stack grows down towards address 0, and wraps around when it overflows.
+        // The C stack grows down towards the start of memory.
         FaultKind::OutOfBounds => match machine.stack_pointer() {
-            Some(at) if at < RED_ZONE || at as usize > machine.memory().0.len() => {
+            Some(at) if offset_of(at.wrapping_sub(RED_ZONE)) > machine.memory().0.len() => {
                 fault.explained(FaultKind::StackOverflow, "overflow of the C stack")
             }
             _ => fault,
@@ -180,7 +181,8 @@ fn diagnose(machine: &mut dyn Machine, fault: Fault) -> Fault {
 
 /// Readies a new instance. Its constructors have usually run at build time.
 pub(crate) fn initialize(cx: &mut Context) -> Result<()> {
-    cx.state_mut().idle_stack_pointer = cx.machine_mut().stack_pointer();
+    let top = cx.machine_mut().stack_pointer();
+    cx.state_mut().set_stack(top)?;
     if cx.machine().has_export(Builtin::Initialize as u32) {
         call_builtin(cx, Builtin::Initialize, &[])?;
     }

@@ -50,6 +50,12 @@ impl<A, R> FnPtr<A, R> {
         Self { index: Ptr::from_address(address), signature: PhantomData }
     }
 
+    /// As [`Ptr::from_bits`].
+    #[doc(hidden)]
+    pub const fn from_bits(bits: u64) -> Self {
+        Self { index: Ptr::from_bits(bits), signature: PhantomData }
+    }
+
     /// Whether this is the null pointer.
     pub const fn is_null(self) -> bool {
         self.index.is_null()
@@ -72,12 +78,14 @@ impl Context {
             return Err(Error::invalid("the function pointer is null"));
         }
         let index = function.index.address_in(self.state().owner)?;
+        // No table has the last index.
+        let index = index.try_into().unwrap_or(u32::MAX);
         call_target(self, Target::Table(index, <FnPtr<A, R>>::SIGNATURE), args)
     }
 }
 
 impl<A, R> Scalar for FnPtr<A, R> {
-    const CORE: Core = Core::I32;
+    const CORE: Core = Core::I64;
 
     #[inline]
     fn lower(self, owner: &mut Owner) -> Result<u64> {
@@ -91,7 +99,7 @@ impl<A, R> Scalar for FnPtr<A, R> {
 }
 
 impl<A, R> Value for FnPtr<A, R> {
-    crate::__scalar_value!(4);
+    crate::__scalar_value!(8);
 }
 
 impl<A, R> Clone for FnPtr<A, R> {
@@ -118,6 +126,6 @@ impl<A, R> Eq for FnPtr<A, R> {}
 
 impl<A, R> fmt::Debug for FnPtr<A, R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "FnPtr({})", self.index.address())
+        write!(f, "FnPtr({})", self.index.bits())
     }
 }

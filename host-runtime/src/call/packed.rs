@@ -31,7 +31,8 @@ impl Packed {
 }
 
 /// An argument in the `...` of a variadic function, made with `into()` from an integer, a float
-/// or a pointer. C's promotions apply. `isize` and `usize` stand for `long` and `size_t`.
+/// or a pointer. C's promotions apply. `isize` and `usize` stand for `long` and `size_t`,
+/// which have 64 bits, as a pointer has.
 #[derive(Clone, Copy, Debug)]
 pub struct VarArg(Promoted);
 
@@ -39,10 +40,8 @@ pub struct VarArg(Promoted);
 enum Promoted {
     Int(i32),
     Unsigned(u32),
-    Long(isize),
-    Size(usize),
-    LongLong(i64),
-    UnsignedLongLong(u64),
+    Long(i64),
+    UnsignedLong(u64),
     Double(f64),
     Pointer(Ptr<Void>),
     Function(FnPtr<(), ()>),
@@ -52,7 +51,7 @@ macro_rules! promote {
     ($($($ty:ty),+ => $variant:ident;)*) => {$($(
         impl From<$ty> for VarArg {
             fn from(value: $ty) -> Self {
-                Self(Promoted::$variant(value.into()))
+                Self(Promoted::$variant(value as _))
             }
         }
     )+)*};
@@ -61,10 +60,8 @@ macro_rules! promote {
 promote! {
     bool, i8, u8, i16, u16, i32 => Int;
     u32 => Unsigned;
-    isize => Long;
-    usize => Size;
-    i64 => LongLong;
-    u64 => UnsignedLongLong;
+    i64, isize => Long;
+    u64, usize => UnsignedLong;
     f32, f64 => Double;
 }
 
@@ -80,15 +77,13 @@ impl<A, R> From<FnPtr<A, R>> for VarArg {
     }
 }
 
-/// Lays out variadic arguments as the C ABI of wasm32 does. The callee gets a pointer to them.
+/// Lays out variadic arguments as the C ABI of wasm64 does. The callee gets a pointer to them.
 pub fn variadic(cx: &mut Context, args: &[VarArg]) -> Result<Buffer> {
     let packed = args.iter().try_fold(Packed::new(cx), |packed, arg| match arg.0 {
         Promoted::Int(value) => packed.push(value),
         Promoted::Unsigned(value) => packed.push(value),
         Promoted::Long(value) => packed.push(value),
-        Promoted::Size(value) => packed.push(value),
-        Promoted::LongLong(value) => packed.push(value),
-        Promoted::UnsignedLongLong(value) => packed.push(value),
+        Promoted::UnsignedLong(value) => packed.push(value),
         Promoted::Double(value) => packed.push(value),
         Promoted::Pointer(value) => packed.push(value),
         Promoted::Function(value) => packed.push(value),

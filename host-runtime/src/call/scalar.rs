@@ -106,8 +106,8 @@ scalar!(u64, I64, 8, |value| value, |bits| bits, plain);
 scalar!(i64, I64, 8, |value| value as u64, |bits| bits as i64, plain);
 scalar!(f32, F32, 4, |value| value.to_bits().into(), |bits| f32::from_bits(bits as u32), plain);
 scalar!(f64, F64, 8, |value| value.to_bits(), |bits| f64::from_bits(bits), plain);
-scalar!(usize, I32, 4, |value| narrow::<_, u32>(value)?.into(), |bits| bits as u32 as usize);
-scalar!(isize, I32, 4, |value| narrow::<_, i32>(value)? as u64, |bits| bits as i32 as isize);
+scalar!(usize, I64, 8, |value| value as u64, |bits| narrow(bits)?);
+scalar!(isize, I64, 8, |value| value as u64, |bits| narrow(bits as i64)?);
 scalar!(bool, I32, 1, |value| value.into(), |bits| match bits as u8 {
     0 => false,
     1 => true,
@@ -116,9 +116,9 @@ scalar!(bool, I32, 1, |value| value.into(), |bits| match bits as u8 {
 scalar!(char, I32, 4, |value| u32::from(value).into(), |bits| char::from_u32(bits as u32)
     .ok_or_else(|| Error::invalid(format_args!("{:#x} is not a valid char", bits as u32)))?);
 
+/// It can fail only on a 32-bit host.
 #[inline]
 fn narrow<T: Copy + std::fmt::Display, U: TryFrom<T>>(value: T) -> Result<U> {
-    U::try_from(value).map_err(|_| {
-        Error::invalid(format_args!("{value} does not fit in the guest, where sizes have 32 bits"))
-    })
+    U::try_from(value)
+        .map_err(|_| Error::invalid(format_args!("{value} does not fit in the word of this host")))
 }

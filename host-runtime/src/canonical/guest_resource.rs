@@ -50,7 +50,7 @@ impl Resource {
 impl Drop for Resource {
     fn drop(&mut self) {
         if !*self.given.get_mut() {
-            self.releases.push(Release::With(self.destroy, Ptr::new(self.rep, self.owner)));
+            self.releases.push(Release::With(self.destroy, Ptr::new(self.rep.into(), self.owner)));
         }
     }
 }
@@ -137,7 +137,7 @@ macro_rules! __resource {
 /// The import that makes a handle.
 pub fn resource_new<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
     shielded(cx, |cx| {
-        let entry = Entry::Guest { rep: handle_of(args)?, destroy: destroy::<R> };
+        let entry = Entry::Guest { rep: new_rep(args)?, destroy: destroy::<R> };
         Ok(Ok(table::insert::<R>(cx.state_mut(), entry)?.handle.into()))
     })
 }
@@ -153,8 +153,14 @@ pub fn resource_drop<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64>
         let handle = handle_of(args)?;
         let rep = rep_of::<R>(cx, handle)?;
         cx.state_mut().world.table.remove::<R>(handle)?;
-        Ok(crate::call::call(cx, R::DESTRUCTOR, (rep,)).map(|()| 0))
+        Ok(crate::call::call(cx, R::DESTRUCTOR, (u64::from(rep),)).map(|()| 0))
     })
+}
+
+/// The one argument of [`resource_new`]. A borrow passes it in 32 bits, which every address fits.
+fn new_rep(args: &[u64]) -> Result<u32> {
+    let rep = <[u64; 1]>::try_from(args).ok().and_then(|[rep]| rep.try_into().ok());
+    rep.ok_or_else(|| Error::invalid("a new resource has no address in the sandbox"))
 }
 
 fn rep_of<R: Exported>(cx: &Context, handle: u32) -> Result<u32> {
@@ -170,5 +176,5 @@ fn destroy<R: Exported>(cx: &mut Context, rep: Ptr<Void>) -> Result<()> {
         cx.state_mut().world.postponed.push(Release::With(destroy::<R>, rep));
         return Ok(());
     }
-    crate::call::call(cx, R::DESTRUCTOR, (rep.address(),))
+    crate::call::call(cx, R::DESTRUCTOR, (rep,))
 }

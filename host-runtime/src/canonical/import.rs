@@ -56,7 +56,7 @@ pub fn serve<A, R: Lower>(
         cx.state_mut().world.answering = true;
         let mut to = Lowerer::new(cx);
         let written = match args.get(count) {
-            Some(address) => to.fill(*address as u32, 1, R::LAYOUT, |to| to.put(&result)),
+            Some(address) => to.fill(*address, 1, R::LAYOUT, |to| to.put(&result)),
             None => to.put(&result),
         };
         to.cx.state_mut().world.answering = false;

@@ -4,7 +4,8 @@
 //! the kind `Limit`. What that means for the instance is the caller's to settle.
 
 use super::{Layout, Type, flags_size, tag_size};
-use crate::memory::locate;
+use crate::call::Scalar;
+use crate::memory::{Owner, locate};
 use crate::state::State;
 use crate::{Buffer, Context, Error, Plain, Ptr, Result};
 
@@ -59,7 +60,7 @@ impl<'a> Lifter<'a> {
         let (source, budget) = (Source::Numbers(numbers), state.limits.memory);
         let mut from = Self { memory, state, source, at: 0, budget, depth: 0, adopted: false };
         if let Some(layout) = spilled {
-            let address = from.word()?;
+            let address = from.number(8)?;
             (from.source, from.at) = (Source::Bytes(from.block(address, 1, layout)?), 0);
         }
         Ok(from)
@@ -120,6 +121,12 @@ impl<'a> Lifter<'a> {
         Ok(self.number(4)? as u32)
     }
 
+    /// The address and the length of a list.
+    #[inline]
+    fn sequence(&mut self) -> Result<(u64, usize)> {
+        Ok((self.number(8)?, Scalar::lift(self.number(8)?, Owner::ANY)?))
+    }
+
     /// The next bytes of a list or an area.
     #[inline]
     pub(super) fn bytes(&mut self, len: usize) -> Result<&'a [u8]> {
@@ -129,7 +136,7 @@ impl<'a> Lifter<'a> {
     }
 
     pub(super) fn list<T: Lift>(&mut self) -> Result<Vec<T>> {
-        let (address, len) = (self.word()?, self.word()? as usize);
+        let (address, len) = self.sequence()?;
         let block = self.block(address, len, T::LAYOUT)?;
         // An element that takes no room still takes time.
         self.spend(len.saturating_mul(size_of::<T>().max(T::LAYOUT.size as usize).max(1)))?;
@@ -142,7 +149,7 @@ impl<'a> Lifter<'a> {
 
     /// Takes a list over where it is. The guest must not free it afterwards.
     pub(super) fn adopt<T: Plain + Type>(&mut self) -> Result<Buffer<T>> {
-        let (address, len) = (self.word()?, self.word()? as usize);
+        let (address, len) = self.sequence()?;
         self.block(address, len, T::LAYOUT)?;
         self.adopted = true;
         // An empty list has no block, whatever its address is.
@@ -161,7 +168,7 @@ impl<'a> Lifter<'a> {
         Ok(())
     }
 
-    fn block(&self, address: u32, len: usize, of: Layout) -> Result<&'a [u8]> {
+    fn block(&self, address: u64, len: usize, of: Layout) -> Result<&'a [u8]> {
         Ok(&self.memory[area(address, len, of, self.state, self.memory.len())?])
     }
 
@@ -176,19 +183,19 @@ impl<'a> Lifter<'a> {
 
 /// Where `len` values at `address` are, in a memory of `size` bytes.
 pub(super) fn area(
-    address: u32,
+    address: u64,
     len: usize,
     of: Layout,
     state: &State,
     size: usize,
 ) -> Result<std::ops::Range<usize>> {
-    if !address.is_multiple_of(of.align) {
+    if !address.is_multiple_of(of.align.into()) {
         let align = of.align;
         return Err(Error::invalid(format_args!(
             "the pointer {address:#x} is not aligned to {align} bytes"
         )));
     }
-    let bytes = Ptr::<u8>::from_address(address).span(len.saturating_mul(of.size as usize));
+    let bytes = Ptr::<u8>::from_bits(address).span(len.saturating_mul(of.size as usize));
     locate(bytes, state, size)
 }
 

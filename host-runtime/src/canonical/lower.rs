@@ -39,7 +39,7 @@ pub struct Lowerer<'a> {
     in_memory: bool,
     /// An index into `bytes` or `numbers`.
     at: usize,
-    blocks: Vec<u32>,
+    blocks: Vec<u64>,
     pub(super) handles: Vec<table::Key>,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Lowerer<'a> {
         let size = values.len().saturating_mul(T::LAYOUT.size as usize);
         let len = narrow::<u32>(values.len() as i128)? as usize;
         let block = self.cx.alloc_unset::<u64>(size.div_ceil(8))?;
-        self.fill(block.ptr().address(), len, T::LAYOUT, |to| {
+        self.fill(block.ptr().bits(), len, T::LAYOUT, |to| {
             values.iter().try_for_each(|value| to.put(value))
         })?;
         self.give(block, len, T::LAYOUT);
@@ -132,17 +132,17 @@ impl<'a> Lowerer<'a> {
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let block = self.cx.alloc_unset::<u64>(layout.size.div_ceil(8) as usize)?;
-        self.fill(block.ptr().address(), 1, layout, write)?;
-        let address = block.into_ptr().address();
+        self.fill(block.ptr().bits(), 1, layout, write)?;
+        let address = block.into_ptr().bits();
         self.blocks.push(address);
-        self.number(address.into(), 4);
+        self.number(address, 8);
         Ok(())
     }
 
     /// Has `write` fill the area of `len` values at `address`.
     pub(super) fn fill(
         &mut self,
-        address: u32,
+        address: u64,
         len: usize,
         of: Layout,
         write: impl FnOnce(&mut Self) -> Result<()>,
@@ -171,13 +171,13 @@ impl<'a> Lowerer<'a> {
     /// Writes the address and the length of a list.
     fn give<T>(&mut self, block: Buffer<T>, len: usize, of: Layout) {
         // The guest never frees an empty list, and only needs its address to be aligned.
-        let mut address = of.align;
+        let mut address = of.align.into();
         if !block.is_empty() {
-            address = block.into_ptr().address();
+            address = block.into_ptr().bits();
             self.blocks.push(address);
         }
-        self.number(address.into(), 4);
-        self.number(len as u64, 4);
+        self.number(address, 8);
+        self.number(len as u64, 8);
     }
 
     #[inline]

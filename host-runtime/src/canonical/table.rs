@@ -61,7 +61,7 @@ pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Ke
 /// Removes a handle that the guest was never given.
 pub fn take_back(state: &mut State, key: Key) {
     if let Some(Entry::Guest { rep, destroy }) = state.world.table.remove_if(key, |_| true) {
-        state.releases.push(Release::With(destroy, Ptr::new(rep, state.owner)));
+        state.releases.push(Release::With(destroy, Ptr::new(rep.into(), state.owner)));
     }
 }
 

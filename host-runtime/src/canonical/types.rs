@@ -5,7 +5,7 @@ use crate::call::Scalar;
 use crate::memory::{Owner, not_utf8};
 use crate::{Buffer, Error, Plain, Result, Value};
 
-const LIST: Layout = Layout::new(8, 4, 2);
+const LIST: Layout = Layout::new(16, 8, 2);
 
 macro_rules! numbers {
     ($($ty:ty),*) => {$(

@@ -20,7 +20,7 @@ const MAX_STRINGS: usize = 1 << 20;
 pub type Body = Box<dyn FnMut(&mut Context, &[u64]) -> Result<u64> + Send>;
 
 /// Puts `body` in the guest's table, as a function from the tuple `A` to `R`.
-pub fn install<A, R>(cx: &mut Context, mut body: Body) -> Result<(u32, Kept)>
+pub fn install<A, R>(cx: &mut Context, mut body: Body) -> Result<(u64, Kept)>
 where
     A: Arguments + 'static,
     R: Returned + 'static,
@@ -29,7 +29,7 @@ where
         R::lift(body(cx, args.lower(&mut { Owner::ANY })?.as_ref())?, Owner::ANY)
     })?;
     let index = crate::call::Scalar::lower(callback.ptr(), &mut { Owner::ANY })?;
-    Ok((index as u32, Box::new(callback)))
+    Ok((index, Box::new(callback)))
 }
 
 pub(super) fn add(
@@ -38,7 +38,7 @@ pub(super) fn add(
     table: &'static Callback,
     function: usize,
     context: Option<usize>,
-) -> Result<(u32, Kept)> {
+) -> Result<(u64, Kept)> {
     let (door, subject) = (site.home.door.clone(), site.subject);
     let stored = site.handle.map(|handle| handle.context.clone()).unwrap_or_default();
     let body = move |cx: &mut Context, bits: &[u64]| {
@@ -51,7 +51,7 @@ pub(super) fn add(
         for (at, len, copy) in &copies.outputs {
             cx.view_at_mut(*at, *len)?.copy_from_slice(&bytemuck::cast_slice(copy)[..*len]);
         }
-        table.result.map_or(Ok(0), |number| number.for_guest(number.decode(result, number.host)))
+        Ok(table.result.map_or(0, |number| number.decode(result) as u64))
     };
     (table.install)(cx, Box::new(body))
 }
@@ -60,7 +60,7 @@ pub(super) fn add(
 #[derive(Default)]
 struct Copies {
     inputs: Vec<Vec<u64>>,
-    outputs: Vec<(u32, usize, Vec<u64>)>,
+    outputs: Vec<(u64, usize, Vec<u64>)>,
     strings: Vec<CString>,
     lists: Vec<Vec<usize>>,
     string_bytes: usize,
@@ -77,12 +77,11 @@ impl Copies {
     ) -> Result<Vec<u64>> {
         let given = || table.params.iter().zip(bits.iter().copied());
         let number = |(given, bits): (&Given, u64)| match given {
-            Given::Number(number) => Value::Number(number.decode(bits, number.guest)),
+            Given::Number(number) => Value::Number(number.decode(bits)),
             _ => Value::Absent,
         };
         let scope: Vec<_> = given().map(number).collect();
-        let arguments = given().zip(&scope).map(|((given, bits), value)| {
-            let at = bits as u32;
+        let arguments = given().zip(&scope).map(|((given, at), value)| {
             Ok(match given {
                 Given::Number(number) => {
                     let value = value.number().filter(|value| number.allows(*value));
@@ -111,8 +110,8 @@ impl Copies {
         arguments.collect()
     }
 
-    fn string(&mut self, cx: &Context, at: u32) -> Result<usize> {
-        let text = cx.view_c_str(Ptr::from_address(at))?;
+    fn string(&mut self, cx: &Context, at: u64) -> Result<usize> {
+        let text = cx.view_c_str(Ptr::from_bits(at))?;
         self.string_bytes += text.count_bytes();
         if self.string_bytes > cx.state().limits.memory || self.strings.len() == MAX_STRINGS {
             return Err(Error::limit("a callback's strings are larger than the sandbox"));
@@ -120,10 +119,10 @@ impl Copies {
         Ok(self.strings.push_mut(text.to_owned()).as_ptr().expose_provenance())
     }
 
-    fn list(&mut self, cx: &Context, at: u32) -> Result<usize> {
+    fn list(&mut self, cx: &Context, at: u64) -> Result<usize> {
         let mut list = Vec::new();
         loop {
-            match cx.get(Ptr::<u32>::from_address(at).at(list.len()))? {
+            match cx.get(Ptr::<u64>::from_bits(at).at(list.len()))? {
                 0 => break,
                 text => list.push(self.string(cx, text)?),
             }

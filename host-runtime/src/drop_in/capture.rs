@@ -46,10 +46,13 @@ fn scope(
         values.push(independent(&slot.shape, place(index, slot), subject == Some(index))?);
     }
     // The length of an array of bytes may be the sum of another array.
-    let is_elements = |slot: &Slot| matches!(slot.shape, Shape::Elements { .. });
-    for first in [true, false] {
+    let has_sum = |slot: &Slot| match slot.shape {
+        Shape::Input { len, .. } | Shape::Output { len, .. } => len.has_sum(),
+        _ => false,
+    };
+    for last in [false, true] {
         for (index, slot) in slots.iter().enumerate() {
-            if is_elements(slot) == first && matches!(values[index], Value::Absent) {
+            if has_sum(slot) == last && matches!(values[index], Value::Absent) {
                 values[index] = dependent(slots, &slot.shape, place(index, slot), &values)?;
             }
         }
@@ -62,9 +65,6 @@ fn scope(
 fn independent(shape: &'static Shape, at: Place, is_subject: bool) -> Result<Value> {
     Ok(match shape {
         Shape::Number(number) | Shape::Total(number) => Value::Number(at.number(number)),
-        Shape::SizeOf(number, host, guest) => {
-            Value::Number(if at.number(number) == *host as i128 { (*guest).into() } else { 0 })
-        }
         Shape::Array(of, len) => Value::Items(elements(of, at, *len)?),
         Shape::Struct(fields, _) => fields_at(fields, at)?,
         Shape::Null if !at.follow().is_null() => {
@@ -126,7 +126,7 @@ fn dependent(slots: &[Slot], shape: &'static Shape, at: Place, scope: &[Value]) 
 }
 
 fn fields_at(fields: &'static [Slot], at: Place) -> Result<Value> {
-    scope(fields, None, |_, field| at.at(field.host)).map(Value::Items)
+    scope(fields, None, |_, field| at.at(field.at)).map(Value::Items)
 }
 
 fn cell(to: &'static Type, host: Place, read: bool) -> Result<Value> {
@@ -138,7 +138,7 @@ fn cell(to: &'static Type, host: Place, read: bool) -> Result<Value> {
 }
 
 fn elements(of: &'static Type, at: Place, len: usize) -> Result<Vec<Value>> {
-    (0..len).map(|index| independent(&of.shape, at.at(index * of.host), false)).collect()
+    (0..len).map(|index| independent(&of.shape, at.at(index * of.size), false)).collect()
 }
 
 fn terminated(
@@ -151,7 +151,7 @@ fn terminated(
         if items.len() == MAX_ELEMENTS {
             return Err(Error::invalid("an array lacks its last element"));
         }
-        items.push(independent(&of.shape, at.at(items.len() * of.host), false)?);
+        items.push(independent(&of.shape, at.at(items.len() * of.size), false)?);
     }
     Ok(items)
 }

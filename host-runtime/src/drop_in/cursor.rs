@@ -17,10 +17,10 @@ pub(super) struct Span {
     /// How much has been read or written so far.
     pub done: usize,
     /// Where the guest has the part that it is offered now, and its length.
-    pub guest: u32,
+    pub guest: u64,
     pub offered: usize,
     /// The guest's own cursor after the call.
-    pub moved_to: u32,
+    pub moved_to: u64,
     /// The caller's position and total before the call.
     position: usize,
     total: u64,
@@ -82,7 +82,7 @@ pub(super) fn used(cursor: &Cursor, span: &Span, scope: &[Value]) -> Option<usiz
     let used = match cursor.counts {
         Counts::Down => {
             let used = span.offered.checked_sub(count(&scope[cursor.len])?)?;
-            (span.moved_to as usize == span.guest as usize + used).then_some(used)?
+            (span.moved_to == span.guest + used as u64).then_some(used)?
         }
         Counts::Used => count(&scope[cursor.len])?,
         Counts::Position(slot) => count(&scope[slot])?,
@@ -120,7 +120,7 @@ fn total(cursor: &Cursor, slots: &[Slot], scope: &[Value]) -> u64 {
 
 fn width(slot: &Slot) -> usize {
     match slot.shape {
-        Shape::Total(number) => 8 * number.host,
+        Shape::Total(number) => 8 * number.size,
         _ => 0,
     }
 }

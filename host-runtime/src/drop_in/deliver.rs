@@ -35,15 +35,15 @@ fn store(shape: &Shape, value: &mut Value, at: Place, made: usize) {
             for (field, value) in fields.iter().zip(values) {
                 match (&field.shape, &*value) {
                     (Shape::Buffer { .. }, Value::Absent) => {
-                        at.at(field.host).set_pointer(host::empty())
+                        at.at(field.at).set_pointer(host::empty())
                     }
-                    (shape, _) => store(shape, value, at.at(field.host), made),
+                    (shape, _) => store(shape, value, at.at(field.at), made),
                 }
             }
         }
         (Shape::Array(of, _), Value::Items(items)) => {
             for (index, item) in items.iter_mut().enumerate() {
-                store(&of.shape, item, at.at(index * of.host), made);
+                store(&of.shape, item, at.at(index * of.size), made);
             }
         }
         (Shape::Cursor(cursor), Value::Span(span)) => {
@@ -121,13 +121,13 @@ impl Blank {
             Shape::Struct(fields, _) => {
                 for field in *fields {
                     match field.shape {
-                        Shape::Buffer { .. } => at.at(field.host).set_pointer(host::empty()),
-                        _ => self.fill(&field.shape, at.at(field.host)),
+                        Shape::Buffer { .. } => at.at(field.at).set_pointer(host::empty()),
+                        _ => self.fill(&field.shape, at.at(field.at)),
                     }
                 }
             }
             Shape::Array(of, len) => {
-                (0..*len).for_each(|n| self.fill(&of.shape, at.at(n * of.host)))
+                (0..*len).for_each(|n| self.fill(&of.shape, at.at(n * of.size)))
             }
             Shape::NewHandle => at.set_pointer(self.made),
             Shape::Text { owner: Owner::Caller { .. }, .. } => at.set_pointer(0),
@@ -143,6 +143,6 @@ impl Blank {
             Shape::Number(number) => number.fault.is_some(),
             shape => matches!(shape, Shape::Text { owner: Owner::Forever, .. }),
         };
-        fields.iter().filter(reports).for_each(|field| self.fill(&field.shape, at.at(field.host)));
+        fields.iter().filter(reports).for_each(|field| self.fill(&field.shape, at.at(field.at)));
     }
 }

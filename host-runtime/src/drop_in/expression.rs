@@ -2,6 +2,7 @@
 
 #![allow(missing_docs)]
 
+use super::table::Number;
 use super::value::Value;
 use crate::{Error, Result};
 
@@ -11,7 +12,7 @@ pub enum Expr {
     /// A slot, and then fields of it.
     At(&'static [usize]),
     /// The sum of the array in a slot.
-    Sum(usize),
+    Sum(usize, &'static Number),
     /// What an earlier call on the handle has told.
     Told(&'static str),
     Op(&'static Expr, Op, &'static Expr),
@@ -48,7 +49,10 @@ impl Expr {
                 }
                 value.number()
             }
-            Expr::Sum(slot) => scope[slot].items().iter().map(Value::number).sum(),
+            Expr::Sum(slot, of) => {
+                let elements = scope[slot].input().unwrap_or_default().chunks_exact(of.size);
+                Some(elements.map(|bytes| of.read(bytes)).sum())
+            }
             Expr::Told(name) => told.iter().find(|(other, _)| *other == name).map(|(_, n)| *n),
             Expr::Op(left, op, right) => {
                 let left = left.value(scope, told)?;
@@ -63,6 +67,13 @@ impl Expr {
 
     pub(super) fn holds(&self, scope: &[Value]) -> bool {
         self.value(scope, &[]).is_some_and(|value| value != 0)
+    }
+
+    pub(super) fn has_sum(&self) -> bool {
+        match *self {
+            Expr::Op(left, _, right) => left.has_sum() || right.has_sum(),
+            other => matches!(other, Expr::Sum(..)),
+        }
     }
 
     /// Calls `visit` with each slot that this names as a whole.

@@ -99,7 +99,7 @@ impl Shim<'_> {
 
     fn means_failure(&self, code: i128) -> bool {
         let code = match self.function.result() {
-            Shape::Number(number) => number.decode(code as u64, number.host),
+            Shape::Number(number) => number.decode(code as u64),
             _ => code,
         };
         let mut values: Vec<_> = self.function.params().iter().map(|_| Value::Absent).collect();

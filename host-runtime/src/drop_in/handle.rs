@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::expression::Told;
@@ -58,7 +58,7 @@ pub(super) struct Resident {
 
 /// An object in an instance.
 pub(super) struct Placed {
-    address: AtomicU32,
+    address: AtomicU64,
     _object: Option<Buffer>,
     /// What the library still points to, with the call that gave it.
     kept: Mutex<Vec<Keeping>>,
@@ -69,15 +69,15 @@ type Keeping = (&'static Function, Vec<i128>, Vec<Kept>);
 impl Placed {
     pub fn new(cx: &mut Context, kind: &Kind) -> Result<Self> {
         let object = kind.object.map(|(size, _)| cx.alloc::<u8>(size as usize)).transpose()?;
-        let address = object.as_ref().map_or(0, |object| object.ptr().address());
+        let address = object.as_ref().map_or(0, |object| object.ptr().bits());
         Ok(Self { address: address.into(), _object: object, kept: Mutex::default() })
     }
 
-    pub fn address(&self) -> u32 {
+    pub fn address(&self) -> u64 {
         self.address.load(Ordering::Relaxed)
     }
 
-    pub fn set_address(&self, address: u32) {
+    pub fn set_address(&self, address: u64) {
         self.address.store(address, Ordering::Relaxed);
     }
 
@@ -142,7 +142,7 @@ impl Handle {
         }
     }
 
-    pub fn address_in(&self, home: &Arc<Home>) -> Option<u32> {
+    pub fn address_in(&self, home: &Arc<Home>) -> Option<u64> {
         self.resident().filter(|it| Arc::ptr_eq(&it.home, home)).map(|it| it.placed.address())
     }
 

@@ -44,7 +44,7 @@ pub(super) struct Scratch {
 pub(super) struct Unread {
     /// Only ever compared.
     pub host: Place,
-    pub guest: u32,
+    pub guest: u64,
     pub len: usize,
     pub last_used: usize,
 }
@@ -99,7 +99,7 @@ pub(super) fn ended() -> Error {
 
 impl Scratch {
     #[inline]
-    pub fn block(&mut self, cx: &mut Context, len: usize) -> Result<u32> {
+    pub fn block(&mut self, cx: &mut Context, len: usize) -> Result<u64> {
         let index = self.next;
         if self.blocks.get(index).is_none_or(|block| block.len() < len) {
             let old = (index < self.blocks.len()).then(|| self.blocks.remove(index).len());
@@ -107,7 +107,7 @@ impl Scratch {
             self.blocks.insert(index, allocate(cx, len.max(doubled))?);
         }
         self.next += 1;
-        Ok(self.blocks[index].ptr().address())
+        Ok(self.blocks[index].ptr().bits())
     }
 }
 

@@ -68,21 +68,21 @@ impl Place {
     pub fn number(self, number: &Number) -> i128 {
         // SAFETY: the table has a number of this size here.
         let bits = unsafe {
-            match number.host {
+            match number.size {
                 8 => self.pointer::<u64>().read_unaligned(),
                 4 => self.pointer::<u32>().read_unaligned().into(),
                 2 => self.pointer::<u16>().read_unaligned().into(),
                 _ => self.pointer::<u8>().read().into(),
             }
         };
-        number.decode(bits, number.host)
+        number.decode(bits)
     }
 
     #[inline]
     pub fn set_number(self, number: &Number, value: i128) {
         // SAFETY: the table has a number of this size here that the function writes.
         unsafe {
-            match number.host {
+            match number.size {
                 8 => self.pointer::<u64>().write_unaligned(value as u64),
                 4 => self.pointer::<u32>().write_unaligned(value as u32),
                 2 => self.pointer::<u16>().write_unaligned(value as u16),

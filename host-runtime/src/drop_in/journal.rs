@@ -229,7 +229,7 @@ fn evict(cx: &mut Context, home: &Home) -> Result<()> {
 impl Replica {
     pub fn free(&self, cx: &mut Context) -> Result<()> {
         let with = self.kind.free_with.iter().map(|value| *value as u64);
-        let args: Vec<_> = [self.placed.address().into()].into_iter().chain(with).collect();
+        let args: Vec<_> = [self.placed.address()].into_iter().chain(with).collect();
         cx.machine_mut().call(own_export(self.kind.free), &args).map(drop)
     }
 }

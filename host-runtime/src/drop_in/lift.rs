@@ -5,7 +5,7 @@
 use super::cursor::{self, Span};
 use super::home::Unread;
 use super::host::{self, Block};
-use super::table::{Cursor, Owner, Shape, Slot, Usage};
+use super::table::{Cursor, Owner, Shape, Slot, Usage, bits_of};
 use super::text;
 use super::value::Value;
 use crate::call::call_builtin;
@@ -34,17 +34,17 @@ pub(super) struct Lifting<'a> {
     pub refreshed: usize,
     pub progress: Progress,
     /// The guest's pointer for a new handle.
-    pub made: Option<u32>,
+    pub made: Option<u64>,
     /// Copies that the subject is to own, each with whether the next call replaces it.
     pub lent: Vec<(Block, bool)>,
 }
 
-/// The guest's size for a number or a pointer.
+/// The size of a number or a pointer.
 #[inline]
 pub(super) fn width(shape: &Shape) -> usize {
     match shape {
-        Shape::Number(it) | Shape::SizeOf(it, ..) | Shape::Total(it) | Shape::Idle(it) => it.guest,
-        _ => 4,
+        Shape::Number(it) | Shape::Total(it) | Shape::Idle(it) => it.size,
+        _ => 8,
     }
 }
 
@@ -53,12 +53,12 @@ pub(super) fn width(shape: &Shape) -> usize {
 pub(super) fn scalar(shape: &Shape, bits: u64, value: &mut Value) {
     match (shape, value) {
         (Shape::Number(number) | Shape::Total(number), value) => {
-            *value = Value::Number(number.decode(bits, number.guest));
+            *value = Value::Number(number.decode(bits));
         }
         (Shape::NewHandle | Shape::Buffer { .. } | Shape::Text { .. }, value) => {
-            *value = Value::Number((bits as u32).into());
+            *value = Value::Number(bits.into());
         }
-        (_, Value::Span(span)) => span.moved_to = bits as u32,
+        (_, Value::Span(span)) => span.moved_to = bits,
         _ => {}
     }
 }
@@ -77,22 +77,22 @@ pub(super) fn pointee(cx: &Context, shape: &Shape, value: &mut Value) -> Result<
 }
 
 /// `at` is a block that the host has allocated, so no offset in it overflows.
-pub(super) fn load(cx: &Context, shape: &Shape, at: u32, value: &mut Value) -> Result<()> {
+pub(super) fn load(cx: &Context, shape: &Shape, at: u64, value: &mut Value) -> Result<()> {
     match shape {
         Shape::Struct(fields, _) => {
             let mut fields = fields.iter().zip(value.items_mut(fields.len()));
-            fields.try_for_each(|(field, value)| load(cx, &field.shape, at + field.guest, value))
+            fields
+                .try_for_each(|(field, value)| load(cx, &field.shape, at + field.at as u64, value))
         }
         Shape::Array(of, len) => {
             let mut items = value.items_mut(*len).iter_mut().zip(0..);
-            items.try_for_each(|(item, index)| load(cx, &of.shape, at + index * of.guest, item))
+            items.try_for_each(|(item, index)| {
+                load(cx, &of.shape, at + index * of.size as u64, item)
+            })
         }
         Shape::Ignored | Shape::Null | Shape::Cleared | Shape::Idle(_) => Ok(()),
         _ => {
-            let bits = match *cx.view_at(at, width(shape))? {
-                [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-                ref other => other.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)),
-            };
+            let bits = bits_of(cx.view_at(at, width(shape))?);
             let before = value.number();
             scalar(shape, bits, value);
             if matches!(shape, Shape::Number(it) if it.fixed)
@@ -176,7 +176,7 @@ impl Lifting<'_> {
                 span.host.set_bytes(self.cx.view_at(span.guest, len)?);
             }
             (Shape::NewHandle, Value::Number(at)) => {
-                self.made = Some(*at as u32).filter(|at| *at != 0 && !self.failed);
+                self.made = Some(*at as u64).filter(|at| *at != 0 && !self.failed);
             }
             // Some callers go by the length, and do not ask whether the call has failed.
             (Shape::Buffer { len, .. }, Value::Number(_)) if self.failed => {
@@ -188,11 +188,11 @@ impl Lifting<'_> {
                 });
             }
             (Shape::Buffer { size, len, owner }, Value::Number(at)) => {
-                let at = *at as u32;
+                let at = *at as u64;
                 *value = self.buffer(at, len.bytes(*size, scope, self.told)?, owner)?;
             }
             (Shape::Text { optional, owner }, Value::Number(at)) => {
-                let at = *at as u32;
+                let at = *at as u64;
                 *value = if at == 0 && *optional { Value::Absent } else { self.text(at, owner)? };
             }
             _ => {}
@@ -216,7 +216,7 @@ impl Lifting<'_> {
         if guest[fresh..] != next.bytes(used)[fresh..] {
             return Err(Error::invalid("the input changed while its stream was being finished"));
         }
-        let (guest, len) = (span.guest + used as u32, span.offered - used);
+        let (guest, len) = (span.guest + used as u64, span.offered - used);
         progress.consumed = used;
         progress.withheld = span.len - span.done - len;
         progress.unread =
@@ -224,7 +224,7 @@ impl Lifting<'_> {
         Ok(())
     }
 
-    fn buffer(&mut self, at: u32, len: usize, owner: &Owner) -> Result<Value> {
+    fn buffer(&mut self, at: u64, len: usize, owner: &Owner) -> Result<Value> {
         if at == 0 && len == 0 {
             return Ok(Value::Absent);
         }
@@ -232,21 +232,21 @@ impl Lifting<'_> {
         self.own(block, at, owner)
     }
 
-    fn text(&mut self, at: u32, owner: &Owner) -> Result<Value> {
-        let text = self.cx.view_c_str(Ptr::from_address(at))?;
+    fn text(&mut self, at: u64, owner: &Owner) -> Result<Value> {
+        let text = self.cx.view_c_str(Ptr::from_bits(at))?;
         match owner {
             Owner::Forever => Ok(Value::Pointer(text::forever(text)?)),
             _ => self.own(Block::new(text.to_bytes_with_nul())?, at, owner),
         }
     }
 
-    fn own(&mut self, block: Block, at: u32, owner: &Owner) -> Result<Value> {
+    fn own(&mut self, block: Block, at: u64, owner: &Owner) -> Result<Value> {
         match *owner {
             Owner::Caller { free: None } => {
-                call_builtin(self.cx, Builtin::Release, &[at.into()])?;
+                call_builtin(self.cx, Builtin::Release, &[at])?;
             }
             Owner::Caller { free: Some(free) } => {
-                self.cx.machine_mut().call(own_export(free), &[at.into()])?;
+                self.cx.machine_mut().call(own_export(free), &[at])?;
             }
             Owner::Handle { replaced } => {
                 let address =

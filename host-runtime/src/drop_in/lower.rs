@@ -34,8 +34,8 @@ impl Lowering<'_> {
     pub fn argument(&mut self, shape: &'static Shape, value: &mut Value) -> Result<u64> {
         match shape {
             Shape::Struct(_, size) => {
-                let at = self.zeroed(*size as usize)?;
-                self.store(shape, value, at).map(|()| at.into())
+                let at = self.zeroed(*size)?;
+                self.store(shape, value, at).map(|()| at)
             }
             _ => Ok(self.bits(shape, value)?.unwrap_or(0)),
         }
@@ -63,7 +63,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    pub fn zeroed(&mut self, len: usize) -> Result<u32> {
+    pub fn zeroed(&mut self, len: usize) -> Result<u64> {
         let at = self.scratch.block(self.cx, len)?;
         self.cx.view_at_mut(at, len)?.fill(0);
         Ok(at)
@@ -96,10 +96,8 @@ impl Lowering<'_> {
     /// `None` leaves the guest's own value in a field.
     #[inline]
     fn bits(&mut self, shape: &'static Shape, value: &mut Value) -> Result<Option<u64>> {
-        let address = match (shape, value) {
-            (Shape::Number(number) | Shape::SizeOf(number, ..), Value::Number(value)) => {
-                return number.for_guest(*value).map(Some);
-            }
+        let bits = match (shape, value) {
+            (Shape::Number(_), Value::Number(value)) => *value as u64,
             (Shape::Idle(_) | Shape::Callback(_), Value::Absent) => 0,
             (Shape::Total(_) | Shape::Text { .. } | Shape::Buffer { .. }, _) => return Ok(None),
             (_, Value::Span(span)) => span.guest,
@@ -109,14 +107,14 @@ impl Lowering<'_> {
             }
             (Shape::Elements { of, .. }, Value::Cell(cell)) => {
                 let len = cell.value.items().len();
-                cell.guest = self.zeroed(len.saturating_mul(of.guest as usize))?;
+                cell.guest = self.zeroed(len.saturating_mul(of.size))?;
                 for (item, index) in cell.value.items_mut(len).iter_mut().zip(0..) {
-                    self.store(&of.shape, item, cell.guest + index * of.guest)?;
+                    self.store(&of.shape, item, cell.guest + index * of.size as u64)?;
                 }
                 cell.guest
             }
             (_, Value::Cell(cell)) => {
-                cell.guest = self.zeroed(cell.to.guest as usize)?;
+                cell.guest = self.zeroed(cell.to.size)?;
                 self.store(&cell.to.shape, &mut cell.value, cell.guest)?;
                 cell.guest
             }
@@ -137,38 +135,39 @@ impl Lowering<'_> {
             }
             _ => return Ok(None),
         };
-        Ok(Some(address.into()))
+        Ok(Some(bits))
     }
 
-    fn block(&mut self, len: usize, kept: bool) -> Result<u32> {
+    fn block(&mut self, len: usize, kept: bool) -> Result<u64> {
         if !kept {
             return self.scratch.block(self.cx, len);
         }
         let buffer = allocate(self.cx, len)?;
-        let at = buffer.ptr().address();
+        let at = buffer.ptr().bits();
         self.kept.push(Box::new(buffer));
         Ok(at)
     }
 
-    fn input(&mut self, bytes: &[u8], kept: bool) -> Result<u32> {
+    fn input(&mut self, bytes: &[u8], kept: bool) -> Result<u64> {
         let at = self.block(bytes.len(), kept)?;
         self.cx.view_at_mut(at, bytes.len())?.copy_from_slice(bytes);
         Ok(at)
     }
 
     #[inline]
-    fn store(&mut self, shape: &'static Shape, value: &mut Value, at: u32) -> Result<()> {
+    fn store(&mut self, shape: &'static Shape, value: &mut Value, at: u64) -> Result<()> {
         match (shape, &mut *value) {
             (Shape::Struct(fields, _), _) => self.fields(fields, value, at),
             (Shape::Array(of, _), Value::Items(items)) => {
                 let mut items = items.iter_mut().zip(0..);
                 items.try_for_each(|(item, index)| {
-                    self.store(&of.shape, item, at + index * of.guest)
+                    self.store(&of.shape, item, at + index * of.size as u64)
                 })
             }
             _ => {
                 let Some(bits) = self.bits(shape, value)? else { return Ok(()) };
                 match self.cx.view_at_mut(at, lift::width(shape))? {
+                    word @ [_, _, _, _, _, _, _, _] => word.copy_from_slice(&bits.to_le_bytes()),
                     word @ [_, _, _, _] => word.copy_from_slice(&(bits as u32).to_le_bytes()),
                     other => other.copy_from_slice(&bits.to_le_bytes()[..other.len()]),
                 }
@@ -177,10 +176,10 @@ impl Lowering<'_> {
         }
     }
 
-    fn fields(&mut self, fields: &'static [Slot], value: &mut Value, at: u32) -> Result<()> {
+    fn fields(&mut self, fields: &'static [Slot], value: &mut Value, at: u64) -> Result<()> {
         let Value::Items(values) = value else { return Ok(()) };
         self.spans(fields, values)?;
         let mut fields = fields.iter().zip(values);
-        fields.try_for_each(|(field, value)| self.store(&field.shape, value, at + field.guest))
+        fields.try_for_each(|(field, value)| self.store(&field.shape, value, at + field.at as u64))
     }
 }

@@ -78,17 +78,25 @@ macro_rules! __unmapped {
     };
 }
 
-/// Fails the build unless the crate's struct is laid out as the tables' copy of it, or its enum has
-/// every variant that the guest may give.
+/// Fails the build unless the crate's struct has the size and the offsets that it has in the guest,
+/// or its enum has every variant that the guest may give. `words` checks what all layouts rest on.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __same_type {
-    (struct $own:ty, $copy:ty; $($field:tt $index:tt)*) => {
+    (words) => {
+        const _: () = {
+            use $crate::__private::drop_in::{c_long, size_of};
+            assert!(
+                size_of::<usize>() == 8 && size_of::<c_long>() == 8,
+                "a patched crate needs a target on which pointers and C's `long` have 64 bits",
+            );
+        };
+    };
+    (struct $own:ty, $size:literal; $($field:tt $offset:literal)*) => {
         const _: () = {
             use $crate::__private::drop_in::{offset_of, size_of};
             assert!(
-                size_of::<$own>() == size_of::<$copy>()
-                    $(&& offset_of!($own, $field) == offset_of!($copy, $index))*,
+                size_of::<$own>() == $size $(&& offset_of!($own, $field) == $offset)*,
                 "this struct's fields differ between this target and the sandbox",
             );
         };

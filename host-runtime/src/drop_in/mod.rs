@@ -36,7 +36,7 @@ mod value;
 pub use settings::{Failure, Settings, on_failure};
 
 pub(crate) mod private {
-    pub use std::ffi::{c_long, c_ulong};
+    pub use std::ffi::c_long;
     pub use std::mem::{offset_of, size_of};
     pub use std::time::Duration;
 

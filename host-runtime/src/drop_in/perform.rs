@@ -157,7 +157,7 @@ impl Call<'_> {
         };
         let (mut args, mut count) = ([0; MAX_PARAMS], 0);
         if let Shape::Struct(_, size) = function.result() {
-            (args[0], count) = (lowering.zeroed(*size as usize)?.into(), 1);
+            (args[0], count) = (lowering.zeroed(*size)?, 1);
         }
         lowering.spans(function.params(), values)?;
         for (slot, value) in function.params().iter().zip(&mut *values) {
@@ -187,7 +187,7 @@ impl Call<'_> {
             lift::pointee(cx, &slot.shape, value)?;
         }
         match function.result() {
-            shape @ Shape::Struct(..) => lift::load(cx, shape, returned as u32, &mut values[last])?,
+            shape @ Shape::Struct(..) => lift::load(cx, shape, returned, &mut values[last])?,
             shape => lift::scalar(shape, returned, &mut values[last]),
         }
         let code = values[last].number().unwrap_or(0);

@@ -220,7 +220,7 @@ impl Shim<'_> {
     }
 
     fn append(&self, append: &Append) -> Result<()> {
-        const SIZE: Number = Number::new(size_of::<usize>(), 4, false);
+        const SIZE: Number = Number::new(size_of::<usize>(), false);
         let values = self.values()?;
         let input = values[append.input].input().unwrap_or_default();
         let follow =

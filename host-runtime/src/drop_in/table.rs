@@ -2,14 +2,15 @@
 //! from the crate's declarations and its recipe.
 //!
 //! A function's parameters and a struct's fields are both a list of [`Slot`]s, and a number that
-//! names a slot is a position in the same list.
+//! names a slot is a position in the same list. Sizes and offsets are the same on both sides, which
+//! the crate asserts when it is compiled.
 
 #![allow(missing_docs)]
 
 use super::callback::Body;
 use super::expression::Expr;
 use super::value::Kept;
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 
 pub struct Function {
     pub name: &'static str,
@@ -89,9 +90,9 @@ pub struct Kind {
     pub name: &'static str,
     pub free: u32,
     pub free_with: &'static [i64],
-    /// For a struct of the caller's: its size in the guest, and the offset on the host of the
-    /// private pointer that holds the handle.
-    pub object: Option<(u32, usize)>,
+    /// For a struct of the caller's: its size, and the offset of the private pointer that holds the
+    /// handle.
+    pub object: Option<(usize, usize)>,
     /// The struct is valid while that pointer is null.
     pub zeroed: bool,
     /// Some function needs the handle made again in another instance.
@@ -100,15 +101,13 @@ pub struct Kind {
 
 pub struct Slot {
     /// A field's offset, or a parameter's size.
-    pub host: usize,
-    pub guest: u32,
+    pub at: usize,
     pub shape: Shape,
 }
 
-/// A shape with its sizes.
+/// A shape with its size.
 pub struct Type {
-    pub host: usize,
-    pub guest: u32,
+    pub size: usize,
     pub shape: Shape,
 }
 
@@ -116,14 +115,12 @@ pub struct Type {
 pub enum Shape {
     Void,
     Number(Number),
-    /// The size of a type, which differs between host and guest.
-    SizeOf(Number, usize, u32),
     /// A count of bytes that the host keeps itself.
     Total(Number),
     /// A cursor's length, in a call that does not use the cursor.
     Idle(Number),
     Array(&'static Type, usize),
-    Struct(&'static [Slot], u32),
+    Struct(&'static [Slot], usize),
 
     // The rest are pointers.
     /// Neither side's pointer is touched. A parameter is null.
@@ -144,7 +141,7 @@ pub enum Shape {
         len: Expr,
         kept: bool,
     },
-    /// Input whose layout differs. With `ends`, `len` is the condition for the last element.
+    /// Input that is not plain numbers. With `ends`, `len` is the condition for the last element.
     Elements {
         of: &'static Type,
         len: Expr,
@@ -233,7 +230,7 @@ pub struct Callback {
     /// The slot of its context, if that is not the handle's.
     pub context: Option<usize>,
     pub kept: bool,
-    pub install: fn(&mut Context, Body) -> Result<(u32, Kept)>,
+    pub install: fn(&mut Context, Body) -> Result<(u64, Kept)>,
     pub invoke: unsafe fn(usize, &[u64]) -> u64,
 }
 
@@ -260,8 +257,7 @@ pub enum Given {
 /// An integer, or the bits of a float.
 #[derive(Clone, Copy)]
 pub struct Number {
-    pub host: usize,
-    pub guest: usize,
+    pub size: usize,
     pub signed: bool,
     /// The values of an enum or a `bool`.
     pub valid: &'static [i128],
@@ -274,14 +270,14 @@ pub struct Number {
 }
 
 impl Number {
-    pub const fn new(host: usize, guest: usize, signed: bool) -> Self {
-        Self { host, guest, signed, valid: &[], lowest: 0, fault: None, fixed: false }
+    pub const fn new(size: usize, signed: bool) -> Self {
+        Self { size, signed, valid: &[], lowest: 0, fault: None, fixed: false }
     }
 
-    /// The value of the low `size` bytes of `bits`.
+    /// The value of the low bytes of `bits`.
     #[inline]
-    pub(super) fn decode(&self, bits: u64, size: usize) -> i128 {
-        let shift = 64 - 8 * size as u32;
+    pub(super) fn decode(&self, bits: u64) -> i128 {
+        let shift = 64 - 8 * self.size as u32;
         let signed = i128::from((bits << shift) as i64 >> shift);
         if self.signed || (self.lowest..0).contains(&signed) {
             signed
@@ -290,13 +286,8 @@ impl Number {
         }
     }
 
-    #[inline]
-    pub(super) fn for_guest(&self, value: i128) -> Result<u64> {
-        if self.decode(value as u64, self.guest) == value {
-            Ok(value as u64)
-        } else {
-            Err(Error::invalid(format_args!("{value} does not fit in the guest's 32 bits")))
-        }
+    pub(super) fn read(&self, bytes: &[u8]) -> i128 {
+        self.decode(bits_of(bytes))
     }
 
     #[inline]
@@ -306,6 +297,16 @@ impl Number {
 
     pub(super) fn blank(&self) -> i128 {
         if self.allows(0) { 0 } else { self.valid[0] }
+    }
+}
+
+/// The bits of a number or a pointer in memory.
+#[inline]
+pub(super) fn bits_of(bytes: &[u8]) -> u64 {
+    match *bytes {
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        _ => bytes.iter().rfold(0, |bits, byte| bits << 8 | u64::from(*byte)),
     }
 }
 
@@ -334,7 +335,7 @@ impl Function {
     /// Whether the parameters and the result have these sizes on this target.
     pub const fn has_sizes(&self, sizes: &[usize]) -> bool {
         let mut at = 0;
-        while at < sizes.len() && at < self.slots.len() && self.slots[at].host == sizes[at] {
+        while at < sizes.len() && at < self.slots.len() && self.slots[at].at == sizes[at] {
             at += 1;
         }
         at == sizes.len() && at == self.slots.len()

@@ -38,7 +38,7 @@ pub(super) enum Value {
 pub(super) struct Cell {
     pub to: &'static Type,
     pub host: Place,
-    pub guest: u32,
+    pub guest: u64,
     pub value: Value,
 }
 
@@ -46,7 +46,7 @@ pub(super) struct Reference {
     /// `None` for the call's subject.
     pub other: Option<Arc<Handle>>,
     pub host: Place,
-    pub guest: u32,
+    pub guest: u64,
     /// Those of the caller's struct.
     pub fields: Value,
 }

@@ -5,6 +5,7 @@ use wasmify_exchange::__private::IMPORTS;
 use super::member::member_of;
 use super::window;
 use crate::imports::Import;
+use crate::memory::address_of;
 use crate::{Context, Result};
 
 pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
@@ -50,7 +51,7 @@ fn open(cx: &Context, handle: u64, root: u32, lent: bool) -> Option<u64> {
     let extent = if lent { member.borrowed(handle)? } else { **member.owned(handle).ok()? };
     extent.check_root(root as usize).ok()?;
     let place = extent.place();
-    Some((place.len() as u64) << 32 | (window + place.start) as u64)
+    Some((place.len() as u64) << 32 | address_of(window + place.start))
 }
 
 fn release(cx: &mut Context, handle: u64) -> Option<u64> {

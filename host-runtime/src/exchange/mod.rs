@@ -165,7 +165,10 @@ impl Exchange {
         let place =
             place.or_else(|error| member.borrowed(handle).map(|loan| loan.place()).ok_or(error))?;
         let start = place.start + place_of(array, place.len())?.start;
-        Ok(Ptr::new((sandbox.state().window.start + start) as u32, sandbox.state().owner))
+        Ok(Ptr::new(
+            crate::memory::address_of(sandbox.state().window.start + start),
+            sandbox.state().owner,
+        ))
     }
 
     /// The bytes that all objects take now, whoever owns them.

@@ -71,5 +71,5 @@ pub(super) fn poll(cx: &mut Context, wanted: u64, events: u64, count: u64, out: 
     }
     cx.state().check_deadline()?;
     cx.view_mut(pointer::<[u64; 4]>(events).span(due.len()))?.copy_from_slice(&due);
-    Ok(cx.set(pointer(out), due.len() as u32)?)
+    Ok(cx.set(pointer(out), due.len())?)
 }

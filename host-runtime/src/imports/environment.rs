@@ -1,6 +1,6 @@
 //! Environment variables.
 
-use super::errno::{Answer, Failure};
+use super::errno::Answer;
 use super::pointer;
 use crate::Context;
 
@@ -11,7 +11,7 @@ pub(super) fn sizes(cx: &mut Context, count: u64, size: u64) -> Answer {
     let variables = &wasi.granted.environment;
     let bytes = variables.iter().map(|variable| variable.len() + 1).sum();
     for (out, value) in [(count, variables.len()), (size, bytes)] {
-        cx.set(pointer(out), u32::try_from(value).map_err(|_| Failure::INVALID)?)?;
+        cx.set(pointer(out), value)?;
     }
     Ok(())
 }

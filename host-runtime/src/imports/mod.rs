@@ -11,6 +11,7 @@ mod names;
 mod state;
 mod transfer;
 mod wasi;
+mod zone;
 
 pub(crate) use descriptors::Granted;
 #[cfg(feature = "grants")]
@@ -44,9 +45,7 @@ pub(crate) fn wrong_type(name: &str) -> String {
 pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
     match (module, name) {
         ("wasi_snapshot_preview1", name) => wasi::find(name),
-        ("wasmify:guest/host", "panicked") => {
-            Some(Import { description: "report a panic, which is a fault", run: panicked })
-        }
+        ("wasmify:guest/host", name) => find_own(name),
         (canonical::IMPORT_MODULE, _) => {
             Some(Import { description: "call the host", run: canonical::absent })
         }
@@ -54,9 +53,22 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
     }
 }
 
+/// The interface `host` of `guest.wit`.
+fn find_own(name: &str) -> Option<Import> {
+    const ZONE: &str = "read the host's time zone";
+    let (description, run): (_, Run) = match name {
+        "panicked" => ("report a panic, which is a fault", panicked),
+        "abort" => ("abort, which is a fault", |_, _| Err(Fault::aborted().into())),
+        "zone-at" => (ZONE, zone::describe),
+        "from-local" => (ZONE, zone::from_local),
+        _ => return None,
+    };
+    Some(Import { description, run })
+}
+
 fn panicked(cx: &mut Context, args: &[u64]) -> Result<u64> {
     let text = match *args {
-        [text, len] => cx.view(pointer::<u8>(text).span(len as usize)).ok(),
+        [text, len] => cx.view(pointer::<u8>(text).span(length(len))).ok(),
         _ => None,
     };
     let message = format!("the guest panicked: {}", printable(text.unwrap_or_default()));
@@ -65,5 +77,10 @@ fn panicked(cx: &mut Context, args: &[u64]) -> Result<u64> {
 
 /// An argument that is an address in the caller's memory.
 fn pointer<T>(arg: u64) -> Ptr<T> {
-    Ptr::from_address(arg as u32)
+    Ptr::from_bits(arg)
+}
+
+/// A length of the guest's. One that this host's word cannot hold is out of bounds all the same.
+fn length(arg: u64) -> usize {
+    arg.try_into().unwrap_or(usize::MAX)
 }

@@ -38,7 +38,7 @@ fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>
 pub(super) fn describe_folder(cx: &mut Context, fd: u64, out: u64) -> Answer {
     folder(cx, fd, Failure::BAD_DESCRIPTOR)?;
     // The tag of a folder, and the length of its name.
-    Ok(cx.set(pointer(out), [0u32, 1])?)
+    Ok(cx.set(pointer(out), [0u64, 1])?)
 }
 
 pub(super) fn folder_name(cx: &mut Context, fd: u64, out: u64, len: u64) -> Answer {

@@ -1,7 +1,7 @@
 //! Reading and writing through a descriptor.
 
 use super::errno::{Answer, Failure};
-use super::pointer;
+use super::{length, pointer};
 use crate::Context;
 use crate::memory::locate;
 
@@ -35,15 +35,16 @@ pub(super) fn transfer(
         return Err(Failure::INVALID);
     }
     // Every address is checked first, so that a call that fails for one has moved nothing.
-    cx.get(pointer::<u32>(out))?;
-    let vectors = cx.copy_out(pointer::<[u32; 2]>(vectors).span(count as usize))?;
+    cx.get(pointer::<u64>(out))?;
+    let vectors = cx.copy_out(pointer::<[u64; 2]>(vectors).span(count as usize))?;
     let (memory, state) = cx.machine_mut().memory_mut();
     let mut ranges = Vec::new();
     for [start, len] in &vectors {
-        let span = pointer::<u8>((*start).into()).span(*len as usize);
+        let span = pointer::<u8>(*start).span(length(*len));
         ranges.push(locate(span, state, memory.len())?);
     }
-    vectors.iter().try_fold(0u32, |sum, [_, len]| sum.checked_add(*len)).ok_or(Failure::INVALID)?;
+    // Vectors may overlap, so memory is no bound on their sum.
+    u32::try_from(vectors.iter().map(|[_, len]| len).sum::<u64>()).map_err(|_| Failure::INVALID)?;
 
     let start = match access.append && !reading {
         true => descriptor.size()?,
@@ -77,5 +78,5 @@ pub(super) fn transfer(
     if at.is_none() && access.seek {
         state.wasi.descriptors.get(fd)?.position = start.saturating_add(moved);
     }
-    Ok(cx.set(pointer(out), moved as u32)?)
+    Ok(cx.set(pointer(out), moved)?)
 }

@@ -1,9 +1,12 @@
 //! WASI preview 1. A guest gets clocks, randomness, a captured standard error and its grants.
 //! Every other call answers as on a system with no network and one folder that cannot be changed.
+//!
+//! The calls take the 32-bit numbers that the standard gives them. In memory, a pointer or a size has
+//! 64 bits.
 
 use super::errno::{Answer, Failure, errno};
 use super::transfer::{Direction, transfer};
-use super::{Import, clock, environment, files, names, pointer};
+use super::{Import, clock, environment, files, length, names, pointer};
 use crate::{Context, Fault, FaultKind, Result};
 
 /// The deadline is checked between pieces of this size.
@@ -44,7 +47,7 @@ pub(super) fn find(name: &str) -> Option<Import> {
         "proc_raise" => import!("raise a signal: refused", |_, ..| Err(Failure::NOT_IMPLEMENTED)),
         "args_get" => import!("read its arguments: there are none", |_, ..| Ok(())),
         "args_sizes_get" => import!("read its arguments: there are none", |cx, count, size| {
-            [count, size].into_iter().try_for_each(|out| Ok(cx.set(pointer(out), 0u32)?))
+            [count, size].into_iter().try_for_each(|out| Ok(cx.set(pointer(out), 0u64)?))
         }),
         "environ_get" => import!(ENVIRONMENT, |cx, list, text| environment::copy(cx, list, text)),
         "environ_sizes_get" => import!(ENVIRONMENT, |cx, n, size| environment::sizes(cx, n, size)),
@@ -123,7 +126,7 @@ fn refuse(cx: &mut Context, fd: u64, failure: Failure) -> Answer {
 fn random(cx: &mut Context, out: u64, len: u64) -> Answer {
     let wasi = &mut cx.state_mut().wasi;
     (wasi.saw_the_world, wasi.drew_entropy) = (true, true);
-    let span = pointer::<u8>(out).span(len as usize);
+    let span = pointer::<u8>(out).span(length(len));
     cx.view(span)?;
     for start in (0..span.len()).step_by(RANDOM_PIECE) {
         cx.state().check_deadline()?;

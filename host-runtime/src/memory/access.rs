@@ -2,7 +2,7 @@
 //!
 //! The rules:
 //! 1. [`locate`] checks every address for its instance, null, alignment, overflow and bounds,
-//!    against the size that memory has now.
+//!    against the size that memory has now. All 64 bits of it count.
 //! 2. A reference borrows the [`Context`], and guest code runs only through `&mut Context`, so
 //!    memory neither changes nor grows while one is alive.
 //! 3. References are only to [`Plain`] types and checked strings. Any other value is copied out
@@ -15,7 +15,7 @@ use std::ffi::CStr;
 use std::ops::Range;
 use std::str::Utf8Error;
 
-use super::{Owner, Plain, Ptr, Span, Value};
+use super::{ORIGIN, Owner, Plain, Ptr, Span, Value, offset_of};
 use crate::state::State;
 use crate::{Context, Error, Result};
 
@@ -26,18 +26,19 @@ pub(crate) fn locate<T: Value>(
     state: &State,
     size: usize,
 ) -> Result<Range<usize>> {
-    let start = span.ptr().address_in(state.owner)? as usize;
-    // C passes null for an empty array.
-    let present = start != 0 || span.is_empty();
+    let address = span.ptr().address_in(state.owner)?;
+    let (start, is_aligned) = (offset_of(address), address.is_multiple_of(T::ALIGN.into()));
     let end = span.len().checked_mul(T::SIZE as usize).and_then(|bytes| bytes.checked_add(start));
     match end {
-        Some(end) if end <= size && present && start.is_multiple_of(T::ALIGN as usize) => {
+        Some(end) if end <= size && is_aligned => {
             match start < state.window.end && end > state.window.start {
                 false => Ok(start..end),
-                true => Err(in_window(start)),
+                true => Err(in_window(address)),
             }
         }
-        _ => Err(refusal(start, span.len(), T::SIZE, T::ALIGN, size)),
+        // For an empty array C passes null, and Rust a pointer that is only aligned.
+        _ if span.is_empty() && address < ORIGIN.into() && is_aligned => Ok(0..0),
+        _ => Err(refusal(address, span.len(), T::SIZE, T::ALIGN, size)),
     }
 }
 
@@ -47,15 +48,15 @@ pub(crate) fn not_utf8(error: Utf8Error) -> Error {
 }
 
 #[cold]
-fn in_window(start: usize) -> Error {
+fn in_window(start: u64) -> Error {
     Error::invalid(format_args!("the bytes at {start:#x} reach into an exchange: take the object"))
 }
 
 #[cold]
-fn refusal(start: usize, len: usize, size: u32, align: u32, memory: usize) -> Error {
+fn refusal(start: u64, len: usize, size: u32, align: u32, memory: usize) -> Error {
     Error::invalid(if start == 0 {
         "the pointer is null".to_owned()
-    } else if !start.is_multiple_of(align as usize) {
+    } else if !start.is_multiple_of(align.into()) {
         format!("the pointer {start:#x} is not aligned to {align} bytes")
     } else {
         let bytes = len as u128 * u128::from(size);
@@ -94,13 +95,13 @@ impl Context {
 
     /// The bytes at an address that this instance's guest has given.
     #[inline]
-    pub(crate) fn view_at(&self, address: u32, len: usize) -> Result<&[u8]> {
-        self.view(Ptr::from_address(address).span(len))
+    pub(crate) fn view_at(&self, address: u64, len: usize) -> Result<&[u8]> {
+        self.view(Ptr::from_bits(address).span(len))
     }
 
     #[inline]
-    pub(crate) fn view_at_mut(&mut self, address: u32, len: usize) -> Result<&mut [u8]> {
-        self.view_mut(Ptr::from_address(address).span(len))
+    pub(crate) fn view_at_mut(&mut self, address: u64, len: usize) -> Result<&mut [u8]> {
+        self.view_mut(Ptr::from_bits(address).span(len))
     }
 
     /// Several mutable views at once. Fails if any two overlap.
@@ -130,7 +131,7 @@ impl Context {
         let start = locate(ptr.span(1), state, memory.len())?.start;
         let end = if start < state.window.start { state.window.start } else { memory.len() };
         CStr::from_bytes_until_nul(&memory[start..end])
-            .map_err(|_| Error::invalid(format_args!("the string at {start:#x} never ends")))
+            .map_err(|_| Error::invalid(format_args!("the string at {:#x} never ends", ptr.bits())))
     }
 
     /// The C string at `ptr`, without a copy. Fails if it is not UTF-8.

@@ -66,7 +66,7 @@ impl<T> Drop for Buffer<T> {
         if let Some(releases) = &self.releases {
             releases.push(match self.free {
                 Some(free) => Release::With(free, self.ptr.cast()),
-                None => Release::Block(self.ptr.address()),
+                None => Release::Block(self.ptr.bits()),
             });
         }
     }

@@ -94,7 +94,7 @@ impl Context {
         len: usize,
     ) -> Result<Buffer<T>> {
         if len < buffer.len && T::ALIGN <= HEAP_ALIGN {
-            let args = [buffer.ptr.address().into(), len as u64 * u64::from(T::SIZE)];
+            let args = [buffer.ptr.bits(), len as u64 * u64::from(T::SIZE)];
             // If the allocator fails, the block stays as it is.
             if let Some(ptr) = self.ask_allocator(Builtin::Resize, &args, len)? {
                 buffer.ptr = ptr;

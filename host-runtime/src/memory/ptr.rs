@@ -14,6 +14,9 @@ use crate::{Error, Result};
 /// after 10^7, which at worst lets a stale pointer into a sandbox where it is checked like any other.
 const INSTANCE: u64 = (1 << 40) - 1;
 
+/// From here on, a `u32` stands for a negative pointer.
+pub(super) const NEGATIVE: u32 = 0u32.wrapping_sub(1 << 25);
+
 /// The instance that a pointer belongs to, and the snapshot that it descends from. A pointer that
 /// was made before a snapshot has only that.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,7 +70,8 @@ pub enum Void {}
 /// A C pointer inside a sandbox. It may be null or dangle, as in C, but using it is safe: every
 /// access is checked, and it works only with the instance that it came from.
 pub struct Ptr<T> {
-    address: u32,
+    /// All the bits that the guest has, so that none is lost on the way to a check.
+    address: u64,
     owner: Owner,
     to: PhantomData<fn() -> T>,
 }
@@ -91,23 +95,39 @@ impl<T> Ptr<T> {
     pub const NULL: Self = Self::from_address(0);
 
     #[inline]
-    pub(crate) const fn new(address: u32, owner: Owner) -> Self {
+    pub(crate) const fn new(address: u64, owner: Owner) -> Self {
         Self { address, owner: if address == 0 { Owner::ANY } else { owner }, to: PhantomData }
     }
 
     /// A pointer that is valid in any instance, for a special value or an integer that C passes
-    /// as `void *`.
+    /// as `void *`. The highest 2^25 numbers, which are never addresses, count as negative: so
+    /// `u32::MAX` is `(void *) -1`.
     pub const fn from_address(address: u32) -> Self {
-        Self::new(address, Owner::ANY)
+        Self::from_bits(if address < NEGATIVE { address as u64 } else { address as i32 as u64 })
     }
 
-    /// The address in the guest's memory.
+    /// A pointer of these 64 bits that is valid in any instance.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn from_bits(bits: u64) -> Self {
+        Self::new(bits, Owner::ANY)
+    }
+
+    /// The address in the guest's memory, or the number that [`from_address`](Self::from_address)
+    /// was given. A pointer that is neither gives `u32::MAX`, which is never in bounds.
     pub const fn address(self) -> u32 {
+        let low = self.address as u32;
+        let fits = self.address == low as u64 || self.address == Self::from_address(low).address;
+        if fits { low } else { u32::MAX }
+    }
+
+    #[inline]
+    pub(crate) const fn bits(self) -> u64 {
         self.address
     }
 
     #[inline]
-    pub(crate) fn address_in(self, mut owner: Owner) -> Result<u32> {
+    pub(crate) fn address_in(self, mut owner: Owner) -> Result<u64> {
         owner.admit(self.owner)?;
         Ok(self.address)
     }
@@ -135,7 +155,7 @@ impl<T> Ptr<T> {
     /// Null stays null, and an address that overflows becomes one that is never in bounds.
     #[inline]
     fn skip(self, bytes: usize) -> Self {
-        let address = (self.address as usize).saturating_add(bytes).try_into().unwrap_or(u32::MAX);
+        let address = self.address.saturating_add(bytes as u64);
         if self.is_null() { self } else { Self { address, ..self } }
     }
 }
@@ -156,22 +176,22 @@ impl<T, const N: usize> Ptr<[T; N]> {
 }
 
 impl<T> Scalar for Ptr<T> {
-    const CORE: Core = Core::I32;
+    const CORE: Core = Core::I64;
 
     #[inline]
     fn lower(self, owner: &mut Owner) -> Result<u64> {
         owner.admit(self.owner)?;
-        Ok(self.address.into())
+        Ok(self.address)
     }
 
     #[inline]
     fn lift(bits: u64, owner: Owner) -> Result<Self> {
-        Ok(Self::new(bits as u32, owner))
+        Ok(Self::new(bits, owner))
     }
 }
 
 impl<T> Value for Ptr<T> {
-    crate::__scalar_value!(4);
+    crate::__scalar_value!(8);
 }
 
 impl<T> Clone for Ptr<T> {

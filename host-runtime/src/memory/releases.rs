@@ -13,7 +13,7 @@ use crate::{Context, Result};
 pub type Free = fn(&mut Context, Ptr<Void>) -> Result<()>;
 
 pub(crate) enum Release {
-    Block(u32),
+    Block(u64),
     With(Free, Ptr<Void>),
     Callback(u32),
 }
@@ -87,7 +87,7 @@ impl Context {
         while cx.state().releases.pending() {
             for release in cx.state().releases.take() {
                 match release {
-                    Release::Block(at) => drop(call_builtin(cx, Builtin::Release, &[at.into()])),
+                    Release::Block(at) => drop(call_builtin(cx, Builtin::Release, &[at])),
                     Release::With(free, ptr) => drop(free(cx, ptr)),
                     Release::Callback(slot) => cx.state_mut().callbacks().release(slot),
                 }

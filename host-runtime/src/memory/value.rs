@@ -6,7 +6,7 @@ use crate::Result;
 /// A type that can be read from and written to guest memory. The host's value is a validated
 /// copy, with a layout of its own. Only the runtime and generated code implement this.
 ///
-/// `usize` and `isize` stand for `size_t` and `long`, which have 32 bits in the guest.
+/// `usize` and `isize` stand for `size_t` and `long`, which have 64 bits in the guest.
 pub trait Value: Sized {
     /// The size in the guest, in bytes: C's `sizeof`.
     const SIZE: u32;

@@ -13,7 +13,7 @@ use crate::{Context, Error, Result, call};
 
 pub struct Snapshot {
     owner: Owner,
-    stack_pointer: Option<u32>,
+    stack_pointer: Option<u64>,
     wasi: Wasi,
     handles: Handles,
 }
@@ -32,6 +32,9 @@ impl Snapshot {
         // Constructors are left for run time only if their result differs from run to run.
         if prepare.is_none() && (options.heap == 0 || model.has_export(Builtin::Initialize as u32))
         {
+            // A limit that no instance would fit in is the pool's error, and not each tenant's.
+            let top = model.stack_pointer();
+            model.state_mut().set_stack(top)?;
             return Ok((model, None));
         }
         let cx = Context::new_mut(&mut *model);
@@ -69,7 +72,7 @@ impl Snapshot {
     /// Makes a new instance's state that of the snapshot.
     pub fn restore(&self, state: &mut State) -> Result<()> {
         state.owner = state.owner.descended_from(self.owner);
-        state.idle_stack_pointer = self.stack_pointer;
+        state.set_stack(self.stack_pointer)?;
         state.wasi.resume(&self.wasi);
         self.handles.restore(state)
     }

@@ -16,7 +16,7 @@ use crate::{Context, Error, ErrorKind, Fault, FaultKind, FnPtr, Result};
 const RELAY: u32 = 1 << 31;
 
 /// What the guest calls for either: the request, and the address and the length of its message.
-type Dispatcher = FnPtr<(u32, u32, u32), u64>;
+type Dispatcher = FnPtr<(u32, u64, u64), u64>;
 
 /// A call whose result may borrow for `'a`.
 pub struct Call<'a> {
@@ -127,7 +127,7 @@ impl<'a> Call<'a> {
             return self.exchange_with(export, &mut |_, _| Err(no_closure()));
         }
         let sent = self.message.send(self.entry.cx(), domain)?;
-        call::call(self.entry.cx(), export, (sent.address, sent.len, 0u32, u32::from(self.relayed)))
+        call::call(self.entry.cx(), export, (sent.address, sent.len, 0u64, u32::from(self.relayed)))
     }
 
     fn exchange_with(
@@ -138,7 +138,7 @@ impl<'a> Call<'a> {
         let (domain, message, relayed) = (self.entry.domain, &mut self.message, self.relayed);
         // The guest reads a reply before it makes its next request.
         let mut last_reply: Option<Sent> = None;
-        let dispatch = |cx: &mut Context, (which, address, len): (u32, u32, u32)| {
+        let dispatch = |cx: &mut Context, (which, address, len): (u32, u64, u64)| {
             let request = message_word(address, len);
             let mut callback = Callback { cx, domain, request, reply: Message::new() };
             match which & RELAY {
@@ -215,14 +215,15 @@ impl Callback<'_> {
 }
 
 /// A message as one word: the length in the high half and the address in the low half.
-fn message_word(address: u32, len: u32) -> u64 {
-    u64::from(len) << 32 | u64::from(address)
+fn message_word(address: u64, len: u64) -> u64 {
+    // A part that does not fit in its half must not come to lie in bounds.
+    if (address | len) >> 32 == 0 { len << 32 | address } else { u64::MAX }
 }
 
 /// The bytes that a [`message_word`] names.
 #[inline]
 pub(super) fn message_at(cx: &Context, message: u64) -> Result<&[u8]> {
-    cx.view_at(message as u32, (message >> 32) as usize)
+    cx.view_at(message & 0xffff_ffff, (message >> 32) as usize)
 }
 
 /// The error for a closure that the call does not have, or no longer has.

@@ -4,7 +4,7 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
@@ -58,7 +58,7 @@ pub struct Domain {
     resident: UnsafeCell<Option<Sandbox<Context>>>,
     pool: OnceLock<Pool<Context>>,
     /// Where short messages go. It is a static of the guest's, so every instance has it there.
-    pub(super) inbox: AtomicU32,
+    pub(super) inbox: AtomicU64,
     /// Holds the copies of results that borrow from nothing.
     pub(super) statics: OnceLock<Keeper>,
     /// The bytes of those copies, and of the ones that handles keep.
@@ -98,7 +98,7 @@ impl Domain {
             available: Cell::new(None),
             resident: UnsafeCell::new(None),
             pool: OnceLock::new(),
-            inbox: AtomicU32::new(0),
+            inbox: AtomicU64::new(0),
             statics: OnceLock::new(),
             kept_for_good: AtomicUsize::new(0),
             kept: AtomicUsize::new(0),

@@ -46,7 +46,8 @@ pub(super) struct Claim {
 
 impl Claim {
     pub fn new(cx: &Context, block: u32, is_object: bool) -> Arc<Self> {
-        let (block, releases) = (Ptr::new(block, cx.state().owner), cx.state().releases.clone());
+        let (block, releases) =
+            (Ptr::new(block.into(), cx.state().owner), cx.state().releases.clone());
         Arc::new(Self { block, is_object, given_up: AtomicBool::new(false), releases })
     }
 
@@ -67,8 +68,8 @@ impl Drop for Claim {
     fn drop(&mut self) {
         if !self.block.is_null() && !*self.given_up.get_mut() {
             self.releases.push(match self.is_object {
-                true => Release::With(|cx, at| call::call(cx, DROP, (at.address(),)), self.block),
-                false => Release::Block(self.block.address()),
+                true => Release::With(|cx, at| call::call(cx, DROP, (at,)), self.block),
+                false => Release::Block(self.block.bits()),
             });
         }
     }
@@ -89,7 +90,8 @@ impl<'h> Handle<'h> {
     fn read(from: &mut Reader<'_, '_>, keeper: Keeper) -> Result<Self> {
         from.charge(size_of::<Object>() + size_of::<Claim>() + keeper.size_of_sources())?;
         let (value, block, cx) = (from.number()?, from.number()?, from.cx());
-        let (value, claim) = (Ptr::new(value, cx.state().owner), Claim::new(cx, block, true));
+        let (value, claim) =
+            (Ptr::new(value.into(), cx.state().owner), Claim::new(cx, block, true));
         Ok(Self(Arc::new(Object { value, claim, keeper }), PhantomData))
     }
 

@@ -14,8 +14,8 @@ use crate::{Context, Error, Result};
 /// The deepest nesting of boxes and collections. It also bounds the host's recursion when it
 /// drops or prints the value.
 const MAX_DEPTH: u32 = 1024;
-/// The values of one message may take this many times the memory limit on the host, whose
-/// pointers are wider.
+/// The values of one message may take this many times the memory limit on the host, since a
+/// message packs them more tightly.
 const GROWTH: usize = 4;
 const STACK_RESERVE: usize = 128 << 10;
 const STACK_SEGMENT: usize = 1 << 20;
@@ -65,7 +65,7 @@ impl<'m, 'a> Reader<'m, 'a> {
 
     /// Checks that a result is the handle at this address.
     pub fn same(&mut self, address: u32) -> Result<()> {
-        match self.get::<(), u32>()? == address {
+        match self.get::<(), u64>()? == u64::from(address) {
             true => Ok(()),
             false => Err(Error::invalid("a method that returns `&mut Self` gave another value")),
         }
@@ -123,7 +123,10 @@ impl<'m, 'a> Reader<'m, 'a> {
     /// The address and the bytes of a sequence of numbers. The address 0 means that they follow.
     pub(super) fn plain_bytes<T: Pod>(&mut self) -> Result<(u32, &'m [u8])> {
         let (len, address) = (self.count::<T>()? * size_of::<T>(), self.number()?);
-        Ok((address, if address == 0 { self.take(len)? } else { self.cx.view_at(address, len)? }))
+        Ok((
+            address,
+            if address == 0 { self.take(len)? } else { self.cx.view_at(address.into(), len)? },
+        ))
     }
 
     pub(super) fn plain<T: Pod>(&mut self) -> Result<Vec<T>> {

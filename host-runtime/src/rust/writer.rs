@@ -11,8 +11,8 @@ use bytemuck::Pod;
 
 use super::handle::Claim;
 use super::keeper::Lender;
-use super::{Bits, Domain, Lower};
-use crate::{Buffer, Context, Result, call};
+use super::{Domain, Lower};
+use crate::{Buffer, Context, Error, Result, call};
 
 /// The size of the guest's static buffer for messages.
 const INBOX: usize = 4096;
@@ -32,8 +32,8 @@ pub(super) struct Message {
 
 /// A message in the guest's memory.
 pub(super) struct Sent {
-    pub address: u32,
-    pub len: u32,
+    pub address: u64,
+    pub len: u64,
     _block: Option<Buffer>,
 }
 
@@ -69,7 +69,7 @@ impl Message {
         let len = self.bytes.len();
         let block = (len > INBOX).then(|| cx.copy_in(&self.bytes)).transpose()?;
         let address = match &block {
-            Some(block) => block.ptr().address(),
+            Some(block) => block.ptr().bits(),
             None => {
                 // The destructors that are due may use the inbox.
                 cx.release_pending()?;
@@ -80,7 +80,7 @@ impl Message {
         };
         self.blocks.drain(..).for_each(|block| _ = block.into_ptr());
         self.moved.drain(..).for_each(|claim| claim.given_up.store(true, Ordering::Relaxed));
-        Ok(Sent { address, len: len as u32, _block: block })
+        Ok(Sent { address, len: len as u64, _block: block })
     }
 }
 
@@ -104,7 +104,8 @@ impl<'a> Writer<'_, 'a> {
     /// Writes a count, or the number of a variant.
     #[inline]
     pub fn length(&mut self, count: usize) -> Result<()> {
-        self.bytes(&(count.into_bits()? as u32).to_le_bytes());
+        let count = u32::try_from(count).map_err(|_| Error::limit("a collection is too long"))?;
+        self.bytes(&count.to_le_bytes());
         Ok(())
     }
 
@@ -180,7 +181,7 @@ impl<'a> Writer<'_, 'a> {
         let mut message = Message::new();
         write(&mut message.writer(self.cx, self.domain, None))?;
         let sent = message.send(self.cx, self.domain)?;
-        call::call::<_, u64>(self.cx, export, (sent.address, sent.len, 0u32, 0u32)).map(drop)
+        call::call::<_, u64>(self.cx, export, (sent.address, sent.len, 0u64, 0u32)).map(drop)
     }
 
     pub(super) fn lender(&mut self) -> Option<&mut Lender<'a>> {

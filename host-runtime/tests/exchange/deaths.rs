@@ -6,7 +6,7 @@ use std::time::Duration;
 use wasmify_runtime::__private::scoped;
 use wasmify_runtime::{Context, ErrorKind, Limits, Sandbox};
 
-use crate::guest::kind;
+use crate::guest::{ORIGIN, kind};
 use crate::member::*;
 
 const ENDS: [fn(&mut Sandbox<Context>); 5] = [
@@ -104,7 +104,7 @@ fn a_slots_next_tenant_has_nothing_mapped() {
         let all = next.alloc::<u8>(0).unwrap().ptr().address();
         std::mem::forget(next.read_from(std::io::empty(), 2 * CAPACITY).unwrap());
         assert!(next.size().unwrap() as usize > CAPACITY && !sees(&mut next, 0xa5));
-        let end = next.size().unwrap();
+        let end = ORIGIN + next.size().unwrap();
         next.fill(all, 1, end - all).unwrap();
         assert!(others.iter().zip(SIZES).all(|(object, len)| holds(object, len, 0xa5)));
         assert!(holds(&lent, SIZES[1], 0xa5) && pool.stats().retired == 0);

@@ -3,7 +3,7 @@
 use wasmify_runtime::exchange::{Exchange, Object};
 use wasmify_runtime::{ErrorKind, Limits, Ptr};
 
-use crate::guest::kind;
+use crate::guest::{ORIGIN, kind};
 use crate::member::*;
 
 const EFAULT: u32 = 21;
@@ -145,7 +145,7 @@ fn what_a_guest_makes_is_zeros_whatever_was_there() {
         let mut guest = member(&exchange);
         drop(filled(&exchange, len, 0xa5));
         let end = guest.size().unwrap();
-        guest.fill(1 << 16, 0xa5, end - (1 << 16)).unwrap();
+        guest.fill(ORIGIN + (1 << 16), 0xa5, end - (1 << 16)).unwrap();
         let handle = guest.create(ROOT, len as u32).unwrap();
         let mut object: Bytes = exchange.take(&mut guest, handle).unwrap();
         let zeros = object.write(|it| {
@@ -163,9 +163,12 @@ fn views_exclude_the_window() {
         let handle = exchange.give(filled(&exchange, 100, 0).unwrap(), &mut guest).unwrap();
         let start = payload(&mut guest, handle, false) - PAYLOAD;
         let at = Ptr::<u8>::from_address;
-        for (first, len) in
-            [(start, 1), (start - 1, 2), (start + CAPACITY as u32 - 1, 1), (8, start)]
-        {
+        for (first, len) in [
+            (start, 1),
+            (start - 1, 2),
+            (start + CAPACITY as u32 - 1, 1),
+            (ORIGIN + 8, start - ORIGIN),
+        ] {
             assert_eq!(kind(guest.view(at(first).span(len as usize))), ErrorKind::Invalid);
             assert_eq!(kind(guest.views_mut([at(first).span(len as usize)])), ErrorKind::Invalid);
         }
@@ -179,7 +182,7 @@ fn admission_has_its_limits() {
     let exchange = enforced();
     let mut guest = guests().limits(Limits::new().memory(CAPACITY)).start().unwrap();
     assert_eq!(kind(exchange.admit(&mut guest, 1)), ErrorKind::Limit);
-    assert_eq!(guest.load(0).unwrap(), 0);
+    assert_eq!(guest.load(ORIGIN).unwrap(), 0);
     assert_eq!(kind(exchange.admit(&mut member(&exchange), 1)), ErrorKind::Invalid);
     assert_eq!(kind(guests().pool_with(1, |cx| exchange.admit(cx, 1))), ErrorKind::Setup);
     assert_eq!([0, usize::MAX].map(|size| kind(Exchange::new(size))), [ErrorKind::Invalid; 2]);

@@ -25,22 +25,25 @@ const IMPORTS: &str = r#"
     (import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))
     (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))"#;
 
+/// An address here has 32 bits, as in the answer of `open`.
 const ITEMS: &str = r#"
     (type $thunk (func (result i32)))
     (func (export "create") (param i32 i32) (result i64) (call $create (local.get 0) (local.get 1)))
     (func (export "open") (param i64 i32 i32) (result i64) (call $open (local.get 0) (local.get 1) (local.get 2)))
     (func (export "release") (param i64) (result i32) (call $release (local.get 0)))
-    (func (export "load") (param i32) (result i32) (i32.load8_u (local.get 0)))
-    (func (export "store") (param i32 i32) (i32.store8 (local.get 0) (local.get 1)))
-    (func (export "copy") (param i32 i32 i32) (memory.copy (local.get 0) (local.get 1) (local.get 2)))
-    (func (export "fill") (param i32 i32 i32) (memory.fill (local.get 0) (local.get 1) (local.get 2)))
+    (func (export "load") (param i32) (result i32) (i32.load8_u (call $offset32 (local.get 0))))
+    (func (export "store") (param i32 i32) (i32.store8 (call $offset32 (local.get 0)) (local.get 1)))
+    (func (export "copy") (param i32 i32 i32)
+        (memory.copy (call $offset32 (local.get 0)) (call $offset32 (local.get 1)) (local.get 2)))
+    (func (export "fill") (param i32 i32 i32)
+        (memory.fill (call $offset32 (local.get 0)) (local.get 1) (local.get 2)))
     (func (export "random") (param i32 i32) (result i32) (call $random (local.get 0) (local.get 1)))
     (func (export "print") (param i32 i32) (result i32)
-        (i32.store (i32.const 16) (local.get 0))
-        (i32.store (i32.const 20) (local.get 1))
-        (call $write (i32.const 2) (i32.const 16) (i32.const 1) (i32.const 24)))
+        (i64.store (i32.const 16) (i64.extend_i32_u (local.get 0)))
+        (i64.store (i32.const 24) (i64.extend_i32_u (local.get 1)))
+        (call $write (i32.const 2) (call $address32 (i32.const 16)) (i32.const 1) (call $address32 (i32.const 32))))
     (func (export "trap") (unreachable))
-    (func (export "invoke") (param i32) (result i32) (call_indirect (type $thunk) (local.get 0)))
+    (func (export "invoke") (param i64) (result i32) (call_indirect (type $thunk) (i32.wrap_i64 (local.get 0))))
     (func (export "size") (result i32) (i32.shl (memory.size) (i32.const 16)))
     (func (export "sees") (param $word i64) (result i32) (local $at i32)
         (loop $next
@@ -50,7 +53,7 @@ const ITEMS: &str = r#"
         (i32.const 0))
     (func (export "flicker") (param $at i32) (param $len i32) (param $turns i32)
         (loop $again
-            (memory.fill (local.get $at) (local.get $turns) (local.get $len))
+            (memory.fill (call $offset32 (local.get $at)) (local.get $turns) (local.get $len))
             (br_if $again (local.tee $turns (i32.sub (local.get $turns) (i32.const 1))))))
     (func (export "spin") (loop $again (br $again)))"#;
 

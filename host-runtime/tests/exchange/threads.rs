@@ -7,7 +7,7 @@ use wasmify_runtime::__private::scoped;
 use wasmify_runtime::exchange::Exchange;
 use wasmify_runtime::{Context, ErrorKind};
 
-use crate::guest::kind;
+use crate::guest::{ORIGIN, kind};
 use crate::member::*;
 
 /// The old owner keeps writing where the object was. With mutual trust that reaches the object, but
@@ -57,12 +57,12 @@ fn with_mutual_trust_one_thread_gets_an_error_and_no_deadlock() {
     let (mut first, mut second, mut stranger) =
         (member(&exchange), member(&exchange), guests().start().unwrap());
     let (one, mut two) = (filled(&exchange, 10, 1).unwrap(), filled(&exchange, 10, 2).unwrap());
-    assert_eq!(kind(one.read(|_| first.load(0))), ErrorKind::Invalid);
-    assert_eq!(one.read(|_| two.write(|_| stranger.load(0))).unwrap(), 0);
+    assert_eq!(kind(one.read(|_| first.load(ORIGIN))), ErrorKind::Invalid);
+    assert_eq!(one.read(|_| two.write(|_| stranger.load(ORIGIN))).unwrap(), 0);
 
     let callback = |_: &mut Context, ()| {
         assert_eq!(kind(one.read(|_| Ok(()))), ErrorKind::Invalid);
-        second.load(0).map(u32::from)
+        second.load(ORIGIN).map(u32::from)
     };
     scoped::<_, Thunk, _>(&mut *first, callback, |cx, thunk| cx.invoke(thunk)).unwrap();
     // It would be running already, unseen.

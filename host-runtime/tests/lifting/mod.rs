@@ -17,17 +17,18 @@ use crate::guest;
 
 const MEMORY: usize = 1 << 20;
 /// Where the bytes go.
-pub const AREA: u32 = 16;
+pub const AREA: u64 = guest::address(16);
 
 /// `echo` replies with the bytes that it is given.
 const ITEMS: &str = r#"
-    (func (export "wasmify:rust#inbox") (result i32) (i32.const 32768))
-    (func (export "same") (param i32) (result i32) (local.get 0))
-    (func (export "echo") (param $message i32) (param i32 i32 i32) (result i64)
-        (i64.or (i64.shl (i64.load32_u (local.get $message)) (i64.const 32))
-                (i64.extend_i32_u (select (i32.load offset=4 (local.get $message))
-                                          (i32.add (local.get $message) (i32.const 8))
-                                          (i32.load offset=4 (local.get $message))))))"#;
+    (func (export "wasmify:rust#inbox") (result i64) (call $address (i32.const 32768)))
+    (func (export "same") (param i64) (result i64) (local.get 0))
+    (func (export "echo") (param $message i64) (param i64 i64 i32) (result i64) (local $block i64)
+        (local.set $block (i64.load32_u offset=4 (call $offset (local.get $message))))
+        (i64.or (i64.shl (i64.load32_u (call $offset (local.get $message))) (i64.const 32))
+                (select (i64.add (local.get $message) (i64.const 8))
+                        (local.get $block)
+                        (i64.eqz (local.get $block)))))"#;
 const EXPORTS: &[&str] = &["wasmify:rust#inbox", "", "", "same", "echo"];
 
 pub type Reader = fn(&[u8]) -> Result<()>;
@@ -68,28 +69,29 @@ fn with_memory(bytes: &[u8], read: impl FnOnce(&mut Context) -> Result<()>) -> R
     static POOL: LazyLock<Pool<Context>> =
         LazyLock::new(|| builder(*MODULE).limits(Limits::new().memory(MEMORY)).pool(4).unwrap());
     let mut sandbox = POOL.get().unwrap();
-    sandbox.view_mut(Ptr::from_address(AREA).span(bytes.len())).unwrap().copy_from_slice(bytes);
+    sandbox.view_mut(Ptr::from_bits(AREA).span(bytes.len())).unwrap().copy_from_slice(bytes);
     read(&mut sandbox)
 }
 
 /// A result of a hand-written interface.
 fn world<T: abi::Lift + Debug>(bytes: &[u8]) -> Result<()> {
-    let export = Export { index: 3, post_return: None, params: u32::LAYOUT };
+    let export = Export { index: 3, post_return: None, params: u64::LAYOUT };
     with_memory(bytes, |cx| abi::call::<T>(cx, export, |to| to.put(&AREA)).map(examine))
 }
 
 /// C's pointers, and what they point to.
 fn views(bytes: &[u8]) -> Result<()> {
     with_memory(bytes, |cx| {
-        let [one, two, one_len, two_len]: [u32; 4] = cx.get(Ptr::from_address(AREA))?;
-        let span = |at, len| Ptr::<u16>::from_address(at).span(len as usize);
-        examine(cx.view_str(Ptr::from_address(one)));
-        examine(cx.copy_out(Ptr::<Unaligned<char>>::from_address(two).span(two_len as usize)));
+        let [one, two, one_len, two_len]: [u64; 4] = cx.get(Ptr::from_bits(AREA))?;
+        let span = |at, len| Ptr::<u16>::from_bits(at).span(len as usize);
+        examine(cx.view_str(Ptr::from_bits(one)));
+        examine(cx.copy_out(Ptr::<Unaligned<char>>::from_bits(two).span(two_len as usize)));
         examine(
-            cx.get(Ptr::<[Ptr<bool>; 2]>::from_address(two))
+            cx.get(Ptr::<[Ptr<bool>; 2]>::from_bits(two))
                 .and_then(|it| cx.get(it[1].at(one_len as usize))),
         );
         let [first, second] = cx.views_mut([span(one, one_len), span(two, two_len)])?;
+        assert_eq!((one | two | one_len | two_len) >> 32, 0, "an upper half is ignored");
         first.fill(1);
         second.fill(2);
         assert!(first.len() == one_len as usize && first.iter().all(|it| *it == 1), "they overlap");

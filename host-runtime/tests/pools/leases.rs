@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 use wasmify_runtime::{Context, ErrorKind, FaultKind, Limits, Result};
 
-use crate::guest::{fault, kind};
+use crate::guest::{ORIGIN, fault, kind};
 use crate::residue::{Pristine, hide, pools};
 use crate::tenant::{Tenant, base, pool};
 
@@ -93,8 +93,8 @@ fn a_lease_keeps_its_instance_until_it_is_frozen() {
         let pool = pool(1);
         let mut lease = pool.acquire().await;
         let buffer = lease.run(|tenant| tenant.copy_in(b"abcd")).await.unwrap();
-        let address = buffer.ptr().address();
-        lease.run(move |tenant| tenant.store(address, u32::from_le_bytes(*b"wxyz"))).await.unwrap();
+        let offset = buffer.ptr().address() - ORIGIN;
+        lease.run(move |tenant| tenant.store(offset, u32::from_le_bytes(*b"wxyz"))).await.unwrap();
         assert_eq!(*lease.freeze(buffer).unwrap(), *b"wxyz");
 
         let limits = Limits::new().memory(1 << 20).deadline(Duration::from_millis(20));

@@ -8,9 +8,9 @@ use std::time::Duration;
 use std::{ptr, thread};
 
 use wasmify_runtime::__private::{builder, call, callback, mark_remapped};
-use wasmify_runtime::{Context, FaultKind, Limits, Mpk, Pool, PoolOptions, Ptr, Sandbox};
+use wasmify_runtime::{Context, FaultKind, Limits, Mpk, Pool, PoolOptions, Sandbox};
 
-use crate::guest::{self, fault};
+use crate::guest::{self, STACK_TOP, fault};
 use crate::process::{alone, status};
 use crate::tenant::{GREETING, PAGE, Tenant, Thunk, base, memory, pool, tenants};
 
@@ -29,7 +29,7 @@ impl Pristine {
     pub fn of(pool: &Pool<Context>) -> Self {
         let mut first = pool.get().unwrap();
         let memory = memory(&mut first).to_vec();
-        assert!(memory[GREETING.0 as usize - 1..].starts_with(GREETING.1));
+        assert!(memory[GREETING.0 as usize..].starts_with(GREETING.1));
         Self { memory, global: first.swap_global(0).unwrap() }
     }
 
@@ -40,7 +40,7 @@ impl Pristine {
         assert!(memory(cx) == self.memory, "the memory differs from the snapshot");
         assert_eq!(cx.load(0).unwrap(), 0);
         assert_eq!(cx.swap_global(0).unwrap(), self.global);
-        assert_eq!((cx.stack_pointer().unwrap(), cx.table_size().unwrap()), (4096, 2));
+        assert_eq!((cx.stack_pointer().unwrap(), cx.table_size().unwrap()), (STACK_TOP, 2));
         assert_eq!(cx.invoke(Thunk::from_address(1)).unwrap(), 1);
         cx.grow(GROWN).unwrap();
         assert!(memory(cx)[self.memory.len()..].iter().all(|byte| *byte == 0));
@@ -65,7 +65,7 @@ pub fn pools(capacity: usize, limits: &Limits) -> Vec<Pool<Context>> {
         let prepare = |cx: &mut Context| {
             cx.swap_global(99)?;
             let filled = cx.copy_in(&vec![0x11u8; len])?;
-            cx.view_mut(Ptr::<u8>::from_address(GREETING.0).span(5))?.copy_from_slice(GREETING.1);
+            cx.view_mut(guest::at::<u8>(GREETING.0).span(5))?.copy_from_slice(GREETING.1);
             Ok(filled)
         };
         pools.push(builder().pool_with(options, prepare).unwrap().0);
@@ -85,7 +85,7 @@ fn leaves_nothing(limits: &Limits, tenancy: impl Fn(Sandbox<Context>)) {
             assert_eq!(base(&mut next), slot, "the slot is not used again");
             pristine.check(&mut next);
         }
-        let past_the_end = pristine.memory.len() as u32 + 1;
+        let past_the_end = pristine.memory.len() as u32;
         assert_eq!(fault(pool.get().unwrap().load(past_the_end)), FaultKind::OutOfBounds);
     }
 }
@@ -223,7 +223,7 @@ fn for_a_smaller_module_that_comes_next() {
         let next = builder::<Context>(smaller).pool(4).unwrap();
         for mut tenant in (0..4).map(|_| next.get().unwrap()).collect::<Vec<_>>() {
             assert_eq!(call::<_, u32>(&mut tenant, 0, (2 * GROWN,)).unwrap(), 1);
-            let all = Ptr::<u8>::from_address(1).span((2 * GROWN * PAGE) as usize);
+            let all = guest::at::<u8>(0).span(((2 * GROWN + 1) * PAGE) as usize);
             assert!(tenant.view(all).unwrap().iter().all(|byte| *byte == 0));
         }
     }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use wasmify_runtime::__private::{Handle, builder, call, callback, scoped};
-use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, Limits, PoolOptions, Ptr};
+use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, Limits, PoolOptions};
 
-use crate::guest::{self, fault, kind};
+use crate::guest::{self, at, fault, kind};
 use crate::tenant::{PAGE, Tenant, Thunk, pool, tenants};
 
 #[test]
@@ -42,7 +42,7 @@ fn what_the_set_up_made_works_in_every_instance_and_nowhere_else() {
 fn what_an_instance_attaches_to_a_handle_of_the_snapshot_ends_with_that_instance() {
     let (early, late) = (Arc::new(()), Arc::new(()));
     let prepare = |cx: &mut Context| {
-        let handle = Handle::new(cx, Ptr::from_address(64), |_, _| Ok(()));
+        let handle = Handle::new(cx, at(64), |_, _| Ok(()));
         handle.keep(cx, early.clone());
         Ok(handle)
     };
@@ -67,17 +67,17 @@ fn entropy_enters_a_snapshot_only_on_request() {
     assert!(error.kind() == ErrorKind::Setup && error.to_string().contains("share_entropy"));
     let options = PoolOptions::new(1).share_entropy();
     let (pool, seed) = tenants(Limits::new()).pool_with(options, |cx| cx.draw()).unwrap();
-    assert_eq!(pool.get().unwrap().get(Ptr::<u64>::from_address(64)).unwrap(), seed);
+    assert_eq!(pool.get().unwrap().get(at::<u64>(64)).unwrap(), seed);
 }
 
 #[test]
 fn constructors_that_draw_entropy_run_in_each_instance() {
     let random = r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#;
-    let items =
-        r#"(func (export "_initialize") (drop (call $random (i32.const 64) (i32.const 8))))"#;
+    let items = r#"(func (export "_initialize")
+        (drop (call $random (call $address32 (i32.const 64)) (i32.const 8))))"#;
     let module = guest::module(random, items, &[], guest::ALLOCATE);
     let pool = builder::<Context>(module).pool(PoolOptions::new(1).heap(1 << 20)).unwrap();
-    let seed = |_| pool.get().unwrap().get(Ptr::<u64>::from_address(64)).unwrap();
+    let seed = |_| pool.get().unwrap().get(at::<u64>(64)).unwrap();
     assert_eq!((0..5).map(seed).collect::<HashSet<_>>().len(), 5);
 }
 

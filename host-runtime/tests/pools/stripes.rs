@@ -15,7 +15,7 @@ use wasmify_runtime::__private::scoped;
 use wasmify_runtime::exchange::{Array, Exchange, Object};
 use wasmify_runtime::{Budget, Context, FaultKind, Limits, Mpk, Pool, PoolOptions, Sandbox};
 
-use crate::guest::fault;
+use crate::guest::{ORIGIN, at, fault};
 use crate::process::{alone, is_alone, status};
 use crate::tenant::{GREETING, PAGE, Tenant, Thunk, base, memory, pool, tenants};
 
@@ -95,9 +95,7 @@ fn an_object_of_an_exchange_has_its_owners_colour() {
         for exchange in [Exchange::new(4 << 20), Exchange::with_mutual_trust(4 << 20)] {
             let exchange = exchange.unwrap();
             let mut live: Vec<_> = (0..16).map(|_| pool.get().unwrap()).collect();
-            live.sort_by_cached_key(|tenant| {
-                tenant.view(wasmify_runtime::Ptr::<u8>::from_address(1).span(1)).unwrap().as_ptr()
-            });
+            live.sort_by_cached_key(|tenant| tenant.view(at::<u8>(1).span(1)).unwrap().as_ptr());
             let bases: Vec<_> = live.iter_mut().map(|tenant| base(tenant)).collect();
             let [outsider, sender, other, owner, ..] = &mut live[..] else { unreachable!() };
             let mut object: Object<Array<u32>> = exchange.create(2 << 20).unwrap();
@@ -110,9 +108,9 @@ fn an_object_of_an_exchange_has_its_owners_colour() {
             exchange.admit(sender, usize::MAX).unwrap();
             exchange.admit(owner, usize::MAX).unwrap();
             let read = |cx: &mut Context, handle| {
-                let address = exchange.pointer(cx, handle, array)?.address();
-                assert_eq!(cx.load(address)?, 7);
-                wasmify_runtime::Result::<_>::Ok(address as usize)
+                let offset = exchange.pointer(cx, handle, array)?.address() - ORIGIN;
+                assert_eq!(cx.load(offset)?, 7);
+                wasmify_runtime::Result::<_>::Ok(offset as usize)
             };
             exchange
                 .lend(&object, &mut **owner, |cx, loan| {
@@ -181,21 +179,19 @@ fn a_thread_that_is_older_than_the_keys_can_read_a_view() {
 fn a_callback_has_the_hosts_rights_and_its_caller_gets_only_its_own_back() {
     with_pool(16, |pool| {
         let mut live: Vec<_> = (0..16).map(|_| pool.get().unwrap()).collect();
-        live.sort_by_cached_key(|tenant| {
-            tenant.view(wasmify_runtime::Ptr::<u8>::from_address(1).span(1)).unwrap().as_ptr()
-        });
+        live.sort_by_cached_key(|tenant| tenant.view(at::<u8>(1).span(1)).unwrap().as_ptr());
         let [outer, inner, failing, ..] = &mut live[..] else { unreachable!() };
         let distance = (base(inner) - base(outer)) as u32;
         let mut plain = tenants(limits()).start().unwrap();
         let nested = |cx: &mut Context, ()| {
             inner.store(100, 5)?;
             assert_eq!(fault(failing.trap()), FaultKind::Abort);
-            assert_eq!((memory(inner)[99], plain.load(100)?, cx.load(100)?), (5, 0, 0));
+            assert_eq!((memory(inner)[100], plain.load(100)?, cx.load(100)?), (5, 0, 0));
             Ok(distance + 100)
         };
         let peek = scoped::<_, Thunk, _>(&mut **outer, nested, |cx, nested| cx.load_from(nested));
         assert_eq!(fault(peek), FaultKind::OutOfBounds);
-        assert_eq!(memory(inner)[99], 5);
+        assert_eq!(memory(inner)[100], 5);
     });
 }
 
@@ -314,7 +310,7 @@ fn a_thread_that_is_in_a_handler_gets_access_after_it() {
                 libc::raise(libc::SIGUSR2);
             }
             let tenant = receive.recv().unwrap();
-            tenant.get(wasmify_runtime::Ptr::<u8>::from_address(GREETING.0)).unwrap()
+            tenant.get(at::<u8>(GREETING.0)).unwrap()
         });
         crate::process::eventually(|| INSIDE.load(Ordering::SeqCst) == 1);
         send.send(tenants(limits()).pool(striped(4)).unwrap().get().unwrap()).unwrap();

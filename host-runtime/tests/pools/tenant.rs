@@ -3,12 +3,12 @@
 use std::sync::LazyLock;
 
 use wasmify_runtime::__private::{Module, builder};
-use wasmify_runtime::{Builder, Context, FnPtr, Limits, Pool, PoolOptions, Ptr, Result};
+use wasmify_runtime::{Builder, Context, FnPtr, Limits, Pool, PoolOptions, Result};
 
 use crate::guest;
 
 pub const PAGE: u32 = 1 << 16;
-/// Where the module's data lies, and what it is.
+/// The offset of the module's data, and what it is.
 pub const GREETING: (u32, &[u8]) = (0x6000, b"hello");
 
 const IMPORTS: &str = r#"
@@ -16,6 +16,7 @@ const IMPORTS: &str = r#"
     (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
     (import "wasi_snapshot_preview1" "poll_oneoff" (func $poll (param i32 i32 i32 i32) (result i32)))"#;
 
+/// Loads and stores take offsets, since the tests aim them by the distance between slots.
 const ITEMS: &str = r#"
     (global $secret (export "secret") (mut i64) (i64.const 7))
     (data (i32.const 0x6000) "hello")
@@ -29,30 +30,33 @@ const ITEMS: &str = r#"
     (func (export "grow") (param i32) (result i32) (memory.grow (local.get 0)))
     (func (export "trap") (unreachable))
     (func (export "spin") (loop $again (br $again)))
-    (func (export "invoke") (param i32) (result i32) (call_indirect (type $thunk) (local.get 0)))
+    (func (export "invoke") (param i64) (result i32) (call_indirect (type $thunk) (i32.wrap_i64 (local.get 0))))
     (func (export "swap_global") (param i64) (result i64) (global.get $secret) (global.set $secret (local.get 0)))
-    (func (export "stack_pointer") (result i32) (global.get $sp))
+    (func (export "stack_pointer") (result i64) (global.get $sp))
     (func (export "table_size") (result i32) (table.size $table))
     (func (export "hide") (param $byte i32)
-        (i64.store (i32.const 16) (i64.const 0x0000000800000020))
+        (i64.store (i32.const 16) (call $address (i32.const 32)))
+        (i64.store (i32.const 24) (i64.const 8))
         (i64.store (i32.const 32) (i64.const 0x5a5a5a5a5a5a5a5a))
-        (drop (call $write (i32.const 2) (i32.const 16) (i32.const 1) (i32.const 24)))
+        (drop (call $write (i32.const 2) (call $address32 (i32.const 16)) (i32.const 1) (call $address32 (i32.const 40))))
         (memory.fill (i32.const 0) (local.get $byte) (i32.shl (memory.size) (i32.const 16)))
         (global.set $secret (i64.extend_i32_u (local.get $byte)))
-        (global.set $sp (local.get $byte))
+        (global.set $sp (i64.extend_i32_u (local.get $byte)))
         (table.set $table (i32.const 1) (ref.func $two))
         (drop (table.grow $table (ref.func $two) (i32.const 3))))
     (func (export "draw") (result i64)
-        (drop (call $random (i32.const 64) (i32.const 8))) (i64.load (i32.const 64)))
+        (drop (call $random (call $address32 (i32.const 64)) (i32.const 8))) (i64.load (i32.const 64)))
     (func (export "sleep")
         (i64.store (i32.const 152) (i64.const 600000000000))
-        (drop (call $poll (i32.const 128) (i32.const 256) (i32.const 1) (i32.const 320))))
+        (drop (call $poll (call $address32 (i32.const 128)) (call $address32 (i32.const 256))
+                          (i32.const 1) (call $address32 (i32.const 320)))))
     (func (export "count_and_trap") (param i32)
         (loop $again
             (i32.store (i32.and (local.get 0) (i32.const 1020)) (local.get 0))
             (br_if $again (local.tee 0 (i32.sub (local.get 0) (i32.const 1)))))
         (unreachable))
-    (func (export "load_from") (param i32) (result i32) (i32.load (call_indirect (type $thunk) (local.get 0))))
+    (func (export "load_from") (param i64) (result i32)
+        (i32.load (call_indirect (type $thunk) (i32.wrap_i64 (local.get 0)))))
     (func (export "await_address") (result i32)
         (loop $again
             ;; The store may be to any address, so that the load stays in the loop.
@@ -78,14 +82,14 @@ pub type Thunk = FnPtr<(), u32>;
 
 guest::functions! {
     trait Tenant;
-    0 load(address: u32) -> u32;
-    1 store(address: u32, value: u32) -> ();
+    0 load(offset: u32) -> u32;
+    1 store(offset: u32, value: u32) -> ();
     2 grow(pages: u32) -> u32;
     3 trap() -> ();
     4 spin() -> ();
     5 invoke(function: Thunk) -> u32;
     6 swap_global(value: u64) -> u64;
-    7 stack_pointer() -> u32;
+    7 stack_pointer() -> u64;
     8 table_size() -> u32;
     9 hide(byte: u32) -> ();
     10 draw() -> u64;
@@ -95,13 +99,13 @@ guest::functions! {
     14 count_and_trap(turns: u32) -> ();
 }
 
-/// All of memory but its first byte, which a view cannot show.
+/// All of memory.
 pub fn memory(cx: &mut Context) -> &mut [u8] {
     let size = cx.grow(0).unwrap() * PAGE;
-    cx.view_mut(Ptr::<u8>::from_address(1).span(size as usize - 1)).unwrap()
+    cx.view_mut(guest::at(0).span(size as usize)).unwrap()
 }
 
 /// Where the memory lies in the host.
 pub fn base(cx: &mut Context) -> usize {
-    memory(cx).as_ptr().expose_provenance() - 1
+    memory(cx).as_ptr().expose_provenance()
 }

@@ -18,6 +18,10 @@ pub const MAX_FRAME: usize = 32 << 10;
 /// The unit in which linear memory grows.
 pub const PAGE: usize = 64 << 10;
 
+/// No module's addresses count from further below its memory. That is less than the guard in front
+/// of a memory, and than the distance between a pool's slots.
+pub const MAX_ORIGIN: u32 = 64 << 20;
+
 /// The instruction sets that every module is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
@@ -123,6 +127,8 @@ impl List<u8> {
 pub struct Module {
     pub(crate) version: usize,
     reach: usize,
+    /// How far below the start of memory the code's addresses count from.
+    pub(crate) origin: usize,
     /// Where compiled code finds the runtime's stop routine. It is no field of the [`Header`], so
     /// that a check keeps no register alive. The runtime sets it before it makes an instance.
     pub(crate) stop: &'static AtomicUsize,
@@ -337,5 +343,7 @@ pub struct Header {
     /// Whether its memory has a colour, which guest code must run under.
     pub(crate) striped: bool,
     pub(crate) memory: *mut u8,
+    /// What the code's addresses count from.
+    pub(crate) base: *mut u8,
     pub(crate) parts: *mut c_void,
 }

@@ -128,7 +128,7 @@ pub(crate) unsafe fn resume(header: *mut Header, stack_limit: usize, deadline: u
         if (*header).stack_limit != stack_limit {
             (*header).stack_limit = stack_limit;
         }
-        let ready = cpu::set_base((*header).memory)
+        let ready = cpu::set_base((*header).base)
             && (deadline == 0 || Parts::of(header).watch.begin(deadline));
         if !ready {
             (*header).trap = Trap::Interrupted;

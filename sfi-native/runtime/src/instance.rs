@@ -173,6 +173,7 @@ impl<E: Embedder> Instance<E> {
                 trap: Trap::Host,
                 striped,
                 memory: base,
+                base: base.wrapping_sub(module.origin),
                 parts: Box::into_raw(parts).cast(),
             });
             header
@@ -322,11 +323,11 @@ impl<E> Instance<E> {
         Some((ty, unsafe { self.global_cell(index).read() }))
     }
 
-    /// Sets a global, if it is a 32-bit integer.
-    pub fn set_global(&mut self, index: usize, value: u32) {
-        if let Some((ValType::I32, _)) = self.global(index) {
+    /// Sets a global, if it is a 64-bit integer.
+    pub fn set_global(&mut self, index: usize, value: u64) {
+        if let Some((ValType::I64, _)) = self.global(index) {
             // SAFETY: each global has a cell.
-            unsafe { self.global_cell(index).write([value.into(), 0]) };
+            unsafe { self.global_cell(index).write([value, 0]) };
         }
     }
 

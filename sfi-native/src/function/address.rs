@@ -5,6 +5,10 @@
 //!
 //! An index that is a sum is added up by the access itself, which wraps as `i32.add` does. An
 //! access with an offset cannot do that, since its offset must not wrap.
+//!
+//! In a [lowered](crate::LOWERED) module it may. An index there is the low half of a 64-bit address
+//! less the origin, and `gs` lies that far below memory. So an access takes the address as it is,
+//! with its offset, and the cut to 32 bits and the subtraction cost nothing.
 
 use std::collections::HashMap;
 
@@ -25,6 +29,8 @@ struct Sum {
 pub struct Indices {
     wide: HashMap<Value, Value>,
     sums: HashMap<Value, Sum>,
+    /// The `i64` that each is the low half of.
+    whole: HashMap<Value, Value>,
 }
 
 impl Indices {
@@ -40,6 +46,11 @@ impl Indices {
         if let Value::Integer(shift @ 1..=3) = count {
             self.sums.insert(result, Sum { index: Some((value, shift as u32)), ..Sum::default() });
         }
+    }
+
+    /// Notes that `result` is the low half of `whole`.
+    pub fn wrapped(&mut self, result: Value, whole: Value) {
+        self.whole.insert(result, whole);
     }
 
     fn parts(&self, value: Value) -> Sum {
@@ -86,12 +97,25 @@ impl Function<'_, '_> {
     }
 
     pub(super) fn address(&mut self, index: Value, offset: u64) -> Pointer {
-        let Some(sum) = self.indices.sums.get(&index).copied().filter(|_| offset == 0) else {
-            let index = self.widen(index);
-            return Pointer::exact(&mut self.ir, index, offset);
+        let sum = match (self.plan.module.origin, self.indices.sums.get(&index)) {
+            (Some(origin), _) => {
+                let sum = self.indices.parts(index);
+                let added = origin.wrapping_add(offset as u32).cast_signed();
+                Sum { constant: sum.constant.wrapping_add(added), ..sum }
+            }
+            (None, Some(sum)) if offset == 0 => *sum,
+            (None, _) => {
+                let index = self.widen(index);
+                return Pointer::exact(&mut self.ir, index, offset);
+            }
         };
-        let base = sum.base.map_or(Value::Zero, |base| self.widen(base));
-        let index = sum.index.map_or((Value::Zero, 0), |(index, shift)| (self.widen(index), shift));
+        let base = sum.base.map_or(Value::Zero, |base| self.register(base));
+        let index = sum.index.map_or((Value::Zero, 0), |(index, by)| (self.register(index), by));
         Pointer::wrapping(&mut self.ir, base, index, sum.constant)
+    }
+
+    /// An `i64` whose low half is this `i32`.
+    fn register(&mut self, narrow: Value) -> Value {
+        self.indices.whole.get(&narrow).copied().unwrap_or_else(|| self.widen(narrow))
     }
 }

@@ -58,7 +58,11 @@ impl Function<'_, '_> {
             "clz" => value!(self.ir, "call {ty} @llvm.ctlz({ty} {last}, i1 false)"),
             "ctz" => value!(self.ir, "call {ty} @llvm.cttz({ty} {last}, i1 false)"),
             "popcnt" => value!(self.ir, "call {ty} @llvm.ctpop({ty} {last})"),
-            "wrap_i64" => value!(self.ir, "trunc i64 {last} to i32"),
+            "wrap_i64" => {
+                let value = value!(self.ir, "trunc i64 {last} to i32");
+                self.indices.wrapped(value, last);
+                value
+            }
             "extend_i32" => value!(self.ir, "{} i32 {last} to i64", extension(signed)),
             "extend8" | "extend16" | "extend32" => {
                 let part = &stem["extend".len()..];

@@ -1,9 +1,12 @@
 //! Whatever address a guest computes, an access succeeds only in bounds, and otherwise faults at
-//! the very address that wasm's rules give, inside the reservation.
+//! the very address that wasm's rules give, inside the reservation. In a lowered module the
+//! address wraps at 32 bits, and stays inside the reservation too.
 
 use std::fmt::Write;
 
+use wasmify_sfi::{Error, LOWERED, Translation};
 use wasmify_sfi_runtime::Trap;
+use wasmify_sfi_runtime::abi::MAX_ORIGIN;
 
 use crate::guest::{Guest, levels, load};
 
@@ -203,5 +206,180 @@ fn address_zero_is_memory_like_any_other() {
             Guest::start(module, level, Vec::new()).unwrap().call("run", &[10]).unwrap(),
             [49]
         );
+    }
+}
+
+/// The section that marks a module as lowered.
+fn mark(contents: &[u8]) -> String {
+    let text: Vec<_> = contents.iter().map(|byte| format!("\\{byte:02x}")).collect();
+    format!(r#"(@custom "{LOWERED}" "{}")"#, text.concat())
+}
+
+/// An index as the lowering makes it, from an expression whose parameters have 64 bits.
+fn lowered(index: &str, origin: u32) -> String {
+    let narrowed =
+        ["(local.get 0)", "(local.get 1)"].iter().fold(index.to_owned(), |index, local| {
+            index.replace(local, &format!("(i32.wrap_i64 {local})"))
+        });
+    format!("(i32.sub {narrowed} (i32.const {origin}))")
+}
+
+/// For each level, a guest with these functions and the mark, and one without the mark.
+fn twins(functions: &str, origin: u32) -> impl Iterator<Item = [Guest; 2]> + use<> {
+    let modules = [mark(&origin.to_le_bytes()), String::new()]
+        .map(|mark| load(&format!("(module {mark} (memory 1) {functions})")));
+    let bytes: Vec<u8> = (0..SIZE).map(|at| (at % 251) as u8).collect();
+    levels().into_iter().map(move |level| {
+        modules.map(|module| {
+            let mut guest = Guest::start(module, level, Vec::new()).unwrap();
+            guest.instance.memory_mut().copy_from_slice(&bytes);
+            guest
+        })
+    })
+}
+
+#[test]
+fn a_lowered_access_stays_in_the_reservation_and_agrees_in_bounds() {
+    let shapes = INDICES.iter().flat_map(|index| OFFSETS.map(|offset| (index, offset)));
+    let all = shapes.flat_map(|(index, offset)| ACCESSES.iter().map(move |it| (index, offset, it)));
+    // The step shares no factor with the number of instructions, so each meets many shapes.
+    let cases: Vec<_> = all.step_by(4).enumerate().collect();
+    for origin in [16 << 20, MAX_ORIGIN] {
+        let mut functions = String::new();
+        for (number, ((index, _), offset, (name, _, operand))) in &cases {
+            let lane = if name.ends_with("lane") { "1" } else { "" };
+            let result = name.split_once(".load").map_or("", |(ty, _)| ty);
+            let access =
+                format!("({name} offset={offset} {lane} {} {operand})", lowered(index, origin));
+            write!(
+                functions,
+                r#"(func (export "{number}") (param i64 i64) (result {result}) {access})"#
+            )
+            .unwrap();
+        }
+        let near = OPERANDS.map(|it| it.wrapping_add(origin));
+        let firsts = [&OPERANDS[..], &near, &[origin - 1, origin / 8, origin / 9 + 1]].concat();
+
+        for [mut marked, mut plain] in twins(&functions, origin) {
+            let (base, reservation) =
+                (marked.instance.memory().as_ptr().addr(), marked.instance.reservation());
+            let (zero, reach) = (base - origin as usize, base + marked.instance.module().reach());
+            assert!(reservation.start <= zero && reach <= reservation.end);
+            let mut agreed = 0;
+            for (number, ((text, index), offset, (name, width, _))) in &cases {
+                let seconds = if text.contains("local.get 1") {
+                    &[1, 1 << 30, 1 << 31, u32::MAX][..]
+                } else {
+                    &[0]
+                };
+                for (a, b) in firsts.iter().flat_map(|a| seconds.iter().map(move |b| (*a, *b))) {
+                    let case = || {
+                        format!(
+                            "{name} offset={offset} {text} with {a:#x} and {b:#x} from {origin:#x}"
+                        )
+                    };
+                    let args = [u64::from(a) | 0xdead_beef << 32, u64::from(b) | 1 << 32];
+                    let address = u64::from(index(a, b).wrapping_add(*offset as u32));
+                    let fits =
+                        address.checked_sub(origin.into()).is_some_and(|at| at + width <= SIZE);
+                    match marked.call(&number.to_string(), &args) {
+                        Err(stop) => {
+                            assert_eq!((stop.trap, fits), (Trap::OutOfBounds, false), "{}", case());
+                            let at = stop.address.unwrap_or_else(|| panic!("{stop:?}: {}", case()));
+                            assert!((zero..reach).contains(&at), "{at:#x}: {}", case());
+                            assert!(
+                                (address..address + width).contains(&((at - zero) as u64)),
+                                "{at:#x}: {}",
+                                case()
+                            );
+                        }
+                        Ok(_) if !fits => panic!("no trap: {}", case()),
+                        // The sum has wrapped into memory, where wasm would trap.
+                        Ok(_) if u64::from(index(a, b).wrapping_sub(origin)) + offset >= SIZE => {
+                            plain.instance.memory_mut().copy_from_slice(marked.instance.memory());
+                        }
+                        Ok(result) => {
+                            assert_eq!(
+                                plain.call(&number.to_string(), &args).ok(),
+                                Some(result),
+                                "{}",
+                                case()
+                            );
+                            assert!(
+                                marked.instance.memory() == plain.instance.memory(),
+                                "{}",
+                                case()
+                            );
+                            agreed += 1;
+                        }
+                    }
+                }
+            }
+            assert!(agreed > 200, "only {agreed} accesses are in bounds");
+        }
+    }
+}
+
+#[test]
+fn a_lowered_bulk_operation_traps_where_wasm_does() {
+    const ORIGIN: u32 = 16 << 20;
+    const END: u32 = ORIGIN + SIZE as u32;
+    const PLACES: [u32; 9] =
+        [0, ORIGIN - 20, ORIGIN - 1, ORIGIN, ORIGIN + 5, END - 64, END - 1, END, u32::MAX];
+    let [to, from] = ["(local.get 0)", "(local.get 1)"].map(|it| lowered(it, ORIGIN));
+    let lengths = [0, 1, 3, 16, 33, 64, 65, u32::MAX];
+    let mut functions = String::new();
+    for len in lengths {
+        for name in ["copy", "fill"] {
+            let body = format!("(memory.{name} {to} {from} (i32.const {len}))");
+            write!(functions, r#"(func (export "{name} {len}") (param i64 i64) {body})"#).unwrap();
+        }
+    }
+    for [mut marked, mut plain] in twins(&functions, ORIGIN) {
+        for name in lengths.iter().flat_map(|len| [format!("copy {len}"), format!("fill {len}")]) {
+            for places in PLACES.into_iter().flat_map(|to| PLACES.map(|from| [to, from])) {
+                let args = places.map(|it| u64::from(it) | 0xdead << 40);
+                let [stop, expected] =
+                    [&mut marked, &mut plain].map(|it| it.call(&name, &args).err());
+                let (case, address) =
+                    (format!("{name} {places:x?}"), stop.as_ref().and_then(|it| it.address));
+                assert!(
+                    address.is_none_or(|at| marked.instance.reservation().contains(&at)),
+                    "{case}"
+                );
+                assert_eq!(stop.as_ref().map(|it| it.trap), expected.map(|it| it.trap), "{case}");
+                if stop.is_some() {
+                    // A piece of a short operation may have wrapped into memory before the trap.
+                    plain.instance.memory_mut().copy_from_slice(marked.instance.memory());
+                }
+                assert!(marked.instance.memory() == plain.instance.memory(), "{case}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_lowered_memory_ends_where_its_addresses_do() {
+    let grow = r#"(func (export "grow") (param i32) (result i32) (memory.grow (local.get 0)))"#;
+    let [mut marked, _] = twins(grow, MAX_ORIGIN).next().unwrap();
+    let pages = ((1 << 32) - u64::from(MAX_ORIGIN)) / SIZE;
+    let answers = [pages, pages - 1, 1].map(|more| marked.call("grow", &[more]).unwrap()[0] as i32);
+    assert_eq!(answers, [-1, 1, -1]);
+}
+
+#[test]
+fn a_bad_mark_is_refused() {
+    let translate = |contents: &[u8], pages: u64| {
+        let wasm = wat::parse_str(format!("(module {} (memory {pages}))", mark(contents))).unwrap();
+        Translation::new(&wasm).map(drop)
+    };
+    let (highest, pages) = (MAX_ORIGIN.to_le_bytes(), ((1 << 32) - u64::from(MAX_ORIGIN)) / SIZE);
+    translate(&[0; 4], 65536).unwrap();
+    translate(&highest, pages).unwrap();
+    assert!(matches!(translate(&highest, pages + 1), Err(Error::Unsupported(_))));
+    for contents in
+        [&[][..], &[0; 3], &[0; 5], &[0; 8], &(MAX_ORIGIN + 1).to_le_bytes(), &[0xff; 4]]
+    {
+        assert!(matches!(translate(contents, 1), Err(Error::Unsupported(_))), "{contents:?}");
     }
 }

@@ -109,7 +109,9 @@ impl Reader<'_, '_> {
 fn ask(host: Host, request: u32, message: &Writer<'_, '_>) -> &'static [u8] {
     let host = host.expect("a destructor cannot call a closure or another sandbox");
     let reply = host(request, message.bytes.as_ptr(), message.bytes.len());
-    unsafe { std::slice::from_raw_parts(reply as u32 as *const u8, (reply >> 32) as usize) }
+    unsafe {
+        std::slice::from_raw_parts(reply as u32 as usize as *const u8, (reply >> 32) as usize)
+    }
 }
 
 /// A closure of the host's.

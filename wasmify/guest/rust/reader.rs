@@ -91,7 +91,9 @@ impl<'m, 'a> Reader<'m, 'a> {
         match (address, self.relayed) {
             (0, _) => Ok((0, self.take(len)?)),
             (_, true) => Err(Error::invalid("another sandbox has named an address")),
-            _ => Ok((address, unsafe { std::slice::from_raw_parts(address as *const u8, len) })),
+            _ => Ok((address, unsafe {
+                std::slice::from_raw_parts(address as usize as *const u8, len)
+            })),
         }
     }
 
@@ -100,7 +102,7 @@ impl<'m, 'a> Reader<'m, 'a> {
         let len = bytes.len() / size_of::<T>();
         if address != 0 {
             // The host's blocks come from `malloc`, as those of Rust's allocator do.
-            return Ok(unsafe { Vec::from_raw_parts(address as *mut T, len, len) });
+            return Ok(unsafe { Vec::from_raw_parts(address as usize as *mut T, len, len) });
         }
         let mut items = Vec::<T>::with_capacity(len);
         unsafe {

@@ -75,7 +75,7 @@ impl<'a, S, T: Pod> Lift<'a, S> for Shared<T> {
             return Err(Error::invalid("a `Shared` cannot go to another sandbox"));
         }
         let (len, address, block) = (from.number()?, from.number()?, from.number()?);
-        let values = std::ptr::slice_from_raw_parts_mut(address as *mut T, len as usize);
+        let values = std::ptr::slice_from_raw_parts_mut(address as usize as *mut T, len as usize);
         Ok(Self { values, owned: block != 0 })
     }
 }

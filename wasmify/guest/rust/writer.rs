@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::frame::{Frame, Frames};
 use super::{Lift, Lower, Reader};
-use crate::Result;
+use crate::{Error, Result};
 
 /// A sequence of at most this many bytes, if it is given away, is part of the message.
 const INLINE: usize = 128;
@@ -68,6 +68,7 @@ impl<'a> Writer<'_, 'a> {
 
     #[inline]
     pub fn length(&mut self, count: usize) -> Result<()> {
+        let count = u32::try_from(count).map_err(|_| Error::limit("a collection is too long"))?;
         self.bytes(&count.to_le_bytes());
         Ok(())
     }
@@ -120,7 +121,7 @@ impl<'a> Writer<'_, 'a> {
         let (start, outer) = (self.0.bytes.len(), std::mem::replace(&mut self.0.inline, true));
         write(self)?;
         let len = self.0.bytes.len() - start;
-        self.0.bytes[start - 4..start].copy_from_slice(&len.to_le_bytes());
+        self.0.bytes[start - 4..start].copy_from_slice(&(len as u32).to_le_bytes());
         self.0.inline = outer;
         Ok(())
     }

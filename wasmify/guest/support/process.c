@@ -26,8 +26,13 @@ WEAK int ftrylockfile(FILE *file) { return 0; }
 /* Its thread never ends, so the destructors of thread-local objects never run. */
 WEAK int __cxa_thread_atexit(void (*destroy)(void *), void *object, void *module) { return 0; }
 
-/* Local time is UTC. */
-WEAK void tzset(void) {}
+__attribute__((import_module("wasmify:guest/host"), import_name("abort"))) void wasmify_abort(void);
+
+/* libc's own traps, which on Cranelift takes a signal that a crash reporter may have claimed. */
+WEAK _Noreturn void abort(void) {
+    wasmify_abort();
+    __builtin_trap();
+}
 
 WEAK FILE *tmpfile(void) {
     errno = EACCES;

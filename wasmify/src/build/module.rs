@@ -51,7 +51,7 @@ pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Re
         warnings.retain(|warning| !disagrees(warning));
         warnings.push(format!(
             "{mistakes} declarations disagree with their C definitions and are not bound. They were \
-             probably written for a 64-bit machine, so the types of the others may be wrong too. Turn \
+             probably written for another system or version, so the types of the others may be wrong too. Turn \
              on a feature that runs bindgen, or run `wasmify build` on a folder with the C source"
         ));
     }
@@ -61,5 +61,5 @@ pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Re
 /// Keeps what is bound, and optimises it.
 pub fn finish(wasm: &[u8], interface: &Interface, job: &Job) -> Result<Finished> {
     let keep = guest::exports(interface, job.name).into_iter().map(|export| export.name).collect();
-    rewrite::finish(wasm, &keep, |wasm| job.toolchain.optimise(wasm, &job.recipe.build))
+    rewrite::finish(wasm, &keep)
 }

@@ -52,7 +52,10 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
 
     let Bound { linked, module, sources, imports, functions, warnings } =
         match world::folder(source, &root).filter(|_| job.shims.is_none()) {
-            Some(folder) => world::bind(job, workspace, compiler, &folder, &title)?,
+            Some(folder) => {
+                world::check_generator(&graph, &title)?;
+                world::bind(job, workspace, compiler, &folder, &title)?
+            }
             None => bind_c(job, workspace, compiler, source, &root, &title)?,
         };
 
@@ -126,7 +129,6 @@ fn bind_c<'a>(
     write_guest(workspace, guest::generate(&interface, job.name))?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
-    warnings.extend(compiler.warnings());
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
     ensure_some_bound(&interface, title, &compiler)?;
     drop(compiler);
@@ -164,14 +166,14 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
     };
     match &dependency.source.origin {
         Origin::Registry(_) => {
-            let (published, lock) = workspace.resolve(dependency, job.seed)?;
+            let (published, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
             let (inputs, original) = (Inputs::default(), graph::root(published.source()));
             workspace.renew(&stamp(&inputs)?, |copy| workspace::copy_crate(original, copy))?;
-            let graph = workspace.patch(dependency, &lock)?;
+            let graph = workspace.patch(dependency, &lock, job.toolchain)?;
             Ok(Prepared { graph, lock, root: workspace.source(), inputs })
         }
         Origin::Path(root) => {
-            let (graph, lock) = workspace.resolve(dependency, job.seed)?;
+            let (graph, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
             let included = build.include.iter().map(|folder| root.join(folder));
             let inputs = Inputs::of(graph.local().flat_map(inputs::of_crate).chain(included));
             workspace.renew(&stamp(&inputs)?, |_| Ok(()))?;
@@ -183,7 +185,7 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
             workspace.renew(&stamp(&inputs)?, |into| {
                 frontend::folder::write_crate(root, build, job.toolchain, into)
             })?;
-            let (graph, lock) = workspace.resolve(dependency, job.seed)?;
+            let (graph, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
             Ok(Prepared { graph, lock, root: root.clone(), inputs })
         }
     }

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
+use cargo_metadata::semver::Version;
 use cargo_metadata::{DependencyKind, Package as Crate};
 use wasmify_runtime::__private::tool;
 use wasmify_wit::guest;
@@ -13,6 +14,7 @@ use super::pipeline::{Bound, describe_import, write_guest};
 use crate::console::progress;
 use crate::workspace::Workspace;
 use crate::workspace::compile::Compiler;
+use crate::workspace::graph::Graph;
 use crate::{record, rewrite};
 
 /// The crate's `wit/` folder, if it has one and uses wit-bindgen.
@@ -21,6 +23,22 @@ pub fn folder(source: &Crate, root: &Path) -> Option<PathBuf> {
     let generates = dependencies
         .any(|it| it.name.starts_with("wit-bindgen") && it.kind != DependencyKind::Development);
     Some(root.join("wit")).filter(|folder| generates && folder.is_dir())
+}
+
+/// Refuses a wit-bindgen whose code takes a pointer to have four bytes.
+pub(super) fn check_generator(graph: &Graph, title: &str) -> Result<()> {
+    const OLDEST: Version = Version::new(0, 41, 0);
+    let id = &graph.source().id.repr;
+    let own = graph.source().dependencies.iter().filter(|it| it.name.starts_with("wit-bindgen"));
+    let mut used = own.filter_map(|it| {
+        graph.dependency(id, &it.rename.as_ref().unwrap_or(&it.name).replace('-', "_"))
+    });
+    let Some(old) = used.find(|package| package.version < OLDEST) else { return Ok(()) };
+    bail!(
+        "{title} uses {} {}, whose code works only with 32-bit pointers; use version {OLDEST} or later",
+        old.name,
+        old.version
+    )
 }
 
 pub(super) fn bind<'a>(
@@ -44,10 +62,9 @@ pub(super) fn bind<'a>(
         package.only_world().unwrap_or_else(|| package.world(&sections)).map_err(refused)?;
 
     progress("Optimising the module");
-    let build = &job.recipe.build;
     let keep = world.exports.iter().map(|export| export.name.clone()).collect();
     let wasm = rewrite::world::connect(&linked.wasm, &world)?;
-    let module = rewrite::finish(&wasm, &keep, |wasm| job.toolchain.optimise(wasm, build))?;
+    let module = rewrite::finish(&wasm, &keep)?;
 
     let mut sources = world.generate(&format!("{title}, in a sandbox."));
     sources.extend(package.files);
@@ -64,7 +81,7 @@ pub(super) fn bind<'a>(
         sources,
         imports: module.imports.into_iter().map(|import| describe(import, &world)).collect(),
         functions: functions.collect(),
-        warnings: [job.toolchain.warnings(build), module.warnings].concat(),
+        warnings: [job.toolchain.warnings(&job.recipe.build), module.warnings].concat(),
     })
 }
 

@@ -142,8 +142,8 @@ impl Reader<'_> {
             .ok_or("has a discriminant that wasmify cannot work out")?;
         let repr = attributes::repr(&item.attrs);
         let candidates: &[Scalar] = match repr.integer {
-            Some(Scalar::Size) => &[Scalar::U32],
-            Some(Scalar::SSize) => &[Scalar::I32],
+            Some(Scalar::Size) => &[Scalar::U64],
+            Some(Scalar::SSize) => &[Scalar::I64],
             Some(ref integer) => std::slice::from_ref(integer),
             None if repr.c => &[Scalar::I32, Scalar::U32],
             None if values.len() == 1 => &[],

@@ -53,6 +53,18 @@ pub fn c_type(name: &str) -> Option<Type> {
     }))
 }
 
+/// What the typedef `name` of `ty` stands for. libc defines these as `long`, but they are not sizes,
+/// and have 64 bits on a 32-bit host too.
+pub fn of_fixed_width(name: &str, ty: Type) -> Type {
+    const NAMES: &str = "blkcnt_t clock_t dev_t fsblkcnt_t fsfilcnt_t ino_t intmax_t nlink_t off_t \
+                         register_t suseconds_t time_t u_int64_t uintmax_t";
+    match (NAMES.split(' ').any(|known| known == name), ty) {
+        (true, Type::Scalar(Long)) => Type::Scalar(I64),
+        (true, Type::Scalar(ULong)) => Type::Scalar(U64),
+        (_, ty) => ty,
+    }
+}
+
 /// The type of this name, if it takes no arguments and is a number or `void`.
 pub fn plain(name: &str) -> Option<Type> {
     let inner = name.strip_prefix("NonZero").or(name.strip_prefix("Atomic"));

@@ -302,6 +302,7 @@ impl Reader<'_> {
     }
 
     fn alias(&mut self, id: DefId, attrs: &[syn::Attribute], ty: Type) -> Type {
+        let ty = standard::of_fixed_width(&self.index.defs[id].name, ty);
         // A crate's own `c_long` or `size_t` is C's, as long as it is right for the guest.
         match (standard::c_type(&self.index.defs[id].name), self.interface.resolve(&ty)) {
             (Some(Type::Void), _) => Type::Void,

@@ -63,7 +63,7 @@ pub fn rewriter(wasm: &[u8]) -> bool {
     });
     let kept: Vec<_> = exports.flatten().step_by(2).map(|it| (it.name, it.name)).collect();
     let _ = rewrite::unusable(wasm, &kept);
-    match rewrite::finish(wasm, &kept.iter().map(|(name, _)| (*name).to_owned()).collect(), Ok) {
+    match rewrite::finish(wasm, &kept.iter().map(|(name, _)| (*name).to_owned()).collect()) {
         Ok(_) => true,
         Err(error) => {
             assert!(!format!("{error:#}").contains("spoilt the module"), "{error:#}");

@@ -13,7 +13,7 @@ use wasmify_wit::drop_in::{MACRO, MODULE};
 
 use super::tokens::{self, Tokens};
 use crate::source::tree;
-use crate::workspace::{graph, layout_tests};
+use crate::workspace::graph;
 
 /// Where the Rust that the build script wrote goes.
 const GENERATED: &str = "generated";
@@ -62,10 +62,6 @@ pub fn read(package: &Package, script: Option<&BuildScript>) -> Result<Sources> 
         let mut text =
             fs::read_to_string(&file).with_context(|| format!("cannot read {file:?} as text"))?;
         if file.extension().is_none_or(|it| it != "md") {
-            if name.starts_with(GENERATED) {
-                // They are those of wasm32.
-                text = layout_tests::strip(&text);
-            }
             pending.extend(included(&text, &file, root));
             if text.contains("OUT_DIR") && !std::mem::replace(&mut uses_made, true) {
                 pending.extend(made.into_iter().flat_map(tree::files).filter(is_rust));

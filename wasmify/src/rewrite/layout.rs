@@ -5,10 +5,10 @@ use walrus::ir::Value;
 use walrus::{ConstExpr, DataKind, ExportItem, GlobalKind, Module, RefType, ValType};
 use wasmify_runtime::__private::tool;
 
-/// Returns the stack's size. The stack grows down from there, and with nothing below it an
-/// overflow wraps around to an address that traps.
+/// Returns the stack's size. The stack grows down towards the origin, below which every address
+/// traps.
 pub fn export_stack_pointer(module: &mut Module) -> Result<u32> {
-    let first = module.globals.iter().find(|global| global.mutable && global.ty == ValType::I32);
+    let first = module.globals.iter().find(|global| global.mutable && global.ty == ValType::I64);
     let named =
         module.globals.iter().find(|global| global.name.as_deref() == Some("__stack_pointer"));
     // The linker puts the stack pointer first, whether or not it keeps names.
@@ -30,14 +30,14 @@ pub fn export_stack_pointer(module: &mut Module) -> Result<u32> {
     }
     let id = global.id();
     export(module, tool::STACK_POINTER, id.into());
-    Ok(top)
+    top.checked_sub(tool::ORIGIN).context("a linker flag has changed the size of the stack")
 }
 
 /// The runtime adds the host's callbacks to the table, and sets the limit itself.
 pub fn export_table(module: &mut Module) -> Result<()> {
     // Slot 0 stays empty: it is C's null function pointer.
     let table = module.tables.main_function_table()?;
-    let table = table.unwrap_or_else(|| module.tables.add_local(false, 1, None, RefType::FUNCREF));
+    let table = table.unwrap_or_else(|| module.tables.add_local(true, 1, None, RefType::FUNCREF));
     module.tables.get_mut(table).maximum = None;
     export(module, tool::TABLE, table.into());
     Ok(())
@@ -63,7 +63,7 @@ fn export(module: &mut Module, name: &str, item: ExportItem) {
 
 fn address(expr: &ConstExpr) -> Option<u32> {
     match expr {
-        ConstExpr::Value(Value::I32(address)) => Some(address.cast_unsigned()),
+        ConstExpr::Value(Value::I64(address)) => (*address).try_into().ok(),
         _ => None,
     }
 }

@@ -5,6 +5,7 @@ mod constructors;
 mod ignored_results;
 mod imports;
 mod layout;
+mod lowering;
 mod names;
 mod needs;
 mod sections;
@@ -16,8 +17,8 @@ pub mod world;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
-use walrus::{Module, passes::gc};
-use wasmify_runtime::__private::tool;
+use walrus::{Module, RawCustomSection, passes::gc};
+use wasmify_runtime::__private::tool::{self, ORIGIN};
 
 pub use unusable::{DISAGREES, unusable};
 
@@ -29,11 +30,7 @@ pub struct Finished {
 }
 
 /// Keeps the exports in `keep` and the runtime's, and everything that they need.
-pub fn finish(
-    wasm: &[u8],
-    keep: &BTreeSet<String>,
-    optimise: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
-) -> Result<Finished> {
+pub fn finish(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
     let mut module = sections::parse(wasm)?;
     if let Some(name) = keep.iter().find(|name| !module.exports.iter().any(|it| it.name == **name))
     {
@@ -46,16 +43,15 @@ pub fn finish(
     let mut warnings = imports::close(&mut module)?;
     warnings.extend(needs::warnings(&module));
     names::tidy(&mut module);
+    lowering::lower(&mut module)?;
     constructors::run(&mut module, stack)?;
-    gc::run(&mut module);
-
-    let optimised = optimise(module.emit_wasm())?;
-    let mut module = sections::parse(&optimised).context("the optimiser spoilt the module")?;
     gc::run(&mut module);
     layout::export_mutable_globals(&mut module);
     let imports = module.imports.iter().map(|it| (it.module.clone(), it.name.clone()));
     let imports = imports.collect::<BTreeSet<_>>().into_iter().collect();
-    let wasm = sections::retain_custom(&module.emit_wasm(), &["name"])?;
+    let mark = ORIGIN.to_le_bytes().into();
+    module.customs.add(RawCustomSection { name: wasmify_sfi::LOWERED.to_owned(), data: mark });
+    let wasm = module.emit_wasm();
     sections::validate(&wasm).context("rewriting spoilt the module")?;
     Ok(Finished { wasm, imports, warnings })
 }

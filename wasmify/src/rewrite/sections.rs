@@ -23,27 +23,27 @@ pub fn parse(wasm: &[u8]) -> Result<walrus::Module> {
         MAX_SIZE >> 20
     );
     // walrus panics on an operator that it does not know.
-    validate(wasm).context(
+    Validator::new_with_features(FEATURES | WasmFeatures::MEMORY64).validate_all(wasm).context(
         "the module is not WebAssembly that wasmify can run; look for a compiler flag that turns \
-         on threads, 64-bit memory or legacy exceptions",
+         on threads or legacy exceptions",
     )?;
-    // wasm-opt learns from `target_features` which instructions it may use.
-    let wasm = retain_custom(wasm, &["name", "target_features"])?;
+    let wasm = without_custom(wasm)?;
     walrus::ModuleConfig::new().generate_producers_section(false).parse(&wasm)
 }
 
+/// Checks a module that has been lowered.
 pub fn validate(wasm: &[u8]) -> Result<()> {
     Validator::new_with_features(FEATURES).validate_all(wasm)?;
     Ok(())
 }
 
-/// The module without any custom section but these.
-pub fn retain_custom(wasm: &[u8], names: &[&str]) -> Result<Vec<u8>> {
+/// The module without any custom section but its names.
+fn without_custom(wasm: &[u8]) -> Result<Vec<u8>> {
     let mut module = wasm_encoder::Module::new();
     for payload in Parser::new(0).parse_all(wasm) {
         let payload = payload?;
         let unwanted =
-            matches!(&payload, Payload::CustomSection(custom) if !names.contains(&custom.name()));
+            matches!(&payload, Payload::CustomSection(custom) if custom.name() != "name");
         if let Some((id, range)) = payload.as_section().filter(|_| !unwanted) {
             module.section(&wasm_encoder::RawSection { id, data: &wasm[range] });
         }

@@ -6,21 +6,23 @@ use wasmify_runtime::__private::tool;
 
 use super::{Finished, constructors, finish, unusable};
 
-/// A module with a stack of 1 KiB.
+/// A module with a stack of 16 KiB. Its memory starts at the address 0x1000000.
 fn guest(imports: &str, rest: &str) -> Vec<u8> {
-    let stack = "(global $__stack_pointer (mut i32) (i32.const 1024))";
-    wat::parse_str(format!(r#"(module {imports} (memory (export "memory") 1) {stack} {rest})"#))
-        .unwrap()
+    let stack = "(global $__stack_pointer (mut i64) (i64.const 0x1004000))";
+    wat::parse_str(format!(
+        r#"(module {imports} (memory (export "memory") i64 257) {stack} {rest})"#
+    ))
+    .unwrap()
 }
 
 fn finished(wasm: &[u8], keep: &[&str]) -> (Finished, Module) {
-    let finished = finish(wasm, &keep.iter().map(ToString::to_string).collect(), Ok).unwrap();
+    let finished = finish(wasm, &keep.iter().map(ToString::to_string).collect()).unwrap();
     let module = Module::from_buffer(&finished.wasm).unwrap();
     (finished, module)
 }
 
 fn refusal(wasm: &[u8]) -> String {
-    format!("{:#}", finish(wasm, &BTreeSet::new(), Ok).err().unwrap())
+    format!("{:#}", finish(wasm, &BTreeSet::new()).err().unwrap())
 }
 
 fn exports(module: &Module) -> BTreeSet<&str> {
@@ -61,11 +63,11 @@ fn each_unusable_export_gets_its_reason() {
 fn a_static_at_the_linker_s_address_zero_is_undefined() {
     let mut wasm = guest(
         r#"(import "env" "other" (func))"#,
-        r#"(func (export "lost") (result i32) i32.const 0x7fffffff)
-           (func (export "found") (result i32) i32.const 2048)"#,
+        r#"(func (export "lost") (result i64) i64.const 0x7fffffffffffffff)
+           (func (export "found") (result i64) i64.const 0x1005000)"#,
     );
-    let at = wasm.windows(5).position(|bytes| bytes == [0xff, 0xff, 0xff, 0xff, 0x07]).unwrap();
-    wasm[at..at + 5].copy_from_slice(&[0x80, 0x80, 0x80, 0x80, 0]);
+    let at = wasm.windows(9).position(|bytes| bytes == [0xff; 9]).unwrap();
+    wasm[at..at + 9].fill(0x80);
     let reasons = unusable(&wasm, &[("lost", "LOST"), ("found", "FOUND")]).unwrap();
     assert_eq!(reasons, BTreeMap::from([("lost".into(), "undefined".into())]));
 }
@@ -76,7 +78,7 @@ fn only_what_is_kept_remains_and_nothing_unknown_is_imported() {
         r#"(import "env" "dlopen" (func $dlopen)) (import "env" "gone" (func $gone))
            (import "env" "__c_longjmp" (tag $jump (param i32)))
            (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#,
-        r#"(table 2 2 funcref) (elem (i32.const 1) $dlopen) (tag $unused)
+        r#"(table i64 2 2 funcref) (elem (i64.const 1) func $dlopen) (tag $unused)
            (func $pthread_create)
            (func $kept (export "kept") call $pthread_create i32.const 0 call $exit
              (block (result exnref) (try_table (catch_all_ref 0) i32.const 0 throw $jump) unreachable) drop
@@ -110,19 +112,19 @@ fn only_what_is_kept_remains_and_nothing_unknown_is_imported() {
             Ok(wasmparser::Payload::CustomSection(custom)) => Some(custom.name()),
             _ => None,
         });
-    assert_eq!(customs.collect::<Vec<_>>(), ["name"]);
+    assert_eq!(customs.collect::<Vec<_>>(), ["name", wasmify_sfi::LOWERED]);
 }
 
 #[test]
 fn constructors_run_at_build_time() {
     let wasm = guest(
         "",
-        r#"(global $count (mut i64) (i64.const 0)) (data (i32.const 2000) "ab")
+        r#"(global $count (mut i64) (i64.const 0)) (data (i64.const 0x1005000) "ab")
            (func $__wasm_call_ctors
-             (drop (memory.grow (i32.const 1)))
-             (i32.store (i32.const 1000) (i32.const -1))
-             (i32.store8 (i32.const 2003) (i32.const 0x63))
-             (i32.store8 (i32.const 70000) (i32.const 0x64))
+             (drop (memory.grow (i64.const 1)))
+             (i32.store (i64.const 0x1003ff0) (i32.const -1))
+             (i32.store8 (i64.const 0x1005003) (i32.const 0x63))
+             (i32.store8 (i64.const 0x1012000) (i32.const 0x64))
              (global.set $count (i64.const -7)))
            (func (export "_initialize") call $__wasm_call_ctors)
            (func (export "count") (result i64) global.get $count)"#,
@@ -137,7 +139,7 @@ fn constructors_run_at_build_time() {
         DataKind::Active { offset: ConstExpr::Value(Value::I32(at)), .. } => (at, &data.value[..]),
         _ => panic!("{data:?}"),
     });
-    assert_eq!(data.collect::<Vec<_>>(), [(2000, &b"ab\0c"[..]), (70000, b"d")]);
+    assert_eq!(data.collect::<Vec<_>>(), [(0x5000, &b"ab\0c"[..]), (0x12000, b"d")]);
     let holds_count = |global: &walrus::Global| {
         matches!(global.kind, GlobalKind::Local(ConstExpr::Value(Value::I64(-7))))
     };
@@ -149,7 +151,7 @@ fn constructors_run_at_build_time() {
 fn entropy_is_not_baked_in() {
     let wasm = guest(
         r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#,
-        r#"(func (export "_initialize") (drop (call $random (i32.const 2000) (i32.const 16))))"#,
+        r#"(func (export "_initialize") (drop (call $random (i32.const 0x1005000) (i32.const 16))))"#,
     );
     let (_, module) = finished(&wasm, &[]);
     assert!(exports(&module).contains("_initialize"));
@@ -176,7 +178,7 @@ fn names_are_readable_and_free_of_hashes() {
         let rest = format!(
             r#"(func $_ZN4core3fmt5write17h{hash}E.llvm.{hash} (export "a"))
                (func $"std::rt::go::h{hash}" (export "b") nop) (func $_ZN3foo3barEi (export "c") unreachable)
-               (data $.rodata.{hash} (i32.const 2000) "x")"#
+               (data $.rodata.{hash} (i64.const 0x1005000) "x")"#
         );
         finished(&guest("", &rest), &["a", "b", "c"])
     };
@@ -190,9 +192,11 @@ fn names_are_readable_and_free_of_hashes() {
 
 #[test]
 fn a_module_that_cannot_be_confined_is_refused() {
-    assert!(refusal(&guest("", r#"(data (i32.const 16) "x")"#)).contains("data below its stack"));
     assert!(
-        refusal(&guest("", "(func (drop (i32.atomic.load (i32.const 0))))")).contains("threads")
+        refusal(&guest("", r#"(data (i64.const 0x1000010) "x")"#)).contains("data below its stack")
+    );
+    assert!(
+        refusal(&guest("", "(func (drop (i32.atomic.load (i64.const 0))))")).contains("threads")
     );
     assert!(
         refusal(&guest("", r#"(func (export "_initialize") unreachable)"#))
@@ -207,6 +211,6 @@ fn a_module_that_cannot_be_confined_is_refused() {
 
 #[test]
 fn a_module_past_the_size_limit_is_refused_unread() {
-    let error = super::finish(&vec![0; 257 << 20], &Default::default(), Ok).err().unwrap();
+    let error = super::finish(&vec![0; 257 << 20], &Default::default()).err().unwrap();
     assert!(error.to_string().contains("has 257 MiB, and wasmify takes up to 256"), "{error}");
 }

@@ -79,7 +79,7 @@ fn signature(module: &Module, function: FunctionId) -> String {
 
 /// The exports that return the address of an undefined variable.
 ///
-/// The linker gives such a variable the address 0. It writes every address with the full five
+/// The linker gives such a variable the address 0. It writes every address with the full ten
 /// bytes, which tells this 0 from one that a function returns of its own accord.
 fn null_addresses(wasm: &[u8]) -> Result<BTreeSet<&str>> {
     let (mut exports, mut null, mut index) = (Vec::new(), BTreeSet::new(), 0);
@@ -100,7 +100,7 @@ fn null_addresses(wasm: &[u8]) -> Result<BTreeSet<&str>> {
                     let (operator, start) = reader.read_with_offset()?;
                     returns_null = match operator {
                         Operator::End | Operator::Return => returns_null,
-                        Operator::I32Const { value: 0 } => reader.original_position() - start == 6,
+                        Operator::I64Const { value: 0 } => reader.original_position() - start == 11,
                         _ => false,
                     };
                 }

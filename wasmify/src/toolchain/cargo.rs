@@ -7,15 +7,15 @@ use std::process::Command;
 use std::sync::Once;
 
 use anyhow::{Context, Result, ensure};
+use wasmify_runtime::__private::tool::USUAL_STACK;
 use wasmify_wit::recipe::Build;
 
 use super::edits::Edited;
-use super::rust::{self, Std};
+use super::rust;
 use super::wrapper::{self, Settings, Tool};
-use super::{TARGET, Toolchain, flags};
+use super::{TARGET, Toolchain, flags, rustc};
 use crate::cache::{link_to_self, put};
 
-const DEFAULT_STACK: u32 = 1 << 20;
 const STACK_RANGE: std::ops::RangeInclusive<u32> = (16 << 10)..=(1 << 30);
 
 /// The header for each set of intrinsics, and SIMDe's.
@@ -46,14 +46,12 @@ impl Toolchain {
             "-Clink-self-contained=no".to_owned(),
             format!("-Lnative={}", self.support.join("lib").display()),
         ];
-        if let Std::Built(sysroot) = &self.std {
-            rustflags.push(format!("--sysroot={}", sysroot.display()));
-        }
         if build.tuned() {
             rustflags.push("-Ctarget-feature=+simd128".to_owned());
         }
         rustflags.extend(remapped.iter().map(|pair| format!("--remap-path-prefix={pair}")));
         let mut cargo = self.rust.cargo_in(&work, &work.join("target"), &rustflags);
+        cargo.envs(self.rustc_variables(&work)?);
 
         // The tools go by name, because build scripts split a compiler's path at its spaces.
         let inherited = env::var_os("PATH").unwrap_or_default();
@@ -87,6 +85,11 @@ impl Toolchain {
         Ok(cargo)
     }
 
+    /// The variables with which any cargo in `work` takes [`TARGET`] for the guest's target.
+    pub fn rustc_variables(&self, work: &Path) -> Result<Vec<(&'static str, PathBuf)>> {
+        rustc::variables(&self.rust.rustc, &self.std, &std::path::absolute(work)?.join("toolchain"))
+    }
+
     /// `FROM=TO` for each folder whose path depends on the machine. Later pairs win.
     fn remapped(&self, work: &Path, source_root: &Path) -> Vec<String> {
         let registries = rust::registry_folders();
@@ -109,7 +112,7 @@ impl Toolchain {
         remapped: &[String],
     ) -> Result<Settings> {
         let tools = work.join("toolchain");
-        let stack = build.stack.unwrap_or(DEFAULT_STACK);
+        let stack = build.stack.unwrap_or(USUAL_STACK);
         ensure!(
             STACK_RANGE.contains(&stack),
             "the recipe's `stack` is {stack} bytes; it must be between 16 KiB and 1 GiB"

@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use super::TARGET;
 use super::install::zig::Zig;
+use super::libc;
+
+/// What LLVM calls the guest's target.
+pub const TRIPLE: &str = "wasm64-wasip1";
 
 /// The parts of POSIX that wasi-libc imitates when asked to.
 const EMULATED: [&str; 4] = ["GETPID", "MMAN", "PROCESS_CLOCKS", "SIGNAL"];
@@ -30,22 +33,32 @@ const LIBCXX_CONFIGURATION: &[&str] = &[
     "PSTL_BACKEND_SERIAL",
 ];
 
-/// What decides how a header reads: the target, the system's headers and their configuration.
-pub fn target(zig: &Zig, support: &Path, cxx: bool) -> Vec<String> {
-    let mut flags = vec![format!("--target={TARGET}"), "-nostdinc".into()];
+/// The target, and the headers of the compiler and of libc, of which `wasi` has WASI's own.
+pub fn system(zig: &Zig, wasi: &Path) -> Vec<String> {
+    let mut flags = vec![format!("--target={TRIPLE}"), "-nostdinc".into()];
     flags.push("-mexception-handling".into());
     flags.extend(EMULATED.map(|part| format!("-D_WASI_EMULATED_{part}=")));
-    let mut folders = Vec::new();
+    let [compiler, musl] = ["include", "libc/include/generic-musl"].map(|dir| zig.lib().join(dir));
+    flags.extend([&compiler, wasi, &musl].map(system_folder));
+    flags
+}
+
+/// What decides how a header reads: the target, the system's headers and their configuration.
+pub fn target(zig: &Zig, libc: &Path, support: &Path, cxx: bool) -> Vec<String> {
+    let mut flags = Vec::new();
     if cxx {
         flags.push("-nostdinc++".into());
         flags.extend(LIBCXX_CONFIGURATION.iter().map(|setting| format!("-D_LIBCPP_{setting}")));
-        folders.extend(["libcxx/include", "libcxxabi/include"].map(|dir| zig.lib().join(dir)));
+        let folders = ["libcxx/include", "libcxxabi/include"].map(|dir| zig.lib().join(dir));
+        flags.extend(folders.iter().map(|folder| system_folder(folder)));
     }
-    folders.push(support.join("include"));
-    let libc = ["include", "libc/include/wasm-wasi-musl", "libc/include/generic-musl"];
-    folders.extend(libc.map(|dir| zig.lib().join(dir)));
-    flags.extend(folders.iter().map(|folder| format!("-isystem{}", folder.display())));
+    flags.push(system_folder(&support.join("include")));
+    flags.extend(system(zig, &libc.join(libc::HEADERS)));
     flags
+}
+
+fn system_folder(folder: &Path) -> String {
+    format!("-isystem{}", folder.display())
 }
 
 /// How code is generated. Only a function that uses `setjmp` or `longjmp` gets exception
@@ -53,6 +66,7 @@ pub fn target(zig: &Zig, support: &Path, cxx: bool) -> Vec<String> {
 pub const CODE: &[&str] = &[
     "--no-default-config",
     "-mcpu=lime1",
+    "-mwide-arithmetic",
     "-mllvm",
     "-wasm-enable-sjlj",
     "-mllvm",

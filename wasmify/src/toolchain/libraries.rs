@@ -3,14 +3,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::thread;
 
 use anyhow::{Context, Result};
 
+use super::batch::Batch;
 use super::install::zig::{self, Zig};
 use super::store::Store;
-use super::{flags, process};
+use super::{flags, libc};
 use crate::cache;
 
 macro_rules! guest_files {
@@ -25,11 +24,13 @@ const GUEST_FILES: &[(&str, &str)] = guest_files![
     "include/stdlib.h",
     "include/sys/socket.h",
     "include/wasmify/exchange.h",
+    "long_double.c",
     "speed/memory.c",
     "support/longjmp_tag.s",
     "support/process.c",
     "support/random.c",
     "support/signal.c",
+    "support/time.c",
 ];
 
 const CXX_FILES: &[(&str, &str)] =
@@ -38,6 +39,7 @@ const CXX_FILES: &[(&str, &str)] =
 pub const SUPPORT_ARCHIVE: &str = "libsupport.a";
 /// An object rather than an archive, so that it wins over libc's weak definitions.
 pub const SPEED_OBJECT: &str = "speed.o";
+pub const LONG_DOUBLE_OBJECT: &str = "long_double.o";
 pub const CXX_ARCHIVE: &str = "libc++.a";
 
 /// Libraries that build scripts ask for by name, and whose contents the linker adds anyway.
@@ -69,35 +71,42 @@ const CXX_LEFT_OUT: &[&str] = &[
 
 fn digest(files: &[(&str, &str)]) -> String {
     let texts = files.iter().map(|(_, text)| *text).chain([include_str!("flags.rs")]);
-    crate::digest::of_bytes(texts.collect::<String>().as_bytes())[..12].to_owned()
+    crate::digest::of_bytes((texts.collect::<String>() + &libc::digest()).as_bytes())[..12]
+        .to_owned()
 }
 
 pub fn support_digest() -> String {
     digest(&[GUEST_FILES, CXX_FILES].concat())
 }
 
-/// A folder with `include/`, the placeholders in `lib/`, the support archive and the speed object.
-pub fn support(store: &Store, zig: &Zig) -> Result<PathBuf> {
+/// A folder with `include/`, the placeholders in `lib/`, the support archive and two objects.
+pub fn support(store: &Store, zig: &Zig, libc: &Path) -> Result<PathBuf> {
     let fill = |into: &Path, scratch: &Path| {
         let sources = write(GUEST_FILES, into)?;
         fs::create_dir(into.join("lib"))?;
         for name in PLACEHOLDERS {
             fs::write(into.join(format!("lib/lib{name}.a")), "!<arch>\n")?;
         }
-        let compiler = Compiler { store, zig, support: into };
-        let within = |dir| sources.iter().filter(move |file| file.starts_with(into.join(dir)));
-        let mut support: Vec<_> = within("support").cloned().collect();
-        support.push(zig.lib().join("libc/wasi/libc-top-half/musl/src/setjmp/wasm32/rt.c"));
-        compiler.archive(&support, &[], scratch, &into.join(SUPPORT_ARCHIVE))?;
-        let speed = flags::owned(&["-msimd128", "-mbulk-memory", "-fno-builtin"]);
-        compiler.compile(&into.join("speed/memory.c"), &speed, &into.join(SPEED_OBJECT))
+        let (batch, target) =
+            (Batch { store, zig, scratch }, flags::target(zig, libc, into, false));
+        let setjmp = zig.lib().join("libc/wasi/libc-top-half/musl/src/setjmp/wasm32/rt.c");
+        let support = sources.into_iter().filter(|file| file.starts_with(into.join("support")));
+        let jobs: Vec<_> = support.chain([setjmp]).map(|file| (file, target.clone())).collect();
+        batch.archive(&jobs, &into.join(SUPPORT_ARCHIVE))?;
+        batch.compile(
+            &(into.join("long_double.c"), target.clone()),
+            &into.join(LONG_DOUBLE_OBJECT),
+        )?;
+        let speed =
+            [target, flags::owned(&["-msimd128", "-mbulk-memory", "-fno-builtin"])].concat();
+        batch.compile(&(into.join("speed/memory.c"), speed), &into.join(SPEED_OBJECT))
     };
     let entry = store.ensure(&format!("support-{}-{}", zig::VERSION, digest(GUEST_FILES)), fill);
     entry.context("cannot compile the guest's support library")
 }
 
 /// libc++, libc++abi and the unwinder in one archive. Zig's own build of them cannot throw.
-pub fn cxx(store: &Store, zig: &Zig, support: &Path) -> Result<PathBuf> {
+pub fn cxx(store: &Store, zig: &Zig, libc: &Path, support: &Path) -> Result<PathBuf> {
     let fill = |into: &Path, scratch: &Path| {
         let (headers, mut sources): (Vec<_>, Vec<_>) = write(CXX_FILES, scratch)?
             .into_iter()
@@ -126,7 +135,12 @@ pub fn cxx(store: &Store, zig: &Zig, support: &Path) -> Result<PathBuf> {
         for folder in ["libcxx/src", "libcxx/libc", "libunwind/include"] {
             extra.push(format!("-I{}", zig.lib().join(folder).display()));
         }
-        Compiler { store, zig, support }.archive(&sources, &extra, scratch, &into.join(CXX_ARCHIVE))
+        let job = |file: PathBuf| {
+            let cxx = file.extension().is_some_and(|end| end == "cpp");
+            (file, [flags::target(zig, libc, support, cxx), extra.clone()].concat())
+        };
+        let jobs: Vec<_> = sources.into_iter().map(job).collect();
+        Batch { store, zig, scratch }.archive(&jobs, &into.join(CXX_ARCHIVE))
     };
     let entry = store.ensure(&format!("libcxx-{}-{}", zig::VERSION, digest(CXX_FILES)), fill);
     Ok(entry.context("cannot compile the C++ standard library")?.join(CXX_ARCHIVE))
@@ -138,44 +152,4 @@ fn write(files: &[(&str, &str)], into: &Path) -> Result<Vec<PathBuf>> {
         cache::put(&path, text).map(|_| path)
     };
     files.iter().map(write).collect()
-}
-
-struct Compiler<'a> {
-    store: &'a Store,
-    zig: &'a Zig,
-    support: &'a Path,
-}
-
-impl Compiler<'_> {
-    fn compile(&self, source: &Path, extra: &[String], object: &Path) -> Result<()> {
-        let cxx = source.extension().is_some_and(|end| end == "cpp");
-        let mut clang = self.zig.llvm("clang");
-        clang.args(flags::target(self.zig, self.support, cxx)).args(flags::CODE).args(extra);
-        clang.arg(if cxx { "-std=c++23" } else { "-std=gnu17" }).args(["-O2", "-DNDEBUG"]);
-        clang.arg(format!("-ffile-prefix-map={}=/toolchain", self.store.root().display()));
-        process::run(clang.arg("-c").arg(source).arg("-o").arg(object)).map(drop)
-    }
-
-    fn archive(
-        &self,
-        sources: &[PathBuf],
-        extra: &[String],
-        scratch: &Path,
-        into: &Path,
-    ) -> Result<()> {
-        let objects: Vec<_> = (0..sources.len()).map(|n| scratch.join(format!("{n}.o"))).collect();
-        let queue = Mutex::new(sources.iter().zip(&objects));
-        let work = || -> Result<()> {
-            while let Some((source, object)) = queue.lock().ok().and_then(|mut jobs| jobs.next()) {
-                self.compile(source, extra, object)?;
-            }
-            Ok(())
-        };
-        thread::scope(|scope| {
-            let cores = thread::available_parallelism().map_or(1, usize::from);
-            let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
-            workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
-        })?;
-        process::run(self.zig.llvm("ar").arg("rcsD").arg(into).args(objects)).map(drop)
-    }
 }

@@ -1,14 +1,17 @@
 //! The compilers and libraries that turn a crate into a wasm module.
 
+mod batch;
 mod cargo;
 mod edits;
 pub mod extensions;
 mod flags;
 mod install;
+mod libc;
 mod libraries;
 mod native;
 mod process;
 mod rust;
+mod rustc;
 mod store;
 mod survey;
 mod wrapper;
@@ -16,17 +19,18 @@ mod wrapper;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use wasmify_wit::recipe::Build;
 
 use install::{Installed, optional, zig};
-use rust::{Rust, Std};
+use rust::Rust;
 use store::Store;
 
 pub use survey::{Status, survey};
-pub use wrapper::run_as_tool;
 
+/// The target that cargo and build scripts see. The compilers behind it have 64-bit pointers.
 pub const TARGET: &str = "wasm32-wasip1";
 
 /// `src/allocator.rs` of every guest crate.
@@ -37,35 +41,21 @@ pub const GUEST_DEPENDENCIES: &str = "dlmalloc = \"=0.2.14\"\n";
 
 const INSTALL: &str = "run `wasmify doctor --install`";
 
-/// The features that a module may use. wasm-opt must accept these and introduce no other.
-const WASM_OPT_FEATURES: &[&str] = &[
-    "--enable-bulk-memory",
-    "--enable-exception-handling",
-    "--enable-extended-const",
-    "--enable-multivalue",
-    "--enable-mutable-globals",
-    "--enable-nontrapping-float-to-int",
-    "--enable-reference-types",
-    "--enable-sign-ext",
-    "--enable-simd",
-];
-
-/// Folds constants into the offsets of loads and stores. That changes only accesses that wrap
-/// around into the first KiB, which is the far end of the stack. wasm-opt's general levels are
-/// left out: they reshape LLVM's loops into ones that Cranelift compiles worse.
-const WASM_OPT_PASSES: &[&str] =
-    &["--debuginfo", "--low-memory-unused", "--optimize-added-constants-propagate"];
+/// Does the work of a compiler or the linker, if this program was started under its name.
+pub fn run_as_tool() -> Option<ExitCode> {
+    wrapper::run_as_tool().or_else(rustc::run_as_rustc)
+}
 
 pub struct Toolchain {
     store: Store,
     rust: Rust,
-    std: Std,
+    /// The sysroot with the guest's standard library.
+    std: PathBuf,
     zig: zig::Zig,
     libc: PathBuf,
     /// Our own headers and libraries, from `guest/`.
     support: PathBuf,
     simde: Option<Installed>,
-    wasm_opt: Option<Installed>,
     cmake: Option<Installed>,
 }
 
@@ -73,7 +63,7 @@ impl Toolchain {
     pub fn find() -> Result<Self> {
         let store = Store::open()?;
         let rust = Rust::find()?;
-        let (zig, libc, std) = (zig::find(&store), zig::libc(&store), rust.std(&store));
+        let (zig, libc, std) = (zig::find(&store), libc::find(&store), rust.std(&store));
         let missing = [
             zig.is_none().then(|| format!("zig {} (the C compiler)", zig::VERSION)),
             libc.is_none().then(|| "wasi-libc".to_owned()),
@@ -84,9 +74,8 @@ impl Toolchain {
             bail!("the wasm toolchain is missing {}; {INSTALL}", missing.join(", "));
         };
         Ok(Self {
-            support: libraries::support(&store, &zig)?,
+            support: libraries::support(&store, &zig, &libc)?,
             simde: optional::simde(&store),
-            wasm_opt: optional::wasm_opt(&store),
             cmake: optional::cmake(&store),
             store,
             rust,
@@ -101,11 +90,10 @@ impl Toolchain {
         let version = |tool: &Option<Installed>| tool.as_ref().map(|tool| tool.version.to_owned());
         [
             ("rustc", Some(self.rust.description())),
-            ("rust-std", Some(self.std.origin().to_owned())),
+            ("rust-std", Some(rust::std_digest())),
             ("zig", Some(zig::VERSION.to_owned())),
             ("guest-support", Some(libraries::support_digest())),
             ("simde", version(&self.simde)),
-            ("wasm-opt", version(&self.wasm_opt)),
         ]
         .into_iter()
         .filter_map(|(name, version)| Some((name.to_owned(), version?)))
@@ -114,29 +102,9 @@ impl Toolchain {
 
     /// The optional tools that this build would use and lacks.
     pub fn warnings(&self, build: &Build) -> Vec<String> {
-        let lacks = [
-            ("SIMDe", build.tuned() && build.intrinsics.is_some() && self.simde.is_none()),
-            ("wasm-opt", wants_wasm_opt(build) && self.wasm_opt.is_none()),
-        ];
-        let lacking = lacks.into_iter().filter(|(_, lacks)| *lacks);
-        lacking
-            .map(|(name, _)| format!("{name} is missing, so the sandbox will be slower; {INSTALL}"))
-            .collect()
-    }
-
-    /// Runs wasm-opt, if it is there and wanted. Function names survive, for backtraces.
-    pub fn optimise(&self, wasm: Vec<u8>, build: &Build) -> Result<Vec<u8>> {
-        let Some(tool) = self.wasm_opt.as_ref().filter(|_| wants_wasm_opt(build)) else {
-            return Ok(wasm);
-        };
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let (input, output) = (scratch.path().join("in.wasm"), scratch.path().join("out.wasm"));
-        fs::write(&input, wasm)?;
-        let mut command = std::process::Command::new(&tool.path);
-        command.args(WASM_OPT_PASSES).args(WASM_OPT_FEATURES);
-        process::run(command.arg(&input).arg("-o").arg(&output))
-            .context("set `wasm-opt = false` in the recipe's `build` table to do without it")?;
-        Ok(fs::read(output)?)
+        let lacks = build.tuned() && build.intrinsics.is_some() && self.simde.is_none();
+        let warning = || format!("SIMDe is missing, so the sandbox will be slower; {INSTALL}");
+        lacks.then(warning).into_iter().collect()
     }
 
     /// The compiler with no arguments, for questions about headers.
@@ -148,7 +116,7 @@ impl Toolchain {
     pub fn clang_args(&self, cxx: bool) -> Vec<String> {
         // Hidden is the default for wasm, and bindgen skips hidden functions.
         let mut args = vec!["-fvisibility=default".to_owned()];
-        args.extend(flags::target(&self.zig, &self.support, cxx));
+        args.extend(flags::target(&self.zig, &self.libc, &self.support, cxx));
         args
     }
 
@@ -175,8 +143,4 @@ impl Toolchain {
         let found = optional::libclang(&self.store).map(|tool| tool.path);
         found.with_context(|| format!("reading C headers needs libclang; {INSTALL}"))
     }
-}
-
-fn wants_wasm_opt(build: &Build) -> bool {
-    build.tuned() && build.wasm_opt != Some(false)
 }

@@ -5,13 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 
 use super::install::clients;
 use super::store::Store;
-use super::{TARGET, process};
+use super::{TARGET, process, rustc};
 
 const STD_ENTRY: &str = "rust-std-";
+/// Where `rust-src` puts the standard library.
+const SOURCES: &str = "lib/rustlib/src/rust/library";
 
 pub struct Rust {
     pub rustc: PathBuf,
@@ -19,22 +21,6 @@ pub struct Rust {
     pub version: String,
     commit: String,
     sysroot: PathBuf,
-}
-
-pub enum Std {
-    /// In rustc's own sysroot.
-    Shipped,
-    /// In this sysroot of ours.
-    Built(PathBuf),
-}
-
-impl Std {
-    pub fn origin(&self) -> &'static str {
-        match self {
-            Std::Shipped => "prebuilt",
-            Std::Built(_) => "from source",
-        }
-    }
 }
 
 impl Rust {
@@ -61,49 +47,55 @@ impl Rust {
     }
 
     fn entry(&self) -> String {
-        format!("{STD_ENTRY}{}-{}", self.version, self.commit)
+        format!("{STD_ENTRY}{}-{}-{}", self.version, self.commit, std_digest())
     }
 
-    pub fn std(&self, store: &Store) -> Option<Std> {
-        let files = fs::read_dir(library_folder(&self.sysroot)).into_iter().flatten().flatten();
-        if files.into_iter().any(|file| file.file_name().to_string_lossy().starts_with("libstd-")) {
-            return Some(Std::Shipped);
-        }
-        store.get(&self.entry()).map(Std::Built)
+    /// The sysroot of the guest's target.
+    pub fn std(&self, store: &Store) -> Option<PathBuf> {
+        store.get(&self.entry())
     }
 
     /// Names the missing library, and the reason if rustc has changed since the last install.
     pub fn missing_std(&self, store: &Store) -> String {
         let names = store.names();
-        let what = format!("Rust's standard library for {TARGET}");
-        match names.iter().filter_map(|name| name.strip_prefix(STD_ENTRY)).max() {
+        let what = "Rust's standard library for guests";
+        let versions = names.iter().filter_map(|it| it.strip_prefix(STD_ENTRY)?.split('-').next());
+        match versions.max().filter(|old| !self.version.starts_with(old)) {
             Some(old) => {
                 format!("{what} (built for rustc {old}, but rustc is now {})", self.description())
             }
-            None => what,
+            None => what.to_owned(),
         }
     }
 
-    /// Building comes before rustup because it touches nothing outside the cache, and works where
-    /// only package registries are in reach.
     pub fn install_std(&self, store: &Store) -> Result<()> {
-        if clients::conda_client().is_some() {
-            let built =
-                store.ensure(&self.entry(), |sysroot, scratch| self.build(sysroot, scratch));
-            return built.map(drop).with_context(|| {
-                format!("cannot build it from source; run `rustup target add {TARGET}` instead")
-            });
+        store.ensure(&self.entry(), |sysroot, scratch| self.build(sysroot, scratch)).map(drop)
+    }
+
+    /// The folder with the sources of the standard library. conda-forge comes before rustup because
+    /// it touches nothing outside the cache, and works where only package registries are in reach.
+    fn sources(&self, scratch: &Path) -> Result<PathBuf> {
+        let (own, fetched) = (self.sysroot.join(SOURCES), scratch.join("source"));
+        if own.is_dir() {
+            return Ok(own);
         }
-        let Some(rustup) = process::on_path("rustup") else {
-            bail!("that needs rustup or micromamba; your system may also have a package of it");
+        let Err(refusal) = clients::conda(&format!("rust-src={}", self.version), &fetched) else {
+            return Ok(fetched.join(SOURCES));
         };
-        process::run(Command::new(rustup).args(["target", "add", TARGET])).map(drop)
+        let added = process::run(Command::new("rustup").args(["component", "add", "rust-src"]));
+        ensure!(
+            own.is_dir(),
+            "it is built from the sources of Rust {}: install `rust-src` with rustup or from your \
+             system's packages\n{refusal:#}\n{}",
+            self.version,
+            added.map_or_else(|error| format!("{error:#}"), |_| "rustup has another Rust".into())
+        );
+        Ok(own)
     }
 
     fn build(&self, sysroot: &Path, scratch: &Path) -> Result<()> {
-        let prefix = scratch.join("source");
-        clients::conda(&format!("rust-src={}", self.version), &prefix)?;
-        let library = prefix.join("lib/rustlib/src/rust/library");
+        let library = self.sources(scratch)?;
+        rustc::write_target(&self.rustc, sysroot)?;
         let mut flags = vec![
             "-Zforce-unstable-if-unmarked".to_owned(),
             "-Cembed-bitcode=yes".to_owned(),
@@ -113,11 +105,12 @@ impl Rust {
             flags.push(format!("--remap-path-prefix={}=/rustc/deps", folder.display()));
         }
         let mut cargo = self.cargo_in(&library, &scratch.join("target"), &flags);
+        cargo.envs(rustc::variables(&self.rustc, sysroot, scratch)?);
         cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_DEFAULT_LIB_METADATA", "wasmify");
         cargo.args(["build", "--release", "--locked", "--quiet"]);
         process::run(cargo.args(["-p", "std", "-p", "panic_abort", "-p", "proc_macro"]))?;
 
-        let into = library_folder(sysroot);
+        let into = sysroot.join("lib/rustlib").join(TARGET).join("lib");
         fs::create_dir_all(&into)?;
         for file in fs::read_dir(scratch.join("target").join(TARGET).join("release/deps"))? {
             let file = file?;
@@ -128,10 +121,10 @@ impl Rust {
         Ok(())
     }
 
-    /// Cargo for the wasm target. The variables also override the user's `.cargo/config.toml`.
+    /// Cargo for the guest, less [`rustc::variables`]. These variables also override the user's `.cargo/config.toml`.
     pub fn cargo_in(&self, folder: &Path, target_dir: &Path, rustflags: &[String]) -> Command {
         let mut cargo = process::isolated(&self.cargo);
-        cargo.current_dir(folder).env("RUSTC", &self.rustc);
+        cargo.current_dir(folder);
         cargo.env("CARGO_TARGET_DIR", target_dir).env("CARGO_BUILD_BUILD_DIR", target_dir);
         cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags.join("\x1f")).envs([
             ("CARGO_BUILD_TARGET", TARGET),
@@ -146,8 +139,10 @@ impl Rust {
     }
 }
 
-fn library_folder(sysroot: &Path) -> PathBuf {
-    sysroot.join("lib/rustlib").join(TARGET).join("lib")
+/// Stands for all that decides the standard library's bytes, apart from the version of Rust.
+pub fn std_digest() -> String {
+    let recipe = [include_str!("rust.rs"), include_str!("rustc.rs")];
+    crate::digest::of_bytes(recipe.concat().as_bytes())[..12].to_owned()
 }
 
 /// The folders that cargo unpacks crates into, the more specific last. Their names depend on the

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::install::{optional, zig};
 use super::rust::Rust;
 use super::store::Store;
-use super::{INSTALL, process};
+use super::{INSTALL, libc, process};
 
 #[derive(Serialize)]
 pub struct Status {
@@ -72,7 +72,7 @@ pub fn survey(install: bool) -> Result<Vec<Status>> {
     let about = ("zig", "compiles C and C++ to wasm");
     survey.pinned(about, || zig::find(store).map(|_| pinned()), || zig::install(store));
     let about = ("wasi-libc", "the guest's C library");
-    survey.pinned(about, || zig::libc(store).map(|_| pinned()), || zig::install_libc(store));
+    survey.pinned(about, || libc::find(store).map(|_| pinned()), || libc::install(store));
     if let Ok(rust) = &rust {
         let about = ("rust-std", "the guest's Rust library");
         let version = || rust.std(store).map(|_| rust.version.clone());
@@ -91,7 +91,6 @@ pub fn survey(install: bool) -> Result<Vec<Status>> {
         optional::simde,
         optional::install_simde,
     );
-    extra(("wasm-opt", "speed: optimises modules"), optional::wasm_opt, optional::install_wasm_opt);
     extra(
         ("libclang", "for C folders and bindgen"),
         optional::libclang,

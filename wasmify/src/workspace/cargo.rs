@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use cargo_metadata::semver::Version;
 
 use crate::console;
+use crate::toolchain::{TARGET, Toolchain};
 
 /// Cargo's status lines that explain a wait.
 const SHOWN: [&str; 2] = ["Compiling", "Downloaded"];
@@ -25,9 +26,13 @@ pub struct Run {
 /// Runs a subcommand that compiles nothing. Without a network, it makes do with what cargo has
 /// downloaded before.
 pub fn query(folder: &Path, args: &[&str]) -> Result<Run> {
+    query_with(folder, args, &[])
+}
+
+fn query_with(folder: &Path, args: &[&str], variables: &[(&str, PathBuf)]) -> Result<Run> {
     let attempt = |extra: &[&str]| {
         let mut command = Command::new("cargo");
-        command.current_dir(folder).args(args).args(extra);
+        command.current_dir(folder).args(args).args(extra).envs(variables.iter().cloned());
         for name in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER"] {
             command.env(name, "");
         }
@@ -47,6 +52,13 @@ pub fn query(folder: &Path, args: &[&str]) -> Result<Run> {
 /// A [`query`] for the graph, as JSON.
 pub fn metadata(folder: &Path, options: &[&str]) -> Result<Run> {
     query(folder, &[&["metadata", "--format-version", "1"], options].concat())
+}
+
+/// The [`metadata`] of the crates that the guest's target needs.
+pub fn guest_metadata(guest: &Path, toolchain: &Toolchain, locked: bool) -> Result<Run> {
+    let mut args = vec!["metadata", "--format-version", "1", "--filter-platform", TARGET];
+    args.extend(locked.then_some("--locked"));
+    query_with(guest, &args, &toolchain.rustc_variables(guest)?)
 }
 
 /// Runs cargo to its end. `is_news` picks the status lines to show.

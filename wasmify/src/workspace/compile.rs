@@ -10,7 +10,7 @@ use wasmify_wit::recipe::Build;
 
 use super::disguise::{self, Refusal};
 use super::graph::Graph;
-use super::{Workspace, cargo, failure, host, layout_tests, rustc};
+use super::{Workspace, cargo, failure, host, rustc};
 use crate::console::progress;
 use crate::frontend::Crates;
 use crate::toolchain::{TARGET, Toolchain};
@@ -27,8 +27,6 @@ pub struct Compiler<'a> {
     shown: BTreeSet<String>,
     /// The value of [`disguise::PACKAGES`].
     disguised: String,
-    /// The value of [`layout_tests::PACKAGES`].
-    untested: String,
     _lease: File,
 }
 
@@ -53,7 +51,7 @@ impl<'a> Compiler<'a> {
         let guest = workspace.guest();
         let wrapper = rustc::install(&guest)?;
         let _lease = host::lease(&guest.join("target"), graph)?;
-        let (shown, disguised, untested) = Default::default();
+        let (shown, disguised) = Default::default();
         Ok(Compiler {
             guest,
             graph,
@@ -63,7 +61,6 @@ impl<'a> Compiler<'a> {
             wrapper,
             shown,
             disguised,
-            untested,
             _lease,
         })
     }
@@ -102,16 +99,6 @@ impl<'a> Compiler<'a> {
         Ok(Linked { wasm, crates, inputs, script })
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.untested.split_whitespace().map(|package| {
-            format!(
-                "the bindings of {package} were generated for a 64-bit machine, and are used without \
-                 their layout tests. A type that its C defines differently for 32 bits will be wrong; \
-                 prefer a feature that runs bindgen, if it has one"
-            )
-        })
-    }
-
     /// What to try when the crate has compiled no C.
     pub fn vendoring_hint(&self) -> String {
         failure::vendoring_hint(self.graph)
@@ -120,9 +107,7 @@ impl<'a> Compiler<'a> {
     fn cargo(&mut self, args: &[&str], rustc_args: &[&str]) -> Result<String> {
         let mut command = self.toolchain.cargo(&self.guest, self.source_root, self.build)?;
         command.env("RUSTC_WRAPPER", &self.wrapper).args(args).arg("--release").args(rustc_args);
-        command
-            .env(disguise::PACKAGES, &self.disguised)
-            .env(layout_tests::PACKAGES, &self.untested);
+        command.env(disguise::PACKAGES, &self.disguised);
         let run = cargo::run(&mut command, |line| self.shown.insert(line.to_owned()))?;
         if !run.succeeded {
             if let Some(refusal) = Refusal::find(&run.log)
@@ -134,12 +119,6 @@ impl<'a> Compiler<'a> {
                 ));
                 refusal.stand_in().context("cannot wrap the build script")?;
                 self.disguised += &format!(" {package} ");
-                return self.cargo(args, rustc_args);
-            }
-            if let Some(package) = layout_tests::failed(&run.log)
-                && !self.untested.split(' ').any(|untested| untested == package)
-            {
-                self.untested += &format!(" {package} ");
                 return self.cargo(args, rustc_args);
             }
             let log = self.guest.join("cargo.log");

@@ -10,7 +10,6 @@ mod enclosing;
 mod failure;
 pub mod graph;
 mod host;
-pub mod layout_tests;
 pub mod resolve;
 pub mod rustc;
 

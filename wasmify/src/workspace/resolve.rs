@@ -11,7 +11,7 @@ use super::{Workspace, cargo};
 use crate::output::GUEST_LOCK;
 use crate::source::{Origin, Source};
 use crate::spelling;
-use crate::toolchain::{self, TARGET};
+use crate::toolchain::{self, Toolchain};
 
 /// How the guest depends on the source.
 pub struct Dependency<'a> {
@@ -30,20 +30,30 @@ pub struct Seed<'a> {
 
 impl Workspace {
     /// Returns the graph and its lock file, in which a registry crate still has its registry.
-    pub fn resolve(&self, dependency: &Dependency, seed: Option<Seed>) -> Result<(Graph, String)> {
+    pub fn resolve(
+        &self,
+        dependency: &Dependency,
+        seed: Option<Seed>,
+        toolchain: &Toolchain,
+    ) -> Result<(Graph, String)> {
         self.write_sources([("src/lib.rs", "")])?;
         if !dependency.features.is_empty() {
             let bare = Dependency { features: &[], default_features: false, ..*dependency };
             let seed = seed.map(|seed| Seed { locked: false, ..seed });
-            check_features(&self.graph(&bare, seed, None)?, dependency.features)?;
+            check_features(&self.graph(&bare, seed, None, toolchain)?, dependency.features)?;
         }
-        let graph = self.graph(dependency, seed, None)?;
+        let graph = self.graph(dependency, seed, None, toolchain)?;
         Ok((graph, fs::read_to_string(self.guest().join("Cargo.lock"))?))
     }
 
     /// Makes `source/` stand in for the registry's copy, which a build script must not write into.
-    pub fn patch(&self, dependency: &Dependency, lock: &str) -> Result<Graph> {
-        self.graph(dependency, Some(Seed { lock, locked: false }), Some(&self.source()))
+    pub fn patch(
+        &self,
+        dependency: &Dependency,
+        lock: &str,
+        toolchain: &Toolchain,
+    ) -> Result<Graph> {
+        self.graph(dependency, Some(Seed { lock, locked: false }), Some(&self.source()), toolchain)
     }
 
     fn graph(
@@ -51,15 +61,14 @@ impl Workspace {
         dependency: &Dependency,
         seed: Option<Seed>,
         patch: Option<&Path>,
+        toolchain: &Toolchain,
     ) -> Result<Graph> {
         let (guest, name) = (self.guest(), &dependency.source.name);
         fs::write(guest.join("Cargo.toml"), self.manifest(dependency, patch)?.to_string())?;
         fs::write(guest.join("Cargo.lock"), seed.map_or("", |seed| seed.lock))?;
 
-        let mut args = vec!["--filter-platform", TARGET];
         let locked = seed.is_some_and(|seed| seed.locked);
-        args.extend(locked.then_some("--locked"));
-        let run = cargo::metadata(&guest, &args)?;
+        let run = cargo::guest_metadata(&guest, toolchain, locked)?;
         if run.succeeded {
             return Graph::parse(&run.stdout).with_context(|| format!("cannot use `{name}`"));
         }

@@ -9,7 +9,6 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow};
 
-use super::layout_tests;
 use crate::{cache, console};
 
 /// The name under which the tool acts as the wrapper.
@@ -38,6 +37,7 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
 
     if for_guest && env::var_os("CARGO_PRIMARY_PACKAGE").is_none() {
         make_linkable(&mut args);
+        leave_out_wasm32_library(&mut args);
     }
     if expands {
         // Set for this process alone, it turns on no build script's nightly features.
@@ -52,16 +52,6 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
                     .map(|variable| env::var(variable).unwrap_or_default());
             *metadata = format!("metadata={name}-{version}-{published}").into();
             args.push(format!("--remap-path-prefix={folder}={name}-{version}").into());
-            let untested = env::var(layout_tests::PACKAGES).unwrap_or_default();
-            if untested.split_whitespace().any(|package| package == name) {
-                match read_mirror(&mut args, Path::new(&folder), &format!("{name}-{version}")) {
-                    Ok(mirror) => rustc.env("CARGO_MANIFEST_DIR", mirror),
-                    Err(error) => {
-                        console::error(&error.context("cannot remove the layout tests"));
-                        return Some(ExitCode::FAILURE);
-                    }
-                };
-            }
         }
         // A crate that denies warnings is no longer excused once it is built from a folder.
         args.push("--cap-lints=allow".into());
@@ -78,17 +68,12 @@ fn make_linkable(args: &mut [OsString]) {
     }
 }
 
-/// Points the arguments at a mirror of the crate in `root` that has no layout tests, and returns it.
-fn read_mirror(args: &mut Vec<OsString>, root: &Path, label: &str) -> Result<PathBuf> {
-    let out = args.iter().skip_while(|arg| *arg != "--out-dir").nth(1).context("no --out-dir")?;
-    let mirror = Path::new(out).join(label);
-    layout_tests::mirror(root, &mirror)?;
-    if let Some(made) = env::var_os("OUT_DIR") {
-        layout_tests::strip_output(Path::new(&made))?;
+/// wit-bindgen ships a library for wasm32, which would fail the link. The guest crate defines the one
+/// function of it that is referred to.
+fn leave_out_wasm32_library(args: &mut Vec<OsString>) {
+    let is_it =
+        |library: &OsString| library.as_encoded_bytes().starts_with(b"static=wit_bindgen_cabi");
+    if let Some(at) = args.windows(2).position(|pair| pair[0] == "-l" && is_it(&pair[1])) {
+        args.drain(at..at + 2);
     }
-    let input = args.iter_mut().find(|arg| arg.as_encoded_bytes().ends_with(b".rs"));
-    let input = input.context("no source file")?;
-    *input = mirror.join(std::path::absolute(&input)?.strip_prefix(root)?).into();
-    args.push(format!("--remap-path-prefix={}={label}", mirror.display()).into());
-    Ok(mirror)
 }

@@ -143,23 +143,32 @@ fn the_headers_of_a_dependency_stand_in_for_the_system_s() {
 }
 
 #[test]
-fn bindings_from_a_64_bit_machine_lose_their_layout_tests() {
-    let project = Project::new();
-    let c = "struct list { void *next; int n; };\nint get(struct list *list) { return list->n; }";
-    project.sys_crate("tiny-sys", c, "pub fn get(list: *mut types::list) -> i32;");
+fn a_build_script_sees_a_stable_rust_with_64_bit_pointers() {
+    let project = Project::tiny();
+    project.write("tiny-sys/stable.rs", "const _: () = assert!(size_of::<usize>() == 8);");
+    project.write("tiny-sys/unstable.rs", "#![feature(never_type)]");
+    let script = r#"fn main() {
+        let variable = |name| std::env::var(name).unwrap();
+        let compiles = |file| {
+            let mut rustc = std::process::Command::new(variable("RUSTC"));
+            rustc.args([file, "--crate-type=lib", "--target", &variable("TARGET"), "--out-dir", &variable("OUT_DIR")]);
+            rustc.status().unwrap().success()
+        };
+        assert_eq!(variable("CARGO_CFG_TARGET_POINTER_WIDTH"), "64");
+        assert!(compiles("stable.rs") && !compiles("unstable.rs"));
+        cc::Build::new().file("c/tiny.c").compile("tiny");
+    }"#;
+    project.write("tiny-sys/build.rs", script);
     project.append(
-        "tiny-sys/src/lib.rs",
-        r#"pub mod types; include!(concat!(env!("OUT_DIR"), "/made.rs"));"#,
+        "tiny-sys/Cargo.toml",
+        "[target.'cfg(target_pointer_width = \"64\")'.dependencies]\nwide = { path = '../wide' }\n",
     );
-    let test = r#"const _: () = { ["Size of list"][::std::mem::size_of::<crate::types::list>() - 16usize]; };"#;
-    project.write("tiny-sys/made.rs", test);
-    let types = format!("#[repr(C)] pub struct list {{ pub next: *mut list, pub n: i32 }}\n{test}");
-    project.write("tiny-sys/src/types.rs", &types);
-    let copy =
-        r#"{ std::fs::copy("made.rs", std::env::var("OUT_DIR").unwrap() + "/made.rs").unwrap();"#;
-    project.write("tiny-sys/build.rs", &project.read("tiny-sys/build.rs").replace('{', copy));
-    let before = project.snapshot("tiny-sys");
-    assert!(project.succeeds(&BUILD).stderr.contains("without their layout tests"));
-    assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["get"]);
-    assert!(project.snapshot("tiny-sys") == before);
+    project.write("wide/Cargo.toml", "[package]\nname = 'wide'\nversion = '1.0.0'\n");
+    project.write("wide/src/lib.rs", "pub type Number = i32;");
+    project.write(
+        "tiny-sys/src/lib.rs",
+        "extern \"C\" { pub fn add(a: wide::Number, b: i32) -> i32; }",
+    );
+    project.succeeds(&BUILD);
+    assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["add"]);
 }

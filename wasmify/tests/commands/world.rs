@@ -34,3 +34,14 @@ fn mistakes_are_named_until_the_guest_is_right() {
     assert_eq!(bound(&project.inspect("sandboxes/guest")), ["f"]);
     assert_eq!(project.read("sandboxes/guest/wit/w.wit"), project.read("guest/wit/w.wit"));
 }
+
+#[test]
+fn a_generator_for_32_bit_pointers_is_refused() {
+    let project = Project::new();
+    let manifest =
+        "[package]\nname = 'guest'\nversion = '1.0.0'\n[dependencies]\nwit-bindgen = '0.40'\n";
+    project.write("guest/Cargo.toml", manifest);
+    project.write("guest/src/lib.rs", "");
+    project.write("guest/wit/w.wit", "package a:b; world w { export f: func() -> string; }");
+    project.fails(BUILD, &["wit-bindgen 0.40.0", "use version 0.41.0 or later"]);
+}

@@ -3,6 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
+use super::layout::scalar_constant;
 use super::{Mapped, Scope, Tables, number, position};
 use crate::interface::Type;
 use crate::recipe::{Expression, Term};
@@ -77,8 +78,14 @@ impl<'a> Tables<'a> {
             }
             Term::Call(name, args) => match (&**name, &args[..]) {
                 ("sum", [Term::Name(array)]) => {
-                    let slot = number(position(scope, array)?);
-                    Ok(quote!(Sum(#slot)))
+                    let slot = position(scope, array)?;
+                    let element = self.interface.pointer(scope[slot].1).map(|it| &it.to);
+                    let of = match element.map(|it| self.interface.resolve(it)) {
+                        Some(Type::Scalar(of)) if of.is_integer() => scalar_constant(*of),
+                        _ => return Err(format!("`{array}` is not an array of integers")),
+                    };
+                    let slot = number(slot);
+                    Ok(quote!(Sum(#slot, &#of)))
                 }
                 _ => self.formula(name, args, scope, bound, depth),
             },

@@ -97,7 +97,7 @@ impl<'a> Tables<'a> {
         let (param, mut ty, mut through) = (number(path[0]), scope[path[0]].1, Vec::new());
         for field in &path[1..] {
             let holder = &self.interface.pointer(ty).ok_or("`to` must lead through pointers")?.to;
-            through.push(self.host_offset(holder, *field)?);
+            through.push(self.offset(holder, *field)?);
             ty = &self.structure(holder)?.1.fields[*field].ty;
         }
         self.interface.pointer(ty).ok_or("`to` is not a pointer")?;
@@ -106,8 +106,8 @@ impl<'a> Tables<'a> {
         let mut offset = |name: &str, is_size: bool| {
             let at = position(&fields, name)?;
             match self.interface.resolve(fields[at].1) {
-                Type::Scalar(interface::Scalar::Size) if is_size => self.host_offset(target, at),
-                Type::Pointer(_) if !is_size => self.host_offset(target, at),
+                Type::Scalar(interface::Scalar::Size) if is_size => self.offset(target, at),
+                Type::Pointer(_) if !is_size => self.offset(target, at),
                 _ => Err(format!("`{name}` has the wrong type for a buffer that grows")),
             }
         };

@@ -9,7 +9,7 @@ use super::pointer::Site;
 use super::{Mapped, Tables, number, position};
 use crate::host::cursors_of;
 use crate::interface::{Struct, Type};
-use crate::recipe::{Annotation, Cursor, Role, Term};
+use crate::recipe::{Annotation, Cursor, Role};
 
 /// Ends a type that points to itself.
 const MAX_DEPTH: usize = 8;
@@ -52,9 +52,9 @@ impl<'a> Tables<'a> {
         note: &Annotation,
         how: Use<'a>,
     ) -> Mapped<TokenStream> {
-        let (guest, host) = (number(self.guest_size(ty)?), self.host_size(ty)?);
+        let size = number(self.size(ty)?);
         let shape = self.value(ty, note, how)?;
-        Ok(quote!(Type { host: #host, guest: #guest, shape: #shape }))
+        Ok(quote!(Type { size: #size, shape: #shape }))
     }
 
     /// The shape of something that is not a pointer.
@@ -64,13 +64,6 @@ impl<'a> Tables<'a> {
         note: &Annotation,
         how: Use<'a>,
     ) -> Mapped<TokenStream> {
-        if let Some(Term::Call(call, args)) = note.value.as_ref().map(|it| &it.term)
-            && let ("sizeof", [Term::Name(name)], Flow::In) = (&**call, &args[..], how.flow)
-        {
-            let (of, passed) = (self.named(name), self.number(ty, note, false)?);
-            let (guest, host) = (number(self.guest_size(of)?), self.host_size(of)?);
-            return Ok(quote!(Shape::SizeOf(#passed, #host, #guest)));
-        }
         if self.scalar(ty).is_some() {
             let number = self.number(ty, note, how.flow != Flow::In)?;
             return Ok(quote!(Shape::Number(#number)));
@@ -84,7 +77,7 @@ impl<'a> Tables<'a> {
                 Ok(quote!(Shape::Array(&#element, #len)))
             }
             _ => {
-                let (fields, size) = (self.fields(ty, note, how)?, number(self.guest_size(ty)?));
+                let (fields, size) = (self.fields(ty, note, how)?, number(self.size(ty)?));
                 Ok(quote!(Shape::Struct(#fields, #size)))
             }
         }
@@ -101,8 +94,6 @@ impl<'a> Tables<'a> {
         if how.depth == MAX_DEPTH {
             return Err(format!("`{name}` leads back to itself"));
         }
-        let layout =
-            self.interface.struct_layout(def).ok_or_else(|| format!("`{name}` has no size"))?;
         let (scope, entry) = (scope(def), cursors_of(self.interface, self.recipe, name));
         let mut notes: BTreeMap<_, _> = entry.iter().flat_map(|entry| &entry.fields).collect();
         notes.extend(&note.fields);
@@ -139,8 +130,8 @@ impl<'a> Tables<'a> {
                 None => self.field(&field.ty, note, &site),
             };
             let shape = shape.map_err(|why| format!("`{name}.{}`: {why}", field.name))?;
-            let (host, guest) = (self.host_offset(ty, index)?, number(layout.offsets[index]));
-            slots.push(quote!(Slot { host: #host, guest: #guest, shape: #shape }));
+            let at = self.offset(ty, index)?;
+            slots.push(quote!(Slot { at: #at, shape: #shape }));
         }
         Ok(self.list(quote!(#(#slots),*)))
     }
@@ -159,9 +150,7 @@ impl<'a> Tables<'a> {
             && is_pointer(element)
         {
             let (shape, len) = (self.field(element, note, site)?, number(*len));
-            return Ok(
-                quote!(Shape::Array(&Type { host: size_of::<usize>(), guest: 4, shape: #shape }, #len)),
-            );
+            return Ok(quote!(Shape::Array(&Type { size: 8, shape: #shape }, #len)));
         }
         if !is_pointer(ty) {
             return self.value(ty, note, site.how);

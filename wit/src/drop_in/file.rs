@@ -80,7 +80,7 @@ pub(super) fn generate(mut tables: Tables<'_>, krate: &str, settings: &Settings)
         let name = quote::format_ident!("FIELDS_{index}");
         quote!(const #name: &[Slot] = &[#slots];)
     });
-    let (scalars, layouts) = (layout::scalar_constants(), tables.layouts.values());
+    let scalars = layout::scalar_constants();
     let Settings { memory, deadline_ms, instances, reuse } = *settings;
     let settings = [
         memory.map(number).map(|it| quote!(.memory(#it))),
@@ -97,9 +97,10 @@ pub(super) fn generate(mut tables: Tables<'_>, krate: &str, settings: &Settings)
         pub static LIBRARY: Library =
             Library::new(#krate, Module::new(wasmify_runtime::__code!(), EXPORTS), Settings::new() #(#settings)*);
 
+        wasmify_runtime::__same_type!(words);
+
         const EXPORTS: &[&str] = &[#(#exports),*];
         #scalars
-        #(#layouts)*
         #(#kinds)*
         #(#lists)*
         #(#functions)*

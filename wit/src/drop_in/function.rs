@@ -142,9 +142,9 @@ impl<'a> Tables<'a> {
                 _ => self.argument(ty, note, &site, name == "return"),
             };
             let what = if name == "return" { "its result".to_owned() } else { format!("`{name}`") };
-            let (shape, host) =
-                (shape.map_err(|why| format!("{what}: {why}"))?, self.host_size(ty)?);
-            Ok(quote!(Slot { host: #host, guest: 0, shape: #shape }))
+            let (shape, size) =
+                (shape.map_err(|why| format!("{what}: {why}"))?, number(self.slot_size(ty)));
+            Ok(quote!(Slot { at: #size, shape: #shape }))
         });
         slots.collect()
     }

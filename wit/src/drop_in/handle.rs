@@ -122,7 +122,7 @@ impl<'a> Tables<'a> {
             let fields = super::fields::scope(self.structure(to)?.1);
             let at = position(&fields, state)?;
             self.interface.pointer(fields[at].1).ok_or("its `state` is not a pointer")?;
-            let (size, offset) = (number(self.guest_size(to)?), self.host_offset(to, at)?);
+            let (size, offset) = (number(self.size(to)?), self.offset(to, at)?);
             Ok::<_, String>(quote!((#size, #offset)))
         });
         let object = option(object.transpose().map_err(|why| format!("handles.{name}: {why}"))?);

@@ -1,13 +1,11 @@
-//! Sizes and offsets on the host. The tables hold a `repr(C)` copy of each struct, so that rustc
-//! works them out for whatever target it builds for.
+//! Sizes, offsets and numbers. They are the guest's, and the crate asserts that the host's are equal.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::{Mapped, Tables, number, option};
 use crate::guest::source_name;
 use crate::interface::{Scalar, Struct, Type, TypeKind};
-use crate::names::Namer;
 use crate::recipe::{Annotation, Role};
 
 impl<'a> Tables<'a> {
@@ -26,54 +24,29 @@ impl<'a> Tables<'a> {
         }
     }
 
-    /// A Rust type with the host's layout.
-    pub(super) fn host_type(&mut self, ty: &Type) -> Mapped<TokenStream> {
-        Ok(match (self.interface.resolve(ty), self.scalar(ty)) {
-            (_, Some(scalar)) => host_scalar(scalar),
-            (Type::Void, _) => quote!(()),
-            (Type::Pointer(_) | Type::Function(_), _) => quote!(*mut u8),
-            (Type::Array(element, len), _) => {
-                let (element, len) = (self.host_type(element)?, number(*len));
-                quote!([#element; #len])
-            }
-            _ => {
-                let (name, def) = self.structure(ty)?;
-                let fields = def.fields.iter().map(|field| self.host_type(&field.ty));
-                let fields = fields.collect::<Mapped<Vec<_>>>()?;
-                let packed = def.packed.map(number).map(|to| quote!(, packed(#to)));
-                let align = def.align.map(number).map(|to| quote!(, align(#to)));
-                let copy = copy_name(name);
-                self.layouts.insert(
-                    name,
-                    quote!(#[repr(C #packed #align)] pub struct #copy(#(pub #fields),*);),
-                );
-                self.relied_on.insert(name);
-                quote!(#copy)
-            }
-        })
+    /// The size of a parameter or a result.
+    pub(super) fn slot_size(&self, ty: &Type) -> u32 {
+        self.interface.layout(ty).map_or(0, |layout| layout.size)
     }
 
-    pub(super) fn host_size(&mut self, ty: &Type) -> Mapped<TokenStream> {
-        self.host_type(ty).map(|ty| quote!(size_of::<#ty>()))
-    }
-
-    pub(super) fn host_offset(&mut self, ty: &Type, field: usize) -> Mapped<TokenStream> {
-        let (copy, field) = (self.host_type(ty)?, number(field));
-        Ok(quote!(offset_of!(#copy, #field)))
-    }
-
-    pub(super) fn guest_size(&self, ty: &Type) -> Mapped<u32> {
-        let size = self.interface.layout(ty).map(|layout| layout.size).filter(|size| *size > 0);
+    pub(super) fn size(&self, ty: &Type) -> Mapped<u32> {
+        let size = Some(self.slot_size(ty)).filter(|size| *size > 0);
         size.ok_or_else(|| "what it points to has no size".to_owned())
     }
 
-    /// The size of an array's element, if an array of them is the same bytes on both sides and any
-    /// bytes are valid.
+    /// The offset of a struct's field, which the function in hand then relies on.
+    pub(super) fn offset(&mut self, ty: &Type, field: usize) -> Mapped<Literal> {
+        let (name, def) = self.structure(ty)?;
+        let layout = self.interface.struct_layout(def);
+        self.relied_on.insert(name);
+        Ok(number(layout.ok_or_else(|| format!("`{name}` has no size"))?.offsets[field]))
+    }
+
+    /// The size of an array's element, if that is a number for which any bytes are valid.
     pub(super) fn same_bytes(&self, element: &Type) -> Option<u32> {
-        use Scalar::*;
         match self.interface.resolve(element) {
             Type::Void => Some(1),
-            Type::Scalar(Bool | Long | ULong | Size | SSize) => None,
+            Type::Scalar(Scalar::Bool) => None,
             Type::Scalar(scalar) => Some(scalar.size()),
             _ => None,
         }
@@ -129,12 +102,13 @@ impl<'a> Tables<'a> {
         let own = quote!(crate #(::#path)*);
         match &def.kind {
             TypeKind::Struct(def) => {
-                let fields = def.fields.iter().enumerate().filter_map(|(index, field)| {
-                    let (member, index) = (source_name(field.member.as_ref()?), number(index));
-                    Some(quote!(#member #index))
+                let layout = self.interface.struct_layout(def)?;
+                let fields = def.fields.iter().zip(layout.offsets).filter_map(|(field, offset)| {
+                    let (member, offset) = (source_name(field.member.as_ref()?), number(offset));
+                    Some(quote!(#member #offset))
                 });
-                let (module, copy) = (format_ident!("{}", super::MODULE), copy_name(name));
-                Some(quote!(struct #own, crate::#module::#copy; #(#fields)*))
+                let size = number(layout.whole.size);
+                Some(quote!(struct #own, #size; #(#fields)*))
             }
             TypeKind::Enum(def) => {
                 let variants = def.variants.iter().map(|variant| source_name(&variant.name));
@@ -151,27 +125,21 @@ pub(super) fn scalar_constants() -> TokenStream {
     let all =
         [Bool, Char, I8, U8, I16, U16, I32, U32, I64, U64, Long, ULong, Size, SSize, F32, F64];
     let constant = |scalar: Scalar| {
-        let (name, host) = (scalar_constant(scalar), host_scalar(scalar));
-        let (guest, signed) = (number(scalar.size()), scalar.is_signed());
-        quote!(const #name: Number = Number::new(size_of::<#host>(), #guest, #signed);)
+        let (name, size, signed) =
+            (scalar_constant(scalar), number(scalar.size()), scalar.is_signed());
+        quote!(const #name: Number = Number::new(#size, #signed);)
     };
     all.into_iter().map(constant).collect()
 }
 
-fn scalar_constant(scalar: Scalar) -> Ident {
+pub(super) fn scalar_constant(scalar: Scalar) -> Ident {
     format_ident!("{}", format!("{scalar:?}").to_uppercase())
 }
 
 pub(super) fn host_scalar(scalar: Scalar) -> TokenStream {
     match scalar {
-        Scalar::Long => quote!(c_long),
-        Scalar::ULong => quote!(c_ulong),
         Scalar::Bool => quote!(u8),
         Scalar::Char => quote!(i8),
         other => crate::host::scalar(other),
     }
-}
-
-fn copy_name(name: &str) -> Ident {
-    Namer::default().rust(&format!("Host_{name}"))
 }

@@ -87,8 +87,6 @@ struct Tables<'a> {
     exports: Vec<usize>,
     /// The fields of structs, each list once.
     lists: Vec<TokenStream>,
-    /// The host's layout of each struct.
-    layouts: BTreeMap<&'a str, TokenStream>,
     /// Each type of handle, and whether it is ever replayed.
     kinds: BTreeMap<&'a str, bool>,
     /// The crate's own types that the function in hand relies on.
@@ -100,8 +98,8 @@ type Scope<'a> = [(&'a str, &'a Type)];
 
 impl<'a> Tables<'a> {
     fn new(interface: &'a Interface, types: &'a [Type], recipe: &'a Recipe, name: &'a str) -> Self {
-        let (exports, lists, layouts, kinds, relied_on) = Default::default();
-        Self { interface, types, recipe, name, exports, lists, layouts, kinds, relied_on }
+        let (exports, lists, kinds, relied_on) = Default::default();
+        Self { interface, types, recipe, name, exports, lists, kinds, relied_on }
     }
 
     /// The number by which a table calls a function.

@@ -118,9 +118,7 @@ impl<'a> Tables<'a> {
         };
         match self.same_bytes(element).map(number) {
             Some(size) => Ok(quote!(Shape::Input { size: #size, len: #len, kept: #kept })),
-            None if kept => {
-                Err("the library may keep only arrays of fixed-width numbers".to_owned())
-            }
+            None if kept => Err("the library may keep only arrays of numbers".to_owned()),
             None => {
                 let of = self.sized(element, note, how)?;
                 Ok(quote!(Shape::Elements { of: &#of, len: #len, ends: #ends }))
@@ -135,7 +133,7 @@ impl<'a> Tables<'a> {
         site: &Site<'_, 'a>,
     ) -> Mapped<TokenStream> {
         let size = self.same_bytes(element).map(number);
-        let size = size.ok_or("an output must be an array of fixed-width numbers")?;
+        let size = size.ok_or("an output must be an array of numbers")?;
         let kept = site.kept(note)?;
         let stated = note.len.as_ref().ok_or("an array needs a `len`")?;
         let len = self.expression("len", stated, &site.scope[..site.before()])?;
@@ -201,6 +199,6 @@ impl<'a> Tables<'a> {
 
 /// A pointer through which the function stores a pointer.
 pub(super) fn out_pointer(shape: &TokenStream) -> TokenStream {
-    let to = quote!(Type { host: size_of::<usize>(), guest: 4, shape: #shape });
+    let to = quote!(Type { size: 8, shape: #shape });
     quote!(Shape::Cell { to: &#to, read: false, write: true })
 }

@@ -179,7 +179,7 @@ pub fn scalar(scalar: Scalar) -> TokenStream {
 pub fn flat_type(flat: Flat) -> TokenStream {
     match flat {
         Flat::Number(number) => scalar(number),
-        Flat::Pointer => quote!(u32),
+        Flat::Pointer => quote!(u64),
     }
 }
 

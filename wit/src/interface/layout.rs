@@ -1,8 +1,8 @@
-//! Sizes, alignments and offsets in the guest, by the C ABI of wasm32.
+//! Sizes, alignments and offsets in the guest, by the C ABI of wasm64.
 
 use super::{Interface, Struct, Type, TypeKind};
 
-const POINTER: Layout = Layout { size: 4, align: 4 };
+const POINTER: Layout = Layout { size: 8, align: 8 };
 
 /// The room that a type takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -327,8 +327,8 @@ impl Scalar {
         match self {
             Bool | Char | I8 | U8 => 1,
             I16 | U16 => 2,
-            I32 | U32 | Long | ULong | Size | SSize | F32 => 4,
-            I64 | U64 | F64 => 8,
+            I32 | U32 | F32 => 4,
+            I64 | U64 | Long | ULong | Size | SSize | F64 => 8,
         }
     }
 

@@ -22,11 +22,11 @@ pub struct Build {
     pub intrinsics: Option<Vec<String>>,
     /// Left out with `tune = false`.
     pub speed: Option<Speed>,
-    /// `false` gives the plain build: no SIMD, `intrinsics`, `speed` or wasm-opt, and libc's own `memcpy`.
+    /// `false` gives the plain build: no SIMD, `intrinsics` or `speed`, and libc's own `memcpy`.
     pub tune: Option<bool>,
     /// The size of the C stack inside the guest's memory, in bytes.
     pub stack: Option<u32>,
-    /// `false` for a library that wasm-opt makes no faster.
+    /// It has no effect. Stored recipes may have it.
     pub wasm_opt: Option<bool>,
     /// Headers to bind, for a plain folder or a crate that declares nothing itself.
     pub headers: Vec<String>,

@@ -19,6 +19,10 @@ use crate::names::Namer;
 /// The names that wit-bindgen gives to a guest's imports and exports.
 const MANGLING: ManglingAndAbi = ManglingAndAbi::Legacy(LiftLowerAbi::Sync);
 
+/// The types of a handle, and of the address by which a guest knows its own resource.
+const HANDLE: CoreType = CoreType::I32;
+const REP: CoreType = CoreType::I64;
+
 /// What generated code names without a path.
 const RESERVED_TYPES: &[&str] = &["Arc", "Ok", "Option", "Result", "Send", "String", "Sync", "Vec"];
 /// Methods that every type has, and that would be found first.
@@ -176,23 +180,43 @@ impl World {
                 continue;
             }
             let interface = scope.key.as_ref();
-            let mut manage = |intrinsic, run, results, description: String| {
+            let mut manage = |intrinsic, run, signature, description: String| {
                 let import = WasmImport::ResourceIntrinsic { interface, resource: id, intrinsic };
                 let (module, name) = self.resolve.wasm_import_name(MANGLING, import);
-                let (signature, role) = (handle_signature(results), Role::Manage(run, id));
+                let role = Role::Manage(run, id);
                 self.imports.push(CoreImport { module, name, signature, description, role });
             };
             let Some(interface) = interface.filter(|_| scope.exported) else {
                 let words = format!("give up a `{name}` that the host has handed it");
-                manage(ResourceIntrinsic::ImportedDrop, "host_resource_drop", 0, words);
+                manage(
+                    ResourceIntrinsic::ImportedDrop,
+                    "host_resource_drop",
+                    unary(HANDLE, None),
+                    words,
+                );
                 continue;
             };
             let words = |verb| format!("{verb} a handle to a `{name}` of its own");
-            manage(ResourceIntrinsic::ExportedNew, "resource_new", 1, words("make"));
-            manage(ResourceIntrinsic::ExportedRep, "resource_rep", 1, words("look up"));
-            manage(ResourceIntrinsic::ExportedDrop, "resource_drop", 0, words("drop"));
+            manage(
+                ResourceIntrinsic::ExportedNew,
+                "resource_new",
+                unary(REP, Some(HANDLE)),
+                words("make"),
+            );
+            manage(
+                ResourceIntrinsic::ExportedRep,
+                "resource_rep",
+                unary(HANDLE, Some(REP)),
+                words("look up"),
+            );
+            manage(
+                ResourceIntrinsic::ExportedDrop,
+                "resource_drop",
+                unary(HANDLE, None),
+                words("drop"),
+            );
             let export = WasmExport::ResourceDtor { interface, resource: id };
-            let index = self.add_export(export, handle_signature(0));
+            let index = self.add_export(export, unary(REP, None));
             self.destructors.insert(id, index);
         }
     }
@@ -290,8 +314,9 @@ impl World {
 
     fn signature(&self, variant: AbiVariant, function: &Function) -> Signature {
         let core = |ty: WasmType| match ty {
-            WasmType::I32 | WasmType::Pointer | WasmType::Length => CoreType::I32,
+            WasmType::I32 => CoreType::I32,
             WasmType::I64 | WasmType::PointerOrI64 => CoreType::I64,
+            WasmType::Pointer | WasmType::Length => CoreType::I64,
             WasmType::F32 => CoreType::F32,
             WasmType::F64 => CoreType::F64,
         };
@@ -315,6 +340,6 @@ impl Bound {
     }
 }
 
-fn handle_signature(results: usize) -> Signature {
-    Signature { params: vec![CoreType::I32], results: vec![CoreType::I32; results] }
+fn unary(param: CoreType, result: Option<CoreType>) -> Signature {
+    Signature { params: vec![param], results: result.into_iter().collect() }
 }

@@ -109,7 +109,7 @@ impl World {
         let flat = if fits { flat.to_vec().len() } else { Resolve::MAX_FLAT_PARAMS + 1 };
         let tuple = self.sizes.record(types);
         let [size, align, flat] =
-            [tuple.size.size_wasm32(), tuple.align.align_wasm32(), flat].map(number);
+            [tuple.size.size_wasm64(), tuple.align.align_wasm64(), flat].map(number);
         quote!(abi::Layout::new(#size, #align, #flat))
     }
 

@@ -214,14 +214,14 @@ impl<H: Holder> Machine for H {
         }
     }
 
-    fn stack_pointer(&mut self) -> Option<u32> {
-        Some(stack_global(self)?.get(self).i32()?.cast_unsigned())
+    fn stack_pointer(&mut self) -> Option<u64> {
+        Some(stack_global(self)?.get(self).i64()?.cast_unsigned())
     }
 
-    fn set_stack_pointer(&mut self, address: u32) {
+    fn set_stack_pointer(&mut self, address: u64) {
         // A module that exports something else under this name only harms itself.
         if let Some(global) = stack_global(self) {
-            let _ = global.set(self, Val::I32(address.cast_signed()));
+            let _ = global.set(self, Val::I64(address.cast_signed()));
         }
     }
 }

@@ -227,12 +227,12 @@ impl Machine for Native {
         program::is_number(ty).then_some(bits)
     }
 
-    fn stack_pointer(&mut self) -> Option<u32> {
+    fn stack_pointer(&mut self) -> Option<u64> {
         let (ty, [bits, _]) = self.instance.global(self.program.stack_pointer?)?;
-        (ty == ValType::I32).then_some(bits as u32)
+        (ty == ValType::I64).then_some(bits)
     }
 
-    fn set_stack_pointer(&mut self, address: u32) {
+    fn set_stack_pointer(&mut self, address: u64) {
         if let Some(global) = self.program.stack_pointer {
             self.instance.set_global(global, address);
         }

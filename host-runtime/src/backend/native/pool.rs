@@ -14,11 +14,12 @@ use super::instance::Native;
 use super::program::Program;
 use crate::backend::slots::no_slot;
 use crate::backend::{Census, Machine, Occupied, Owned, Place, Slots};
+use crate::memory::offset_of;
 use crate::state::State;
 use crate::{Error, PoolOptions, Result};
 
 /// The part of the C stack that most calls keep to.
-const USUAL_STACK: u32 = 64 << 10;
+const HOT_STACK: usize = 64 << 10;
 
 struct Stock {
     program: &'static Program,
@@ -41,11 +42,14 @@ struct Home(Arc<Stock>, Count);
 /// `model` is an instance that has been set up if `prepared`, and else only started.
 pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Result<Box<dyn Slots>> {
     let mut model = model.into_native().expect("native code has native instances");
-    let first_used =
-        model.stack_pointer().map_or(0, |top| top.saturating_sub(USUAL_STACK)) as usize;
+    let first_used = model
+        .stack_pointer()
+        .map_or(0, offset_of)
+        .min(model.memory().0.len())
+        .saturating_sub(HOT_STACK);
     let (program, source) = (model.program, prepared.then_some(&model.instance));
     let stripes = options.mpk.choose(Stripes::get)?;
-    let most = model.state().limits.memory;
+    let most = model.state().limits.largest_memory();
     Ok(Box::new(Arc::new(Stock {
         program,
         snapshot: Snapshot::new(program.code, program.level, source).map_err(Error::setup)?,

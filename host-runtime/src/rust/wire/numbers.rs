@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use super::{Lift, Lower, Reader, Update, Writer, malformed};
-use crate::{Error, Result};
+use crate::Result;
 
 /// A type that a call can pass as one number, with no message.
 pub trait Bits: Sized {
@@ -88,15 +88,8 @@ bits! {
     f64: |n| Ok(n.to_bits()), |bits| Some(f64::from_bits(bits));
     bool: |flag| Ok(flag.into()), |bits| (bits < 2).then_some(bits == 1);
     char: |letter| Ok(letter.into()), |bits| char::from_u32(bits as u32);
-    usize: |n| u32::try_from(n).map(u64::from).map_err(|_| too_large(n as i128)),
-        |bits| Some(bits as u32 as usize);
-    isize: |n| i32::try_from(n).map(|n| n as u64).map_err(|_| too_large(n as i128)),
-        |bits| Some(bits as i32 as isize);
-}
-
-#[cold]
-fn too_large(number: i128) -> Error {
-    Error::invalid(format_args!("{number} does not fit the sandbox's 32-bit `usize` or `isize`"))
+    usize: |n| Ok(n as u64), |bits| bits.try_into().ok();
+    isize: |n| Ok(n as u64), |bits| bits.cast_signed().try_into().ok();
 }
 
 /// Types that are checked, and the number that carries each.
@@ -119,7 +112,7 @@ macro_rules! checked {
     )*};
 }
 
-checked!(bool as u8, char as u32, usize as u32, isize as u32);
+checked!(bool as u8, char as u32, usize as u64, isize as u64);
 
 macro_rules! non_zero {
     ($($ty:ty)*) => {$(

@@ -11,8 +11,8 @@ fn expressions_have_the_value_that_they_have_in_the_guest() {
     let prelude = "use core::ffi::*; const ONE: u8 = 1; #[repr(C)] struct S(u8, usize);
                    const fn version(a: u32, b: u32) -> u32 { let high = a << 8; high | b }";
     for (ty, expr, value) in [
-        ("c_ulong", "!0", Integer(0xffff_ffff)),
-        ("usize", "-2isize as usize", Integer(0xffff_fffe)),
+        ("c_ulong", "!0", Integer(u64::MAX.into())),
+        ("usize", "-2isize as usize", Integer(0xffff_ffff_ffff_fffe)),
         ("u32", "!0 >> 1", Integer(0x7fff_ffff)),
         ("i64", "(1 << 31) as i64", Integer(-0x8000_0000)),
         ("u64", "(!0 ^ ONE) as u64", Integer(254)),
@@ -22,13 +22,13 @@ fn expressions_have_the_value_that_they_have_in_the_guest() {
         (
             "c_long",
             "c_long::MAX - std::i8::MAX as c_long + <u8>::max_value() as c_long - 255",
-            Integer(0x7fff_ff80),
+            Integer(0x7fff_ffff_ffff_ff80),
         ),
-        ("usize", "core::mem::size_of::<S>() * 7 / 2 % 100", Integer(28)),
+        ("usize", "core::mem::size_of::<S>() * 7 / 2 % 100", Integer(56)),
         ("u32", "version(1, 2)", Integer(258)),
         ("bool", "!(ONE > 1)", Integer(1)),
         ("u8", "if ONE == 1 { 300.5 as u8 } else { 0 }", Integer(255)),
-        ("*mut c_void", "-1isize as *mut c_void", Integer(0xffff_ffff)),
+        ("*mut c_void", "-1isize as *mut c_void", Integer(u64::MAX.into())),
         ("Option<extern \"C\" fn()>", "None", Integer(0)),
         ("f32", "0.1", Float(0.1f32.into())),
         ("f64", "-(ONE as f64) / 4.0", Float(-0.25)),

@@ -2,7 +2,7 @@ use super::{layout, read, read_crates, signature};
 
 const LIBC: &str = "
     pub use self::wasi::*;
-    mod wasi { pub type time_t = i64; pub type c_long = i32;
+    mod wasi { pub type time_t = i64; pub type c_long = i64;
                #[repr(C)] pub struct timespec { pub tv_sec: time_t, pub tv_nsec: c_long } }";
 
 #[test]

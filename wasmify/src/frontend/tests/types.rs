@@ -20,7 +20,7 @@ fn structs_have_their_c_layout() {
         #[repr(C)] pub struct Holder { pair: Pair<u16, 3>, wide: u128 }
         "#,
     );
-    assert_eq!(layout(&interface, "Wrapped"), "a: U8 @0, b: U32 @4, next: *mut Wrapped @8 = 12/4");
+    assert_eq!(layout(&interface, "Wrapped"), "a: U8 @0, b: U32 @4, next: *mut Wrapped @8 = 16/8");
     assert_eq!(layout(&interface, "Packed"), "_0: U8 @0, _1: U64 @2 = 10/2");
     assert_eq!(layout(&interface, "Aligned"), "a: U8 @0 = 16/16");
     assert_eq!(layout(&interface, "Newtype"), "_0: F64 @0 = 8/8");

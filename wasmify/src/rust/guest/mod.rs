@@ -22,7 +22,7 @@ use crate::output::licenses::{self, Compiled};
 use crate::output::{Files, runtime};
 use crate::source::{Origin, tree};
 use crate::toolchain::extensions::is_c_file;
-use crate::toolchain::{self, TARGET, Toolchain};
+use crate::toolchain::{self, Toolchain};
 use crate::workspace::compile::Compiler;
 use crate::workspace::graph::{self, Graph};
 use crate::workspace::{Workspace, cargo, resolve};
@@ -199,10 +199,8 @@ impl<'a> Guest<'a> {
             return tree::files(&folder).filter(|path| !path.ends_with("key")).map(read).collect();
         }
         progress("Optimising the module");
-        let build = self.config.recipe(&self.krate.package.name)?.build;
         let keep = library.exports().into_iter().collect();
-        let module =
-            rewrite::finish(&linked.wasm, &keep, |wasm| self.toolchain.optimise(wasm, &build))?;
+        let module = rewrite::finish(&linked.wasm, &keep)?;
         module.warnings.iter().for_each(console::warn);
         let mut files = compiled::files(module.wasm, backend, &self.toolchain)?;
         files.remove("build.rs");
@@ -288,7 +286,7 @@ impl<'a> Guest<'a> {
         if cache::put(&guest.join("seed.lock"), &seed)? {
             fs::write(guest.join("Cargo.lock"), seed)?;
         }
-        let run = cargo::metadata(&guest, &["--filter-platform", TARGET])?;
+        let run = cargo::guest_metadata(&guest, &self.toolchain, false)?;
         if !run.succeeded {
             bail!(
                 "cargo cannot resolve the sandbox of `{}`\n{}",

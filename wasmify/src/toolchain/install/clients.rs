@@ -51,10 +51,3 @@ pub fn conda(spec: &str, prefix: &Path) -> Result<()> {
     command.env("CONDA_REGISTER_ENVS", "false").env("MAMBA_REGISTER_ENVS", "false");
     run(command.arg(prefix).arg(spec)).map(drop)
 }
-
-/// Installs a package from npm under `into/node_modules`.
-pub fn npm(spec: &str, into: &Path) -> Result<()> {
-    let mut command = Command::new(on_path("npm").context("npm is not installed")?);
-    command.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]);
-    run(command.arg(into).arg(spec).current_dir(into)).map(drop)
-}

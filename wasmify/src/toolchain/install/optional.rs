@@ -16,8 +16,6 @@ use crate::toolchain::store::Store;
 const SIMDE: &str = "0.8.2";
 /// Of the release's headers. The wheel is not from SIMDe's makers, so it has to prove itself.
 const SIMDE_DIGEST: &str = "208bfadb7aeb935488c2b9b2e47765486ad2529664b9df34b74b9bafaa01cbae";
-const BINARYEN_CONDA: &str = "121";
-const BINARYEN_NPM: &str = "132.0.0";
 /// bindgen before 0.72.1, which build scripts pin, misreads structs with libclang 22.
 const LIBCLANG_CONDA: &str = "21.1.8";
 const LIBCLANG_PYPI: &str = "18.1.1";
@@ -65,26 +63,6 @@ pub fn install_simde(store: &Store) -> Result<()> {
         take(&scratch.join("package"), into)
     };
     install(store, "simde", &[(SIMDE, &conda), (SIMDE, &pip)])
-}
-
-pub fn wasm_opt(store: &Store) -> Option<Installed> {
-    let native = (BINARYEN_CONDA, "env/bin/wasm-opt");
-    let script = (BINARYEN_NPM, "node_modules/binaryen/bin/wasm-opt");
-    let usable = |tool: &Installed| tool.version == native.0 || process::on_path("node").is_some();
-    find(store, "binaryen", &[native, script]).filter(usable)
-}
-
-pub fn install_wasm_opt(store: &Store) -> Result<()> {
-    let runs = |file: PathBuf| process::run(Command::new(file).arg("--version")).map(drop);
-    let conda = |into: &Path, _: &Path| {
-        clients::conda(&format!("binaryen={BINARYEN_CONDA}"), &into.join("env"))?;
-        runs(into.join("env/bin/wasm-opt"))
-    };
-    let npm = |into: &Path, _: &Path| {
-        clients::npm(&format!("binaryen@{BINARYEN_NPM}"), into)?;
-        runs(into.join("node_modules/binaryen/bin/wasm-opt"))
-    };
-    install(store, "binaryen", &[(BINARYEN_CONDA, &conda), (BINARYEN_NPM, &npm)])
 }
 
 pub fn libclang(store: &Store) -> Option<Installed> {

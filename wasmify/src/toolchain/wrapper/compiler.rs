@@ -62,7 +62,7 @@ pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<b
         clang.args(flags::LENIENT_C);
     }
     // The system's header folders follow any that the build script names.
-    clang.args(&args).args(flags::target(&settings.zig, &settings.support, cxx));
+    clang.args(&args).args(flags::target(&settings.zig, &settings.libc, &settings.support, cxx));
     if cxx && !settings.flags.iter().any(|flag| flag == "-fno-exceptions") {
         clang.args(flags::EXCEPTIONS);
     }

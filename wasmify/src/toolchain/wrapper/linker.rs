@@ -4,10 +4,11 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
+use wasmify_runtime::__private::tool::ORIGIN;
 
 use super::{Settings, succeeds, uncaught};
-use crate::toolchain::install::zig::{LIBC_ARCHIVES, REACTOR};
-use crate::toolchain::libraries::{self, SPEED_OBJECT, SUPPORT_ARCHIVE};
+use crate::toolchain::libc;
+use crate::toolchain::libraries::{self, LONG_DOUBLE_OBJECT, SPEED_OBJECT, SUPPORT_ARCHIVE};
 
 /// How the names of the C++ library's symbols start.
 const CXX_SYMBOLS: &[&str] = &["_Z", "_Unwind_", "__cxa_", "__dynamic_cast", "__wasm_lpad_context"];
@@ -22,10 +23,11 @@ pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
     let strict = !guest && is_configure_check(&args);
     if guest {
         // With the stack first, an overflow leaves the memory and traps instead of reaching data.
+        // The addresses below the origin count as stack here, and the lowering leaves them out.
         args.extend([
             "--stack-first".into(),
             "-z".into(),
-            format!("stack-size={}", settings.stack),
+            format!("stack-size={}", ORIGIN + settings.stack),
         ]);
         let exports = ["--export-table", "--growable-table", "--export=__stack_pointer"];
         args.extend(exports.map(String::from));
@@ -38,7 +40,7 @@ pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
     let trial = lld(settings, &args, None).args(["--no-demangle", "--error-limit=0"]).output()?;
     let trial = String::from_utf8_lossy(&trial.stderr);
     let cxx = lacks_cxx_library(&trial)
-        .then(|| libraries::cxx(&settings.store, &settings.zig, &settings.support))
+        .then(|| libraries::cxx(&settings.store, &settings.zig, &settings.libc, &settings.support))
         .transpose()?;
     let guarded = guest && cxx.is_some();
     let mut lld = lld(settings, &args, cxx.as_deref());
@@ -63,13 +65,14 @@ pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
 
 fn lld(settings: &Settings, args: &[String], cxx_library: Option<&Path>) -> Command {
     let mut lld = settings.zig.llvm("wasm-ld");
-    lld.arg(settings.libc.join(REACTOR));
+    lld.arg("-mwasm64").arg(settings.libc.join(libc::REACTOR));
+    lld.arg(settings.support.join(LONG_DOUBLE_OBJECT));
     if settings.tuned {
         lld.arg(settings.support.join(SPEED_OBJECT));
     }
     lld.args(args).arg("-L").arg(settings.support.join("lib"));
     lld.args(cxx_library).arg(settings.support.join(SUPPORT_ARCHIVE));
-    lld.args(LIBC_ARCHIVES.map(|archive| settings.libc.join(archive)));
+    lld.args(libc::ARCHIVES.map(|archive| settings.libc.join(archive)));
     lld.args(["--no-entry", "--export=_initialize", "--no-fatal-warnings"]);
     lld
 }

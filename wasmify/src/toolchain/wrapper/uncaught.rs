@@ -45,7 +45,7 @@ fn guard(module: &mut Module, function: FunctionId, tag: TagId, handler: Functio
     let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
     builder.name("wasmify_catch_uncaught".to_owned());
     let mut body = builder.func_body();
-    body.block(ValType::I32, |caught| {
+    body.block(ValType::I64, |caught| {
         let catches = vec![TryTableCatch::Catch { tag, label: caught.id() }];
         let mut attempt = caught.dangling_instr_seq(None);
         for &arg in &args {

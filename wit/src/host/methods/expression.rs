@@ -140,8 +140,8 @@ impl<'a> Printer<'a> {
         match expr {
             Expr::Null => quote!(#pointer::NULL),
             Expr::Number(address) => {
-                let address = number(*address as u32);
-                quote!(#pointer::from_address(#address))
+                let address = number(*address as u64);
+                quote!(#pointer::from_bits(#address))
             }
             _ => {
                 let value = self.natural(expr);

@@ -38,7 +38,7 @@ fn text_constant(text: &[u8]) -> (TokenStream, TokenStream) {
 }
 
 fn integer(spelling: &Spelling<'_>, ty: &Type, value: i128) -> Option<TokenStream> {
-    let (literal, address) = (number(value), number(value as u32));
+    let (literal, address) = (number(value), number(value as u64));
     Some(match spelling.interface.resolve(ty) {
         Type::Scalar(Scalar::Bool) => {
             if value == 0 {
@@ -53,8 +53,8 @@ fn integer(spelling: &Spelling<'_>, ty: &Type, value: i128) -> Option<TokenStrea
         }
         Type::Scalar(Scalar::F32 | Scalar::F64) => float(spelling, ty, value as f64)?,
         Type::Scalar(_) => quote!(#literal),
-        Type::Pointer(_) => quote!(rt::Ptr::from_address(#address)),
-        Type::Function(_) => quote!(rt::FnPtr::from_address(#address)),
+        Type::Pointer(_) => quote!(rt::Ptr::from_bits(#address)),
+        Type::Function(_) => quote!(rt::FnPtr::from_bits(#address)),
         named @ Type::Named(_) => {
             let path = spelling.ty(named);
             match spelling.interface.definition(named)? {

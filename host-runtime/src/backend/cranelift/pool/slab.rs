@@ -190,7 +190,7 @@ impl Slab {
 }
 
 fn slot_size(plan: &Plan) -> usize {
-    plan.limits.memory.next_multiple_of(WASM_PAGE)
+    plan.limits.largest_memory().next_multiple_of(WASM_PAGE)
 }
 
 impl Berth {

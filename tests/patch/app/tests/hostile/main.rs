@@ -12,7 +12,7 @@ use patched_app::{gunzip, gzip, read, text, trick};
 
 #[test]
 fn false_counts_cursors_pointers_strings_and_codes_are_errors() {
-    for name in "cbopmurt".chars() {
+    for name in "cbopPmMurt".chars() {
         let error = read(DeflateDecoder::new(&trick(name)[..])).expect_err(&name.to_string());
         assert_eq!(error.kind(), std::io::ErrorKind::InvalidInput);
 
@@ -77,7 +77,7 @@ fn a_dead_stream_fails_until_it_is_reset_and_others_go_on() {
 
 #[test]
 fn a_count_that_a_wrapper_would_take_for_a_length_is_checked() {
-    for name in ['c', 'h'] {
+    for name in ['c', 'h', 'H'] {
         let mut encoder = lz4::EncoderBuilder::new().build(Vec::new()).unwrap();
         assert!(encoder.write_all(&trick(name)).is_err(), "{name}");
     }

@@ -13,7 +13,7 @@ fn totals_are_the_host_s_own() {
 
 #[test]
 fn false_positions_are_errors() {
-    for name in "cbtz".chars() {
+    for name in "cbHtz".chars() {
         assert!(zstd::decode_all(&trick(name)[..]).is_err(), "{name}");
     }
 }
@@ -37,7 +37,7 @@ fn a_context_comes_back_from_a_fault_with_its_dictionary() {
 fn pixels_have_the_size_that_the_header_was_said_to_give() {
     let file = webp::Encoder::from_rgb(&text(32 * 32 * 3), 32, 32).encode_lossless().to_vec();
     assert_eq!(*webp::Decoder::new(&file).decode().unwrap(), text(32 * 32 * 3));
-    for name in [b'p', b's'] {
+    for name in [b'p', b'P', b's'] {
         let hostile = [&file[..], &[0xEE, name]].concat();
         assert!(webp::BitstreamFeatures::new(&hostile).is_some());
         assert!(webp::Decoder::new(&hostile).decode().is_none());
