@@ -57,7 +57,8 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as scratch:
         code, header, own = (Path(scratch, name) for name in ["guest.c", "guest.h", "glue.c"])
-        translate = [wabt / "bin/wasm2c", "--enable-exceptions", "-n", "guest", module, "-o", code]
+        features = ["--enable-exceptions", "--enable-wide-arithmetic"]
+        translate = [wabt / "bin/wasm2c", *features, "-n", "guest", module, "-o", code]
         subprocess.run([str(part) for part in translate], check=True)
         own.write_text(glue(header.read_text()))
         sources = [code, own, *(wabt / "share/wabt/wasm2c" / name for name in RUNTIME)]

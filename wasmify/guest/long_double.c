@@ -1,9 +1,9 @@
-/* Comparisons of `long double`. LLVM expects them to return 64 bits in wasm64, and Rust's compiler
- * runtime returns 32, which links and gives an invalid module. This object comes before both. */
+/* Comparisons of `long double`. LLVM expects an `int` of them, and Rust's compiler runtime returns
+ * 64 bits in wasm64. This object is linked before that. */
 
 enum { LESS = -1, EQUAL, GREATER, UNORDERED };
 
-static long compare(long double left, long double right) {
+static int compare(long double left, long double right) {
     const unsigned __int128 sign = (unsigned __int128)1 << 127;
     const unsigned __int128 infinity = (unsigned __int128)0x7fff << 112;
     __int128 keys[2];
@@ -17,10 +17,10 @@ static long compare(long double left, long double right) {
 }
 
 /* Each result is compared with 0, and a NaN must make that comparison false. */
-long __eqtf2(long double a, long double b) { return compare(a, b); }
-long __netf2(long double a, long double b) { return compare(a, b); }
-long __lttf2(long double a, long double b) { return compare(a, b); }
-long __letf2(long double a, long double b) { return compare(a, b); }
-long __gttf2(long double a, long double b) { return -compare(b, a); }
-long __getf2(long double a, long double b) { return -compare(b, a); }
-long __unordtf2(long double a, long double b) { return compare(a, b) == UNORDERED; }
+int __eqtf2(long double a, long double b) { return compare(a, b); }
+int __netf2(long double a, long double b) { return compare(a, b); }
+int __lttf2(long double a, long double b) { return compare(a, b); }
+int __letf2(long double a, long double b) { return compare(a, b); }
+int __gttf2(long double a, long double b) { return -compare(b, a); }
+int __getf2(long double a, long double b) { return -compare(b, a); }
+int __unordtf2(long double a, long double b) { return compare(a, b) == UNORDERED; }

@@ -26,7 +26,7 @@ fn structs_and_unions_pass_by_value() -> Result<()> {
 #[test]
 fn fields_are_read_and_written_in_place() -> Result<()> {
     let mut sandbox = Sandbox::new()?;
-    assert_eq!((shape::SIZE, shape::ALIGN), (48, 8));
+    assert_eq!((shape::SIZE, shape::ALIGN), (56, 8));
     let corners = [point { x: 3, y: 0.0 }, point::default()];
     let buffer = sandbox.copy_in(&[shape { corners, ..shape::default() }])?;
     let ptr = buffer.ptr();

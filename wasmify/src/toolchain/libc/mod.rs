@@ -7,6 +7,7 @@
 mod headers;
 mod sources;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -15,6 +16,8 @@ use super::batch::Batch;
 use super::install::zig::{self, Zig};
 use super::store::Store;
 use super::{flags, process};
+use crate::cache;
+use crate::source::tree;
 
 /// Runs the constructors from `_initialize`. Without it, lld runs them in every export.
 pub const REACTOR: &str = "crt1-reactor.o";
@@ -49,18 +52,32 @@ pub fn install(store: &Store) -> Result<()> {
         headers::write(zig, &headers)?;
         batch.compile(&sources::reactor(zig, &headers), &into.join(REACTOR))?;
         batch.archive(&sources::library(zig, &headers)?, &c_part)?;
-        build_with_zig(zig, "c.zig", scratch, &zig_part)?;
-        build_with_zig(zig, "compiler_rt.zig", scratch, &runtime)
+        build_with_zig(zig, &zig.lib().join("c.zig"), scratch, &zig_part)?;
+        build_with_zig(zig, &corrected_runtime(zig, scratch)?, scratch, &runtime)
     };
     store.ensure(&entry(), fill).map(drop)
 }
 
-fn build_with_zig(zig: &Zig, root: &str, scratch: &Path, archive: &Path) -> Result<()> {
+/// Copies the compiler runtime, and gives its root file. As it comes, its comparisons of floats
+/// return 64 bits where LLVM's calls of them take 32, so its own code is invalid.
+fn corrected_runtime(zig: &Zig, into: &Path) -> Result<PathBuf> {
+    const ROOT: &str = "compiler_rt.zig";
+    for file in tree::files(&zig.lib().join("compiler_rt")).chain([zig.lib().join(ROOT)]) {
+        let mut text = fs::read_to_string(&file)?;
+        if file.ends_with("comparef.zig") {
+            text = text.replacen("builtin.cpu.arch.isAARCH64()", "true", 1);
+        }
+        cache::put(&into.join(file.strip_prefix(zig.lib())?), text)?;
+    }
+    Ok(into.join(ROOT))
+}
+
+fn build_with_zig(zig: &Zig, root: &Path, scratch: &Path, archive: &Path) -> Result<()> {
     let mut build = zig.llvm("build-lib");
     build.current_dir(scratch);
     build.env("ZIG_GLOBAL_CACHE_DIR", scratch).env("ZIG_LOCAL_CACHE_DIR", scratch);
     build.args(["-target", "wasm64-wasi-musl", "-mcpu=lime1+bulk_memory+wide_arithmetic", "-lc"]);
     build.args(["-OReleaseFast", "-fstrip", "-fno-builtin", "-fno-compiler-rt"]);
-    build.args(["-ffunction-sections", "-fdata-sections"]).arg(zig.lib().join(root));
+    build.args(["-ffunction-sections", "-fdata-sections"]).arg(root);
     process::run(build.arg(format!("-femit-bin={}", archive.display()))).map(drop)
 }
