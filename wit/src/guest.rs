@@ -50,8 +50,12 @@ pub fn generate(interface: &Interface, name: &str) -> Result<Vec<File>, String> 
     let names = Names::new(interface, name);
     let functions =
         interface.functions.iter().zip(&names.functions).filter_map(|(function, name)| {
-            let flat = abi::flatten(interface, function.signature.as_ref().ok()?);
-            Some(forward(name, &function.symbol, &flat))
+            let signature = function.signature.as_ref().ok()?;
+            // LLVM would merge the source's variadic declaration into this flat one, and drop the
+            // arguments of the source's own calls. The prefix keeps the two apart, as one symbol.
+            let prefix = if signature.variadic { "\u{1}" } else { "" };
+            let symbol = format!("{prefix}{}", function.symbol);
+            Some(forward(name, &symbol, &abi::flatten(interface, signature)))
         });
     let statics = interface.statics.iter().zip(&names.statics).map(|(variable, name)| {
         let (name, symbol) = (rust_name(name), &variable.symbol);

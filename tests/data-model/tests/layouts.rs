@@ -11,9 +11,9 @@ fn sizes_are_the_hosts() -> Result<()> {
     assert_eq!(picture::ALIGN as usize, align_of::<answers_sys::picture>());
 
     let mut sandbox = Sandbox::new()?;
-    let size = sandbox.copy_in(&[u64::MAX])?;
+    let size = sandbox.copy_in(&[usize::MAX])?;
     sandbox.raw().layouts_measure(size.ptr())?;
-    assert_eq!(sandbox.get(size.ptr())?, picture::SIZE.into());
+    assert_eq!(sandbox.get(size.ptr())?, picture::SIZE as usize);
     Ok(())
 }
 
@@ -51,7 +51,7 @@ fn rust_reads_each_field_that_c_wrote() -> Result<()> {
     let mut sandbox = Sandbox::new()?;
     let it = sandbox.raw().layouts_example()?;
     assert_eq!((it.kind, sandbox.view_str(it.name)?, it.depth), (b'e', "example", -3));
-    assert_eq!((it.strides, it.extent), ([-1, 2], extent { width: 3, height: u64::MAX - 3 }));
+    assert_eq!((it.strides, it.extent), ([-1, 2], extent { width: 3, height: usize::MAX - 3 }));
     assert_eq!((it.payload.get(payload::number)?, it.flags), (-5, 6));
     Ok(())
 }
@@ -60,6 +60,6 @@ fn rust_reads_each_field_that_c_wrote() -> Result<()> {
 fn a_variable_has_its_declared_width() -> Result<()> {
     let mut sandbox = Sandbox::new()?;
     let largest = sandbox.raw().layouts_largest()?;
-    assert_eq!(sandbox.get(largest)?, u64::MAX);
+    assert_eq!(sandbox.get(largest)?, usize::MAX);
     Ok(())
 }
