@@ -15,6 +15,7 @@ mod frontend;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
 mod inspect;
+mod mirror;
 mod output;
 mod patch;
 mod project;

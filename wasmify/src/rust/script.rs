@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 
-use super::guest::{self, Guest, mirror};
+use super::guest::{self, Guest};
 use super::marked::Plan;
 use super::marked::sites::{self, Site};
 use super::model::{Unparsed, World};
@@ -18,7 +18,7 @@ use super::{entries, init};
 use crate::cli::ScriptArgs;
 use crate::config::Config;
 use crate::project::{self, Project};
-use crate::{cache, console};
+use crate::{cache, console, mirror};
 
 const FOLDERS: [&str; 4] = ["src", "tests", "examples", "benches"];
 

@@ -1,7 +1,6 @@
 //! Builds a guest from edited copies of crates.
 
 pub mod manifest;
-pub mod mirror;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -26,7 +25,7 @@ use crate::toolchain::{self, Toolchain};
 use crate::workspace::compile::Compiler;
 use crate::workspace::graph::{self, Graph};
 use crate::workspace::{Workspace, cargo, resolve};
-use crate::{cache, console, digest, rewrite};
+use crate::{cache, console, digest, mirror, rewrite};
 
 macro_rules! own_files {
     ($($to:literal $from:literal,)*) => { [$(($to, include_str!(concat!("../../../guest/rust/", $from)))),*] };

@@ -12,15 +12,15 @@ use syn::Item;
 use super::package;
 use super::render::Halves;
 use super::split::{Split, Way};
-use crate::cache;
 use crate::cli::Backend;
 use crate::console::progress;
 use crate::output::runtime;
 use crate::project::dependency::table;
-use crate::rust::guest::{Guest, Linked, Place, Source, manifest, mirror};
+use crate::rust::guest::{Guest, Linked, Place, Source, manifest};
 use crate::rust::model::range_of;
 use crate::rust::options::Options;
 use crate::workspace::{cargo, graph};
+use crate::{cache, mirror};
 
 const MAX_ROUNDS: usize = 60;
 
