@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{Access, CWD, RenameFlags};
@@ -39,30 +39,72 @@ pub fn check_files(folder: &Path, files: &Files) -> Result<()> {
 
 /// Makes an absolute `folder` hold `files`. Returns whether that changed anything.
 pub fn publish(folder: &Path, files: &Files) -> Result<bool> {
-    let folder = &folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-    let cannot_write = || format!("cannot write {}", folder.display());
-    let parent = folder.parent().with_context(cannot_write)?;
-    fs::create_dir_all(parent).with_context(cannot_write)?;
-    let lock = fs::File::open(parent).with_context(cannot_write)?;
-    // Some network file systems lock no folders, and a lone build needs no lock.
-    let _ = lock.lock();
+    Ok(!publish_all(&[(folder, files)])?.is_empty())
+}
 
-    let staging = parent.join(STAGING);
-    discard(&staging).with_context(cannot_write)?;
-    let changes = changes(folder, files)?;
-    if changes.write.is_empty() && changes.remove.is_empty() {
-        return Ok(false);
+/// The same for several folders. Each new one is written in full before the first takes its place,
+/// and they take their places in this order. Returns the positions of those that changed.
+pub fn publish_all(outputs: &[(&Path, &Files)]) -> Result<Vec<usize>> {
+    let mut places = Vec::new();
+    for (folder, _) in outputs {
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_path_buf());
+        let parent = folder.parent().with_context(|| cannot_write(&folder))?;
+        let parent = fs::create_dir_all(parent).and_then(|()| parent.canonicalize());
+        places.push((parent.with_context(|| cannot_write(&folder))?, folder));
     }
-    // A swap would leave the user's shell in a folder that is gone.
-    let occupied = std::env::current_dir().is_ok_and(|current| current.starts_with(folder));
-    let swapped = if occupied { Ok(false) } else { swap(folder, &staging, &changes) };
-    discard(&staging).with_context(cannot_write)?;
-    if !swapped.with_context(cannot_write)? {
+    // Every process takes its locks in the same order.
+    let parents: BTreeSet<_> = places.iter().map(|(parent, _)| parent).collect();
+    let _parents = parents.into_iter().map(|it| Parent::lock(it)).collect::<Result<Vec<_>>>()?;
+
+    let mut staged = Vec::new();
+    for (index, ((parent, folder), (_, files))) in places.iter().zip(outputs).enumerate() {
+        let changes = changes(folder, files)?;
+        if changes.write.is_empty() && changes.remove.is_empty() {
+            continue;
+        }
+        let staging = parent.join(STAGING).join(index.to_string());
+        // A swap would leave the user's shell in a folder that is gone.
+        let occupied = std::env::current_dir().is_ok_and(|current| current.starts_with(folder));
+        let is_staged =
+            !occupied && stage(folder, &staging, &changes).with_context(|| cannot_write(folder))?;
+        staged.push((index, folder, is_staged.then_some(staging), changes));
+    }
+    for (_, folder, staging, changes) in &staged {
+        if staging.as_ref().is_none_or(|staging| swap(folder, staging).is_err()) {
+            let staging = folder.join(STAGING);
+            let replaced = replace_each(folder, &staging, changes);
+            replaced.and(discard(&staging)).with_context(|| cannot_write(folder))?;
+        }
+    }
+    Ok(staged.into_iter().map(|(index, ..)| index).collect())
+}
+
+fn cannot_write(folder: &Path) -> String {
+    format!("cannot write {}", folder.display())
+}
+
+/// A locked folder that holds outputs. Its staging folder is absent before and after.
+struct Parent {
+    staging: PathBuf,
+    _lock: fs::File,
+}
+
+impl Parent {
+    fn lock(folder: &Path) -> Result<Parent> {
+        let lock = fs::File::open(folder).with_context(|| cannot_write(folder))?;
+        // Some network file systems lock no folders, and a lone build needs no lock.
+        let _ = lock.lock();
         let staging = folder.join(STAGING);
-        let replaced = replace_each(folder, &staging, &changes);
-        replaced.and(discard(&staging)).with_context(cannot_write)?;
+        discard(&staging).with_context(|| cannot_write(folder))?;
+        Ok(Parent { staging, _lock: lock })
     }
-    Ok(true)
+}
+
+impl Drop for Parent {
+    fn drop(&mut self) {
+        // The next publisher clears what stays, or reports it.
+        let _ = discard(&self.staging);
+    }
 }
 
 /// Compares the folder with `files`, and refuses to lose anything that the user wrote.
@@ -99,19 +141,21 @@ fn changes<'a>(folder: &Path, files: &'a Files) -> Result<Changes<'a>> {
     Ok(changes)
 }
 
-/// Builds the whole new folder beside the old one and exchanges the two. `false` if this file
-/// system cannot do that.
-fn swap(folder: &Path, staging: &Path, changes: &Changes) -> io::Result<bool> {
+/// Builds the whole new folder beside the old one. `false` if this file system cannot do that.
+fn stage(folder: &Path, staging: &Path, changes: &Changes) -> io::Result<bool> {
     let exists = folder.exists();
-    if exists && fs::create_dir(staging).is_err() {
+    if exists && fs::create_dir_all(staging).is_err() {
         return Ok(false);
     }
     write_all(staging, changes)?;
-    if !exists {
-        return fs::rename(staging, folder).map(|()| true);
+    Ok(!exists || link_the_rest(folder, staging, changes).is_ok())
+}
+
+fn swap(folder: &Path, staging: &Path) -> io::Result<()> {
+    if !folder.exists() {
+        return fs::rename(staging, folder);
     }
-    let exchange = || rustix::fs::renameat_with(CWD, staging, CWD, folder, RenameFlags::EXCHANGE);
-    Ok(link_the_rest(folder, staging, changes).is_ok() && exchange().is_ok())
+    Ok(rustix::fs::renameat_with(CWD, staging, CWD, folder, RenameFlags::EXCHANGE)?)
 }
 
 fn link_the_rest(folder: &Path, staging: &Path, changes: &Changes) -> io::Result<()> {
@@ -198,7 +242,8 @@ mod tests {
             let next = files(&[("same", "1"), ("src/new", "2")]);
             let (changes, staging) = (changes(&out, &next).unwrap(), parent.path().join(STAGING));
             if by_swap {
-                assert!(swap(&out, &staging, &changes).unwrap());
+                assert!(stage(&out, &staging, &changes).unwrap());
+                swap(&out, &staging).unwrap();
             } else {
                 replace_each(&out, &staging, &changes).unwrap();
             }
@@ -209,6 +254,18 @@ mod tests {
             assert!(!publish(&out, &next).unwrap());
             assert!(!staging.exists(), "what a killed build leaves behind is cleared");
         }
+    }
+
+    #[test]
+    fn no_folder_changes_unless_all_can() {
+        let parent = tempfile::tempdir().unwrap();
+        let [first, second] = ["first", "second"].map(|name| parent.path().join(name));
+        let [old, new] = ["1", "2"].map(|text| files(&[("file", text)]));
+        publish_all(&[(&first, &old), (&second, &old)]).unwrap();
+        fs::write(second.join("file"), "mine").unwrap();
+        assert!(publish_all(&[(&first, &new), (&second, &new)]).is_err());
+        assert_eq!(text(first.join("file")), "1");
+        assert!(!parent.path().join(STAGING).exists());
     }
 
     #[test]
