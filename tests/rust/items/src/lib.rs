@@ -6,7 +6,7 @@ pub mod listed;
 pub mod resident;
 pub mod shapes;
 
-/// 32 in a sandbox.
+/// A number that tells where the code runs: 32 in a sandbox, and 64 on the host.
 pub fn width() -> u32 {
-    usize::BITS
+    if cfg!(target_family = "wasm") { 32 } else { 64 }
 }

@@ -9,5 +9,5 @@ fn main() {
 }
 
 fn own() -> u32 {
-    usize::BITS
+    u32::from(cfg!(target_family = "wasm"))
 }

@@ -1,11 +1,11 @@
-//! A dependency of which only a part is sandboxed. Each function gives its word size.
+//! A dependency of which only a part is sandboxed. Each function gives 1 in a sandbox, or else 0.
 
 pub fn listed() -> u32 {
-    usize::BITS
+    u32::from(cfg!(target_family = "wasm"))
 }
 
 pub fn unlisted() -> u32 {
-    usize::BITS
+    u32::from(cfg!(target_family = "wasm"))
 }
 
 #[derive(Default)]
@@ -13,7 +13,7 @@ pub struct Sum(u32);
 
 impl Sum {
     pub fn grow(&mut self) -> u32 {
-        self.0 += usize::BITS;
+        self.0 += u32::from(cfg!(target_family = "wasm"));
         self.0
     }
 }
