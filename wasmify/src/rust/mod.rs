@@ -15,6 +15,7 @@ pub mod init;
 mod marked;
 mod model;
 pub mod options;
+mod profile;
 mod proxy;
 pub mod script;
 mod stubs;

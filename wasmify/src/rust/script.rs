@@ -13,7 +13,8 @@ use quote::quote;
 use super::guest::{self, Guest};
 use super::marked::Plan;
 use super::marked::sites::{self, Site};
-use super::model::{Unparsed, World};
+use super::model::{Cfg, Unparsed, World};
+use super::profile::Profile;
 use super::{entries, init};
 use crate::cli::ScriptArgs;
 use crate::config::Config;
@@ -37,15 +38,20 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
         (members.members().count() == 1 || !features.is_empty())
             .then(|| "--no-default-features".to_owned()),
     );
-    let world = World::new(Project::load_for(&args.target, &root, &options)?, Some(&args.target))?;
+    let project = Project::load_for(&args.target, &root, &options)?;
+    let profile = Profile::of_build(&project, package, &args.out)?;
+    let cfg = Cfg::of_target(Some(&args.target))?;
+    let cfg = cfg.with("debug_assertions", profile.checks(package).debug_assertions);
+    let world = World::with_cfg(project, cfg);
     let package = world.project.at(&here).context("cargo has lost the package")?;
 
     let mut script = Script {
         out: args.out.join("wasmify"),
         config: &config,
+        profile: &profile,
         plan: String::new(),
-        said: String::new(),
-        watched: BTreeSet::new(),
+        said: profile.variables().map(|it| format!("cargo:rerun-if-env-changed={it}\n")).collect(),
+        watched: profile.watched(&args.out.join("wasmify-configs"))?,
     };
     script.watched.extend(
         FOLDERS
@@ -90,6 +96,7 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
 struct Script<'a> {
     out: PathBuf,
     config: &'a Config,
+    profile: &'a Profile,
     plan: String,
     /// Instructions for cargo.
     said: String,
@@ -153,7 +160,7 @@ impl Script<'_> {
 
     /// Builds a guest, and returns the item that defines its sandboxes.
     fn build(&mut self, plan: &Plan, folder: &Path) -> Result<TokenStream> {
-        let guest = Guest::open(plan.krate, self.config)?;
+        let guest = Guest::open(plan.krate, self.config, self.profile)?;
         let needed_traits = folder.with_added_extension("traits");
         let with_traits = needed_traits.exists();
         let (sources, other) = (plan.slices(with_traits), plan.slices(!with_traits));

@@ -24,7 +24,7 @@ pub fn of_guest(
     with_library: bool,
 ) -> Result<Table> {
     let (krate, package) = (source.krate, source.krate.package);
-    let (project, library) = (krate.world.project, format!("{}-library", package.name));
+    let (project, library) = (krate.world.project, library_name(package));
     let mut manifest = skeleton(krate);
     let mut about = manifest["package"].as_table().cloned().unwrap_or_default();
     about.insert("build".into(), script.map_or(false.into(), |it| it.display().to_string().into()));
@@ -65,6 +65,11 @@ pub fn of_guest(
         );
     }
     Ok(manifest)
+}
+
+/// What a package's library is called when it is beside another of its targets.
+pub fn library_name(package: &Package) -> String {
+    format!("{}-library", package.name)
 }
 
 /// A package with the crate as its library, with features that turn nothing else on.

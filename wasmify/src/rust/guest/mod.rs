@@ -1,5 +1,6 @@
 //! Builds a guest from edited copies of crates.
 
+mod checks;
 pub mod manifest;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +13,7 @@ use quote::quote;
 
 use super::edit::{Edited, Edits};
 use super::model::{Crate, Scope};
+use super::profile::{Checked, Profile};
 use super::stubs::library::Library;
 use crate::build::compiled;
 use crate::cli::Backend;
@@ -62,6 +64,7 @@ pub struct Guest<'a> {
     workspace: Workspace,
     toolchain: Toolchain,
     config: &'a Config,
+    profile: &'a Profile,
     krate: &'static Crate,
 }
 
@@ -70,6 +73,8 @@ pub struct Linked {
     /// The files outside the crate's own modules that it was built from.
     pub inputs: Vec<PathBuf>,
     pub licenses: Files,
+    /// The crates that follow the profile.
+    pub checks: Vec<Checked>,
 }
 
 /// A guest that the compiler has refused.
@@ -118,7 +123,11 @@ impl Source {
 }
 
 impl<'a> Guest<'a> {
-    pub fn open(krate: &'static Crate, config: &'a Config) -> Result<Guest<'a>> {
+    pub fn open(
+        krate: &'static Crate,
+        config: &'a Config,
+        profile: &'a Profile,
+    ) -> Result<Guest<'a>> {
         let (root, features) =
             (graph::root(krate.package), krate.world.project.features(krate.package));
         let identity = digest::of_value(&(&krate.target.src_path, features))?;
@@ -132,7 +141,7 @@ impl<'a> Guest<'a> {
             &digest::of_value(&(env!("WASMIFY_WRAPPER_REVISION"), toolchain.versions(), build))?,
             |_| Ok(()),
         )?;
-        Ok(Guest { workspace, toolchain, config, krate })
+        Ok(Guest { workspace, toolchain, config, profile, krate })
     }
 
     pub fn link(&self, sources: &[Source]) -> Result<Result<Linked, Refused>> {
@@ -145,6 +154,8 @@ impl<'a> Guest<'a> {
         let graph = self.resolve()?;
         let mut build = self.config.recipe(&self.krate.package.name)?.build;
         build.env.insert("WASMIFY_GUEST".to_owned(), "1".to_owned());
+        let own = self.krate.package;
+        checks::configure(&guest, &graph, own, self.profile, &mut build)?;
         let log = guest.join("cargo.log");
         _ = fs::remove_file(&log);
         let linked =
@@ -181,7 +192,8 @@ impl<'a> Guest<'a> {
                     .map(|(name, text)| (format!("licenses/{name}"), text)),
             );
         }
-        Ok(Ok(Linked { wasm: linked.wasm, inputs, licenses }))
+        let checks = linked.crates.iter().filter_map(|it| checks::of(it, own, self.profile));
+        Ok(Ok(Linked { checks: checks.collect(), wasm: linked.wasm, inputs, licenses }))
     }
 
     /// The module in the form that the back end runs. The last one is kept, since most edits of a

@@ -40,6 +40,12 @@ impl Cfg {
         Ok(Cfg(String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect()))
     }
 
+    pub fn with(mut self, condition: &str, holds: bool) -> Cfg {
+        self.0.retain(|it| it != condition);
+        self.0.extend(holds.then(|| condition.to_owned()));
+        self
+    }
+
     pub fn with_features(&self, features: &[String]) -> Cfg {
         let features = features.iter().map(|feature| format!("feature={feature:?}"));
         Cfg(self.0.iter().cloned().chain(features).collect())
@@ -77,7 +83,7 @@ impl Cfg {
         traits.filter_map(|it| Some(it.path().segments.last()?.ident.to_string())).collect()
     }
 
-    fn holds(&self, condition: &Meta, test: bool) -> bool {
+    pub fn holds(&self, condition: &Meta, test: bool) -> bool {
         let name = condition.path().to_token_stream().to_string();
         let each = || arguments(condition).into_iter().map(|it| self.holds(&it, test));
         match (condition, &*name) {

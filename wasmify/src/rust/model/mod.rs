@@ -92,8 +92,12 @@ pub type Def = At<Node>;
 impl World {
     /// `target` is a triple, if the project is not built for this machine.
     pub fn new(project: Project, target: Option<&str>) -> Result<&'static World> {
-        let (project, cfg) = (Box::leak(Box::new(project)), Cfg::of_target(target)?);
-        Ok(Box::leak(Box::new(World { project, cfg, libraries: RefCell::default() })))
+        Ok(World::with_cfg(project, Cfg::of_target(target)?))
+    }
+
+    pub fn with_cfg(project: Project, cfg: Cfg) -> &'static World {
+        let project = Box::leak(Box::new(project));
+        Box::leak(Box::new(World { project, cfg, libraries: RefCell::default() }))
     }
 
     pub fn library(&'static self, package: &'static Package) -> Result<&'static Crate> {

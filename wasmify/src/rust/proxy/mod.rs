@@ -18,11 +18,12 @@ use serde::{Deserialize, Serialize};
 use super::entries::{self, Entry};
 use super::init::Change;
 use super::model::World;
+use super::profile::{Checked, Profile};
 use crate::check::{self, Findings};
 use crate::cli::Backend;
 use crate::config::Config;
 use crate::console::progress;
-use crate::output::{self, ledger, publish, runtime};
+use crate::output::{self, Files, ledger, publish, runtime};
 use crate::project::replacement::{self, Undo};
 use crate::project::{PATCHED, Project, patched_folders};
 use crate::source::name::fold;
@@ -43,8 +44,41 @@ struct Proxy {
     features: Vec<String>,
     /// The original's folder from the workspace's root and the digest of its files, if it is on disk.
     original: Option<(PathBuf, String)>,
+    /// The crates of its guest, with the checks that the release profile gave each.
+    #[serde(default)]
+    checks: Vec<Checked>,
     summary: String,
     undo: Undo,
+}
+
+impl Record {
+    /// Builds a proxy's files, without writing them.
+    fn make(
+        world: &'static World,
+        package: &'static Package,
+        entries: &[&Entry],
+        config: &Config,
+    ) -> Result<(Record, Files)> {
+        let package::Made { files, summary, checks } =
+            package::make(world, package, entries, config)
+                .with_context(|| format!("cannot sandbox {} {}", package.name, package.version))?;
+        let (folder, root) = (graph::root(package), &world.project.root);
+        let original = match package.source {
+            Some(_) => None,
+            None => Some((output::relative(folder, root), freshness::digest_of_files(folder)?)),
+        };
+        let proxy = Proxy {
+            name: package.name.to_string(),
+            entries: entries.iter().copied().cloned().collect(),
+            backend: config.backend,
+            features: world.project.features(package),
+            original,
+            checks,
+            summary,
+            undo: Undo::default(),
+        };
+        Ok((Record { proxy, runtime: runtime::digest()? }, files))
+    }
 }
 
 /// The folders of proxies that have been written or taken away. Dropping this puts them back.
@@ -191,7 +225,8 @@ pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> 
         let other = other.map(|it| {
             format!("version {} is in the project too, and is not sandboxed", it.version)
         });
-        match check::tampering(&folder, Some(&runtime))?.or(unpinned).or(other) {
+        let changed = Profile::release(project)?.change(&proxy.checks);
+        match check::tampering(&folder, Some(&runtime))?.or(unpinned).or(other).or(changed) {
             Some(why) => problems.push(format!("the proxy of `{}`: {why}", proxy.name)),
             None => findings.sandboxed.push(proxy.summary),
         }
@@ -208,7 +243,9 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
                 .at(&folder)
                 .map(|it| replacement::lacks_pin(project, it, &folder))
                 .transpose()?;
-            Ok(staleness(project, config, &folder, &proxy)?.is_none() && unpinned == Some(false))
+            Ok(staleness(project, config, &folder, &proxy)?.is_none()
+                && Profile::release(project)?.change(&proxy.checks).is_none()
+                && unpinned == Some(false))
         };
         let is_whole =
             runtime == runtime::digest()? && check::tampering(&folder, Some(&runtime))?.is_none();
@@ -230,38 +267,12 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
     for (name, entries) in entries::of_dependencies(world.project, &config.rust) {
         let package = entries::dependency(world.project, &name)?;
         if !is_proxy(package) {
-            let context = || format!("cannot sandbox {} {}", package.name, package.version);
-            made.push((
-                package,
-                package::make(world, package, &entries, config).with_context(context)?,
-                entries,
-            ));
+            made.push((package, Record::make(world, package, &entries, config)?));
         }
     }
-    for (package, (files, summary), entries) in made {
+    for (package, (mut record, files)) in made {
         let (folder, project) =
             (root.join(PATCHED).join(&*package.name), Project::reload(root, &[])?);
-        let features = world.project.features(package);
-        let original = graph::root(package);
-        let original = package
-            .source
-            .is_none()
-            .then(|| {
-                freshness::digest_of_files(original)
-                    .map(|it| (output::relative(original, root), it))
-            })
-            .transpose()?;
-        let (name, entries) = (package.name.to_string(), entries.into_iter().cloned().collect());
-        let proxy = Proxy {
-            name,
-            entries,
-            backend: config.backend,
-            features,
-            original,
-            summary,
-            undo: Undo::default(),
-        };
-        let mut record = Record { proxy, runtime: runtime::digest()? };
         ensure!(
             project.packages().any(|it| it.id == package.id),
             "`{}` goes into the sandbox of a crate that uses it; take it out of wasmify.toml",

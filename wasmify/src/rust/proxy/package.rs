@@ -23,6 +23,7 @@ use crate::rust::guest::{self, Guest, Source, manifest};
 use crate::rust::init::{attributes, package::with_first_statement};
 use crate::rust::marked::{Plan, members};
 use crate::rust::model::{Crate, World};
+use crate::rust::profile::{Checked, Profile};
 use crate::rust::stubs::handle;
 use crate::source::tree;
 use crate::workspace::graph;
@@ -30,35 +31,42 @@ use crate::workspace::graph;
 /// The folders of a package that its library does not need.
 const NOT_COPIED: [&str; 3] = ["tests", "benches", "examples"];
 
-/// Returns the files, and a line about what is sandboxed.
+pub struct Made {
+    pub files: Files,
+    /// A line about what is sandboxed.
+    pub summary: String,
+    pub checks: Vec<Checked>,
+}
+
 pub fn make(
     world: &'static World,
     package: &'static Package,
     entries: &[&Entry],
     config: &Config,
-) -> Result<(Files, String)> {
+) -> Result<Made> {
     progress(format_args!("Making a proxy of {} {}", package.name, package.version));
     ensure!(
         !package.targets.iter().any(|it| it.is_proc_macro()),
         "it is a macro, which runs in the compiler and not in the program"
     );
     let krate = world.library(package)?;
-    let (mut files, summary) = match entries {
+    let profile = Profile::release(world.project)?;
+    let mut made = match entries {
         [entry] if entry.table == entries::Table::Crates => {
-            whole(world.amended(krate, &objects::additions(krate))?, entry, config)?
+            whole(world.amended(krate, &objects::additions(krate))?, entry, config, &profile)?
         }
         _ if entries.iter().any(|it| it.table == entries::Table::Crates) => {
             bail!("wasmify.toml names both the crate and items of it; keep one or the other")
         }
-        _ => partial(krate, entries, config)?,
+        _ => partial(krate, entries, config, &profile)?,
     };
-    files.extend(output::housekeeping());
-    Ok((files, format!("{} {}: {summary}", package.name, package.version)))
+    made.files.extend(output::housekeeping());
+    Ok(Made { summary: format!("{} {}: {}", package.name, package.version, made.summary), ..made })
 }
 
-fn whole(krate: &'static Crate, entry: &Entry, config: &Config) -> Result<(Files, String)> {
+fn whole(krate: &'static Crate, entry: &Entry, config: &Config, profile: &Profile) -> Result<Made> {
     let (guest, mut split) =
-        (Guest::open(krate, config)?, Split::new(krate, &entry.options.parsed_types()));
+        (Guest::open(krate, config, profile)?, Split::new(krate, &entry.options.parsed_types()));
     let (mut halves, linked) = trial::settle(&mut split, &entry.options, &guest)?;
     let mut files = guest.finish(&linked, &halves.library)?;
     let definition = halves.library.definition(&guest::code(&files, config.backend, None)?);
@@ -67,11 +75,16 @@ fn whole(krate: &'static Crate, entry: &Entry, config: &Config) -> Result<(Files
     files.extend(linked.licenses);
     files.insert("PROXY.md".to_owned(), report.into());
     add_crate(&halves.host, config, &mut files)?;
-    Ok((files, summary))
+    Ok(Made { files, summary, checks: linked.checks })
 }
 
 /// The rest of the crate stays on the host as it is, so the rules are those of the project's own items.
-fn partial(krate: &'static Crate, entries: &[&Entry], config: &Config) -> Result<(Files, String)> {
+fn partial(
+    krate: &'static Crate,
+    entries: &[&Entry],
+    config: &Config,
+    profile: &Profile,
+) -> Result<Made> {
     if let Some(entry) = entries.iter().find(|entry| entry.sites(krate).is_empty()) {
         return Err(entry.not_found());
     }
@@ -86,7 +99,7 @@ fn partial(krate: &'static Crate, entries: &[&Entry], config: &Config) -> Result
             "{problem}\nListing the whole crate under [crates] may work where single items do not"
         );
     }
-    let (guest, mut source) = (Guest::open(krate, config)?, Source::whole(krate));
+    let (guest, mut source) = (Guest::open(krate, config, profile)?, Source::whole(krate));
     plan.add_exports(&mut source);
     progress("Compiling it for WebAssembly");
     let linked = guest.link(&[source])?.map_err(|refused| refused.error)?;
@@ -110,7 +123,8 @@ fn partial(krate: &'static Crate, entries: &[&Entry], config: &Config) -> Result
     files.extend(linked.licenses);
     add_crate(&host, config, &mut files)?;
     let names: Vec<_> = entries.iter().map(|entry| format!("`{}`", entry.key)).collect();
-    Ok((files, format!("{} in a sandbox, and the rest on the host", names.join(", "))))
+    let summary = format!("{} in a sandbox, and the rest on the host", names.join(", "));
+    Ok(Made { files, summary, checks: linked.checks })
 }
 
 /// Adds the host's source, its manifest and its build script.
