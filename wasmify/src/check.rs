@@ -11,7 +11,7 @@ use crate::output::ledger::Ledger;
 use crate::output::runtime;
 use crate::project::transaction::Transaction;
 use crate::record::{self, Record};
-use crate::{console, freshness, project};
+use crate::{console, freshness, project, update};
 
 /// Looks at the workspace with this root.
 type Check = fn(&Path, &Config, &mut Findings) -> Result<()>;
@@ -29,6 +29,8 @@ pub struct Findings {
 pub fn run() -> Result<ExitCode> {
     let root = project::root()?;
     let config = Config::of_project(&root)?;
+    // The other checks would each name a command that does only a part of this.
+    update::ensure_not_needed(&root)?;
     // Cargo brings the lock file up to date whenever it is asked for the graph.
     let mut unchanged = Transaction::default();
     unchanged.watch(&root.join("Cargo.lock"))?;

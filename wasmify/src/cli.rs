@@ -27,6 +27,8 @@ pub enum Command {
     },
     /// Sandbox the C of a -sys crate that this cargo project uses, with no change to its code
     Patch(PatchArgs),
+    /// Generate all that this project has again, at the same versions, for this wasmify
+    Update,
     /// Exit with 1 if anything that is meant to be sandboxed is not, or is stale
     Check,
     /// Bring a cargo project in line with the Rust items and crates that its wasmify.toml names

@@ -1,6 +1,7 @@
 //! What a generated crate was made from, so that `wasmify check` can tell when that has changed.
 //! The digests are stored, so a later release must compute the same ones.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -40,19 +41,27 @@ impl Stamp {
 
     /// For a crate that `wasmify build` writes.
     pub fn of_request(request: &Request, krate: &str, config: &Config) -> Result<Stamp> {
-        let features = std::collections::BTreeSet::from_iter(&request.features);
         let folder = match &request.spec {
             Spec::Path(path) if path.is_file() => path.parent(),
             Spec::Path(path) => Some(&**path),
             Spec::Registry { .. } => None,
         };
-        Stamp::new(
-            krate,
-            config,
-            &(features, request.default_features, request.publishable),
-            folder,
-        )
+        Stamp::new(krate, config, &options(request), folder)
     }
+
+    /// Whether a crate was built with this request's options, and with this recipe of the user's.
+    pub fn has_settings(&self, request: &Request, recipe: Option<&toml::Value>) -> bool {
+        digest::of_value(&(recipe, options(request))).is_ok_and(|digest| digest == self.settings)
+    }
+
+    /// Whether a crate was built from the files that this folder has.
+    pub fn has_files(&self, folder: &Path) -> bool {
+        digest_of_files(folder).is_ok_and(|digest| Some(digest) == self.files)
+    }
+}
+
+fn options(request: &Request) -> impl Serialize {
+    (BTreeSet::from_iter(&request.features), request.default_features, request.publishable)
 }
 
 /// Why a crate is stale, given the stamp that it would get now and the back end that it should have.

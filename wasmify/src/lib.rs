@@ -24,6 +24,7 @@ mod rewrite;
 mod rust;
 mod source;
 mod toolchain;
+mod update;
 mod use_tree;
 mod workspace;
 
@@ -54,6 +55,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
         Command::Inspect { dir, json } => inspect::run(&dir, json).map(|()| ExitCode::SUCCESS),
         Command::Patch(args) => patch::run(args).map(|()| ExitCode::SUCCESS),
+        Command::Update => update::run().map(|()| ExitCode::SUCCESS),
         Command::Audit(args) => rust::audit::run(&args).map(|()| ExitCode::SUCCESS),
         Command::Init => rust::init::run().map(|()| ExitCode::SUCCESS),
         Command::Script(args) => rust::script::run(&args).map(|()| ExitCode::SUCCESS),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::semver::Version;
@@ -33,6 +33,9 @@ pub struct Record {
     pub stamp: crate::freshness::Stamp,
     /// It takes the runtime from the registry, and not from a copy.
     pub publishable: bool,
+    /// A drop-in lacks this, and so does a crate for edition 1 of the runtime's interface.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Asked>,
     /// Only a drop-in has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub patch: Option<crate::patch::Patched>,
@@ -43,10 +46,22 @@ impl Record {
     pub fn public(&self) -> Result<serde_json::Value> {
         let mut value = serde_json::to_value(self)?;
         if let Some(keys) = value.as_object_mut() {
-            keys.retain(|key, _| key != "stamp" && key != "patch");
+            keys.retain(|key, _| !["stamp", "request", "patch"].contains(&key.as_str()));
         }
         Ok(value)
     }
+}
+
+/// What `wasmify build` was given, as far as the rest of the record does not say. Paths are from
+/// the generated crate's folder.
+#[derive(Deserialize, Serialize)]
+pub struct Asked {
+    /// The source, if it is on disk.
+    pub path: Option<PathBuf>,
+    /// The file with the user's recipe, if there is such a recipe.
+    pub config: Option<PathBuf>,
+    pub features: Vec<String>,
+    pub default_features: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -85,6 +100,17 @@ pub struct Function {
     /// The annotation that would give it a slice-level method.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+}
+
+/// The edition of the runtime's hidden interface that a folder was generated for.
+pub fn interface(folder: &Path) -> Result<Option<u32>> {
+    #[derive(Deserialize)]
+    struct Header {
+        /// The crates of the first edition do not state it.
+        interface: Option<u32>,
+    }
+
+    Ok(read::<Header>(folder)?.map(|header| header.interface.unwrap_or(1)))
 }
 
 /// Reads some view of a folder's record. `None` if the folder has no record.

@@ -9,6 +9,7 @@ use proc_macro2::{TokenStream, TokenTree};
 use serde::{Deserialize, Serialize};
 
 use crate::output::runtime;
+use crate::project::manifest::paths;
 use crate::source::tree;
 use crate::workspace::graph;
 use crate::{config, digest};
@@ -68,10 +69,6 @@ pub fn of_crate(package: &Package) -> Vec<PathBuf> {
 /// Whether a crate or its path dependencies name a part of `.runtime/`, as one that uses the exchange
 /// heap does. Cargo cannot say, since it fails until that folder has been written.
 pub fn use_the_runtime(folder: &Path) -> bool {
-    fn paths(table: &toml::Table) -> Vec<&str> {
-        let own = table.get("path").and_then(toml::Value::as_str);
-        table.values().filter_map(toml::Value::as_table).flat_map(paths).chain(own).collect()
-    }
     // A workspace above the crate may state its dependencies.
     let (mut seen, mut waiting) =
         (BTreeSet::new(), Vec::from_iter(folder.ancestors().map(Path::to_owned)));

@@ -5,6 +5,7 @@ mod drop_in;
 mod inputs;
 mod module;
 mod pipeline;
+mod recorded;
 mod saved;
 mod world;
 
@@ -15,14 +16,17 @@ use anyhow::{Context, Result, bail, ensure};
 use wasmify_wit::drop_in::Settings;
 use wasmify_wit::recipe::Recipe;
 
+pub use self::recorded::Recorded;
 use crate::cli::{Backend, BuildArgs};
 use crate::config::{self, Config, Request};
 use crate::freshness::Stamp;
 use crate::inspect::Summary;
-use crate::output::{GUEST_LOCK, Output};
+use crate::output::{Files, GUEST_LOCK, Output, runtime};
+use crate::project::overlay::Overlay;
 use crate::record::{self, Record};
 use crate::source::{self, Origin, Source, Spec, Wanted, name};
 use crate::toolchain::Toolchain;
+use crate::update::{self, Update};
 use crate::workspace::Workspace;
 use crate::workspace::resolve::{Dependency, Seed};
 use crate::{console, digest};
@@ -42,25 +46,62 @@ struct Job<'a> {
     shims: Option<&'a Settings>,
 }
 
+/// A crate that is ready to be written.
+struct Built {
+    /// Its folder, as the user knows it.
+    out: PathBuf,
+    output: Output,
+    record: Record,
+    files: Files,
+    /// The project's runtime, if the crate needs this tool's in its place.
+    moves: Option<PathBuf>,
+}
+
 pub fn run(args: BuildArgs) -> Result<()> {
     console::start();
     let config = Config::load(args.config.as_deref())?;
-    if let Some(source) = &args.source {
-        return build(&request_for(Spec::parse(source)?, &args, &config)?, &config, args.locked);
-    }
-    let file = args.config.as_deref().unwrap_or(Path::new(config::FILE));
+    let requests = match &args.source {
+        Some(source) => vec![request_for(Spec::parse(source)?, &args, &config)?],
+        None => {
+            let listed = config.sandboxes.iter().cloned();
+            listed.map(|it| Request { backend: args.backend.or(it.backend), ..it }).collect()
+        }
+    };
     ensure!(
-        !config.sandboxes.is_empty(),
+        !requests.is_empty(),
         "nothing to build: name a crate or a folder, or list some as `[sandboxes.NAME]` in {}",
-        file.display()
+        args.config.as_deref().unwrap_or(Path::new(config::FILE)).display()
     );
-    for request in &config.sandboxes {
-        let name = request.name.as_deref().unwrap_or_default();
-        let backend = args.backend.or(request.backend);
-        build(&Request { backend, ..request.clone() }, &config, args.locked)
-            .with_context(|| format!("sandbox `{name}`"))?;
+    let (mut update, mut waiting) = (Update::default(), Vec::new());
+    for request in &requests {
+        let mut step = || -> Result<()> {
+            let built = build(request, &identify(request, args.locked)?, &config, args.locked)?;
+            let Some(runtime) = &built.moves else {
+                return built.report(built.output.publish(&built.files)?);
+            };
+            update.move_runtime(runtime);
+            update.include(&built.output.folder, built.files.clone());
+            waiting.push(built);
+            Ok(())
+        };
+        match request.name.as_deref().filter(|_| args.source.is_none()) {
+            Some(name) => step().with_context(|| format!("sandbox `{name}`"))?,
+            None => step()?,
+        }
     }
-    Ok(())
+    update.apply()?.commit();
+    waiting.iter().try_for_each(|built| built.report(true))
+}
+
+impl Built {
+    fn report(&self, changed: bool) -> Result<()> {
+        let Built { out, record, .. } = self;
+        console::progress(match changed {
+            true => format!("Wrote {}", out.display()),
+            false => format!("{} is up to date", out.display()),
+        });
+        console::result(&Summary { record, out }.to_string())
+    }
 }
 
 /// The options go on top of the source's entry in `[sandboxes]`, unless they name another folder.
@@ -93,28 +134,41 @@ fn request_for(spec: Spec, args: &BuildArgs, config: &Config) -> Result<Request>
     Ok(request)
 }
 
-fn build(request: &Request, config: &Config, locked: bool) -> Result<()> {
-    let source = identify(request, locked)?;
+/// Changes nothing that a project has.
+fn build(request: &Request, source: &Source, config: &Config, locked: bool) -> Result<Built> {
     let name = request.name.as_deref().unwrap_or(name::short(&source.name));
     let out = request.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(name));
     let output = Output::new(&out)?;
-    if matches!(&source.origin, Origin::Path(folder) if inputs::use_the_runtime(folder)) {
-        output.check()?;
-        output.publish_runtime()?;
-    }
-    let mut package = obtain(request, &source, config, &out, locked, None)?;
+    output.check()?;
+    let copy = runtime::locate(&output.folder);
+    let mut needs_copy = !request.publishable;
+    let mut package = match &source.origin {
+        Origin::Path(folder) if inputs::use_the_runtime(folder) => {
+            needs_copy = true;
+            if update::is_due(&copy)? {
+                // The source is compiled against the runtime that the project is about to get.
+                let mut overlay = Overlay::new()?;
+                overlay.put(&copy, &runtime::sealed()?)?;
+                let origin = Origin::Path(overlay.path(folder));
+                let source = Source { name: source.name.clone(), origin };
+                obtain(request, &source, config, &out, locked, None)?
+            } else {
+                runtime::publish(&copy)?;
+                obtain(request, source, config, &out, locked, None)?
+            }
+        }
+        _ => obtain(request, source, config, &out, locked, None)?,
+    };
     package.record.stamp = Stamp::of_request(request, &source.name, config)?;
     package.record.publishable = request.publishable;
+    package.record.request = Some(recorded::asked(request, source, config, &output.folder)?);
     if locked {
         warn_of_other_tools(&out, &package.record);
     }
+    let moves = (needs_copy && update::is_due(&copy)?).then_some(copy);
     let output = if request.publishable { output.publishable() } else { output };
-    let changed = output.publish(&package.record, package.files)?;
-    console::progress(match changed {
-        true => format!("Wrote {}", out.display()),
-        false => format!("{} is up to date", out.display()),
-    });
-    console::result(&Summary { record: &package.record, out: &out }.to_string())
+    let files = output.seal(&package.record, package.files)?;
+    Ok(Built { out, output, record: package.record, files, moves })
 }
 
 /// The files of a drop-in for `output`, less its manifest.

@@ -82,6 +82,7 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
         runtime: runtime::digest()?,
         stamp: Default::default(),
         publishable: false,
+        request: None,
         patch: None,
     };
     files.extend(license_files);

@@ -29,6 +29,8 @@ const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"
 
 #[derive(Default)]
 pub struct Config {
+    /// The file that it was read from.
+    pub file: Option<PathBuf>,
     /// For whatever names no back end of its own.
     pub backend: Backend,
     /// The same, if the file has it.
@@ -101,7 +103,8 @@ impl Config {
         if given.is_none() && path.symlink_metadata().is_err() {
             return Ok(Config::default());
         }
-        Config::parse(&Document::read(path)?, path.parent().unwrap_or(Path::new("")))
+        let config = Config::parse(&Document::read(path)?, path.parent().unwrap_or(Path::new("")))?;
+        Ok(Config { file: Some(path.to_owned()), ..config })
     }
 
     /// Reads the `wasmify.toml` at the root of a workspace, if there is one.

@@ -1,12 +1,14 @@
 //! Which files of a folder wasmify wrote. The list is part of the folder's record.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Component, Path};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Files;
+use super::runtime::INTERFACE;
 use crate::{digest, record};
 
 #[derive(Default, Deserialize, Serialize)]
@@ -42,18 +44,26 @@ impl Ledger {
     }
 }
 
+/// The files that wasmify wrote in a folder, with its record, as far as they are still there.
+pub fn contents(folder: &Path) -> Result<Files> {
+    let names = Ledger::read(folder)?.files.into_keys().chain([record::FILE.to_owned()]);
+    Ok(names.filter_map(|name| fs::read(folder.join(&name)).ok().map(|it| (name, it))).collect())
+}
+
 /// Adds the record, which holds the fields of `contents` and lists the other files.
 pub fn seal(mut files: Files, contents: &impl Serialize) -> Result<Files> {
     #[derive(Serialize)]
     struct Sealed<'a, T> {
         format: u32,
+        interface: u32,
         #[serde(flatten)]
         contents: &'a T,
         #[serde(flatten)]
         ledger: Ledger,
     }
 
-    let sealed = Sealed { format: record::FORMAT, contents, ledger: Ledger::of(&files) };
+    let ledger = Ledger::of(&files);
+    let sealed = Sealed { format: record::FORMAT, interface: INTERFACE, contents, ledger };
     let text = serde_json::to_string_pretty(&sealed)? + "\n";
     files.insert(record::FILE.to_owned(), text.into_bytes());
     Ok(files)

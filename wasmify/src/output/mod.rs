@@ -63,20 +63,24 @@ impl Output {
         self.runtime.as_deref().map_or(Ok(()), runtime::check)
     }
 
-    /// Completes the package and writes it. Returns whether the folder changed.
-    pub fn publish(&self, record: &Record, mut files: Files) -> Result<bool> {
+    pub fn runtime(&self) -> Option<&Path> {
+        self.runtime.as_deref()
+    }
+
+    /// Completes a package with its manifest and its record.
+    pub fn seal(&self, record: &Record, mut files: Files) -> Result<Files> {
         files.extend(housekeeping());
         if !files.contains_key("Cargo.toml") {
             files.insert("Cargo.toml".to_owned(), self.manifest(record)?.into_bytes());
         }
-        let files = ledger::seal(files, record)?;
-        publish::check_files(&self.folder, &files)?;
-        self.publish_runtime()?;
-        publish::publish(&self.folder, &files)
+        ledger::seal(files, record)
     }
 
-    pub fn publish_runtime(&self) -> Result<()> {
-        self.runtime.as_ref().map_or(Ok(()), |copy| runtime::publish(copy, &self.folder))
+    /// Writes a sealed package and its runtime. Returns whether the package's folder changed.
+    pub fn publish(&self, files: &Files) -> Result<bool> {
+        publish::check_files(&self.folder, files)?;
+        self.runtime().map_or(Ok(()), runtime::publish)?;
+        publish::publish(&self.folder, files)
     }
 
     fn manifest(&self, record: &Record) -> Result<String> {
@@ -132,7 +136,7 @@ pub fn housekeeping() -> Files {
 
 /// An absolute path without `..`, for a folder that need not exist. Other links stay, because
 /// cargo does not follow them when it resolves the path to the runtime.
-fn absolute(path: &Path) -> Result<PathBuf> {
+pub fn absolute(path: &Path) -> Result<PathBuf> {
     let mut absolute = PathBuf::new();
     for component in std::path::absolute(path).context("the output needs a path")?.components() {
         if component == Component::ParentDir {

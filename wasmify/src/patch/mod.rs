@@ -4,6 +4,7 @@ pub mod check;
 mod linkers;
 mod manifest;
 mod plan;
+mod recorded;
 mod removal;
 pub mod sources;
 mod tokens;
@@ -17,15 +18,17 @@ use cargo_metadata::semver::Version;
 use serde::{Deserialize, Serialize};
 
 pub use self::manifest::script_lines;
-use crate::cli::PatchArgs;
+pub use self::recorded::Recorded;
+use crate::cli::{Backend, PatchArgs};
 use crate::config::{Config, Request};
 use crate::freshness::Stamp;
-use crate::output::{Output, relative};
+use crate::output::{Files, Output, relative, runtime};
 use crate::project::replacement::{self, Undo};
 use crate::project::transaction::Transaction;
 use crate::project::{self, Project};
 use crate::record::{self, Record};
 use crate::source::{Spec, Wanted, name};
+use crate::update::{self, Update};
 use crate::{build, console};
 
 /// The part of a drop-in's record that says how it stands to its project.
@@ -90,10 +93,23 @@ pub fn run(args: PatchArgs) -> Result<()> {
         }
     }
     // All that takes long comes before the first change to the project.
-    let mut built = Vec::new();
-    for target in &targets {
-        built.push(compile(&root, target, &config, &args)?);
+    let (mut built, mut update) = (Vec::new(), Update::default());
+    for Target { package, spec, folder, patched, .. } in &targets {
+        let (krate, earlier) = (&*package.name, record::read::<Record>(folder)?);
+        let backend = args.backend.or(config.patch(krate).backend).or(config.stated_backend);
+        let backend = backend.or(earlier.as_ref().map(|record| record.backend));
+        let (mut record, files) = patched.compile(&root, krate, spec, folder, backend, &config)?;
+        let runtime = runtime::locate(folder);
+        if update::is_due(&runtime)? {
+            update.move_runtime(&runtime);
+            if let Some(Patched { undo, .. }) = earlier.and_then(|record| record.patch) {
+                record.patch = Some(Patched { undo, ..patched.clone() });
+                update.include(folder, Output::new(folder)?.seal(&record, files.clone())?);
+            }
+        }
+        built.push((record, files));
     }
+    let updated = update.apply()?;
 
     let mut transaction = Transaction::default();
     transaction.watch(&root.join("Cargo.lock"))?;
@@ -105,42 +121,10 @@ pub fn run(args: PatchArgs) -> Result<()> {
     }
     transaction.commit();
     new.keep();
+    updated.commit();
     console::result(&format!(
         "{summary}`cargo build` now runs that C in a sandbox. Add `wasmify check` to your CI.\n"
     ))
-}
-
-/// Builds the drop-in's files, without writing them.
-fn compile(
-    root: &Path,
-    target: &Target,
-    config: &Config,
-    args: &PatchArgs,
-) -> Result<(Record, crate::output::Files)> {
-    let krate = &*target.package.name;
-    let (entry, without) = (config.patch(krate), config.recipe(krate)?.drop_in.without);
-    let earlier = record::read::<Record>(&target.folder)?.map(|record| record.backend);
-    let request = Request {
-        spec: target.spec.clone(),
-        name: None,
-        out: Some(target.folder.clone()),
-        publishable: false,
-        features: target
-            .patched
-            .features
-            .iter()
-            .filter(|it| !without.contains(it))
-            .cloned()
-            .collect(),
-        default_features: false,
-        backend: args.backend.or(entry.backend).or(config.stated_backend).or(earlier),
-    };
-    let output = Output::new(&target.folder)?;
-    let mut built = build::drop_in(&request, config, &output, &entry.settings())?;
-    let original = built.original.take().context("the build has lost the crate's manifest")?;
-    manifest::write(&original, &built.record, &target.patched.features, &output, &mut built.files)?;
-    built.record.stamp = target.patched.stamp(root, krate, config)?;
-    Ok((built.record, built.files))
 }
 
 /// Writes the drop-in and makes cargo use it. Returns what to tell the user.
@@ -148,7 +132,7 @@ fn install(
     root: &Path,
     target: Target,
     mut record: Record,
-    files: crate::output::Files,
+    files: Files,
     transaction: &mut Transaction,
 ) -> Result<String> {
     let Target { package, folder, patched, in_place, .. } = target;
@@ -158,12 +142,12 @@ fn install(
         replacement::undo(root, &folder, &earlier.undo, transaction)?;
     }
     record.patch = Some(patched.clone());
-    output.publish(&record, files.clone())?;
+    output.publish(&output.seal(&record, files.clone())?)?;
     let project = Project::reload(root, &patched.options)?;
     if !in_place {
         let remember = |undo| {
             record.patch = Some(Patched { undo, ..patched.clone() });
-            output.publish(&record, files.clone()).map(drop)
+            output.publish(&output.seal(&record, files.clone())?).map(drop)
         };
         replacement::replace(&project, &patched.options, &package, &folder, transaction, remember)?;
     }
@@ -202,6 +186,34 @@ fn drop_ins(root: &Path) -> Result<Vec<DropIn>> {
 }
 
 impl Patched {
+    /// Builds the drop-in's files, without writing them.
+    fn compile(
+        &self,
+        root: &Path,
+        krate: &str,
+        spec: &Spec,
+        folder: &Path,
+        backend: Option<Backend>,
+        config: &Config,
+    ) -> Result<(Record, Files)> {
+        let without = config.recipe(krate)?.drop_in.without;
+        let request = Request {
+            spec: spec.clone(),
+            name: None,
+            out: Some(folder.to_owned()),
+            publishable: false,
+            features: self.features.iter().filter(|it| !without.contains(it)).cloned().collect(),
+            default_features: false,
+            backend,
+        };
+        let output = Output::new(folder)?;
+        let mut built = build::drop_in(&request, config, &output, &config.patch(krate).settings())?;
+        let original = built.original.take().context("the build has lost the crate's manifest")?;
+        manifest::write(&original, &built.record, &self.features, &output, &mut built.files)?;
+        built.record.stamp = self.stamp(root, krate, config)?;
+        Ok((built.record, built.files))
+    }
+
     fn stamp(&self, root: &Path, krate: &str, config: &Config) -> Result<Stamp> {
         let folder = match &self.original {
             Original::Path(path) => Some(root.join(path)),

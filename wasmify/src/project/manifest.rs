@@ -113,6 +113,12 @@ fn remove(table: &mut dyn TableLike, keys: &[impl AsRef<str>]) {
     }
 }
 
+/// The value of every `path` key in a manifest's table, at any depth.
+pub fn paths(table: &toml::Table) -> Vec<&str> {
+    let own = table.get("path").and_then(toml::Value::as_str);
+    table.values().filter_map(toml::Value::as_table).flat_map(paths).chain(own).collect()
+}
+
 /// The way to `path` from the folder `base`, as the text that cargo needs.
 pub fn relative_path(path: &Path, base: &Path) -> Result<String> {
     relative(path, base)

@@ -1,8 +1,9 @@
 //! The user's cargo project: its dependency graph, and edits to its manifests.
 
 pub mod dependency;
-mod lock;
+pub mod lock;
 pub mod manifest;
+pub mod overlay;
 pub mod replacement;
 pub mod transaction;
 
@@ -25,6 +26,8 @@ const MAX_UPDATES: usize = 16;
 /// A workspace, as cargo resolves it for this machine.
 pub struct Project {
     pub root: PathBuf,
+    /// The folder whose manifest and lock file cargo has read: `root`, or its place in an overlay.
+    pub resolved_in: PathBuf,
     metadata: Metadata,
 }
 
@@ -89,7 +92,7 @@ impl Project {
             bail!("cargo cannot resolve {}\n{}", root.display(), cargo::errors(&run.log));
         }
         let metadata = serde_json::from_str(&run.stdout).context("cannot read cargo's metadata")?;
-        Ok(Project { root: root.to_owned(), metadata })
+        Ok(Project { root: root.to_owned(), resolved_in: root.to_owned(), metadata })
     }
 
     pub fn packages(&self) -> impl Iterator<Item = &Package> {

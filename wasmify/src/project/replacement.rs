@@ -30,6 +30,13 @@ pub struct Undo {
     lock: Displaced,
 }
 
+impl Undo {
+    /// The manifests in which it puts a value back, from the workspace's root.
+    pub fn manifests(&self) -> impl Iterator<Item = &Path> {
+        self.overwritten.iter().map(|it| it.manifest.as_path())
+    }
+}
+
 /// A value of the user's that now names the generated crate.
 #[derive(Clone, Deserialize, Serialize)]
 struct Overwritten {

@@ -16,7 +16,7 @@ mod marked;
 mod model;
 pub mod options;
 mod profile;
-mod proxy;
+pub mod proxy;
 pub mod script;
 mod stubs;
 

@@ -26,6 +26,7 @@ const FOLDERS: [&str; 4] = ["src", "tests", "examples", "benches"];
 pub fn run(args: &ScriptArgs) -> Result<()> {
     console::start();
     let (root, here) = (project::root()?, std::env::current_dir()?);
+    init::hook::ensure_current(&root)?;
     let config = Config::of_project(&root)?;
     let members = Project::members_only(&root)?;
     let package =

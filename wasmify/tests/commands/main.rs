@@ -14,4 +14,5 @@ mod project;
 mod rebuilding;
 mod sources;
 mod toolchain;
+mod update;
 mod world;

@@ -206,9 +206,10 @@ pub fn add(manifest: &mut Table, declared: &Dependency, line: Table) {
 }
 
 /// The project's `[patch]` tables, less wasmify's own entries and with absolute paths.
-pub fn patches(root: &Path) -> Result<Table> {
+pub fn patches(project: &Project) -> Result<Table> {
+    let (root, manifest) = (&project.root, project.resolved_in.join("Cargo.toml"));
     let manifest: Table =
-        fs::read_to_string(root.join("Cargo.toml"))?.parse().context("cannot read Cargo.toml")?;
+        fs::read_to_string(manifest)?.parse().context("cannot read Cargo.toml")?;
     let mut patches = manifest.get("patch").and_then(Value::as_table).cloned().unwrap_or_default();
     for source in patches.iter_mut().filter_map(|it| it.1.as_table_mut()) {
         source.retain(|_, entry| {

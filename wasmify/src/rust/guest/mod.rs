@@ -289,11 +289,11 @@ impl<'a> Guest<'a> {
         let mut manifest = resolve::guest_manifest(
             toml::toml! { source = { package = name, path = "../source/0", default-features = false, features = features } },
         );
-        manifest.insert("patch".into(), manifest::patches(&project.root)?.into());
+        manifest.insert("patch".into(), manifest::patches(project)?.into());
         cache::put(&guest.join("Cargo.toml"), manifest.to_string())?;
         cache::put(&guest.join("src/lib.rs"), b"extern crate source;\n")?;
         // The guest gets the versions that the host has.
-        let seed = fs::read(project.root.join("Cargo.lock")).unwrap_or_default();
+        let seed = fs::read(project.resolved_in.join("Cargo.lock")).unwrap_or_default();
         if cache::put(&guest.join("seed.lock"), &seed)? {
             fs::write(guest.join("Cargo.lock"), seed)?;
         }

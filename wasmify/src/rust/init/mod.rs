@@ -1,6 +1,7 @@
 //! `wasmify init`: brings a project in line with its `wasmify.toml`.
 
 pub mod attributes;
+pub mod hook;
 pub mod package;
 
 use std::fs;
@@ -18,6 +19,7 @@ use crate::console;
 use crate::output::runtime;
 use crate::project::transaction::Transaction;
 use crate::project::{self, Project};
+use crate::update::{self, Applied, Update};
 
 const FOLDER: &str = "sandboxes";
 /// A copy of `wasmify.toml` as it was at the last `init`.
@@ -47,11 +49,14 @@ pub fn run() -> Result<()> {
 pub struct Change {
     pub files: Transaction,
     pub proxies: proxy::Replacements,
+    /// It comes first, so it is undone last.
+    updated: Applied,
 }
 
 impl Change {
     pub fn commit(self) -> Result<()> {
         self.files.commit();
+        self.updated.commit();
         self.proxies.commit()
     }
 }
@@ -59,12 +64,18 @@ impl Change {
 /// Returns what to tell the user.
 pub fn apply(root: &Path, change: &mut Change) -> Result<String> {
     let (config, applied) = (Config::of_project(root)?, applied(root)?);
+    let runtime = runtime_folder(root);
+    if update::is_due(&runtime)? {
+        let mut update = Update::default();
+        update.move_runtime(&runtime);
+        proxy::unlisted(root, &config)?.iter().for_each(|folder| update.leave(folder));
+        change.updated = update.apply()?;
+    }
     change.files.watch(&root.join("Cargo.lock"))?;
     if !root.join(config::FILE).exists() {
         change.files.write(&root.join(config::FILE), TEMPLATE)?;
     }
-    let runtime = runtime_folder(root);
-    runtime::publish(&runtime, root)?;
+    runtime::publish(&runtime)?;
     fs::create_dir_all(root.join(FOLDER))?;
     // Until its runtime is right, cargo may be unable to resolve the project.
     for package in entries::own_packages(&Project::members_only(root)?) {
@@ -106,13 +117,8 @@ pub fn apply(root: &Path, change: &mut Change) -> Result<String> {
             package::set_up(root, package, &runtime, config.backend, &mut change.files)?;
         }
     }
-    // A new target changes this file, and so makes the build script run again.
-    let tool = format!("{}\n{targets}", std::env::current_exe()?.display());
-    let copy = fs::read_to_string(root.join(config::FILE))?;
-    let hook = include_str!("../../../guest/rust/hook.rs.in");
-    for (name, text) in [("hook.rs", hook), (".tool", &tool), ("applied.toml", &copy)] {
-        change.files.write(&root.join(FOLDER).join(name), text)?;
-    }
+    hook::write(root, &targets, &mut change.files)?;
+    change.files.write(&root.join(APPLIED), &fs::read_to_string(root.join(config::FILE))?)?;
     let ignored = root.join(FOLDER).join(".gitignore");
     let old = fs::read_to_string(&ignored).unwrap_or_default();
     if !old.lines().any(|line| line == "/.tool") {
@@ -122,7 +128,7 @@ pub fn apply(root: &Path, change: &mut Change) -> Result<String> {
     Ok(report + "The project is in line with wasmify.toml\n")
 }
 
-fn runtime_folder(root: &Path) -> PathBuf {
+pub fn runtime_folder(root: &Path) -> PathBuf {
     runtime::locate(&root.join(FOLDER).join("own"))
 }
 
@@ -165,10 +171,8 @@ pub fn disagreement(
             }
         }
     }
-    if is_marked && !runtime::is_usable(&runtime_folder(root))? {
-        return Ok(Some(
-            "the project's runtime is missing, or too old for this wasmify".to_owned(),
-        ));
+    if is_marked && runtime::edition(&runtime_folder(root))?.is_none() {
+        return Ok(Some("the project's runtime is missing".to_owned()));
     }
     proxy::disagreement(world.project, config)
 }

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use cargo_metadata::Package;
 use toml_edit::{Array, InlineTable, Item};
 
+use super::hook::FILE as HOOK;
 use crate::cli::Backend;
 use crate::output::without_native_code;
 use crate::project::manifest::{Manifest, relative_path};
@@ -14,7 +15,6 @@ use crate::project::transaction::Transaction;
 use crate::workspace::graph;
 
 const NAME: &str = "wasmify-runtime";
-const HOOK: &str = "sandboxes/hook.rs";
 
 pub fn is_set_up(package: &Package) -> bool {
     let has_hook = graph::build_script(package)

@@ -3,6 +3,7 @@
 mod functions;
 mod objects;
 mod package;
+mod recorded;
 mod render;
 mod split;
 mod trial;
@@ -15,6 +16,7 @@ use cargo_metadata::Package;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+pub use self::recorded::Recorded;
 use super::entries::{self, Entry};
 use super::init::Change;
 use super::model::World;
@@ -206,6 +208,13 @@ pub fn disagreement(project: &Project, config: &Config) -> Result<Option<String>
         }
     }
     Ok(None)
+}
+
+/// The folders of the proxies that were made from entries which `wasmify.toml` no longer has.
+pub fn unlisted(root: &Path, config: &Config) -> Result<Vec<PathBuf>> {
+    let mut proxies = existing(root)?;
+    proxies.retain(|(_, it)| !it.proxy.entries.iter().all(|entry| config.rust.contains(entry)));
+    Ok(proxies.into_iter().map(|(folder, _)| folder).collect())
 }
 
 /// The folders of the crates on disk that have proxies.

@@ -167,14 +167,14 @@ impl Bench {
             "it has modules outside its own folder"
         );
         mirror::write(Some(graph::root(krate.package)), &root, &files)?;
-        let patches = manifest::patches(&project.root)?;
+        let patches = manifest::patches(project)?;
         let workspace =
             toml::toml! { patch = patches [workspace] members = ["proxy"] resolver = "3" };
         cache::put(&self.folder.join("Cargo.toml"), workspace.to_string())?;
         if !self.folder.join("Cargo.lock").exists() {
             fs::write(
                 self.folder.join("Cargo.lock"),
-                fs::read(project.root.join("Cargo.lock")).unwrap_or_default(),
+                fs::read(project.resolved_in.join("Cargo.lock")).unwrap_or_default(),
             )?;
         }
 
