@@ -1,0 +1,3 @@
+fn main() {
+    include!("sandboxes/hook.rs");
+}

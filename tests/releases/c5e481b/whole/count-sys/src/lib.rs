@@ -1,0 +1,3 @@
+unsafe extern "C" {
+    pub fn is_sandboxed() -> i32;
+}

@@ -1,0 +1,3 @@
+pub fn is_sandboxed() -> bool {
+    cfg!(target_family = "wasm")
+}

@@ -1,0 +1,3 @@
+#include "scale.h"
+
+int twice(int number) { return 2 * number; }
