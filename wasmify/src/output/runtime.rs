@@ -75,9 +75,10 @@ pub fn locate(out: &Path) -> PathBuf {
         let foreign = || hidden || path.join("CACHEDIR.TAG").exists() || is_workspace(path);
         entry.file_type().is_dir() && (entry.depth() == 0 || !foreign())
     });
-    let found = folders.flatten().map(|entry| entry.path().join(FOLDER)).find(is_copy);
+    let folders: Vec<_> = folders.flatten().map(walkdir::DirEntry::into_path).collect();
     // A copy that has been deleted comes back where the project's manifests expect it.
-    found.or_else(|| named_by(out).filter(|it| it.starts_with(project))).unwrap_or(beside)
+    let named = folders.iter().filter_map(|it| named_by(it)).filter(|it| it.starts_with(project));
+    folders.iter().map(|it| it.join(FOLDER)).filter(is_copy).chain(named).next().unwrap_or(beside)
 }
 
 /// The copy that the package in a folder depends on. It need not exist.
