@@ -19,6 +19,7 @@ checks!(
     check_heap_reuse,
     check_heap_exhaustion,
     check_memory_functions,
+    check_long_double,
     check_longjmp,
     check_posix,
     check_exceptions,
@@ -41,6 +42,16 @@ fn a_declaration_may_leave_out_the_result() -> Result<()> {
     let cell = sandbox.alloc::<i32>(1)?;
     sandbox.raw().store(cell.ptr(), 7)?;
     assert_eq!(sandbox.get(cell.ptr())?, 7);
+    Ok(())
+}
+
+#[test]
+fn a_declaration_that_works_natively_works() -> Result<()> {
+    let mut sandbox = Sandbox::new()?;
+    assert_eq!(sandbox.raw().widths(1 << 32 | 5, 1)?, -3);
+    let count = sandbox.alloc::<isize>(1)?;
+    (0..3).try_for_each(|_| sandbox.raw().bump(count.ptr(), 1 << 40))?;
+    assert_eq!(sandbox.get(count.ptr())?, 3 << 40);
     Ok(())
 }
 

@@ -131,3 +131,19 @@ fn a_value_crosses_in_both_directions() -> Result<()> {
     assert_eq!((answer.tag, answer.u.get(JSValueUnion::int32)?), (raw::JS_TAG_INT.into(), 42));
     Ok(())
 }
+
+/// The crate declares the first without its result, and the second with a `u32` for a pointer.
+#[test]
+fn the_functions_that_the_crate_declares_loosely_work() -> Result<()> {
+    let mut engine = Engine::new()?;
+    let (text, context) = (engine.eval("'4' + Math.max(1, 2)")?, engine.context);
+    let (runtime, number) =
+        (engine.sandbox.raw().JS_GetRuntime(context)?, engine.sandbox.alloc::<u32>(1)?);
+    let references = text.u.get(JSValueUnion::ptr)?.cast::<i32>();
+    let before = engine.sandbox.get(references)?;
+    engine.sandbox.raw().JS_DupValueRT_real(runtime, text)?;
+    assert_eq!(engine.sandbox.get(references)?, before + 1);
+    assert_eq!(engine.sandbox.raw().JS_ToUint32_real(context, number.ptr().address(), text)?, 0);
+    assert_eq!(engine.sandbox.get(number.ptr())?, 42);
+    Ok(())
+}

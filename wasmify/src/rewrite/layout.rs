@@ -2,17 +2,21 @@
 
 use anyhow::{Context, Result, ensure};
 use walrus::ir::Value;
-use walrus::{ConstExpr, DataKind, ExportItem, GlobalKind, Module, RefType, ValType};
+use walrus::{ConstExpr, DataKind, ExportItem, Global, GlobalKind, Module, RefType, ValType};
 use wasmify_runtime::__private::tool;
 
-/// Returns the stack's size. The stack grows down towards the origin, below which every address
-/// traps.
-pub fn export_stack_pointer(module: &mut Module) -> Result<u32> {
+pub fn stack_pointer(module: &Module) -> Option<&Global> {
     let first = module.globals.iter().find(|global| global.mutable && global.ty == ValType::I64);
     let named =
         module.globals.iter().find(|global| global.name.as_deref() == Some("__stack_pointer"));
     // The linker puts the stack pointer first, whether or not it keeps names.
-    let global = named.or(first).context("the module has no stack pointer")?;
+    named.or(first)
+}
+
+/// Returns the stack's size. The stack grows down towards the origin, below which every address
+/// traps.
+pub fn export_stack_pointer(module: &mut Module) -> Result<u32> {
+    let global = stack_pointer(module).context("the module has no stack pointer")?;
     let top = match &global.kind {
         GlobalKind::Local(value) => address(value),
         GlobalKind::Import(_) => None,
@@ -48,7 +52,7 @@ pub fn export_mutable_globals(module: &mut Module) {
     let hidden = module.globals.iter().filter(|global| {
         global.mutable && module.exports.get_exported_global(global.id()).is_none()
     });
-    for (number, id) in hidden.map(walrus::Global::id).collect::<Vec<_>>().into_iter().enumerate() {
+    for (number, id) in hidden.map(Global::id).collect::<Vec<_>>().into_iter().enumerate() {
         export(module, &format!("__global_{number}"), id.into());
     }
 }

@@ -2,12 +2,13 @@
 
 mod calls;
 mod constructors;
-mod ignored_results;
 mod imports;
 mod layout;
 mod lowering;
+mod mismatches;
 mod names;
 mod needs;
+mod operands;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -36,7 +37,7 @@ pub fn finish(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
     {
         bail!("the linked module does not export `{name}`");
     }
-    ignored_results::mend(&mut module);
+    mismatches::mend(&mut module);
     let stack = layout::export_stack_pointer(&mut module)?;
     layout::export_table(&mut module)?;
     retain_exports(&mut module, |name| keep.contains(name));

@@ -43,7 +43,7 @@ fn each_unusable_export_gets_its_reason() {
         r#"(func $start_pool call $spawn) (func $pool call $start_pool call $pool)
            (func $hash return_call $asm)
            (func $"signature_mismatch:wrong" (param i32) unreachable)
-           (func $wrong (param i64) (result i32) i32.const 1)
+           (func $wrong (export "wrong") (param f64) (result i32) i32.const 1)
            (func (export "a") call $absent) (func (export "b") call $pool) (func (export "c") call $hash)
            (func (export "d") i32.const 0 call $"signature_mismatch:wrong")
            (func (export "e") (result i32) i32.const 0 call $exit i32.const 0)"#,
@@ -56,7 +56,25 @@ fn each_unusable_export_gets_its_reason() {
         "it reaches `start_pool`, and that calls `pthread_create`, which needs threads"
     ));
     assert!(reasons["c"].starts_with("it calls `fast_asm`, which nothing in the build defines"));
-    assert!(reasons["d"].contains("declared as `(i32)` and defined as `(i64) -> i32`"));
+    assert!(reasons["d"].contains("declared as `(i32)` and defined as `(f64) -> i32`"));
+}
+
+#[test]
+fn a_missing_parameter_is_not_taken_for_an_unread_struct() {
+    let is_usable = |body: &str| {
+        let rest = format!(
+            r#"(func $"signature_mismatch:f" (param i64) unreachable)
+               (func $f (export "f") (param $to i64) (param $last i64) {body})
+               (func (export "a") (call $"signature_mismatch:f" (i64.const 0)))"#
+        );
+        unusable(&guest("", &rest), &[("a", "f")]).unwrap().is_empty()
+    };
+    assert!(is_usable("(i64.store offset=8 (local.get $to) (local.get $last))"));
+    assert!(!is_usable("(i64.store offset=16 (local.get $to) (local.get $last))"));
+    assert!(!is_usable("(i64.store (local.get $to) (i64.const 1))"));
+    assert!(!is_usable(
+        "(i64.store (local.get $to) (i64.add (local.get $last) (i64.load (local.get $to))))"
+    ));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use walrus::{FunctionId, Module};
 use wasmparser::{ExternalKind, Operator, Parser, Payload, TypeRef};
 
 use super::calls::Calls;
-use super::{ignored_results, imports, names, needs, sections};
+use super::{imports, mismatches, names, needs, sections};
 
 /// How lld names the trap that it links in the place of a call with the wrong signature.
 pub const MISMATCH: &str = "signature_mismatch:";
@@ -18,7 +18,7 @@ pub const DISAGREES: &str = "its declaration disagrees with its C definition";
 /// The reason for each export that cannot be kept. An export comes with the symbol that it wraps.
 pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String, String>> {
     let mut module = sections::parse(wasm)?;
-    ignored_results::mend(&mut module);
+    mismatches::mend(&mut module);
     let calls = Calls::of(&module);
     let missing: BTreeMap<FunctionId, &str> = imports::unknown_functions(&module).collect();
     let to_missing = calls.routes_to(missing.keys().copied());

@@ -35,6 +35,9 @@ pub fn run(name: &str, hostile: bool) -> bool {
     }
 }
 
+/// As an address or an offset, it leads to no memory, on the host or in a sandbox.
+const WILD: usize = 1 << 62 | 1 << 30;
+
 /// RUSTSEC-2023-0080: the product of the sides wraps around to the length.
 fn transposed(hostile: bool) -> bool {
     let mut output = vec![0u64; 2];
@@ -47,7 +50,7 @@ fn transposed(hostile: bool) -> bool {
 fn section(hostile: bool) -> bool {
     let mut file = vec![0u8; 128];
     file[..5].copy_from_slice(b"\x7fELF\x02");
-    let offset = if hostile { usize::MAX / 4 + 1 } else { 64 };
+    let offset = if hostile { WILD } else { 64 };
     file[40..48].copy_from_slice(&(offset as u64).to_le_bytes());
     file[60] = 1;
     Elf::from_bytes(&file).unwrap().section_header_nth(0).unwrap().size() == 0
@@ -91,7 +94,7 @@ fn lifetime(hostile: bool) -> bool {
 /// The format takes an argument that is a number for a pointer.
 fn format_string(hostile: bool) -> bool {
     let (mut out, text) = ([0; 32], if hostile { c"%s%n" } else { c"hello" });
-    unsafe { log_line(out.as_mut_ptr(), out.len(), text.as_ptr(), usize::MAX / 4 + 1) == 5 }
+    unsafe { log_line(out.as_mut_ptr(), out.len(), text.as_ptr(), WILD) == 5 }
 }
 
 /// C frees a buffer that Rust goes on to use.

@@ -68,8 +68,7 @@ fn values_come_back_as_they_went() {
     assert_eq!((data::sum(&[1u8, 2]), data::sum(&[0.5, 1.0])), ((3, 32), (1.5, 32)));
     assert_eq!(data::twice(pair.clone()), [pair.clone(), pair]);
     assert_eq!(data::twice("a".to_owned()), ["a", "a"]);
-    let too_large = fault_of(|| data::scalars(0, 0.0, false, 'a', 1 << 32));
-    assert!(too_large.message().contains("does not fit"), "{too_large}");
+    assert_eq!(data::scalars(0, 0.0, false, '\0', 1 << 40), 2f64.powi(40));
 }
 
 #[test]

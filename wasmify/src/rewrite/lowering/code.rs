@@ -8,6 +8,7 @@ use walrus::{LocalId, Module, ModuleLocals, ValType};
 use wasmify_runtime::__private::tool::ORIGIN;
 
 use super::PAGES_BELOW;
+use crate::rewrite::operands::start_of_operand;
 
 /// An offset below this stays in its instruction, so that accesses to one struct share the work on
 /// its address. The base must then be in memory too, so an access to the first this many bytes may
@@ -96,7 +97,7 @@ impl Code<'_> {
     /// Lowers the address of a load or a store, which lies under an operand of the type `above`.
     fn access(&mut self, offset: &mut u64, above: Option<ValType>) {
         let Some(ty) = above else { return self.address(offset) };
-        let operand = match self.start_of_operand() {
+        let operand = match start_of_operand(self.done.iter()) {
             Some(start) => self.done.split_off(start),
             None => {
                 let local = self.scratch.of(ty);
@@ -106,26 +107,6 @@ impl Code<'_> {
         };
         self.address(offset);
         self.done.extend(operand);
-    }
-
-    /// Where the instructions start that compute the top of the stack from nothing, if they are
-    /// simple ones.
-    fn start_of_operand(&self) -> Option<usize> {
-        const FARTHEST: usize = 64;
-        let mut needed = 1;
-        for (at, instruction) in self.done.iter().enumerate().rev().take(FARTHEST) {
-            needed += match instruction {
-                Instr::Const(_) | Instr::LocalGet(_) | Instr::GlobalGet(_) => -1,
-                Instr::Unop(_) | Instr::Load(_) | Instr::LocalTee(_) => 0,
-                Instr::Binop(_) => 1,
-                Instr::Select(_) => 2,
-                _ => return None,
-            };
-            if needed == 0 {
-                return Some(at);
-            }
-        }
-        None
     }
 
     /// Lowers the address on top of the stack, and the offset that goes with it.
