@@ -68,7 +68,7 @@ type Keeping = (&'static Function, Vec<i128>, Vec<Kept>);
 
 impl Placed {
     pub fn new(cx: &mut Context, kind: &Kind) -> Result<Self> {
-        let object = kind.object.map(|(size, _)| cx.alloc::<u8>(size as usize)).transpose()?;
+        let object = kind.object.map(|(size, _)| cx.alloc::<u8>(size)).transpose()?;
         let address = object.as_ref().map_or(0, |object| object.ptr().bits());
         Ok(Self { address: address.into(), _object: object, kept: Mutex::default() })
     }

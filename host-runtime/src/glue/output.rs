@@ -91,7 +91,7 @@ pub fn adopt<T: Value>(
 /// The C library's `free`.
 pub fn free(cx: &mut Context, ptr: Ptr<Void>) -> Result<()> {
     let address = ptr.address_in(cx.state().owner)?;
-    call_builtin(cx, Builtin::Release, &[address.into()]).map(drop)
+    call_builtin(cx, Builtin::Release, &[address]).map(drop)
 }
 
 /// A copy of a C string, or `None` for null. It is then released if there is a `free`.
