@@ -1,4 +1,4 @@
-//! Guests with a `.wit` of their own. tests/wit calls one.
+//! Guests with a `.wit` of their own. tests/bindings/wit calls one.
 
 use crate::project::{Project, bound};
 

@@ -15,8 +15,9 @@ fn echo(stream: &mut Decompress) -> Vec<u8> {
     let mut memory = Vec::new();
     loop {
         let request = [&[0xEE, b'e'][..], &(memory.len() as u32).to_le_bytes()].concat();
-        // Large pieces would overwrite the part of the heap where an earlier stream has been.
-        let mut piece = Vec::with_capacity(if memory.len() < 2 << 20 { 1 << 10 } else { 1 << 20 });
+        // Large pieces would overwrite the start of the heap, where an earlier stream has been. The
+        // 8 MiB of the C stack come before it.
+        let mut piece = Vec::with_capacity(if memory.len() < 10 << 20 { 1 << 10 } else { 1 << 20 });
         stream.decompress_vec(&request, &mut piece, FlushDecompress::None).unwrap();
         if piece.is_empty() {
             return memory;
