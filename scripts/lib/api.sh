@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Compares public APIs with their snapshots in tests/api. With WASMIFY_ACCEPT=1 it adds to those.
+# Compares public APIs and generated code with their snapshots in tests/api. With WASMIFY_ACCEPT=1
+# it adds to the former and replaces the latter.
 # Source scripts/lib/setup.sh first.
 
 api_work="$CARGO_TARGET_DIR/api"
@@ -25,7 +26,9 @@ document_generated() {
 # Takes a crate that has been documented, its snapshot's name, and a pattern for the lines to leave out.
 compare_api() {
     local now="$api_work/$1.txt" snapshot="${root:?}/tests/api/$2.txt"
+    # The private module that defines a type is no part of the API.
     (cd "$root/tests/api" && cargo run --quiet --locked -- "$CARGO_TARGET_DIR/doc/$1.json") |
+        sed -E 's/(wasmify_runtime::(drop_in::|exchange::)?)([a-z_]+::)*([A-Z])/\1\4/g' |
         grep -Ev "${3:-^$}" >"$now"
     if [[ -n "${WASMIFY_ACCEPT:-}" ]] && ! grep -sFxvf "$now" "$snapshot" >&2; then
         mkdir -p "$(dirname "$snapshot")"
@@ -37,7 +40,21 @@ compare_api() {
     }
 }
 
-# The same for the methods that shipped recipes give to the sandboxes of the current folder's project.
+# Takes a generated file and its snapshot's name.
+compare_code() {
+    local now="$api_work/digests.txt" snapshot="${root:?}/tests/api/$2.txt"
+    python3 "$root/scripts/lib/digests.py" "$1" >"$now"
+    if [[ -n "${WASMIFY_ACCEPT:-}" ]]; then
+        install -D -m 644 "$now" "$snapshot"
+    fi
+    diff -u "$snapshot" "$now" >&2 || {
+        echo "These items of $1 have changed. If they are right, run this with WASMIFY_ACCEPT=1." >&2
+        exit 1
+    }
+}
+
+# Compares the methods that shipped recipes give to the sandboxes of the current folder's project:
+# their signatures and their code. An entry of a recipe that stops fitting shows as a missing method.
 compare_recipes() {
     local record name source
     for record in sandboxes/*/wasmify.json; do
@@ -47,6 +64,7 @@ compare_recipes() {
             document_generated "$(dirname "$record")" "${name//-/_}"
             # The raw layer follows the library's version, and the traits are the same for all.
             compare_api "${name//-/_}" "recipes/$source" "^impl|^pub use |^[^:]*::raw\b"
+            compare_code "$(dirname "$record")/src/methods.rs" "methods/$source"
         fi
     done
 }

@@ -31,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--page", type=Path, help="the page whose table to rewrite")
     parser.add_argument("wasmify")
-    parser.add_argument("sandboxes", nargs="+", type=Path, help="tests/PROJECT/sandboxes/NAME")
+    parser.add_argument("sandboxes", nargs="+", type=Path, help="generated crates under tests/")
     args = parser.parse_args()
 
     rows, failures = [], []

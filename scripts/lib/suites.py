@@ -1,4 +1,7 @@
-"""Runs a wrapper's published tests against its patched -sys crate. scripts/test-patch calls this."""
+"""Runs a wrapper's published tests against its patched -sys crate. scripts/test-patch calls this.
+
+The table of each wrapper's shims is left in the work folder, as NAME.shims.rs.
+"""
 
 import argparse
 import json
@@ -93,6 +96,8 @@ def check(name: str, suite: Suite, options: argparse.Namespace) -> str:
     features = suite.get("cargo", [])
     run(folder, options.wasmify, "patch", suite["patch"], "--backend=native", *features)
     run(folder, options.wasmify, "check")
+    shims = folder / "sandboxes/patched" / suite["patch"] / "src/__wasmify.rs"
+    shutil.copy(shims, options.folder / f"{name}.shims.rs")
     passed, failed = test(folder, suite, options.thorough)
     broken, left_out = set(suite.get("broken", [])), set(suite.get("left-out", {}))
     if failed != broken | left_out or not passed:
