@@ -37,7 +37,9 @@ fn main() {
     // The crate that it makes for a plain folder goes stale in the same way.
     let mut hasher = DefaultHasher::new();
     let makers = ["src/frontend/folder", "src/frontend/header", "src/frontend/script"];
-    for folder in ["guest", "src/toolchain", "src/workspace/rustc.rs"].into_iter().chain(makers) {
+    for folder in
+        ["guest", "src/toolchain", "src/guest_build/rustc_wrapper.rs"].into_iter().chain(makers)
+    {
         for file in files(&root.join(folder)) {
             fs::read(file).expect("the tool's sources are readable").hash(&mut hasher);
         }

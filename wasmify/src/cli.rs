@@ -1,10 +1,10 @@
 //! The command line.
 
-use std::fmt;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use serde::{Deserialize, Serialize};
+use clap::{Args, Parser, Subcommand};
+
+use crate::backend::Backend;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -68,7 +68,7 @@ pub struct AuditArgs {
 pub struct ScriptArgs {
     pub out: PathBuf,
     pub target: String,
-    /// As cargo spells them in the names of variables.
+    /// The package's features, as cargo spells them in the names of variables.
     pub features: Vec<String>,
 }
 
@@ -130,19 +130,5 @@ impl PatchArgs {
         ];
         let flags = flags.into_iter().filter(|(on, _)| *on).map(|(_, flag)| flag.to_owned());
         flags.chain(self.features.iter().map(|list| format!("--features={list}"))).collect()
-    }
-}
-
-#[derive(Clone, Copy, Default, Deserialize, Serialize, PartialEq, Eq, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Backend {
-    #[default]
-    Cranelift,
-    Native,
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
     }
 }

@@ -1,5 +1,6 @@
 //! What the user reads: progress and warnings on stderr, results on stdout.
 
+use std::borrow::Borrow;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 use std::sync::LazyLock;
@@ -36,6 +37,14 @@ pub fn result(text: &str) -> Result<()> {
 }
 
 fn remark(line: impl Display) {
-    // With stderr gone there is nowhere to report that it is.
+    // A failure to write to stderr cannot be reported anywhere.
     let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// The first `shown` names, and a count of the others: "a, b and 2 more".
+pub fn abridged(names: &[impl Borrow<str>], shown: usize) -> String {
+    match names.split_at_checked(shown) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }

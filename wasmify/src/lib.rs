@@ -1,70 +1,57 @@
 //! The inside of the `wasmify` command. It has no API: the command line is its interface.
+//!
+//! `commands` is the place to start reading, and docs/architecture.md lists the layers below it.
+//! These terms hold throughout:
+//!
+//! - The *host* is the program that embeds a sandbox, and the *guest* is the code inside one.
+//! - The *build machine* is the computer that runs this tool.
+//! - A *source* is the crate or the folder of C that a guest is built from.
+//! - A *project* is the user's cargo workspace.
+//! - A *generated crate* is a crate that the tool writes into a project. It is a *sandbox crate*
+//!   with a new, safe API, a *drop-in* that replaces a `-sys` crate, or a *proxy* that replaces a
+//!   Rust dependency.
 
 #![forbid(unsafe_code)]
 
+mod backend;
 mod build;
 mod cache;
-mod check;
+mod cargo;
 mod cli;
+mod commands;
 mod config;
 mod console;
 mod digest;
-mod doctor;
-mod freshness;
+mod files;
 mod frontend;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
-mod inspect;
-mod mirror;
+mod guest_build;
 mod output;
 mod patch;
 mod project;
-mod record;
 mod rewrite;
 mod rust;
 mod source;
+mod syntax;
 mod toolchain;
 mod update;
-mod use_tree;
-mod workspace;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{CommandFactory, Parser};
-use wasmify_wit::spelling;
-
-use cli::{Cli, Command};
+use clap::Parser;
 
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    if let Some(code) = toolchain::run_as_tool().or_else(workspace::rustc::run_as_wrapper) {
+    if let Some(code) = toolchain::run_as_tool().or_else(guest_build::rustc_wrapper::run_as_wrapper)
+    {
         return code;
     }
     if let Some(code) = frontend::header::run_as_generator() {
         return code;
     }
-    run(Cli::parse().command).unwrap_or_else(|error| {
+    commands::run(cli::Cli::parse().command).unwrap_or_else(|error| {
         console::error(&error);
         ExitCode::FAILURE
     })
-}
-
-fn run(command: Command) -> Result<ExitCode> {
-    match command {
-        Command::Build(args) => build::run(args).map(|()| ExitCode::SUCCESS),
-        Command::Inspect { dir, json } => inspect::run(&dir, json).map(|()| ExitCode::SUCCESS),
-        Command::Patch(args) => patch::run(args).map(|()| ExitCode::SUCCESS),
-        Command::Update => update::run().map(|()| ExitCode::SUCCESS),
-        Command::Audit(args) => rust::audit::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Init => rust::init::run().map(|()| ExitCode::SUCCESS),
-        Command::Script(args) => rust::script::run(&args).map(|()| ExitCode::SUCCESS),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "wasmify", &mut script);
-            console::result(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
-        }
-        Command::Check => check::run(),
-        Command::Doctor { install, json } => doctor::run(install, json),
-    }
 }

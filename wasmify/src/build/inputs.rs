@@ -5,14 +5,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::Package;
-use proc_macro2::{TokenStream, TokenTree};
 use serde::{Deserialize, Serialize};
 
+use crate::cargo::{manifest, metadata};
 use crate::output::runtime;
-use crate::project::manifest::paths;
 use crate::source::tree;
-use crate::workspace::graph;
-use crate::{config, digest};
+use crate::{config, digest, syntax};
 
 /// How far above its crate a build script is expected to climb.
 const MAX_CLIMB: usize = 3;
@@ -30,8 +28,8 @@ impl Inputs {
         Inputs { digests: digests(&roots), roots }
     }
 
-    /// Adds what came to light, or into being, during the build. A known file keeps the digest it
-    /// had at the start, so that an edit made in the meantime causes another build.
+    /// Adds the files that the build has found or made. A known file keeps the digest that it had
+    /// at the start, so that an edit during the build causes another build.
     pub fn extend(&mut self, roots: impl IntoIterator<Item = PathBuf>) {
         self.roots.extend(roots);
         for (file, digest) in digests(&self.roots) {
@@ -46,7 +44,8 @@ impl Inputs {
 
 fn digests(roots: &BTreeSet<PathBuf>) -> BTreeMap<String, String> {
     let files: BTreeSet<_> = roots.iter().flat_map(|root| tree::files(root)).collect();
-    // The guest has a lock file of its own, and only one table of the configuration counts.
+    // These two are left out: the guest has its own lock file, and the recipe from `wasmify.toml`
+    // is compared separately.
     let counts = |file: &&PathBuf| !file.ends_with("Cargo.lock") && !file.ends_with(config::FILE);
     let entry =
         |file: &PathBuf| (file.display().to_string(), digest::of_file(file).unwrap_or_default());
@@ -56,7 +55,7 @@ fn digests(roots: &BTreeSet<PathBuf>) -> BTreeMap<String, String> {
 /// A local crate's folder, the manifests that it may inherit from, and the places outside it that
 /// its build script names.
 pub fn of_crate(package: &Package) -> Vec<PathBuf> {
-    let root = graph::root(package);
+    let root = metadata::root(package);
     let mut paths = vec![root.to_owned()];
     paths.extend(root.ancestors().skip(1).map(|folder| folder.join("Cargo.toml")));
     for script in package.targets.iter().filter(|target| target.is_custom_build()) {
@@ -73,15 +72,14 @@ pub fn use_the_runtime(folder: &Path) -> bool {
     let (mut seen, mut waiting) =
         (BTreeSet::new(), Vec::from_iter(folder.ancestors().map(Path::to_owned)));
     while let Some(next) = waiting.pop() {
-        let text = fs::read_to_string(next.join("Cargo.toml")).unwrap_or_default();
-        let manifest: toml::Table = text.parse().unwrap_or_default();
+        let manifest = manifest::read(&next);
         let is_above = next != folder && folder.starts_with(&next);
         let table = if is_above {
             manifest.get("workspace").and_then(toml::Value::as_table)
         } else {
             Some(&manifest)
         };
-        for path in table.into_iter().flat_map(paths).map(|path| next.join(path)) {
+        for path in table.into_iter().flat_map(manifest::paths).map(|path| next.join(path)) {
             if path.iter().any(|name| name == runtime::FOLDER) {
                 return true;
             }
@@ -91,14 +89,17 @@ pub fn use_the_runtime(folder: &Path) -> bool {
     false
 }
 
-/// Build scripts seldom tell cargo which C files they read, so their string literals are the
-/// evidence. A file stands for its folder, where its headers are.
+/// The paths outside a crate that its build script may read. Scripts seldom tell cargo which C
+/// files they read, so this takes each string literal for a path. A file is replaced by its folder,
+/// where its headers are.
 fn named_outside(root: &Path, script: &str) -> Vec<PathBuf> {
     let climbs =
         [".parent()", ".pop()", ".ancestors()", "\"..\""].iter().any(|s| script.contains(s));
     let bases = root.ancestors().take(if climbs { MAX_CLIMB + 1 } else { 1 });
-    let mut literals = Vec::new();
-    collect_literals(script.parse().unwrap_or_default(), &mut literals);
+    let words = syntax::words(script.parse().unwrap_or_default());
+    let literals = words.iter().filter_map(|word| syn::parse_str::<syn::LitStr>(word).ok());
+    let literals: Vec<_> =
+        literals.map(|it| it.value()).filter(|it| !it.starts_with('/')).collect();
     let named = bases.flat_map(|base| literals.iter().map(|literal| base.join(literal)));
     let holds_root = |path: &Path| root.starts_with(path);
     named
@@ -109,20 +110,6 @@ fn named_outside(root: &Path, script: &str) -> Vec<PathBuf> {
             _ => path,
         })
         .collect()
-}
-
-fn collect_literals(tokens: TokenStream, literals: &mut Vec<String>) {
-    for token in tokens {
-        match token {
-            TokenTree::Group(group) => collect_literals(group.stream(), literals),
-            TokenTree::Literal(literal) => {
-                if let syn::Lit::Str(text) = syn::Lit::new(literal) {
-                    literals.extend(Some(text.value()).filter(|text| !text.starts_with('/')));
-                }
-            }
-            _ => {}
-        }
-    }
 }
 
 #[cfg(test)]

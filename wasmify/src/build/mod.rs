@@ -1,34 +1,40 @@
-//! `wasmify build`: decides what to build and where it goes, and skips work that is done.
+//! Builds the files of a sandbox crate or of a drop-in from a source, in memory.
+//!
+//! This file identifies the source and reuses the last result where it can. A [`Job`] holds all
+//! that decides what is built.
+//!
+//! - `pipeline` runs the steps, and binds a C library to a sandbox crate.
+//! - `drop_in` and `world` bind a drop-in and a guest with its own `.wit` instead.
+//! - `module` finds the functions that linked but cannot work, and finishes the module.
+//! - `saved` keeps the last result, and `inputs` tells whether the user's files have changed since.
+//! - `recorded` recovers the request from a crate's record, for an update.
 
-pub mod compiled;
 mod drop_in;
 mod inputs;
 mod module;
 mod pipeline;
-mod recorded;
+pub mod recorded;
 mod saved;
 mod world;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use wasmify_wit::drop_in::Settings;
 use wasmify_wit::recipe::Recipe;
 
-pub use self::recorded::Recorded;
-use crate::cli::{Backend, BuildArgs};
-use crate::config::{self, Config, Request};
-use crate::freshness::Stamp;
-use crate::inspect::Summary;
-use crate::output::{Files, GUEST_LOCK, Output, runtime};
+use crate::backend::Backend;
+use crate::config::{Config, Request};
+use crate::files::Files;
+use crate::guest_build::BuildFolder;
+use crate::guest_build::resolve::{Dependency, Seed};
+use crate::output::record::{self, Record};
+use crate::output::stamp::Stamp;
+use crate::output::{GUEST_LOCK, Output, outdated, runtime};
 use crate::project::overlay::Overlay;
-use crate::record::{self, Record};
 use crate::source::{self, Origin, Source, Spec, Wanted, name};
 use crate::toolchain::Toolchain;
-use crate::update::{self, Update};
-use crate::workspace::Workspace;
-use crate::workspace::resolve::{Dependency, Seed};
 use crate::{console, digest};
 
 const DEFAULT_PARENT: &str = "sandboxes";
@@ -42,100 +48,24 @@ struct Job<'a> {
     recipe: &'a Recipe,
     toolchain: &'a Toolchain,
     seed: Option<Seed<'a>>,
-    /// Set for a drop-in, which has shims in place of methods.
+    /// The settings of a drop-in's shims. `None` for a sandbox crate, which has methods instead.
     shims: Option<&'a Settings>,
 }
 
 /// A crate that is ready to be written.
-struct Built {
+pub struct Sealed {
     /// Its folder, as the user knows it.
-    out: PathBuf,
-    output: Output,
-    record: Record,
-    files: Files,
-    /// The project's runtime, if the crate needs this tool's in its place.
-    moves: Option<PathBuf>,
+    pub out: PathBuf,
+    pub output: Output,
+    pub record: Record,
+    pub files: Files,
+    /// The project's copy of the runtime, if that must be updated before the crate is written.
+    pub outdated_runtime: Option<PathBuf>,
 }
 
-pub fn run(args: BuildArgs) -> Result<()> {
-    console::start();
-    let config = Config::load(args.config.as_deref())?;
-    let requests = match &args.source {
-        Some(source) => vec![request_for(Spec::parse(source)?, &args, &config)?],
-        None => {
-            let listed = config.sandboxes.iter().cloned();
-            listed.map(|it| Request { backend: args.backend.or(it.backend), ..it }).collect()
-        }
-    };
-    ensure!(
-        !requests.is_empty(),
-        "nothing to build: name a crate or a folder, or list some as `[sandboxes.NAME]` in {}",
-        args.config.as_deref().unwrap_or(Path::new(config::FILE)).display()
-    );
-    let (mut update, mut waiting) = (Update::default(), Vec::new());
-    for request in &requests {
-        let mut step = || -> Result<()> {
-            let built = build(request, &identify(request, args.locked)?, &config, args.locked)?;
-            let Some(runtime) = &built.moves else {
-                return built.report(built.output.publish(&built.files)?);
-            };
-            update.move_runtime(runtime);
-            update.include(&built.output.folder, built.files.clone());
-            waiting.push(built);
-            Ok(())
-        };
-        match request.name.as_deref().filter(|_| args.source.is_none()) {
-            Some(name) => step().with_context(|| format!("sandbox `{name}`"))?,
-            None => step()?,
-        }
-    }
-    update.apply()?.commit();
-    waiting.iter().try_for_each(|built| built.report(true))
-}
-
-impl Built {
-    fn report(&self, changed: bool) -> Result<()> {
-        let Built { out, record, .. } = self;
-        console::progress(match changed {
-            true => format!("Wrote {}", out.display()),
-            false => format!("{} is up to date", out.display()),
-        });
-        console::result(&Summary { record, out }.to_string())
-    }
-}
-
-/// The options go on top of the source's entry in `[sandboxes]`, unless they name another folder.
-fn request_for(spec: Spec, args: &BuildArgs, config: &Config) -> Result<Request> {
-    let krate = match &spec {
-        Spec::Registry { name, .. } => name.clone(),
-        Spec::Path(path) => Source::at(path)?.name,
-    };
-    let entry = config.sandboxes.iter().filter(|_| args.out.is_none()).find(|entry| {
-        entry.name.as_deref().map(name::fold) == Some(name::fold(name::short(&krate)))
-            && entry.spec.has_the_source_of(&spec)
-    });
-    let mut request = entry.cloned().unwrap_or_else(|| Request {
-        spec: spec.clone(),
-        name: None,
-        out: args.out.clone(),
-        features: Vec::new(),
-        default_features: true,
-        backend: config.stated_backend,
-        publishable: false,
-    });
-    if !matches!(spec, Spec::Registry { version: Wanted::Any, .. }) {
-        request.spec = spec;
-    }
-    let features = args.features.iter().flat_map(|list| list.split([',', ' ']));
-    request.features.extend(features.filter(|it| !it.is_empty()).map(str::to_owned));
-    request.default_features &= !args.no_default_features;
-    request.backend = args.backend.or(request.backend);
-    request.publishable |= args.publishable;
-    Ok(request)
-}
-
-/// Changes nothing that a project has.
-fn build(request: &Request, source: &Source, config: &Config, locked: bool) -> Result<Built> {
+/// Builds a sandbox crate without writing it. At most it writes the runtime, where the source needs
+/// that to compile and no other crate is affected.
+pub fn build(request: &Request, source: &Source, config: &Config, locked: bool) -> Result<Sealed> {
     let name = request.name.as_deref().unwrap_or(name::short(&source.name));
     let out = request.out.clone().unwrap_or_else(|| Path::new(DEFAULT_PARENT).join(name));
     let output = Output::new(&out)?;
@@ -145,7 +75,7 @@ fn build(request: &Request, source: &Source, config: &Config, locked: bool) -> R
     let mut package = match &source.origin {
         Origin::Path(folder) if inputs::use_the_runtime(folder) => {
             needs_copy = true;
-            if update::is_due(&copy)? {
+            if outdated::needs_update(&copy)? {
                 // The source is compiled against the runtime that the project is about to get.
                 let mut overlay = Overlay::new()?;
                 overlay.put(&copy, &runtime::sealed()?)?;
@@ -161,14 +91,15 @@ fn build(request: &Request, source: &Source, config: &Config, locked: bool) -> R
     };
     package.record.stamp = Stamp::of_request(request, &source.name, config)?;
     package.record.publishable = request.publishable;
-    package.record.request = Some(recorded::asked(request, source, config, &output.folder)?);
+    package.record.request =
+        Some(recorded::record_request(request, source, config, &output.folder)?);
     if locked {
         warn_of_other_tools(&out, &package.record);
     }
-    let moves = (needs_copy && update::is_due(&copy)?).then_some(copy);
+    let outdated_runtime = (needs_copy && outdated::needs_update(&copy)?).then_some(copy);
     let output = if request.publishable { output.publishable() } else { output };
     let files = output.seal(&package.record, package.files)?;
-    Ok(Built { out, output, record: package.record, files, moves })
+    Ok(Sealed { out, output, record: package.record, files, outdated_runtime })
 }
 
 /// The files of a drop-in for `output`, less its manifest.
@@ -177,9 +108,9 @@ pub fn drop_in(
     config: &Config,
     output: &Output,
     settings: &Settings,
-) -> Result<saved::Package> {
+) -> Result<saved::BuiltCrate> {
     let source = match &request.spec {
-        // The project's graph has shown that it exists.
+        // The project depends on this version, so the registry need not be asked whether it exists.
         Spec::Registry { name, version: Wanted::Exactly(version) } => {
             Source { name: name.clone(), origin: Origin::Registry(version.clone()) }
         }
@@ -188,7 +119,7 @@ pub fn drop_in(
     obtain(request, &source, config, &output.folder, false, Some(settings))
 }
 
-/// Builds a package, unless the last one will do.
+/// Builds a crate's files, or loads them from the build folder if nothing has changed.
 fn obtain(
     request: &Request,
     source: &Source,
@@ -196,7 +127,7 @@ fn obtain(
     out: &Path,
     locked: bool,
     shims: Option<&Settings>,
-) -> Result<saved::Package> {
+) -> Result<saved::BuiltCrate> {
     Output::new(out)?.check()?;
     let name = request.name.as_deref().unwrap_or(name::short(&source.name));
 
@@ -220,17 +151,19 @@ fn obtain(
         shims,
     };
 
-    // Variants of one crate have a workspace each, or they would keep undoing each other's work.
+    // Each set of features and build settings has its own build folder, or their builds would keep
+    // invalidating each other.
     let identity = digest::of_value(&(&source, &features, default_features, &recipe.build))?;
-    let workspace = Workspace::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
+    let build_folder =
+        BuildFolder::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
     let tool = digest::of_file(&std::env::current_exe()?).context("cannot read the tool itself")?;
     let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe))?;
-    let result = workspace.result(name, job.backend);
+    let result = build_folder.result(name, job.backend);
     let package = match saved::load(&result, &key, lock.as_deref()) {
         Some(package) => package,
         None => {
-            workspace.prune_others();
-            let package = pipeline::run(&job, &workspace)?;
+            build_folder.prune_others();
+            let package = pipeline::run(&job, &build_folder)?;
             saved::store(&result, &key, &package)?;
             package
         }
@@ -241,7 +174,7 @@ fn obtain(
 }
 
 /// Finds the source. The registry is asked only for what an existing output does not settle.
-fn identify(request: &Request, locked: bool) -> Result<Source> {
+pub fn identify(request: &Request, locked: bool) -> Result<Source> {
     let (typed, wanted) = match &request.spec {
         Spec::Path(path) => return Source::at(path),
         Spec::Registry { name, version } => (name, version),
@@ -283,7 +216,8 @@ fn no_lock(out: &Path) -> anyhow::Error {
     )
 }
 
-/// The lock file pins crates, not tools.
+/// Warns of each tool whose version differs from the last build's, since `--locked` pins only
+/// crates.
 fn warn_of_other_tools(out: &Path, record: &Record) {
     let Ok(Some(previous)) = record::read::<Record>(out) else { return };
     for (tool, old) in &previous.tools {

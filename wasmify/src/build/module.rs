@@ -12,7 +12,8 @@ use crate::rewrite::{self, Finished};
 /// The reason given for a function that the library declares and does not define.
 pub const UNDEFINED: &str = "undefined";
 
-/// With more wrong declarations than this, they are taken to have one cause.
+/// With more wrong declarations than this, one warning about their common cause replaces the single
+/// ones.
 const SINGLE_MISTAKES: usize = 5;
 
 /// Unbinds what cannot be called in the linked module. Returns a warning for each function that is

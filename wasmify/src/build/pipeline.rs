@@ -10,16 +10,17 @@ use wasmify_wit::interface::Interface;
 use wasmify_wit::{File, guest, wit};
 
 use super::inputs::{self, Inputs};
-use super::saved::Package;
-use super::{Job, compiled, drop_in, module, world};
+use super::saved::BuiltCrate;
+use super::{Job, drop_in, module, world};
+use crate::cargo::metadata;
 use crate::console::progress;
+use crate::guest_build::compile::{Compiler, Linked};
+use crate::guest_build::graph::Graph;
+use crate::guest_build::{self, BuildFolder};
 use crate::output::licenses::{self, Compiled, Licenses};
-use crate::output::{GUEST_LOCK, runtime};
-use crate::record::{self, Record};
+use crate::output::record::{self, Record};
+use crate::output::{GUEST_LOCK, compiled, runtime};
 use crate::source::Origin;
-use crate::workspace::compile::{Compiler, Linked};
-use crate::workspace::graph::{self, Graph};
-use crate::workspace::{self, Workspace};
 use crate::{cache, digest, frontend, toolchain};
 
 /// A workspace that is ready to compile.
@@ -42,21 +43,21 @@ pub(super) struct Bound<'a> {
     pub warnings: Vec<String>,
 }
 
-pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
+pub(super) fn run(job: &Job, build_folder: &BuildFolder) -> Result<BuiltCrate> {
     let build = &job.recipe.build;
     progress(format_args!("Resolving {}", job.dependency.source.name));
-    let Prepared { graph, lock, root, mut inputs } = prepare(job, workspace)?;
+    let Prepared { graph, lock, root, mut inputs } = prepare(job, build_folder)?;
     let source = graph.source();
     let title = format!("{} {}", job.dependency.source.name, source.version);
-    let compiler = Compiler::new(workspace, &graph, job.toolchain, &root, build)?;
+    let compiler = Compiler::new(build_folder, &graph, job.toolchain, &root, build)?;
 
     let Bound { linked, module, sources, imports, functions, warnings } =
         match world::folder(source, &root).filter(|_| job.shims.is_none()) {
             Some(folder) => {
                 world::check_generator(&graph, &title)?;
-                world::bind(job, workspace, compiler, &folder, &title)?
+                world::bind(job, build_folder, compiler, &folder, &title)?
             }
-            None => bind_c(job, workspace, compiler, source, &root, &title)?,
+            None => bind_c(job, build_folder, compiler, source, &root, &title)?,
         };
 
     let mut files = compiled::files(module, job.backend, job.toolchain)?;
@@ -86,18 +87,18 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
         patch: None,
     };
     files.extend(license_files);
-    let lines = linked.script.iter().flat_map(crate::patch::script_lines).collect();
+    let lines = linked.script.iter().flat_map(drop_in::script_lines).collect();
     let original = job.shims.map(|_| (source.clone(), lines));
     if !matches!(job.dependency.source.origin, Origin::Registry(_)) {
         let cache = cache::dir()?;
         inputs.extend(linked.inputs.into_iter().filter(|path| !path.starts_with(&cache)));
     }
-    Ok(Package { record, files, warnings, inputs, original })
+    Ok(BuiltCrate { record, files, warnings, inputs, original })
 }
 
 fn bind_c<'a>(
     job: &Job,
-    workspace: &Workspace,
+    build_folder: &BuildFolder,
     mut compiler: Compiler<'a>,
     source: &Crate,
     root: &Path,
@@ -108,7 +109,7 @@ fn bind_c<'a>(
     let mut interface = match job.dependency.source.origin {
         Origin::Folder(_) => frontend::read(&source.id.repr, &mut compiler)?,
         _ => {
-            let (id, guest) = (&source.id.repr, workspace.guest());
+            let (id, guest) = (&source.id.repr, build_folder.guest());
             frontend::header::read(id, &mut compiler, root, build, job.toolchain, &guest)?
         }
     };
@@ -127,7 +128,7 @@ fn bind_c<'a>(
     }
 
     progress(format_args!("Linking a guest for {} functions", interface.bound().count()));
-    write_guest(workspace, guest::generate(&interface, job.name))?;
+    write_guest(build_folder, guest::generate(&interface, job.name))?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
@@ -153,13 +154,16 @@ fn bind_c<'a>(
     Ok(Bound { linked, module: module.wasm, sources, imports, functions, warnings })
 }
 
-pub(super) fn write_guest(workspace: &Workspace, sources: Result<Vec<File>, String>) -> Result<()> {
+pub(super) fn write_guest(
+    build_folder: &BuildFolder,
+    sources: Result<Vec<File>, String>,
+) -> Result<()> {
     let sources = sources.map_err(|problem| anyhow!(problem))?;
     let sources = sources.iter().map(|file| (&*file.path, &*file.text));
-    workspace.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))
+    build_folder.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))
 }
 
-fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
+fn prepare(job: &Job, build_folder: &BuildFolder) -> Result<Prepared> {
     let (dependency, build) = (&job.dependency, &job.recipe.build);
     let stamp = |inputs: &Inputs| {
         let wrappers = env!("WASMIFY_WRAPPER_REVISION");
@@ -167,26 +171,26 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
     };
     match &dependency.source.origin {
         Origin::Registry(_) => {
-            let (published, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
-            let (inputs, original) = (Inputs::default(), graph::root(published.source()));
-            workspace.renew(&stamp(&inputs)?, |copy| workspace::copy_crate(original, copy))?;
-            let graph = workspace.patch(dependency, &lock, job.toolchain)?;
-            Ok(Prepared { graph, lock, root: workspace.source(), inputs })
+            let (published, lock) = build_folder.resolve(dependency, job.seed, job.toolchain)?;
+            let (inputs, original) = (Inputs::default(), metadata::root(published.source()));
+            build_folder.renew(&stamp(&inputs)?, |copy| guest_build::copy_crate(original, copy))?;
+            let graph = build_folder.patch(dependency, &lock, job.toolchain)?;
+            Ok(Prepared { graph, lock, root: build_folder.source(), inputs })
         }
         Origin::Path(root) => {
-            let (graph, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
+            let (graph, lock) = build_folder.resolve(dependency, job.seed, job.toolchain)?;
             let included = build.include.iter().map(|folder| root.join(folder));
             let inputs = Inputs::of(graph.local().flat_map(inputs::of_crate).chain(included));
-            workspace.renew(&stamp(&inputs)?, |_| Ok(()))?;
+            build_folder.renew(&stamp(&inputs)?, |_| Ok(()))?;
             Ok(Prepared { graph, lock, root: root.clone(), inputs })
         }
         Origin::Folder(root) => {
             let named = [&build.headers, &build.sources, &build.include].into_iter().flatten();
             let inputs = Inputs::of(named.map(|path| root.join(path)).chain([root.clone()]));
-            workspace.renew(&stamp(&inputs)?, |into| {
+            build_folder.renew(&stamp(&inputs)?, |into| {
                 frontend::folder::write_crate(root, build, job.toolchain, into)
             })?;
-            let (graph, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
+            let (graph, lock) = build_folder.resolve(dependency, job.seed, job.toolchain)?;
             Ok(Prepared { graph, lock, root: root.clone(), inputs })
         }
     }
@@ -221,17 +225,16 @@ fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) ->
 }
 
 fn licenses(crates: &[&Crate], source: &Crate, source_root: &Path, job: &Job) -> Result<Licenses> {
-    let compiled = crates.iter().map(|krate| Compiled {
-        name: &krate.name,
-        version: krate.version.to_string(),
-        license: krate.license.as_deref(),
-        bundled: job.recipe.license.as_deref().filter(|_| krate.id == source.id),
-        root: if krate.id == source.id { source_root } else { graph::root(krate) },
-        license_file: krate.license_file.as_ref().map(|file| file.as_std_path()),
+    let compiled = crates.iter().map(|krate| match krate.id == source.id {
+        true => Compiled {
+            bundled: job.recipe.license.as_deref(),
+            root: source_root,
+            ..Compiled::of(krate)
+        },
+        false => Compiled::of(krate),
     });
     let mut found = licenses::collect(&compiled.collect::<Vec<_>>())?;
-    let libc = job.toolchain.licenses()?.into_iter();
-    found.files.extend(libc.map(|(name, text)| (format!("licenses/{name}"), text)));
+    found.files.extend(job.toolchain.licenses()?);
     Ok(found)
 }
 

@@ -11,29 +11,24 @@ use anyhow::{Context, Result, bail};
 
 use crate::config::{self, Config, Request};
 use crate::console;
-use crate::output::{Files, absolute, relative};
-use crate::record::{self, Asked, Record};
+use crate::files::paths::{absolute, relative};
+use crate::output::Rebuild;
+use crate::output::record::{self, Record, RecordedRequest};
 use crate::source::{Origin, Source, Spec, Wanted, name, tree};
 
 /// The most sets of features that are tried. The small ones come first.
 const MAX_FEATURE_SETS: usize = 1 << 12;
 
-/// How many folders above a project may have a source among their own.
+/// How many folders above the project are searched for a source.
 const MAX_CLIMB: usize = 2;
 
-pub struct Recorded {
-    request: Request,
-    source: Source,
-    config: Config,
-}
-
 /// What the record of the crate in the absolute `folder` keeps of a request.
-pub(super) fn asked(
+pub(super) fn record_request(
     request: &Request,
     source: &Source,
     config: &Config,
     folder: &Path,
-) -> Result<Asked> {
+) -> Result<RecordedRequest> {
     let from_folder = |path: &Path| Ok::<_, anyhow::Error>(relative(&absolute(path)?, folder));
     let path = match &request.spec {
         Spec::Path(path) if path.is_file() => Some(from_folder(&path.with_file_name("."))?),
@@ -45,47 +40,42 @@ pub(super) fn asked(
     let mut features = request.features.clone();
     features.sort();
     features.dedup();
-    Ok(Asked { path, config, features, default_features: request.default_features })
+    Ok(RecordedRequest { path, config, features, default_features: request.default_features })
 }
 
-impl Recorded {
-    /// `root` is the project's folder, where anything that the record does not name is looked for.
-    pub fn read(folder: &Path, root: &Path) -> Result<Recorded> {
-        let record: Record = record::read(folder)?.context("its record is gone")?;
-        let search = Search { record: &record, folder, root };
-        let configs = search.configs()?;
-        let (krate, version) = (record.source.name.clone(), record.source.version.clone());
-        let (spec, source) = match record.source.origin {
-            record::Origin::Registry => (
-                Spec::Registry { name: krate.clone(), version: Wanted::Exactly(version.clone()) },
-                Source { name: krate, origin: Origin::Registry(version) },
-            ),
-            record::Origin::Path | record::Origin::Folder => {
-                let path = search.source(&configs)?;
-                (Spec::Path(path.clone()), Source::at(&path)?)
-            }
-        };
-        // The features that were on stand in for those that were asked for, until they are known.
-        let request = Request {
-            spec,
-            name: Some(search.name().to_owned()),
-            out: Some(folder.to_owned()),
-            features: record
-                .request
-                .as_ref()
-                .map_or(&record.source.features, |it| &it.features)
-                .clone(),
-            default_features: record.request.as_ref().is_some_and(|it| it.default_features),
-            backend: Some(record.backend),
-            publishable: record.publishable,
-        };
-        let (request, config) = search.settings(request, configs)?;
-        Ok(Recorded { request, source, config })
-    }
-
-    pub fn build(self) -> Result<Files> {
-        Ok(super::build(&self.request, &self.source, &self.config, false)?.files)
-    }
+/// Reads the record in `folder`. What it does not name is looked for in the project at `root`.
+pub fn read(folder: &Path, root: &Path) -> Result<Rebuild> {
+    let record: Record = record::read(folder)?.context("its record is gone")?;
+    let search = Search { record: &record, folder, root };
+    let configs = search.configs()?;
+    let (krate, version) = (record.source.name.clone(), record.source.version.clone());
+    let (spec, source) = match record.source.origin {
+        record::Origin::Registry => (
+            Spec::Registry { name: krate.clone(), version: Wanted::Exactly(version.clone()) },
+            Source { name: krate, origin: Origin::Registry(version) },
+        ),
+        record::Origin::Path | record::Origin::Folder => {
+            let path = search.source(&configs)?;
+            (Spec::Path(path.clone()), Source::at(&path)?)
+        }
+    };
+    // An old record lacks the features that were asked for. Until `settings` finds them, the
+    // request has all that were on.
+    let request = Request {
+        spec,
+        name: Some(search.name().to_owned()),
+        out: Some(folder.to_owned()),
+        features: record
+            .request
+            .as_ref()
+            .map_or(&record.source.features, |it| &it.features)
+            .clone(),
+        default_features: record.request.as_ref().is_some_and(|it| it.default_features),
+        backend: Some(record.backend),
+        publishable: record.publishable,
+    };
+    let (request, config) = search.settings(request, configs)?;
+    Ok(Box::new(move || Ok(super::build(&request, &source, &config, false)?.files)))
 }
 
 struct Search<'a> {
@@ -100,7 +90,7 @@ impl Search<'_> {
     }
 
     /// A path that the record has.
-    fn stated(&self, path: fn(&Asked) -> &Option<PathBuf>) -> Option<PathBuf> {
+    fn stated(&self, path: fn(&RecordedRequest) -> &Option<PathBuf>) -> Option<PathBuf> {
         absolute(&self.folder.join(path(self.record.request.as_ref()?).as_ref()?)).ok()
     }
 
@@ -121,7 +111,7 @@ impl Search<'_> {
         }
         let above = self.folder.ancestors().take_while(|it| it.starts_with(self.root));
         let usual = above.chain([self.root]).map(|folder| folder.join(config::FILE));
-        // `--config` takes any name.
+        // `--config` takes a file of any name, so every other TOML file is a candidate.
         let entries = tree::folders(self.root).flat_map(fs::read_dir).flatten().flatten();
         let others = entries.map(|entry| entry.path()).filter(|path| {
             path.extension().is_some_and(|it| it == "toml")
@@ -157,7 +147,8 @@ impl Search<'_> {
         let beside = above.clone().flat_map(fs::read_dir).flatten().flatten().map(|it| it.path());
         let outside = beside.chain(above.map(Path::to_owned)).filter(fits);
         let same = inside.iter().cloned().chain(outside).find(|it| self.record.stamp.has_files(it));
-        // A package's name identifies it after an edit too. A folder's name does not.
+        // An edited crate is still recognised by its package's name. An edited plain folder is not,
+        // since its name proves too little.
         let only = match &inside[..] {
             [only] if wanted.origin == record::Origin::Path => Some(only.clone()),
             _ => None,

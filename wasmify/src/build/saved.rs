@@ -8,15 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
 use crate::cache;
+use crate::files::{self, Files};
+use crate::output::GUEST_LOCK;
 use crate::output::ledger::Ledger;
-use crate::output::{Files, GUEST_LOCK, publish};
-use crate::record::Record;
+use crate::output::record::Record;
 
 const STATE: &str = "state.json";
 
 /// A generated crate, less what depends on where it is written.
 #[derive(Deserialize, Serialize)]
-pub struct Package {
+pub struct BuiltCrate {
     pub record: Record,
     #[serde(skip)]
     pub files: Files,
@@ -35,8 +36,9 @@ struct State<P> {
 
 /// The package, if it is whole and was built under this key, from this lock file and from the
 /// user's files as they are now.
-pub fn load(folder: &Path, key: &str, lock: Option<&str>) -> Option<Package> {
-    let state: State<Package> = serde_json::from_slice(&fs::read(folder.join(STATE)).ok()?).ok()?;
+pub fn load(folder: &Path, key: &str, lock: Option<&str>) -> Option<BuiltCrate> {
+    let state: State<BuiltCrate> =
+        serde_json::from_slice(&fs::read(folder.join(STATE)).ok()?).ok()?;
     let mut package = state.package;
     if state.key != key || !package.inputs.are_unchanged() {
         return None;
@@ -49,10 +51,10 @@ pub fn load(folder: &Path, key: &str, lock: Option<&str>) -> Option<Package> {
     (fits && Ledger::of(&package.files).files == state.ledger.files).then_some(package)
 }
 
-pub fn store(folder: &Path, key: &str, package: &Package) -> Result<()> {
+pub fn store(folder: &Path, key: &str, package: &BuiltCrate) -> Result<()> {
     let state = State { key: key.to_owned(), ledger: Ledger::of(&package.files), package };
     let state = serde_json::to_vec(&state)?;
-    publish::discard(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
+    files::discard(folder).with_context(|| format!("cannot remove {}", folder.display()))?;
     for (name, bytes) in &package.files {
         cache::put(&folder.join(name), bytes)?;
     }

@@ -12,10 +12,11 @@ use wasmify_wit::world::{Package, World};
 use super::Job;
 use super::pipeline::{Bound, describe_import, write_guest};
 use crate::console::progress;
-use crate::workspace::Workspace;
-use crate::workspace::compile::Compiler;
-use crate::workspace::graph::Graph;
-use crate::{record, rewrite};
+use crate::guest_build::BuildFolder;
+use crate::guest_build::compile::Compiler;
+use crate::guest_build::graph::Graph;
+use crate::output::record;
+use crate::rewrite;
 
 /// The crate's `wit/` folder, if it has one and uses wit-bindgen.
 pub fn folder(source: &Crate, root: &Path) -> Option<PathBuf> {
@@ -43,18 +44,18 @@ pub(super) fn check_generator(graph: &Graph, title: &str) -> Result<()> {
 
 pub(super) fn bind<'a>(
     job: &Job,
-    workspace: &Workspace,
+    build_folder: &BuildFolder,
     mut compiler: Compiler<'a>,
     folder: &Path,
     title: &str,
 ) -> Result<Bound<'a>> {
     let refused = |problem: String| anyhow!("cannot bind the WIT of {title}\n{problem}");
     let package = Package::read(folder).map_err(refused)?;
-    // Where the world is certain, its problems need not wait for the compiler.
+    // If the package has only one world, its problems are reported before the slow compilation.
     package.only_world().transpose().map_err(refused)?;
 
     progress(format_args!("Compiling {title} for WebAssembly"));
-    write_guest(workspace, guest::around_world())?;
+    write_guest(build_folder, guest::around_world())?;
     let linked = compiler.link().map_err(|error| explain(error, title))?;
     drop(compiler);
     let sections = rewrite::world::sections(&linked.wasm)?;

@@ -15,7 +15,8 @@ pub fn git_keys(dependency: &Dependency) -> Option<impl Iterator<Item = (&str, &
     Some([("git", url)].into_iter().chain(query.split_once('=')))
 }
 
-/// The table for its kind and its platform. One for the tests counts as a normal one.
+/// The table of a manifest for a dependency's kind and platform. A dev-dependency goes with the
+/// normal ones.
 pub fn table_for<'a>(manifest: &'a mut Table, dependency: &Dependency) -> &'a mut Table {
     let owner = match &dependency.target {
         Some(platform) => table(table(manifest, "target"), &platform.to_string()),

@@ -1,4 +1,15 @@
-//! Runs cargo, shows its progress and keeps what it prints.
+//! Runs cargo, and reads the formats that it uses.
+//!
+//! A *query* is a subcommand that compiles nothing. This file runs cargo, shows its progress and
+//! keeps what it prints.
+//!
+//! - `metadata` answers questions about the packages of `cargo metadata`.
+//! - `dependency` turns their dependencies back into lines of a manifest.
+//! - `manifest` reads a `Cargo.toml` without cargo.
+
+pub mod dependency;
+pub mod manifest;
+pub mod metadata;
 
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
@@ -8,12 +19,11 @@ use anyhow::{Context, Result};
 use cargo_metadata::semver::Version;
 
 use crate::console;
-use crate::toolchain::{TARGET, Toolchain};
 
 /// Cargo's status lines that explain a wait.
 const SHOWN: [&str; 2] = ["Compiling", "Downloaded"];
 
-/// Its other status lines.
+/// Cargo's other status lines, which are never shown.
 const HIDDEN: [&str; 7] =
     ["Adding", "Blocking", "Downloading", "Finished", "Locking", "Removing", "Updating"];
 
@@ -29,7 +39,8 @@ pub fn query(folder: &Path, args: &[&str]) -> Result<Run> {
     query_with(folder, args, &[])
 }
 
-fn query_with(folder: &Path, args: &[&str], variables: &[(&str, PathBuf)]) -> Result<Run> {
+/// A [`query`] with these variables in its environment.
+pub fn query_with(folder: &Path, args: &[&str], variables: &[(&str, PathBuf)]) -> Result<Run> {
     let attempt = |extra: &[&str]| {
         let mut command = Command::new("cargo");
         command.current_dir(folder).args(args).args(extra).envs(variables.iter().cloned());
@@ -47,18 +58,6 @@ fn query_with(folder: &Path, args: &[&str], variables: &[(&str, PathBuf)]) -> Re
         }
     }
     Ok(online)
-}
-
-/// A [`query`] for the graph, as JSON.
-pub fn metadata(folder: &Path, options: &[&str]) -> Result<Run> {
-    query(folder, &[&["metadata", "--format-version", "1"], options].concat())
-}
-
-/// The [`metadata`] of the crates that the guest's target needs.
-pub fn guest_metadata(guest: &Path, toolchain: &Toolchain, locked: bool) -> Result<Run> {
-    let mut args = vec!["metadata", "--format-version", "1", "--filter-platform", TARGET];
-    args.extend(locked.then_some("--locked"));
-    query_with(guest, &args, &toolchain.rustc_variables(guest)?)
 }
 
 /// Runs cargo to its end. `is_news` picks the status lines to show.
@@ -93,13 +92,13 @@ pub fn run(command: &mut Command, mut is_news: impl FnMut(&str) -> bool) -> Resu
     Ok(Run { succeeded, stdout: String::from_utf8_lossy(&bytes).into_owned(), log })
 }
 
-/// A log less its status lines.
+/// A log without its status lines.
 pub fn errors(log: &str) -> String {
     let is_status = |word: &str| SHOWN.contains(&word) || HIDDEN.contains(&word);
     log.lines().filter(|line| !status(line).is_some_and(is_status)).collect::<Vec<_>>().join("\n")
 }
 
-/// Cargo aligns the first word of a status line to end at column 12.
+/// The first word of a status line, which cargo aligns to end at column 12.
 fn status(line: &str) -> Option<&str> {
     line.get(..13)?.strip_suffix(' ').map(str::trim_start)
 }

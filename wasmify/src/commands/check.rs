@@ -7,30 +7,23 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::config::Config;
-use crate::output::ledger::Ledger;
-use crate::output::runtime;
-use crate::project::transaction::Transaction;
-use crate::record::{self, Record};
-use crate::{console, freshness, project, update};
+use crate::files::transaction::Transaction;
+use crate::output::freshness::{self, Findings, tampering};
+use crate::output::outdated;
+use crate::output::record::{self, Record};
+use crate::{console, project};
 
-/// Looks at the workspace with this root.
+/// One check of the project whose root is given.
 type Check = fn(&Path, &Config, &mut Findings) -> Result<()>;
 
-const CHECKS: &[Check] = &[listed_sandboxes, crate::patch::check::run, crate::rust::init::check];
-
-#[derive(Default)]
-pub struct Findings {
-    /// A line for each thing that is in order.
-    pub sandboxed: Vec<String>,
-    /// Each says what is wrong, and what to run.
-    pub problems: Vec<String>,
-}
+const CHECKS: &[Check] = &[listed_sandboxes, crate::patch::check::run, crate::rust::setup::check];
 
 pub fn run() -> Result<ExitCode> {
     let root = project::root()?;
     let config = Config::of_project(&root)?;
-    // The other checks would each name a command that does only a part of this.
-    update::ensure_not_needed(&root)?;
+    // This comes first, because each other check would advise a command that does only a part of
+    // the update.
+    outdated::ensure_current(&root)?;
     // Cargo brings the lock file up to date whenever it is asked for the graph.
     let mut unchanged = Transaction::default();
     unchanged.watch(&root.join("Cargo.lock"))?;
@@ -48,21 +41,7 @@ pub fn run() -> Result<ExitCode> {
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Why a generated crate, or its runtime, is not as wasmify wrote it. `digest` is that of the
-/// runtime that it was generated for, unless it takes that from a registry.
-pub fn tampering(folder: &Path, digest: Option<&str>) -> Result<Option<String>> {
-    let runtime = runtime::locate(folder);
-    for folder in [folder].into_iter().chain(digest.map(|_| &*runtime)) {
-        if let Some(file) = Ledger::read(folder)?.altered(folder).next() {
-            return Ok(Some(format!("{} is not as wasmify wrote it", folder.join(file).display())));
-        }
-    }
-    let Some(digest) = digest else { return Ok(None) };
-    let fits = runtime::edition(&runtime)?.is_some_and(|it| it.digest == digest);
-    Ok((!fits).then(|| format!("it was not generated for the runtime in {}", runtime.display())))
-}
-
-/// The crates of `[sandboxes]`.
+/// Checks the crates that `[sandboxes]` lists.
 fn listed_sandboxes(_: &Path, config: &Config, findings: &mut Findings) -> Result<()> {
     for request in &config.sandboxes {
         let (Some(name), Some(out)) = (&request.name, &request.out) else { continue };

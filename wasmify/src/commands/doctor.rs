@@ -7,10 +7,10 @@ use serde_json::{Map, json};
 use wasmify_runtime::__private::tool;
 
 use crate::cache;
-use crate::toolchain::{self, Status};
+use crate::toolchain::{self, ToolStatus};
 
 pub fn run(install: bool, json: bool) -> Result<ExitCode> {
-    let tools = toolchain::survey(install)?;
+    let tools = toolchain::status(install)?;
     let ready = tools.iter().all(|tool| tool.version.is_some() || !tool.required);
     let stripes = tool::stripes();
     if json {
@@ -44,7 +44,7 @@ pub fn run(install: bool, json: bool) -> Result<ExitCode> {
     Ok(ExitCode::FAILURE)
 }
 
-fn print(tool: &Status) {
+fn print(tool: &ToolStatus) {
     let state = match (&tool.version, tool.required) {
         (Some(_), _) => "ok",
         (None, true) => "MISSING",

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::console;
 use crate::output::ledger::Ledger;
-use crate::record::{self, Origin, Record};
+use crate::output::record::{self, Origin, Record};
 
 /// How many names a build's summary gives for one reason.
 const NAMES_IN_SUMMARY: usize = 6;
@@ -44,11 +44,9 @@ impl Display for Summary<'_> {
         writeln!(f, "  {}", counts(self.record))?;
         let mut reasons = unbound(self.record).into_iter();
         for (reason, names) in reasons.by_ref().take(REASONS_IN_SUMMARY) {
-            let shown = names[..names.len().min(NAMES_IN_SUMMARY)].join(", ");
-            let more = match names.len().saturating_sub(NAMES_IN_SUMMARY) {
-                0 => String::new(),
-                more => format!(" and {more} more, which `wasmify inspect` lists"),
-            };
+            let shown = console::abridged(&names, NAMES_IN_SUMMARY);
+            let more =
+                if names.len() > NAMES_IN_SUMMARY { ", which `wasmify inspect` lists" } else { "" };
             writeln!(f, "  not bound ({reason}): {shown}{more}")?;
         }
         let others: usize = reasons.map(|(_, names)| names.len()).sum();

@@ -10,23 +10,25 @@ use anyhow::{Context, Result, bail};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 
-use super::guest::{self, Guest};
-use super::marked::Plan;
-use super::marked::sites::{self, Site};
-use super::model::{Cfg, Unparsed, World};
-use super::profile::Profile;
-use super::{entries, init};
 use crate::cli::ScriptArgs;
 use crate::config::Config;
+use crate::files::mirror;
+use crate::output::hook;
 use crate::project::{self, Project};
-use crate::{cache, console, mirror};
+use crate::rust::guest::{self, Guest};
+use crate::rust::marked::Plan;
+use crate::rust::marked::sites::{self, Site};
+use crate::rust::model::{Cfg, Model, Unparsed};
+use crate::rust::profile::Profile;
+use crate::rust::{entries, proxy_record, setup};
+use crate::{cache, console};
 
 const FOLDERS: [&str; 4] = ["src", "tests", "examples", "benches"];
 
 pub fn run(args: &ScriptArgs) -> Result<()> {
     console::start();
     let (root, here) = (project::root()?, std::env::current_dir()?);
-    init::hook::ensure_current(&root)?;
+    hook::ensure_current(&root)?;
     let config = Config::of_project(&root)?;
     let members = Project::members_only(&root)?;
     let package =
@@ -43,15 +45,18 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
     let profile = Profile::of_build(&project, package, &args.out)?;
     let cfg = Cfg::of_target(Some(&args.target))?;
     let cfg = cfg.with("debug_assertions", profile.checks(package).debug_assertions);
-    let world = World::with_cfg(project, cfg);
-    let package = world.project.at(&here).context("cargo has lost the package")?;
+    let model = Model::with_cfg(project, cfg);
+    let package = model.project.at(&here).context("cargo has lost the package")?;
 
     let mut script = Script {
         out: args.out.join("wasmify"),
         config: &config,
         profile: &profile,
         plan: String::new(),
-        said: profile.variables().map(|it| format!("cargo:rerun-if-env-changed={it}\n")).collect(),
+        directives: profile
+            .variables()
+            .map(|it| format!("cargo:rerun-if-env-changed={it}\n"))
+            .collect(),
         watched: profile.watched(&args.out.join("wasmify-configs"))?,
     };
     script.watched.extend(
@@ -63,15 +68,15 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
             .filter(|it| it.exists()),
     );
     script.watched.extend(
-        super::proxy::originals(&root)?.iter().flat_map(|it| crate::source::tree::files(it)),
+        proxy_record::originals(&root)?.iter().flat_map(|it| crate::source::tree::files(it)),
     );
-    match entries::crates_of(world, package) {
+    match entries::crates_of(model, package) {
         Err(error) if error.is::<Unparsed>() => {
             script.line(&["failure", &format!("wasmify cannot read {error}")])
         }
         Err(error) => return Err(error),
         Ok(crates) => {
-            if let Some(why) = init::disagreement(world, &config, &crates)? {
+            if let Some(why) = setup::disagreement(model, &config, &crates)? {
                 bail!("{why}; run `wasmify init`");
             }
             for krate in crates {
@@ -89,7 +94,7 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
         .collect();
     console::result(&format!(
         "{}{watched}cargo:rustc-env=WASMIFY_PLAN={}\n",
-        script.said,
+        script.directives,
         plan.display()
     ))
 }
@@ -100,7 +105,7 @@ struct Script<'a> {
     profile: &'a Profile,
     plan: String,
     /// Instructions for cargo.
-    said: String,
+    directives: String,
     watched: BTreeSet<PathBuf>,
 }
 
@@ -115,7 +120,8 @@ impl Script<'_> {
         let mut definition = quote!();
         if !plan.library.sandboxes.is_empty() && !cannot_compile {
             definition = self.build(plan, &folder).unwrap_or_else(|error| {
-                // The cause may be outside the package, so the next build tries again.
+                // The cause may be outside the package. Watching a file that does not exist makes
+                // cargo run the script again at the next build.
                 self.watched.insert(self.out.join("failed"));
                 let message =
                     format!("cannot build the sandboxed code of `{}`: {error:#}", krate.name());
@@ -148,7 +154,8 @@ impl Script<'_> {
             };
             for edit in edits.into_values().flatten() {
                 let Range { start, end } = edit.range;
-                // An item's attributes are no tokens, so it is removed by one more.
+                // The plan cannot address an item's attributes, since they are not counted as
+                // tokens. So an item is removed by adding a `cfg` that never holds.
                 let (end, text) =
                     edit.text.map_or((start, "#[cfg(any())]".to_owned()), |text| (end, text));
                 let [start, end, anchor] =
@@ -175,7 +182,9 @@ impl Script<'_> {
                 Ok(linked) => cache::put(&needed_traits, b"").map(|_| linked)?,
                 Err(second) => {
                     return Err(
-                        if second.places.is_empty() || with_traits && !first.places.is_empty() {
+                        if second.compile_errors.is_empty()
+                            || with_traits && !first.compile_errors.is_empty()
+                        {
                             first.error
                         } else {
                             second.error
@@ -189,7 +198,7 @@ impl Script<'_> {
         mirror::write_only(folder, &files)?;
         if let Some(parent) = guest::archive(&files).and_then(Path::parent) {
             writeln!(
-                self.said,
+                self.directives,
                 "cargo:rustc-link-search=native={}",
                 folder.join(parent).display()
             )?;

@@ -6,8 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Error, Result, anyhow};
 use serde::de::DeserializeOwned;
-
-use crate::spelling;
+use wasmify_wit::spelling;
 
 pub struct Document {
     name: String,

@@ -1,7 +1,16 @@
-//! `wasmify.toml`, and the recipes that ship with the tool.
+//! Reads `wasmify.toml`, and the recipes that ship with the tool in the same format.
+//!
+//! An *entry* is one key of a table in that file, with its value. A [`Request`] is one sandbox
+//! crate to generate, whether an entry or the command line asks for it.
+//!
+//! - `document` parses TOML and makes errors that point at a line.
+//! - `patches` has the entries of `[patches]`.
+//! - `rust_entry` has the entries that name Rust, and `options` their values.
 
 mod document;
+mod options;
 mod patches;
+mod rust_entry;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,13 +21,13 @@ use serde::de::IgnoredAny;
 use toml::Spanned;
 use wasmify_wit::recipe::Recipe;
 
-use crate::cli::Backend;
+use self::document::Document;
+pub use self::options::Options;
+use self::patches::Patch;
+pub use self::rust_entry::{RustEntry, Table};
+use crate::backend::Backend;
 use crate::console;
-use crate::rust::entries::{self, Table};
-use crate::rust::options::Options;
 use crate::source::{Spec, name};
-use document::Document;
-use patches::Patch;
 
 pub const FILE: &str = "wasmify.toml";
 
@@ -31,15 +40,15 @@ const SHIPPED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/recipes.rs"
 pub struct Config {
     /// The file that it was read from.
     pub file: Option<PathBuf>,
-    /// For whatever names no back end of its own.
+    /// The back end for whatever names none of its own.
     pub backend: Backend,
-    /// The same, if the file has it.
+    /// The file's `backend` key, if it has one.
     pub stated_backend: Option<Backend>,
     pub sandboxes: Vec<Request>,
-    /// By folded name.
+    /// The entries of `[patches]`, by the crate's name as [`name::fold`] gives it.
     pub patches: BTreeMap<String, Patch>,
     /// The Rust crates and items to sandbox.
-    pub rust: Vec<entries::Entry>,
+    pub rust: Vec<RustEntry>,
     recipes: BTreeMap<String, Recipe>,
     /// The whole file, as plain data.
     written: toml::Table,
@@ -54,13 +63,14 @@ pub struct Request {
     pub out: Option<PathBuf>,
     pub features: Vec<String>,
     pub default_features: bool,
-    /// If one has been asked for.
+    /// The back end, if the user has asked for one.
     pub backend: Option<Backend>,
-    /// It takes the runtime from the registry, and not from a copy.
+    /// Whether the crate depends on the registry's runtime, and not on a copy in the project.
     pub publishable: bool,
 }
 
-/// Read first, since a later format may have keys that are unknown here.
+/// The part of the file that is read first, since a later format may have keys that this tool would
+/// refuse.
 #[derive(Deserialize)]
 struct Header {
     format: Option<Spanned<u32>>,
@@ -74,17 +84,18 @@ struct Tables {
     backend: Option<Backend>,
     patches: BTreeMap<String, Patch>,
     recipes: BTreeMap<Spanned<String>, Recipe>,
-    sandboxes: BTreeMap<Spanned<String>, Entry>,
+    sandboxes: BTreeMap<Spanned<String>, SandboxEntry>,
     crates: BTreeMap<Spanned<String>, Options>,
     modules: BTreeMap<Spanned<String>, Options>,
     types: BTreeMap<Spanned<String>, Options>,
     functions: BTreeMap<Spanned<String>, Options>,
 }
 
+/// An entry of `[sandboxes]`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[serde(expecting = "a table such as `{ crate = \"NAME\", version = \"1.2.3\" }`")]
-struct Entry {
+struct SandboxEntry {
     #[serde(rename = "crate")]
     krate: Option<String>,
     version: Option<String>,
@@ -99,22 +110,19 @@ struct Entry {
 impl Config {
     /// Reads the given file, or else `./wasmify.toml` if there is one.
     pub fn load(given: Option<&Path>) -> Result<Config> {
-        let path = given.unwrap_or(Path::new(FILE));
-        if given.is_none() && path.symlink_metadata().is_err() {
-            return Ok(Config::default());
-        }
+        let Some(path) = given else { return Config::load_if_present(Path::new(FILE)) };
         let config = Config::parse(&Document::read(path)?, path.parent().unwrap_or(Path::new("")))?;
         Ok(Config { file: Some(path.to_owned()), ..config })
     }
 
     /// Reads the `wasmify.toml` at the root of a workspace, if there is one.
     pub fn of_project(root: &Path) -> Result<Config> {
-        let path = root.join(FILE);
-        if path.symlink_metadata().is_ok() {
-            Config::load(Some(&path))
-        } else {
-            Ok(Config::default())
-        }
+        Config::load_if_present(&root.join(FILE))
+    }
+
+    pub fn load_if_present(path: &Path) -> Result<Config> {
+        let is_present = path.symlink_metadata().is_ok();
+        if is_present { Config::load(Some(path)) } else { Ok(Config::default()) }
     }
 
     /// Reads text that is in no file.
@@ -150,7 +158,7 @@ impl Config {
                 if let Some(problem) = options.problem() {
                     return Err(document.problem(key.span(), &problem));
                 }
-                config.rust.push(entries::Entry { table, key: key.into_inner(), options });
+                config.rust.push(RustEntry { table, key: key.into_inner(), options });
             }
         }
         for (key, entry) in tables.sandboxes {
@@ -170,7 +178,8 @@ impl Config {
         self.patches.get(&name::fold(krate)).cloned().unwrap_or_default()
     }
 
-    /// A crate's entry in one of the tables. Unlike a struct, this does not change with the tool.
+    /// A crate's entry in one of the tables, as plain TOML. Digests are taken of this form, because
+    /// the structs change with the tool.
     pub fn as_written(&self, table: &str, krate: &str) -> Option<toml::Value> {
         let mut entries = self.written.get(table)?.as_table()?.iter();
         entries.find(|(key, _)| name::fold(key) == name::fold(krate)).map(|(_, it)| it.clone())
@@ -207,7 +216,7 @@ impl Config {
     }
 }
 
-impl Entry {
+impl SandboxEntry {
     fn request(self, key: &str, folder: &Path, backend: Option<Backend>) -> Result<Request> {
         name::check(key)?;
         let name = name::short(key);

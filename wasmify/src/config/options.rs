@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
 
+use crate::syntax::spell;
+
 #[derive(Clone, Default, Deserialize, Serialize, PartialEq, Eq)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[serde(expecting = "a table such as `{}` or `{ transient = true }`")]
@@ -16,9 +18,10 @@ pub struct Options {
     pub transient: bool,
     pub memory_mib: Option<u32>,
     pub deadline_ms: Option<u32>,
-    /// What type parameters are instantiated at.
+    /// The types to instantiate the item's type parameters with.
     pub types: Vec<String>,
-    /// A private function of a sandboxed module, which gets a stub only if the host calls it.
+    /// Whether the item is a private function of a sandboxed module. Such a function gets a stub
+    /// only if the host calls it.
     #[serde(skip)]
     pub internal: bool,
 }
@@ -44,7 +47,7 @@ impl Options {
                     let list;
                     syn::parenthesized!(list in meta.input);
                     let types = Punctuated::<syn::Type, syn::Token![,]>::parse_terminated(&list)?;
-                    options.types = types.iter().map(super::spell).collect();
+                    options.types = types.iter().map(spell).collect();
                 }
                 _ => {
                     return Err(meta.error(
@@ -67,10 +70,10 @@ impl Options {
         broken.map(|ty| format!("`{ty}` is not a Rust type"))
     }
 
-    /// The attribute that says the same. Types are written from their tokens, and so bring in no
-    /// comment or line end.
+    /// The `#[sandbox]` attribute with these options. Types are printed from their tokens, so that
+    /// one cannot bring a comment or a line break into the source.
     pub fn attribute(&self) -> String {
-        let types: Vec<_> = self.parsed_types().iter().map(super::spell).collect();
+        let types: Vec<_> = self.parsed_types().iter().map(spell).collect();
         let options = [
             self.name.as_ref().map(|name| format!("name = {name:?}")),
             self.transient.then(|| "transient = true".to_owned()),

@@ -5,7 +5,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use serde::Deserialize;
 use wasmify_wit::drop_in::Settings;
 
-use crate::cli::Backend;
+use crate::backend::Backend;
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]

@@ -1,6 +1,7 @@
-//! A folder that stands for a package: new files where there are edits, and links for the rest.
+//! Makes a *mirror* of a package: a folder with new files where there are edits, and links to the
+//! original for the rest.
 //!
-//! A file that has not changed is not written, so cargo rebuilds only what has.
+//! A file that has not changed is not written again, so cargo rebuilds only what has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -10,10 +11,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::Files;
 use crate::cache::put;
-use crate::output::Files;
 
-/// What would make cargo take the mirror for the package itself.
+/// The names that are not linked, because cargo would then share the original's lock file, settings
+/// or outputs.
 const LEFT_OUT: [&str; 4] = ["Cargo.lock", ".cargo", ".git", "target"];
 
 /// Makes `folder` hold `files`, and a link to whatever else `original` has.

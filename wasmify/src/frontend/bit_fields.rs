@@ -4,9 +4,9 @@ use wasmify_wit::interface::{BitField, Field, Scalar, Type, TypeKind};
 
 use super::Reader;
 use super::index::{DefId, DefKind, Namespace};
-use super::items::words;
-use super::resolve::Target;
+use super::resolve::Resolved;
 use super::types::Scope;
+use crate::syntax::words;
 
 impl Reader<'_> {
     pub(super) fn bit_fields(&mut self, def: DefId, fields: &[Field]) -> Vec<BitField> {
@@ -58,7 +58,9 @@ impl Reader<'_> {
             return Some(*scalar);
         }
         let syn::Type::Path(ty) = ty else { return None };
-        let Target::Def(def) = self.target(scope, &ty.path, Namespace::Type)? else { return None };
+        let Resolved::Def(def) = self.target(scope, &ty.path, Namespace::Type)? else {
+            return None;
+        };
         let def = self.through_aliases(def)?;
         let scope = self.scope_of(def);
         match &self.index.defs[def].clone().kind {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use wasmify_wit::interface::{Constant, Scalar, Type, Value};
 
 use super::index::{DefId, DefKind};
-use super::value::Known;
+use super::value::ConstValue;
 use super::{Reader, attributes, names};
 
 impl Reader<'_> {
@@ -34,9 +34,9 @@ impl Reader<'_> {
         let def = self.index.defs[id].clone();
         let DefKind::Constant(item) = &def.kind else { return None };
         let value = match def.public.then(|| self.value_of(id))?? {
-            Known::Integer(value, _) => Value::Integer(value),
-            Known::Float(value) => Value::Float(value),
-            Known::Bytes(mut bytes) => {
+            ConstValue::Integer(value, _) => Value::Integer(value),
+            ConstValue::Float(value) => Value::Float(value),
+            ConstValue::Bytes(mut bytes) => {
                 bytes.pop_if(|last| *last == 0);
                 Value::Text(bytes)
             }

@@ -6,6 +6,7 @@ use super::index::{DefId, DefKind, text};
 use super::types::{Argument, Scope, type_argument};
 use super::value::wrap;
 use super::{Lowered, Reader, attributes, names};
+use crate::syntax::generic_arguments;
 
 impl Reader<'_> {
     /// Adds the public C types that no declaration mentions, since C takes many through `void *`.
@@ -91,10 +92,8 @@ impl Reader<'_> {
 
     /// Older bindgen gives a unit of bit fields its alignment by a second argument.
     fn unit_alignment(&mut self, scope: &Scope, unit: &str, path: &syn::Path) -> Option<Field> {
-        let syn::PathArguments::AngleBracketed(list) = &path.segments.last()?.arguments else {
-            return None;
-        };
-        let syn::GenericArgument::Type(align) = list.args.get(1)? else { return None };
+        let second = generic_arguments(path.segments.last()?).nth(1)?;
+        let syn::GenericArgument::Type(align) = second else { return None };
         let ty = Type::Array(Box::new(self.lower(scope, align).ok()?), 0);
         Some(Field { name: format!("{unit}_align"), docs: String::new(), ty, member: None })
     }

@@ -4,16 +4,16 @@ use syn::{BinOp, Expr, UnOp};
 use wasmify_wit::interface::{Scalar, Type};
 
 use super::index::{DefId, DefKind, Namespace, text};
-use super::resolve::Target;
+use super::resolve::Resolved;
 use super::types::{Argument, Scope, type_argument};
-use super::value::{Known, cast, is_bytes, limit, literal, typed, wrap};
+use super::value::{ConstValue, cast, is_bytes, limit, literal, typed, wrap};
 use super::{MAX_DEPTH, Reader, standard};
 
-/// A scope with the variables of the `const fn` or block in hand.
+/// A scope, with the variables of the `const fn` or the block that is being evaluated.
 #[derive(Clone)]
 struct Frame {
     scope: Scope,
-    locals: Vec<(String, Known)>,
+    locals: Vec<(String, ConstValue)>,
 }
 
 impl Reader<'_> {
@@ -21,7 +21,7 @@ impl Reader<'_> {
         self.integer_in(&Frame { scope: scope.clone(), locals: Vec::new() }, expr, ty)
     }
 
-    pub(super) fn value_of(&mut self, id: DefId) -> Option<Known> {
+    pub(super) fn value_of(&mut self, id: DefId) -> Option<ConstValue> {
         if let Some(known) = self.values.get(&id) {
             return known.clone();
         }
@@ -44,7 +44,7 @@ impl Reader<'_> {
         }
     }
 
-    fn evaluate(&mut self, frame: &Frame, expr: &Expr, ty: Option<Scalar>) -> Option<Known> {
+    fn evaluate(&mut self, frame: &Frame, expr: &Expr, ty: Option<Scalar>) -> Option<ConstValue> {
         if self.depth > MAX_DEPTH {
             return None;
         }
@@ -54,7 +54,7 @@ impl Reader<'_> {
         value
     }
 
-    fn expression(&mut self, frame: &Frame, expr: &Expr, ty: Option<Scalar>) -> Option<Known> {
+    fn expression(&mut self, frame: &Frame, expr: &Expr, ty: Option<Scalar>) -> Option<ConstValue> {
         match expr {
             Expr::Lit(expr) => literal(&expr.lit, ty),
             Expr::Paren(expr) => self.evaluate(frame, &expr.expr, ty),
@@ -63,13 +63,15 @@ impl Reader<'_> {
             | Expr::Const(syn::ExprConst { block, .. }) => self.block(frame.clone(), block, ty),
             Expr::Reference(expr) => self.evaluate(frame, &expr.expr, None).filter(is_bytes),
             Expr::Unary(expr) => match (expr.op, self.evaluate(frame, &expr.expr, ty)?) {
-                (UnOp::Neg(_), Known::Integer(value, ty)) => Some(typed(value.wrapping_neg(), ty)),
-                (UnOp::Neg(_), Known::Float(value)) => Some(Known::Float(-value)),
-                (UnOp::Not(_), Known::Integer(value, ty @ Some(Scalar::Bool))) => {
+                (UnOp::Neg(_), ConstValue::Integer(value, ty)) => {
+                    Some(typed(value.wrapping_neg(), ty))
+                }
+                (UnOp::Neg(_), ConstValue::Float(value)) => Some(ConstValue::Float(-value)),
+                (UnOp::Not(_), ConstValue::Integer(value, ty @ Some(Scalar::Bool))) => {
                     Some(typed(value ^ 1, ty))
                 }
-                (UnOp::Not(_), Known::Integer(value, ty)) => Some(typed(!value, ty)),
-                (UnOp::Deref(_), bytes @ Known::Bytes(_)) => Some(bytes),
+                (UnOp::Not(_), ConstValue::Integer(value, ty)) => Some(typed(!value, ty)),
+                (UnOp::Deref(_), bytes @ ConstValue::Bytes(_)) => Some(bytes),
                 _ => None,
             },
             Expr::Binary(expr) => self.binary(frame, &expr.left, expr.op, &expr.right, ty),
@@ -79,7 +81,9 @@ impl Reader<'_> {
                 cast(value, if inferred { ty } else { self.scalar(&frame.scope, &expr.ty) })
             }
             Expr::If(expr) => match self.evaluate(frame, &expr.cond, None)? {
-                Known::Integer(0, _) => self.evaluate(frame, &expr.else_branch.as_ref()?.1, ty),
+                ConstValue::Integer(0, _) => {
+                    self.evaluate(frame, &expr.else_branch.as_ref()?.1, ty)
+                }
                 _ => self.block(frame.clone(), &expr.then_branch, ty),
             },
             Expr::Path(expr) => self.path(frame, expr),
@@ -106,7 +110,12 @@ impl Reader<'_> {
         }
     }
 
-    fn block(&mut self, mut frame: Frame, block: &syn::Block, ty: Option<Scalar>) -> Option<Known> {
+    fn block(
+        &mut self,
+        mut frame: Frame,
+        block: &syn::Block,
+        ty: Option<Scalar>,
+    ) -> Option<ConstValue> {
         let (syn::Stmt::Expr(last, None), before) = block.stmts.split_last()? else { return None };
         for statement in before {
             let syn::Stmt::Local(local) = statement else { return None };
@@ -128,7 +137,7 @@ impl Reader<'_> {
         op: BinOp,
         right: &Expr,
         ty: Option<Scalar>,
-    ) -> Option<Known> {
+    ) -> Option<ConstValue> {
         use BinOp::*;
         let (shifts, compares) = (
             matches!(op, Shl(_) | Shr(_)),
@@ -136,9 +145,9 @@ impl Reader<'_> {
         );
         let ty = ty.filter(|_| !compares);
         let (a, ty) = match self.evaluate(frame, left, ty)? {
-            Known::Integer(a, own) => (a, own),
-            Known::Float(a) => {
-                let Known::Float(b) = self.evaluate(frame, right, ty)? else { return None };
+            ConstValue::Integer(a, own) => (a, own),
+            ConstValue::Float(a) => {
+                let ConstValue::Float(b) = self.evaluate(frame, right, ty)? else { return None };
                 let value = match op {
                     Add(_) => a + b,
                     Sub(_) => a - b,
@@ -146,11 +155,12 @@ impl Reader<'_> {
                     Div(_) => a / b,
                     _ => return None,
                 };
-                return cast(Known::Float(value), ty.or(Some(Scalar::F64)));
+                return cast(ConstValue::Float(value), ty.or(Some(Scalar::F64)));
             }
-            Known::Bytes(_) => return None,
+            ConstValue::Bytes(_) => return None,
         };
-        let Known::Integer(b, other) = self.evaluate(frame, right, ty.filter(|_| !shifts))? else {
+        let ConstValue::Integer(b, other) = self.evaluate(frame, right, ty.filter(|_| !shifts))?
+        else {
             return None;
         };
         let (a, ty) = match (ty, other) {
@@ -185,12 +195,12 @@ impl Reader<'_> {
 
     fn integer_in(&mut self, frame: &Frame, expr: &Expr, ty: Scalar) -> Option<i128> {
         match self.evaluate(frame, expr, Some(ty))? {
-            Known::Integer(value, _) => Some(value),
+            ConstValue::Integer(value, _) => Some(value),
             _ => None,
         }
     }
 
-    fn path(&mut self, frame: &Frame, expr: &syn::ExprPath) -> Option<Known> {
+    fn path(&mut self, frame: &Frame, expr: &syn::ExprPath) -> Option<ConstValue> {
         let path = &expr.path;
         if let Some(qself) = &expr.qself {
             return limit(
@@ -205,30 +215,30 @@ impl Reader<'_> {
             return Some(typed((*len).into(), Some(Scalar::Size)));
         }
         match self.target(&frame.scope, path, Namespace::Value)? {
-            Target::Def(def) => self.value_of(def),
-            Target::Standard(name) => (name == "None").then(|| typed(0, Some(Scalar::Size))),
-            Target::Member(owner, name) => self.member_value(&owner, &name),
+            Resolved::Def(def) => self.value_of(def),
+            Resolved::Standard(name) => (name == "None").then(|| typed(0, Some(Scalar::Size))),
+            Resolved::Member(owner, name) => self.member_value(&owner, &name),
             _ => None,
         }
     }
 
-    fn member_value(&mut self, owner: &Target, name: &str) -> Option<Known> {
+    fn member_value(&mut self, owner: &Resolved, name: &str) -> Option<ConstValue> {
         let number = match owner {
-            Target::Standard(owner) => standard::plain(owner),
-            Target::Def(def) => self.instance(*def, Vec::new()).ok(),
+            Resolved::Standard(owner) => standard::plain(owner),
+            Resolved::Def(def) => self.instance(*def, Vec::new()).ok(),
             _ => None,
         };
         if let Type::Scalar(ty) = self.interface.resolve(&number?) {
             return limit(*ty, name);
         }
-        let Target::Def(def) = owner else { return None };
+        let Resolved::Def(def) = owner else { return None };
         let def = self.through_aliases(*def)?;
         if let DefKind::Enum(item) = &self.index.defs[def].clone().kind
             && let Some(position) =
                 item.variants.iter().position(|variant| text(&variant.ident) == name)
         {
             let scope = self.scope_of(def);
-            return Some(Known::Integer(self.discriminant(&scope, item, position)?, None));
+            return Some(ConstValue::Integer(self.discriminant(&scope, item, position)?, None));
         }
         let member = self.index.member(def, name)?;
         self.value_of(member)
@@ -243,7 +253,7 @@ impl Reader<'_> {
             let (scope, syn::Type::Path(ty)) = (self.scope_of(def), &*alias.ty) else {
                 return None;
             };
-            let Target::Def(next) = self.target(&scope, &ty.path, Namespace::Type)? else {
+            let Resolved::Def(next) = self.target(&scope, &ty.path, Namespace::Type)? else {
                 return None;
             };
             def = next;
@@ -251,7 +261,12 @@ impl Reader<'_> {
         None
     }
 
-    fn call(&mut self, frame: &Frame, call: &syn::ExprCall, ty: Option<Scalar>) -> Option<Known> {
+    fn call(
+        &mut self,
+        frame: &Frame,
+        call: &syn::ExprCall,
+        ty: Option<Scalar>,
+    ) -> Option<ConstValue> {
         let Expr::Path(function) = &*call.func else { return None };
         let (scope, path, args) = (&frame.scope, &function.path, &call.args);
         if function.qself.is_some() {
@@ -261,11 +276,11 @@ impl Reader<'_> {
             .target(scope, path, Namespace::Value)
             .or_else(|| self.target(scope, path, Namespace::Type));
         match (target?, args.first()) {
-            (Target::Standard(name), first) => match (name.as_str(), first) {
+            (Resolved::Standard(name), first) => match (name.as_str(), first) {
                 ("null" | "null_mut", None) => Some(typed(0, Some(Scalar::Size))),
                 ("from_bytes_with_nul_unchecked", Some(bytes)) => self.evaluate(frame, bytes, None),
                 ("transmute", Some(value)) => match self.evaluate(frame, value, None)? {
-                    Known::Integer(value, _) if ty.is_some_and(Scalar::is_integer) => {
+                    ConstValue::Integer(value, _) if ty.is_some_and(Scalar::is_integer) => {
                         Some(typed(value, ty))
                     }
                     other => Some(other).filter(is_bytes),
@@ -278,16 +293,16 @@ impl Reader<'_> {
                 }
                 _ => None,
             },
-            (Target::Member(owner, name), Some(bits)) if name == "from_bits_retain" => {
+            (Resolved::Member(owner, name), Some(bits)) if name == "from_bits_retain" => {
                 self.construct(frame, &owner, bits)
             }
-            (Target::Member(owner, name), _) => match *owner {
-                Target::Def(def) if let Some(member) = self.index.member(def, &name) => {
+            (Resolved::Member(owner, name), _) => match *owner {
+                Resolved::Def(def) if let Some(member) = self.index.member(def, &name) => {
                     self.run(frame, member, call)
                 }
                 _ => self.member_value(&owner, &name),
             },
-            (Target::Def(def), _) if matches!(self.index.defs[def].kind, DefKind::Body(_)) => {
+            (Resolved::Def(def), _) if matches!(self.index.defs[def].kind, DefKind::Body(_)) => {
                 self.run(frame, def, call)
             }
             (target, only) => self.construct(frame, &target, only.filter(|_| args.len() == 1)?),
@@ -295,18 +310,18 @@ impl Reader<'_> {
     }
 
     /// The value of a struct with one field.
-    fn construct(&mut self, frame: &Frame, target: &Target, value: &Expr) -> Option<Known> {
-        let Target::Def(def) = target else { return None };
+    fn construct(&mut self, frame: &Frame, target: &Resolved, value: &Expr) -> Option<ConstValue> {
+        let Resolved::Def(def) = target else { return None };
         let def = self.through_aliases(*def)?;
         let DefKind::Struct(item, false) = &self.index.defs[def].clone().kind else { return None };
         let field = item.fields.iter().next().filter(|_| item.fields.len() == 1)?;
         let scope = self.scope_of(def);
         let ty = self.scalar(&scope, &field.ty);
-        self.evaluate(frame, value, ty).filter(|value| matches!(value, Known::Integer(..)))
+        self.evaluate(frame, value, ty).filter(|value| matches!(value, ConstValue::Integer(..)))
     }
 
     /// Calls a `const fn`. One that calls itself has no value, which bounds the work.
-    fn run(&mut self, caller: &Frame, id: DefId, call: &syn::ExprCall) -> Option<Known> {
+    fn run(&mut self, caller: &Frame, id: DefId, call: &syn::ExprCall) -> Option<ConstValue> {
         let DefKind::Body(item) = &self.index.defs[id].clone().kind else { return None };
         let function: syn::ItemFn = item.parse()?;
         let mut frame = Frame { scope: self.scope_of(id), locals: Vec::new() };

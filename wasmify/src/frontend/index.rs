@@ -9,8 +9,8 @@ use syn::ext::IdentExt;
 
 use super::Crates;
 use super::items::{self, Item};
-use super::resolve::Target;
-use crate::use_tree;
+use super::resolve::Resolved;
+use crate::syntax::use_tree;
 
 pub type CrateId = usize;
 pub type ModuleId = usize;
@@ -26,7 +26,7 @@ pub struct Index<'a> {
     pub defs: Vec<Rc<Def>>,
     /// The lookups in progress, which a cycle of imports comes back to.
     pub(super) looking: Vec<(ModuleId, String, Namespace)>,
-    pub(super) glob_sources: HashMap<(ModuleId, usize), Option<Target>>,
+    pub(super) glob_sources: HashMap<(ModuleId, usize), Option<Resolved>>,
     /// Whether a lookup may expand another crate.
     pub(super) may_expand: bool,
 }
@@ -36,7 +36,7 @@ pub struct Crate {
     /// The name by which it was first reached.
     pub name: String,
     pub edition: u32,
-    /// `None` until it is needed.
+    /// Its root module, or why it cannot be read. `None` until the crate is expanded.
     pub root: Option<Result<ModuleId, String>>,
 }
 
@@ -90,7 +90,7 @@ pub struct Def {
 
 #[allow(clippy::large_enum_variant, reason = "most of them hold a syntax tree")]
 pub enum DefKind {
-    /// A union has `true`.
+    /// A struct, or a union if the flag is set.
     Struct(syn::ItemStruct, bool),
     Enum(syn::ItemEnum),
     Alias(syn::ItemType),
@@ -157,7 +157,7 @@ impl<'a> Index<'a> {
         id
     }
 
-    /// `None` if the item is of no use.
+    /// Indexes one item. Returns `None` if the item cannot matter to the interface.
     fn add_item(&mut self, module: ModuleId, item: Item) -> Option<()> {
         let visibility = visibility(&item);
         match item.keyword().as_str() {

@@ -155,16 +155,6 @@ pub fn escape_later_keywords(stream: TokenStream) -> TokenStream {
     escaped
 }
 
-/// The identifiers and literals, in order.
-pub fn words(tokens: TokenStream) -> Vec<String> {
-    let of = |token| match token {
-        TokenTree::Group(group) => words(group.stream()),
-        TokenTree::Punct(_) => Vec::new(),
-        word => vec![word.to_string()],
-    };
-    tokens.into_iter().flat_map(of).collect()
-}
-
 fn is_word(token: &TokenTree, word: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == word)
 }

@@ -1,8 +1,16 @@
-//! Front ends: from what the user has to an [`Interface`].
+//! Reads what a source declares into an [`Interface`].
 //!
-//! Every source reaches [`read`] as a Rust crate after macro expansion. It is cut into items
-//! (`items`), indexed by module (`index`, `resolve`), lowered to the model (`types`, `definitions`,
-//! `externs`, `constants`) and checked as a whole (`settle`).
+//! Every source reaches [`read`] as a Rust crate after macro expansion. To *lower* a Rust type or
+//! item is to turn it into the interface's form.
+//!
+//! - `folder` makes such a crate for a plain folder, `header` makes Rust from C headers, and
+//!   `script` writes the build script for both.
+//! - `items` cuts the expanded text into items, `index` sorts them by module, `resolve` finds what
+//!   a path names, and `public` finds what other crates can name.
+//! - `types`, `definitions`, `bit_fields`, `externs` and `constants` lower the items, with the help
+//!   of `attributes`, `standard` and `names`.
+//! - `evaluate` computes constant expressions, to a `value`.
+//! - `settle` checks the interface as a whole.
 
 mod attributes;
 mod bit_fields;
@@ -30,7 +38,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use anyhow::Result;
 use wasmify_wit::interface::{Interface, Type};
 
-use index::{DefId, Index};
+use self::index::{DefId, Index};
 
 /// The crates of a build, each known by its package id.
 pub trait Crates {
@@ -72,18 +80,19 @@ struct Reader<'a> {
     /// Structs and enums that have a name and no definition yet. Putting them off lets types
     /// refer to each other.
     pending: VecDeque<(String, DefId, types::Scope)>,
-    /// For an opaque type, the end of a sentence that starts with its name.
+    /// Why each opaque type is opaque, as the rest of a sentence that starts with its name.
     why_opaque: BTreeMap<String, String>,
-    values: HashMap<DefId, Option<value::Known>>,
+    values: HashMap<DefId, Option<value::ConstValue>>,
     /// How deep the types and expressions in hand are nested.
     depth: u32,
 }
 
-/// The error says, in words for the user, why the model has no place for something.
+/// The result of lowering. The error tells the user why the interface cannot express something.
 type Lowered<T> = Result<T, String>;
 
 /// What a generic type is for these arguments.
 type Instance = (Vec<types::Argument>, Lowered<Type>);
 
-/// Ends cycles, which expansion lets through and only the type checker refuses.
+/// The deepest nesting of types and expressions. It ends the cycles that expansion lets through and
+/// that only rustc's type checker would refuse.
 const MAX_DEPTH: u32 = 200;

@@ -3,10 +3,11 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::collections::{HashSet, VecDeque};
 
+use wasmify_wit::interface::Type;
+
 use super::Reader;
 use super::index::{DefId, DefKind, Index, ModuleId, Namespace, ROOT, Visibility};
-use super::resolve::Target;
-use wasmify_wit::interface::Type;
+use super::resolve::Resolved;
 
 impl Index<'_> {
     /// The definitions to bind, in the source's order: the crate's own and, if it declares no
@@ -32,7 +33,7 @@ impl Index<'_> {
         while let Some((module, prefix)) = queue.pop_front() {
             let path_to = |name: String| [&prefix[..], &[name]].concat();
             for (name, target) in self.exports(module, namespace, &mut Vec::new()) {
-                if let Some(Target::Def(def)) = target {
+                if let Some(Resolved::Def(def)) = target {
                     paths.entry(def).or_insert_with(|| path_to(name));
                 }
             }
@@ -52,7 +53,7 @@ impl Index<'_> {
         module: ModuleId,
         namespace: Namespace,
         seen: &mut Vec<ModuleId>,
-    ) -> BTreeMap<String, Option<Target>> {
+    ) -> BTreeMap<String, Option<Resolved>> {
         let mut exports = BTreeMap::new();
         if seen.contains(&module) {
             return exports;
@@ -89,10 +90,10 @@ impl Index<'_> {
         exports
     }
 
-    fn as_module(&mut self, target: &Target) -> Option<ModuleId> {
+    fn as_module(&mut self, target: &Resolved) -> Option<ModuleId> {
         match *target {
-            Target::Module(module) => Some(module),
-            Target::Crate(krate) if !self.is_c_library(krate) => self.root_of(krate),
+            Resolved::Module(module) => Some(module),
+            Resolved::Crate(krate) if !self.is_c_library(krate) => self.root_of(krate),
             _ => None,
         }
     }

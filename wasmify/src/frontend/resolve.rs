@@ -6,7 +6,7 @@ use super::index::{
 use super::standard;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Target {
+pub enum Resolved {
     Def(DefId),
     Module(ModuleId),
     /// The root of a crate that need not have been expanded.
@@ -14,7 +14,7 @@ pub enum Target {
     /// Something in the standard library, by its last name.
     Standard(String),
     /// A variant or an associated item.
-    Member(Box<Target>, String),
+    Member(Box<Resolved>, String),
 }
 
 impl Index<'_> {
@@ -24,15 +24,15 @@ impl Index<'_> {
         module: ModuleId,
         path: &Path,
         namespace: Namespace,
-    ) -> Option<Target> {
+    ) -> Option<Resolved> {
         let (first, rest) = path.segments.split_first()?;
         let namespace_at = |at: usize| if at == rest.len() { namespace } else { Namespace::Type };
         let krate = self.modules[module].krate;
         let root = self.ancestors(module).last()?;
         let mut target = match first.as_str() {
-            "crate" => Target::Module(root),
-            "self" => Target::Module(module),
-            "super" => Target::Module(self.modules[module].parent?),
+            "crate" => Resolved::Module(root),
+            "self" => Resolved::Module(module),
+            "super" => Resolved::Module(self.modules[module].parent?),
             // Paths from macros of other editions are printed as those editions write them.
             _ if path.global && self.crates[krate].edition < 2018 => {
                 self.in_scope(root, first, namespace_at(0))?
@@ -53,9 +53,9 @@ impl Index<'_> {
         module: ModuleId,
         path: &Path,
         namespace: Namespace,
-    ) -> Option<Target> {
+    ) -> Option<Resolved> {
         if path.segments.is_empty() {
-            return self.ancestors(module).last().map(Target::Module);
+            return self.ancestors(module).last().map(Resolved::Module);
         }
         let from_root = self.crates[self.modules[module].krate].edition < 2018 && !path.global;
         let rooted = from_root.then(|| Path { global: true, ..path.clone() });
@@ -63,14 +63,14 @@ impl Index<'_> {
             .or_else(|| self.resolve(module, path, namespace))
     }
 
-    fn in_scope(&mut self, module: ModuleId, name: &str, namespace: Namespace) -> Option<Target> {
+    fn in_scope(&mut self, module: ModuleId, name: &str, namespace: Namespace) -> Option<Resolved> {
         // Crates and the prelude come before globs, so that `use libc::*` does not expand libc
         // just to learn that `Option` is not there.
         if let Some(target) = self.look_up(module, name, namespace, module, false) {
             return Some(target);
         }
         if standard::in_prelude(name) {
-            return Some(Target::Standard(name.into()));
+            return Some(Resolved::Standard(name.into()));
         }
         if namespace == Namespace::Type {
             let root = self.ancestors(module).last()?;
@@ -88,44 +88,44 @@ impl Index<'_> {
         self.look_up(module, name, namespace, module, true)
     }
 
-    fn extern_crate(&mut self, from: CrateId, name: &str) -> Option<Target> {
+    fn extern_crate(&mut self, from: CrateId, name: &str) -> Option<Resolved> {
         if name == "self" {
-            return Some(Target::Crate(from));
+            return Some(Resolved::Crate(from));
         }
         if matches!(name, "std" | "core" | "alloc") {
-            return Some(Target::Standard(name.into()));
+            return Some(Resolved::Standard(name.into()));
         }
         let id = self.source.dependency(&self.crates[from].id, name)?;
-        Some(Target::Crate(self.crate_with_id(&id, name)))
+        Some(Resolved::Crate(self.crate_with_id(&id, name)))
     }
 
     fn inside(
         &mut self,
-        outer: Target,
+        outer: Resolved,
         name: &str,
         namespace: Namespace,
         from: ModuleId,
-    ) -> Option<Target> {
+    ) -> Option<Resolved> {
         match outer {
-            Target::Module(module) if name == "super" => {
-                self.modules[module].parent.map(Target::Module)
+            Resolved::Module(module) if name == "super" => {
+                self.modules[module].parent.map(Resolved::Module)
             }
-            Target::Module(module) => (self.look_up(module, name, namespace, from, false))
+            Resolved::Module(module) => (self.look_up(module, name, namespace, from, false))
                 .or_else(|| self.look_up(module, name, namespace, from, true)),
-            Target::Crate(krate)
+            Resolved::Crate(krate)
                 if self.is_c_library(krate) && standard::c_type(name).is_some() =>
             {
-                (namespace == Namespace::Type).then(|| Target::Standard(name.into()))
+                (namespace == Namespace::Type).then(|| Resolved::Standard(name.into()))
             }
-            Target::Crate(krate) => {
+            Resolved::Crate(krate) => {
                 let root = self.root_of(krate)?;
-                self.inside(Target::Module(root), name, namespace, from)
+                self.inside(Resolved::Module(root), name, namespace, from)
             }
-            Target::Standard(ref ty) if standard::plain(ty).is_none() => {
-                Some(Target::Standard(name.into()))
+            Resolved::Standard(ref ty) if standard::plain(ty).is_none() => {
+                Some(Resolved::Standard(name.into()))
             }
             owner => (namespace == Namespace::Value)
-                .then(|| Target::Member(Box::new(owner), name.into())),
+                .then(|| Resolved::Member(Box::new(owner), name.into())),
         }
     }
 
@@ -143,7 +143,7 @@ impl Index<'_> {
         namespace: Namespace,
         from: ModuleId,
         far: bool,
-    ) -> Option<Target> {
+    ) -> Option<Resolved> {
         let key = (module, name.to_owned(), namespace);
         if self.looking.contains(&key) {
             return None;
@@ -166,7 +166,7 @@ impl Index<'_> {
     }
 
     /// What a glob imports from. It is remembered, or each lookup would try every order of globs.
-    pub fn glob_source(&mut self, module: ModuleId, glob: usize) -> Option<Target> {
+    pub fn glob_source(&mut self, module: ModuleId, glob: usize) -> Option<Resolved> {
         if let Some(known) = self.glob_sources.get(&(module, glob)) {
             return known.clone();
         }
@@ -182,23 +182,23 @@ impl Index<'_> {
 
     fn through_glob(
         &mut self,
-        outer: Target,
+        outer: Resolved,
         name: &str,
         namespace: Namespace,
         from: ModuleId,
         far: bool,
-    ) -> Option<Target> {
+    ) -> Option<Resolved> {
         match outer {
-            Target::Module(module) => self.look_up(module, name, namespace, from, far),
-            Target::Crate(krate)
+            Resolved::Module(module) => self.look_up(module, name, namespace, from, far),
+            Resolved::Crate(krate)
                 if far || self.is_c_library(krate) && standard::c_type(name).is_some() =>
             {
                 self.inside(outer, name, namespace, from)
             }
-            Target::Standard(_) => {
-                standard::comes_by_glob(name).then(|| Target::Standard(name.into()))
+            Resolved::Standard(_) => {
+                standard::comes_by_glob(name).then(|| Resolved::Standard(name.into()))
             }
-            Target::Def(def) => match &self.defs[def].kind {
+            Resolved::Def(def) => match &self.defs[def].kind {
                 DefKind::Enum(item)
                     if item.variants.iter().any(|variant| variant.ident == name) =>
                 {
@@ -206,7 +206,7 @@ impl Index<'_> {
                 }
                 _ => None,
             },
-            Target::Crate(_) | Target::Member(..) => None,
+            Resolved::Crate(_) | Resolved::Member(..) => None,
         }
     }
 
@@ -215,14 +215,14 @@ impl Index<'_> {
         module: ModuleId,
         binding: &Binding,
         namespace: Namespace,
-    ) -> Option<Target> {
+    ) -> Option<Resolved> {
         match binding {
             Binding::Def(def) => {
-                (self.defs[*def].namespace() == namespace).then_some(Target::Def(*def))
+                (self.defs[*def].namespace() == namespace).then_some(Resolved::Def(*def))
             }
             Binding::Import(path) => self.resolve_import(module, path, namespace),
             _ if namespace == Namespace::Value => None,
-            Binding::Module(module) => Some(Target::Module(*module)),
+            Binding::Module(module) => Some(Resolved::Module(*module)),
             Binding::ExternCrate(name) => self.extern_crate(self.modules[module].krate, name),
         }
     }
@@ -254,7 +254,7 @@ impl Index<'_> {
         let member = self.defs[member].clone();
         let Some(syn::Type::Path(owner)) = &member.owner else { return None };
         match self.resolve(member.module, &(&owner.path).into(), Namespace::Type)? {
-            Target::Def(def) => Some(def),
+            Resolved::Def(def) => Some(def),
             _ => None,
         }
     }

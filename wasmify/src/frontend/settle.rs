@@ -11,7 +11,8 @@ use super::Reader;
 
 type Reasons = BTreeMap<String, String>;
 
-/// `unused` are the types that no declaration mentions; those that turn out opaque are dropped.
+/// Checks and completes the interface. `unused` has the types that no declaration mentions, and
+/// those of them that turn out opaque are dropped.
 pub fn settle(interface: &mut Interface, mut reasons: Reasons, unused: &[String]) {
     let names: Vec<String> = interface.types.keys().cloned().collect();
     let mut done = BTreeSet::new();

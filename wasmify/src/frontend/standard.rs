@@ -54,7 +54,7 @@ pub fn c_type(name: &str) -> Option<Type> {
 }
 
 /// What the typedef `name` of `ty` stands for. libc defines these as `long`, but they are not sizes,
-/// and have 64 bits on a 32-bit host too.
+/// and have 64 bits on a 32-bit machine too.
 pub fn of_fixed_width(name: &str, ty: Type) -> Type {
     const NAMES: &str = "blkcnt_t clock_t dev_t fsblkcnt_t fsfilcnt_t ino_t intmax_t nlink_t off_t \
                          register_t suseconds_t time_t u_int64_t uintmax_t";

@@ -5,9 +5,9 @@ use syn::{GenericArgument, GenericParam};
 use wasmify_wit::interface::{Pointer, Scalar, Type, TypeDef, TypeKind};
 
 use super::index::{DefId, DefKind, ModuleId, Namespace, text};
-use super::resolve::Target;
+use super::resolve::Resolved;
 use super::{Lowered, MAX_DEPTH, Reader, attributes, names, standard};
-use crate::rust::spell;
+use crate::syntax::{generic_arguments, spell};
 
 /// Where a type or an expression is written.
 #[derive(Clone, Default)]
@@ -47,12 +47,12 @@ impl Reader<'_> {
         scope: &Scope,
         path: &syn::Path,
         namespace: Namespace,
-    ) -> Option<Target> {
+    ) -> Option<Resolved> {
         let path = super::index::Path::from(path);
         match &path.segments[..] {
-            [first] if first == "Self" => scope.this.map(Target::Def),
+            [first] if first == "Self" => scope.this.map(Resolved::Def),
             [first, member] if first == "Self" => {
-                Some(Target::Member(Box::new(Target::Def(scope.this?)), member.clone()))
+                Some(Resolved::Member(Box::new(Resolved::Def(scope.this?)), member.clone()))
             }
             _ => self.index.resolve(scope.module, &path, namespace),
         }
@@ -117,7 +117,7 @@ impl Reader<'_> {
         Ok(Type::Pointer(Box::new(Pointer { to, mutable, reference })))
     }
 
-    /// For a type that is only ever reached by its address.
+    /// Lowers a type that is used only through pointers. One that cannot be lowered becomes opaque.
     pub(super) fn lower_or_opaque(&mut self, scope: &Scope, ty: &syn::Type) -> Type {
         self.lower(scope, ty).unwrap_or_else(|why| {
             let syn::Type::Path(path) = ty else { return Type::Void };
@@ -140,7 +140,7 @@ impl Reader<'_> {
     fn standard_name(&mut self, scope: &Scope, ty: &syn::Type) -> Option<String> {
         let syn::Type::Path(ty) = ty else { return None };
         match self.target(scope, &ty.path, Namespace::Type)? {
-            Target::Standard(name) => Some(name),
+            Resolved::Standard(name) => Some(name),
             _ => None,
         }
     }
@@ -153,7 +153,7 @@ impl Reader<'_> {
         path: &syn::Path,
     ) -> Option<Lowered<Type>> {
         let syn::Type::Path(owner) = owner else { return None };
-        let Target::Def(owner) = self.target(scope, &owner.path, Namespace::Type)? else {
+        let Resolved::Def(owner) = self.target(scope, &owner.path, Namespace::Type)? else {
             return None;
         };
         let name = text(&path.segments.last()?.ident);
@@ -170,12 +170,12 @@ impl Reader<'_> {
             return ty.clone();
         }
         match self.target(scope, path, Namespace::Type) {
-            Some(Target::Standard(name)) => self.standard(scope, &name, path),
-            Some(Target::Def(def)) if path.is_ident("Self") => self.instance(
+            Some(Resolved::Standard(name)) => self.standard(scope, &name, path),
+            Some(Resolved::Def(def)) if path.is_ident("Self") => self.instance(
                 def,
                 scope.generics.iter().map(|(_, argument)| argument.clone()).collect(),
             ),
-            Some(Target::Def(def)) => {
+            Some(Resolved::Def(def)) => {
                 let arguments =
                     arguments(path).map(|argument| self.argument(scope, argument)).collect();
                 self.instance(def, arguments)
@@ -233,10 +233,10 @@ impl Reader<'_> {
             return matches!(self.interface.resolve(ty), Type::Function(_));
         }
         match self.target(scope, path, Namespace::Type) {
-            Some(Target::Standard(name)) => {
+            Some(Resolved::Standard(name)) => {
                 name.starts_with("NonZero") || name == "NonNull" || name == "Box"
             }
-            Some(Target::Def(def)) => {
+            Some(Resolved::Def(def)) => {
                 let scope = self.scope_of(def);
                 match &self.index.defs[def].clone().kind {
                     DefKind::Alias(alias) => self.is_never_zero(&scope, &alias.ty, depth + 1),
@@ -318,11 +318,8 @@ impl Reader<'_> {
 }
 
 fn arguments(path: &syn::Path) -> impl Iterator<Item = &GenericArgument> {
-    let list = path.segments.last().and_then(|last| match &last.arguments {
-        syn::PathArguments::AngleBracketed(list) => Some(&list.args),
-        _ => None,
-    });
-    list.into_iter().flatten().filter(|argument| !matches!(argument, GenericArgument::Lifetime(_)))
+    let all = path.segments.last().into_iter().flat_map(generic_arguments);
+    all.filter(|argument| !matches!(argument, GenericArgument::Lifetime(_)))
 }
 
 pub fn type_argument(path: &syn::Path) -> Option<&syn::Type> {

@@ -1,4 +1,5 @@
-//! What the fuzz targets `config` and `rewriter` do with an input. Seeded tests do the same.
+//! What the fuzz targets `config` and `rewriter` do with an input. `tests` runs the same functions
+//! on seeded inputs.
 
 #[cfg(test)]
 mod tests;

@@ -8,12 +8,13 @@ use anyhow::{Context, Result, bail};
 use cargo_metadata::{BuildScript, Message, Package, Target};
 use wasmify_wit::recipe::Build;
 
-use super::disguise::{self, Refusal};
 use super::graph::Graph;
-use super::{Workspace, cargo, failure, host, rustc};
+use super::linux_retry::{self, FailedScript};
+use super::{BuildFolder, failure, rustc_wrapper, shared_deps};
 use crate::console::progress;
 use crate::frontend::Crates;
 use crate::toolchain::{TARGET, Toolchain};
+use crate::{cache, cargo};
 
 pub struct Compiler<'a> {
     guest: PathBuf,
@@ -22,17 +23,17 @@ pub struct Compiler<'a> {
     /// The folder that the recipe's paths are relative to.
     source_root: &'a Path,
     build: &'a Build,
-    wrapper: PathBuf,
+
     /// The progress lines shown so far.
     shown: BTreeSet<String>,
-    /// The value of [`disguise::PACKAGES`].
-    disguised: String,
+    /// The value of [`linux_retry::PACKAGES`].
+    as_linux: String,
     _lease: File,
 }
 
 pub struct Linked<'a> {
     pub wasm: Vec<u8>,
-    /// The crates that were compiled for the guest rather than for the host.
+    /// The crates that were compiled for the guest, without the build dependencies.
     pub crates: Vec<&'a Package>,
     /// The files and folders that rustc read and that local build scripts say they read.
     pub inputs: Vec<PathBuf>,
@@ -42,27 +43,17 @@ pub struct Linked<'a> {
 
 impl<'a> Compiler<'a> {
     pub fn new(
-        workspace: &Workspace,
+        build_folder: &BuildFolder,
         graph: &'a Graph,
         toolchain: &'a Toolchain,
         source_root: &'a Path,
         build: &'a Build,
     ) -> Result<Compiler<'a>> {
-        let guest = workspace.guest();
-        let wrapper = rustc::install(&guest)?;
-        let _lease = host::lease(&guest.join("target"), graph)?;
-        let (shown, disguised) = Default::default();
-        Ok(Compiler {
-            guest,
-            graph,
-            toolchain,
-            source_root,
-            build,
-            wrapper,
-            shown,
-            disguised,
-            _lease,
-        })
+        let guest = build_folder.guest();
+        cache::link_to_self(&guest.join(rustc_wrapper::NAME))?;
+        let _lease = shared_deps::lease(&guest.join("target"), graph)?;
+        let (shown, as_linux) = Default::default();
+        Ok(Compiler { guest, graph, toolchain, source_root, build, shown, as_linux, _lease })
     }
 
     /// Builds the guest from the sources that the workspace now has.
@@ -70,7 +61,8 @@ impl<'a> Compiler<'a> {
         let out = self.guest.join("target").join(TARGET).join("release");
         let format = "--message-format=json-render-diagnostics";
         let stdout = match self.graph.source().targets.iter().find(|it| is_only_cdylib(it)) {
-            // Cargo passes no such crate on, though the wrapper has made a library of it.
+            // Cargo does not pass a `cdylib` to the crates that depend on it. The rustc wrapper has
+            // compiled it as an rlib, so it is passed by hand.
             Some(target) => {
                 let library = out.join(format!("deps/lib{}.rlib", target.name.replace('-', "_")));
                 let source = format!("source={}", library.display());
@@ -106,19 +98,20 @@ impl<'a> Compiler<'a> {
 
     fn cargo(&mut self, args: &[&str], rustc_args: &[&str]) -> Result<String> {
         let mut command = self.toolchain.cargo(&self.guest, self.source_root, self.build)?;
-        command.env("RUSTC_WRAPPER", &self.wrapper).args(args).arg("--release").args(rustc_args);
-        command.env(disguise::PACKAGES, &self.disguised);
+        command.env("RUSTC_WRAPPER", self.guest.join(rustc_wrapper::NAME));
+        command.args(args).arg("--release").args(rustc_args);
+        command.env(linux_retry::PACKAGES, &self.as_linux);
         let run = cargo::run(&mut command, |line| self.shown.insert(line.to_owned()))?;
         if !run.succeeded {
-            if let Some(refusal) = Refusal::find(&run.log)
-                && !self.disguised.split(' ').any(|package| package == refusal.package)
+            if let Some(failed) = FailedScript::find(&run.log)
+                && !self.as_linux.split(' ').any(|package| package == failed.package)
             {
-                let package = refusal.package;
+                let package = failed.package;
                 progress(format_args!(
-                    "The build script of {package} refuses WebAssembly; telling it that this is Linux"
+                    "The build script of {package} fails for WebAssembly; telling it that this is Linux"
                 ));
-                refusal.stand_in().context("cannot wrap the build script")?;
-                self.disguised += &format!(" {package} ");
+                failed.wrap().context("cannot wrap the build script")?;
+                self.as_linux += &format!(" {package} ");
                 return self.cargo(args, rustc_args);
             }
             let log = self.guest.join("cargo.log");
@@ -135,8 +128,9 @@ impl<'a> Compiler<'a> {
 
 impl Crates for Compiler<'_> {
     fn expand(&mut self, krate: &str) -> Result<String> {
-        // Same profile, same environment: the guest's build reuses the C that this compiles.
-        self.cargo(&["rustc", "--lib", "--package", krate], &["--", rustc::EXPAND])
+        // This uses the profile and the environment of `link`, which therefore reuses the compiled
+        // C.
+        self.cargo(&["rustc", "--lib", "--package", krate], &["--", rustc_wrapper::EXPAND])
     }
 
     fn dependency(&self, krate: &str, extern_name: &str) -> Option<String> {

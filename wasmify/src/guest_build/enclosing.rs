@@ -1,17 +1,18 @@
 //! Finds the C function that a compiler's error lies in, which clang does not say.
 
-use std::fs;
 use std::path::Path;
+
+use crate::files::read_lossy;
 
 /// `error` is `FILE:LINE:COLUMN: error: ...`, with FILE absolute or relative to `root`.
 pub fn function(error: &str, root: &Path) -> Option<String> {
     let mut place = error.trim_start().split_once(": error: ")?.0.rsplitn(3, ':').skip(1);
     let (line, file) = (place.next()?.parse().ok()?, place.next()?);
-    let source = fs::read(root.join(file)).ok()?;
-    at_line(&String::from_utf8_lossy(&source), line).map(str::to_owned)
+    at_line(&read_lossy(&root.join(file)), line).map(str::to_owned)
 }
 
-/// Goes by layout: a definition starts in the first column, and ends there too.
+/// The name of the function that holds a line. This relies on the usual layout, in which a
+/// definition starts and ends in the first column.
 fn at_line(source: &str, line: usize) -> Option<&str> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let above: Vec<_> = source.lines().take(line).collect();

@@ -1,7 +1,8 @@
 //! Turns the log of a failed cargo run into its cause, the compiler's own lines and a next step.
 
-use super::graph::{self, Graph};
-use super::{cargo, enclosing};
+use super::enclosing;
+use super::graph::Graph;
+use crate::cargo::{self, metadata};
 
 /// Words in the names of features that make a crate compile its own copy of a library.
 const VENDORING: [&str; 7] = ["static", "bundle", "vendor", "source", "build", "builtin", "embed"];
@@ -19,7 +20,7 @@ const ASSEMBLY: [&str; 7] = [
     "only meant to be used on x86",
 ];
 
-/// What a sandbox lacks, and the headers and functions by which C asks for it.
+/// What a sandbox lacks, each with the headers and the functions through which C uses it.
 const POSIX: [(&str, &[&str]); 6] = [
     ("sockets", &["netdb.h", "sys/socket.h", "sys/un.h", "socket", "connect", "bind", "listen"]),
     ("processes", &["sys/wait.h", "spawn.h", "fork", "vfork", "pipe", "execv", "execvp", "kill"]),
@@ -61,7 +62,7 @@ pub fn explain(log: &str, graph: &Graph) -> String {
         POSIX.iter().find_map(|(what, signs)| Some((what, signs.iter().copied().find(blamed)?)));
     let within = |signs: &[&str]| {
         let has_sign = |line: &&&str| signs.iter().any(|sign| line.contains(sign));
-        enclosing::function(errors.iter().find(has_sign)?, graph::root(graph.source()))
+        enclosing::function(errors.iter().find(has_sign)?, metadata::root(graph.source()))
     };
     let hint = if has(&ASSEMBLY) {
         let subject = within(&ASSEMBLY).map_or("This is".into(), |name| format!("`{name}` has"));
@@ -131,7 +132,8 @@ fn excerpt(log: &str) -> String {
         }
     };
     if lines.len() > MAX_LINES {
-        // A compiler's first error is the cause, and a script's last words are.
+        // The cause is in a compiler's first lines or in a script's last ones, so the middle is
+        // cut.
         lines.splice(MAX_LINES / 2..lines.len() - MAX_LINES / 2, ["..."]);
     }
     lines.iter().map(|line| format!("    {line:.400}")).collect::<Vec<_>>().join("\n")

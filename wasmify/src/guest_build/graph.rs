@@ -1,9 +1,9 @@
 //! The crates that a guest is built from.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
-use cargo_metadata::{DependencyKind, Metadata, Node, Package, Target};
+use cargo_metadata::{DependencyKind, Metadata, Package, Target};
+
+use crate::cargo::metadata;
 
 pub struct Graph {
     metadata: Metadata,
@@ -44,7 +44,7 @@ impl Graph {
 
     /// The library that a package's code knows by this name.
     pub fn dependency(&self, id: &str, name: &str) -> Option<&Package> {
-        let dependency = node(&self.metadata, id)?.deps.iter().find(|dependency| {
+        let dependency = metadata::node(&self.metadata, id)?.deps.iter().find(|dependency| {
             dependency.name == name
                 && dependency.dep_kinds.iter().any(|kind| kind.kind == DependencyKind::Normal)
         })?;
@@ -54,30 +54,6 @@ impl Graph {
 
     /// The features that are on in a package.
     pub fn features(&self, package: &Package) -> Vec<String> {
-        features(&self.metadata, package)
+        metadata::features(&self.metadata, package)
     }
-}
-
-pub fn root(package: &Package) -> &Path {
-    package.manifest_path.parent().unwrap_or(&package.manifest_path).as_std_path()
-}
-
-pub fn build_script(package: &Package) -> Option<&Path> {
-    package.targets.iter().find(|it| it.is_custom_build()).map(|it| it.src_path.as_std_path())
-}
-
-/// The features that are on in a package.
-pub fn features(metadata: &Metadata, package: &Package) -> Vec<String> {
-    let features = node(metadata, &package.id.repr).into_iter().flat_map(|node| &node.features);
-    features.map(ToString::to_string).collect()
-}
-
-pub fn node<'a>(metadata: &'a Metadata, id: &str) -> Option<&'a Node> {
-    metadata.resolve.as_ref()?.nodes.iter().find(|node| node.id.repr == id)
-}
-
-pub fn library(package: &Package) -> Option<&cargo_metadata::Target> {
-    package.targets.iter().find(|it| {
-        it.is_lib() || it.is_rlib() || it.is_cdylib() || it.is_dylib() || it.is_staticlib()
-    })
 }

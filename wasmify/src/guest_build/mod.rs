@@ -1,17 +1,23 @@
-//! The folder in the cache where one source is built into a guest.
+//! Compiles one source into a guest module, with cargo, in a folder of the cache.
 //!
-//! `guest/` is the cargo workspace, `source/` the private copy of a registry crate or the crate
-//! made for a plain folder, and `result/` the last package that was built.
+//! Each source has its own *build folder*. In it, `guest/` is a cargo workspace for the crate that
+//! becomes the module, `source/` is a private copy of a registry crate or the crate made for a
+//! plain folder, and `results/` holds the last crates that were generated.
+//!
+//! - `resolve` writes the guest's manifest, and gets its `graph` of crates from cargo.
+//! - `compile` expands and links those crates.
+//! - `rustc_wrapper` adjusts single compilations, and `shared_deps` shares build dependencies.
+//! - `linux_retry` gives a build script that fails a second try.
+//! - `failure` explains a failed build, and `enclosing` finds the C function to name in that.
 
-pub mod cargo;
 pub mod compile;
-mod disguise;
 mod enclosing;
 mod failure;
 pub mod graph;
-mod host;
+mod linux_retry;
 pub mod resolve;
-pub mod rustc;
+pub mod rustc_wrapper;
+mod shared_deps;
 
 use std::fs::{self, File};
 use std::io;
@@ -21,34 +27,33 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use crate::cli::Backend;
-use crate::output::publish::discard;
+use crate::backend::Backend;
+use crate::files::discard;
 use crate::source::Origin;
 use crate::{cache, console};
 
-/// Written by every build. It names a path without which the workspace is of no use.
+/// A file that every build writes, so its time is that of the last use. It holds the source's path,
+/// and the build folder is removed once that path is gone.
 const USED: &str = "used";
 
-/// Says what the compiled files were compiled from.
+/// A file with the digest of the inputs that the compiled files were compiled from.
 const STAMP: &str = "stamp";
 
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-pub struct Workspace {
+pub struct BuildFolder {
     folder: PathBuf,
     _lock: File,
 }
 
-impl Workspace {
-    /// Opens the workspace of this name, and waits until no other build uses it.
-    pub fn open(name: &str, origin: &Origin) -> Result<Workspace> {
+impl BuildFolder {
+    /// Opens the build folder of this name, and waits until no other build uses it.
+    pub fn open(name: &str, origin: &Origin) -> Result<BuildFolder> {
         let builds = cache::dir()?.join("builds");
         let folder = builds.join(name);
         let cannot = || format!("cannot use {}", folder.display());
-        fs::create_dir_all(&builds).with_context(cannot)?;
-        let lock = lock_file(&folder).with_context(cannot)?;
-        cache::lock(&lock, || console::progress("Waiting for another build of the same source"))
-            .with_context(cannot)?;
+        let on_wait = || console::progress("Waiting for another build of the same source");
+        let lock = cache::lock(&lock_path(&folder), on_wait)?;
         fs::create_dir_all(folder.join("guest")).with_context(cannot)?;
         let watched = match origin {
             Origin::Path(path) | Origin::Folder(path) => path,
@@ -56,23 +61,23 @@ impl Workspace {
         };
         fs::write(folder.join(USED), watched.as_os_str().as_encoded_bytes())
             .with_context(cannot)?;
-        Ok(Workspace { folder, _lock: lock })
+        Ok(BuildFolder { folder, _lock: lock })
     }
 
-    /// Removes the other workspaces that are long unused or whose source is gone. Whatever cannot
-    /// be removed now is tried again by the next build.
+    /// Removes the other build folders that are long unused or whose source is gone. The next build
+    /// tries again with any that cannot be removed now.
     pub fn prune_others(&self) {
         let Some(builds) = self.folder.parent() else { return };
         for folder in fs::read_dir(builds).into_iter().flatten().flatten().map(|e| e.path()) {
             let used = folder.join(USED);
-            let age =
-                used.metadata().and_then(|m| m.modified()).ok().and_then(|t| t.elapsed().ok());
+
             let orphaned = fs::read_to_string(&used).is_ok_and(|path| !Path::new(&path).exists());
-            if (orphaned || age.is_some_and(|age| age > KEPT_FOR))
-                && let Ok(lock) = lock_file(&folder)
+            if (orphaned || cache::is_older_than(&used, KEPT_FOR))
+                && let Ok(lock) = File::create(lock_path(&folder))
                 && lock.try_lock().is_ok()
             {
-                // Without its stamp, a workspace that is only partly removed starts afresh.
+                // The stamp goes first, so that a folder which is only partly removed is built
+                // afresh.
                 let _ = fs::remove_file(folder.join(STAMP));
                 let _ = discard(&folder);
             }
@@ -87,7 +92,7 @@ impl Workspace {
         self.folder.join("source")
     }
 
-    /// Where the last package of this name and back end is kept.
+    /// Where the last generated crate of this name and back end is kept.
     pub fn result(&self, name: &str, backend: Backend) -> PathBuf {
         self.folder.join("results").join(format!("{backend}-{name}"))
     }
@@ -114,17 +119,16 @@ impl Workspace {
     ) -> Result<()> {
         discard(&self.guest().join("src"))?;
         for (name, text) in files {
-            let path = self.guest().join(name);
-            fs::create_dir_all(path.parent().unwrap_or(&path))?;
-            fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+            cache::put(&self.guest().join(name), text)?;
         }
         Ok(())
     }
 }
 
-/// The lock is beside its workspace, so that it outlives the workspace's removal.
-fn lock_file(folder: &Path) -> io::Result<File> {
-    File::create(folder.with_added_extension("lock"))
+/// A build folder's lock file. It is beside the folder, so that it outlives the folder's
+/// removal.
+fn lock_path(folder: &Path) -> PathBuf {
+    folder.with_added_extension("lock")
 }
 
 /// Copies a crate that cargo has unpacked.

@@ -5,13 +5,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use toml::Table;
+use wasmify_wit::spelling;
 
+use super::BuildFolder;
 use super::graph::Graph;
-use super::{Workspace, cargo};
+use crate::cargo;
 use crate::output::GUEST_LOCK;
 use crate::source::{Origin, Source};
-use crate::spelling;
-use crate::toolchain::{self, Toolchain};
+use crate::toolchain::{self, TARGET, Toolchain};
 
 /// How the guest depends on the source.
 pub struct Dependency<'a> {
@@ -28,7 +29,7 @@ pub struct Seed<'a> {
     pub locked: bool,
 }
 
-impl Workspace {
+impl BuildFolder {
     /// Returns the graph and its lock file, in which a registry crate still has its registry.
     pub fn resolve(
         &self,
@@ -68,7 +69,7 @@ impl Workspace {
         fs::write(guest.join("Cargo.lock"), seed.map_or("", |seed| seed.lock))?;
 
         let locked = seed.is_some_and(|seed| seed.locked);
-        let run = cargo::guest_metadata(&guest, toolchain, locked)?;
+        let run = guest_metadata(&guest, toolchain, locked)?;
         if run.succeeded {
             return Graph::parse(&run.stdout).with_context(|| format!("cannot use `{name}`"));
         }
@@ -101,7 +102,7 @@ impl Workspace {
             }
             Origin::Path(path) => line.insert("path".into(), text(path)?.into()),
             Origin::Folder(_) => {
-                // The crate that is made for a folder is named by its maker.
+                // The crate that is made for a folder has its own name, which its manifest gives.
                 let made: Table = fs::read_to_string(self.source().join("Cargo.toml"))?.parse()?;
                 line.extend(
                     made["package"].get("name").map(|name| ("package".into(), name.clone())),
@@ -155,4 +156,11 @@ fn check_features(graph: &Graph, wanted: &[String]) -> Result<()> {
         None => "it has none".to_owned(),
     };
     bail!("{} {} has no feature `{unknown}`; {hint}", package.name, package.version)
+}
+
+/// The output of `cargo metadata` for the crates that the guest's target needs.
+pub fn guest_metadata(guest: &Path, toolchain: &Toolchain, locked: bool) -> Result<cargo::Run> {
+    let mut args = vec!["metadata", "--format-version", "1", "--filter-platform", TARGET];
+    args.extend(locked.then_some("--locked"));
+    cargo::query_with(guest, &args, &toolchain.rustc_variables(guest)?)
 }

@@ -4,25 +4,18 @@
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::anyhow;
 
-use crate::{cache, console};
+use crate::console;
 
 /// The name under which the tool acts as the wrapper.
-const NAME: &str = "wasmify-rustc";
+pub const NAME: &str = "wasmify-rustc";
 
 /// Makes rustc print a crate with its macros expanded.
 pub const EXPAND: &str = "-Zunpretty=expanded";
-
-/// Links the wrapper into a folder.
-pub fn install(folder: &Path) -> Result<PathBuf> {
-    let link = folder.join(NAME);
-    cache::link_to_self(&link).with_context(|| format!("cannot write {}", link.display()))?;
-    Ok(link)
-}
 
 /// Becomes rustc if the tool was called as the wrapper.
 pub fn run_as_wrapper() -> Option<ExitCode> {
@@ -40,20 +33,23 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
         leave_out_wasm32_library(&mut args);
     }
     if expands {
-        // Set for this process alone, it turns on no build script's nightly features.
+        // The variable is set for this one process, so no build script sees it and turns on nightly
+        // features.
         rustc.env("RUSTC_BOOTSTRAP", "1");
     }
     if let Some(metadata) = args.iter_mut().find(|a| a.as_encoded_bytes().starts_with(b"metadata="))
     {
         if for_guest {
-            // Cargo's value hashes the crate's folder and the host, and ends up in symbol names.
+            // Cargo's value is a hash of the crate's folder and of the build machine's triple. It
+            // ends up in symbol names, so the module would differ between machines.
             let [name, version, folder] =
                 ["CARGO_PKG_NAME", "CARGO_PKG_VERSION", "CARGO_MANIFEST_DIR"]
                     .map(|variable| env::var(variable).unwrap_or_default());
             *metadata = format!("metadata={name}-{version}-{published}").into();
             args.push(format!("--remap-path-prefix={folder}={name}-{version}").into());
         }
-        // A crate that denies warnings is no longer excused once it is built from a folder.
+        // Cargo caps the lints of a registry's crates only, and the source is built from a copy in
+        // a folder.
         args.push("--cap-lints=allow".into());
     }
     console::error(&anyhow!(rustc.args(args).exec()).context("cannot run rustc"));

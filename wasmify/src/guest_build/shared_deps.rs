@@ -1,7 +1,8 @@
-//! Shares what cargo compiles for the host, such as `cc` and bindgen, between guests.
+//! Shares the build dependencies, such as `cc` and bindgen, between guests.
 //!
-//! A guest's `target/release` is a link to one of a few shared folders. Each serves one build at a
-//! time, so builds that run together never wait for each other.
+//! Cargo compiles those for the build machine, into `target/release`. In a guest's workspace that
+//! is a link to one of a few shared folders. Each serves one build at a time, so builds that run
+//! together never wait for each other.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use anyhow::Result;
 
 use super::graph::Graph;
 use crate::cache;
-use crate::output::publish::discard;
+use crate::files::discard;
 
 /// Links a free shared folder into `target`. It stays reserved until the file is dropped.
 pub fn lease(target: &Path, graph: &Graph) -> Result<File> {
@@ -51,7 +52,9 @@ fn reserve(folder: &Path) -> Result<Option<File>> {
     }
 }
 
-/// Cargo takes a build script to be unchanged if its file is no newer, which a copy need not be.
+/// Makes cargo compile the local crates' build scripts again. It takes a script to be unchanged if
+/// its file is no newer than the last build, and another guest's crate of the same name may have
+/// been built later.
 fn forget_local_crates(folder: &Path, graph: &Graph) -> Result<()> {
     for unit in fs::read_dir(folder.join(".fingerprint")).into_iter().flatten().flatten() {
         let name = unit.file_name();

@@ -4,10 +4,10 @@ use anyhow::{Context, Result, anyhow};
 use wasmify_runtime::__private::tool;
 use wasmify_sfi::{Error, Translation};
 
-use crate::cli::Backend;
+use super::record::INTERFACE;
+use crate::backend::{Backend, NATIVE_TARGET};
 use crate::console::progress;
-use crate::output::runtime::INTERFACE;
-use crate::output::{Files, NATIVE_TARGET};
+use crate::files::Files;
 use crate::toolchain::Toolchain;
 
 /// The folder of the static library. Another target would have one beside it.

@@ -1,33 +1,34 @@
-//! The file that a project's build scripts include, and the note that tells it where the tool is.
+//! The *hook*, a file that a project's build scripts include to run the tool, and the note beside
+//! it that says where the tool is.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use super::runtime_folder;
-use crate::output::runtime::{self, INTERFACE};
-use crate::project::transaction::Transaction;
-use crate::rust::profile::OBSERVED;
-use crate::{record, update};
+use super::record::{self, INTERFACE};
+use super::runtime;
+use crate::files::transaction::Transaction;
 
-/// From the workspace's root.
+/// The hook's path, relative to the project's root.
 pub const FILE: &str = "sandboxes/hook.rs";
 
-/// The tool's path, and then the project's targets. A new target changes this file, and so makes
-/// the build script run again.
+/// The note's path. It holds the tool's path and then the project's targets, so a new target
+/// changes the file and makes the build script run again.
 const NOTE: &str = "sandboxes/.tool";
 
-const TEXT: &str = include_str!("../../../guest/rust/hook.rs.in");
+/// The variable in which the hook gives the checks that it was compiled with, as in `true false`.
+pub const OBSERVED: &str = "WASMIFY_CHECKS";
+const TEXT: &str = include_str!("../../guest/rust/hook.rs.in");
 
-/// `targets` has a line for each of the project's targets.
+/// Writes the hook and the note. `targets` has a line for each of the project's targets.
 pub fn write(root: &Path, targets: &str, transaction: &mut Transaction) -> Result<()> {
     let note = format!("{}\n{targets}", std::env::current_exe()?.display());
     transaction.write(&root.join(NOTE), &note)?;
     transaction.write(&root.join(FILE), TEXT)
 }
 
-/// Makes a project's hook this tool's. Returns whether its text has changed.
+/// Replaces a project's hook with this tool's. Returns whether its text has changed.
 pub fn renew(root: &Path, transaction: &mut Transaction) -> Result<bool> {
     let [note, old] = [NOTE, FILE].map(|it| fs::read_to_string(root.join(it)).unwrap_or_default());
     write(root, note.split_once('\n').unwrap_or_default().1, transaction)?;
@@ -44,6 +45,11 @@ pub fn ensure_current(root: &Path) -> Result<()> {
     let copy = runtime_folder(root);
     runtime::refuse_later(&copy)?;
     let is_earlier = record::interface(&copy)?.is_some_and(|theirs| theirs < INTERFACE);
-    ensure!(!is_earlier && !is_outdated(root), "this project {}", update::NEEDED);
+    ensure!(!is_earlier && !is_outdated(root), "this project {}", runtime::UPDATE_NEEDED);
     Ok(())
+}
+
+/// Where the runtime of the project at `root` belongs.
+pub fn runtime_folder(root: &Path) -> PathBuf {
+    runtime::locate(&root.join(FILE))
 }

@@ -1,7 +1,8 @@
 //! Finds all that wasmify has generated for a project.
 //!
-//! That is what lies in the project's folder, less nested workspaces, and what its manifests and
-//! its `wasmify.toml` name. A crate brings its runtime along, and a runtime all that use it.
+//! The search covers the project's folder, without nested workspaces, and the paths that its
+//! manifests and its `wasmify.toml` name. It then adds each crate's runtime, and every other crate
+//! that uses one of those runtimes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -9,49 +10,44 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
+use super::record::{self, Kind};
+use super::{hook, runtime};
+use crate::cargo::manifest;
 use crate::config::Config;
-use crate::output::{absolute, runtime};
-use crate::project::{self, PATCHED, manifest};
-use crate::record;
-use crate::rust::init::{self, hook};
+use crate::files::paths::absolute;
+use crate::project::{self, PATCHED};
 use crate::source::tree;
 
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Sandbox,
-    DropIn,
-    Proxy,
-}
-
-pub struct Found {
+pub struct GeneratedCrate {
     pub kind: Kind,
     /// The digest of the runtime that it was generated for.
     pub runtime: String,
 }
 
-/// All paths are absolute.
+/// The generated crates, runtimes and hooks that belong together. All paths are absolute.
 #[derive(Default)]
 pub struct Inventory {
-    pub crates: BTreeMap<PathBuf, Found>,
-    /// One may be missing, if a crate names it.
+    pub crates: BTreeMap<PathBuf, GeneratedCrate>,
+    /// The copies of the runtime, including any that a crate names and that no longer exist.
     pub runtimes: BTreeSet<PathBuf>,
     /// The projects that have any of these.
     pub roots: BTreeSet<PathBuf>,
-    /// Those of them that have a hook.
+    /// The projects that have a hook.
     pub hooks: BTreeSet<PathBuf>,
 }
 
 impl Inventory {
-    /// `root` may also be a plain folder, which then stands for all in it that has no project.
+    /// The inventory of a project. If `root` is a plain folder, it covers all in that folder that
+    /// belongs to no project.
     pub fn of_project(root: &Path) -> Result<Inventory> {
         let mut inventory = Inventory::default();
         inventory.add_project(root)?;
         inventory.complete()
     }
 
-    /// The projects of these runtimes. One that has no project has only the crates beside it.
+    /// The inventory of the projects that hold these runtimes. For a runtime outside any project,
+    /// it covers the crates beside the runtime.
     pub fn of_runtimes<'a>(runtimes: impl IntoIterator<Item = &'a Path>) -> Result<Inventory> {
         let mut inventory = Inventory::default();
         for folder in runtimes {
@@ -81,7 +77,7 @@ impl Inventory {
             } else if is_own(&folder.join("Cargo.toml")) {
                 named.extend(path_dependencies(&folder, true));
                 if folder.join(hook::FILE).exists() {
-                    self.add_runtime(&init::runtime_folder(&folder));
+                    self.add_runtime(&hook::runtime_folder(&folder));
                 }
             }
         }
@@ -115,7 +111,7 @@ impl Inventory {
                         self.add_crate(&folder)?;
                     }
                 } else if folder.join(hook::FILE).exists()
-                    && is_same(&init::runtime_folder(&folder), &copy)
+                    && is_same(&hook::runtime_folder(&folder), &copy)
                 {
                     self.roots.insert(folder.clone());
                     self.hooks.insert(folder);
@@ -130,20 +126,16 @@ impl Inventory {
         #[derive(Deserialize)]
         struct Header {
             runtime: String,
-            patch: Option<IgnoredAny>,
-            proxy: Option<IgnoredAny>,
         }
 
         if self.crates.keys().any(|known| is_same(known, folder)) {
             return Ok(());
         }
-        let Some(Header { runtime, patch, proxy }) = record::read(folder)? else { return Ok(()) };
-        let kind = match (patch, proxy) {
-            (Some(_), _) => Kind::DropIn,
-            (_, Some(_)) => Kind::Proxy,
-            (None, None) => Kind::Sandbox,
+        let (Some(Header { runtime }), Some(kind)) = (record::read(folder)?, record::kind(folder)?)
+        else {
+            return Ok(());
         };
-        self.crates.insert(folder.to_owned(), Found { kind, runtime });
+        self.crates.insert(folder.to_owned(), GeneratedCrate { kind, runtime });
         if runtime::named_by(folder).is_some() {
             self.add_runtime(&runtime::locate(folder));
         }
@@ -178,8 +170,7 @@ fn folders_in(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// What the manifest in a folder names by path, if there is one.
 fn path_dependencies(folder: &Path, with_tests: bool) -> Vec<PathBuf> {
-    let text = fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
-    let mut table: toml::Table = text.parse().unwrap_or_default();
+    let mut table = manifest::read(folder);
     table.retain(|key, _| with_tests || key != "dev-dependencies");
     manifest::paths(&table).into_iter().filter_map(|it| absolute(&folder.join(it)).ok()).collect()
 }

@@ -7,9 +7,9 @@ use std::path::{Component, Path};
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Files;
-use super::runtime::INTERFACE;
-use crate::{digest, record};
+use super::record::{self, INTERFACE};
+use crate::digest;
+use crate::files::Files;
 
 #[derive(Default, Deserialize, Serialize)]
 pub struct Ledger {
@@ -23,7 +23,7 @@ impl Ledger {
         Ledger { files: files.collect() }
     }
 
-    /// Empty for a folder without a record.
+    /// Reads a folder's ledger, which is empty if the folder has no record.
     pub fn read(folder: &Path) -> Result<Ledger> {
         let ledger: Ledger = record::read(folder)?.unwrap_or_default();
         for name in ledger.files.keys() {

@@ -1,12 +1,15 @@
 //! The licence files of the compiled crates, and one SPDX expression that covers them.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use cargo_metadata::Package;
+use spdx::expression::{ExprNode, Operator};
+use spdx::{Expression, ParseMode};
 
-use super::Files;
+use crate::cargo::metadata;
+use crate::files::{self, Files};
 use crate::source::tree;
 
 /// Rust's standard library and wasi-libc are in every module. Both can be taken under this licence.
@@ -47,9 +50,23 @@ pub struct Compiled<'a> {
     pub license_file: Option<&'a Path>,
 }
 
+impl Compiled<'_> {
+    pub fn of(package: &Package) -> Compiled<'_> {
+        Compiled {
+            name: &package.name,
+            version: package.version.to_string(),
+            license: package.license.as_deref(),
+            bundled: None,
+            root: metadata::root(package),
+            license_file: package.license_file.as_ref().map(|file| file.as_std_path()),
+        }
+    }
+}
+
 pub struct Licenses {
     pub files: Files,
-    /// `None` if some crate has neither a `license` field nor a licence file.
+    /// The SPDX expression for all of them. `None` if some crate has neither a `license` field nor
+    /// a licence file.
     pub expression: Option<String>,
 }
 
@@ -64,8 +81,7 @@ pub fn collect(crates: &[Compiled]) -> Result<Licenses> {
         for path in tree::files(krate.root).filter(|path| is_license(path)).chain(stated) {
             let inside = path.strip_prefix(krate.root).ok().filter(|p| !p.starts_with(".."));
             let name = inside.or(path.file_name().map(Path::new)).unwrap_or(&path);
-            let bytes =
-                fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+            let bytes = files::read(&path)?;
             // A crate's `license` field speaks for the files at its root, not for what it bundles.
             let covered = krate.license.is_some() && name.iter().count() == 1;
             if !covered && krate.bundled.is_none() && sets_terms(name) {
@@ -109,20 +125,25 @@ fn identify(text: &[u8]) -> Option<&'static str> {
     PERMISSIVE.iter().find(|(_, phrases)| matches(phrases)).map(|(id, _)| *id)
 }
 
-/// A `license` field as operands of `AND`. Old manifests write `/` for `OR`.
+/// Splits a `license` field into the terms that must all be met. A field that offers a choice, or
+/// that is not SPDX, is one term. Old manifests write `/` for `OR`.
 fn operands(field: &str) -> Vec<String> {
     let field = field.split('/').map(str::trim).collect::<Vec<_>>().join(" OR ");
-    if field.contains(" OR ") {
-        return vec![format!("({field})")];
+    match Expression::parse_mode(&field, ParseMode::LAX) {
+        Ok(all) if !all.iter().any(|node| *node == ExprNode::Op(Operator::Or)) => {
+            all.requirements().map(|it| it.req.to_string()).collect()
+        }
+        Err(_) if !field.contains(" OR ") => vec![field],
+        _ => vec![format!("({field})")],
     }
-    field.split(" AND ").map(|term| term.trim_matches(['(', ')']).to_owned()).collect()
 }
 
-/// Joins the terms, less each choice that another term already satisfies.
+/// Joins the terms with `AND`, leaving out each choice that the other terms already satisfy.
 fn conjunction(terms: &BTreeSet<String>) -> String {
     let satisfied = |term: &str| {
-        let choice = term.strip_prefix('(').and_then(|term| term.strip_suffix(')'));
-        choice.is_some_and(|c| !c.contains('(') && c.split(" OR ").any(|one| terms.contains(one)))
+        let choice =
+            Expression::parse_mode(term, ParseMode::LAX).ok().filter(|_| term.starts_with('('));
+        choice.is_some_and(|choice| choice.evaluate(|license| terms.contains(&license.to_string())))
     };
     let needed: Vec<_> = terms.iter().map(String::as_str).filter(|t| !satisfied(t)).collect();
     needed.join(" AND ")
@@ -130,6 +151,8 @@ fn conjunction(terms: &BTreeSet<String>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn collect_from(license: Option<&str>, files: &[(&str, &str)]) -> Licenses {
@@ -174,6 +197,22 @@ mod tests {
         let found = collect_with(Some("MIT"), Some("BSD-3-Clause"), &files);
         assert_eq!(found.expression.as_deref(), Some("BSD-3-Clause AND MIT"));
         assert_eq!(found.files.len(), 1);
+    }
+
+    #[test]
+    fn a_choice_stays_unless_the_other_terms_satisfy_it() {
+        for (field, expected) in [
+            ("Unlicense / MIT", "MIT"),
+            ("Apache-2.0 WITH LLVM-exception", "Apache-2.0 WITH LLVM-exception AND MIT"),
+            (
+                "(MIT OR Apache-2.0) AND Unicode-3.0",
+                "((MIT OR Apache-2.0) AND Unicode-3.0) AND MIT",
+            ),
+            ("GPL-2.0+ AND LGPL-2.1", "GPL-2.0+ AND LGPL-2.1 AND MIT"),
+            ("Our own terms", "MIT AND Our own terms"),
+        ] {
+            assert_eq!(collect_from(Some(field), &[]).expression.as_deref(), Some(expected));
+        }
     }
 
     #[test]

@@ -1,19 +1,20 @@
 //! Replaces the files that wasmify wrote in a folder, in one step, and touches no others.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{Access, CWD, RenameFlags};
 use walkdir::WalkDir;
 
-use super::Files;
 use super::ledger::Ledger;
-use crate::record;
+use super::record;
+use crate::cache::create_parent;
+use crate::files::{Files, discard, ignore_absence};
 
-/// One name serves every output of a parent folder, since publishers lock the parent.
+/// The folder in which new files are written before they are put in place. One name serves all
+/// outputs in a parent folder, since each publisher locks the parent.
 const STAGING: &str = ".wasmify-staging";
 
 /// What publishing changes. Every other file stays, with its modification time.
@@ -42,8 +43,8 @@ pub fn publish(folder: &Path, files: &Files) -> Result<bool> {
     Ok(!publish_all(&[(folder, files)])?.is_empty())
 }
 
-/// The same for several folders. Each new one is written in full before the first takes its place,
-/// and they take their places in this order. Returns the positions of those that changed.
+/// Publishes several folders. Every new folder is written in full before the first is put in place,
+/// and they are put in place in the given order. Returns the indices of those that changed.
 pub fn publish_all(outputs: &[(&Path, &Files)]) -> Result<Vec<usize>> {
     let mut places = Vec::new();
     for (folder, _) in outputs {
@@ -159,7 +160,8 @@ fn swap(folder: &Path, staging: &Path) -> io::Result<()> {
 }
 
 fn link_the_rest(folder: &Path, staging: &Path, changes: &Changes) -> io::Result<()> {
-    // Contents come first, so that a folder which has lost all its files is never made.
+    // A folder's files are visited before the folder, so one whose files are all removed is never
+    // created.
     for entry in WalkDir::new(folder).contents_first(true) {
         let entry = entry?;
         let name = entry.path().strip_prefix(folder).map_err(io::Error::other)?;
@@ -172,7 +174,7 @@ fn link_the_rest(folder: &Path, staging: &Path, changes: &Changes) -> io::Result
                 fs::set_permissions(&new, entry.metadata()?.permissions())?;
             }
         } else if !new.is_file() && !name.to_str().is_some_and(|n| changes.remove.contains(n)) {
-            make_parent(&new)?;
+            create_parent(&new)?;
             fs::hard_link(entry.path(), &new)?;
         }
     }
@@ -186,7 +188,7 @@ fn replace_each(folder: &Path, staging: &Path, changes: &Changes) -> io::Result<
         ignore_absence(fs::remove_file(folder.join(name)))?;
     }
     for (name, _) in &changes.write {
-        make_parent(&folder.join(name))?;
+        create_parent(&folder.join(name))?;
         fs::rename(staging.join(name), folder.join(name))?;
     }
     Ok(())
@@ -194,23 +196,10 @@ fn replace_each(folder: &Path, staging: &Path, changes: &Changes) -> io::Result<
 
 fn write_all(staging: &Path, changes: &Changes) -> io::Result<()> {
     for (name, bytes) in &changes.write {
-        make_parent(&staging.join(name))?;
+        create_parent(&staging.join(name))?;
         fs::write(staging.join(name), bytes)?;
     }
     Ok(())
-}
-
-fn make_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
-}
-
-/// Removes a folder of wasmify's own, if it is there.
-pub fn discard(folder: &Path) -> io::Result<()> {
-    ignore_absence(fs::remove_dir_all(folder))
-}
-
-fn ignore_absence(result: io::Result<()>) -> io::Result<()> {
-    result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
 #[cfg(test)]

@@ -7,15 +7,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::semver::Version;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use crate::cli::Backend;
+use super::stamp::Stamp;
+use crate::backend::Backend;
+use crate::project::replacement::Undo;
+use crate::source::tree;
 
-pub const FILE: &str = "wasmify.json";
+pub const FILE: &str = tree::RECORD;
 
-/// Raised when a reader of the previous format would misread the file.
+/// The version of the file's format. It is raised when a reader of the previous one would misread
+/// the file.
 pub const FORMAT: u32 = 1;
+/// Which edition of the runtime's hidden interface the tool uses: `__private`, the macros' plan and
+/// the guests' wire format. A runtime has only one, and its `__code!` refuses all others.
+pub const INTERFACE: u32 = 2;
 
 #[derive(Deserialize, Serialize)]
 pub struct Record {
@@ -30,15 +37,16 @@ pub struct Record {
     pub functions: Vec<Function>,
     /// The digest of the runtime's sources.
     pub runtime: String,
-    pub stamp: crate::freshness::Stamp,
-    /// It takes the runtime from the registry, and not from a copy.
+    pub stamp: Stamp,
+    /// Whether the crate depends on the registry's runtime, and not on a copy in the project.
     pub publishable: bool,
-    /// A drop-in lacks this, and so does a crate for edition 1 of the runtime's interface.
+    /// What `wasmify build` was asked for. A drop-in lacks this, and so does a crate for edition 1
+    /// of the runtime's interface.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub request: Option<Asked>,
-    /// Only a drop-in has this.
+    pub request: Option<RecordedRequest>,
+    /// How a drop-in is installed in its project. Other crates lack this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub patch: Option<crate::patch::Patched>,
+    pub patch: Option<Patched>,
 }
 
 impl Record {
@@ -55,7 +63,7 @@ impl Record {
 /// What `wasmify build` was given, as far as the rest of the record does not say. Paths are from
 /// the generated crate's folder.
 #[derive(Deserialize, Serialize)]
-pub struct Asked {
+pub struct RecordedRequest {
     /// The source, if it is on disk.
     pub path: Option<PathBuf>,
     /// The file with the user's recipe, if there is such a recipe.
@@ -102,6 +110,31 @@ pub struct Function {
     pub hint: Option<String>,
 }
 
+/// The kinds of generated crate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Written by `wasmify build`.
+    Sandbox,
+    /// Written by `wasmify patch`.
+    DropIn,
+    /// Written by `wasmify init`.
+    Proxy,
+}
+
+/// The kind of crate in a folder. `None` if the folder has no record.
+pub fn kind(folder: &Path) -> Result<Option<Kind>> {
+    #[derive(Deserialize)]
+    struct Header {
+        patch: Option<IgnoredAny>,
+        proxy: Option<IgnoredAny>,
+    }
+    Ok(read(folder)?.map(|Header { patch, proxy }| match (patch, proxy) {
+        (Some(_), _) => Kind::DropIn,
+        (_, Some(_)) => Kind::Proxy,
+        (None, None) => Kind::Sandbox,
+    }))
+}
+
 /// The edition of the runtime's hidden interface that a folder was generated for.
 pub fn interface(folder: &Path) -> Result<Option<u32>> {
     #[derive(Deserialize)]
@@ -113,7 +146,7 @@ pub fn interface(folder: &Path) -> Result<Option<u32>> {
     Ok(read::<Header>(folder)?.map(|header| header.interface.unwrap_or(1)))
 }
 
-/// Reads some view of a folder's record. `None` if the folder has no record.
+/// Reads the keys that `T` has from a folder's record. `None` if the folder has no record.
 pub fn read<T: DeserializeOwned>(folder: &Path) -> Result<Option<T>> {
     #[derive(Deserialize)]
     struct Header {
@@ -136,4 +169,27 @@ pub fn read<T: DeserializeOwned>(folder: &Path) -> Result<Option<T>> {
         "{shown} has format {format}, which needs another version of wasmify"
     );
     serde_json::from_slice(&bytes).map(Some).with_context(damaged)
+}
+
+/// The part of a drop-in's record that says how it is installed in its project.
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Patched {
+    /// The features that the project had turned on.
+    pub features: Vec<String>,
+    /// The options with which cargo finds the crate in the project.
+    pub options: Vec<String>,
+    pub original: Original,
+    pub undo: Undo,
+}
+
+/// Where the crate that a drop-in replaces comes from.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Original {
+    #[default]
+    Registry,
+    /// A folder, relative to the project's root.
+    Path(PathBuf),
+    /// Git or another registry, where only cargo can find it.
+    Elsewhere,
 }

@@ -1,4 +1,5 @@
-//! What a generated crate was made from, so that `wasmify check` can tell when that has changed.
+//! The stamp in a record: digests of what a generated crate was made from.
+//!
 //! The digests are stored, so a later release must compute the same ones.
 
 use std::collections::BTreeSet;
@@ -7,21 +8,20 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::cli::Backend;
 use crate::config::{self, Config, Request};
-use crate::output::relative;
-use crate::record::{Origin, Record};
-use crate::source::{Spec, Wanted, name, tree};
-use crate::{console, digest};
+use crate::digest;
+use crate::files::paths::relative;
+use crate::source::{Spec, tree};
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Stamp {
-    /// Of the user's recipe and settings.
-    settings: String,
-    /// Of the shipped recipe. A later tool may have another, which leaves the crate as good as it was.
-    shipped: String,
-    /// Of the files of a source on disk.
-    files: Option<String>,
+    /// The digest of the user's recipe and settings.
+    pub(super) settings: String,
+    /// The digest of the shipped recipe. A difference here is only a warning, since a crate still
+    /// works when a later tool ships another recipe.
+    pub(super) shipped: String,
+    /// The digest of the source's files, if the source is on disk.
+    pub(super) files: Option<String>,
 }
 
 impl Stamp {
@@ -39,7 +39,7 @@ impl Stamp {
         })
     }
 
-    /// For a crate that `wasmify build` writes.
+    /// The stamp of a crate that `wasmify build` writes.
     pub fn of_request(request: &Request, krate: &str, config: &Config) -> Result<Stamp> {
         let folder = match &request.spec {
             Spec::Path(path) if path.is_file() => path.parent(),
@@ -64,40 +64,6 @@ fn options(request: &Request) -> impl Serialize {
     (BTreeSet::from_iter(&request.features), request.default_features, request.publishable)
 }
 
-/// Why a crate is stale, given the stamp that it would get now and the back end that it should have.
-pub fn changes(record: &Record, now: &Stamp, backend: Option<Backend>) -> Vec<String> {
-    let mut changes = Vec::new();
-    if record.stamp.settings != now.settings {
-        changes.push("its recipe or its settings have changed".to_owned());
-    }
-    if record.stamp.shipped != now.shipped {
-        console::warn(format_args!(
-            "this wasmify has another recipe for {}; generate {} again to get it",
-            record.source.name, record.package
-        ));
-    }
-    if record.stamp.files != now.files {
-        changes.push(format!("the source of {} has changed", record.source.name));
-    }
-    if let Some(backend) = backend.filter(|it| *it != record.backend) {
-        changes.push(format!("it is on the {} back end, and not on {backend}", record.backend));
-    }
-    changes.iter().map(|change| format!("it is stale: {change}")).collect()
-}
-
-/// The same for an entry of `[sandboxes]`.
-pub fn changes_of_entry(record: &Record, entry: &Request, config: &Config) -> Result<Vec<String>> {
-    let source = &record.source;
-    if let Spec::Registry { name, version } = &entry.spec
-        && (source.origin != Origin::Registry
-            || name::fold(name) != name::fold(&source.name)
-            || matches!(version, Wanted::Exactly(it) if it.cmp_precedence(&source.version).is_ne()))
-    {
-        return Ok(vec![format!("it is stale: it holds {} {}", source.name, source.version)]);
-    }
-    Ok(changes(record, &Stamp::of_request(entry, &source.name, config)?, entry.backend))
-}
-
 pub fn digest_of_files(folder: &Path) -> Result<String> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     let files = tree::files(folder).filter(|file| is_source(file));
@@ -108,7 +74,8 @@ pub fn digest_of_files(folder: &Path) -> Result<String> {
     Ok(digest::of_value(&files.collect::<Vec<_>>())?)
 }
 
-/// Leaves out what editors and native builds leave lying about, which another checkout lacks.
+/// Whether a file counts as part of the source. What editors and native builds leave behind does
+/// not, because another checkout lacks it.
 fn is_source(file: &Path) -> bool {
     const LITTER: [&str; 7] = [".o", ".obj", ".a", ".so", ".dylib", ".swp", "~"];
     let name = file.file_name().unwrap_or_default().to_string_lossy();

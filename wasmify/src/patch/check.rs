@@ -6,9 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{DropIn, drop_ins, linkers};
-use crate::check::{Findings, tampering};
 use crate::config::Config;
-use crate::freshness;
+use crate::output::freshness::{self, Findings, tampering};
 use crate::project::{Project, replacement};
 use crate::source::name;
 

@@ -4,23 +4,23 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use cargo_metadata::Package;
+use wasmify_wit::spelling;
 
-use super::{DropIn, Named, Original, Patched, Target, drop_ins, linkers};
-use crate::output::relative;
-use crate::project::replacement;
-use crate::project::transaction::Transaction;
-use crate::project::{self, PATCHED, Project};
+use super::{CrateArg, DropIn, PatchTarget, drop_ins, linkers};
+use crate::cargo::metadata;
+use crate::files::paths::relative;
+use crate::files::transaction::Transaction;
+use crate::output::record::{Original, Patched};
+use crate::project::{self, PATCHED, Project, replacement};
 use crate::source::{Spec, Wanted, name};
-use crate::spelling;
-use crate::workspace::graph;
 
 /// Finds the versions of a crate that the project uses. It leaves the project as it is.
-pub(super) fn targets(
+pub fn targets(
     root: &Path,
-    krate: &Named,
+    krate: &CrateArg,
     options: &[String],
-    all: &[Named],
-) -> Result<Vec<Target>> {
+    all: &[CrateArg],
+) -> Result<Vec<PatchTarget>> {
     let mut unchanged = Transaction::default();
     unchanged.watch(&root.join("Cargo.lock"))?;
     let mut earlier = drop_ins(root)?;
@@ -56,7 +56,7 @@ pub(super) fn targets(
         let nearest = nearest.map(|it| format!("; the nearest name is `{it}`")).unwrap_or_default();
         bail!("{krate} is not among this project's dependencies{nearest}");
     }
-    let mut targets: Vec<Target> = Vec::new();
+    let mut targets: Vec<PatchTarget> = Vec::new();
     for package in packages {
         ensure!(
             !project.is_member(package)
@@ -72,7 +72,7 @@ pub(super) fn targets(
         }
         let original = match (earlier, &package.source) {
             (Some(earlier), _) => earlier.patched.original.clone(),
-            (_, None) => Original::Path(relative(graph::root(package), root)),
+            (_, None) => Original::Path(relative(metadata::root(package), root)),
             (_, Some(source)) if source.is_crates_io() => Original::Registry,
             _ => Original::Elsewhere,
         };
@@ -80,7 +80,7 @@ pub(super) fn targets(
         let spec = match &original {
             Original::Registry => Spec::Registry { name, version },
             Original::Path(path) => Spec::Path(root.join(path)),
-            Original::Elsewhere => Spec::Path(graph::root(package).to_owned()),
+            Original::Elsewhere => Spec::Path(metadata::root(package).to_owned()),
         };
         let usual = root.join(PATCHED).join(&*package.name);
         let is_taken = targets.iter().any(|it| it.folder == usual) || project.at(&usual).is_some();
@@ -92,7 +92,7 @@ pub(super) fn targets(
         let undo = earlier.map(|it| it.patched.undo.clone()).unwrap_or_default();
         let (features, options) = (project.features(package), options.clone());
         let patched = Patched { features, options, original, undo };
-        targets.push(Target {
+        targets.push(PatchTarget {
             package: package.clone(),
             spec,
             folder,
@@ -103,11 +103,12 @@ pub(super) fn targets(
     Ok(targets)
 }
 
-/// Whether a member is one for another reason than that a member depends on it.
+/// Whether a package is the project's root or is listed in `members`. Cargo also counts any path
+/// dependency inside the project as a member.
 fn is_listed(project: &Project, package: &Package) -> Result<bool> {
     let manifest = project::manifest::Manifest::read(&project.root.join("Cargo.toml"))?;
     let members = manifest.get(&["workspace", "members"]).and_then(|it| it.as_array());
-    let folder = graph::root(package);
+    let folder = metadata::root(package);
     let lists = |pattern: &str| match pattern.split_once('*') {
         Some((prefix, _)) => {
             folder.to_string_lossy().starts_with(&*project.root.join(prefix).to_string_lossy())

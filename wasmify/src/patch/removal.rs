@@ -6,15 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::{Named, drop_ins};
+use super::{CrateArg, drop_ins};
+use crate::console;
+use crate::files::transaction::Transaction;
 use crate::output::ledger::Ledger;
-use crate::output::runtime;
-use crate::project::replacement;
-use crate::project::transaction::Transaction;
-use crate::project::{PATCHED, Project};
-use crate::{console, record};
+use crate::output::{record, runtime};
+use crate::project::{PATCHED, Project, replacement};
 
-pub(super) fn undo(root: &Path, crates: &[Named]) -> Result<()> {
+pub fn undo(root: &Path, crates: &[CrateArg]) -> Result<()> {
     let (mut transaction, all) = (Transaction::default(), drop_ins(root)?);
     let (mut folders, mut summary) = (Vec::new(), String::new());
     for krate in crates {
@@ -45,7 +44,7 @@ pub(super) fn undo(root: &Path, crates: &[Named]) -> Result<()> {
 
 /// Folders that a failed command must not leave behind.
 #[derive(Default)]
-pub(super) struct NewFolders(Vec<PathBuf>);
+pub struct NewFolders(Vec<PathBuf>);
 
 impl NewFolders {
     pub fn watch(&mut self, folder: &Path) {

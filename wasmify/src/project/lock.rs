@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use cargo_metadata::semver::Version;
 use serde::{Deserialize, Serialize};
 
-use super::transaction::Transaction;
+use crate::files::transaction::Transaction;
 
 pub const FILE: &str = "Cargo.lock";
 
@@ -42,7 +42,7 @@ pub struct Displaced {
 }
 
 impl Lock {
-    /// Empty if the workspace has none.
+    /// Reads a project's lock file. The result is empty if there is none.
     pub fn read(root: &Path) -> Result<Lock> {
         let Ok(text) = fs::read_to_string(root.join(FILE)) else { return Ok(Lock::default()) };
         let cannot = || format!("cannot read {}", root.join(FILE).display());
@@ -83,7 +83,7 @@ impl Lock {
 }
 
 impl Displaced {
-    /// Offers cargo the old versions. It drops those that it has no use for.
+    /// Puts the old versions back into the lock file. Cargo later drops those that nothing needs.
     pub fn restore(&self, root: &Path, transaction: &mut Transaction) -> Result<()> {
         let mut lock = Lock::read(root)?;
         if lock.package.is_empty() {
@@ -110,7 +110,7 @@ impl Locked {
         self.excludes(other) && self.version == other.version
     }
 
-    /// Whether a graph has room for only one of the two.
+    /// Whether the two are semver-compatible versions of one crate, of which cargo allows only one.
     fn excludes(&self, other: &Locked) -> bool {
         let line = |version: &Version| match (version.major, version.minor) {
             (0, 0) => (0, 0, version.patch),

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
-use super::transaction::Transaction;
-use crate::output::relative;
+use crate::files::transaction::Transaction;
 
-/// Starts the comment above a table that wasmify added, which goes again with its last entry.
+/// The start of the comment above a table that wasmify has added. Such a table is removed with its
+/// last entry.
 const MARK: &str = "# wasmify: ";
 
 pub struct Manifest {
@@ -111,20 +111,6 @@ fn remove(table: &mut dyn TableLike, keys: &[impl AsRef<str>]) {
     if rest.is_empty() || item.as_table().is_some_and(|table| table.is_empty() && is_ours(table)) {
         table.remove(first.as_ref());
     }
-}
-
-/// The value of every `path` key in a manifest's table, at any depth.
-pub fn paths(table: &toml::Table) -> Vec<&str> {
-    let own = table.get("path").and_then(toml::Value::as_str);
-    table.values().filter_map(toml::Value::as_table).flat_map(paths).chain(own).collect()
-}
-
-/// The way to `path` from the folder `base`, as the text that cargo needs.
-pub fn relative_path(path: &Path, base: &Path) -> Result<String> {
-    relative(path, base)
-        .to_str()
-        .map(str::to_owned)
-        .context("cargo cannot use a path that is not UTF-8")
 }
 
 #[cfg(test)]

@@ -1,11 +1,16 @@
-//! The user's cargo project: its dependency graph, and edits to its manifests.
+//! The user's project, which is a cargo workspace: its dependency graph, and edits to its
+//! manifests.
+//!
+//! - `manifest` edits a TOML file and keeps its comments and layout.
+//! - `replacement` makes a generated crate take a dependency's place, and undoes that. A *pin* is
+//!   the extra dependency with which it keeps `cargo update` from dropping a `[patch]` entry.
+//! - `lock` remembers the locked versions that a replacement has displaced.
+//! - `overlay` lets cargo resolve the project as it would be after a change.
 
-pub mod dependency;
 pub mod lock;
 pub mod manifest;
 pub mod overlay;
 pub mod replacement;
-pub mod transaction;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -14,8 +19,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Metadata, Node, NodeDep, Package, PackageId};
 
-use crate::source::name;
-use crate::workspace::{cargo, graph};
+use crate::cargo::{self, metadata};
+use crate::source::{name, tree};
 
 /// Where the crates that stand in for dependencies go, from the workspace's root.
 pub const PATCHED: &str = "sandboxes/patched";
@@ -87,7 +92,7 @@ impl Project {
     }
 
     fn ask(root: &Path, options: &[&str]) -> Result<Project> {
-        let run = cargo::metadata(root, options)?;
+        let run = cargo::query(root, &[&["metadata", "--format-version", "1"], options].concat())?;
         if !run.succeeded {
             bail!("cargo cannot resolve {}\n{}", root.display(), cargo::errors(&run.log));
         }
@@ -101,6 +106,14 @@ impl Project {
 
     pub fn members(&self) -> impl Iterator<Item = &Package> {
         self.packages().filter(|package| self.is_member(package))
+    }
+
+    /// The members that wasmify has not generated.
+    pub fn own_packages(&self) -> Vec<&Package> {
+        let is_generated = |package: &&Package| {
+            metadata::root(package).ancestors().take(2).any(|it| it.join(tree::RECORD).exists())
+        };
+        self.members().filter(|package| !is_generated(package)).collect()
     }
 
     pub fn is_member(&self, package: &Package) -> bool {
@@ -123,7 +136,7 @@ impl Project {
 
     /// The features that are on in a package, for any of the workspace's targets.
     pub fn features(&self, package: &Package) -> Vec<String> {
-        graph::features(&self.metadata, package)
+        metadata::features(&self.metadata, package)
     }
 
     /// A package's direct dependencies, each with the name that its code has for it.
@@ -152,6 +165,6 @@ impl Project {
     }
 
     fn node(&self, id: &PackageId) -> Option<&Node> {
-        graph::node(&self.metadata, &id.repr)
+        metadata::node(&self.metadata, &id.repr)
     }
 }

@@ -12,14 +12,15 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::replacement::{self, Undo};
-use super::transaction::Transaction;
 use super::{Project, lock};
-use crate::output::{Files, absolute};
-use crate::{cache, mirror};
+use crate::cache;
+use crate::files::paths::absolute;
+use crate::files::transaction::Transaction;
+use crate::files::{self, Files, mirror};
 
 pub struct Overlay {
     folder: TempDir,
-    /// By their paths from `/`.
+    /// The files that differ, by their paths relative to `/`.
     files: BTreeMap<PathBuf, Vec<u8>>,
 }
 
@@ -98,13 +99,13 @@ impl Overlay {
         Ok(view)
     }
 
-    /// Absolute paths into the workspace at `root` lead into the view in the copy.
+    /// Copies a file into the view. Absolute paths in it that lead into the project at `root` are
+    /// changed to lead into the view.
     fn copy(&mut self, root: &Path, file: &Path) -> Result<()> {
         if self.files.contains_key(from_top(file)) || !file.exists() {
             return Ok(());
         }
-        let mut text =
-            fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let mut text = files::read_text(file)?;
         for quote in ['"', '\''] {
             let [real, seen] =
                 [root, &self.path(root)].map(|it| format!("{quote}{}/", it.display()));

@@ -14,11 +14,11 @@ use serde::{Deserialize, Serialize};
 use toml_edit::{InlineTable, Item, Value};
 
 use super::lock::{self, Displaced, Lock};
-use super::manifest::{Manifest, relative_path};
-use super::transaction::Transaction;
-use super::{PATCHED, Project, dependency};
-use crate::output::relative;
-use crate::workspace::{cargo, graph};
+use super::manifest::Manifest;
+use super::{PATCHED, Project};
+use crate::cargo::{self, dependency, metadata};
+use crate::files::paths::{relative, relative_path};
+use crate::files::transaction::Transaction;
 
 const PINS: [&str; 3] = ["target", "cfg(any())", "dependencies"];
 const DEPENDENCIES: [&str; 3] = ["dependencies", "dev-dependencies", "build-dependencies"];
@@ -40,10 +40,10 @@ impl Undo {
 /// A value of the user's that now names the generated crate.
 #[derive(Clone, Deserialize, Serialize)]
 struct Overwritten {
-    /// From the workspace's root.
+    /// The manifest's path, relative to the project's root.
     manifest: PathBuf,
     keys: Vec<String>,
-    /// As TOML.
+    /// The old value, written as TOML.
     value: String,
 }
 
@@ -71,7 +71,7 @@ pub fn replace(
         manifests.insert(root.join("Cargo.toml"));
         for path in manifests {
             let mut manifest = Manifest::read(&path)?;
-            let old = redirect(root, &mut manifest, &path, graph::root(package), folder)?;
+            let old = redirect(root, &mut manifest, &path, metadata::root(package), folder)?;
             edited.extend((!old.is_empty()).then_some(manifest));
             overwritten.extend(old);
         }

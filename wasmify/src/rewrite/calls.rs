@@ -11,7 +11,7 @@ pub struct Calls {
 
 /// The shortest ways to a set of functions.
 pub struct Routes {
-    /// A goal has `None`.
+    /// The function that each one calls next on its way to a goal. A goal itself has `None`.
     next: BTreeMap<FunctionId, Option<FunctionId>>,
 }
 

@@ -27,7 +27,7 @@ pub fn run(module: &mut Module, stack: u32) -> Result<()> {
         names.iter().zip(&globals).map(|(name, id)| module.exports.add(name, *id)).collect();
     let mut probe = sections::parse(&module.emit_wasm())?;
     exports.into_iter().for_each(|export| module.exports.delete(export));
-    // The less of the library that comes along, the less there is to compile.
+    // Dropping the library's exports leaves less code to compile before the constructors can run.
     super::retain_exports(&mut probe, |name| names.iter().any(|global| global == name));
     let snapshot =
         tool::snapshot(&probe.emit_wasm()).context("the library's constructors failed")?;

@@ -39,7 +39,7 @@ pub fn close(module: &mut Module) -> Result<Vec<String>> {
                 })?;
                 module.funcs.get_mut(function).name = Some(format!("undefined:{name}"));
             }
-            // No exception crosses the boundary, so a tag of the module's own does as well.
+            // No exception leaves the module, so the tag can be one of its own.
             ImportKind::Tag(tag) => {
                 module.tags.get_mut(tag).kind = TagKind::Local;
                 module.imports.delete(import.id());

@@ -22,10 +22,10 @@ struct Adapter {
     definition: FunctionId,
     /// For each parameter: the type that is passed, and the type that is taken.
     params: Vec<[ValType; 2]>,
-    result: Outcome,
+    result: Returned,
 }
 
-enum Outcome {
+enum Returned {
     Nothing,
     /// The type that is given, and the type that is expected.
     Passed([ValType; 2]),
@@ -54,12 +54,12 @@ fn adapter(module: &Module, trap: &Function) -> Option<Adapter> {
     let (result, taken) = match (defined.results(), declared.results(), defined.params()) {
         ([], [], [ValType::I64, rest @ ..]) if rest.len() == declared.params().len() => {
             let stack = layout::stack_pointer(module).filter(|_| returns_struct(definition))?;
-            (Outcome::UnreadStruct(stack.id()), rest)
+            (Returned::UnreadStruct(stack.id()), rest)
         }
-        ([], [], params) => (Outcome::Nothing, params),
-        ([_], [], params) => (Outcome::Unread, params),
+        ([], [], params) => (Returned::Nothing, params),
+        ([_], [], params) => (Returned::Unread, params),
         (&[given], &[expected], params) if fits([given, expected]) => {
-            (Outcome::Passed([given, expected]), params)
+            (Returned::Passed([given, expected]), params)
         }
         _ => return None,
     };
@@ -78,7 +78,7 @@ impl Adapter {
             let room = IN_REGISTERS.cast_signed();
             body.global_get(stack).i64_const(room).binop(direction).global_set(stack);
         };
-        if let Outcome::UnreadStruct(stack) = self.result {
+        if let Returned::UnreadStruct(stack) = self.result {
             move_stack(body, stack, BinaryOp::I64Sub);
             body.global_get(stack);
         }
@@ -87,10 +87,10 @@ impl Adapter {
         }
         body.call(self.definition);
         match self.result {
-            Outcome::Nothing => {}
-            Outcome::Passed(types) => convert(body, types),
-            Outcome::Unread => _ = body.drop(),
-            Outcome::UnreadStruct(stack) => move_stack(body, stack, BinaryOp::I64Add),
+            Returned::Nothing => {}
+            Returned::Passed(types) => convert(body, types),
+            Returned::Unread => _ = body.drop(),
+            Returned::UnreadStruct(stack) => move_stack(body, stack, BinaryOp::I64Add),
         }
     }
 }
@@ -116,7 +116,7 @@ fn returns_struct(function: &Function) -> bool {
 struct Uses {
     local: LocalId,
     all: usize,
-    /// Those as the address of a store within [`IN_REGISTERS`].
+    /// The uses as the address of a store that lies within [`IN_REGISTERS`] bytes.
     stores: usize,
 }
 

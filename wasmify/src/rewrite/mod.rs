@@ -1,4 +1,17 @@
 //! Turns the linker's output into the module that a generated crate ships.
+//!
+//! [`finish`] runs the *passes*, each of which changes the module in one way. In order:
+//!
+//! - `sections` parses and validates the module.
+//! - `mismatches` adapts calls whose declaration differs harmlessly from the definition.
+//! - `layout` exports the stack pointer and the table, and `imports` replaces unknown imports.
+//! - `names` demangles the functions' names.
+//! - `lowering` turns 64-bit addresses into 32-bit ones.
+//! - `constructors` runs the constructors and stores their result.
+//!
+//! Before that, `unusable` finds the exports that cannot work, and `world` fits a module to a
+//! handwritten WIT world. `needs` explains what C expects of an operating system. `calls` and
+//! `operands` are analyses that the passes share.
 
 mod calls;
 mod constructors;

@@ -2,6 +2,8 @@
 
 use walrus::{FunctionId, Module};
 
+use crate::console;
+
 /// Demangles the functions' names and drops all others.
 ///
 /// Rust's symbols hold hashes of the folder that they were built in, which would make the module's
@@ -48,9 +50,5 @@ pub fn readable(symbol: &str) -> String {
 pub fn list(names: impl IntoIterator<Item = String>) -> String {
     const SHOWN: usize = 3;
     let names: std::collections::BTreeSet<String> = names.into_iter().collect();
-    let shown: Vec<String> = names.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
-    match names.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    console::abridged(&Vec::from_iter(names.iter().map(|name| format!("`{name}`"))), SHOWN)
 }

@@ -11,7 +11,7 @@ const FEATURES: WasmFeatures = WasmFeatures::WASM2
     .union(WasmFeatures::TAIL_CALL)
     .union(WasmFeatures::WIDE_ARITHMETIC);
 
-/// Of the linker's output. SQLite's is about a hundredth of this.
+/// The largest module that is taken from the linker. SQLite's is about a hundredth of this.
 const MAX_SIZE: usize = 256 << 20;
 
 pub fn parse(wasm: &[u8]) -> Result<walrus::Module> {

@@ -15,7 +15,7 @@ pub struct Edit {
     pub range: Range<usize>,
     /// `None` removes an item.
     pub text: Option<String>,
-    /// Errors in the text are the doing of what is at this offset.
+    /// The offset in the original at which an error in the new text is reported.
     pub anchor: usize,
 }
 
@@ -104,13 +104,14 @@ pub fn apply(original: &str, edits: &[Edit]) -> Edited {
     let mut edits: Vec<_> = edits.iter().collect();
     edits.sort_by_key(|it| (it.range.start, !it.range.is_empty(), std::cmp::Reverse(it.range.end)));
     let (mut edited, mut done) = (Edited { text: String::new(), pieces: Vec::new() }, 0);
-    // Spaces are owed only to text on the same line, so that what is removed can change freely.
+    // Removed text is replaced by spaces, to keep the columns, but only if other text follows on
+    // its line. Otherwise the result would change whenever the removed text does.
     let mut owed = 0;
-    let mut push = |text: &str, origin: usize, is_new: bool, owed: &mut usize| {
+    let mut push = |text: &str, origin: usize, is_generated: bool, owed: &mut usize| {
         if !text.is_empty() {
             let spaces = if text.starts_with(['\r', '\n']) { 0 } else { *owed };
             edited.text.extend(std::iter::repeat_n(' ', spaces));
-            edited.pieces.push((edited.text.len(), origin, is_new));
+            edited.pieces.push((edited.text.len(), origin, is_generated));
             edited.text += text;
             *owed = 0;
         }
@@ -135,8 +136,8 @@ pub fn apply(original: &str, edits: &[Edit]) -> Edited {
 }
 
 impl Edited {
-    /// The offset in the original that is to blame for what is at `offset`, and whether that is
-    /// new text.
+    /// The offset in the original that `offset` in the edited text comes from, and whether the text
+    /// there is generated.
     pub fn origin(&self, offset: usize) -> (usize, bool) {
         match self.pieces.iter().rfind(|piece| piece.0 <= offset) {
             Some(&(_, anchor, true)) => (anchor, true),
@@ -144,6 +145,21 @@ impl Edited {
             None => (0, false),
         }
     }
+}
+
+/// A program with one more line at the start of its `main`.
+pub fn with_first_statement(old: &str, line: &str) -> Option<String> {
+    let items = syn::parse_str::<syn::File>(old).map(|file| file.items).unwrap_or_default();
+    let opening = items.iter().find_map(|item| match item {
+        syn::Item::Fn(main) if main.sig.ident == "main" => {
+            Some(main.block.brace_token.span.open().byte_range().end)
+        }
+        _ => None,
+    });
+    let at = opening?;
+    let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
+    let rest = if old[at..].starts_with(end) { "" } else { end };
+    Some(format!("{}{end}    {line}{rest}{}", &old[..at], &old[at..]))
 }
 
 #[cfg(test)]

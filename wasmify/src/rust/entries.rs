@@ -1,70 +1,32 @@
 //! The entries of `wasmify.toml` that name Rust, and the items that they mean.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use cargo_metadata::Package;
-use serde::{Deserialize, Serialize};
 use syn::{ImplItem, Item};
+use wasmify_wit::spelling;
 
 use super::marked::sites::{self, Site};
 use super::model::names::{self, Meaning, Resolver};
-use super::model::{Crate, Def, Scope, World};
-use super::options::Options;
+use super::model::{Crate, Def, Model, Scope};
+use crate::cargo::metadata;
+use crate::config::{Options, RustEntry, Table};
 use crate::project::Project;
-use crate::record;
 use crate::source::name::fold;
-use crate::workspace::graph;
-
-#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(rename_all = "lowercase")]
-pub enum Table {
-    Crates,
-    Modules,
-    Types,
-    Functions,
-}
-
-#[derive(Clone, Deserialize, Serialize, PartialEq, Eq)]
-pub struct Entry {
-    pub table: Table,
-    pub key: String,
-    pub options: Options,
-}
-
-impl fmt::Display for Table {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl fmt::Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` under [{}]", self.key, self.table)
-    }
-}
-
-/// The members of the workspace that wasmify has not generated.
-pub fn own_packages(project: &Project) -> Vec<&Package> {
-    let is_generated = |package: &&Package| {
-        graph::root(package).ancestors().take(2).any(|folder| folder.join(record::FILE).exists())
-    };
-    project.members().filter(|package| !is_generated(package)).collect()
-}
 
 /// The library, the programs, the tests, the examples and the benchmarks of a package.
-pub fn crates_of(world: &'static World, package: &'static Package) -> Result<Vec<&'static Crate>> {
+pub fn crates_of(model: &'static Model, package: &'static Package) -> Result<Vec<&'static Crate>> {
     let targets = package.targets.iter().filter(|it| !it.is_custom_build() && !it.is_proc_macro());
-    targets.map(|target| world.target(package, target)).collect()
+    targets.map(|target| model.target(package, target)).collect()
 }
 
 /// The entries that name a dependency or an item of one, by its crate's name.
 pub fn of_dependencies<'a>(
     project: &Project,
-    entries: &'a [Entry],
-) -> BTreeMap<String, Vec<&'a Entry>> {
-    let own = own_packages(project);
+    entries: &'a [RustEntry],
+) -> BTreeMap<String, Vec<&'a RustEntry>> {
+    let own = project.own_packages();
     let mut found = BTreeMap::<_, Vec<_>>::new();
     for entry in entries {
         let first = entry.path().swap_remove(0);
@@ -86,11 +48,11 @@ fn is_direct(project: &Project, own: &[&Package], package: &Package) -> bool {
 
 /// Whether a package has a file module of this name, which hides a crate that it does not use.
 fn has_module(own: &[&Package], name: &str) -> bool {
-    let folder = |package: &&Package| graph::root(package).join("src").join(name);
+    let folder = |package: &&Package| metadata::root(package).join("src").join(name);
     own.iter().map(folder).any(|it| it.exists() || it.with_added_extension("rs").exists())
 }
 
-impl Entry {
+impl RustEntry {
     fn path(&self) -> Vec<String> {
         self.key.split("::").map(|name| name.trim().to_owned()).collect()
     }
@@ -142,7 +104,8 @@ impl Entry {
         found
     }
 
-    /// An attribute cannot go on a module that is a file, so it goes on each item there.
+    /// The marks for a module that is a file. An attribute cannot go on such a module, so it goes
+    /// on each item there.
     fn module(&self, scope: Scope) -> Vec<Site> {
         let mut found = Vec::new();
         for def in scope.defs().filter(|def| def.active.normal) {
@@ -175,7 +138,7 @@ impl Entry {
 
 /// The one package of the graph that has this name.
 pub fn dependency<'a>(project: &'a Project, name: &str) -> Result<&'a Package> {
-    let own = own_packages(project);
+    let own = project.own_packages();
     let mut found = project.named(name);
     let is_direct = |package: &&Package| is_direct(project, &own, package);
     if found.iter().any(is_direct) {
@@ -184,8 +147,7 @@ pub fn dependency<'a>(project: &'a Project, name: &str) -> Result<&'a Package> {
     let package = match found[..] {
         [package] => package,
         [] => {
-            let nearest =
-                crate::spelling::nearest(name, project.packages().map(|it| it.name.as_str()));
+            let nearest = spelling::nearest(name, project.packages().map(|it| it.name.as_str()));
             let hint = nearest.map_or("add it to Cargo.toml first".to_owned(), |it| {
                 format!("the nearest is `{it}`")
             });

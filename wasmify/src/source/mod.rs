@@ -1,15 +1,22 @@
-//! What the user asks to build, and the source that it stands for.
+//! Identifies the source, which is the crate or the folder of C that a guest is built from.
+//!
+//! A [`Spec`] is a source as the user names it, and a [`Source`] is one that has been found.
+//!
+//! - `name` checks and compares the names of crates.
+//! - `registry` finds a crate's spelling and version in the registry.
+//! - `tree` lists the files that belong to a source on disk.
 
 pub mod name;
 mod registry;
 pub mod tree;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::semver::Version;
 use serde::Serialize;
+
+use crate::files;
 
 pub use registry::look_up;
 
@@ -30,7 +37,7 @@ pub enum Wanted {
 
 #[derive(Serialize)]
 pub struct Source {
-    /// Spelt as its package spells it.
+    /// The crate's name, spelt as its package spells it.
     pub name: String,
     pub origin: Origin,
 }
@@ -103,12 +110,10 @@ impl Source {
             let name = name::of_folder(&folder.file_name().unwrap_or_default().to_string_lossy());
             return Ok(Source { name, origin: Origin::Folder(folder) });
         }
-        let cannot_read = || format!("cannot read {}", manifest.display());
-        let text = fs::read_to_string(&manifest).with_context(cannot_read)?;
-        let table: toml::Table = text.parse().with_context(cannot_read)?;
+        let table = files::read_toml(&manifest)?;
         match table.get("package").and_then(|package| package.get("name")?.as_str()) {
             Some(name) => {
-                name::check(name).with_context(cannot_read)?;
+                name::check(name).with_context(|| format!("cannot read {}", manifest.display()))?;
                 Ok(Source { name: name.to_owned(), origin: Origin::Path(folder) })
             }
             None if table.contains_key("workspace") => {

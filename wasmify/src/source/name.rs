@@ -10,7 +10,7 @@ pub fn check(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// The form in which names that the registry takes to be the same are equal.
+/// Normalises a name, so that names which the registry takes to be the same are equal.
 pub fn fold(name: &str) -> String {
     name.to_lowercase().replace('_', "-")
 }

@@ -7,8 +7,7 @@ use cargo_metadata::semver::Version;
 use serde::Deserialize;
 
 use super::{Origin, Source, name};
-use crate::workspace::cargo;
-use crate::{cache, console};
+use crate::{cache, cargo, console};
 
 #[derive(Deserialize)]
 struct Lock {
@@ -49,7 +48,7 @@ pub fn look_up(typed: &str, version: Option<&Version>) -> Result<Source> {
     bail!("cannot find `{typed}` in the registry\n{}", cargo::errors(&log))
 }
 
-/// The inner error is what cargo printed.
+/// Has cargo resolve a dependency on the crate. If cargo cannot, the inner error is its log.
 fn resolve(name: &str, version: Option<&Version>) -> Result<Result<Source, String>> {
     let probe = tempfile::Builder::new().prefix("probe-").tempdir_in(cache::dir()?)?;
     let requirement = version.map_or("*".to_owned(), cargo::exactly);

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::record;
-
+/// The file that marks a folder which wasmify has generated.
+pub const RECORD: &str = "wasmify.json";
 /// Either of these files marks a folder of cargo's outputs.
 const BUILT: [&str; 2] = ["CACHEDIR.TAG", ".rustc_info.json"];
 
@@ -14,7 +14,8 @@ pub fn files(root: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     entries
         .filter_entry(|entry| entry.depth() == 0 || !is_foreign_folder(entry))
-        // A compiler cannot read a dangling link or a closed folder either.
+        // Errors are skipped, since a compiler cannot read a dangling link or a forbidden folder
+        // either.
         .flatten()
         .filter(|entry| entry.file_type().is_file())
         .map(DirEntry::into_path)
@@ -28,7 +29,7 @@ pub fn folders(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         let is_foreign = || {
             is_hidden(path)
                 || BUILT.iter().chain(&[".cargo-checksum.json"]).any(|it| path.join(it).exists())
-                || path.with_file_name(record::FILE).exists()
+                || path.with_file_name(RECORD).exists()
         };
         entry.depth() == 0 || !entry.file_type().is_file() && path.is_dir() && !is_foreign()
     };
@@ -43,5 +44,5 @@ pub fn is_hidden(path: &Path) -> bool {
 fn is_foreign_folder(entry: &DirEntry) -> bool {
     let holds = |name| entry.path().join(name).exists();
     entry.file_type().is_dir()
-        && (is_hidden(entry.path()) || BUILT.into_iter().chain([record::FILE]).any(holds))
+        && (is_hidden(entry.path()) || BUILT.into_iter().chain([RECORD]).any(holds))
 }

@@ -25,7 +25,7 @@ impl<'a> Tokens<'a> {
                 '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), false),
                 '/' if rest.starts_with("/*") => (block_comment(rest), false),
                 '"' => (quoted(rest, '"'), true),
-                // Otherwise it starts a lifetime.
+                // This is a character literal. Any other quote starts a lifetime.
                 '\'' if rest[1..].starts_with('\\') || rest.chars().nth(2) == Some('\'') => {
                     (quoted(rest, '\''), true)
                 }
@@ -41,7 +41,7 @@ impl<'a> Tokens<'a> {
         Self { text, ranges }
     }
 
-    /// Empty beyond the end.
+    /// The text of a token, which is empty for an index beyond the last one.
     pub fn get(&self, index: usize) -> &'a str {
         self.ranges.get(index).map_or("", |range| &self.text[range.clone()])
     }
@@ -129,7 +129,7 @@ fn quoted(text: &str, quote: char) -> usize {
     text.len()
 }
 
-/// A word, or a raw string.
+/// The length of the word or the raw string that the text starts with.
 fn word(text: &str) -> usize {
     let len = text.find(|c| !is_word(c)).unwrap_or(text.len());
     let hashes = text[len..].bytes().take_while(|byte| *byte == b'#').count();

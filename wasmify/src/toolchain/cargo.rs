@@ -1,24 +1,22 @@
 //! The cargo command that builds a guest, and the files that its compilers read.
 
 use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Once;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use wasmify_runtime::__private::tool::USUAL_STACK;
 use wasmify_wit::recipe::Build;
 
-use super::edits::Edited;
-use super::rust;
-use super::wrapper::{self, Settings, Tool};
-use super::{TARGET, Toolchain, flags, rustc};
+use super::edits::EditedFiles;
+use super::wrapper::{self, Tool, ToolSettings};
+use super::{TARGET, Toolchain, flags, rust, rustc};
 use crate::cache::{link_to_self, put};
 
 const STACK_RANGE: std::ops::RangeInclusive<u32> = (16 << 10)..=(1 << 30);
 
-/// The header for each set of intrinsics, and SIMDe's.
+/// The usual header for each set of intrinsics, and SIMDe's header for the same set.
 const INTRINSICS: [(&str, &str); 7] = [
     ("xmmintrin.h", "x86/sse.h"),
     ("emmintrin.h", "x86/sse2.h"),
@@ -39,7 +37,7 @@ impl Toolchain {
         let settings = self.settings(&work, &source_root, build, &remapped)?;
         put(&tools.join("settings.json"), serde_json::to_string(&settings)?)?;
         put(&tools.join("wasi.cmake"), include_str!("../../guest/wasi.cmake"))?;
-        link_tools(&tools.join("bin")).context("cannot set up the compiler wrappers")?;
+        Tool::ALL.iter().try_for_each(|tool| link_to_self(&tools.join("bin").join(tool.name())))?;
 
         let mut rustflags = vec![
             format!("-Clinker={}", Tool::Linker.name()),
@@ -76,7 +74,8 @@ impl Toolchain {
         clang_args.extend(flags::defines(&build.defines));
         let clang_args = shlex::try_join(clang_args.iter().map(String::as_str))?;
         cargo.env("BINDGEN_EXTRA_CLANG_ARGS", clang_args);
-        // bindgen adds the header folders of this compiler, which must not be the host's.
+        // bindgen adds the header folders of this compiler, so it must not find the build
+        // machine's.
         cargo.env("CLANG_PATH", tools.join("bin").join(Tool::C.name()));
         if let Ok(libclang) = self.libclang() {
             cargo.env("LIBCLANG_PATH", libclang);
@@ -110,7 +109,7 @@ impl Toolchain {
         source_root: &Path,
         build: &Build,
         remapped: &[String],
-    ) -> Result<Settings> {
+    ) -> Result<ToolSettings> {
         let tools = work.join("toolchain");
         let stack = build.stack.unwrap_or(USUAL_STACK);
         ensure!(
@@ -118,7 +117,7 @@ impl Toolchain {
             "the recipe's `stack` is {stack} bytes; it must be between 16 KiB and 1 GiB"
         );
         let mut flags: Vec<_> = remapped.iter().map(|p| format!("-ffile-prefix-map={p}")).collect();
-        let mut edited = Edited::default().with(source_root, &build.edits)?;
+        let mut edited = EditedFiles::default().with(source_root, &build.edits)?;
         if build.tuned() {
             flags.extend(flags::owned(flags::TUNED));
             let marker = format!("#define WASMIFY_UNLIKELY {}\n", wasmify_sfi::UNLIKELY);
@@ -150,7 +149,7 @@ impl Toolchain {
             build.include.iter().map(|dir| format!("-I{}", source_root.join(dir).display())),
         );
         flags.extend(flags::defines(&build.defines).chain(build.flags.clone()));
-        Ok(Settings {
+        Ok(ToolSettings {
             store: self.store.clone(),
             zig: self.zig.clone(),
             libc: self.libc.clone(),
@@ -173,13 +172,7 @@ fn map_intrinsics(simde: &Path, folder: &Path) -> Result<[String; 4]> {
         format!("-I{}", folder.display()),
         format!("-I{}", simde.display()),
         "-DSIMDE_ENABLE_NATIVE_ALIASES".to_owned(),
-        // The portable form: wasm has no `_Float16`.
+        // This selects SIMDe's portable 16-bit float, since wasm has no `_Float16`.
         "-DSIMDE_FLOAT16_API=1".to_owned(),
     ])
-}
-
-/// Points each tool's name at this program.
-fn link_tools(bin: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(bin)?;
-    Tool::ALL.into_iter().try_for_each(|tool| link_to_self(&bin.join(tool.name())))
 }

@@ -11,9 +11,9 @@ use wasmify_wit::recipe::Edit;
 
 /// The new text of each edited file, by its path under the source's root.
 #[derive(Clone, Default)]
-pub struct Edited(BTreeMap<PathBuf, String>);
+pub struct EditedFiles(BTreeMap<PathBuf, String>);
 
-impl Edited {
+impl EditedFiles {
     pub fn with(mut self, root: &Path, edits: &[Edit]) -> Result<Self> {
         for Edit { file, find, replace } in edits {
             let path: PathBuf =
@@ -28,7 +28,7 @@ impl Edited {
                     format!("the recipe edits `{file}`, which cannot be read in {}", root.display())
                 })?,
             };
-            // A checkout's line endings are no part of what a recipe knows.
+            // A recipe's edits are written with LF, and must also match a checkout that has CRLF.
             let text = text.replace("\r\n", "\n");
             match text.matches(find.as_str()).count() {
                 1 => self.0.insert(path, text.replacen(find.as_str(), replace, 1)),
@@ -80,7 +80,7 @@ mod tests {
             find: find.into(),
             replace: replace.into(),
         });
-        let edited = Edited::default().with(root.path(), &edits.collect::<Vec<_>>())?;
+        let edited = EditedFiles::default().with(root.path(), &edits.collect::<Vec<_>>())?;
         assert_eq!(fs::read_to_string(root.path().join("a.c"))?, "int a;\r\nint b;\r\n");
         Ok(edited.0.into_values().collect())
     }

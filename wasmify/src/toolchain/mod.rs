@@ -1,4 +1,17 @@
-//! The compilers and libraries that turn a crate into a wasm module.
+//! The compilers and libraries that turn a crate into a WebAssembly module.
+//!
+//! The *toolchain* is the user's rustc, the clang and lld in zig's package, and the C and Rust
+//! libraries for the guest's target. All but rustc is kept in the *store*, a folder of the cache.
+//!
+//! - `store` holds what is installed, `install` fetches it, and `status` reports on it.
+//! - `libc`, `libraries` and `rust` build the guest's libraries, and `batch` compiles their C.
+//! - `cargo` sets up the cargo command for a guest, with `flags` and a recipe's `edits`.
+//! - `wrapper` and `rustc` are this program in the roles of C compiler, linker and rustc.
+//! - `native` runs LLVM for the native back end.
+//! - `process` runs other programs, and `extensions` tells C files by their names.
+//!
+//! The text of `libc/`, `flags.rs`, `rust.rs` and `rustc.rs` is part of the names in the store, so
+//! any edit there makes `wasmify doctor --install` build those libraries again.
 
 mod batch;
 mod cargo;
@@ -12,23 +25,23 @@ mod native;
 mod process;
 mod rust;
 mod rustc;
+mod status;
 mod store;
-mod survey;
 mod wrapper;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use wasmify_wit::recipe::Build;
 
-use install::{Installed, optional, zig};
-use rust::Rust;
-use store::Store;
+use self::install::{Installed, optional, zig};
+use self::rust::Rust;
+use self::store::Store;
+use crate::files::{self, Files};
 
-pub use survey::{Status, survey};
+pub use status::{ToolStatus, status};
 
 /// The target that cargo and build scripts see. The compilers behind it have 64-bit pointers.
 pub const TARGET: &str = "wasm32-wasip1";
@@ -100,7 +113,7 @@ impl Toolchain {
         .collect()
     }
 
-    /// The optional tools that this build would use and lacks.
+    /// A warning for each optional tool that this build would use and that is missing.
     pub fn warnings(&self, build: &Build) -> Vec<String> {
         let lacks = build.tuned() && build.intrinsics.is_some() && self.simde.is_none();
         let warning = || format!("SIMDe is missing, so the sandbox will be slower; {INSTALL}");
@@ -120,13 +133,11 @@ impl Toolchain {
         args
     }
 
-    /// The names and texts of the notices that the guest's C library asks to be shipped with it.
-    /// libc++ asks for none in compiled form.
-    pub fn licenses(&self) -> Result<Vec<(&'static str, Vec<u8>)>> {
-        let read = |(name, file)| {
-            let path = self.zig.lib().join(file);
-            Ok((name, fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?))
-        };
+    /// The licence files that the guest's C library requires in a generated crate. libc++ requires
+    /// none for compiled code.
+    pub fn licenses(&self) -> Result<Files> {
+        let lib = self.zig.lib();
+        let read = |(name, file)| Ok((format!("licenses/{name}"), files::read(&lib.join(file))?));
         [
             ("musl/COPYRIGHT", "libc/musl/COPYRIGHT"),
             ("wasi-libc/LICENSE", "libc/wasi/LICENSE"),

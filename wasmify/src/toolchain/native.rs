@@ -35,11 +35,11 @@ impl Toolchain {
     }
 }
 
-/// A file that cannot be deleted only takes up room.
+/// Deletes the objects that are older than [`KEPT`]. A failure is ignored, since it only costs disk
+/// space.
 fn forget_unused(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let age = entry.metadata().ok().and_then(|it| it.modified().ok()?.elapsed().ok());
-        if age.is_some_and(|age| age > KEPT) {
+        if cache::is_older_than(&entry.path(), KEPT) {
             _ = fs::remove_file(entry.path());
         }
     }

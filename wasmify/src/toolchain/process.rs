@@ -1,32 +1,25 @@
-//! Finding and running other programs.
+//! Runs other programs.
 
 use std::env;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-/// Runs a command to its end and returns its stdout. The error carries its last words.
+/// Runs a command to its end and returns its stdout. If it fails, the error has the last lines that
+/// it printed.
 pub fn run(command: &mut Command) -> Result<String> {
     let program = Path::new(command.get_program()).to_owned();
     let output = command.stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot run `{}`", program.display()))?;
     if !output.status.success() {
-        let said = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
-        let said = String::from_utf8_lossy(said);
-        let lines: Vec<_> = said.trim_end().lines().collect();
+        let printed = if output.stderr.is_empty() { &output.stdout } else { &output.stderr };
+        let printed = String::from_utf8_lossy(printed);
+        let lines: Vec<_> = printed.trim_end().lines().collect();
         let last = lines[lines.len().saturating_sub(20)..].join("\n");
         bail!("`{}` failed ({}):\n{last}", program.display(), output.status);
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-pub fn on_path(program: &str) -> Option<PathBuf> {
-    let runs = |file: &PathBuf| {
-        file.metadata().is_ok_and(|data| data.is_file() && data.permissions().mode() & 0o111 != 0)
-    };
-    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(program)).find(runs)
 }
 
 /// What cargo needs to find its programs and reach a registry. A trailing `*` matches any end.
@@ -62,8 +55,9 @@ const INHERITED: &[&str] = &[
     "XDG_*",
 ];
 
-/// A command that inherits almost nothing. Build scripts read variables of every name to find a
-/// library on the host or to change flags, so only a list of what to keep is complete.
+/// A command that inherits only the variables in [`INHERITED`]. Build scripts read variables of any
+/// name to find a library on the build machine or to change flags, so a list of variables to remove
+/// could never be complete.
 pub fn isolated(program: &Path) -> Command {
     let mut command = Command::new(program);
     let kept = env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_inherited));

@@ -1,11 +1,11 @@
 //! The user's Rust compiler, and a standard library for wasm that matches it.
 
-use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use which::which;
 
 use super::install::clients;
 use super::store::Store;
@@ -24,8 +24,8 @@ pub struct Rust {
 }
 
 impl Rust {
-    /// The programs are named by their real paths: rustup's proxies would choose a toolchain anew
-    /// in each folder that they run in.
+    /// Finds rustc and cargo by their real paths, because rustup's proxies would choose a toolchain
+    /// again in each folder that they run in.
     pub fn find() -> Result<Self> {
         let rustc = PathBuf::from(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
         let sysroot = process::run(Command::new(&rustc).args(["--print", "sysroot"]))
@@ -33,7 +33,7 @@ impl Rust {
         let sysroot = PathBuf::from(sysroot.trim_end());
         let own = |name: &str| Some(sysroot.join("bin").join(name)).filter(|file| file.is_file());
         let rustc = own("rustc").unwrap_or(rustc);
-        let cargo = own("cargo").or_else(|| process::on_path("cargo"));
+        let cargo = own("cargo").or_else(|| which("cargo").ok());
         let cargo = cargo.context("cargo is missing; install it with rustup")?;
         let report = process::run(Command::new(&rustc).arg("-vV"))?;
         let field = |name| report.lines().find_map(|line| line.strip_prefix(name));
@@ -121,7 +121,8 @@ impl Rust {
         Ok(())
     }
 
-    /// Cargo for the guest, less [`rustc::variables`]. These variables also override the user's `.cargo/config.toml`.
+    /// A cargo command for the guest, to which the caller adds [`rustc::variables`]. The variables
+    /// set here override the user's `.cargo/config.toml`.
     pub fn cargo_in(&self, folder: &Path, target_dir: &Path, rustflags: &[String]) -> Command {
         let mut cargo = process::isolated(&self.cargo);
         cargo.current_dir(folder);
@@ -139,7 +140,8 @@ impl Rust {
     }
 }
 
-/// Stands for all that decides the standard library's bytes, apart from the version of Rust.
+/// A digest of everything that decides the standard library's bytes, apart from the version of
+/// Rust.
 pub fn std_digest() -> String {
     let recipe = [include_str!("rust.rs"), include_str!("rustc.rs")];
     crate::digest::of_bytes(recipe.concat().as_bytes())[..12].to_owned()
@@ -148,7 +150,7 @@ pub fn std_digest() -> String {
 /// The folders that cargo unpacks crates into, the more specific last. Their names depend on the
 /// machine and on the registry's mirror, so they must not reach a module.
 pub fn registry_folders() -> Vec<PathBuf> {
-    let Some(home) = crate::workspace::cargo::home() else {
+    let Some(home) = crate::cargo::home() else {
         return Vec::new();
     };
     let registries = ["registry/index", "registry/src"].map(|dir| fs::read_dir(home.join(dir)));

@@ -55,9 +55,7 @@ pub fn variables(
     folder: &Path,
 ) -> Result<Vec<(&'static str, PathBuf)>> {
     let link = folder.join(NAME);
-    std::fs::create_dir_all(folder)
-        .and_then(|()| cache::link_to_self(&link))
-        .with_context(|| format!("cannot write {}", link.display()))?;
+    cache::link_to_self(&link)?;
     Ok(vec![("RUSTC", link), (REAL, rustc.to_owned()), (SYSROOT, sysroot.to_owned())])
 }
 
@@ -73,7 +71,8 @@ pub fn run_as_rustc() -> Option<ExitCode> {
         rustc.arg("-Zunstable-options").arg("--sysroot").arg(&sysroot);
         rustc.arg("--target").arg(target_file(Path::new(&sysroot)));
         if env::var_os(UNSTABLE).is_none() && !is_nightly(Path::new(&sysroot)) {
-            // A build script that probes for unstable features must find none, as on the host.
+            // A build script that probes for unstable features must find none, as in a normal
+            // build.
             rustc.env(UNSTABLE, "1").arg("-Zallow-features=");
         }
     }
@@ -81,12 +80,12 @@ pub fn run_as_rustc() -> Option<ExitCode> {
     Some(ExitCode::FAILURE)
 }
 
-/// A sysroot's name has the version of its rustc.
+/// Whether a sysroot is a nightly rustc's. Its name in the store includes the version.
 fn is_nightly(sysroot: &Path) -> bool {
     sysroot.file_name().is_some_and(|name| name.to_string_lossy().contains("-nightly"))
 }
 
-/// Says whether the arguments chose the guest's target.
+/// Removes the arguments that choose the guest's target, and returns whether there were any.
 fn remove_target(args: &mut Vec<OsString>) -> bool {
     let count = args.len();
     args.retain(|arg| *arg != *format!("--target={TARGET}"));

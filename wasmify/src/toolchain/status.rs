@@ -2,14 +2,15 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use which::which;
 
 use super::install::{optional, zig};
 use super::rust::Rust;
 use super::store::Store;
-use super::{INSTALL, libc, process};
+use super::{INSTALL, libc};
 
 #[derive(Serialize)]
-pub struct Status {
+pub struct ToolStatus {
     pub name: &'static str,
     pub purpose: &'static str,
     pub required: bool,
@@ -19,13 +20,13 @@ pub struct Status {
     pub problem: Option<String>,
 }
 
-struct Survey {
+struct Tools {
     install: bool,
-    tools: Vec<Status>,
+    tools: Vec<ToolStatus>,
 }
 
-impl Survey {
-    /// A tool that we do not install.
+impl Tools {
+    /// Adds a tool that the user has to install.
     fn given(
         &mut self,
         name: &'static str,
@@ -33,15 +34,16 @@ impl Survey {
         version: Result<String, String>,
     ) {
         let (problem, version) = (version.clone().err(), version.ok());
-        self.tools.push(Status { name, purpose, required: true, version, problem });
+        self.tools.push(ToolStatus { name, purpose, required: true, version, problem });
     }
 
+    /// Adds a tool that wasmify installs, after installing it if that is wanted and it is missing.
     fn pinned(
         &mut self,
         (name, purpose): (&'static str, &'static str),
         version: impl Fn() -> Option<String>,
         install: impl FnOnce() -> Result<()>,
-    ) -> &mut Status {
+    ) -> &mut ToolStatus {
         let mut problem = INSTALL.to_owned();
         if self.install && version().is_none() {
             eprintln!("installing {name}");
@@ -52,31 +54,31 @@ impl Survey {
         }
         let version = version();
         let problem = version.is_none().then_some(problem);
-        self.tools.push_mut(Status { name, purpose, required: true, version, problem })
+        self.tools.push_mut(ToolStatus { name, purpose, required: true, version, problem })
     }
 }
 
 /// Looks for every tool, after installing those that are missing if `install` is set.
-pub fn survey(install: bool) -> Result<Vec<Status>> {
+pub fn status(install: bool) -> Result<Vec<ToolStatus>> {
     let store = &Store::open()?;
-    let mut survey = Survey { install, tools: Vec::new() };
+    let mut found = Tools { install, tools: Vec::new() };
 
     let rust = Rust::find().map_err(|error| format!("{error:#}"));
     let version = rust.as_ref().map(|rust| rust.version.clone()).map_err(String::clone);
-    survey.given("rustc", "compiles the guest crate", version);
-    let cc = process::on_path("cc").map(|_| "system".to_owned());
-    let cc = cc.ok_or_else(|| "install your system's C compiler".to_owned());
-    survey.given("cc", "links build scripts", cc);
+    found.given("rustc", "compiles the guest crate", version);
+    let cc = which("cc").map(|_| "system".to_owned());
+    let cc = cc.map_err(|_| "install your system's C compiler".to_owned());
+    found.given("cc", "links build scripts", cc);
 
     let pinned = || zig::VERSION.to_owned();
     let about = ("zig", "compiles C and C++ to wasm");
-    survey.pinned(about, || zig::find(store).map(|_| pinned()), || zig::install(store));
+    found.pinned(about, || zig::find(store).map(|_| pinned()), || zig::install(store));
     let about = ("wasi-libc", "the guest's C library");
-    survey.pinned(about, || libc::find(store).map(|_| pinned()), || libc::install(store));
+    found.pinned(about, || libc::find(store).map(|_| pinned()), || libc::install(store));
     if let Ok(rust) = &rust {
         let about = ("rust-std", "the guest's Rust library");
         let version = || rust.std(store).map(|_| rust.version.clone());
-        let std = survey.pinned(about, version, || rust.install_std(store));
+        let std = found.pinned(about, version, || rust.install_std(store));
         if let Some(problem) = &mut std.problem {
             *problem = format!("{} is missing: {problem}", rust.missing_std(store));
         }
@@ -84,7 +86,7 @@ pub fn survey(install: bool) -> Result<Vec<Status>> {
 
     let mut extra = |about, find: fn(&Store) -> Option<super::Installed>, get: fn(&Store) -> _| {
         let version = || find(store).map(|tool| tool.version.to_owned());
-        survey.pinned(about, version, || get(store)).required = false;
+        found.pinned(about, version, || get(store)).required = false;
     };
     extra(
         ("simde", "speed: maps SSE and NEON onto wasm SIMD"),
@@ -97,5 +99,5 @@ pub fn survey(install: bool) -> Result<Vec<Status>> {
         optional::install_libclang,
     );
     extra(("cmake", "for crates that build with it"), optional::cmake, optional::install_cmake);
-    Ok(survey.tools)
+    Ok(found.tools)
 }

@@ -1,7 +1,7 @@
 //! The toolchain's part of the cache. An entry is a folder that is either whole or absent, and
 //! that never changes: its name says everything that its contents depend on.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -49,7 +49,8 @@ impl Store {
         if let Some(entry) = self.get(name) {
             return Ok(entry);
         }
-        let _lock = self.lock(name)?;
+        let on_wait = || eprintln!("waiting for another wasmify to finish {name}");
+        let _lock = cache::lock(&self.root.join(format!(".{name}.lock")), on_wait)?;
         if let Some(entry) = self.get(name) {
             return Ok(entry);
         }
@@ -65,16 +66,6 @@ impl Store {
             .and_then(|()| Ok(fs::rename(&contents, &entry)?));
         let _ = fs::remove_dir_all(&staging);
         result.map(|()| entry)
-    }
-
-    fn lock(&self, name: &str) -> Result<File> {
-        let path = self.root.join(format!(".{name}.lock"));
-        let file = fs::create_dir_all(&self.root)
-            .and_then(|()| File::create(&path))
-            .with_context(|| format!("cannot write to {}", self.root.display()))?;
-        cache::lock(&file, || eprintln!("waiting for another wasmify to finish {name}"))
-            .with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(file)
     }
 }
 

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::console;
-use crate::output::{Files, ledger, publish};
-use crate::project::transaction::Transaction;
-use crate::rust::init::hook;
+use crate::files::transaction::Transaction;
+use crate::files::{self, Files};
+use crate::output::{hook, ledger, publish};
 
 /// Dropping this without [`commit`](Self::commit) puts the project back as it was.
 #[derive(Default)]
@@ -21,7 +21,8 @@ pub struct Applied {
 }
 
 impl Applied {
-    /// `hooks` are the roots of the workspaces that have one.
+    /// Writes the folders, the lock files and the hooks. `hooks` has the root of each project that
+    /// has a hook.
     pub(super) fn new(
         outputs: &[(PathBuf, Files)],
         locks: &[(PathBuf, String)],
@@ -63,7 +64,7 @@ impl Drop for Applied {
         for (folder, before) in self.before.iter().rev() {
             let restored = match before {
                 Some(files) => publish::publish(folder, files).map(drop),
-                None => publish::discard(folder).map_err(Into::into),
+                None => files::discard(folder).map_err(Into::into),
             };
             if let Err(error) = restored {
                 console::warn(format_args!("cannot restore {}: {error:#}", folder.display()));

@@ -39,7 +39,9 @@ fn a_full_disk_is_named_and_leaves_the_old_output() {
         .filter(|ran| ran.status.success())
         .map(|_| unshared(&["sh", "-c", FULL_DISK, env!("CARGO_BIN_EXE_wasmify")]).unwrap());
     let Some(ran) = ran.filter(|ran| ran.status.code() != Some(77)) else {
-        return eprintln!("skipped: this machine gives a user no file system of their own");
+        let why = "this machine gives a user no file system of their own";
+        assert!(!std::env::var("CI").is_ok_and(|it| it == "true"), "{why}");
+        return eprintln!("skipped: {why}");
     };
     let stderr = expect(0, ran).stderr;
     assert!(stderr.contains("cannot write") && stderr.contains("No space left"), "{stderr}");

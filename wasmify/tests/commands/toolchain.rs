@@ -29,12 +29,12 @@ fn doctor_names_what_is_missing_and_installs_nothing_unasked() {
 }
 
 #[test]
-fn nothing_of_the_host_reaches_the_compiler() {
+fn nothing_of_the_build_machine_reaches_the_compiler() {
     let project = Project::new();
-    let c = "#if defined(FROM_HOST) || __has_include(<linux/types.h>) || __has_include(<leak.h>)\n\
-             #error the host got in\n#endif\nint add(int a, int b) { return a + b; }\n";
+    let c = "#if defined(FROM_MACHINE) || __has_include(<linux/types.h>) || __has_include(<leak.h>)\n\
+             #error the build machine got in\n#endif\nint add(int a, int b) { return a + b; }\n";
     project.sys_crate("tiny-sys", c, ADD_RS);
-    project.write("host/leak.h", "");
+    project.write("machine/leak.h", "");
     let script = r#"fn main() {
         assert!(std::env::var_os("TINY_LIB_DIR").is_none());
         cc::Build::new().include("/usr/include").flag("-march=native").file("c/tiny.c").compile("t");
@@ -42,7 +42,10 @@ fn nothing_of_the_host_reaches_the_compiler() {
     }"#;
     project.write("tiny-sys/build.rs", script);
     let mut build = project.command(&BUILD);
-    build.env("CFLAGS", "-DFROM_HOST").env("CPATH", project.path("host")).env("TINY_LIB_DIR", "/");
+    build
+        .env("CFLAGS", "-DFROM_MACHINE")
+        .env("CPATH", project.path("machine"))
+        .env("TINY_LIB_DIR", "/");
     expect(0, build.output().unwrap());
 }
 
@@ -95,8 +98,8 @@ fn cmake_gets_true_answers_and_a_c_library_no_exceptions() {
     let lists = "cmake_minimum_required(VERSION 3.10)\nproject(tiny C CXX)\n\
         include(CheckFunctionExists)\n\
         check_function_exists(strdup HAS_STRDUP)\ncheck_function_exists(fork HAS_FORK)\n\
-        find_path(HOST_HEADER linux/types.h)\n\
-        if(HAS_FORK OR HOST_HEADER OR NOT HAS_STRDUP)\nmessage(FATAL_ERROR wrong)\nendif()\n\
+        find_path(SYSTEM_HEADER linux/types.h)\n\
+        if(HAS_FORK OR SYSTEM_HEADER OR NOT HAS_STRDUP)\nmessage(FATAL_ERROR wrong)\nendif()\n\
         add_library(tiny tiny.c)\ninstall(TARGETS tiny DESTINATION lib)\n\
         add_executable(tool tool.c)\ntarget_link_libraries(tool tiny)\n";
     project.write("tiny-sys/c/CMakeLists.txt", lists);

@@ -1,17 +1,22 @@
-//! From a linked guest to the sources of a crate that stands in for the original.
+//! Turns a linked guest into the sources of a drop-in.
+//!
+//! A *shim* is a function with a C function's signature that makes the call in a sandbox. This file
+//! has their tables generated, and `sources` makes the original crate's Rust use them.
+
+mod sources;
 
 use anyhow::Result;
-use cargo_metadata::Package;
+use cargo_metadata::{BuildScript, Package};
 use wasmify_wit::drop_in::{self, Settings};
 use wasmify_wit::interface::Interface;
 use wasmify_wit::{File, wit};
 
+use self::sources::Sources;
 use super::pipeline::{Bound, describe_import, misfit};
 use super::{Job, module};
 use crate::console::progress;
-use crate::patch::sources::{self, Sources};
-use crate::record;
-use crate::workspace::compile::Linked;
+use crate::guest_build::compile::Linked;
+use crate::output::record;
 
 pub(super) fn bind<'a>(
     job: &Job,
@@ -48,4 +53,12 @@ pub(super) fn bind<'a>(
         functions: functions.collect(),
         warnings,
     })
+}
+
+/// What the original's build script told rustc, as lines for cargo.
+pub(super) fn script_lines(script: &BuildScript) -> Vec<String> {
+    let cfgs = script.cfgs.iter().map(|cfg| format!("cargo::rustc-cfg={cfg}"));
+    // A value with a slash is taken for a path on the build machine, and is left out.
+    let variables = script.env.iter().filter(|(_, value)| !value.contains('/'));
+    cfgs.chain(variables.map(|(name, value)| format!("cargo::rustc-env={name}={value}"))).collect()
 }

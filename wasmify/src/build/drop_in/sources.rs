@@ -7,13 +7,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::{BuildScript, Package, Target};
+use cargo_metadata::{BuildScript, Package};
 use wasmify_wit::File;
 use wasmify_wit::drop_in::{MACRO, MODULE};
 
-use super::tokens::{self, Tokens};
+use crate::cargo::metadata;
 use crate::source::tree;
-use crate::workspace::graph;
+use crate::syntax::tokens::{self, Tokens};
 
 /// Where the Rust that the build script wrote goes.
 const GENERATED: &str = "generated";
@@ -29,12 +29,9 @@ pub struct Sources {
     pub diverging: Vec<String>,
 }
 
-pub fn library(package: &Package) -> Result<&Target> {
-    graph::library(package).with_context(|| format!("{} has no library", package.name))
-}
-
 pub fn read(package: &Package, script: Option<&BuildScript>) -> Result<Sources> {
-    let (root, main) = (graph::root(package), library(package)?.src_path.as_std_path());
+    let (root, main) =
+        (metadata::root(package), metadata::required_library(package)?.src_path.as_std_path());
     let home = main.parent().unwrap_or(root);
     let is_other = |file: &PathBuf| {
         package.targets.iter().any(|target| target.src_path != main && target.src_path == *file)

@@ -46,7 +46,7 @@ impl Database {
                 folder.display()
             );
         }
-        let home = crate::workspace::cargo::home();
+        let home = crate::cargo::home();
         let folder = given.map(Path::to_owned).or(home.map(|home| home.join("advisory-db")));
         Ok(folder
             .map(|folder| folder.join("crates"))

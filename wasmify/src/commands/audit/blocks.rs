@@ -6,28 +6,27 @@ use anyhow::Result;
 use syn::{ImplItem, Item};
 
 use super::{Finding, SYSTEM, SYSTEM_WORDS, Status, Suggestion};
-use crate::rust::entries::{self, Table};
+use crate::cargo::metadata;
+use crate::config::{Options, Table};
+use crate::files::paths::relative;
+use crate::rust::entries;
 use crate::rust::marked::Plan;
 use crate::rust::marked::sites::{self, Site};
 use crate::rust::model::reach::Unit;
-use crate::rust::model::{Crate, World};
-use crate::rust::options::Options;
+use crate::rust::model::{Crate, Model};
 
 const BY_HAND: &str = "or put the block alone in `wasmify_runtime::sandboxed!`";
 
-pub fn findings(world: &'static World) -> Result<Vec<Finding>> {
+pub fn findings(model: &'static Model) -> Result<Vec<Finding>> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    let packages = entries::own_packages(world.project);
+    let packages = model.project.own_packages();
     for package in &packages {
-        for krate in entries::crates_of(world, package)? {
+        for krate in entries::crates_of(model, package)? {
             let plan = Plan::new(krate, sites::find(krate));
             let is_sandboxed = plan.sandboxed();
             for (unit, at) in blocks(krate) {
-                let folder = crate::output::relative(
-                    crate::workspace::graph::root(package),
-                    &world.project.root,
-                );
-                let name = folder.join(unit.0.place(at)).display().to_string();
+                let folder = relative(metadata::root(package), &model.project.root);
+                let name = folder.join(unit.0.location(at)).display().to_string();
                 if !seen.insert((name.clone(), at)) {
                     continue;
                 }

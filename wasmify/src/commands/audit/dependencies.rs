@@ -8,13 +8,13 @@ use proc_macro2::{TokenStream, TokenTree};
 
 use super::advisories::Database;
 use super::{Finding, SYSTEM, Status, Suggestion};
+use crate::cargo::metadata;
+use crate::config::Table;
+use crate::output::record;
 use crate::project::Project;
-use crate::record;
-use crate::rust::entries::{self, Table};
-use crate::rust::proxy;
+use crate::rust::proxy_record;
 use crate::source::tree;
 use crate::toolchain::extensions::{has_extension, is_c_file};
-use crate::workspace::graph;
 
 /// Crates through which others reach the operating system.
 const BINDINGS: [&str; 5] = ["libc", "rustix", "nix", "mio", "windows-sys"];
@@ -43,7 +43,8 @@ fn linked<'a>(
     found
 }
 
-/// What wasmify's runtime needs is the sandbox's own trusted base, and not listed.
+/// The libraries that a package links directly. wasmify's runtime is left out: it and its
+/// dependencies are the sandbox's trusted base.
 fn direct<'a>(project: &'a Project, package: &Package) -> Vec<&'a Package> {
     let normal = project
         .direct(package)
@@ -51,12 +52,12 @@ fn direct<'a>(project: &'a Project, package: &Package) -> Vec<&'a Package> {
         .filter(|(it, _)| it.dep_kinds.iter().any(|it| it.kind == DependencyKind::Normal));
     normal
         .map(|it| it.1)
-        .filter(|it| graph::library(it).is_some() && it.name != "wasmify-runtime")
+        .filter(|it| metadata::library(it).is_some() && it.name != "wasmify-runtime")
         .collect()
 }
 
 pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> {
-    let own = entries::own_packages(project);
+    let own = project.own_packages();
     let roots = own
         .iter()
         .flat_map(|it| direct(project, it))
@@ -80,7 +81,7 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
         let Contents { unsafes, c_files, .. } = contents[id];
         let advisories = database.map(|it| it.of(package)).unwrap_or_default();
         let is_generated =
-            package.source.is_none() && graph::root(package).join(record::FILE).exists();
+            package.source.is_none() && metadata::root(package).join(record::FILE).exists();
         if unsafes + c_files + advisories.len() == 0 && !is_generated {
             continue;
         }
@@ -89,7 +90,7 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
             if c_files > 0 { format!(", {c_files} files of C") } else { String::new() }
         );
         let suggestion = Suggestion { table: Table::Crates, key: root.name.to_string() };
-        let (how, entry) = match proxy::summary(package) {
+        let (how, entry) = match proxy_record::summary(package) {
             Some((summary, is_whole)) => {
                 holds = "a proxy".to_owned();
                 ((if is_whole { Status::Sandboxed } else { Status::Exposed }, summary), None)
@@ -101,7 +102,7 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
             None if c_files > 0 && package.links.is_some() => {
                 ((Status::Possible, format!("run `wasmify patch {}`", package.name)), None)
             }
-            None if proxy::is_proxy(root) => (
+            None if proxy_record::is_proxy(root) => (
                 (
                     Status::Exposed,
                     format!(
@@ -126,11 +127,11 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
 }
 
 fn contents(package: &Package) -> Contents {
-    let (mut found, root) = (Contents::default(), graph::root(package));
-    let sources = graph::library(package)
+    let (mut found, root) = (Contents::default(), metadata::root(package));
+    let sources = metadata::library(package)
         .and_then(|it| it.src_path.parent())
         .map_or(root, |it| it.as_std_path());
-    let has_script = graph::build_script(package).is_some();
+    let has_script = metadata::build_script(package).is_some();
     for path in tree::files(root) {
         found.c_files += usize::from(has_script && is_c_file(&path));
         if path.starts_with(sources) && has_extension(&path, &["rs"]) {

@@ -1,4 +1,11 @@
 //! `wasmify audit`: where a project has `unsafe` code or C, and what can be done about each.
+//!
+//! A *finding* is one `unsafe` block or one dependency, with its status. A *suggestion* is the
+//! entry of `wasmify.toml` that would sandbox it.
+//!
+//! - `blocks` has the findings in the project's own code.
+//! - `dependencies` has those in the crates that it links.
+//! - `advisories` looks a crate up in RustSec's database.
 
 mod advisories;
 mod blocks;
@@ -11,21 +18,20 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::entries::Table;
 use super::init::{self, Change};
-use super::model::World;
+use crate::cargo;
 use crate::cli::AuditArgs;
-use crate::config;
+use crate::config::{self, Table};
 use crate::console::{self, progress};
 use crate::project::manifest::Manifest;
 use crate::project::{self, Project};
-use crate::workspace::cargo;
+use crate::rust::model::Model;
 
 #[derive(Clone, Copy, Serialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 enum Status {
     Sandboxed,
-    /// It is not, and `how` says what would put it there.
+    /// It is not sandboxed, and [`Finding::how`] says what would sandbox it.
     Possible,
     Exposed,
 }
@@ -56,7 +62,8 @@ struct Report {
     dependencies: Vec<Finding>,
 }
 
-/// Parts of the standard library, and macros, that a sandbox has nothing behind.
+/// The modules of the standard library, and below them the macros and names, that need an operating
+/// system.
 const SYSTEM: [&str; 7] = ["fs", "net", "process", "thread", "env", "os", "arch"];
 const SYSTEM_WORDS: [&str; 9] = [
     "println",
@@ -111,10 +118,10 @@ impl Suggestion {
 
 impl Report {
     fn of(root: &Path, database: Option<&advisories::Database>) -> Result<Report> {
-        let world = World::new(Project::load(root, &[])?, None)?;
+        let model = Model::new(Project::load(root, &[])?)?;
         Ok(Report {
-            own: blocks::findings(world)?,
-            dependencies: dependencies::findings(world.project, database),
+            own: blocks::findings(model)?,
+            dependencies: dependencies::findings(model.project, database),
         })
     }
 

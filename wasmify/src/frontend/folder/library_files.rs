@@ -1,12 +1,13 @@
 //! Decides which of a folder's files are the library.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use wasmify_wit::recipe::Build;
 
+use crate::console;
+use crate::files::read_lossy;
 use crate::source::{name, tree};
 use crate::toolchain::extensions::{CXX_SOURCES, has_extension};
 
@@ -39,41 +40,43 @@ const NOT_LIBRARY: &[&str] = &[
     "tests",
 ];
 
-pub struct Survey<'a> {
+pub struct LibraryFiles<'a> {
     root: &'a Path,
     pub headers: Vec<PathBuf>,
     /// The one among several headers that has the folder's name. It is bound alone if they do not
     /// compile together.
     pub namesake: Option<PathBuf>,
     pub sources: Vec<PathBuf>,
-    /// Source files that another includes. One may be a fragment, or a unit in its own right too.
+    /// Source files that another file includes. Such a file may be only a fragment, or may also
+    /// compile by itself.
     pub spare: Vec<PathBuf>,
     /// The folders to search for included files.
     pub search: Vec<PathBuf>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> LibraryFiles<'a> {
     pub fn of(root: &'a Path, build: &Build) -> Result<Self> {
         let (headers, sources, spare, search) = Default::default();
-        let mut survey = Survey { root, headers, namesake: None, sources, spare, search };
+        let mut library = LibraryFiles { root, headers, namesake: None, sources, spare, search };
         let files = library_files(root);
-        survey.headers = survey.named("headers", &build.headers, is_header)?;
+        library.headers = library.named("headers", &build.headers, is_header)?;
         if build.headers.is_empty() {
-            survey.choose_headers(&files)?;
+            library.choose_headers(&files)?;
         }
-        survey.sources = survey.named("sources", &build.sources, is_source)?;
+        library.sources = library.named("sources", &build.sources, is_source)?;
         if build.sources.is_empty() {
-            (survey.sources, survey.spare) = library_sources(&files);
+            (library.sources, library.spare) = library_sources(&files);
         }
-        let holders = survey.headers.iter().chain(files.iter().filter(|file| is_header(file)));
+        let holders = library.headers.iter().chain(files.iter().filter(|file| is_header(file)));
         let folders =
             holders.flat_map(|file| file.ancestors().skip(1).take_while(|it| it.starts_with(root)));
         let mut seen = BTreeSet::new();
-        survey.search = folders.filter(|folder| seen.insert(*folder)).map(Path::to_owned).collect();
-        Ok(survey)
+        library.search =
+            folders.filter(|folder| seen.insert(*folder)).map(Path::to_owned).collect();
+        Ok(library)
     }
 
-    /// Where the user says otherwise.
+    /// Names the table of `wasmify.toml` in which the user can choose the files, for a message.
     pub fn table(&self) -> String {
         format!("under [recipes.{}.build] in wasmify.toml", self.name())
     }
@@ -83,11 +86,7 @@ impl<'a> Survey<'a> {
         const SHOWN: usize = 5;
         let relative =
             |file: &PathBuf| file.strip_prefix(self.root).unwrap_or(file).display().to_string();
-        let shown = files.iter().take(SHOWN).map(relative).collect::<Vec<_>>().join(", ");
-        match files.len().saturating_sub(SHOWN) {
-            0 => shown,
-            more => format!("{shown} and {more} more"),
-        }
+        console::abridged(&Vec::from_iter(files.iter().map(relative)), SHOWN)
     }
 
     /// The name of the folder's recipe.
@@ -181,8 +180,7 @@ fn library_files(root: &Path) -> Vec<PathBuf> {
     let is_library = |file: &PathBuf| {
         let mut folders =
             file.parent().and_then(|it| it.strip_prefix(root).ok()).into_iter().flatten();
-        let hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        !hidden
+        !tree::is_hidden(file)
             && !folders.any(|name| NOT_LIBRARY.contains(&&*name.to_string_lossy().to_lowercase()))
     };
     tree::files(root).filter(is_library).collect()
@@ -190,8 +188,6 @@ fn library_files(root: &Path) -> Vec<PathBuf> {
 
 /// The source files, less programs and tests: those that no file includes, and the others.
 fn library_sources(files: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
-    let text =
-        |file: &PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned();
     let mut sources: Vec<PathBuf> = files.iter().filter(|file| is_source(file)).cloned().collect();
     prefer(&mut sources, |file| {
         !words(file).any(|word| ["test", "tests", "unittest", "fuzzer"].contains(&&*word))
@@ -200,10 +196,10 @@ fn library_sources(files: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let has_header = |source: &Path| {
         files.iter().any(|it| is_header(it) && it.file_stem() == source.file_stem())
     };
-    prefer(&mut sources, |file| has_header(file) || !defines_main(&text(&file.to_owned())));
+    prefer(&mut sources, |file| has_header(file) || !defines_main(&read_lossy(file)));
     let mut included = BTreeSet::new();
     for file in files.iter().filter(|file| is_header(file) || sources.contains(file)) {
-        for line in text(file)
+        for line in read_lossy(file)
             .lines()
             .filter(|line| line.trim_start().starts_with('#') && line.contains("include"))
         {
@@ -248,6 +244,8 @@ pub fn is_cxx(file: &Path) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     /// The headers and the sources that are chosen among these files, or the error.
@@ -258,7 +256,7 @@ mod tests {
             fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
             fs::write(root.join(name), text).unwrap();
         }
-        match Survey::of(&root, build) {
+        match LibraryFiles::of(&root, build) {
             Ok(it) => format!(
                 "{} | {} | {}",
                 it.list(&it.headers),

@@ -1,47 +1,50 @@
 //! Makes a small -sys crate for a plain folder of C or C++.
+//!
+//! `library_files` chooses the headers to bind and the sources to compile, and this file writes the
+//! crate.
 
-mod survey;
+mod library_files;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use wasmify_wit::recipe::Build;
 
-use super::header::{Headers, Setting};
+use self::library_files::LibraryFiles;
+use super::header::{HeaderOptions, Headers};
 use super::script;
-use crate::console;
 use crate::toolchain::Toolchain;
-use survey::Survey;
+use crate::{cache, console};
 
 /// Writes the crate into `into`. It compiles the files where they are, and only reads `folder`.
 pub fn write_crate(folder: &Path, build: &Build, toolchain: &Toolchain, into: &Path) -> Result<()> {
-    let survey = Survey::of(folder, build)?;
-    let setting = Setting { toolchain, build, root: folder, search: survey.search.clone() };
+    let library = LibraryFiles::of(folder, build)?;
+    let options = HeaderOptions { toolchain, build, root: folder, search: library.search.clone() };
     // Without a C file, only C++ can define what the headers declare, under its mangled names.
-    let cxx = !survey.sources.is_empty() && survey.sources.iter().all(|file| survey::is_cxx(file));
-    let open = |files: &[PathBuf]| Ok((Headers::open(&setting, files, cxx)?, survey.list(files)));
-    let (headers, chosen) = open(&survey.headers)
+    let cxx = !library.sources.is_empty()
+        && library.sources.iter().all(|file| library_files::is_cxx(file));
+    let open = |files: &[PathBuf]| Ok((Headers::open(&options, files, cxx)?, library.list(files)));
+    let (headers, chosen) = open(&library.headers)
         .or_else(|error: anyhow::Error| {
-            survey.namesake.clone().map_or(Err(error), |main| open(&[main]))
+            library.namesake.clone().map_or(Err(error), |main| open(&[main]))
         })
         .map_err(|error| {
             anyhow!(
                 "the headers ({}) do not compile for WebAssembly\n{error:#}\nChoose `headers`, \
                  `include` and `defines` {}.",
-                survey.list(&survey.headers),
-                survey.table()
+                library.list(&library.headers),
+                library.table()
             )
         })?;
-    let sources = if survey.sources.is_empty() {
+    let sources = if library.sources.is_empty() {
         "no source file".into()
     } else {
-        survey.list(&survey.sources)
+        library.list(&library.sources)
     };
     console::progress(format_args!("Binding {chosen}, with {sources}"));
     let bindings = headers.bind()?;
 
-    let name = survey.name();
+    let name = library.name();
     let manifest = toml::toml! {
         [package]
         name = name
@@ -51,15 +54,9 @@ pub fn write_crate(folder: &Path, build: &Build, toolchain: &Toolchain, into: &P
         name = "source"
         [workspace]
     };
-    let write = || -> Result<()> {
-        fs::create_dir_all(into.join("src"))?;
-        fs::write(into.join("Cargo.toml"), manifest.to_string())?;
-        fs::write(
-            into.join("src/lib.rs"),
-            format!("#![no_std]\n#![allow(warnings)]\n{}", bindings.rust),
-        )?;
-        let glue = (bindings.needs_glue || survey.sources.is_empty()).then_some(&bindings);
-        script::write(into, &setting.search_flags(), &survey.sources, &survey.spare, glue)
-    };
-    write().with_context(|| format!("cannot write a crate in {}", into.display()))
+    cache::put(&into.join("Cargo.toml"), manifest.to_string())?;
+    let rust = format!("#![no_std]\n#![allow(warnings)]\n{}", bindings.rust);
+    cache::put(&into.join("src/lib.rs"), rust)?;
+    let glue = (bindings.needs_glue || library.sources.is_empty()).then_some(&bindings);
+    script::write(into, &options.search_flags(), &library.sources, &library.spare, glue)
 }

@@ -1,4 +1,4 @@
-//! Puts questions to the C compiler.
+//! Runs the C compiler on small sources, to learn what compiles and what the headers define.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::toolchain::Toolchain;
 
-/// The name that diagnostics give to the lines on trial.
+/// The file name that diagnostics give to the lines that `keep_valid` tests.
 const TRIAL: &str = "wasmify-trial";
 const MAX_ERROR_LINES: usize = 40;
 

@@ -12,18 +12,19 @@ use serde::{Deserialize, Serialize};
 const SUBCOMMAND: &str = "__bindgen";
 
 #[derive(Deserialize, Serialize)]
-pub struct Job {
+pub struct BindgenJob {
     pub header: PathBuf,
     pub args: Vec<String>,
     /// The folders whose declarations are bound.
     pub own: Vec<PathBuf>,
     pub cxx: bool,
-    pub pass: Pass,
+    pub extra: ExtraFunctions,
 }
 
-/// Which functions come besides the ordinary ones. bindgen gives one kind or the other.
+/// Which functions bindgen declares besides the ordinary ones. One run gives only one of the two
+/// kinds.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
-pub enum Pass {
+pub enum ExtraFunctions {
     /// Inline functions with external linkage.
     Inline,
     Static,
@@ -33,7 +34,7 @@ pub enum Pass {
 pub fn run_as_generator() -> Option<ExitCode> {
     let mut args = env::args_os().skip(1);
     let job = args.next().filter(|first| first == SUBCOMMAND).and(args.next())?;
-    let generate = || serde_json::from_slice::<Job>(&fs::read(job)?)?.generate();
+    let generate = || serde_json::from_slice::<BindgenJob>(&fs::read(job)?)?.generate();
     Some(generate().map_or_else(
         |error| {
             eprintln!("{error:#}");
@@ -43,7 +44,7 @@ pub fn run_as_generator() -> Option<ExitCode> {
     ))
 }
 
-impl Job {
+impl BindgenJob {
     pub fn run(&self, libclang: &Path) -> Result<syn::File> {
         let job = self.header.with_extension("json");
         fs::write(&job, serde_json::to_vec(self)?)?;
@@ -76,12 +77,13 @@ impl Job {
             .use_core()
             .derive_debug(false)
             .formatter(bindgen::Formatter::None)
-            .generate_inline_functions(self.pass == Pass::Inline)
-            .wrap_static_fns(self.pass == Pass::Static)
+            .generate_inline_functions(self.extra == ExtraFunctions::Inline)
+            .wrap_static_fns(self.extra == ExtraFunctions::Static)
             .parse_callbacks(Box::new(Callbacks {
-                name_symbols: self.pass == Pass::Static && !self.cxx,
+                name_symbols: self.extra == ExtraFunctions::Static && !self.cxx,
             }))
-            // They compare rustc's layouts with clang's, and fail on C++ that nothing binds.
+            // bindgen's layout tests compare rustc's layouts with clang's. For C++ they fail even
+            // on types that are not bound.
             .layout_tests(!self.cxx)
             .prepend_enum_name(false);
         for folder in &self.own {

@@ -102,7 +102,8 @@ fn symbol(function: &ForeignItemFn) -> String {
     attributes::link_name(&function.attrs).unwrap_or_else(|| function.sig.ident.to_string())
 }
 
-/// Symbols go into C source, and a header can make one of any text.
+/// Whether a symbol can be written in C source. A header can give a function any text as its
+/// symbol.
 fn is_identifier(symbol: &str) -> bool {
     symbol.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '$')
 }

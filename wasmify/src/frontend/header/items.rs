@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use quote::ToTokens;
 use syn::{ForeignItem, ForeignItemFn, Item};
 
-use crate::frontend::items::words;
+use crate::syntax::words;
 
 /// What an item of bindgen's defines.
 pub fn names(item: &Item) -> Vec<String> {

@@ -19,7 +19,8 @@ const VALUE: &str = "wasmify_value_";
 /// bindgen gives no value for a pointer, an enum or the largest integers, so a second variable
 /// holds the bits.
 const BITS: &str = "wasmify_bits_";
-/// libclang ends a string at its first NUL, which only the size gives away.
+/// libclang ends a string at its first NUL, so a third variable holds the size that shows whether
+/// it was cut.
 const SIZE: &str = "wasmify_size_";
 
 /// The declarations to put after the headers.
@@ -61,7 +62,8 @@ fn candidates(preprocessed: &str, own: &[PathBuf]) -> Vec<String> {
     names
 }
 
-/// Keeps out what would upset the lines after its own, or differ from one build to the next.
+/// Whether a macro's body is worth probing. It is not if it could cause errors in later lines, or
+/// if its value differs from one build to the next.
 fn may_be_expression(body: &str) -> bool {
     const CHANGING: [&str; 6] =
         ["__DATE__", "__TIME", "__FILE", "__LINE__", "__COUNTER__", "_Pragma"];

@@ -1,12 +1,19 @@
-//! Binds C and C++ headers: bindgen for the declarations, and the compiler for what bindgen
-//! leaves out, which is the type of a macro and the code of an inline function.
+//! Makes Rust declarations from C and C++ headers.
+//!
+//! bindgen reads the declarations, and the compiler supplies what bindgen leaves out. *Glue* is a
+//! source file that gives the headers' inline functions symbols.
+//!
+//! - `generator` runs bindgen, and `items` inspects and prunes what it writes.
+//! - `clang` runs the compiler, through which `macros` finds the constants and `inline` makes the
+//!   glue.
+//! - `recipe` adds the headers that a recipe names to a crate's own declarations.
 
-mod beside;
 mod clang;
 mod generator;
 mod inline;
 mod items;
 mod macros;
+mod recipe;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,12 +21,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use wasmify_wit::recipe::Build;
 
+use self::clang::Clang;
+use self::generator::{BindgenJob, ExtraFunctions};
 use crate::toolchain::Toolchain;
-use clang::Clang;
-use generator::{Job, Pass};
 
-pub use beside::read;
 pub use generator::run_as_generator;
+pub use recipe::read;
 
 /// Headers that compile together.
 pub struct Headers<'a> {
@@ -31,7 +38,7 @@ pub struct Headers<'a> {
 }
 
 /// Where headers are, and how to compile them.
-pub struct Setting<'a> {
+pub struct HeaderOptions<'a> {
     pub toolchain: &'a Toolchain,
     pub build: &'a Build,
     /// The folder that the recipe's paths are relative to.
@@ -48,7 +55,7 @@ pub struct Bindings {
     pub cxx: bool,
 }
 
-impl Setting<'_> {
+impl HeaderOptions<'_> {
     /// The flags that add `search`. A library's own `time.h` must not hide the system's, so only a
     /// folder named `include` comes before the system's folders.
     pub fn search_flags(&self) -> Vec<String> {
@@ -64,8 +71,8 @@ impl Setting<'_> {
 impl<'a> Headers<'a> {
     /// Reads the files as C if they can be, unless `cxx` says otherwise. The error is the
     /// compiler's.
-    pub fn open(setting: &Setting<'a>, files: &[PathBuf], cxx: bool) -> Result<Self> {
-        let Setting { toolchain, build, root, .. } = *setting;
+    pub fn open(options: &HeaderOptions<'a>, files: &[PathBuf], cxx: bool) -> Result<Self> {
+        let HeaderOptions { toolchain, build, root, .. } = *options;
         let mut includes = String::new();
         for file in files {
             let path = file.to_str().filter(|path| !path.contains(['"', '\n', '\r']));
@@ -80,12 +87,12 @@ impl<'a> Headers<'a> {
                 folder.display()
             );
         }
-        let mut flags = setting.search_flags();
+        let mut flags = options.search_flags();
         flags.extend(own.iter().map(|folder| format!("-I{}", folder.display())));
         flags.extend(build.defines.iter().map(|define| format!("-D{define}")));
         flags.extend(build.flags.iter().cloned());
         own.extend(files.iter().filter_map(|file| file.parent()).chain([root]).map(Path::to_owned));
-        own.extend(setting.search.iter().cloned());
+        own.extend(options.search.iter().cloned());
 
         let cxx = cxx || files.iter().any(|file| file.extension().is_some_and(|end| end != "h"));
         let mut clang = Clang::new(toolchain, flags, cxx)?;
@@ -102,15 +109,15 @@ impl<'a> Headers<'a> {
         let header = scratch.path().join("headers.h");
         fs::write(&header, format!("{includes}{}", macros::probes(clang, includes, own)?))?;
         let libclang = clang.toolchain.libclang()?;
-        let job = |pass| Job {
+        let job = |extra| BindgenJob {
             header: header.clone(),
             args: clang.args(),
             own: own.clone(),
             cxx: clang.cxx,
-            pass,
+            extra,
         };
-        let mut file = job(Pass::Inline).run(&libclang)?;
-        let mut with_static = job(Pass::Static).run(&libclang)?;
+        let mut file = job(ExtraFunctions::Inline).run(&libclang)?;
+        let mut with_static = job(ExtraFunctions::Static).run(&libclang)?;
         macros::adopt(&mut file);
         if clang.cxx {
             items::drop_unused_standard(&mut file);

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use wasmify_wit::interface::Interface;
 use wasmify_wit::recipe::Build;
 
-use super::{Headers, Setting};
+use super::{HeaderOptions, Headers};
 use crate::frontend::{self, Crates, script};
 use crate::toolchain::{TARGET, Toolchain};
 
@@ -40,8 +40,8 @@ pub fn read(
         .flat_map(|file| file.ancestors().skip(1).take(2))
         .filter(|it| it.starts_with(root));
     let search = beside.map(Path::to_owned).chain(made.iter().cloned()).collect();
-    let setting = Setting { toolchain, build, root, search };
-    let headers = Headers::open(&setting, &files, false).map_err(|error| {
+    let options = HeaderOptions { toolchain, build, root, search };
+    let headers = Headers::open(&options, &files, false).map_err(|error| {
         anyhow::anyhow!(
             "the recipe's `headers` do not compile for WebAssembly\n{error:#}\nThey see the recipe's \
              `include` and `defines`, and not those of the crate's build script."
@@ -49,7 +49,7 @@ pub fn read(
     })?;
     let bindings = headers.bind()?;
     if bindings.needs_glue {
-        script::write(guest, &setting.search_flags(), &[], &[], Some(&bindings))?;
+        script::write(guest, &options.search_flags(), &[], &[], Some(&bindings))?;
     }
     let text = format!("{declared}\nmod headers {{\n{}}}\n", bindings.rust);
     frontend::read(id, &mut WithRoot { crates, id, text })

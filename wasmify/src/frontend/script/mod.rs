@@ -1,8 +1,9 @@
 //! Gives a package a build script that compiles a list of C and C++ files.
 //!
-//! The script is always the same and reads its lists from files, so no path becomes code.
+//! The script is always the text of `program.rs`. It reads its lists from files, so no path becomes
+//! code.
 
-// Compiled here too, so that it is formatted and linted.
+// The script is also compiled as a module in tests, so that it is formatted and linted.
 #[cfg(test)]
 #[expect(dead_code)]
 mod program;
@@ -13,8 +14,10 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 
 use super::header::Bindings;
+use crate::files::ignore_absence;
 
-/// A `spare` file is left out if it does not compile, and only supplies what no other file does.
+/// Writes the script and its lists into `package`. A `spare` file is left out if it does not
+/// compile, and supplies only the symbols that no other file does.
 pub fn write(
     package: &Path,
     flags: &[String],
@@ -42,8 +45,5 @@ pub fn write(
 }
 
 pub fn remove(package: &Path) -> io::Result<()> {
-    match fs::remove_file(package.join("build.rs")) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        other => other,
-    }
+    ignore_absence(fs::remove_file(package.join("build.rs")))
 }

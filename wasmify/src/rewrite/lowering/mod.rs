@@ -1,14 +1,17 @@
 //! Lowers a module with 64-bit addresses to wasm32.
 //!
-//! Pointers stay 64 bits wide in locals, in memory and in signatures. Only where an instruction uses
-//! one as an address, of data or of a function, is it cut to 32 bits, so a guest computes as it would on the host. An address
-//! of 4 GiB or more comes to stand for a lower one, which is confined like any other.
+//! Pointers stay 64 bits wide in locals, in memory and in signatures, so a guest computes as native
+//! code would. A pointer is cut to 32 bits only where an instruction uses it as the address of data
+//! or of a function. An address of 4 GiB or more then stands for a lower one, which is confined
+//! like any other.
 //!
 //! Memory starts at the address [`ORIGIN`], which is subtracted from each. A null pointer, and one
 //! that is a field or an index away from null, thus wraps around to where no memory is.
 //!
 //! A length or a count of pages is never cut: one that does not fit becomes the largest that does,
 //! which fails.
+//!
+//! This file lowers the memory, the tables and the segments, and `code` lowers the instructions.
 
 mod code;
 #[cfg(test)]

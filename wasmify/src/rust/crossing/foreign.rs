@@ -6,7 +6,7 @@ use syn::{ImplItem, Item};
 use super::Class;
 use crate::rust::model::Def;
 use crate::rust::model::names::impls_of;
-use crate::rust::spell;
+use crate::syntax::spell;
 
 /// A way to take a type with private fields apart, and to make it again.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use super::{Function, Problem, standard};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{self, SCALARS};
 use crate::rust::model::{Def, Scope};
-use crate::rust::spell;
+use crate::syntax::{generic_arguments, spell};
 
 /// The most instances of one function.
 const MAX_INSTANCES: usize = 32;
@@ -18,12 +18,13 @@ const MAX_INSTANCES: usize = 32;
 /// A type for each parameter that needs one.
 pub type Instance = Vec<(Ident, Type)>;
 
-/// A bound that says all that the function can do with an argument.
+/// A bound that lets the stub convert an argument on the host, so that the guest needs no copy of
+/// the function for each type.
 #[derive(Clone)]
 pub enum Adapter {
     AsRef(Type),
     Into(Type),
-    /// The items, and what each is `AsRef` of if it has such a type itself.
+    /// An iterator over this type. If the flag is set, its items are only `AsRef` of the type.
     Items(Type, bool),
     Closure {
         inputs: Vec<Type>,
@@ -33,7 +34,8 @@ pub enum Adapter {
     Hasher,
 }
 
-/// Writes `Self`, its associated types and some parameters out.
+/// Replaces `Self`, its associated types and the parameters of an instance with the types that they
+/// stand for.
 pub struct Filler<'a> {
     pub function: &'a Function,
     pub instance: &'a [(Ident, Type)],
@@ -162,7 +164,8 @@ impl Function {
         };
         found.extend(SCALARS[..numbers].iter().filter_map(|name| syn::parse_str(name).ok()));
         let unique: BTreeMap<_, _> = found.into_iter().map(|ty| (spell(&ty), ty)).collect();
-        // An instance is chosen at run time, where lifetimes are gone.
+        // Types with lifetimes are left out, because the stub chooses an instance at run time, when
+        // lifetimes are gone.
         unique.into_iter().filter(|(name, _)| !name.contains(['&', '\''])).map(|it| it.1).collect()
     }
 
@@ -216,7 +219,7 @@ fn implementors(of: Def, to: Scope) -> Vec<Type> {
     types.collect()
 }
 
-/// A simple type of one module, as another writes it.
+/// Rewrites a simple type that is written in the module `from`, so that it means the same in `to`.
 fn moved(ty: &Type, from: Scope, to: Scope) -> Option<Type> {
     let name = spell(ty);
     if SCALARS.contains(&&*name) || name == "String" {
@@ -236,12 +239,7 @@ pub fn traits<'a>(
 }
 
 fn arguments(segment: &syn::PathSegment) -> impl Iterator<Item = &Type> {
-    let list = if let PathArguments::AngleBracketed(it) = &segment.arguments {
-        Some(&it.args)
-    } else {
-        None
-    };
-    list.into_iter().flatten().filter_map(|argument| match argument {
+    generic_arguments(segment).filter_map(|argument| match argument {
         GenericArgument::Type(ty) => Some(ty),
         GenericArgument::AssocType(it) if it.ident == "Item" => Some(&it.ty),
         _ => None,

@@ -1,4 +1,13 @@
-//! Decides how each argument and the result of a function cross, or says why they cannot.
+//! Decides how each argument and the result of a function cross between host and guest, or says why
+//! they cannot.
+//!
+//! A call sends one *message* with the arguments and gets one with the result. A type's [`Class`]
+//! says whether it is copied, converted or kept in the guest. A [`Variant`] is a function with one
+//! choice of types for its type parameters.
+//!
+//! - `survey` walks a type and gathers what its crossing takes.
+//! - `standard` and `foreign` have the rules for the types of std and of other crates.
+//! - `generics` chooses the types for type parameters.
 
 pub mod foreign;
 pub mod generics;
@@ -8,11 +17,11 @@ pub mod survey;
 use quote::{ToTokens, format_ident};
 use syn::{FnArg, Ident, Pat, Type, parse_quote};
 
+use self::generics::{Adapter, Filler, Instance};
+use self::survey::{ELIDED, Survey, lifetime_name};
 use super::model::names::{self, SCALARS};
 use super::model::{Def, Scope, range_of};
-use super::spell;
-use generics::{Adapter, Filler, Instance};
-use survey::{ELIDED, Survey, lifetime_name};
+use crate::syntax::spell;
 
 /// The most arguments of a call that passes only numbers.
 const MAX_FLAT: usize = 12;
@@ -45,7 +54,8 @@ pub struct Function {
     pub scope: Scope,
     /// What the user has listed for its type parameters.
     pub types: Vec<Type>,
-    /// Whether its callers are in this crate, so that a type which is left out fails their build.
+    /// Whether the types for its type parameters may be guessed from this crate's code. That is
+    /// safe if its callers are in this crate, since a type that is left out then fails their build.
     pub discovers: bool,
 }
 
@@ -70,8 +80,9 @@ pub struct Param {
     pub pass: Pass,
     /// Whether the result may borrow from it.
     pub lends: bool,
-    /// Whether the result may borrow from what this handle borrows from.
-    pub bequeaths: bool,
+    /// Whether this is a handle with a lifetime, and the result may borrow from what the handle
+    /// borrows.
+    pub passes_borrow: bool,
     pub survey: Survey,
 }
 
@@ -103,7 +114,7 @@ pub enum Outcome {
 
 pub struct Crossing {
     pub variants: Vec<Variant>,
-    /// Of all its types together.
+    /// The survey of all its variants' types together.
     pub survey: Survey,
 }
 
@@ -138,7 +149,7 @@ impl Function {
         Function { signature: signature.clone(), owner, scope, types: Vec::new(), discovers: false }
     }
 
-    /// Its name for people.
+    /// The function's name as messages show it, with its type and trait.
     pub fn title(&self) -> String {
         let owner = self.owner.as_ref().map(|block| match &block.trait_ {
             Some((_, of, _)) => format!("<{} as {}>::", spell(&block.self_ty), spell(of)),
@@ -270,7 +281,16 @@ impl Function {
         if behind == Some(true) {
             found.lifetimes.insert(lifetime_name(lifetime));
         }
-        Ok(Param { name, adapter, behind, ty, pass, lends: false, bequeaths: false, survey: found })
+        Ok(Param {
+            name,
+            adapter,
+            behind,
+            ty,
+            pass,
+            lends: false,
+            passes_borrow: false,
+            survey: found,
+        })
     }
 
     fn handle(&self, classes: Classes, ty: &Type) -> Option<Def> {
@@ -325,7 +345,8 @@ impl Function {
         syn::parse_str(&format!("crate::{}", path.join("::"))).ok()
     }
 
-    /// Such a method returns a part of `self`, also where that has the type `Self`.
+    /// Whether the method's name ends in `_mut`. Such a method returns a part of `self`, even if
+    /// that part has the type `Self`.
     fn is_indexing(&self) -> bool {
         self.signature.ident.to_string().ends_with("_mut")
     }
@@ -350,7 +371,8 @@ impl Function {
             };
             let inner = if let Type::Reference(it) = &param.ty { &*it.elem } else { &param.ty };
             let handle = self.handle(classes, inner);
-            // An elided lifetime of the result is that of `self`, and a second one outlasts it.
+            // If the result has two lifetimes and one is elided, that one is the lifetime of
+            // `self`, and the other outlives it.
             if outer.as_deref().is_some_and(fits) && (!more || from_self) {
                 if matches!(param.pass, Pass::Mut | Pass::MutSlice) {
                     return Err("a result cannot borrow from a `&mut` argument, which is a copy; return an owned value or a range".into());
@@ -361,10 +383,10 @@ impl Function {
                 && !more
             {
                 let inner = survey::of_type(classes, self.scope, inner).map_err(|it| it.message)?;
-                param.bequeaths = inner.lifetimes.iter().any(|name| fits(name));
-                keeps |= param.bequeaths;
+                param.passes_borrow = inner.lifetimes.iter().any(|name| fits(name));
+                keeps |= param.passes_borrow;
             }
-            lent |= param.lends || param.bequeaths;
+            lent |= param.lends || param.passes_borrow;
         }
         if result.borrows && !lent || result.borrows_values && !keeps {
             return Err("a result can borrow text or a slice of numbers from a reference argument, and anything \

@@ -36,7 +36,8 @@ const BOUNDED: [&str; 8] = [
 /// Types whose bytes a borrowed result can share with an argument.
 pub const TEXT: [&str; 4] = ["str", "CStr", "OsStr", "Path"];
 
-/// `path` is without its crate.
+/// Whether the type at this path in the standard library can cross. The path does not include the
+/// crate.
 pub fn crosses(path: &[String]) -> bool {
     let path: Vec<_> = path.iter().map(String::as_str).collect();
     match path[..] {

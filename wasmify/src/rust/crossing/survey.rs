@@ -2,21 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use syn::{GenericArgument, Item, PathArguments, Type, TypeParamBound};
+use syn::{GenericArgument, Item, Type, TypeParamBound};
 
 use super::{Class, Classes, Problem, foreign, standard};
 use crate::rust::model::names::{self, Meaning, PRELUDE, SCALARS};
 use crate::rust::model::{Def, Scope, range_of};
-use crate::rust::spell;
+use crate::syntax::{generic_arguments, spell};
 
 /// The name of a lifetime that is not written.
 pub const ELIDED: &str = "_";
 
+/// What the walk over a type has found.
 #[derive(Clone, Default)]
 pub struct Survey {
     /// The named types in it, with their names, since one macro may declare several.
     pub types: Vec<(Def, String, Class)>,
-    /// Those of the type as it is written, but for `'static`.
+    /// The lifetimes in the type as it is written, apart from `'static`.
     pub lifetimes: BTreeSet<String>,
     pub has_static: bool,
     /// Whether it has a reference that is not `'static`.
@@ -36,7 +37,7 @@ pub struct Surveyor<'a> {
 
 /// Where a type is written.
 #[derive(Clone, Copy)]
-struct Place {
+struct WrittenIn {
     scope: Scope,
     /// The definition that it is a part of, whose parameters are surveyed where they are given.
     within: Option<Def>,
@@ -69,7 +70,7 @@ pub fn lifetime_name(lifetime: Option<&syn::Lifetime>) -> String {
 
 pub fn of_type(classes: Classes, scope: Scope, ty: &Type) -> Result<Survey, Problem> {
     let mut surveyor = Surveyor { classes, survey: Survey::default() };
-    surveyor.ty(Place { scope, within: None }, ty).map(|()| surveyor.survey)
+    surveyor.ty(WrittenIn { scope, within: None }, ty).map(|()| surveyor.survey)
 }
 
 /// The survey of a type's fields, if it were to cross by value.
@@ -80,31 +81,31 @@ pub fn of_fields(classes: Classes, def: Def) -> Result<Survey, String> {
 }
 
 impl Surveyor<'_> {
-    fn ty(&mut self, place: Place, ty: &Type) -> Result<(), Problem> {
+    fn ty(&mut self, written_in: WrittenIn, ty: &Type) -> Result<(), Problem> {
         let refuse = |why: &str| Err(Problem::at(ty, format!("`{}` {why}", spell(ty))));
         match ty {
-            Type::Paren(inner) => self.ty(place, &inner.elem),
-            Type::Group(inner) => self.ty(place, &inner.elem),
-            Type::Array(array) => self.ty(place, &array.elem),
+            Type::Paren(inner) => self.ty(written_in, &inner.elem),
+            Type::Group(inner) => self.ty(written_in, &inner.elem),
+            Type::Array(array) => self.ty(written_in, &array.elem),
             Type::Slice(slice) => {
                 self.survey.unbounded = true;
-                self.ty(place, &slice.elem)
+                self.ty(written_in, &slice.elem)
             }
             Type::Tuple(tuple) if tuple.elems.len() > 12 => {
                 refuse("has over 12 fields; use a struct")
             }
-            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|it| self.ty(place, it)),
+            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|it| self.ty(written_in, it)),
             Type::Reference(reference) => {
-                if self.lifetime(place, reference.lifetime.as_ref()) {
+                if self.lifetime(written_in, reference.lifetime.as_ref()) {
                     let mutable = reference.mutability.is_some();
                     self.survey.borrows = true;
                     self.survey.borrows_mutably |= mutable;
                     self.survey.borrows_values |= mutable || !is_bytes(&reference.elem);
                 }
                 self.survey.unbounded = true;
-                self.ty(place, &reference.elem)
+                self.ty(written_in, &reference.elem)
             }
-            Type::Path(path) if path.qself.is_none() => self.path(place, &path.path, ty),
+            Type::Path(path) if path.qself.is_none() => self.path(written_in, &path.path, ty),
             Type::Path(_) => refuse(
                 "is an associated type, which wasmify cannot work out; write the type itself",
             ),
@@ -125,35 +126,33 @@ impl Surveyor<'_> {
         }
     }
 
-    /// Says whether it is not `'static`.
-    fn lifetime(&mut self, place: Place, lifetime: Option<&syn::Lifetime>) -> bool {
+    /// Notes a lifetime, and returns whether it is any other than `'static`.
+    fn lifetime(&mut self, written_in: WrittenIn, lifetime: Option<&syn::Lifetime>) -> bool {
         let name = lifetime_name(lifetime);
         let is_static = name == "static";
         self.survey.has_static |= is_static;
-        if !is_static && place.within.is_none() {
+        if !is_static && written_in.within.is_none() {
             self.survey.lifetimes.insert(name);
         }
         !is_static
     }
 
-    fn path(&mut self, place: Place, path: &syn::Path, ty: &Type) -> Result<(), Problem> {
+    fn path(&mut self, written_in: WrittenIn, path: &syn::Path, ty: &Type) -> Result<(), Problem> {
         let refuse = |why: &str| Problem::at(ty, format!("`{}` {why}", spell(ty)));
         let Some(last) = path.segments.last() else { return Ok(()) };
-        let (name, parameters) = (last.ident.to_string(), place.within.and_then(Def::generics));
+        let (name, parameters) =
+            (last.ident.to_string(), written_in.within.and_then(Def::generics));
         let is_parameter = parameters.is_some_and(|it| it.type_params().any(|it| it.ident == name));
         if path.segments.len() == 1 && (is_parameter || name == "Self") {
             return Ok(());
         }
-        let arguments: Vec<_> = match &last.arguments {
-            PathArguments::AngleBracketed(it) => it.args.iter().collect(),
-            _ => Vec::new(),
-        };
+        let arguments: Vec<_> = generic_arguments(last).collect();
         let unwritten = !arguments.iter().any(|it| matches!(it, GenericArgument::Lifetime(_)));
         let mut surveyed = usize::MAX;
-        match names::type_at(place.scope, path) {
+        match names::type_at(written_in.scope, path) {
             Some(Meaning::Item(def)) if !matches!(def.item, Item::Trait(_)) => {
                 if unwritten && def.generics().is_some_and(|it| it.lifetimes().next().is_some()) {
-                    self.lifetime(place, None);
+                    self.lifetime(written_in, None);
                 }
                 let name = if def.names.len() > 1 { &name } else { def.name() };
                 let class = self.named(def, name).map_err(|why| refuse(&why))?;
@@ -191,10 +190,12 @@ impl Surveyor<'_> {
         }
         for argument in arguments {
             match argument {
-                GenericArgument::Lifetime(lifetime) => _ = self.lifetime(place, Some(lifetime)),
+                GenericArgument::Lifetime(lifetime) => {
+                    _ = self.lifetime(written_in, Some(lifetime))
+                }
                 GenericArgument::Type(ty) if surveyed > 0 => {
                     surveyed -= 1;
-                    self.ty(place, ty)?;
+                    self.ty(written_in, ty)?;
                 }
                 _ => {}
             }
@@ -202,12 +203,12 @@ impl Surveyor<'_> {
         Ok(())
     }
 
-    /// `None` for an alias.
+    /// Surveys a named type and returns its class, which is `None` for an alias.
     fn named(&mut self, def: Def, name: &str) -> Result<Option<Class>, String> {
         if let Item::Type(alias) = def.item {
-            let place = Place { scope: def.scope(), within: Some(def) };
+            let written_in = WrittenIn { scope: def.scope(), within: Some(def) };
             return self
-                .ty(place, &alias.ty)
+                .ty(written_in, &alias.ty)
                 .map(|()| None)
                 .map_err(|it| format!("is an alias, and {}", it.message));
         }
@@ -225,10 +226,10 @@ impl Surveyor<'_> {
     }
 
     fn fields(&mut self, def: Def) -> Result<(), String> {
-        let place = Place { scope: def.scope(), within: Some(def) };
+        let written_in = WrittenIn { scope: def.scope(), within: Some(def) };
         def.fields().into_iter().try_for_each(|field| {
-            let at = def.place(range_of(&field.ty).start);
-            self.ty(place, &field.ty)
+            let at = def.location(range_of(&field.ty).start);
+            self.ty(written_in, &field.ty)
                 .map_err(|it| format!("has a field at {at} whose type {}", it.message))
         })
     }

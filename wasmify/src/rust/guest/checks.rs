@@ -8,11 +8,11 @@ use toml::Table;
 use wasmify_wit::recipe::Build;
 
 use super::manifest;
+use crate::guest_build::graph::Graph;
 use crate::rust::profile::{Checked, Checks, Profile};
-use crate::workspace::graph::Graph;
 use crate::{cache, toolchain};
 
-/// `own` is the package that the guest in `folder` is made from.
+/// Sets the checks for the guest in `folder`, which is made from the package `own`.
 pub fn configure(
     folder: &Path,
     graph: &Graph,
@@ -20,7 +20,7 @@ pub fn configure(
     profile: &Profile,
     build: &mut Build,
 ) -> Result<()> {
-    // Guests share what is compiled for the host, so that keeps one setting.
+    // Guests share their compiled build dependencies, so those always get the same checks.
     let usual = profile.of_dependencies();
     for (table, checks) in [("RELEASE", usual), ("RELEASE_BUILD_OVERRIDE", Checks::NONE)] {
         for (key, is_on) in checks.by_key() {
@@ -28,7 +28,8 @@ pub fn configure(
             build.env.insert(format!("CARGO_PROFILE_{table}_{key}"), is_on.to_string());
         }
     }
-    // No variable can name a package.
+    // A variable cannot set the profile of one package, so the exceptions go into a configuration
+    // file.
     let mut packages = Table::new();
     for package in graph.packages() {
         let checks = of(package, own, profile).map_or(Checks::NONE, |it| it.checks);
@@ -42,7 +43,8 @@ pub fn configure(
     cache::put(&folder.join(".cargo/config.toml"), config.to_string()).map(drop)
 }
 
-/// `None` for the crates that wasmify adds to a guest, which are never checked.
+/// The checks of one crate of the guest. `None` for the crates that wasmify adds, which never have
+/// any.
 pub fn of(package: &Package, own: &Package, profile: &Profile) -> Option<Checked> {
     let added: Table = toolchain::GUEST_DEPENDENCIES.parse().unwrap_or_default();
     if package.name == "wasmify-runtime" || added.contains_key(package.name.as_str()) {

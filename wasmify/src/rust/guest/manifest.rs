@@ -1,32 +1,33 @@
 //! Manifests for copies of a package, made from what cargo has resolved for the original.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cargo_metadata::{Dependency, DependencyKind, Package};
 use toml::{Table, Value};
 
-use super::Source;
-use crate::project::dependency::{git_keys, key, table, table_for};
+use super::EditedCrate;
+use crate::cargo::dependency::{git_keys, key, table, table_for};
+use crate::cargo::{self, metadata};
+use crate::files;
 use crate::project::{PATCHED, Project};
 use crate::rust::model::Crate;
 use crate::rust::model::names::RUNTIME;
-use crate::rust::proxy;
-use crate::workspace::{cargo, graph};
+use crate::rust::proxy_record;
 
-/// `script` is its build script, if that is to run. The package's library gets a name of its own
-/// when it is beside another of its targets.
+/// The manifest of a crate in the guest. `script` is its build script, if that is to run.
+/// `is_library` is set for a package's library that is compiled beside another of its targets, and
+/// so needs a package name of its own. `with_library` is set for that other target.
 pub fn of_guest(
-    source: &Source,
+    source: &EditedCrate,
     script: Option<&Path>,
     is_library: bool,
     with_library: bool,
 ) -> Result<Table> {
     let (krate, package) = (source.krate, source.krate.package);
-    let (project, library) = (krate.world.project, library_name(package));
+    let (project, library) = (krate.model.project, library_name(package));
     let mut manifest = skeleton(krate);
-    let mut about = manifest["package"].as_table().cloned().unwrap_or_default();
+    let about = table(&mut manifest, "package");
     about.insert("build".into(), script.map_or(false.into(), |it| it.display().to_string().into()));
     about.extend(is_library.then(|| ("name".to_owned(), library.clone().into())));
     about.extend(
@@ -36,7 +37,6 @@ pub fn of_guest(
             .filter(|_| script.is_some() && !is_library)
             .map(|it| ("links".to_owned(), it.into())),
     );
-    manifest.insert("package".into(), about.into());
 
     for declared in package.dependencies.iter().filter(|it| it.name != "wasmify-runtime") {
         let name = extern_name(project, package, declared);
@@ -51,13 +51,13 @@ pub fn of_guest(
             add(&mut manifest, declared, line);
         }
     }
-    add_carriers(&mut manifest, source);
+    add_type_crates(&mut manifest, source);
     let dependencies = table(&mut manifest, "dependencies");
     dependencies.insert(
         RUNTIME.into(),
         toml::toml! { package = "wasmify-runtime" path = "../runtime" }.into(),
     );
-    if let Some(target) = graph::library(package).filter(|_| with_library) {
+    if let Some(target) = metadata::library(package).filter(|_| with_library) {
         let features = project.features(package);
         dependencies.insert(
             target.name.clone(),
@@ -75,9 +75,6 @@ pub fn library_name(package: &Package) -> String {
 /// A package with the crate as its library, with features that turn nothing else on.
 pub fn skeleton(krate: &Crate) -> Table {
     let package = krate.package;
-    let (name, version, edition) =
-        (package.name.to_string(), package.version.to_string(), krate.target.edition.as_str());
-    let (library, path) = (krate.name(), krate.files[0].path.display().to_string());
     let features: Table = package
         .features
         .iter()
@@ -86,23 +83,9 @@ pub fn skeleton(krate: &Crate) -> Table {
             (name.clone(), own.cloned().collect::<Vec<_>>().into())
         })
         .collect();
-    toml::toml! {
-        features = features
-        [package]
-        name = name
-        version = version
-        edition = edition
-        publish = false
-        autobins = false
-        autoexamples = false
-        autotests = false
-        autobenches = false
-        [lib]
-        name = library
-        path = path
-        test = false
-        doctest = false
-    }
+    let mut manifest = cargo::manifest::of_copy(package, krate.target, &krate.files[0].path);
+    manifest.insert("features".to_owned(), features.into());
+    manifest
 }
 
 fn resolved<'a>(
@@ -159,7 +142,8 @@ pub fn line(
     line.extend(declared.rename.as_ref().map(|_| ("package".to_owned(), name.into())));
     let found = resolved(project, package, declared).map(|it| it.1).filter(|_| for_guest);
     if let Some(path) = &declared.path {
-        let original = found.and_then(|it| proxy::original_folder(&project.root, graph::root(it)));
+        let original =
+            found.and_then(|it| proxy_record::original_folder(&project.root, metadata::root(it)));
         line.insert(
             "path".into(),
             original.map_or(path.to_string(), |it| it.display().to_string()).into(),
@@ -177,9 +161,9 @@ pub fn line(
 }
 
 /// Adds the crates that generated code names, and that the package reaches only through others.
-pub fn add_carriers(manifest: &mut Table, source: &Source) {
+pub fn add_type_crates(manifest: &mut Table, source: &EditedCrate) {
     for (key, package) in
-        source.carriers.iter().filter(|(key, _)| !source.krate.externs.contains_key(*key))
+        source.type_crates.iter().filter(|(key, _)| !source.krate.externs.contains_key(*key))
     {
         let (name, version) =
             (package.name.to_string(), format!("^{}", &cargo::exactly(&package.version)[1..]));
@@ -188,7 +172,7 @@ pub fn add_carriers(manifest: &mut Table, source: &Source) {
             package
                 .source
                 .is_none()
-                .then(|| ("path".to_owned(), graph::root(package).display().to_string().into())),
+                .then(|| ("path".to_owned(), metadata::root(package).display().to_string().into())),
         );
         table(manifest, "dependencies").insert(key.clone(), line.into());
     }
@@ -208,15 +192,14 @@ pub fn add(manifest: &mut Table, declared: &Dependency, line: Table) {
 /// The project's `[patch]` tables, less wasmify's own entries and with absolute paths.
 pub fn patches(project: &Project) -> Result<Table> {
     let (root, manifest) = (&project.root, project.resolved_in.join("Cargo.toml"));
-    let manifest: Table =
-        fs::read_to_string(manifest)?.parse().context("cannot read Cargo.toml")?;
+    let manifest = files::read_toml(&manifest)?;
     let mut patches = manifest.get("patch").and_then(Value::as_table).cloned().unwrap_or_default();
     for source in patches.iter_mut().filter_map(|it| it.1.as_table_mut()) {
         source.retain(|_, entry| {
             let Some(path) = entry.get_mut("path") else { return true };
             let folder = root.join(path.as_str().unwrap_or_default());
             let original = match folder.starts_with(root.join(PATCHED)) {
-                true => proxy::original_folder(root, &folder),
+                true => proxy_record::original_folder(root, &folder),
                 false => Some(folder),
             };
             original.map(|folder| *path = folder.display().to_string().into()).is_some()

@@ -1,4 +1,10 @@
-//! Builds a guest from edited copies of crates.
+//! Builds the guest module for sandboxed Rust.
+//!
+//! The guest is compiled from an [`EditedCrate`]: a mirror of the user's crate in which exports are
+//! added and unneeded items are blanked out. Errors are mapped back to the original text.
+//!
+//! - `manifest` writes the mirror's manifest from what cargo has resolved for the original.
+//! - `checks` gives each crate the assertions and overflow checks of the project's profile.
 
 mod checks;
 pub mod manifest;
@@ -15,19 +21,20 @@ use super::edit::{Edited, Edits};
 use super::model::{Crate, Scope};
 use super::profile::{Checked, Profile};
 use super::stubs::library::Library;
-use crate::build::compiled;
-use crate::cli::Backend;
+use crate::backend::Backend;
+use crate::cargo::{self, metadata};
 use crate::config::Config;
-use crate::console::progress;
+use crate::console::{self, progress};
+use crate::files::{Files, mirror};
+use crate::guest_build::compile::Compiler;
+use crate::guest_build::graph::Graph;
+use crate::guest_build::{BuildFolder, resolve};
 use crate::output::licenses::{self, Compiled};
-use crate::output::{Files, runtime};
+use crate::output::{compiled, runtime};
 use crate::source::{Origin, tree};
 use crate::toolchain::extensions::is_c_file;
 use crate::toolchain::{self, Toolchain};
-use crate::workspace::compile::Compiler;
-use crate::workspace::graph::{self, Graph};
-use crate::workspace::{Workspace, cargo, resolve};
-use crate::{cache, console, digest, mirror, rewrite};
+use crate::{cache, digest, rewrite};
 
 macro_rules! own_files {
     ($($to:literal $from:literal,)*) => { [$(($to, include_str!(concat!("../../../guest/rust/", $from)))),*] };
@@ -48,7 +55,7 @@ const SHARED: [&str; 5] =
     ["src/error.rs", "src/fault.rs", "src/rust/failure.rs", "src/rust/format.rs", "src/rust/wire/"];
 
 /// One crate of a guest.
-pub struct Source {
+pub struct EditedCrate {
     pub krate: &'static Crate,
     pub edits: Edits,
     /// Files that the package does not have.
@@ -56,19 +63,19 @@ pub struct Source {
     /// The dependencies that it needs, if not all.
     pub externs: Option<BTreeSet<String>>,
     /// The crates whose types its generated code names, under the names that it uses.
-    pub carriers: BTreeMap<String, &'static cargo_metadata::Package>,
+    pub type_crates: BTreeMap<String, &'static cargo_metadata::Package>,
     pub runs_script: bool,
 }
 
 pub struct Guest<'a> {
-    workspace: Workspace,
+    build_folder: BuildFolder,
     toolchain: Toolchain,
     config: &'a Config,
     profile: &'a Profile,
     krate: &'static Crate,
 }
 
-pub struct Linked {
+pub struct LinkedGuest {
     wasm: Vec<u8>,
     /// The files outside the crate's own modules that it was built from.
     pub inputs: Vec<PathBuf>,
@@ -81,26 +88,26 @@ pub struct Linked {
 pub struct Refused {
     pub error: anyhow::Error,
     /// The errors in the first source.
-    pub places: Vec<Place>,
+    pub compile_errors: Vec<CompileError>,
 }
 
 /// An error of the compiler's, at an offset of the original source.
-pub struct Place {
+pub struct CompileError {
     pub file: usize,
     pub at: usize,
     /// Whether it is in generated code, which then has `at` as its anchor.
-    pub is_new: bool,
+    pub is_generated: bool,
     pub message: String,
 }
 
-impl Source {
-    pub fn whole(krate: &'static Crate) -> Source {
-        Source {
+impl EditedCrate {
+    pub fn whole(krate: &'static Crate) -> EditedCrate {
+        EditedCrate {
             krate,
             edits: Edits::default(),
             more: Vec::new(),
             externs: None,
-            carriers: BTreeMap::new(),
+            type_crates: BTreeMap::new(),
             runs_script: true,
         }
     }
@@ -129,23 +136,23 @@ impl<'a> Guest<'a> {
         profile: &'a Profile,
     ) -> Result<Guest<'a>> {
         let (root, features) =
-            (graph::root(krate.package), krate.world.project.features(krate.package));
+            (metadata::root(krate.package), krate.model.project.features(krate.package));
         let identity = digest::of_value(&(&krate.target.src_path, features))?;
         let toolchain = Toolchain::find()?;
-        let workspace = Workspace::open(
+        let build_folder = BuildFolder::open(
             &format!("{}-rust-{identity:.16}", krate.name()),
             &Origin::Path(root.to_owned()),
         )?;
         let build = config.recipe(&krate.package.name)?.build;
-        workspace.renew(
+        build_folder.renew(
             &digest::of_value(&(env!("WASMIFY_WRAPPER_REVISION"), toolchain.versions(), build))?,
             |_| Ok(()),
         )?;
-        Ok(Guest { workspace, toolchain, config, profile, krate })
+        Ok(Guest { build_folder, toolchain, config, profile, krate })
     }
 
-    pub fn link(&self, sources: &[Source]) -> Result<Result<Linked, Refused>> {
-        let (guest, root) = (self.workspace.guest(), graph::root(self.krate.package));
+    pub fn link(&self, sources: &[EditedCrate]) -> Result<Result<LinkedGuest, Refused>> {
+        let (guest, root) = (self.build_folder.guest(), metadata::root(self.krate.package));
         let mut inputs = Vec::new();
         self.write_support()?;
         for (index, source) in sources.iter().enumerate() {
@@ -158,49 +165,43 @@ impl<'a> Guest<'a> {
         checks::configure(&guest, &graph, own, self.profile, &mut build)?;
         let log = guest.join("cargo.log");
         _ = fs::remove_file(&log);
-        let linked =
-            match Compiler::new(&self.workspace, &graph, &self.toolchain, root, &build)?.link() {
-                Ok(linked) => linked,
-                Err(error) => {
-                    let Ok(log) = fs::read_to_string(log) else { return Err(error) };
-                    return Ok(Err(self.refusal(&error, &log, &sources[0])));
-                }
-            };
+        let linked = match Compiler::new(&self.build_folder, &graph, &self.toolchain, root, &build)?
+            .link()
+        {
+            Ok(linked) => linked,
+            Err(error) => {
+                let Ok(log) = fs::read_to_string(log) else { return Err(error) };
+                return Ok(Err(self.refusal(&error, &log, &sources[0])));
+            }
+        };
         let (cache, registries) = (
             cache::dir()?,
-            graph.packages().filter(|it| it.source.is_some()).map(graph::root).collect::<Vec<_>>(),
+            graph
+                .packages()
+                .filter(|it| it.source.is_some())
+                .map(metadata::root)
+                .collect::<Vec<_>>(),
         );
         let read = linked.inputs.iter().filter_map(|path| path.canonicalize().ok());
         inputs.extend(read.filter(|path| {
             !path.starts_with(&cache) && !registries.iter().any(|it| path.starts_with(it))
         }));
-        let compiled = linked.crates.iter().filter(|it| it.source.is_some()).map(|it| Compiled {
-            name: &it.name,
-            version: it.version.to_string(),
-            license: it.license.as_deref(),
-            bundled: None,
-            root: graph::root(it),
-            license_file: it.license_file.as_ref().map(|file| file.as_std_path()),
-        });
+        let compiled =
+            linked.crates.iter().filter(|it| it.source.is_some()).map(|it| Compiled::of(it));
         let mut licenses = Files::new();
-        if !self.krate.world.project.is_member(self.krate.package) {
+        if !self.krate.model.project.is_member(self.krate.package) {
             licenses = licenses::collect(&compiled.collect::<Vec<_>>())?.files;
-            licenses.extend(
-                self.toolchain
-                    .licenses()?
-                    .into_iter()
-                    .map(|(name, text)| (format!("licenses/{name}"), text)),
-            );
+            licenses.extend(self.toolchain.licenses()?);
         }
         let checks = linked.crates.iter().filter_map(|it| checks::of(it, own, self.profile));
-        Ok(Ok(Linked { checks: checks.collect(), wasm: linked.wasm, inputs, licenses }))
+        Ok(Ok(LinkedGuest { checks: checks.collect(), wasm: linked.wasm, inputs, licenses }))
     }
 
     /// The module in the form that the back end runs. The last one is kept, since most edits of a
     /// crate leave its guest as it was.
-    pub fn finish(&self, linked: &Linked, library: &Library) -> Result<Files> {
+    pub fn finish(&self, linked: &LinkedGuest, library: &Library) -> Result<Files> {
         let (folder, backend) =
-            (self.workspace.result("rust", self.config.backend), self.config.backend);
+            (self.build_folder.result("rust", self.config.backend), self.config.backend);
         let tool = std::env::current_exe()?.metadata()?.modified()?;
         let key = digest::of_value(&(digest::of_bytes(&linked.wasm), backend, tool))?;
         if fs::read_to_string(folder.join("key")).is_ok_and(|old| old == key) {
@@ -234,16 +235,18 @@ impl<'a> Guest<'a> {
             .into_iter()
             .chain(shared.copied())
             .chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR), ("Cargo.toml", &*manifest)]);
-        mirror::write(
-            None,
-            &self.workspace.source().join("runtime"),
-            &files.map(|(name, text)| (name.into(), text.into())).collect(),
-        )
+        let files = files.map(|(name, text)| (name.into(), text.into())).collect();
+        mirror::write_only(&self.build_folder.source().join("runtime"), &files)
     }
 
     /// Writes one crate. Returns the files that its build script may read.
-    fn write(&self, source: &Source, index: usize, with_library: bool) -> Result<Vec<PathBuf>> {
-        let (krate, root) = (source.krate, graph::root(source.krate.package));
+    fn write(
+        &self,
+        source: &EditedCrate,
+        index: usize,
+        with_library: bool,
+    ) -> Result<Vec<PathBuf>> {
+        let (krate, root) = (source.krate, metadata::root(source.krate.package));
         let mut files: BTreeMap<PathBuf, Vec<u8>> =
             source.more.iter().map(|(path, text)| (path.clone(), text.clone().into())).collect();
         for (number, (file, mut edited)) in krate.files.iter().zip(source.edited()).enumerate() {
@@ -261,11 +264,12 @@ impl<'a> Guest<'a> {
                 files.insert(file.path.clone(), edited.text.into());
             }
         }
-        let script = graph::build_script(krate.package).filter(|_| source.runs_script);
+        let script = metadata::build_script(krate.package).filter(|_| source.runs_script);
         let script = script.and_then(|it| it.strip_prefix(root).ok());
         let mut inputs = Vec::new();
         if let Some(script) = script {
-            // Few build scripts tell cargo about their C, so a change there is made one of the script.
+            // Few build scripts tell cargo about their C files. A digest of those is added to the
+            // script's text, so that cargo runs it again when they change.
             inputs.extend(tree::files(root).filter(|path| is_c_file(path)));
             let digests =
                 inputs.iter().map(|path| digest::of_file(path)).collect::<Result<Vec<_>, _>>()?;
@@ -278,12 +282,12 @@ impl<'a> Guest<'a> {
         }
         let manifest = manifest::of_guest(source, script, index > 0, with_library)?;
         files.insert("Cargo.toml".into(), manifest.to_string().into());
-        mirror::write(Some(root), &self.workspace.source().join(index.to_string()), &files)?;
+        mirror::write(Some(root), &self.build_folder.source().join(index.to_string()), &files)?;
         Ok(inputs)
     }
 
     fn resolve(&self) -> Result<Graph> {
-        let (guest, project) = (self.workspace.guest(), self.krate.world.project);
+        let (guest, project) = (self.build_folder.guest(), self.krate.model.project);
         let (name, features) =
             (self.krate.package.name.to_string(), project.features(self.krate.package));
         let mut manifest = resolve::guest_manifest(
@@ -297,7 +301,7 @@ impl<'a> Guest<'a> {
         if cache::put(&guest.join("seed.lock"), &seed)? {
             fs::write(guest.join("Cargo.lock"), seed)?;
         }
-        let run = cargo::guest_metadata(&guest, &self.toolchain, false)?;
+        let run = resolve::guest_metadata(&guest, &self.toolchain, false)?;
         if !run.succeeded {
             bail!(
                 "cargo cannot resolve the sandbox of `{}`\n{}",
@@ -308,7 +312,7 @@ impl<'a> Guest<'a> {
         Graph::parse(&run.stdout).context("cannot use the guest's crates")
     }
 
-    fn refusal(&self, error: &anyhow::Error, log: &str, source: &Source) -> Refused {
+    fn refusal(&self, error: &anyhow::Error, log: &str, source: &EditedCrate) -> Refused {
         let package = self.krate.package;
         let own = |text: &str| {
             let prefixes = [
@@ -324,7 +328,7 @@ impl<'a> Guest<'a> {
             })
         };
         let (edited, log) = (source.edited(), own(log));
-        let place = |report: &str| {
+        let locate = |report: &str| {
             let (message, rest) = report.split_once("-->")?;
             let mut parts = rest.lines().next()?.trim().rsplitn(3, ':');
             let (column, line): (usize, usize) =
@@ -333,18 +337,18 @@ impl<'a> Guest<'a> {
             let file = source.krate.files.iter().position(|it| it.path == path)?;
             let mut lines = edited[file].text.split_inclusive('\n');
             let start: usize = lines.by_ref().take(line - 1).map(str::len).sum();
-            let (at, is_new) =
+            let (at, is_generated) =
                 edited[file].origin(start + lines.next()?.char_indices().nth(column - 1)?.0);
-            Some(Place {
+            Some(CompileError {
                 file,
                 at,
-                is_new,
+                is_generated,
                 message: message.lines().next()?.split_once(": ")?.1.to_owned(),
             })
         };
         Refused {
             error: anyhow::anyhow!(own(&format!("{error:#}"))),
-            places: log.split("\nerror").skip(1).filter_map(place).collect(),
+            compile_errors: log.split("\nerror").skip(1).filter_map(locate).collect(),
         }
     }
 }
@@ -352,7 +356,7 @@ impl<'a> Guest<'a> {
 /// An expression for the code in `files`, which are in `folder` or else in the crate's own.
 pub fn code(files: &Files, backend: Backend, folder: Option<&str>) -> Result<TokenStream> {
     let folder = folder.map(|folder| quote!(in #folder));
-    let interface = proc_macro2::Literal::u32_unsuffixed(crate::output::runtime::INTERFACE);
+    let interface = proc_macro2::Literal::u32_unsuffixed(crate::output::record::INTERFACE);
     Ok(match backend {
         Backend::Cranelift => quote!(::wasmify_runtime::__code!(#interface cranelift #folder)),
         Backend::Native => {

@@ -11,10 +11,8 @@ use super::members::{self, Call, Member};
 use super::sites::Kind;
 use crate::rust::crossing::{Outcome, plain_name};
 use crate::rust::edit::{Edits, ORIGINAL};
-use crate::rust::model::mentions;
 use crate::rust::model::names::{Meaning, Resolver};
-use crate::rust::model::reach::Hidden;
-use crate::rust::model::{Active, Def, range_of};
+use crate::rust::model::{Active, Def, mentions, range_of};
 use crate::rust::stubs::host::{Stub, name_parameters, restrict};
 use crate::rust::stubs::{Side, handle};
 
@@ -23,7 +21,8 @@ impl Plan {
     pub fn host_edits(&self, index: usize, definition: &TokenStream) -> Edits {
         let (site, mut edits) = (&self.sites[index], Edits::default());
         let (def, file) = (site.def(), site.def().file());
-        // More items go at the end of a module, where they come after no attribute.
+        // Generated items go at the end of the site or of a module, where no attribute of another
+        // item can apply to them.
         let end_for = |item: Def| if item == def { site.range.end } else { item.scope().end };
         let is_module = site.is((def, None)) && matches!(def.item, Item::Mod(_));
         let mut derived = Vec::new();
@@ -147,7 +146,8 @@ impl Plan {
         }
     }
 
-    /// One stub of each build has the definition: the first that exists in it.
+    /// The definition of the sandboxes, if this member's stub is to hold it. In each of the normal
+    /// and the test build, the first stub that exists there does.
     fn definition_in(&self, member: &Member, definition: &TokenStream) -> Option<TokenStream> {
         let is_first = |exists: fn(Active) -> bool| {
             self.calls()
@@ -161,22 +161,23 @@ impl Plan {
 
     /// Whether its body may use the fields of a type that has none on the host.
     fn touches_handles(&self, member: &Member) -> bool {
-        let nothing = Hidden::default();
         !self.types.handles.is_empty()
             && self
-                .reach(&nothing, |it| std::ptr::eq(it, member))
+                .reach(None, |it| std::ptr::eq(it, member))
                 .defs()
                 .any(|def| self.types.handles.contains_key(&def))
     }
 
-    /// The same for the `impl` block of a private type.
+    /// Whether an item is an `impl` block of a private type, and mentions a type that lives in the
+    /// guest.
     fn is_private_and_touches_handles(&self, item: Def, ty: Option<Def>) -> bool {
         let handles: Vec<_> = self.types.handles.keys().map(|def| def.name()).collect();
         ty.is_some_and(super::sites::is_private)
             && mentions::has_word(quote::ToTokens::to_token_stream(item.item), &handles)
     }
 
-    /// Names what a body that the host lacks would have used, so that none of it seems unused.
+    /// Statements that mention what a removed body uses, so that the host gets no warnings about
+    /// unused items.
     fn uses(&self, member: &Member) -> TokenStream {
         let (scope, mut paths) = (member.function.scope, BTreeSet::new());
         let named = member.unit.0.mentions(member.unit.1).iter();

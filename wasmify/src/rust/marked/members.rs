@@ -25,7 +25,7 @@ pub struct Member {
     pub required: bool,
     /// The impl that a derive stands for, if it is the function of one.
     pub derived: Option<syn::ItemImpl>,
-    /// There if it has a stub.
+    /// How it is called, if it has a stub.
     pub call: Option<Call>,
 }
 
@@ -39,7 +39,7 @@ pub struct Call {
 pub struct Types {
     krate: &'static Crate,
     sites: Vec<Site>,
-    /// Each with the site that makes it one.
+    /// The types that live in the guest, each with the site that puts it there.
     pub handles: BTreeMap<Def, usize>,
 }
 
@@ -51,7 +51,8 @@ impl Types {
             .filter_map(|def| Some((def, sites.iter().position(|it| it.covers(def))?)))
             .collect();
         covered.retain(|(def, site)| sites[*site].is((*def, None)) || !sites::is_private(*def));
-        // A type that holds a handle can still be copied, so the others come first.
+        // A type that holds a handle can still be copied. So the types that must be handles are
+        // found first, and the others are then tested against those.
         let sealed = covered
             .iter()
             .filter(|(def, site)| sites[*site].is((*def, None)) || !types.is_open(*def));
@@ -80,7 +81,7 @@ impl Types {
                 "has private fields or a `Drop`, so code on the host may rely on what it holds, and a sandbox could \
                  forge that. Make its fields as visible as it is, or make it live in the sandbox: put \
                  `#[wasmify_runtime::sandbox]` on it ({}) and on its `impl` blocks, which `wasmify init` does if one of those has it",
-                def.place(range_of(&crate::rust::model::parts(def.item).2).start)
+                def.location(range_of(&crate::rust::model::parts(def.item).2).start)
             )),
         })
     }
@@ -186,29 +187,14 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
             call: None,
         }
     };
-    match &site.kind {
+    let inside_function = match &site.kind {
         Kind::Broken => return Ok(found),
-        Kind::Nested(it) => {
-            return Ok(vec![member(
-                site.unit,
-                &it.sig,
-                None,
-                site.range.clone(),
-                range_of(&it.block),
-                true,
-            )]);
-        }
-        Kind::Block { signature, body, .. } => {
-            return Ok(vec![member(
-                site.unit,
-                signature,
-                None,
-                site.range.clone(),
-                body.clone(),
-                true,
-            )]);
-        }
-        Kind::Unit => {}
+        Kind::Nested(it) => Some((&it.sig, range_of(&it.block))),
+        Kind::Block { signature, body, .. } => Some((&**signature, body.clone())),
+        Kind::Unit => None,
+    };
+    if let Some((signature, body)) = inside_function {
+        return Ok(vec![member(site.unit, signature, None, site.range.clone(), body, true)]);
     }
     if !def.is_type() && !matches!(def.item, Item::Fn(_) | Item::Impl(_) | Item::Mod(_)) {
         let message =

@@ -1,4 +1,13 @@
 //! Sandboxes single items of a crate, and leaves the rest of it on the host.
+//!
+//! A *mark* is a `#[sandbox]`, a `sandboxed!` or an entry of `wasmify.toml`. A *site* is the item
+//! or the block that has a mark, and a *member* is one function at a site. The [`Plan`] holds them
+//! all.
+//!
+//! - `sites` finds the marks, and `members` the functions and types that they cover.
+//! - `sides` works out what the host and each sandbox reach, and refuses state that they would
+//!   share.
+//! - `host` writes the host's edits, and `slice` the guest's source.
 
 mod host;
 pub mod members;
@@ -11,19 +20,18 @@ use std::collections::BTreeSet;
 use proc_macro2::TokenStream;
 use quote::quote;
 
+use self::members::{Call, Member, Types};
+use self::sites::{Kind, Site};
 use super::crossing::{Class, Crossing, Problem};
-use super::model::names;
 use super::model::reach::{Hidden, Reach};
-use super::model::{Crate, Def, Scope, range_of};
+use super::model::{Crate, Def, Scope, names, range_of};
 use super::stubs::library::Library;
 use super::stubs::{Side, anonymous, wire};
-use members::{Call, Member, Types};
-use sites::{Kind, Site};
 
 /// What is to happen to the marked items of one crate.
 pub struct Plan {
     pub krate: &'static Crate,
-    /// Each with what keeps it from being sandboxed.
+    /// The sites, each with the problems that keep it from being sandboxed.
     pub sites: Vec<Site>,
     pub library: Library,
     types: Types,
@@ -123,8 +131,9 @@ impl Plan {
     pub fn problem(&self) -> Option<String> {
         let mut all =
             self.sites.iter().flat_map(|site| site.problems.iter().map(move |it| (site, it)));
-        all.next()
-            .map(|(site, problem)| format!("{}: {}", site.def().place(problem.at), problem.message))
+        all.next().map(|(site, problem)| {
+            format!("{}: {}", site.def().location(problem.at), problem.message)
+        })
     }
 
     fn calls(&self) -> impl Iterator<Item = (&Member, &Call)> {
@@ -152,12 +161,12 @@ impl Plan {
 
     /// This crate, and the library of its package if that is another.
     fn crates(&self) -> Vec<&'static Crate> {
-        let library = self.krate.world.library(self.krate.package).ok();
+        let library = self.krate.model.library(self.krate.package).ok();
         [self.krate].into_iter().chain(library.filter(|it| !it.is(self.krate))).collect()
     }
 
     /// What some of the functions reach.
-    fn reach<'a>(&self, hidden: &'a Hidden, pick: impl Fn(&Member) -> bool) -> Reach<'a> {
+    fn reach<'a>(&self, hidden: Option<&'a Hidden>, pick: impl Fn(&Member) -> bool) -> Reach<'a> {
         let mut reach = Reach::new(&self.crates(), hidden);
         for member in self.members.iter().filter(|member| pick(member)) {
             let site = &self.sites[member.site];
@@ -173,9 +182,9 @@ impl Plan {
 
     /// Whether the code at an offset of an item runs only in a sandbox.
     pub fn sandboxed(&self) -> impl Fn(Def, usize) -> bool {
-        let (bodies, nothing) = (self.off_the_host(), Hidden::default());
+        let bodies = self.off_the_host();
         let (host, guest) =
-            (sides::host_reach(self.krate, &bodies).units, self.reach(&nothing, |_| true).units);
+            (sides::host_reach(self.krate, &bodies).units, self.reach(None, |_| true).units);
         move |def, at| {
             let member = def
                 .as_impl()
@@ -187,8 +196,7 @@ impl Plan {
 
     /// The paths into the standard library, and the words, of what one site reaches.
     pub fn needs(&self, site: usize) -> (BTreeSet<Vec<String>>, BTreeSet<String>, Vec<Def>) {
-        let nothing = Hidden::default();
-        let reach = self.reach(&nothing, |member| member.site == site);
+        let reach = self.reach(None, |member| member.site == site);
         let defs = reach.defs().collect();
         (reach.standard, reach.words.into_iter().chain(reach.externs).collect(), defs)
     }

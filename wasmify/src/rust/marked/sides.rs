@@ -7,20 +7,20 @@ use syn::Item;
 
 use super::Plan;
 use super::members::Member;
+use crate::cargo::metadata;
 use crate::rust::crossing::{Outcome, Pass, Problem};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{Meaning, Resolver};
 use crate::rust::model::reach::{Hidden, Reach};
 use crate::rust::model::{Crate, Def, range_of};
-use crate::workspace::graph;
 
 const INTERIOR: [&str; 9] =
     ["Cell", "RefCell", "UnsafeCell", "Mutex", "RwLock", "OnceLock", "OnceCell", "Once", "DashMap"];
 
 /// What can run on the host, if the `bodies` do not.
 pub fn host_reach<'a>(krate: &'static Crate, bodies: &'a Hidden) -> Reach<'a> {
-    let mut reach = Reach::new(&[krate], bodies);
-    reach.whole_api = graph::library(krate.package) == Some(krate.target);
+    let mut reach = Reach::new(&[krate], Some(bodies));
+    reach.whole_api = metadata::library(krate.package) == Some(krate.target);
     for def in krate.defs().filter(|def| def.active.ever()) {
         let is_root = match def.item {
             Item::Fn(item) if def.name() == "main" || !krate.cfg.active(&item.attrs).normal => true,
@@ -80,21 +80,21 @@ impl Plan {
         for sandbox in 0..self.library.sandboxes.len() {
             let home = |member: &Member| member.call.as_ref().map(|call| call.sandbox);
             let others = self.bodies(|member| home(member).is_some_and(|it| it != sandbox));
-            let reach = self.reach(&others, |member| home(member) == Some(sandbox));
+            let reach = self.reach(Some(&others), |member| home(member) == Some(sandbox));
             let name = format!("the sandbox `{}`", self.library.sandboxes[sandbox].name);
             for def in statics(&reach) {
                 let Some(other) = owners.insert(def, name.clone()) else { continue };
                 let uses = |index: &usize| {
                     let member = &self.members[*index];
                     home(member) == Some(sandbox)
-                        && self.reach(&others, |it| std::ptr::eq(it, member)).has(def)
+                        && self.reach(Some(&others), |it| std::ptr::eq(it, member)).has(def)
                 };
                 let Some(index) = (0..self.members.len()).find(uses) else { continue };
                 let message = format!(
                     "the mutable static `{}` ({}) is used by this function and by {other}, and each would have a copy of \
                      its own; use it only from functions of one sandbox, or pass its value as an argument",
                     def.name(),
-                    def.place(def.range.end)
+                    def.location(def.range.end)
                 );
                 self.refuse(
                     index,

@@ -7,23 +7,24 @@ use quote::{ToTokens, quote};
 use syn::visit::Visit;
 use syn::{Attribute, ImplItem, Item, Visibility, parse_quote};
 
+use crate::config::Options;
 use crate::rust::crossing::{Problem, foreign, plain_name};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{self, RUNTIME};
 use crate::rust::model::reach::Unit;
 use crate::rust::model::{Active, Crate, Def, range_of};
-use crate::rust::options::Options;
 
 const BLOCK_FORM: &str = "write the block as a closure with a type for each variable that it uses: \
                           `sandboxed!(|data: &[u8], at: usize| -> u8 { … })`";
 
 #[derive(Clone)]
 pub struct Site {
-    /// The item, or the member of an `impl` block, that it is or that it is in.
+    /// The item or the member of an `impl` block that has the mark, or that holds the marked block
+    /// or function.
     pub unit: Unit,
     pub kind: Kind,
     pub options: Options,
-    /// What the macro is given.
+    /// The range of the text that the macro gets as its input.
     pub range: Range<usize>,
     /// The attribute or the macro's name. There is none for a mark that only `wasmify.toml` has.
     pub mark: Option<Range<usize>>,
@@ -39,7 +40,7 @@ pub enum Kind {
     Nested(&'static syn::ItemFn),
     /// `head` is all that comes before the body.
     Block { signature: Box<syn::Signature>, head: Range<usize>, body: Range<usize> },
-    /// Something that is too wrong to have a stub.
+    /// A mark with an error, which gets no stub.
     Broken,
 }
 
@@ -237,4 +238,15 @@ fn block(tokens: TokenStream, start: usize) -> Result<(Options, Kind), String> {
     let (inputs, output, body) = (&closure.inputs, &closure.output, range_of(&closure.body));
     let signature = Box::new(parse_quote!(fn sandboxed_block(#inputs) #output));
     Ok((options, Kind::Block { signature, head: start..body.start, body }))
+}
+
+/// Those of the `wanted` marks that neither the item nor something around it has.
+pub fn missing(wanted: &[Site], marked: &[Site]) -> Vec<Site> {
+    let mut found: Vec<Site> = Vec::new();
+    for site in wanted {
+        if !marked.iter().chain(&found).any(|it| it.is(site.unit) || it.covers(site.def())) {
+            found.push(site.clone());
+        }
+    }
+    found
 }

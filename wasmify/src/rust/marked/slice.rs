@@ -11,10 +11,10 @@ use super::Plan;
 use super::members::Member;
 use super::sites::{self, Kind, Site};
 use crate::rust::edit::{self, Edits, ORIGINAL};
-use crate::rust::guest::Source;
+use crate::rust::guest::EditedCrate;
 use crate::rust::model::mentions::{self, has_word};
 use crate::rust::model::names::{Meaning, Resolver};
-use crate::rust::model::reach::{Hidden, Reach};
+use crate::rust::model::reach::Reach;
 use crate::rust::model::{Crate, Def, Import, Scope, imports_of, parts, range_of};
 use crate::rust::stubs::host::name_parameters;
 use crate::rust::stubs::{Side, anonymous, export, handle, runtime};
@@ -24,16 +24,15 @@ impl Plan {
     ///
     /// A trait can be imported for its methods and never named. `with_traits` keeps the imports
     /// that may be such, which brings in their crates.
-    pub fn slices(&self, with_traits: bool) -> Vec<Source> {
-        let nothing = Hidden::default();
-        let reach = self.reach(&nothing, |member| member.call.is_some());
+    pub fn slices(&self, with_traits: bool) -> Vec<EditedCrate> {
+        let reach = self.reach(None, |member| member.call.is_some());
         let mut sources = Vec::new();
         for krate in self
             .crates()
             .into_iter()
             .filter(|it| it.is(self.krate) || reach.externs.contains(&it.name()))
         {
-            let mut source = Source::whole(krate);
+            let mut source = EditedCrate::whole(krate);
             let mut externs = reach.externs.clone();
             let types = self.calls().flat_map(|(_, call)| &call.crossing.survey.types);
             externs.extend(
@@ -91,14 +90,15 @@ impl Plan {
             .scope()
             .defs()
             .any(|it| it.active.normal && !def.name().is_empty() && it.name() == def.name());
-        // What the host has only in its tests, the one guest needs always.
+        // One guest serves the normal build and the tests, and is not compiled as a test. So it
+        // gets an item of the tests without that item's `cfg`.
         let lifted = holds_site || def.active.test && !def.active.normal && !has_twin;
         match def.item {
             Item::Use(item)
                 if lifted
                     && !item.attrs.is_empty()
                     && !imports.is_empty()
-                    && def.0.world.project.is_member(def.0.package) =>
+                    && def.0.model.project.is_member(def.0.package) =>
             {
                 edits.retain_imports(def, false, |index, _| imports.contains(&index));
             }
@@ -123,7 +123,7 @@ impl Plan {
         }
     }
 
-    pub fn add_exports(&self, source: &mut Source) {
+    pub fn add_exports(&self, source: &mut EditedCrate) {
         for def in self.types.handles.keys() {
             if source.externs.is_none()
                 || self.calls().any(|(_, call)| call.crossing.survey.handles().any(|it| it == *def))
@@ -257,7 +257,7 @@ pub fn parts_of(site: &Site) -> Vec<Range<usize>> {
             Item::Use(_) => imports_of(item, 0)
                 .into_iter()
                 .any(|it| it.path[0] == "std" || it.name.is_some_and(is_named)),
-            Item::Impl(block) => is_named(crate::rust::spell(&block.self_ty)),
+            Item::Impl(block) => is_named(crate::syntax::spell(&block.self_ty)),
             Item::ForeignMod(_) => mentions::has_word(
                 item.to_token_stream(),
                 &named.iter().filter(|it| it.called).map(|it| &*it.path[0]).collect::<Vec<_>>(),

@@ -1,16 +1,16 @@
 //! Which `#[cfg]` conditions hold on the host.
 
-use std::collections::BTreeSet;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use cfg_expr::{Expression, Predicate};
 use quote::ToTokens;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Meta, Token};
 
 /// Conditions as rustc prints them: `unix`, `feature="std"`.
 #[derive(Clone)]
-pub struct Cfg(BTreeSet<String>);
+pub struct Cfg(Vec<Expression>);
 
 /// Whether an item exists. One plan serves a crate's normal build and that of its tests.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,17 +37,17 @@ impl Cfg {
         rustc.args(["--print", "cfg"]).args(target.into_iter().flat_map(|it| ["--target", it]));
         let output = rustc.output().context("cannot run rustc; see `wasmify doctor`")?;
         ensure!(output.status.success(), "rustc: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(Cfg(String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect()))
+        Ok(Cfg(String::from_utf8_lossy(&output.stdout).lines().filter_map(parse).collect()))
     }
 
     pub fn with(mut self, condition: &str, holds: bool) -> Cfg {
-        self.0.retain(|it| it != condition);
-        self.0.extend(holds.then(|| condition.to_owned()));
+        self.0.retain(|it| it.original() != condition);
+        self.0.extend(parse(condition).filter(|_| holds));
         self
     }
 
     pub fn with_features(&self, features: &[String]) -> Cfg {
-        let features = features.iter().map(|feature| format!("feature={feature:?}"));
+        let features = features.iter().filter_map(|feature| parse(&format!("feature={feature:?}")));
         Cfg(self.0.iter().cloned().chain(features).collect())
     }
 
@@ -55,9 +55,9 @@ impl Cfg {
         let holds = |test| {
             attrs.iter().all(|attr| match attr.path().segments.last() {
                 Some(last) if last.ident == "test" => test,
-                Some(last) if last.ident == "cfg" => {
-                    arguments(&attr.meta).first().is_some_and(|it| self.holds(it, test))
-                }
+                Some(last) if last.ident == "cfg" => arguments(&attr.meta)
+                    .first()
+                    .is_some_and(|it| self.holds(&it.to_token_stream().to_string(), test)),
                 _ => true,
             })
         };
@@ -69,7 +69,11 @@ impl Cfg {
         let expand = |attr: &Attribute| match attr.path().is_ident("cfg_attr") {
             false => vec![attr.meta.clone()],
             true => match arguments(&attr.meta).split_first() {
-                Some((condition, rest)) if self.holds(condition, false) => rest.to_vec(),
+                Some((condition, rest))
+                    if self.holds(&condition.to_token_stream().to_string(), false) =>
+                {
+                    rest.to_vec()
+                }
                 _ => Vec::new(),
             },
         };
@@ -83,23 +87,49 @@ impl Cfg {
         traits.filter_map(|it| Some(it.path().segments.last()?.ident.to_string())).collect()
     }
 
-    pub fn holds(&self, condition: &Meta, test: bool) -> bool {
-        let name = condition.path().to_token_stream().to_string();
-        let each = || arguments(condition).into_iter().map(|it| self.holds(&it, test));
-        match (condition, &*name) {
-            (Meta::List(_), "all") => each().all(|holds| holds),
-            (Meta::List(_), "any") => each().any(|holds| holds),
-            (Meta::List(_), "not") => !each().any(|holds| holds),
-            (Meta::NameValue(pair), _) => {
-                self.0.contains(&format!("{name}={}", pair.value.to_token_stream()))
-            }
-            (_, "test") => test,
-            _ => self.0.contains(&name),
-        }
+    /// Evaluates a condition such as `all(unix, test)`. One that does not parse does not hold.
+    pub fn holds(&self, condition: &str, test: bool) -> bool {
+        let is_set = |predicate: &Predicate| match predicate {
+            Predicate::Test => test,
+            _ => self.0.iter().flat_map(Expression::predicates).any(|it| it == *predicate),
+        };
+        parse(condition).is_some_and(|condition| condition.eval(is_set))
     }
+}
+
+/// cfg-expr refuses the `target_` keys that it does not know, and rustc keeps gaining them. In
+/// upper case, it takes each for an ordinary key.
+fn parse(condition: &str) -> Option<Expression> {
+    Expression::parse(&condition.replace("target_", "TARGET_")).ok()
 }
 
 fn arguments(meta: &Meta) -> Vec<Meta> {
     let parse = Punctuated::<Meta, Token![,]>::parse_terminated;
     meta.require_list().and_then(|it| it.parse_args_with(parse)).into_iter().flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn conditions_are_evaluated_as_rustc_does() {
+        let printed = ["unix", "target_os=\"linux\"", "target_thread_local", "debug_assertions"];
+        let cfg = Cfg(printed.into_iter().filter_map(parse).collect());
+        let cfg = cfg.with("debug_assertions", false).with_features(&["a-b".to_owned()]);
+        for (condition, expected) in [
+            ("all(unix, target_os = \"linux\", feature = \"a-b\",)", [true, true]),
+            ("any(windows, debug_assertions, feature = \"c\")", [false, false]),
+            ("all(target_thread_local, not(target_future = \"x\"))", [true, true]),
+            ("any(all(not(unix), docsrs), all(test, any(unix,),), windows)", [false, true]),
+            ("not(any(test, miri))", [true, false]),
+            ("any()", [false, false]),
+            ("not(any())", [true, true]),
+            ("all()", [true, true]),
+        ] {
+            let tokens: proc_macro2::TokenStream = condition.parse().unwrap();
+            let Active { normal, test } = cfg.active(&[syn::parse_quote!(#[cfg(#tokens)])]);
+            assert_eq!([normal, test], expected, "{condition}");
+        }
+    }
 }

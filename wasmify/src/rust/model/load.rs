@@ -1,20 +1,20 @@
 //! Reads the files of a crate.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use cargo_metadata::{DependencyKind, Package, Target};
 use proc_macro2::{TokenStream, TokenTree};
 use syn::Item;
 use syn::ext::IdentExt;
 
-use super::{Active, Crate, File, Import, Module, Node, World, parts, range_of};
-use crate::use_tree;
-use crate::workspace::graph;
+use super::{Active, Crate, File, Import, Model, Module, Node, parts, range_of};
+use crate::cargo::metadata;
+use crate::files;
+use crate::syntax::use_tree;
 
-/// Deeper than this, `#[path]` has made a circle.
+/// The deepest nesting of modules. Only a circle of `#[path]` attributes reaches it.
 const MAX_DEPTH: usize = 64;
 
 /// A file that is not Rust. The compiler has the better message for it.
@@ -28,22 +28,22 @@ impl std::fmt::Display for Unparsed {
 }
 
 pub fn read(
-    world: &'static World,
+    model: &'static Model,
     package: &'static Package,
     target: &'static Target,
     amended: &BTreeMap<PathBuf, String>,
 ) -> Result<&'static Crate> {
-    let direct = world.project.direct(package).into_iter();
+    let direct = model.project.direct(package).into_iter();
     let direct =
         direct.filter(|(it, _)| it.dep_kinds.iter().any(|it| it.kind != DependencyKind::Build));
     let mut externs: BTreeMap<_, _> =
         direct.map(|(dependency, package)| (dependency.name.clone(), package)).collect();
-    if let Some(library) = graph::library(package).filter(|library| *library != target) {
+    if let Some(library) = metadata::library(package).filter(|library| *library != target) {
         externs.insert(library.name.replace('-', "_"), package);
     }
-    let cfg = world.cfg.with_features(&world.project.features(package));
+    let cfg = model.cfg.with_features(&model.project.features(package));
     let (files, modules, nodes) = Default::default();
-    let mut krate = Crate { world, package, target, cfg, files, modules, nodes, externs };
+    let mut krate = Crate { model, package, target, cfg, files, modules, nodes, externs };
     let root = target.src_path.as_std_path();
     let folder = root.parent().unwrap_or(root).to_owned();
     Loader { krate: &mut krate, amended, depth: 0 }.file(root, &folder, None, Active::ALWAYS)?;
@@ -58,7 +58,7 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
-    /// `folder` holds the files of its modules.
+    /// Reads one file as a module. `folder` holds the files of the modules that it declares.
     fn file(
         &mut self,
         path: &Path,
@@ -66,11 +66,12 @@ impl Loader<'_> {
         node: Option<usize>,
         active: Active,
     ) -> Result<()> {
-        let text =
-            fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let relative = normal(path.strip_prefix(graph::root(self.krate.package)).unwrap_or(path));
+        let text = files::read_text(path)?;
+        let relative =
+            normal(path.strip_prefix(metadata::root(self.krate.package)).unwrap_or(path));
         let text = self.amended.get(&relative).cloned().unwrap_or(text);
-        // The parser would drop these, and count offsets from what follows.
+        // The parser would drop a shebang or a byte order mark and count offsets from what follows,
+        // so they are replaced by spaces.
         let shebang = text.starts_with("#!/").then(|| text.find('\n').unwrap_or(text.len()));
         let skipped = shebang.unwrap_or(if text.starts_with('\u{feff}') { 3 } else { 0 });
         let parsed =
@@ -155,7 +156,7 @@ impl Loader<'_> {
             None => (own.join("mod.rs"), own),
         };
         // A package need not ship its tests, and the compiler reports any other missing file.
-        let is_own = self.krate.world.project.is_member(self.krate.package);
+        let is_own = self.krate.model.project.is_member(self.krate.package);
         if path.is_file() && (active.normal || active.test && is_own) {
             self.file(&path, &folder, Some(node), active)?;
         }

@@ -32,7 +32,7 @@ pub struct Mention {
 }
 
 impl Def {
-    /// Those of one member of an `impl` block, or else of the rest of the item.
+    /// The mentions in one member of an `impl` block, or with `None` those in the rest of the item.
     pub fn mentions(self, member: Option<usize>) -> &'static [Mention] {
         let all = self.0.nodes[self.1].mentions.get_or_init(|| match self.item {
             syn::Item::Impl(block) => {

@@ -1,7 +1,12 @@
-//! Crates as they are written: their items, what each name means, and what reaches what.
+//! A model of crates as they are written: their items, what each name means, and what reaches what.
 //!
 //! Nothing is expanded, so that edits land in the user's own text and errors on the user's own
-//! lines. Crates live until the tool exits, which lets their parts point at each other freely.
+//! lines. Crates live until the tool exits, which lets their parts point at each other freely. A
+//! [`Def`] refers to an item, and a [`Scope`] to a module.
+//!
+//! - `load` reads a crate's files, and `cfg` tells which items exist.
+//! - `mentions` lists the names in an item, and `names` resolves them.
+//! - `reach` follows those names from item to item.
 
 mod cfg;
 mod load;
@@ -19,21 +24,20 @@ use anyhow::Result;
 use cargo_metadata::{Package, PackageId, Target};
 use syn::spanned::Spanned;
 
+use crate::cargo::metadata;
+use crate::project::Project;
 pub use cfg::{Active, Cfg};
 pub use load::{Unparsed, imports_of};
 
-use crate::project::Project;
-use crate::workspace::graph;
-
 /// The crates of one project.
-pub struct World {
+pub struct Model {
     pub project: &'static Project,
     cfg: Cfg,
     libraries: RefCell<BTreeMap<PackageId, &'static Crate>>,
 }
 
 pub struct Crate {
-    pub world: &'static World,
+    pub model: &'static Model,
     pub package: &'static Package,
     pub target: &'static Target,
     pub cfg: Cfg,
@@ -45,7 +49,7 @@ pub struct Crate {
 }
 
 pub struct File {
-    /// From the package's folder.
+    /// The path, relative to the package's folder.
     pub path: PathBuf,
     pub text: String,
     pub attrs: &'static [syn::Attribute],
@@ -89,23 +93,22 @@ pub struct At<T>(pub &'static Crate, pub usize, std::marker::PhantomData<T>);
 pub type Scope = At<Module>;
 pub type Def = At<Node>;
 
-impl World {
-    /// `target` is a triple, if the project is not built for this machine.
-    pub fn new(project: Project, target: Option<&str>) -> Result<&'static World> {
-        Ok(World::with_cfg(project, Cfg::of_target(target)?))
+impl Model {
+    /// Starts a model of the project, for a host that runs on the build machine.
+    pub fn new(project: Project) -> Result<&'static Model> {
+        Ok(Model::with_cfg(project, Cfg::of_target(None)?))
     }
 
-    pub fn with_cfg(project: Project, cfg: Cfg) -> &'static World {
+    pub fn with_cfg(project: Project, cfg: Cfg) -> &'static Model {
         let project = Box::leak(Box::new(project));
-        Box::leak(Box::new(World { project, cfg, libraries: RefCell::default() }))
+        Box::leak(Box::new(Model { project, cfg, libraries: RefCell::default() }))
     }
 
     pub fn library(&'static self, package: &'static Package) -> Result<&'static Crate> {
         if let Some(krate) = self.libraries.borrow().get(&package.id) {
             return Ok(krate);
         }
-        let target = graph::library(package);
-        let target = target.ok_or_else(|| anyhow::anyhow!("{} has no library", package.name))?;
+        let target = metadata::required_library(package)?;
         let krate = load::read(self, package, target, &BTreeMap::new())?;
         self.libraries.borrow_mut().insert(package.id.clone(), krate);
         Ok(krate)
@@ -129,7 +132,7 @@ impl World {
         package: &'static Package,
         target: &'static Target,
     ) -> Result<&'static Crate> {
-        match graph::library(package) == Some(target) {
+        match metadata::library(package) == Some(target) {
             true => self.library(package),
             false => load::read(self, package, target, &BTreeMap::new()),
         }
@@ -225,7 +228,7 @@ impl Def {
     }
 
     /// The file and the line of an offset in this item.
-    pub fn place(self, offset: usize) -> String {
+    pub fn location(self, offset: usize) -> String {
         let file = &self.0.files[self.file()];
         format!("{}:{}", file.path.display(), file.line_of(offset))
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use cargo_metadata::{Edition, Package};
 use syn::{Item, Visibility};
 
-use super::{At, Crate, Def, Import, Scope, World};
+use super::{At, Crate, Def, Import, Model, Scope};
 
 const STANDARD: [&str; 3] = ["std", "core", "alloc"];
 pub const PRELUDE: [&str; 6] = ["Box", "Option", "Result", "String", "Vec", "str"];
@@ -21,7 +21,7 @@ pub enum Meaning {
     /// A path in the standard library, without the crate's name.
     Standard(Vec<String>),
     /// A path in a crate that may not have been read, without the crate's name.
-    Foreign(String, (&'static World, &'static Package), Vec<String>),
+    Foreign(String, (&'static Model, &'static Package), Vec<String>),
     Root(&'static Crate),
     /// Something of `wasmify_runtime`, which need not be a dependency yet.
     Runtime,
@@ -166,8 +166,8 @@ impl Resolver {
         let mut found = Vec::new();
         for meaning in meanings {
             match &meaning {
-                Meaning::Foreign(_, (world, package), path) => {
-                    let root = world.library(package).ok().map(Meaning::Root).into_iter().collect();
+                Meaning::Foreign(_, (model, package), path) => {
+                    let root = model.library(package).ok().map(Meaning::Root).into_iter().collect();
                     let inner = path.iter().fold(root, |found, name| self.step(found, name));
                     found.extend(self.follow(inner));
                 }
@@ -185,7 +185,7 @@ fn external(krate: &'static Crate, name: &str) -> Option<Meaning> {
         return Some(Meaning::Runtime);
     }
     let package = krate.externs.get(name)?;
-    Some(Meaning::Foreign(name.to_owned(), (krate.world, package), Vec::new()))
+    Some(Meaning::Foreign(name.to_owned(), (krate.model, package), Vec::new()))
 }
 
 pub fn segments(path: &syn::Path) -> Vec<String> {

@@ -29,10 +29,11 @@ impl Hidden {
     }
 }
 
+#[derive(Default)]
 pub struct Reach<'a> {
-    /// Whose items are followed.
+    /// The crates whose items are followed.
     crates: Vec<&'static Crate>,
-    hidden: &'a Hidden,
+    hidden: Option<&'a Hidden>,
     /// Whether unknown code may call any public method.
     pub whole_api: bool,
     pub units: BTreeSet<Unit>,
@@ -51,24 +52,8 @@ pub struct Reach<'a> {
 }
 
 impl<'a> Reach<'a> {
-    pub fn new(crates: &[&'static Crate], hidden: &'a Hidden) -> Self {
-        let (units, resolver, externs, words, standard, unresolved, pending, seen, headers) =
-            Default::default();
-        let (crates, whole_api) = (crates.to_vec(), false);
-        Reach {
-            crates,
-            hidden,
-            whole_api,
-            units,
-            resolver,
-            externs,
-            words,
-            standard,
-            unresolved,
-            pending,
-            seen,
-            headers,
-        }
+    pub fn new(crates: &[&'static Crate], hidden: Option<&'a Hidden>) -> Self {
+        Reach { crates: crates.to_vec(), hidden, ..Reach::default() }
     }
 
     pub fn has(&self, def: Def) -> bool {
@@ -129,7 +114,8 @@ impl<'a> Reach<'a> {
         loop {
             while let Some((def, member)) = self.pending.pop() {
                 let hidden = self.hidden;
-                let mentions = def.mentions(member).iter().filter(|it| !hidden.has(def, it.at));
+                let is_shown = |it: &&Mention| hidden.is_none_or(|hidden| !hidden.has(def, it.at));
+                let mentions = def.mentions(member).iter().filter(is_shown);
                 mentions.for_each(|mention| self.mention(def.scope(), mention));
             }
             for def in self.crates.clone().into_iter().flat_map(Crate::defs) {
@@ -153,7 +139,7 @@ impl<'a> Reach<'a> {
                 let called = |it: &TraitItem| matches!(it, TraitItem::Fn(it) if self.words.contains(&it.sig.ident.to_string()));
                 item.items.iter().any(called) && self.is_implemented(def)
             }
-            // C may call it.
+            // C code in the guest may call an exported function.
             Item::Fn(item) => {
                 item.sig.abi.is_some()
                     && mentions::has_word(quote::quote!(#item), &["no_mangle", "export_name"])

@@ -18,14 +18,11 @@ use cargo_metadata::semver::{Version, VersionReq};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 use serde::{Deserialize, Serialize};
 
-use self::settings::{Settings, variable_for};
-use super::entries;
-use crate::output::publish;
+use self::settings::{CargoSettings, variable_for};
+use crate::cargo::metadata;
+use crate::files;
+use crate::output::hook::OBSERVED;
 use crate::project::Project;
-use crate::workspace::graph;
-
-/// The variable in which the hook gives the checks that it was compiled with, as in `true false`.
-pub const OBSERVED: &str = "WASMIFY_CHECKS";
 
 const KEYS: [&str; 2] = ["debug-assertions", "overflow-checks"];
 
@@ -35,7 +32,7 @@ pub struct Checks {
     pub overflow_checks: bool,
 }
 
-/// A crate of a guest.
+/// A crate of a guest, with the checks that it was compiled with.
 #[derive(Deserialize, Serialize)]
 pub struct Checked {
     pub name: String,
@@ -45,7 +42,7 @@ pub struct Checked {
 }
 
 pub struct Profile {
-    settings: Settings,
+    settings: CargoSettings,
     /// Its name, and then those that it inherits from.
     names: Vec<String>,
     /// The packages that `"*"` does not stand for.
@@ -66,7 +63,7 @@ impl Checks {
 impl Profile {
     /// The profile of `cargo build --release`, for this machine.
     pub fn release(project: &Project) -> Result<Profile> {
-        let settings = Settings::read(&project.root, &project.root)?;
+        let settings = CargoSettings::read(&project.root, &project.root)?;
         let rustflags = settings.rustflags()?;
         Ok(Profile::new("release", settings, members(project), rustflags))
     }
@@ -77,11 +74,13 @@ impl Profile {
         let build = out.ancestors().skip(2).find(|it| it.ends_with("build"));
         let name = build.and_then(|it| it.parent()?.file_name()?.to_str());
         let name = name.filter(|it| *it != "debug").unwrap_or("dev");
-        // The shell's note is the only trace of the folder in which cargo was started.
+        // `PWD` is the only trace of the folder in which cargo was started, which decides the
+        // configuration files that it reads.
         let started = env::var_os("PWD").map(PathBuf::from);
         let started = started
-            .filter(|it| graph::root(package).starts_with(it) && it.starts_with(&project.root));
-        let settings = Settings::read(started.as_deref().unwrap_or(&project.root), &project.root)?;
+            .filter(|it| metadata::root(package).starts_with(it) && it.starts_with(&project.root));
+        let settings =
+            CargoSettings::read(started.as_deref().unwrap_or(&project.root), &project.root)?;
         let rustflags = settings.rustflags()?;
         let mut profile = Profile::new(name, settings, members(project), rustflags);
         profile.observe(&package.name, &package.version, &env::var(OBSERVED).unwrap_or_default());
@@ -90,7 +89,7 @@ impl Profile {
 
     fn new(
         name: &str,
-        settings: Settings,
+        settings: CargoSettings,
         members: BTreeSet<String>,
         rustflags: Vec<String>,
     ) -> Profile {
@@ -130,7 +129,7 @@ impl Profile {
         self.effective(Some((&package.name, &package.version)))
     }
 
-    /// For a dependency that no setting names.
+    /// The checks of a dependency that no setting names.
     pub fn of_dependencies(&self) -> Checks {
         self.effective(None)
     }
@@ -149,7 +148,7 @@ impl Profile {
     /// Cargo takes a missing file for a changed one, but passes over a dangling link in a folder.
     /// So the files that do not exist yet get links there, dated so that they are no changes.
     pub fn watched(&self, scratch: &Path) -> Result<BTreeSet<PathBuf>> {
-        publish::discard(scratch)?;
+        files::discard(scratch)?;
         fs::create_dir_all(scratch)?;
         let past = Timespec { tv_sec: 1, tv_nsec: 0 };
         let times = Timestamps { last_access: past, last_modification: past };
@@ -195,7 +194,8 @@ impl Profile {
                 if package.is_some_and(|(name, _)| name == observer) {
                     return seen;
                 }
-                // What a package has with no setting of its own is the whole profile's.
+                // If no setting names the observed package, what it has observed holds for the
+                // whole profile.
                 if !self.names_package(observer, key) {
                     base = seen;
                 }
@@ -258,7 +258,7 @@ impl Profile {
 }
 
 fn members(project: &Project) -> BTreeSet<String> {
-    entries::own_packages(project).iter().map(|it| it.name.to_string()).collect()
+    project.own_packages().iter().map(|it| it.name.to_string()).collect()
 }
 
 /// The name and the versions in a package's specification, such as `json@0.12` or `URL#json`.

@@ -1,34 +1,37 @@
 //! What a user has told cargo: in variables, in its configuration files and in the root manifest.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 use toml::{Table, Value};
 
+use crate::cargo;
+use crate::files::read_toml;
 use crate::rust::model::Cfg;
-use crate::workspace::cargo;
 
-pub struct Settings {
-    /// The one that cargo prefers comes first. The manifest is the last, with only its profiles.
+pub struct CargoSettings {
+    /// The files and their contents, in cargo's order of precedence. The manifest is the last, with
+    /// only its profiles.
     pub files: Vec<(PathBuf, Table)>,
     /// The configuration files that cargo would read if they existed.
     pub absent: Vec<PathBuf>,
-    /// Off in tests, which must not depend on the environment.
+    /// Whether environment variables are read. Tests turn that off.
     pub has_variables: bool,
 }
 
-impl Settings {
+impl CargoSettings {
     /// As cargo sees them when it runs in `folder`, for the workspace at `root`.
-    pub fn read(folder: &Path, root: &Path) -> Result<Settings> {
-        let mut settings = Settings { files: Vec::new(), absent: Vec::new(), has_variables: true };
+    pub fn read(folder: &Path, root: &Path) -> Result<CargoSettings> {
+        let mut settings =
+            CargoSettings { files: Vec::new(), absent: Vec::new(), has_variables: true };
         for folder in folder.ancestors().map(|it| it.join(".cargo")).chain(cargo::home()) {
             let names = ["config", "config.toml"].map(|name| folder.join(name));
             settings.absent.extend(names.iter().filter(|it| !it.exists()).cloned());
             names.into_iter().find(|it| it.is_file()).map_or(Ok(()), |it| settings.add(&it))?;
         }
         let path = root.join("Cargo.toml");
-        let mut manifest = read(&path)?;
+        let mut manifest = read_toml(&path)?;
         manifest.retain(|key, _| key == "profile");
         settings.files.push((path, manifest));
         Ok(settings)
@@ -40,7 +43,7 @@ impl Settings {
         if self.files.iter().any(|(known, _)| *known == path) {
             return Ok(());
         }
-        let table = read(&path)?;
+        let table = read_toml(&path)?;
         let included = table.get("include").and_then(Value::as_array).cloned().unwrap_or_default();
         self.files.push((path.clone(), table));
         let mut names =
@@ -73,25 +76,22 @@ impl Settings {
         } else if let Some(flags) = self.variable("RUSTFLAGS") {
             return Ok(words(&flags));
         }
-        let mut flags = self.list(&["target", &host()?, "rustflags"]);
+        let mut flags = self.list(&["target", &build_machine()?, "rustflags"]);
         let tables = self.all(&["target"]).into_iter().filter_map(Value::as_table);
         let mut targets: Vec<_> = tables.flat_map(Table::keys).collect();
         targets.sort();
         targets.dedup();
         let cfg = Cfg::of_target(None)?;
         for target in targets {
-            let condition = target.strip_prefix("cfg(").and_then(|it| it.strip_suffix(')'));
-            if condition
-                .and_then(|it| syn::parse_str(it).ok())
-                .is_some_and(|it| cfg.holds(&it, false))
-            {
+            if target.starts_with("cfg(") && cfg.holds(target, false) {
                 flags.extend(self.list(&["target", target, "rustflags"]));
             }
         }
         Ok(if flags.is_empty() { self.list(&["build", "rustflags"]) } else { flags })
     }
 
-    /// Cargo joins arrays, with the preferred one last. A string hides all after it.
+    /// The list under these keys. Cargo joins the arrays of all files, with the preferred file's
+    /// last. If the preferred value is a string, it is used alone.
     fn list(&self, keys: &[&str]) -> Vec<String> {
         let values = self.all(keys);
         let arrays = values.iter().rev().filter_map(|it| it.as_array()).flatten();
@@ -113,13 +113,8 @@ fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
 }
 
-fn read(path: &Path) -> Result<Table> {
-    let cannot = || format!("cannot read {}", path.display());
-    fs::read_to_string(path).with_context(cannot)?.parse().with_context(cannot)
-}
-
-/// This machine's target triple.
-fn host() -> Result<String> {
+/// The build machine's target triple.
+fn build_machine() -> Result<String> {
     let run = cargo::query(Path::new("."), &["--version", "--verbose"])?;
     let host = run.stdout.lines().find_map(|line| line.strip_prefix("host: "));
     host.map(str::to_owned).context("cargo does not name its host; see `wasmify doctor`")

@@ -4,7 +4,7 @@ use super::*;
 /// assertions and `o` for overflow checks, or `-` in their place.
 fn checks(name: &str, files: &[&str], observed: &str) -> String {
     let files = files.iter().map(|text| (Default::default(), text.parse().unwrap())).collect();
-    let settings = Settings { files, absent: Vec::new(), has_variables: false };
+    let settings = CargoSettings { files, absent: Vec::new(), has_variables: false };
     let rustflags = settings.rustflags().unwrap();
     let mut profile = Profile::new(name, settings, ["app".to_owned()].into(), rustflags);
     let version = Version::new(0, 12, 4);

@@ -13,7 +13,8 @@ use crate::rust::model::{Crate, Def, range_of};
 
 const LOOPS: [&str; 3] = ["for", "while", "loop"];
 
-pub struct Entry {
+/// A function of the dependency, which may go into the sandbox.
+pub struct Candidate {
     pub unit: Unit,
     pub function: Function,
     pub range: Range<usize>,
@@ -22,14 +23,15 @@ pub struct Entry {
     pub owner: Option<Def>,
     /// Whether other crates can call it.
     pub exposed: bool,
-    /// Whether it is a trait's own method, which has no one type to run for.
+    /// Whether it is a trait's default method, which the guest cannot export since it has no single
+    /// `Self` type.
     pub provided: bool,
     pub has_unsafe: bool,
     /// Whether it loops, or uses `unsafe` or another crate, itself or through what only the crate can call.
     pub works: bool,
 }
 
-impl Entry {
+impl Candidate {
     fn mentions(&self) -> impl Iterator<Item = &'static Mention> {
         self.unit.0.mentions(self.unit.1).iter().filter(|it| self.body.contains(&it.at))
     }
@@ -39,8 +41,8 @@ impl Entry {
     }
 }
 
-/// `public` has the items that other crates can name.
-pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<Entry> {
+/// All functions of a crate. `public` has the items that other crates can name.
+pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<Candidate> {
     let mut found = Vec::new();
     for def in krate.defs().filter(|def| def.active.normal) {
         let mut add =
@@ -52,7 +54,7 @@ pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<
                 let (provided, exposed) =
                     (matches!(def.item, Item::Trait(_)), exposed && owner.is_none_or(Def::is_pub));
                 let has_unsafe = signature.unsafety.is_some();
-                let entry = Entry {
+                let candidate = Candidate {
                     unit: (def, member),
                     function,
                     range,
@@ -63,7 +65,7 @@ pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<
                     has_unsafe,
                     works: false,
                 };
-                found.extend(krate.cfg.active(attrs).normal.then_some(entry));
+                found.extend(krate.cfg.active(attrs).normal.then_some(candidate));
             };
         match def.item {
             Item::Fn(it) => {
@@ -92,14 +94,14 @@ pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<
             _ => {}
         }
     }
-    weigh(&mut found);
+    mark_working(&mut found);
     found
 }
 
-fn weigh(entries: &mut [Entry]) {
+fn mark_working(candidates: &mut [Candidate]) {
     let mut foreign = BTreeMap::new();
-    for entry in entries.iter_mut() {
-        let scope = entry.function.scope;
+    for candidate in candidates.iter_mut() {
+        let scope = candidate.function.scope;
         let mut is_foreign = |it: &Mention| {
             let resolve = || {
                 Resolver::default()
@@ -110,18 +112,19 @@ fn weigh(entries: &mut [Entry]) {
             it.kind != Kind::Member
                 && *foreign.entry((scope, it.path[0].clone())).or_insert_with(resolve)
         };
-        let has_unsafe = entry.has_unsafe || entry.mentions().any(|it| it.path[0] == "unsafe");
+        let has_unsafe =
+            candidate.has_unsafe || candidate.mentions().any(|it| it.path[0] == "unsafe");
         let works = has_unsafe
-            || entry.mentions().any(|it| LOOPS.contains(&&*it.path[0]) || is_foreign(it));
-        (entry.has_unsafe, entry.works) = (has_unsafe, works);
+            || candidate.mentions().any(|it| LOOPS.contains(&&*it.path[0]) || is_foreign(it));
+        (candidate.has_unsafe, candidate.works) = (has_unsafe, works);
     }
     loop {
-        let inner = entries.iter().filter(|it| it.works && !it.exposed);
+        let inner = candidates.iter().filter(|it| it.works && !it.exposed);
         let names: BTreeSet<_> = inner.map(|it| it.function.signature.ident.to_string()).collect();
         let calls = |it: &Mention| {
             it.called && it.path.last().is_some_and(|name| names.contains(name) && name != "new")
         };
-        let callers = entries.iter_mut().filter(|it| !it.works && it.mentions().any(calls));
+        let callers = candidates.iter_mut().filter(|it| !it.works && it.mentions().any(calls));
         if callers.map(|it| it.works = true).count() == 0 {
             return;
         }

@@ -1,9 +1,19 @@
-//! Proxies: crates with a dependency's name and API, whose work is done in a sandbox.
+//! Makes proxies and keeps them in line with `wasmify.toml`.
+//!
+//! A *proxy* is a generated crate with a dependency's name and API, whose work is done in a
+//! sandbox. The dependency is split into two *halves*, one for the host and one for the guest. Each
+//! of its functions is a *candidate* for the sandbox, and its *placement* says what the host has of
+//! it.
+//!
+//! - `functions` lists the candidates, and `split` chooses their placements.
+//! - `render` writes both halves, and `objects` adds what returning `&dyn Trait` needs.
+//! - `trial` compiles the halves, and revises the split until they compile.
+//! - `package` makes the proxy's files, and `recorded` makes them again for an update.
 
 mod functions;
 mod objects;
 mod package;
-mod recorded;
+pub mod recorded;
 mod render;
 mod split;
 mod trial;
@@ -13,73 +23,50 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
-pub use self::recorded::Recorded;
-use super::entries::{self, Entry};
-use super::init::Change;
-use super::model::World;
-use super::profile::{Checked, Profile};
-use crate::check::{self, Findings};
-use crate::cli::Backend;
-use crate::config::Config;
+use super::entries;
+use super::model::Model;
+use super::profile::Profile;
+use super::proxy_record::{Proxy, ProxyRecord, existing, is_proxy};
+use crate::cargo::metadata;
+use crate::config::{Config, RustEntry};
 use crate::console::progress;
-use crate::output::{self, Files, ledger, publish, runtime};
+use crate::files::paths::relative;
+use crate::files::transaction::Transaction;
+use crate::files::{self, Files};
+use crate::output::freshness::{Findings, tampering};
+use crate::output::{ledger, publish, runtime, stamp};
 use crate::project::replacement::{self, Undo};
-use crate::project::{PATCHED, Project, patched_folders};
+use crate::project::{PATCHED, Project};
 use crate::source::name::fold;
-use crate::workspace::graph;
-use crate::{freshness, record};
 
-#[derive(Deserialize, Serialize)]
-struct Record {
-    proxy: Proxy,
-    runtime: String,
-}
-
-#[derive(Deserialize, Serialize)]
-struct Proxy {
-    name: String,
-    entries: Vec<Entry>,
-    backend: Backend,
-    features: Vec<String>,
-    /// The original's folder from the workspace's root and the digest of its files, if it is on disk.
-    original: Option<(PathBuf, String)>,
-    /// The crates of its guest, with the checks that the release profile gave each.
-    #[serde(default)]
-    checks: Vec<Checked>,
-    summary: String,
-    undo: Undo,
-}
-
-impl Record {
+impl ProxyRecord {
     /// Builds a proxy's files, without writing them.
     fn make(
-        world: &'static World,
+        model: &'static Model,
         package: &'static Package,
-        entries: &[&Entry],
+        entries: &[&RustEntry],
         config: &Config,
-    ) -> Result<(Record, Files)> {
-        let package::Made { files, summary, checks } =
-            package::make(world, package, entries, config)
+    ) -> Result<(ProxyRecord, Files)> {
+        let package::BuiltProxy { files, summary, checks } =
+            package::make(model, package, entries, config)
                 .with_context(|| format!("cannot sandbox {} {}", package.name, package.version))?;
-        let (folder, root) = (graph::root(package), &world.project.root);
+        let (folder, root) = (metadata::root(package), &model.project.root);
         let original = match package.source {
             Some(_) => None,
-            None => Some((output::relative(folder, root), freshness::digest_of_files(folder)?)),
+            None => Some((relative(folder, root), stamp::digest_of_files(folder)?)),
         };
         let proxy = Proxy {
             name: package.name.to_string(),
             entries: entries.iter().copied().cloned().collect(),
             backend: config.backend,
-            features: world.project.features(package),
+            features: model.project.features(package),
             original,
             checks,
             summary,
             undo: Undo::default(),
         };
-        Ok((Record { proxy, runtime: runtime::digest()? }, files))
+        Ok((ProxyRecord { proxy, runtime: runtime::digest()? }, files))
     }
 }
 
@@ -95,7 +82,7 @@ impl Replacements {
     fn vacate(&mut self, folder: &Path) -> Result<()> {
         if !self.0.iter().any(|known| known == folder) {
             publish::check(folder)?;
-            publish::discard(&Self::aside(folder))?;
+            files::discard(&Self::aside(folder))?;
             if folder.exists() {
                 fs::rename(folder, Self::aside(folder))
                     .with_context(|| format!("cannot move {}", folder.display()))?;
@@ -108,56 +95,17 @@ impl Replacements {
     pub fn commit(mut self) -> Result<()> {
         Ok(std::mem::take(&mut self.0)
             .iter()
-            .try_for_each(|folder| publish::discard(&Self::aside(folder)))?)
+            .try_for_each(|folder| files::discard(&Self::aside(folder)))?)
     }
 }
 
 impl Drop for Replacements {
     fn drop(&mut self) {
         for folder in &self.0 {
-            _ = publish::discard(folder);
+            _ = files::discard(folder);
             _ = fs::rename(Self::aside(folder), folder);
         }
     }
-}
-
-/// `None` for any other folder than a proxy's. It is [`existing`] that reports a damaged one.
-fn read(folder: &Path) -> Option<Record> {
-    record::read(folder).ok().flatten()
-}
-
-fn existing(root: &Path) -> Result<Vec<(PathBuf, Record)>> {
-    #[derive(Deserialize)]
-    struct Kind {
-        proxy: Option<IgnoredAny>,
-    }
-
-    let mut proxies = Vec::new();
-    for folder in patched_folders(root) {
-        let is_aside = folder.extension().is_some_and(|it| it == "old");
-        if !is_aside && record::read::<Kind>(&folder)?.is_some_and(|it| it.proxy.is_some()) {
-            proxies.extend(record::read(&folder)?.map(|record| (folder, record)));
-        }
-    }
-    Ok(proxies)
-}
-
-pub fn is_proxy(package: &Package) -> bool {
-    package.source.is_none() && read(graph::root(package)).is_some()
-}
-
-/// What a proxy has in its sandbox, and whether that is all of the crate's `unsafe`.
-pub fn summary(package: &Package) -> Option<(String, bool)> {
-    let proxy = read(graph::root(package)).filter(|_| package.source.is_none())?.proxy;
-    Some((
-        proxy.summary.split_once(": ")?.1.to_owned(),
-        proxy.entries.iter().all(|it| it.table == entries::Table::Crates),
-    ))
-}
-
-/// Where the crate is that the proxy in `folder` stands for, if it is on disk.
-pub fn original_folder(root: &Path, folder: &Path) -> Option<PathBuf> {
-    Some(root.join(read(folder)?.proxy.original?.0))
 }
 
 /// Why a proxy is not what `wasmify.toml` and the project call for.
@@ -172,7 +120,7 @@ fn staleness(
         return Ok(Some(format!("cargo does not use the proxy of `{name}`")));
     };
     let changed = |(original, digest): &(PathBuf, String)| {
-        !freshness::digest_of_files(&project.root.join(original)).is_ok_and(|now| now == *digest)
+        !stamp::digest_of_files(&project.root.join(original)).is_ok_and(|now| now == *digest)
     };
     Ok(
         if !wanted.get(&fold(name)).is_some_and(|it| it.iter().copied().eq(&proxy.entries))
@@ -217,16 +165,11 @@ pub fn unlisted(root: &Path, config: &Config) -> Result<Vec<PathBuf>> {
     Ok(proxies.into_iter().map(|(folder, _)| folder).collect())
 }
 
-/// The folders of the crates on disk that have proxies.
-pub fn originals(root: &Path) -> Result<Vec<PathBuf>> {
-    let proxies = existing(root)?.into_iter();
-    Ok(proxies.filter_map(|(_, record)| Some(root.join(record.proxy.original?.0))).collect())
-}
-
-/// For `wasmify check`. Returns the problems that [`disagreement`] does not see.
+/// The part of `wasmify check` for proxies. Returns the problems that [`disagreement`] does not
+/// see.
 pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    for (folder, Record { proxy, runtime }) in existing(&project.root)? {
+    for (folder, ProxyRecord { proxy, runtime }) in existing(&project.root)? {
         let Some(package) = project.at(&folder) else { continue };
         let unpinned = replacement::lacks_pin(project, package, &folder)?
             .then(|| "`cargo update` can drop it".to_owned());
@@ -235,7 +178,7 @@ pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> 
             format!("version {} is in the project too, and is not sandboxed", it.version)
         });
         let changed = Profile::release(project)?.change(&proxy.checks);
-        match check::tampering(&folder, Some(&runtime))?.or(unpinned).or(other).or(changed) {
+        match tampering(&folder, Some(&runtime))?.or(unpinned).or(other).or(changed) {
             Some(why) => problems.push(format!("the proxy of `{}`: {why}", proxy.name)),
             None => findings.sandboxed.push(proxy.summary),
         }
@@ -244,9 +187,14 @@ pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> 
 }
 
 /// Makes, renews and removes proxies. Returns a line about each that there is.
-pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String> {
+pub fn sync(
+    root: &Path,
+    config: &Config,
+    transaction: &mut Transaction,
+    folders: &mut Replacements,
+) -> Result<String> {
     let project = Project::reload(root, &[]).ok();
-    for (folder, Record { proxy, runtime }) in existing(root)? {
+    for (folder, ProxyRecord { proxy, runtime }) in existing(root)? {
         let is_current = |project: &Project| -> Result<bool> {
             let unpinned = project
                 .at(&folder)
@@ -257,26 +205,27 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
                 && unpinned == Some(false))
         };
         let is_whole =
-            runtime == runtime::digest()? && check::tampering(&folder, Some(&runtime))?.is_none();
+            runtime == runtime::digest()? && tampering(&folder, Some(&runtime))?.is_none();
         if !is_whole || project.as_ref().map(is_current).transpose()? != Some(true) {
             progress(format_args!("Removing the proxy of {}", proxy.name));
-            replacement::undo(root, &folder, &proxy.undo, &mut change.files)?;
-            change.proxies.vacate(&folder)?;
+            replacement::undo(root, &folder, &proxy.undo, transaction)?;
+            folders.vacate(&folder)?;
         }
     }
     // A checkout may have the manifests of a project, and not its generated crates.
     for entry in config.rust.iter().filter(|_| project.is_none()) {
         let krate = entry.key.split("::").next().unwrap_or_default();
-        replacement::undo_deleted(root, krate, &mut change.files)?;
+        replacement::undo_deleted(root, krate, transaction)?;
     }
 
-    // Each is made from the originals of the others, which then go inside with it.
-    let world = World::new(Project::reload(root, &[])?, None)?;
+    // All proxies are built before any is installed, so that each guest is compiled from the
+    // originals of its dependencies.
+    let model = Model::new(Project::reload(root, &[])?)?;
     let mut made = Vec::new();
-    for (name, entries) in entries::of_dependencies(world.project, &config.rust) {
-        let package = entries::dependency(world.project, &name)?;
+    for (name, entries) in entries::of_dependencies(model.project, &config.rust) {
+        let package = entries::dependency(model.project, &name)?;
         if !is_proxy(package) {
-            made.push((package, Record::make(world, package, &entries, config)?));
+            made.push((package, ProxyRecord::make(model, package, &entries, config)?));
         }
     }
     for (package, (mut record, files)) in made {
@@ -287,14 +236,13 @@ pub fn sync(root: &Path, config: &Config, change: &mut Change) -> Result<String>
             "`{}` goes into the sandbox of a crate that uses it; take it out of wasmify.toml",
             package.name
         );
-        change.proxies.vacate(&folder)?;
+        folders.vacate(&folder)?;
         publish::publish(&folder, &ledger::seal(files.clone(), &record)?)?;
         let remember = |undo| {
             record.proxy.undo = undo;
             publish::publish(&folder, &ledger::seal(files.clone(), &record)?).map(drop)
         };
-        let replaced =
-            replacement::replace(&project, &[], package, &folder, &mut change.files, remember);
+        let replaced = replacement::replace(&project, &[], package, &folder, transaction, remember);
         replaced.map_err(|error| match error.to_string().contains("cyclic") {
             true => anyhow::anyhow!("the sandbox's runtime uses `{}` itself, so no proxy can replace it; put `#[sandbox]` on the functions that call it", package.name),
             false => error,

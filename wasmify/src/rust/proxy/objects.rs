@@ -12,12 +12,12 @@ use syn::{FnArg, Item, TraitItem};
 
 use crate::rust::crossing::{object_name, unnamed};
 use crate::rust::edit::Edits;
-use crate::rust::guest::Source;
+use crate::rust::guest::EditedCrate;
 use crate::rust::model::Crate;
 
 /// The files of the crate that gain such structs.
 pub fn additions(krate: &'static Crate) -> BTreeMap<PathBuf, String> {
-    let mut source = Source::whole(krate);
+    let mut source = EditedCrate::whole(krate);
     for def in krate.defs().filter(|def| def.is_pub() && def.active.normal) {
         let written = format!("dyn {}", def.name());
         if let Item::Trait(item) = def.item

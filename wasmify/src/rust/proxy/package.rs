@@ -11,27 +11,28 @@ use quote::quote;
 use toml::Table;
 
 use super::render::{Halves, silence};
-use super::split::{Split, Way};
+use super::split::{Placement, Split};
 use super::{objects, trial};
-use crate::config::Config;
+use crate::cargo::dependency::table;
+use crate::cargo::metadata;
+use crate::config::{self, Config, RustEntry};
 use crate::console::progress;
-use crate::output::{self, Files, Output};
+use crate::files::Files;
+use crate::files::paths::relative;
+use crate::output::{self, Output};
 use crate::project::PATCHED;
-use crate::project::dependency::table;
-use crate::rust::entries::{self, Entry};
-use crate::rust::guest::{self, Guest, Source, manifest};
-use crate::rust::init::{attributes, package::with_first_statement};
-use crate::rust::marked::{Plan, members};
-use crate::rust::model::{Crate, World};
+use crate::rust::edit::with_first_statement;
+use crate::rust::guest::{self, EditedCrate, Guest, manifest};
+use crate::rust::marked::{Plan, members, sites};
+use crate::rust::model::{Crate, Model};
 use crate::rust::profile::{Checked, Profile};
 use crate::rust::stubs::handle;
 use crate::source::tree;
-use crate::workspace::graph;
 
 /// The folders of a package that its library does not need.
 const NOT_COPIED: [&str; 3] = ["tests", "benches", "examples"];
 
-pub struct Made {
+pub struct BuiltProxy {
     pub files: Files,
     /// A line about what is sandboxed.
     pub summary: String,
@@ -39,35 +40,43 @@ pub struct Made {
 }
 
 pub fn make(
-    world: &'static World,
+    model: &'static Model,
     package: &'static Package,
-    entries: &[&Entry],
+    entries: &[&RustEntry],
     config: &Config,
-) -> Result<Made> {
+) -> Result<BuiltProxy> {
     progress(format_args!("Making a proxy of {} {}", package.name, package.version));
     ensure!(
         !package.targets.iter().any(|it| it.is_proc_macro()),
         "it is a macro, which runs in the compiler and not in the program"
     );
-    let krate = world.library(package)?;
-    let profile = Profile::release(world.project)?;
+    let krate = model.library(package)?;
+    let profile = Profile::release(model.project)?;
     let mut made = match entries {
-        [entry] if entry.table == entries::Table::Crates => {
-            whole(world.amended(krate, &objects::additions(krate))?, entry, config, &profile)?
+        [entry] if entry.table == config::Table::Crates => {
+            whole(model.amended(krate, &objects::additions(krate))?, entry, config, &profile)?
         }
-        _ if entries.iter().any(|it| it.table == entries::Table::Crates) => {
+        _ if entries.iter().any(|it| it.table == config::Table::Crates) => {
             bail!("wasmify.toml names both the crate and items of it; keep one or the other")
         }
         _ => partial(krate, entries, config, &profile)?,
     };
     made.files.extend(output::housekeeping());
-    Ok(Made { summary: format!("{} {}: {}", package.name, package.version, made.summary), ..made })
+    Ok(BuiltProxy {
+        summary: format!("{} {}: {}", package.name, package.version, made.summary),
+        ..made
+    })
 }
 
-fn whole(krate: &'static Crate, entry: &Entry, config: &Config, profile: &Profile) -> Result<Made> {
+fn whole(
+    krate: &'static Crate,
+    entry: &RustEntry,
+    config: &Config,
+    profile: &Profile,
+) -> Result<BuiltProxy> {
     let (guest, mut split) =
         (Guest::open(krate, config, profile)?, Split::new(krate, &entry.options.parsed_types()));
-    let (mut halves, linked) = trial::settle(&mut split, &entry.options, &guest)?;
+    let (mut halves, linked) = trial::compile_halves(&mut split, &entry.options, &guest)?;
     let mut files = guest.finish(&linked, &halves.library)?;
     let definition = halves.library.definition(&guest::code(&files, config.backend, None)?);
     halves.host.append(krate.root(), definition, 0);
@@ -75,20 +84,21 @@ fn whole(krate: &'static Crate, entry: &Entry, config: &Config, profile: &Profil
     files.extend(linked.licenses);
     files.insert("PROXY.md".to_owned(), report.into());
     add_crate(&halves.host, config, &mut files)?;
-    Ok(Made { files, summary, checks: linked.checks })
+    Ok(BuiltProxy { files, summary, checks: linked.checks })
 }
 
-/// The rest of the crate stays on the host as it is, so the rules are those of the project's own items.
+/// Makes a proxy in which only single items are sandboxed. The rest of the crate stays on the host
+/// as it is, so the rules are those for a project's own marked items.
 fn partial(
     krate: &'static Crate,
-    entries: &[&Entry],
+    entries: &[&RustEntry],
     config: &Config,
     profile: &Profile,
-) -> Result<Made> {
+) -> Result<BuiltProxy> {
     if let Some(entry) = entries.iter().find(|entry| entry.sites(krate).is_empty()) {
         return Err(entry.not_found());
     }
-    let mut sites = attributes::missing(
+    let mut sites = sites::missing(
         &entries.iter().flat_map(|entry| entry.sites(krate)).collect::<Vec<_>>(),
         &[],
     );
@@ -99,14 +109,14 @@ fn partial(
             "{problem}\nListing the whole crate under [crates] may work where single items do not"
         );
     }
-    let (guest, mut source) = (Guest::open(krate, config, profile)?, Source::whole(krate));
+    let (guest, mut source) = (Guest::open(krate, config, profile)?, EditedCrate::whole(krate));
     plan.add_exports(&mut source);
     progress("Compiling it for WebAssembly");
     let linked = guest.link(&[source])?.map_err(|refused| refused.error)?;
     let mut files = guest.finish(&linked, &plan.library)?;
     let (definition, mut host) = (
         plan.library.definition(&guest::code(&files, config.backend, None)?),
-        Source::whole(krate),
+        EditedCrate::whole(krate),
     );
     silence(krate, &mut host.edits, quote!());
     for (file, edits) in (0..plan.sites.len()).flat_map(|site| plan.host_edits(site, &definition).0)
@@ -124,13 +134,13 @@ fn partial(
     add_crate(&host, config, &mut files)?;
     let names: Vec<_> = entries.iter().map(|entry| format!("`{}`", entry.key)).collect();
     let summary = format!("{} in a sandbox, and the rest on the host", names.join(", "));
-    Ok(Made { files, summary, checks: linked.checks })
+    Ok(BuiltProxy { files, summary, checks: linked.checks })
 }
 
 /// Adds the host's source, its manifest and its build script.
-fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
+fn add_crate(host: &EditedCrate, config: &Config, files: &mut Files) -> Result<()> {
     let (krate, package, is_whole) = (host.krate, host.krate.package, host.externs.is_some());
-    let (root, project) = (graph::root(package), krate.world.project);
+    let (root, project) = (metadata::root(package), krate.model.project);
     let features = project.features(package);
     let mut texts: Vec<_> = host.edited().into_iter().map(|it| it.text).collect();
     for feature in package.features.keys().filter(|it| !features.contains(it) && *it != "default") {
@@ -160,13 +170,13 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
     }
 
     // The guest has these features, so the host has them whatever a build asks for.
-    let mut said: Vec<_> =
+    let mut directives: Vec<_> =
         features.iter().map(|it| format!("cargo:rustc-cfg=feature={it:?}")).collect();
     let archive = guest::archive(files).and_then(Path::parent).map(|it| it.display().to_string());
-    let theirs = graph::build_script(package).filter(|_| !is_whole);
-    said.extend(theirs.is_none().then(|| "cargo:rerun-if-changed=compiled".to_owned()));
+    let theirs = metadata::build_script(package).filter(|_| !is_whole);
+    directives.extend(theirs.is_none().then(|| "cargo:rerun-if-changed=compiled".to_owned()));
     let link = archive.map(|folder| quote!(println!("cargo:rustc-link-search=native={}/{}", env!("CARGO_MANIFEST_DIR"), #folder);));
-    let statements = quote!(#(println!("{}", #said);)* #link);
+    let statements = quote!(#(println!("{}", #directives);)* #link);
     let (script, text) = match theirs {
         Some(it) => (
             it.strip_prefix(root)?.display().to_string(),
@@ -202,9 +212,10 @@ fn add_crate(host: &Source, config: &Config, files: &mut Files) -> Result<()> {
     Ok(())
 }
 
-/// `runtime` has the tables that bring in the runtime. Paths are relative to `folder`, if there is one.
-pub fn manifest(host: &Source, runtime: &str, folder: Option<&Path>) -> Result<Table> {
-    let (package, project) = (host.krate.package, host.krate.world.project);
+/// The manifest of the host's half. `runtime` has the tables that bring in the runtime. Paths are
+/// relative to `folder`, if there is one.
+pub fn manifest(host: &EditedCrate, runtime: &str, folder: Option<&Path>) -> Result<Table> {
+    let (package, project) = (host.krate.package, host.krate.model.project);
     let mut own = manifest::skeleton(host.krate);
     own.extend(runtime.parse::<Table>()?);
     for declared in package.dependencies.iter().filter(|it| it.kind != DependencyKind::Development)
@@ -212,7 +223,7 @@ pub fn manifest(host: &Source, runtime: &str, folder: Option<&Path>) -> Result<T
         let name = manifest::extern_name(project, package, declared);
         let wanted = host.externs.as_ref().is_none_or(|externs| {
             declared.kind == DependencyKind::Normal
-                && (externs.contains(&name) || host.carriers.contains_key(&name))
+                && (externs.contains(&name) || host.type_crates.contains_key(&name))
         });
         let Some(mut line) = manifest::line(project, package, declared, false).filter(|_| wanted)
         else {
@@ -221,30 +232,31 @@ pub fn manifest(host: &Source, runtime: &str, folder: Option<&Path>) -> Result<T
         if let (Some(path), Some(folder)) = (&declared.path, folder) {
             line.insert(
                 "path".into(),
-                output::relative(path.as_std_path(), folder).display().to_string().into(),
+                relative(path.as_std_path(), folder).display().to_string().into(),
             );
         }
         manifest::add(&mut own, declared, line);
     }
-    manifest::add_carriers(&mut own, host);
+    manifest::add_type_crates(&mut own, host);
     Ok(own)
 }
 
-/// PROXY.md, and its gist.
+/// The text of PROXY.md, and a summary of one line.
 fn report(split: &Split, halves: &Halves) -> Result<(String, String)> {
     let package = split.krate.package;
     let mut lists: [BTreeSet<String>; 3] = Default::default();
-    for index in halves.reached.iter().copied().filter(|index| split.entries[*index].exposed) {
-        let (entry, way) = (&split.entries[index], split.ways[index]);
+    for index in halves.reached.iter().copied().filter(|index| split.candidates[*index].exposed) {
+        let (candidate, placement) = (&split.candidates[index], split.placements[index]);
         let refusal = split.crossings[index].as_ref().and_then(|it| it.as_ref().err());
-        let why =
-            refusal.or(split.failed.get(&(index, Way::Forward))).map(|why| format!(": {why}"));
+        let why = refusal
+            .or(split.failed.get(&(index, Placement::Forward)))
+            .map(|why| format!(": {why}"));
         let line = format!(
             "`{}`{}",
-            entry.function.title(),
-            why.filter(|_| way != Way::Forward).unwrap_or_default()
+            candidate.function.title(),
+            why.filter(|_| placement != Placement::Forward).unwrap_or_default()
         );
-        lists[(way as usize).min(2)].insert(line);
+        lists[(placement as usize).min(2)].insert(line);
     }
     let [inside, kept, mut missing] = lists;
     let summary = format!(
@@ -270,7 +282,7 @@ fn report(split: &Split, halves: &Halves) -> Result<(String, String)> {
         });
     let externs =
         halves.host.externs.iter().flatten().filter_map(|name| split.krate.externs.get(name));
-    let crates = externs.chain(halves.host.carriers.values()).map(|it| format!("`{}`", it.name));
+    let crates = externs.chain(halves.host.type_crates.values()).map(|it| format!("`{}`", it.name));
     let mut text = format!(
         "# The proxy of {} {}\n\nGenerated by wasmify: {summary}.\n",
         package.name, package.version

@@ -3,62 +3,46 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::Package;
 
-use super::{Proxy, Record, existing};
 use crate::config::Config;
-use crate::output::{Files, ledger, runtime};
+use crate::output::{Rebuild, ledger, record, runtime};
 use crate::project::manifest::Manifest;
 use crate::project::overlay::Overlay;
-use crate::record;
-use crate::rust::model::World;
+use crate::rust::model::Model;
+use crate::rust::proxy_record::{ProxyRecord, existing};
 
-pub struct Recorded {
-    proxy: Proxy,
-    /// The project without any proxy, since each is made from the originals of the others.
-    world: &'static World,
-    original: &'static Package,
-    config: Config,
-    /// It holds the manifest and the lock file of `world`.
-    _overlay: Overlay,
-}
-
-impl Recorded {
-    /// `root` is that of the workspace which the proxy is in.
-    pub fn read(folder: &Path, root: &Path) -> Result<Recorded> {
-        let Record { proxy, .. } = record::read(folder)?.context("its record is gone")?;
-        let advice = "put it back, or take it out of wasmify.toml and run `wasmify init`";
-        if let Some((path, _)) = &proxy.original {
-            let found = root.join(path).join("Cargo.toml").exists();
-            ensure!(found, "its original is no longer in {}; {advice}", path.display());
-        }
-        let all = existing(root)?;
-        let all: Vec<_> = all.iter().map(|(folder, it)| (&**folder, &it.proxy.undo)).collect();
-        let mut overlay = Overlay::new()?;
-        overlay.put(&runtime::locate(folder), &runtime::sealed()?)?;
-        let world = World::new(overlay.without(root, &[], &all)?, None)?;
-
-        let manifest = Manifest::read(&folder.join("Cargo.toml"))?;
-        let version = manifest.get(&["package", "version"]).and_then(|it| it.as_str());
-        let (name, version) = (&proxy.name, version.context("its manifest has no version")?);
-        let original = match &proxy.original {
-            Some((path, _)) => world.project.at(&root.join(path)),
-            None => {
-                world.project.named(name).into_iter().find(|it| it.version.to_string() == version)
-            }
-        };
-        let original = original.with_context(|| {
-            format!("the project no longer depends on {name} {version}; {advice}")
-        })?;
-        let mut config = Config::of_project(root)?;
-        config.backend = proxy.backend;
-        Ok(Recorded { proxy, world, original, config, _overlay: overlay })
+/// Reads the record of the proxy in `folder`, which belongs to the project at `root`.
+pub fn read(folder: &Path, root: &Path) -> Result<Rebuild> {
+    let ProxyRecord { proxy, .. } = record::read(folder)?.context("its record is gone")?;
+    let advice = "put it back, or take it out of wasmify.toml and run `wasmify init`";
+    if let Some((path, _)) = &proxy.original {
+        let found = root.join(path).join("Cargo.toml").exists();
+        ensure!(found, "its original is no longer in {}; {advice}", path.display());
     }
+    // The project is resolved without any proxy, since each is made from the others' originals.
+    let all = existing(root)?;
+    let all: Vec<_> = all.iter().map(|(folder, it)| (&**folder, &it.proxy.undo)).collect();
+    let mut overlay = Overlay::new()?;
+    overlay.put(&runtime::locate(folder), &runtime::sealed()?)?;
+    let model = Model::new(overlay.without(root, &[], &all)?)?;
 
-    pub fn build(self) -> Result<Files> {
-        let entries: Vec<_> = self.proxy.entries.iter().collect();
-        let (mut record, files) = Record::make(self.world, self.original, &entries, &self.config)?;
-        record.proxy.undo = self.proxy.undo;
+    let manifest = Manifest::read(&folder.join("Cargo.toml"))?;
+    let version = manifest.get(&["package", "version"]).and_then(|it| it.as_str());
+    let (name, version) = (&proxy.name, version.context("its manifest has no version")?);
+    let original = match &proxy.original {
+        Some((path, _)) => model.project.at(&root.join(path)),
+        None => model.project.named(name).into_iter().find(|it| it.version.to_string() == version),
+    };
+    let original = original
+        .with_context(|| format!("the project no longer depends on {name} {version}; {advice}"))?;
+    let mut config = Config::of_project(root)?;
+    config.backend = proxy.backend;
+    Ok(Box::new(move || {
+        // The model's manifest and lock file are in the overlay, which must last until the build ends.
+        let _overlay = overlay;
+        let entries: Vec<_> = proxy.entries.iter().collect();
+        let (mut record, files) = ProxyRecord::make(model, original, &entries, &config)?;
+        record.proxy.undo = proxy.undo;
         ledger::seal(files, &record)
-    }
+    }))
 }

@@ -6,18 +6,18 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{Attribute, Item};
 
-use super::functions::Entry;
-use super::split::{Split, Way};
+use super::functions::Candidate;
+use super::split::{Placement, Split};
+use crate::config::Options;
 use crate::rust::crossing::survey::Survey;
 use crate::rust::crossing::{Class, Crossing, Function};
 use crate::rust::edit::Edits;
-use crate::rust::guest::Source;
+use crate::rust::guest::EditedCrate;
 use crate::rust::marked::slice::keeps_import;
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{self, Meaning, Resolver};
 use crate::rust::model::reach::{Hidden, Reach};
 use crate::rust::model::{Crate, Def, range_of};
-use crate::rust::options::Options;
 use crate::rust::stubs::host::{Stub, more_bounds, name_parameters, restrict};
 use crate::rust::stubs::library::Library;
 use crate::rust::stubs::{Side, anonymous, export, handle, wire};
@@ -25,17 +25,19 @@ use crate::rust::stubs::{Side, anonymous, export, handle, wire};
 const LINTS: [&str; 4] = ["deny", "forbid", "warn", "unsafe_code"];
 
 pub struct Halves {
-    pub host: Source,
-    pub guest: Source,
+    pub host: EditedCrate,
+    pub guest: EditedCrate,
     pub library: Library,
-    /// The types of other crates that cross. The one at `n` has the anchor `n` past the end of the root file.
+    /// The types of other crates that cross. The code for the one at index `n` has its anchor `n`
+    /// bytes past the end of the root file, which traces an error back to the type.
     pub foreign: Vec<Def>,
-    /// The entries that the host has in some way, or would have.
+    /// The candidates that the host has in some way, or would have.
     pub reached: BTreeSet<usize>,
     pub has_handles: bool,
 }
 
-/// Turns off the lints of a crate that is no longer excused from them as a registry's.
+/// Turns off a crate's lints. Cargo caps them for a registry's crate, but not for the proxy, which
+/// is on disk.
 pub fn silence(krate: &'static Crate, edits: &mut Edits, more: TokenStream) {
     let is_lint = |attr: &Attribute| has_word(quote!(#attr), &LINTS);
     for (index, file) in krate.files.iter().enumerate() {
@@ -51,11 +53,11 @@ pub fn silence(krate: &'static Crate, edits: &mut Edits, more: TokenStream) {
 impl Split {
     /// What the host has. Without `whole_bodies`, that is only what the crate's API shows.
     fn reach<'a>(&self, hidden: &'a mut Hidden, whole_bodies: bool) -> Reach<'a> {
-        for (entry, way) in self.entries.iter().zip(&self.ways) {
-            match way {
-                Way::Keep if whole_bodies => {}
-                Way::Drop => hidden.add(entry.unit.0, entry.range.clone()),
-                _ => hidden.add(entry.unit.0, entry.body.clone()),
+        for (candidate, placement) in self.candidates.iter().zip(&self.placements) {
+            match placement {
+                Placement::Keep if whole_bodies => {}
+                Placement::Drop => hidden.add(candidate.unit.0, candidate.range.clone()),
+                _ => hidden.add(candidate.unit.0, candidate.body.clone()),
             }
         }
         for def in self.krate.defs() {
@@ -75,14 +77,15 @@ impl Split {
                     .for_each(|range| hidden.add(def, range));
             }
         }
-        let mut reach = Reach::new(&[self.krate], hidden);
+        let mut reach = Reach::new(&[self.krate], Some(hidden));
         reach.whole_api = true;
         self.public.iter().for_each(|def| reach.add((*def, None)));
         reach.add_meanings(self.reexports.clone());
         loop {
             reach = reach.close();
             // A stub may name types that no signature does.
-            let calls = self.forwarded().filter(|(_, entry, _)| reach.units.contains(&entry.unit));
+            let calls =
+                self.forwarded().filter(|(_, candidate, _)| reach.units.contains(&candidate.unit));
             let types = calls.flat_map(|(.., crossing)| &crossing.survey.types).map(|it| it.0);
             let missing: Vec<_> =
                 types.filter(|def| def.0.is(self.krate) && !reach.has(*def)).collect();
@@ -112,25 +115,25 @@ impl Split {
         let mut library = Library::of(krate);
         _ = library.sandbox(options.name.clone().unwrap_or_else(|| krate.name()), options);
         let (host, guest, (foreign, reached)) =
-            (Source::whole(krate), Source::whole(krate), Default::default());
+            (EditedCrate::whole(krate), EditedCrate::whole(krate), Default::default());
         let mut halves = Halves { host, guest, library, foreign, reached, has_handles: false };
         halves.host.externs = Some(reach.externs.clone());
         silence(krate, &mut halves.host.edits, quote!(#![forbid(unsafe_code)]));
         krate.defs().for_each(|def| self.cut(def, &reach, &mut halves.host.edits));
 
         let mut crossing_types = Survey::default();
-        for (index, entry) in
-            self.entries.iter().enumerate().filter(|(_, it)| reach.units.contains(&it.unit))
+        for (index, candidate) in
+            self.candidates.iter().enumerate().filter(|(_, it)| reach.units.contains(&it.unit))
         {
             halves.reached.insert(index);
-            match (self.ways[index], &self.crossings[index]) {
-                (Way::Forward, Some(Ok(crossing))) => {
+            match (self.placements[index], &self.crossings[index]) {
+                (Placement::Forward, Some(Ok(crossing))) => {
                     crossing_types.absorb(&crossing.survey);
-                    halves.forward(entry, crossing);
+                    halves.forward(candidate, crossing);
                 }
-                (Way::Keep, _) => {}
-                (Way::Refuse, _) => halves.refuse(entry),
-                _ => halves.host.edits.remove(entry.unit.0.file(), entry.range.clone()),
+                (Placement::Keep, _) => {}
+                (Placement::Refuse, _) => halves.refuse(candidate),
+                _ => halves.host.edits.remove(candidate.unit.0.file(), candidate.range.clone()),
             }
         }
         for def in self.handles.iter().filter(|def| reach.has(**def)) {
@@ -155,7 +158,7 @@ impl Split {
             );
         }
         for (def, name, class) in crossing_types.types.iter().filter(|it| it.2 != Class::Handle) {
-            halves.carry(*def, name, *class);
+            halves.add_wire_impls(*def, name, *class);
         }
         let shared = quote!(
             mod __wasmify {
@@ -180,7 +183,7 @@ impl Split {
         halves
     }
 
-    /// Takes from the host what it does not need of one item.
+    /// Removes from the host's half what it does not need of one item.
     fn cut(&self, def: Def, reach: &Reach, edits: &mut Edits) {
         let (file, scope) = (def.file(), def.scope());
         match def.item {
@@ -238,40 +241,41 @@ impl Halves {
         .body()
     }
 
-    fn forward(&mut self, entry: &Entry, crossing: &Crossing) {
-        let (function, anchor) = (&entry.function, range_of(&entry.function.signature.ident).start);
+    fn forward(&mut self, candidate: &Candidate, crossing: &Crossing) {
+        let (function, anchor) =
+            (&candidate.function, range_of(&candidate.function.signature.ident).start);
         if let Some((bounds, items)) = restrict(function, crossing) {
-            self.host.edits.insert(function.scope.file, entry.body.start, bounds, anchor);
+            self.host.edits.insert(function.scope.file, candidate.body.start, bounds, anchor);
             self.host.append(function.scope, items, anchor);
         }
         let stub = self.call(function, crossing, anchor);
-        self.replace_body(entry, stub);
+        self.replace_body(candidate, stub);
     }
 
-    fn refuse(&mut self, entry: &Entry) {
-        let signature = &entry.function.signature;
+    fn refuse(&mut self, candidate: &Candidate) {
+        let signature = &candidate.function.signature;
         let bounds = more_bounds(signature, quote!(for<'__w> &'__w (): crate::__Sandboxed));
         self.host.edits.insert(
-            entry.function.scope.file,
-            entry.body.start,
+            candidate.function.scope.file,
+            candidate.body.start,
             bounds,
-            entry.body.start,
+            candidate.body.start,
         );
-        self.replace_body(entry, quote!({ unreachable!() }));
+        self.replace_body(candidate, quote!({ unreachable!() }));
     }
 
-    fn replace_body(&mut self, entry: &Entry, body: TokenStream) {
+    fn replace_body(&mut self, candidate: &Candidate, body: TokenStream) {
         let (signature, file, edits) =
-            (&entry.function.signature, entry.function.scope.file, &mut self.host.edits);
+            (&candidate.function.signature, candidate.function.scope.file, &mut self.host.edits);
         let keywords =
             [signature.constness.as_ref().map(range_of), signature.unsafety.as_ref().map(range_of)];
         keywords.into_iter().flatten().for_each(|keyword| edits.remove(file, keyword));
         name_parameters(signature, file, edits);
-        edits.replace(file, entry.body.clone(), body, entry.body.start);
+        edits.replace(file, candidate.body.clone(), body, candidate.body.start);
     }
 
     /// Lets a type that is no handle cross.
-    fn carry(&mut self, def: Def, name: &str, class: Class) {
+    fn add_wire_impls(&mut self, def: Def, name: &str, class: Class) {
         let (krate, marker) = (self.host.krate, marker());
         let impls = |path: TokenStream| {
             let marker = &marker;
@@ -303,7 +307,7 @@ impl Halves {
                 quote!(const _: () = { extern crate #carrier as __carrier; #impls };),
                 anchor,
             );
-            source.carriers.insert(root.clone(), def.0.package);
+            source.type_crates.insert(root.clone(), def.0.package);
         }
         self.foreign.push(def);
     }

@@ -2,14 +2,14 @@
 //!
 //! The first decision is from the source as written. The compiler then tries the host's half with
 //! `unsafe` forbidden and without the crate's private dependencies, and whatever it refuses takes
-//! its next [`Way`]. So a wrong guess costs a round, and never puts `unsafe` on the host.
+//! its next [`Placement`]. So a wrong guess costs a round, and never puts `unsafe` on the host.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use quote::ToTokens;
 use syn::{Item, Type};
 
-use super::functions::{self, Entry};
+use super::functions::{self, Candidate};
 use crate::rust::crossing::{Class, Crossing, Function, foreign, survey};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::Meaning;
@@ -17,7 +17,7 @@ use crate::rust::model::{Crate, Def};
 use crate::rust::stubs::handle;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Way {
+pub enum Placement {
     /// The host has a stub.
     Forward,
     /// The host has the original, which is safe code.
@@ -41,19 +41,20 @@ pub struct Split {
     pub public: BTreeSet<Def>,
     /// What it re-exports from other crates.
     pub reexports: Vec<Meaning>,
-    pub entries: Vec<Entry>,
+    pub candidates: Vec<Candidate>,
     /// What the compiler has refused, with its message.
-    pub failed: BTreeMap<(usize, Way), String>,
+    pub failed: BTreeMap<(usize, Placement), String>,
     /// Items and imports that the host cannot have, by their file and their anchor.
     pub removed: BTreeMap<(usize, usize), String>,
-    /// Types that the compiler will not have copied, and those that it will not have on the host.
+    /// The types whose copying code does not compile.
     pub uncopyable: BTreeSet<Def>,
+    /// The types whose definition does not compile on the host, which therefore become handles.
     pub forced: BTreeSet<Def>,
 
     pub values: BTreeSet<Def>,
     pub handles: BTreeSet<Def>,
-    /// For each entry.
-    pub ways: Vec<Way>,
+    /// The placement of each candidate, and below it how each one crosses.
+    pub placements: Vec<Placement>,
     pub crossings: Vec<Option<Result<Crossing, String>>>,
     pub derived: Vec<Derived>,
     /// The generic types that may be handles.
@@ -63,23 +64,23 @@ pub struct Split {
 impl Split {
     pub fn new(krate: &'static Crate, types: &[Type]) -> Split {
         let (public, reexports) = functions::public(krate);
-        let entries = functions::of(krate, &public, types);
+        let candidates = functions::of(krate, &public, types);
         let with_unsafe =
-            entries.iter().filter(|it| it.has_unsafe).filter_map(|it| it.owner).collect();
-        let (failed, removed, uncopyable, forced, values, handles, ways, crossings, derived) =
+            candidates.iter().filter(|it| it.has_unsafe).filter_map(|it| it.owner).collect();
+        let (failed, removed, uncopyable, forced, values, handles, placements, crossings, derived) =
             Default::default();
         let mut split = Split {
             krate,
             public,
             reexports,
-            entries,
+            candidates,
             failed,
             removed,
             uncopyable,
             forced,
             values,
             handles,
-            ways,
+            placements,
             crossings,
             derived,
             with_unsafe,
@@ -114,8 +115,9 @@ impl Split {
         })
     }
 
-    /// Finds the types that are copied: those that anyone can make, and small ones. No code on the
-    /// host can trust the private fields of those, as none is `unsafe`.
+    /// Finds the types that are copied: those that any code can construct, and those of a bounded
+    /// size. A guest could forge their private fields, which is harmless because the host's half
+    /// has no `unsafe` code to rely on them.
     pub fn class_types(&mut self) {
         let types = self
             .krate
@@ -149,14 +151,15 @@ impl Split {
                 self.values.retain(|def| !unfit.contains(def));
             }
         }
-        self.crossings = self.entries.iter().map(|_| None).collect();
+        self.crossings = self.candidates.iter().map(|_| None).collect();
     }
 
-    /// Gives each function its way, and finds the handles that those need.
+    /// Gives each candidate its placement, and finds the handles that those need.
     pub fn decide(&mut self) {
         self.handles = self.forced.iter().copied().filter(|def| !self.is_removed(*def)).collect();
         loop {
-            self.ways = (0..self.entries.len()).map(|index| self.way(index)).collect();
+            self.placements =
+                (0..self.candidates.len()).map(|index| self.placement(index)).collect();
             let needed = self.forwarded().flat_map(|(_, _, crossing)| crossing.survey.handles());
             let handles: BTreeSet<_> = needed.chain(self.handles.iter().copied()).collect();
             if handles == self.handles {
@@ -181,54 +184,62 @@ impl Split {
         self.derived = derived.collect();
     }
 
-    pub fn forwarded(&self) -> impl Iterator<Item = (usize, &Entry, &Crossing)> {
+    pub fn forwarded(&self) -> impl Iterator<Item = (usize, &Candidate, &Crossing)> {
         let all = self
-            .entries
+            .candidates
             .iter()
             .zip(&self.crossings)
             .enumerate()
-            .filter(|(index, _)| self.ways[*index] == Way::Forward);
-        all.filter_map(|(index, (entry, crossing))| {
-            Some((index, entry, crossing.as_ref()?.as_ref().ok()?))
+            .filter(|(index, _)| self.placements[*index] == Placement::Forward);
+        all.filter_map(|(index, (candidate, crossing))| {
+            Some((index, candidate, crossing.as_ref()?.as_ref().ok()?))
         })
     }
 
-    fn way(&mut self, index: usize) -> Way {
-        let entry = &self.entries[index];
-        let of_handle = entry.owner.is_some_and(|def| self.handles.contains(&def));
-        if self.is_left_out(entry.unit.0) {
-            return Way::Drop;
+    fn placement(&mut self, index: usize) -> Placement {
+        let candidate = &self.candidates[index];
+        let of_handle = candidate.owner.is_some_and(|def| self.handles.contains(&def));
+        if self.is_left_out(candidate.unit.0) {
+            return Placement::Drop;
         }
         // A type that the guest was not built for would fail, so safe generic code stays.
-        let is_plain = entry.function.owner.is_none()
-            && entry.function.instances().is_ok_and(|it| it[0].is_empty());
-        let is_const = entry.function.signature.constness.is_some() && !of_handle;
-        let goes_first = entry.exposed && !is_const && (entry.works || of_handle || is_plain);
-        let [first, second] =
-            if goes_first { [Way::Forward, Way::Keep] } else { [Way::Keep, Way::Forward] };
-        let ways = [first, second, Way::Refuse];
-        ways.into_iter()
-            .find(|way| !self.failed.contains_key(&(index, *way)) && self.is_possible(index, *way))
-            .unwrap_or(Way::Drop)
+        let is_plain = candidate.function.owner.is_none()
+            && candidate.function.instances().is_ok_and(|it| it[0].is_empty());
+        let is_const = candidate.function.signature.constness.is_some() && !of_handle;
+        let goes_first =
+            candidate.exposed && !is_const && (candidate.works || of_handle || is_plain);
+        let [first, second] = if goes_first {
+            [Placement::Forward, Placement::Keep]
+        } else {
+            [Placement::Keep, Placement::Forward]
+        };
+        let placements = [first, second, Placement::Refuse];
+        placements
+            .into_iter()
+            .find(|placement| {
+                !self.failed.contains_key(&(index, *placement))
+                    && self.is_possible(index, *placement)
+            })
+            .unwrap_or(Placement::Drop)
     }
 
-    fn is_possible(&mut self, index: usize, way: Way) -> bool {
-        let entry = &self.entries[index];
-        match way {
-            Way::Keep => !entry.has_unsafe,
-            Way::Refuse => entry.exposed && !entry.is_in_trait_impl(),
-            Way::Forward if entry.provided => false,
-            Way::Forward => {
+    fn is_possible(&mut self, index: usize, placement: Placement) -> bool {
+        let candidate = &self.candidates[index];
+        match placement {
+            Placement::Keep => !candidate.has_unsafe,
+            Placement::Refuse => candidate.exposed && !candidate.is_in_trait_impl(),
+            Placement::Forward if candidate.provided => false,
+            Placement::Forward => {
                 if self.crossings[index].is_none() {
-                    let crossing = entry.function.crossing(&|def| self.class(def));
+                    let crossing = candidate.function.crossing(&|def| self.class(def));
                     self.crossings[index] = Some(crossing.map_err(|problem| problem.message));
                 }
                 let known = |crossing: &Crossing| {
                     crossing.survey.handles().all(|def| self.handles.contains(&def))
                 };
-                matches!(&self.crossings[index], Some(Ok(crossing)) if entry.exposed || known(crossing))
+                matches!(&self.crossings[index], Some(Ok(crossing)) if candidate.exposed || known(crossing))
             }
-            Way::Drop => true,
+            Placement::Drop => true,
         }
     }
 
@@ -252,7 +263,7 @@ impl Split {
                     has_word(call.mac.tokens.to_token_stream(), &["unsafe"])
                 }
                 Item::ForeignMod(_) => true,
-                // Its one copy is the guest's.
+                // A mutable static must exist only once, and the guest has it.
                 _ => crate::rust::marked::sides::is_mutable_static(def),
             }
     }

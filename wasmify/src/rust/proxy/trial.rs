@@ -4,28 +4,33 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use cargo_metadata::Message;
 use cargo_metadata::diagnostic::{DiagnosticLevel, DiagnosticSpan};
 use syn::Item;
 
 use super::package;
 use super::render::Halves;
-use super::split::{Split, Way};
-use crate::cli::Backend;
+use super::split::{Placement, Split};
+use crate::backend::Backend;
+use crate::cache;
+use crate::cargo::dependency::table;
+use crate::cargo::{self, metadata};
+use crate::config::Options;
 use crate::console::progress;
+use crate::files::mirror;
 use crate::output::runtime;
-use crate::project::dependency::table;
-use crate::rust::guest::{Guest, Linked, Place, Source, manifest};
+use crate::rust::guest::{CompileError, EditedCrate, Guest, LinkedGuest, manifest};
 use crate::rust::model::range_of;
-use crate::rust::options::Options;
-use crate::workspace::{cargo, graph};
-use crate::{cache, mirror};
 
 const MAX_ROUNDS: usize = 60;
 
-pub fn settle(split: &mut Split, options: &Options, guest: &Guest) -> Result<(Halves, Linked)> {
-    let bench = Bench::open()?;
+pub fn compile_halves(
+    split: &mut Split,
+    options: &Options,
+    guest: &Guest,
+) -> Result<(Halves, LinkedGuest)> {
+    let checker = CheckFolder::open()?;
     for _ in 0..MAX_ROUNDS {
         split.decide();
         let halves = split.render(options);
@@ -33,7 +38,7 @@ pub fn settle(split: &mut Split, options: &Options, guest: &Guest) -> Result<(Ha
             !(options.transient && halves.has_handles),
             "its types live in the sandbox between calls, which `transient` rules out; remove that, or list single functions under [functions]"
         );
-        let mut errors = bench.check(&halves.host)?;
+        let mut errors = checker.check(&halves.host)?;
         if errors.is_empty() {
             ensure!(
                 split.forwarded().any(|(index, ..)| halves.reached.contains(&index)),
@@ -43,15 +48,16 @@ pub fn settle(split: &mut Split, options: &Options, guest: &Guest) -> Result<(Ha
             match guest.link(std::slice::from_ref(&halves.guest))? {
                 Ok(linked) => return Ok((halves, linked)),
                 Err(refused)
-                    if refused.places.is_empty() || refused.places.iter().any(|it| !it.is_new) =>
+                    if refused.compile_errors.is_empty()
+                        || refused.compile_errors.iter().any(|it| !it.is_generated) =>
                 {
                     return Err(refused.error);
                 }
-                Err(refused) => errors = refused.places,
+                Err(refused) => errors = refused.compile_errors,
             }
         }
         if !split.learn(&halves, &errors) {
-            let Place { file, message, .. } = &errors[0];
+            let CompileError { file, message, .. } = &errors[0];
             bail!(
                 "its proxy does not compile, in {}: {message}",
                 split.krate.files[*file].path.display()
@@ -64,22 +70,24 @@ pub fn settle(split: &mut Split, options: &Options, guest: &Guest) -> Result<(Ha
 }
 
 impl Split {
-    /// Takes the next way with whatever has an error. Returns whether there was one.
-    fn learn(&mut self, halves: &Halves, errors: &[Place]) -> bool {
-        let entry_at = |split: &Split, place: &Place| {
+    /// Revises the split for each error, so that the code at fault gets its next placement. Returns
+    /// whether anything has changed.
+    fn learn(&mut self, halves: &Halves, errors: &[CompileError]) -> bool {
+        let candidate_at = |split: &Split, error: &CompileError| {
             split
-                .entries
+                .candidates
                 .iter()
-                .position(|it| it.unit.0.file() == place.file && it.range.contains(&place.at))
+                .position(|it| it.unit.0.file() == error.file && it.range.contains(&error.at))
         };
         let size =
             |split: &Split| (split.uncopyable.len() + split.forced.len(), split.removed.len());
         let before = size(self);
-        // An error in a type or an import spoils the functions that use it, so those wait a round.
-        for place in
-            errors.iter().filter(|place| entry_at(self, place).is_none()).collect::<Vec<_>>()
+        // An error in a type or an import causes errors in the functions that use it, so those are
+        // judged in the next round.
+        for error in
+            errors.iter().filter(|error| candidate_at(self, error).is_none()).collect::<Vec<_>>()
         {
-            self.learn_of_item(halves, place);
+            self.learn_of_item(halves, error);
         }
         if size(self) != before {
             self.class_types();
@@ -87,17 +95,23 @@ impl Split {
         }
         let blamed: Vec<_> = errors
             .iter()
-            .filter_map(|place| Some((entry_at(self, place)?, place.message.clone())))
+            .filter_map(|error| Some((candidate_at(self, error)?, error.message.clone())))
             .collect();
-        let blamed: Vec<_> =
-            blamed.into_iter().filter(|(index, _)| self.ways[*index] != Way::Drop).collect();
+        let blamed: Vec<_> = blamed
+            .into_iter()
+            .filter(|(index, _)| self.placements[*index] != Placement::Drop)
+            .collect();
         for (index, message) in &blamed {
-            self.failed.entry((*index, self.ways[*index])).or_insert(message.clone());
+            self.failed.entry((*index, self.placements[*index])).or_insert(message.clone());
         }
         !blamed.is_empty()
     }
 
-    fn learn_of_item(&mut self, halves: &Halves, Place { file, at, is_new, message }: &Place) {
+    fn learn_of_item(
+        &mut self,
+        halves: &Halves,
+        CompileError { file, at, is_generated, message }: &CompileError,
+    ) {
         let past_root = at.checked_sub(self.krate.files[0].text.len()).filter(|_| *file == 0);
         if let Some(def) = past_root.and_then(|index| halves.foreign.get(index)) {
             self.uncopyable.insert(*def);
@@ -110,8 +124,8 @@ impl Split {
         let members = def.as_impl().into_iter().flat_map(|block| &block.items).map(range_of);
         let anchor = match def.item {
             Item::Use(_) => *at,
-            _ if self.handles.contains(&def) && *is_new => *at,
-            Item::Struct(_) | Item::Enum(_) | Item::Macro(_) if *is_new => {
+            _ if self.handles.contains(&def) && *is_generated => *at,
+            Item::Struct(_) | Item::Enum(_) | Item::Macro(_) if *is_generated => {
                 self.uncopyable.insert(def);
                 return;
             }
@@ -129,25 +143,23 @@ impl Split {
 }
 
 /// A folder of the cache in which host halves are checked, with one build of the runtime for all.
-struct Bench {
+struct CheckFolder {
     folder: PathBuf,
     _lock: fs::File,
 }
 
-impl Bench {
-    fn open() -> Result<Bench> {
+impl CheckFolder {
+    fn open() -> Result<CheckFolder> {
         let folder = cache::dir()?.join("proxy-check");
-        fs::create_dir_all(&folder)?;
-        let lock = fs::File::create(folder.join("lock"))?;
-        lock.lock().context("cannot lock the cache")?;
+        let lock = cache::lock(&folder.join("lock"), || {})?;
         runtime::write(&folder.join(runtime::FOLDER))?;
         _ = fs::remove_file(folder.join("Cargo.lock"));
-        Ok(Bench { folder, _lock: lock })
+        Ok(CheckFolder { folder, _lock: lock })
     }
 
-    fn check(&self, host: &Source) -> Result<Vec<Place>> {
+    fn check(&self, host: &EditedCrate) -> Result<Vec<CompileError>> {
         let (krate, root) = (host.krate, self.folder.join("proxy"));
-        let (project, edited) = (krate.world.project, host.edited());
+        let (project, edited) = (krate.model.project, host.edited());
         let dependencies = format!(
             "[dependencies]\nwasmify-runtime = {{ path = \"../{}\", features = [\"{}\"] }}",
             runtime::FOLDER,
@@ -166,7 +178,7 @@ impl Bench {
             krate.files.iter().all(|file| file.is_inside()),
             "it has modules outside its own folder"
         );
-        mirror::write(Some(graph::root(krate.package)), &root, &files)?;
+        mirror::write(Some(metadata::root(krate.package)), &root, &files)?;
         let patches = manifest::patches(project)?;
         let workspace =
             toml::toml! { patch = patches [workspace] members = ["proxy"] resolver = "3" };
@@ -195,7 +207,7 @@ impl Bench {
             ("CARGO_PROFILE_DEV_DEBUG", "false"),
         ]);
         let run = cargo::run(&mut command, |_| true)?;
-        let place = |span: &DiagnosticSpan, message: &str| {
+        let locate = |span: &DiagnosticSpan, message: &str| {
             let calls =
                 std::iter::successors(Some(span), |it| it.expansion.as_ref().map(|it| &it.span));
             let span = calls.last()?;
@@ -203,30 +215,30 @@ impl Bench {
                 .files
                 .iter()
                 .position(|it| Path::new("proxy").join(&it.path) == Path::new(&span.file_name))?;
-            let (at, is_new) = edited[file].origin(span.byte_start as usize);
-            Some(Place { file, at, is_new, message: message.to_owned() })
+            let (at, is_generated) = edited[file].origin(span.byte_start as usize);
+            Some(CompileError { file, at, is_generated, message: message.to_owned() })
         };
-        let (mut places, mut unplaced) = (Vec::new(), String::new());
+        let (mut compile_errors, mut rendered) = (Vec::new(), String::new());
         for message in Message::parse_stream(run.stdout.as_bytes()).flatten() {
             let Message::CompilerMessage(message) = message else { continue };
             let error = message.message;
             if error.level == DiagnosticLevel::Error {
-                places.extend(
+                compile_errors.extend(
                     error
                         .spans
                         .iter()
                         .filter(|it| it.is_primary)
-                        .filter_map(|it| place(it, &error.message)),
+                        .filter_map(|it| locate(it, &error.message)),
                 );
-                unplaced += &error.rendered.unwrap_or_default();
+                rendered += &error.rendered.unwrap_or_default();
             }
         }
-        fs::write(self.folder.join("errors.log"), &unplaced)?;
+        fs::write(self.folder.join("errors.log"), &rendered)?;
         ensure!(
-            run.succeeded || !places.is_empty(),
-            "its proxy does not compile\n{unplaced}{}",
+            run.succeeded || !compile_errors.is_empty(),
+            "its proxy does not compile\n{rendered}{}",
             cargo::errors(&run.log)
         );
-        Ok(places)
+        Ok(compile_errors)
     }
 }

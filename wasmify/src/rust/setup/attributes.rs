@@ -7,26 +7,27 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use quote::ToTokens;
 
+use crate::cargo::metadata;
+use crate::config::RustEntry;
 use crate::console::progress;
+use crate::files::transaction::Transaction;
 use crate::project::Project;
-use crate::project::transaction::Transaction;
-use crate::rust::entries::{self, Entry};
+use crate::rust::entries;
 use crate::rust::marked::sites::{self, Site};
 use crate::rust::marked::{Plan, members};
-use crate::rust::model::{Crate, World, range_of};
-use crate::workspace::graph;
+use crate::rust::model::{Crate, Model, range_of};
 
 /// Replacements in files, with each file's text. Targets may share a file.
 #[derive(Default)]
-struct Changes(BTreeMap<PathBuf, (&'static str, Replacements)>);
+struct FileEdits(BTreeMap<PathBuf, (&'static str, Replacements)>);
 
 /// The end and the new text of each, by its start.
 type Replacements = BTreeMap<usize, (usize, String)>;
 
-impl Changes {
+impl FileEdits {
     fn add(&mut self, site: &Site, range: Range<usize>, text: String) {
         let (krate, file) = (site.def().0, &site.def().0.files[site.def().file()]);
-        let path = graph::root(krate.package).join(&file.path);
+        let path = metadata::root(krate.package).join(&file.path);
         self.0
             .entry(path)
             .or_insert((&file.text, BTreeMap::new()))
@@ -34,10 +35,10 @@ impl Changes {
             .insert(range.start, (range.end, text));
     }
 
-    /// Returns the project as it is afterwards.
-    fn write(self, world: &'static World, transaction: &mut Transaction) -> Result<&'static World> {
+    /// Writes the edited files, and returns the model of the project as it then is.
+    fn write(self, model: &'static Model, transaction: &mut Transaction) -> Result<&'static Model> {
         if self.0.is_empty() {
-            return Ok(world);
+            return Ok(model);
         }
         for (path, (text, changes)) in self.0 {
             let mut text = text.to_owned();
@@ -47,33 +48,21 @@ impl Changes {
                 .for_each(|(start, (end, new))| text.replace_range(start..end, &new));
             transaction.write(&path, &text)?;
         }
-        World::new(Project::load(&world.project.root, &[])?, None)
+        Model::new(Project::load(&model.project.root, &[])?)
     }
 }
 
-fn own_crates(world: &'static World) -> Result<Vec<&'static Crate>> {
-    let crates =
-        entries::own_packages(world.project).into_iter().map(|it| entries::crates_of(world, it));
+fn own_crates(model: &'static Model) -> Result<Vec<&'static Crate>> {
+    let crates = model.project.own_packages().into_iter().map(|it| entries::crates_of(model, it));
     Ok(crates.collect::<Result<Vec<_>>>()?.concat())
 }
 
-/// Those of the `wanted` marks that neither the item nor something around it has.
-pub fn missing(wanted: &[Site], marked: &[Site]) -> Vec<Site> {
-    let mut found: Vec<Site> = Vec::new();
-    for site in wanted {
-        if !marked.iter().chain(&found).any(|it| it.is(site.unit) || it.covers(site.def())) {
-            found.push(site.clone());
-        }
-    }
-    found
-}
-
 pub fn insert(
-    world: &'static World,
-    entries: &[&Entry],
+    model: &'static Model,
+    entries: &[&RustEntry],
     transaction: &mut Transaction,
-) -> Result<&'static World> {
-    let (crates, mut changes) = (own_crates(world)?, Changes::default());
+) -> Result<&'static Model> {
+    let (crates, mut changes) = (own_crates(model)?, FileEdits::default());
     if let Some(entry) =
         entries.iter().find(|entry| crates.iter().all(|krate| entry.sites(krate).is_empty()))
     {
@@ -81,7 +70,7 @@ pub fn insert(
     }
     for krate in crates {
         let marked = sites::find(krate);
-        let mut new = missing(
+        let mut new = sites::missing(
             &entries.iter().flat_map(|entry| entry.sites(krate)).collect::<Vec<_>>(),
             &marked,
         );
@@ -90,7 +79,7 @@ pub fn insert(
         let written = new.iter().map(|site| Site { mark: Some(0..0), ..site.clone() });
         let plan = Plan::new(krate, written.chain(marked).collect());
         if let Some(site) = plan.sites[..stated].iter().find(|site| !site.problems.is_empty()) {
-            bail!("{}: {}", site.def().place(site.problems[0].at), site.problems[0].message);
+            bail!("{}: {}", site.def().location(site.problems[0].at), site.problems[0].message);
         }
         for site in new {
             // It goes under the documentation, and above any derive.
@@ -105,21 +94,21 @@ pub fn insert(
             let end = if text.contains("\r\n") { "\r\n" } else { "\n" };
             let gap =
                 if indent.trim().is_empty() { format!("{end}{indent}") } else { " ".to_owned() };
-            progress(format_args!("Marking {}", site.def().place(at)));
+            progress(format_args!("Marking {}", site.def().location(at)));
             changes.add(&site, at..at, site.options.attribute() + &gap);
         }
     }
-    changes.write(world, transaction)
+    changes.write(model, transaction)
 }
 
-/// Takes off what these entries have put on.
+/// Removes the attributes that these entries have added.
 pub fn remove(
-    world: &'static World,
-    entries: &[&Entry],
+    model: &'static Model,
+    entries: &[&RustEntry],
     transaction: &mut Transaction,
-) -> Result<&'static World> {
-    let mut changes = Changes::default();
-    for krate in if entries.is_empty() { Vec::new() } else { own_crates(world)? } {
+) -> Result<&'static Model> {
+    let mut changes = FileEdits::default();
+    for krate in if entries.is_empty() { Vec::new() } else { own_crates(model)? } {
         let mut stated: Vec<_> = entries.iter().flat_map(|entry| entry.sites(krate)).collect();
         stated.extend(members::implied(krate, &stated));
         for site in sites::find(krate) {
@@ -128,7 +117,7 @@ pub fn remove(
                 .any(|it| site.is(it.unit) && it.options.attribute() == site.options.attribute());
             let Some(mark) = site.mark.clone().filter(|_| ours) else { continue };
             let text = &krate.files[site.def().file()].text;
-            progress(format_args!("Unmarking {}", site.def().place(mark.start)));
+            progress(format_args!("Unmarking {}", site.def().location(mark.start)));
             changes.add(
                 &site,
                 mark.start..text.len() - text[mark.end..].trim_start().len(),
@@ -136,5 +125,5 @@ pub fn remove(
             );
         }
     }
-    changes.write(world, transaction)
+    changes.write(model, transaction)
 }

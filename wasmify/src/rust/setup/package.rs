@@ -7,17 +7,18 @@ use anyhow::{Context, Result, bail};
 use cargo_metadata::Package;
 use toml_edit::{Array, InlineTable, Item};
 
-use super::hook::FILE as HOOK;
-use crate::cli::Backend;
-use crate::output::without_native_code;
-use crate::project::manifest::{Manifest, relative_path};
-use crate::project::transaction::Transaction;
-use crate::workspace::graph;
+use crate::backend::{Backend, without_native_code};
+use crate::cargo::metadata;
+use crate::files::paths::relative_path;
+use crate::files::transaction::Transaction;
+use crate::output::hook::FILE as HOOK;
+use crate::project::manifest::Manifest;
+use crate::rust::edit::with_first_statement;
 
 const NAME: &str = "wasmify-runtime";
 
 pub fn is_set_up(package: &Package) -> bool {
-    let has_hook = graph::build_script(package)
+    let has_hook = metadata::build_script(package)
         .and_then(|it| fs::read_to_string(it).ok())
         .is_some_and(|it| it.contains(HOOK));
     has_hook && package.dependencies.iter().any(|it| it.name == NAME)
@@ -30,7 +31,7 @@ pub fn set_up(
     backend: Backend,
     transaction: &mut Transaction,
 ) -> Result<()> {
-    let folder = graph::root(package);
+    let folder = metadata::root(package);
     let mut manifest = Manifest::read(package.manifest_path.as_std_path())?;
     let elsewhere = without_native_code();
     let (own, fallback) = (["dependencies", NAME], ["target", &elsewhere, "dependencies", NAME]);
@@ -61,7 +62,7 @@ pub fn set_up(
     }
     manifest.save(transaction)?;
 
-    let path = graph::build_script(package).map_or(folder.join("build.rs"), Path::to_owned);
+    let path = metadata::build_script(package).map_or(folder.join("build.rs"), Path::to_owned);
     let old = fs::read_to_string(&path).unwrap_or_else(|_| "fn main() {\n}\n".to_owned());
     if manifest.get(&["package", "build"]).and_then(Item::as_bool) == Some(false) {
         bail!(
@@ -82,19 +83,4 @@ pub fn set_up(
             format!("cannot find `fn main` in {}; start it with `{line}`", path.display())
         })?,
     )
-}
-
-/// A program with one more line at the start of its `main`.
-pub fn with_first_statement(old: &str, line: &str) -> Option<String> {
-    let items = syn::parse_str::<syn::File>(old).map(|file| file.items).unwrap_or_default();
-    let opening = items.iter().find_map(|item| match item {
-        syn::Item::Fn(main) if main.sig.ident == "main" => {
-            Some(main.block.brace_token.span.open().byte_range().end)
-        }
-        _ => None,
-    });
-    let at = opening?;
-    let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    let rest = if old[at..].starts_with(end) { "" } else { end };
-    Some(format!("{}{end}    {line}{rest}{}", &old[..at], &old[at..]))
 }

@@ -9,7 +9,7 @@ use crate::rust::crossing::generics::{Adapter, Filler, result_of};
 use crate::rust::crossing::{self, Crossing, Function, Outcome, Param, Pass, Variant};
 use crate::rust::edit::Edits;
 use crate::rust::model::range_of;
-use crate::rust::spell;
+use crate::syntax::spell;
 
 /// What a stub needs to know of its surroundings.
 pub struct Stub<'a> {
@@ -156,7 +156,7 @@ fn steps(variant: &Variant, start: TokenStream, export: u32) -> TokenStream {
         variant.outcome == Outcome::Receiver && variant.params[0].pass == Pass::MutHandle;
     for (index, param) in variant.params.iter().enumerate() {
         let (name, new) = (argument(index), format_ident!("__new{index}"));
-        if param.bequeaths {
+        if param.passes_borrow {
             puts.push(if param.behind.is_some() {
                 quote!(__call.inherit(&*#name);)
             } else {

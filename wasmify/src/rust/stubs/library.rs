@@ -6,8 +6,8 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use wasmify_runtime::__private::rust::EXPORTS;
 
+use crate::config::Options;
 use crate::rust::model::Crate;
-use crate::rust::options::Options;
 
 #[derive(Clone)]
 pub struct Sandbox {
@@ -20,7 +20,7 @@ pub struct Sandbox {
 /// One guest module. Each sandbox is an instance of it.
 #[derive(Clone)]
 pub struct Library {
-    /// Unique in a program.
+    /// The name by which stubs find the library, which is unique in a program.
     symbol: String,
     pub sandboxes: Vec<Sandbox>,
     functions: u32,

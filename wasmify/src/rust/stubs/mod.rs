@@ -1,4 +1,10 @@
-//! Generates both sides of a call. The logic is in the runtime, so these only list its steps.
+//! Generates both sides of a call. The logic is in the runtime, so the generated code only lists
+//! its steps.
+//!
+//! - `host` writes a function's stub, and `export` its exports in the guest.
+//! - `wire` writes the impls for a type that is copied, and `handle` those for one that lives in
+//!   the guest.
+//! - `library` numbers a crate's exports and defines its sandboxes.
 
 pub mod export;
 pub mod handle;
@@ -16,7 +22,7 @@ pub enum Side {
     Guest,
 }
 
-/// Where the runtime has what generated code calls. That knows it as `__rt`.
+/// The path of the runtime's module that generated code calls, and imports as `__rt`.
 pub fn runtime() -> TokenStream {
     quote!(::wasmify_runtime::__private::rust)
 }

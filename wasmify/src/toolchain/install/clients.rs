@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use which::which;
 
-use crate::toolchain::process::{on_path, run};
+use crate::toolchain::process::run;
 
 /// Unpacks a wheel from PyPI into `into`.
 pub fn pip(requirement: &str, into: &Path, scratch: &Path) -> Result<()> {
@@ -22,13 +23,13 @@ fn pip_client(scratch: &Path) -> Result<Command> {
         command.args(["-m", "pip"]);
         command
     };
-    let python = on_path("python3").or_else(|| on_path("python"));
+    let python = which("python3").or_else(|_| which("python")).ok();
     if let Some(python) = &python
         && run(module(python).arg("--version")).is_ok()
     {
         return Ok(module(python));
     }
-    if let Some(uv) = on_path("uv") {
+    if let Ok(uv) = which("uv") {
         let mut command = Command::new(uv);
         command.arg("pip");
         return Ok(command);
@@ -41,7 +42,7 @@ fn pip_client(scratch: &Path) -> Result<Command> {
 }
 
 pub fn conda_client() -> Option<PathBuf> {
-    ["micromamba", "mamba", "conda"].into_iter().find_map(on_path)
+    ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which(name).ok())
 }
 
 /// Installs a package from conda-forge, and what it depends on, into the new folder `prefix`.

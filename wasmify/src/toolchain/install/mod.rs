@@ -1,4 +1,7 @@
-//! The pinned tools: where each is in the cache, and how it gets there.
+//! Finds the tools that wasmify installs at fixed versions, and installs them into the store.
+//!
+//! - `zig` has the one that every build needs, and `optional` the others.
+//! - `clients` fetches a package with the user's pip or conda.
 
 pub mod clients;
 pub mod optional;

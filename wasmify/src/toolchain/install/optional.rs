@@ -8,13 +8,15 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
+use which::which;
 
 use super::{Installed, clients};
 use crate::toolchain::process;
 use crate::toolchain::store::Store;
 
 const SIMDE: &str = "0.8.2";
-/// Of the release's headers. The wheel is not from SIMDe's makers, so it has to prove itself.
+/// The digest of the headers in SIMDe's release. The wheel is not from SIMDe's makers, so its
+/// contents are checked against this.
 const SIMDE_DIGEST: &str = "208bfadb7aeb935488c2b9b2e47765486ad2529664b9df34b74b9bafaa01cbae";
 /// bindgen before 0.72.1, which build scripts pin, misreads structs with libclang 22.
 const LIBCLANG_CONDA: &str = "21.1.8";
@@ -42,7 +44,7 @@ fn find(store: &Store, name: &str, versions: &[(&'static str, &str)]) -> Option<
     })
 }
 
-/// The path is the folder that holds `simde/`.
+/// Finds SIMDe. The path is that of the folder which holds `simde/`.
 pub fn simde(store: &Store) -> Option<Installed> {
     find(store, "simde", &[(SIMDE, "")])
 }
@@ -87,9 +89,10 @@ pub fn install_libclang(store: &Store) -> Result<()> {
     install(store, "libclang", &[(LIBCLANG_CONDA, &conda), (LIBCLANG_PYPI, &pip)])
 }
 
-/// The user's own CMake serves, since it only drives our compiler.
+/// Finds CMake in the store, or else on `PATH`. Any version will do, since it only runs our
+/// compiler.
 pub fn cmake(store: &Store) -> Option<Installed> {
-    let own = || Some(Installed { version: "system", path: process::on_path("cmake")? });
+    let own = || Some(Installed { version: "system", path: which("cmake").ok()? });
     find(store, "cmake", &[(CMAKE, "cmake/data/bin/cmake")]).or_else(own)
 }
 

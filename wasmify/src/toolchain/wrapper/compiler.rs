@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{SETTINGS, Settings, Tool, succeeds};
+use super::{SETTINGS, Tool, ToolSettings, succeeds};
 use crate::toolchain::extensions::{CXX_SOURCES, has_extension};
 use crate::toolchain::flags;
 
@@ -49,8 +49,8 @@ const DROPPED: &[&str] = &[
 /// Options with which the driver stops before it links.
 const NO_LINK: &[&str] = &["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version"];
 
-pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<bool> {
-    let args = portable(settings.host_paths().remove(args, INCLUDE_OPTIONS));
+pub fn run(settings: &ToolSettings, args: Vec<String>, cxx_driver: bool) -> Result<bool> {
+    let args = portable(settings.system_paths().remove(args, INCLUDE_OPTIONS));
     let cxx = is_cxx(&args, cxx_driver);
     let mut clang = settings.zig.llvm("clang");
     clang.env("SOURCE_DATE_EPOCH", "0");
@@ -71,7 +71,7 @@ pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<b
         clang.arg("-include").arg(settings.work.join(super::HINTS));
     }
     clang.args(&settings.flags);
-    clang.args(settings.host_paths().remove(dependency_headers(), INCLUDE_OPTIONS));
+    clang.args(settings.system_paths().remove(dependency_headers(), INCLUDE_OPTIONS));
 
     // Configure checks link small programs, to learn which functions exist.
     if !args.iter().any(|arg| NO_LINK.contains(&arg.as_str())) {
@@ -82,8 +82,8 @@ pub fn run(settings: &Settings, args: Vec<String>, cxx_driver: bool) -> Result<b
     succeeds(&mut clang)
 }
 
-/// The headers that the crate's -sys dependencies publish. They stand in for the system's copies,
-/// which a build script can rely on without knowing it.
+/// Options for the headers that the crate's -sys dependencies publish. A build script may rely on
+/// the system's copy of such a header without naming it, and these take that copy's place.
 fn dependency_headers() -> Vec<String> {
     let variables = env::vars_os().filter_map(|(name, value)| {
         let name = name.into_string().ok()?;
@@ -140,7 +140,7 @@ mod tests {
     }
 
     #[test]
-    fn host_options_are_dropped_and_probes_still_fail() {
+    fn native_options_are_dropped_and_probes_still_fail() {
         let args = "-O3 --target=wasm32-wasip1 -target x86_64 -march=native -fPIC -pthread -g \
                     -fno-exceptions -flto=thin -mavx2 -DA=1 -c a.c";
         assert_eq!(portable(words(args)), words("-O3 -mavx2 -DA=1 -c a.c"));

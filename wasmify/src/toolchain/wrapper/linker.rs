@@ -6,20 +6,21 @@ use std::process::Command;
 use anyhow::Result;
 use wasmify_runtime::__private::tool::ORIGIN;
 
-use super::{Settings, succeeds, uncaught};
+use super::{ToolSettings, succeeds, uncaught};
 use crate::toolchain::libc;
 use crate::toolchain::libraries::{self, LONG_DOUBLE_OBJECT, SPEED_OBJECT, SUPPORT_ARCHIVE};
 
 /// How the names of the C++ library's symbols start.
 const CXX_SYMBOLS: &[&str] = &["_Z", "_Unwind_", "__cxa_", "__dynamic_cast", "__wasm_lpad_context"];
 
-pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
-    // rustc, and only rustc, opens with the flavour.
+pub fn run(settings: &ToolSettings, args: Vec<String>) -> Result<bool> {
+    // Only rustc passes `-flavor` first, so that tells the guest's link from a build script's.
     let guest = args.first().is_some_and(|arg| arg == "-flavor");
     let args = args.into_iter().skip(if guest { 2 } else { 0 }).collect();
-    let mut args = settings.host_paths().remove(args, &["-L"]);
+    let mut args = settings.system_paths().remove(args, &["-L"]);
     args.retain(|arg| !is_for_elf(arg) && arg != "--allow-undefined");
-    // Nothing runs a project's own programs, so only a check's answer depends on what they lack.
+    // A configure check must fail on an undefined symbol, since that is its answer. A C project's
+    // other programs are never run, so they may have undefined symbols.
     let strict = !guest && is_configure_check(&args);
     if guest {
         // With the stack first, an overflow leaves the memory and traps instead of reaching data.
@@ -48,7 +49,8 @@ pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
         lld.arg("--allow-undefined");
     }
     if guest {
-        // Nothing calls such a definition. It stays for the build to show or to connect.
+        // The linker has replaced the calls of a mismatched definition with traps. Exporting the
+        // definition keeps it in the module, so that `rewrite` can adapt the calls or report them.
         let mismatched = trial.split("function signature mismatch: ").skip(1);
         let mismatched = mismatched.filter_map(|rest| rest.lines().next());
         lld.args(mismatched.map(|name| format!("--export-if-defined={name}")));
@@ -63,7 +65,7 @@ pub fn run(settings: &Settings, args: Vec<String>) -> Result<bool> {
     Ok(linked)
 }
 
-fn lld(settings: &Settings, args: &[String], cxx_library: Option<&Path>) -> Command {
+fn lld(settings: &ToolSettings, args: &[String], cxx_library: Option<&Path>) -> Command {
     let mut lld = settings.zig.llvm("wasm-ld");
     lld.arg("-mwasm64").arg(settings.libc.join(libc::REACTOR));
     lld.arg(settings.support.join(LONG_DOUBLE_OBJECT));
@@ -96,8 +98,8 @@ fn is_for_elf(arg: &str) -> bool {
         .any(|start| arg.starts_with(start))
 }
 
-/// Tells a test of whether a function exists from a project's own tools and tests, which have
-/// several objects or link the library.
+/// Whether the link is a configure check for a function. A C project's own tools and tests differ
+/// in having several objects or in linking its library.
 fn is_configure_check(args: &[String]) -> bool {
     let name = output(args).and_then(|path| path.file_name()?.to_str()).unwrap_or_default();
     let is_input = |arg: &&String| [".o", ".obj", ".a"].iter().any(|end| arg.ends_with(end));

@@ -1,15 +1,20 @@
-//! The compiler, archiver and linker that a guest's build calls. Each is this program, started
-//! through a link with the tool's name.
+//! The C compiler, archiver and linker that a guest's build calls.
+//!
+//! Each *wrapper* is this program, started through a link with the tool's name. It corrects the
+//! arguments, using the build's [`ToolSettings`], and runs the real tool from zig's package.
+//!
+//! - `compiler` wraps clang, and `linker` wraps lld.
+//! - `system_paths` removes the arguments that name the build machine's headers and libraries.
+//! - `uncaught` makes a linked module handle C++ exceptions that nothing catches.
 
 mod compiler;
-mod host_paths;
 mod linker;
+mod system_paths;
 mod uncaught;
 
-use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
@@ -21,11 +26,11 @@ use super::store::Store;
 /// The header that keeps branch hints, in a tuned build's folder.
 pub const HINTS: &str = "toolchain/expect.h";
 
-/// The variable that holds the path of a build's [`Settings`].
+/// The variable that holds the path of a build's [`ToolSettings`].
 pub const SETTINGS: &str = "WASMIFY_TOOL_SETTINGS";
 
 #[derive(Deserialize, Serialize)]
-pub struct Settings {
+pub struct ToolSettings {
     pub store: Store,
     pub zig: Zig,
     pub libc: PathBuf,
@@ -38,9 +43,9 @@ pub struct Settings {
     pub tuned: bool,
 }
 
-impl Settings {
-    fn host_paths(&self) -> host_paths::HostPaths<'_> {
-        host_paths::HostPaths { ours: vec![&self.work, &self.source_root, self.store.root()] }
+impl ToolSettings {
+    fn system_paths(&self) -> system_paths::SystemPaths<'_> {
+        system_paths::SystemPaths { ours: vec![&self.work, &self.source_root, self.store.root()] }
     }
 }
 
@@ -86,7 +91,7 @@ pub fn run_as_tool() -> Option<ExitCode> {
 
 fn run(tool: Tool) -> Result<bool> {
     let path = env::var_os(SETTINGS).context("this tool only works inside `wasmify build`")?;
-    let settings: Settings = serde_json::from_slice(&fs::read(path)?)?;
+    let settings: ToolSettings = serde_json::from_slice(&fs::read(path)?)?;
     let text =
         |arg: std::ffi::OsString| arg.into_string().map_err(|a| anyhow!("{a:?} is not UTF-8"));
     let args = env::args_os().skip(1).map(text).collect::<Result<Vec<_>>>()?;
@@ -99,7 +104,8 @@ fn run(tool: Tool) -> Result<bool> {
     }
 }
 
-/// The real tool writes straight to our caller, so its errors arrive in its own words.
+/// Runs the real tool and returns whether it succeeded. It inherits stdout and stderr, so the
+/// caller sees its errors unchanged.
 fn succeeds(command: &mut Command) -> Result<bool> {
     let status = command.status().context("cannot run zig; `wasmify doctor` checks the cache")?;
     anyhow::ensure!(status.code().is_some(), "zig ended with {status}");

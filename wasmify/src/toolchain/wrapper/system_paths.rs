@@ -1,4 +1,5 @@
-//! Keeps the host's headers and libraries out of a guest, whatever a build script asks for.
+//! Keeps the build machine's headers and libraries out of a guest, whatever a build script asks
+//! for.
 
 use std::path::Path;
 
@@ -20,29 +21,29 @@ const SYSTEM_FOLDERS: &[&str] = &[
     "/usr/local/opt",
 ];
 
-pub struct HostPaths<'a> {
+pub struct SystemPaths<'a> {
     /// Folders of this build, which count as ours even inside a system folder.
     pub ours: Vec<&'a Path>,
 }
 
-impl HostPaths<'_> {
+impl SystemPaths<'_> {
     fn contains(&self, path: &str) -> bool {
         let path = Path::new(path);
         SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
             && !self.ours.iter().any(|folder| path.starts_with(folder))
     }
 
-    /// Drops each of `options` that names a host folder, in one word or in two.
+    /// Removes each of `options` that names a system folder, as one argument or as two.
     pub fn remove(&self, args: Vec<String>, options: &[&str]) -> Vec<String> {
         let mut kept = Vec::new();
         let mut args = args.into_iter().peekable();
         while let Some(arg) = args.next() {
-            let from_host = match options.iter().find_map(|option| arg.strip_prefix(option)) {
+            let is_system = match options.iter().find_map(|option| arg.strip_prefix(option)) {
                 Some("") => args.next_if(|path| self.contains(path)).is_some(),
                 Some(path) => self.contains(path),
                 None => false,
             };
-            if !from_host {
+            if !is_system {
                 kept.push(arg);
             }
         }
@@ -55,8 +56,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn host_folders_go_and_the_builds_own_stay() {
-        let paths = HostPaths { ours: vec![Path::new("/usr/lib/crate")] };
+    fn system_folders_go_and_the_builds_own_stay() {
+        let paths = SystemPaths { ours: vec![Path::new("/usr/lib/crate")] };
         let args = "-I/usr/include/x -I /usr/local/include -isystem /opt/homebrew/include \
                     -I include -I/usr/lib/crate/include -I/usr/library a.c";
         let args = args.split(' ').map(String::from).collect();

@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail};
 use walrus::ir::{TryTable, TryTableCatch};
 use walrus::{ExportItem, FunctionBuilder, FunctionId, Module, ModuleConfig, TagId, ValType};
 
-/// From `guest/cxx/`. The linker exports these two only so that they can be found here.
+/// The handler and the exception tag that `guest/cxx/` defines. The linker exports them only so
+/// that this module can find them.
 pub const HANDLER: &str = "wasmify_uncaught";
 pub const TAG: &str = "__cpp_exception";
 

@@ -1,0 +1,51 @@
+//! Rust syntax that more than one reader of Rust source needs.
+//!
+//! - `tokens` finds tokens by their position in the text, for edits that keep comments.
+//! - `use_tree` flattens a `use` item.
+//! - [`spell`] prints tokens for a message or a comparison.
+
+pub mod tokens;
+pub mod use_tree;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{GenericArgument, PathArguments, PathSegment};
+
+/// Prints tokens with the spacing that a person would write, as in `Vec<u8>`.
+pub fn spell(tokens: &impl ToTokens) -> String {
+    let tight = [
+        (" <", "<"),
+        ("< ", "<"),
+        (" >", ">"),
+        (" ::", "::"),
+        (":: ", "::"),
+        (" ,", ","),
+        ("& ", "&"),
+        (" ;", ";"),
+        ("* const", "*const"),
+        ("* mut", "*mut"),
+        ("fn (", "fn("),
+        ("Fn (", "Fn("),
+    ];
+    tight
+        .iter()
+        .fold(tokens.to_token_stream().to_string(), |text, (from, to)| text.replace(from, to))
+}
+
+/// The identifiers and literals, in order.
+pub fn words(tokens: TokenStream) -> Vec<String> {
+    let of = |token| match token {
+        TokenTree::Group(group) => words(group.stream()),
+        TokenTree::Punct(_) => Vec::new(),
+        word => vec![word.to_string()],
+    };
+    tokens.into_iter().flat_map(of).collect()
+}
+
+/// What a segment of a path has in angle brackets.
+pub fn generic_arguments(segment: &PathSegment) -> impl Iterator<Item = &GenericArgument> {
+    match &segment.arguments {
+        PathArguments::AngleBracketed(list) => Some(&list.args).into_iter().flatten(),
+        _ => None.into_iter().flatten(),
+    }
+}
