@@ -21,6 +21,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use wasmify_wit::File;
 use wasmify_wit::drop_in::Settings;
 use wasmify_wit::recipe::Recipe;
 
@@ -28,6 +29,7 @@ use crate::backend::Backend;
 use crate::config::{Config, Request};
 use crate::files::Files;
 use crate::guest_build::BuildFolder;
+use crate::guest_build::compile::Linked;
 use crate::guest_build::resolve::{Dependency, Seed};
 use crate::output::record::{self, Record};
 use crate::output::stamp::Stamp;
@@ -50,6 +52,17 @@ struct Job<'a> {
     seed: Option<Seed<'a>>,
     /// The settings of a drop-in's shims. `None` for a sandbox crate, which has methods instead.
     shims: Option<&'a Settings>,
+}
+
+/// A finished module with its bindings.
+struct Bound<'a> {
+    linked: Linked<'a>,
+    module: Vec<u8>,
+    /// The generated crate's `src/` and `wit/`.
+    sources: Vec<File>,
+    imports: Vec<record::Import>,
+    functions: Vec<record::Function>,
+    warnings: Vec<String>,
 }
 
 /// A crate that is ready to be written.
@@ -228,4 +241,10 @@ fn warn_of_other_tools(out: &Path, record: &Record) {
             ));
         }
     }
+}
+
+/// The error for a recipe that does not fit its library.
+fn misfit(job: &Job, problems: &[String]) -> anyhow::Error {
+    let name = &job.dependency.source.name;
+    anyhow::anyhow!("[recipes.{name}] does not fit the library:\n  {}", problems.join("\n  "))
 }

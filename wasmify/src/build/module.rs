@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use wasmify_runtime::__private::tool;
 use wasmify_wit::guest::{self, Item};
 use wasmify_wit::interface::Interface;
 
 use super::Job;
+use crate::output::record;
 use crate::rewrite::{self, Finished};
 
 /// The reason given for a function that the library declares and does not define.
@@ -63,4 +65,9 @@ pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Re
 pub fn finish(wasm: &[u8], interface: &Interface, job: &Job) -> Result<Finished> {
     let keep = guest::exports(interface, job.name).into_iter().map(|export| export.name).collect();
     rewrite::finish(wasm, &keep)
+}
+
+pub fn describe_import((module, name): (String, String)) -> record::Import {
+    let description = tool::describe_import(&module, &name).unwrap_or("unknown").to_owned();
+    record::Import { module, name, description }
 }

@@ -1,8 +1,8 @@
-//! The steps from a source to a package.
+//! The steps from a source to a generated crate's files.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use cargo_metadata::Package as Crate;
 use wasmify_runtime::__private::tool;
 use wasmify_wit::host::{Bindings, Form};
@@ -10,37 +10,27 @@ use wasmify_wit::interface::Interface;
 use wasmify_wit::{File, guest, wit};
 
 use super::inputs::{self, Inputs};
+use super::module::{self, describe_import};
 use super::saved::BuiltCrate;
-use super::{Job, drop_in, module, world};
+use super::{Bound, Job, drop_in, misfit, world};
 use crate::cargo::metadata;
 use crate::console::progress;
-use crate::guest_build::compile::{Compiler, Linked};
+use crate::guest_build::compile::Compiler;
 use crate::guest_build::graph::Graph;
 use crate::guest_build::{self, BuildFolder};
 use crate::output::licenses::{self, Compiled, Licenses};
 use crate::output::record::{self, Record};
 use crate::output::{GUEST_LOCK, compiled, runtime};
 use crate::source::Origin;
-use crate::{cache, digest, frontend, toolchain};
+use crate::{cache, digest, frontend};
 
-/// A workspace that is ready to compile.
+/// A build folder that is ready to compile.
 struct Prepared {
     graph: Graph,
     lock: String,
     /// The folder that holds the C.
     root: PathBuf,
     inputs: Inputs,
-}
-
-/// A finished module with its bindings.
-pub(super) struct Bound<'a> {
-    pub linked: Linked<'a>,
-    pub module: Vec<u8>,
-    /// The generated crate's `src/` and `wit/`.
-    pub sources: Vec<File>,
-    pub imports: Vec<record::Import>,
-    pub functions: Vec<record::Function>,
-    pub warnings: Vec<String>,
 }
 
 pub(super) fn run(job: &Job, build_folder: &BuildFolder) -> Result<BuiltCrate> {
@@ -128,7 +118,8 @@ fn bind_c<'a>(
     }
 
     progress(format_args!("Linking a guest for {} functions", interface.bound().count()));
-    write_guest(build_folder, guest::generate(&interface, job.name))?;
+    build_folder
+        .write_guest(&guest::generate(&interface, job.name).map_err(anyhow::Error::msg)?)?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
@@ -152,15 +143,6 @@ fn bind_c<'a>(
     let imports = module.imports.into_iter().map(describe_import).collect();
     let functions = describe_functions(&interface, &bindings);
     Ok(Bound { linked, module: module.wasm, sources, imports, functions, warnings })
-}
-
-pub(super) fn write_guest(
-    build_folder: &BuildFolder,
-    sources: Result<Vec<File>, String>,
-) -> Result<()> {
-    let sources = sources.map_err(|problem| anyhow!(problem))?;
-    let sources = sources.iter().map(|file| (&*file.path, &*file.text));
-    build_folder.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))
 }
 
 fn prepare(job: &Job, build_folder: &BuildFolder) -> Result<Prepared> {
@@ -198,11 +180,6 @@ fn prepare(job: &Job, build_folder: &BuildFolder) -> Result<Prepared> {
 
 fn check<'a>(interface: &'a Interface, job: &'a Job) -> Result<Bindings<'a>> {
     Bindings::check(interface, job.recipe, job.name).map_err(|problems| misfit(job, &problems))
-}
-
-pub(super) fn misfit(job: &Job, problems: &[String]) -> anyhow::Error {
-    let name = &job.dependency.source.name;
-    anyhow!("[recipes.{name}] does not fit the library:\n  {}", problems.join("\n  "))
 }
 
 fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) -> Result<()> {
@@ -255,11 +232,6 @@ fn describe_source(job: &Job, graph: &Graph) -> record::Source {
         },
         features: graph.features(graph.source()),
     }
-}
-
-pub(super) fn describe_import((module, name): (String, String)) -> record::Import {
-    let description = tool::describe_import(&module, &name).unwrap_or("unknown").to_owned();
-    record::Import { module, name, description }
 }
 
 fn describe_functions(interface: &Interface, bindings: &Bindings) -> Vec<record::Function> {

@@ -1,4 +1,4 @@
-//! The last package built in a workspace, kept so that a repeat build starts no compiler.
+//! The last crate that was built in a build folder, kept so that a repeat build starts no compiler.
 
 use std::fs;
 use std::path::Path;
@@ -34,7 +34,7 @@ struct State<P> {
     package: P,
 }
 
-/// The package, if it is whole and was built under this key, from this lock file and from the
+/// The saved crate, if it is whole and was built under this key, from this lock file and from the
 /// user's files as they are now.
 pub fn load(folder: &Path, key: &str, lock: Option<&str>) -> Option<BuiltCrate> {
     let state: State<BuiltCrate> =

@@ -9,8 +9,8 @@ use wasmify_runtime::__private::tool;
 use wasmify_wit::guest;
 use wasmify_wit::world::{Package, World};
 
-use super::Job;
-use super::pipeline::{Bound, describe_import, write_guest};
+use super::module::describe_import;
+use super::{Bound, Job};
 use crate::console::progress;
 use crate::guest_build::BuildFolder;
 use crate::guest_build::compile::Compiler;
@@ -55,7 +55,7 @@ pub(super) fn bind<'a>(
     package.only_world().transpose().map_err(refused)?;
 
     progress(format_args!("Compiling {title} for WebAssembly"));
-    write_guest(build_folder, guest::around_world())?;
+    build_folder.write_guest(&guest::around_world().map_err(anyhow::Error::msg)?)?;
     let linked = compiler.link().map_err(|error| explain(error, title))?;
     drop(compiler);
     let sections = rewrite::world::sections(&linked.wasm)?;

@@ -56,7 +56,7 @@ impl<'a> Compiler<'a> {
         Ok(Compiler { guest, graph, toolchain, source_root, build, shown, as_linux, _lease })
     }
 
-    /// Builds the guest from the sources that the workspace now has.
+    /// Builds the guest from the sources that the build folder now has.
     pub fn link(&mut self) -> Result<Linked<'a>> {
         let out = self.guest.join("target").join(TARGET).join("release");
         let format = "--message-format=json-render-diagnostics";

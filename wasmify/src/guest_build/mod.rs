@@ -30,6 +30,7 @@ use walkdir::WalkDir;
 use crate::backend::Backend;
 use crate::files::discard;
 use crate::source::Origin;
+use crate::toolchain::GUEST_ALLOCATOR;
 use crate::{cache, console};
 
 /// A file that every build writes, so its time is that of the last use. It holds the source's path,
@@ -112,11 +113,13 @@ impl BuildFolder {
         Ok(fs::write(file, stamp)?)
     }
 
-    /// Replaces the guest's sources.
-    pub fn write_sources<'a>(
-        &self,
-        files: impl IntoIterator<Item = (&'a str, &'a str)>,
-    ) -> Result<()> {
+    /// Replaces the guest's sources with generated ones, and adds its allocator.
+    pub fn write_guest(&self, sources: &[wasmify_wit::File]) -> Result<()> {
+        let sources = sources.iter().map(|file| (&*file.path, &*file.text));
+        self.write_sources(sources.chain([("src/allocator.rs", GUEST_ALLOCATOR)]))
+    }
+
+    fn write_sources<'a>(&self, files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<()> {
         discard(&self.guest().join("src"))?;
         for (name, text) in files {
             cache::put(&self.guest().join(name), text)?;

@@ -12,8 +12,8 @@ use wasmify_wit::interface::Interface;
 use wasmify_wit::{File, wit};
 
 use self::sources::Sources;
-use super::pipeline::{Bound, describe_import, misfit};
-use super::{Job, module};
+use super::module::{self, describe_import};
+use super::{Bound, Job, misfit};
 use crate::console::progress;
 use crate::guest_build::compile::Linked;
 use crate::output::record;

@@ -37,7 +37,7 @@ pub struct Surveyor<'a> {
 
 /// Where a type is written.
 #[derive(Clone, Copy)]
-struct WrittenIn {
+struct TypeContext {
     scope: Scope,
     /// The definition that it is a part of, whose parameters are surveyed where they are given.
     within: Option<Def>,
@@ -70,7 +70,7 @@ pub fn lifetime_name(lifetime: Option<&syn::Lifetime>) -> String {
 
 pub fn of_type(classes: Classes, scope: Scope, ty: &Type) -> Result<Survey, Problem> {
     let mut surveyor = Surveyor { classes, survey: Survey::default() };
-    surveyor.ty(WrittenIn { scope, within: None }, ty).map(|()| surveyor.survey)
+    surveyor.ty(TypeContext { scope, within: None }, ty).map(|()| surveyor.survey)
 }
 
 /// The survey of a type's fields, if it were to cross by value.
@@ -81,31 +81,31 @@ pub fn of_fields(classes: Classes, def: Def) -> Result<Survey, String> {
 }
 
 impl Surveyor<'_> {
-    fn ty(&mut self, written_in: WrittenIn, ty: &Type) -> Result<(), Problem> {
+    fn ty(&mut self, context: TypeContext, ty: &Type) -> Result<(), Problem> {
         let refuse = |why: &str| Err(Problem::at(ty, format!("`{}` {why}", spell(ty))));
         match ty {
-            Type::Paren(inner) => self.ty(written_in, &inner.elem),
-            Type::Group(inner) => self.ty(written_in, &inner.elem),
-            Type::Array(array) => self.ty(written_in, &array.elem),
+            Type::Paren(inner) => self.ty(context, &inner.elem),
+            Type::Group(inner) => self.ty(context, &inner.elem),
+            Type::Array(array) => self.ty(context, &array.elem),
             Type::Slice(slice) => {
                 self.survey.unbounded = true;
-                self.ty(written_in, &slice.elem)
+                self.ty(context, &slice.elem)
             }
             Type::Tuple(tuple) if tuple.elems.len() > 12 => {
                 refuse("has over 12 fields; use a struct")
             }
-            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|it| self.ty(written_in, it)),
+            Type::Tuple(tuple) => tuple.elems.iter().try_for_each(|it| self.ty(context, it)),
             Type::Reference(reference) => {
-                if self.lifetime(written_in, reference.lifetime.as_ref()) {
+                if self.lifetime(context, reference.lifetime.as_ref()) {
                     let mutable = reference.mutability.is_some();
                     self.survey.borrows = true;
                     self.survey.borrows_mutably |= mutable;
                     self.survey.borrows_values |= mutable || !is_bytes(&reference.elem);
                 }
                 self.survey.unbounded = true;
-                self.ty(written_in, &reference.elem)
+                self.ty(context, &reference.elem)
             }
-            Type::Path(path) if path.qself.is_none() => self.path(written_in, &path.path, ty),
+            Type::Path(path) if path.qself.is_none() => self.path(context, &path.path, ty),
             Type::Path(_) => refuse(
                 "is an associated type, which wasmify cannot work out; write the type itself",
             ),
@@ -127,21 +127,20 @@ impl Surveyor<'_> {
     }
 
     /// Notes a lifetime, and returns whether it is any other than `'static`.
-    fn lifetime(&mut self, written_in: WrittenIn, lifetime: Option<&syn::Lifetime>) -> bool {
+    fn lifetime(&mut self, context: TypeContext, lifetime: Option<&syn::Lifetime>) -> bool {
         let name = lifetime_name(lifetime);
         let is_static = name == "static";
         self.survey.has_static |= is_static;
-        if !is_static && written_in.within.is_none() {
+        if !is_static && context.within.is_none() {
             self.survey.lifetimes.insert(name);
         }
         !is_static
     }
 
-    fn path(&mut self, written_in: WrittenIn, path: &syn::Path, ty: &Type) -> Result<(), Problem> {
+    fn path(&mut self, context: TypeContext, path: &syn::Path, ty: &Type) -> Result<(), Problem> {
         let refuse = |why: &str| Problem::at(ty, format!("`{}` {why}", spell(ty)));
         let Some(last) = path.segments.last() else { return Ok(()) };
-        let (name, parameters) =
-            (last.ident.to_string(), written_in.within.and_then(Def::generics));
+        let (name, parameters) = (last.ident.to_string(), context.within.and_then(Def::generics));
         let is_parameter = parameters.is_some_and(|it| it.type_params().any(|it| it.ident == name));
         if path.segments.len() == 1 && (is_parameter || name == "Self") {
             return Ok(());
@@ -149,10 +148,10 @@ impl Surveyor<'_> {
         let arguments: Vec<_> = generic_arguments(last).collect();
         let unwritten = !arguments.iter().any(|it| matches!(it, GenericArgument::Lifetime(_)));
         let mut surveyed = usize::MAX;
-        match names::type_at(written_in.scope, path) {
+        match names::type_at(context.scope, path) {
             Some(Meaning::Item(def)) if !matches!(def.item, Item::Trait(_)) => {
                 if unwritten && def.generics().is_some_and(|it| it.lifetimes().next().is_some()) {
-                    self.lifetime(written_in, None);
+                    self.lifetime(context, None);
                 }
                 let name = if def.names.len() > 1 { &name } else { def.name() };
                 let class = self.named(def, name).map_err(|why| refuse(&why))?;
@@ -190,12 +189,10 @@ impl Surveyor<'_> {
         }
         for argument in arguments {
             match argument {
-                GenericArgument::Lifetime(lifetime) => {
-                    _ = self.lifetime(written_in, Some(lifetime))
-                }
+                GenericArgument::Lifetime(lifetime) => _ = self.lifetime(context, Some(lifetime)),
                 GenericArgument::Type(ty) if surveyed > 0 => {
                     surveyed -= 1;
-                    self.ty(written_in, ty)?;
+                    self.ty(context, ty)?;
                 }
                 _ => {}
             }
@@ -206,9 +203,9 @@ impl Surveyor<'_> {
     /// Surveys a named type and returns its class, which is `None` for an alias.
     fn named(&mut self, def: Def, name: &str) -> Result<Option<Class>, String> {
         if let Item::Type(alias) = def.item {
-            let written_in = WrittenIn { scope: def.scope(), within: Some(def) };
+            let context = TypeContext { scope: def.scope(), within: Some(def) };
             return self
-                .ty(written_in, &alias.ty)
+                .ty(context, &alias.ty)
                 .map(|()| None)
                 .map_err(|it| format!("is an alias, and {}", it.message));
         }
@@ -226,10 +223,10 @@ impl Surveyor<'_> {
     }
 
     fn fields(&mut self, def: Def) -> Result<(), String> {
-        let written_in = WrittenIn { scope: def.scope(), within: Some(def) };
+        let context = TypeContext { scope: def.scope(), within: Some(def) };
         def.fields().into_iter().try_for_each(|field| {
             let at = def.location(range_of(&field.ty).start);
-            self.ty(written_in, &field.ty)
+            self.ty(context, &field.ty)
                 .map_err(|it| format!("has a field at {at} whose type {}", it.message))
         })
     }

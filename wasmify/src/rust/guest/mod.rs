@@ -30,6 +30,7 @@ use crate::guest_build::compile::Compiler;
 use crate::guest_build::graph::Graph;
 use crate::guest_build::{BuildFolder, resolve};
 use crate::output::licenses::{self, Compiled};
+use crate::output::record::INTERFACE;
 use crate::output::{compiled, runtime};
 use crate::source::{Origin, tree};
 use crate::toolchain::extensions::is_c_file;
@@ -139,15 +140,11 @@ impl<'a> Guest<'a> {
             (metadata::root(krate.package), krate.model.project.features(krate.package));
         let identity = digest::of_value(&(&krate.target.src_path, features))?;
         let toolchain = Toolchain::find()?;
-        let build_folder = BuildFolder::open(
-            &format!("{}-rust-{identity:.16}", krate.name()),
-            &Origin::Path(root.to_owned()),
-        )?;
+        let name = format!("{}-rust-{identity:.16}", krate.name());
+        let build_folder = BuildFolder::open(&name, &Origin::Path(root.to_owned()))?;
         let build = config.recipe(&krate.package.name)?.build;
-        build_folder.renew(
-            &digest::of_value(&(env!("WASMIFY_WRAPPER_REVISION"), toolchain.versions(), build))?,
-            |_| Ok(()),
-        )?;
+        let stamp = (env!("WASMIFY_WRAPPER_REVISION"), toolchain.versions(), build);
+        build_folder.renew(&digest::of_value(&stamp)?, |_| Ok(()))?;
         Ok(Guest { build_folder, toolchain, config, profile, krate })
     }
 
@@ -165,23 +162,18 @@ impl<'a> Guest<'a> {
         checks::configure(&guest, &graph, own, self.profile, &mut build)?;
         let log = guest.join("cargo.log");
         _ = fs::remove_file(&log);
-        let linked = match Compiler::new(&self.build_folder, &graph, &self.toolchain, root, &build)?
-            .link()
-        {
+        let linked =
+            Compiler::new(&self.build_folder, &graph, &self.toolchain, root, &build)?.link();
+        let linked = match linked {
             Ok(linked) => linked,
             Err(error) => {
                 let Ok(log) = fs::read_to_string(log) else { return Err(error) };
                 return Ok(Err(self.refusal(&error, &log, &sources[0])));
             }
         };
-        let (cache, registries) = (
-            cache::dir()?,
-            graph
-                .packages()
-                .filter(|it| it.source.is_some())
-                .map(metadata::root)
-                .collect::<Vec<_>>(),
-        );
+        let cache = cache::dir()?;
+        let downloaded = graph.packages().filter(|it| it.source.is_some());
+        let registries: Vec<_> = downloaded.map(metadata::root).collect();
         let read = linked.inputs.iter().filter_map(|path| path.canonicalize().ok());
         inputs.extend(read.filter(|path| {
             !path.starts_with(&cache) && !registries.iter().any(|it| path.starts_with(it))
@@ -356,7 +348,7 @@ impl<'a> Guest<'a> {
 /// An expression for the code in `files`, which are in `folder` or else in the crate's own.
 pub fn code(files: &Files, backend: Backend, folder: Option<&str>) -> Result<TokenStream> {
     let folder = folder.map(|folder| quote!(in #folder));
-    let interface = proc_macro2::Literal::u32_unsuffixed(crate::output::record::INTERFACE);
+    let interface = proc_macro2::Literal::u32_unsuffixed(INTERFACE);
     Ok(match backend {
         Backend::Cranelift => quote!(::wasmify_runtime::__code!(#interface cranelift #folder)),
         Backend::Native => {

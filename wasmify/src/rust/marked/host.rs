@@ -12,7 +12,7 @@ use super::sites::Kind;
 use crate::rust::crossing::{Outcome, plain_name};
 use crate::rust::edit::{Edits, ORIGINAL};
 use crate::rust::model::names::{Meaning, Resolver};
-use crate::rust::model::{Active, Def, mentions, range_of};
+use crate::rust::model::{Active, Def, mentions, parts, range_of};
 use crate::rust::stubs::host::{Stub, name_parameters, restrict};
 use crate::rust::stubs::{Side, handle};
 
@@ -98,7 +98,7 @@ impl Plan {
                     file,
                     end_for(item),
                     items.collect::<TokenStream>(),
-                    range_of(&crate::rust::model::parts(item.item).2).start,
+                    range_of(&parts(item.item).2).start,
                 );
             } else if ty.is_some_and(|ty| self.types.handles.contains_key(&ty))
                 && item.as_impl().is_some_and(members::is_guest_only)

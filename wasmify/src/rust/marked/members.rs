@@ -10,7 +10,7 @@ use super::sites::{self, Kind, Site};
 use crate::rust::crossing::{Class, Crossing, Function, Problem, survey};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::reach::Unit;
-use crate::rust::model::{Active, Crate, Def, names, range_of};
+use crate::rust::model::{Active, Crate, Def, names, parts, range_of};
 use crate::rust::stubs::handle;
 
 /// A function at a site.
@@ -81,7 +81,7 @@ impl Types {
                 "has private fields or a `Drop`, so code on the host may rely on what it holds, and a sandbox could \
                  forge that. Make its fields as visible as it is, or make it live in the sandbox: put \
                  `#[wasmify_runtime::sandbox]` on it ({}) and on its `impl` blocks, which `wasmify init` does if one of those has it",
-                def.location(range_of(&crate::rust::model::parts(def.item).2).start)
+                def.location(range_of(&parts(def.item).2).start)
             )),
         })
     }

@@ -12,7 +12,7 @@ use crate::rust::crossing::{Problem, foreign, plain_name};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{self, RUNTIME};
 use crate::rust::model::reach::Unit;
-use crate::rust::model::{Active, Crate, Def, range_of};
+use crate::rust::model::{Active, Crate, Def, parts, range_of};
 
 const BLOCK_FORM: &str = "write the block as a closure with a type for each variable that it uses: \
                           `sandboxed!(|data: &[u8], at: usize| -> u8 { … })`";
@@ -203,7 +203,7 @@ impl Finder {
 impl Visit<'static> for Finder {
     fn visit_item(&mut self, item: &'static Item) {
         if let Some(around) = self.current.clone() {
-            let (attrs, range) = (crate::rust::model::parts(item).0, range_of(item));
+            let (attrs, range) = (parts(item).0, range_of(item));
             let active = around.active.and(around.def().0.cfg.active(attrs));
             let mut site = Site { kind: Kind::Broken, range, active, ..around };
             match item {

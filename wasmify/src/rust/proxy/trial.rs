@@ -73,45 +73,40 @@ impl Split {
     /// Revises the split for each error, so that the code at fault gets its next placement. Returns
     /// whether anything has changed.
     fn learn(&mut self, halves: &Halves, errors: &[CompileError]) -> bool {
-        let candidate_at = |split: &Split, error: &CompileError| {
+        let candidate_at = |split: &Split, CompileError { file, at, .. }: &CompileError| {
             split
                 .candidates
                 .iter()
-                .position(|it| it.unit.0.file() == error.file && it.range.contains(&error.at))
+                .position(|it| it.unit.0.file() == *file && it.range.contains(at))
         };
         let size =
             |split: &Split| (split.uncopyable.len() + split.forced.len(), split.removed.len());
         let before = size(self);
         // An error in a type or an import causes errors in the functions that use it, so those are
         // judged in the next round.
-        for error in
-            errors.iter().filter(|error| candidate_at(self, error).is_none()).collect::<Vec<_>>()
-        {
-            self.learn_of_item(halves, error);
+        for error in errors {
+            if candidate_at(self, error).is_none() {
+                self.learn_of_item(halves, error);
+            }
         }
         if size(self) != before {
             self.class_types();
             return true;
         }
-        let blamed: Vec<_> = errors
-            .iter()
-            .filter_map(|error| Some((candidate_at(self, error)?, error.message.clone())))
-            .collect();
-        let blamed: Vec<_> = blamed
-            .into_iter()
-            .filter(|(index, _)| self.placements[*index] != Placement::Drop)
-            .collect();
-        for (index, message) in &blamed {
-            self.failed.entry((*index, self.placements[*index])).or_insert(message.clone());
+        let mut has_changed = false;
+        for error in errors {
+            if let Some(index) = candidate_at(self, error)
+                && self.placements[index] != Placement::Drop
+            {
+                self.failed.entry((index, self.placements[index])).or_insert(error.message.clone());
+                has_changed = true;
+            }
         }
-        !blamed.is_empty()
+        has_changed
     }
 
-    fn learn_of_item(
-        &mut self,
-        halves: &Halves,
-        CompileError { file, at, is_generated, message }: &CompileError,
-    ) {
+    fn learn_of_item(&mut self, halves: &Halves, error: &CompileError) {
+        let CompileError { file, at, is_generated, message } = error;
         let past_root = at.checked_sub(self.krate.files[0].text.len()).filter(|_| *file == 0);
         if let Some(def) = past_root.and_then(|index| halves.foreign.get(index)) {
             self.uncopyable.insert(*def);
@@ -183,11 +178,9 @@ impl CheckFolder {
         let workspace =
             toml::toml! { patch = patches [workspace] members = ["proxy"] resolver = "3" };
         cache::put(&self.folder.join("Cargo.toml"), workspace.to_string())?;
-        if !self.folder.join("Cargo.lock").exists() {
-            fs::write(
-                self.folder.join("Cargo.lock"),
-                fs::read(project.resolved_in.join("Cargo.lock")).unwrap_or_default(),
-            )?;
+        let lock = self.folder.join("Cargo.lock");
+        if !lock.exists() {
+            fs::write(lock, fs::read(project.resolved_in.join("Cargo.lock")).unwrap_or_default())?;
         }
 
         let mut command = Command::new("cargo");
@@ -223,13 +216,8 @@ impl CheckFolder {
             let Message::CompilerMessage(message) = message else { continue };
             let error = message.message;
             if error.level == DiagnosticLevel::Error {
-                compile_errors.extend(
-                    error
-                        .spans
-                        .iter()
-                        .filter(|it| it.is_primary)
-                        .filter_map(|it| locate(it, &error.message)),
-                );
+                let primary = error.spans.iter().filter(|it| it.is_primary);
+                compile_errors.extend(primary.filter_map(|it| locate(it, &error.message)));
                 rendered += &error.rendered.unwrap_or_default();
             }
         }
