@@ -208,7 +208,7 @@ mod tests {
                 "(MIT OR Apache-2.0) AND Unicode-3.0",
                 "((MIT OR Apache-2.0) AND Unicode-3.0) AND MIT",
             ),
-            ("GPL-2.0+ AND LGPL-2.1", "GPL-2.0+ AND LGPL-2.1 AND MIT"),
+            ("GPL-2.0+ AND LGPL-2.1", "GPL-2.0-or-later AND LGPL-2.1 AND MIT"),
             ("Our own terms", "MIT AND Our own terms"),
         ] {
             assert_eq!(collect_from(Some(field), &[]).expression.as_deref(), Some(expected));
