@@ -66,7 +66,7 @@ fn cxx_that_cannot_compile_without_a_call_names_its_user() {
 fn many_wrong_declarations_get_one_warning() {
     let (mut c, mut rust) = (ADD_C.to_owned(), ADD_RS.to_owned());
     for n in 0..10 {
-        c += &format!("long long f{n}(void) {{ return {n}; }}\n");
+        c += &format!("double f{n}(void) {{ return {n}; }}\n");
         rust += &format!("pub fn f{n}({}) -> i32;", "_: i32,".repeat(n));
     }
     let project = Project::new();
