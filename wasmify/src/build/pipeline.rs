@@ -1,8 +1,8 @@
-//! The steps from a source to a package.
+//! The steps from a source to a generated crate's files.
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use cargo_metadata::Package as Crate;
 use wasmify_runtime::__private::tool;
 use wasmify_wit::host::{Bindings, Form};
@@ -10,19 +10,21 @@ use wasmify_wit::interface::Interface;
 use wasmify_wit::{File, guest, wit};
 
 use super::inputs::{self, Inputs};
-use super::saved::Package;
-use super::{Job, compiled, drop_in, module, world};
+use super::module::{self, describe_import};
+use super::saved::BuiltCrate;
+use super::{Bound, Job, drop_in, misfit, world};
+use crate::cargo::metadata;
 use crate::console::progress;
+use crate::guest_build::compile::Compiler;
+use crate::guest_build::graph::Graph;
+use crate::guest_build::{self, BuildFolder};
 use crate::output::licenses::{self, Compiled, Licenses};
-use crate::output::{GUEST_LOCK, runtime};
-use crate::record::{self, Record};
+use crate::output::record::{self, Record};
+use crate::output::{GUEST_LOCK, compiled, runtime};
 use crate::source::Origin;
-use crate::workspace::compile::{Compiler, Linked};
-use crate::workspace::graph::{self, Graph};
-use crate::workspace::{self, Workspace};
-use crate::{cache, digest, frontend, toolchain};
+use crate::{cache, digest, frontend};
 
-/// A workspace that is ready to compile.
+/// A build folder that is ready to compile.
 struct Prepared {
     graph: Graph,
     lock: String,
@@ -31,32 +33,21 @@ struct Prepared {
     inputs: Inputs,
 }
 
-/// A finished module with its bindings.
-pub(super) struct Bound<'a> {
-    pub linked: Linked<'a>,
-    pub module: Vec<u8>,
-    /// The generated crate's `src/` and `wit/`.
-    pub sources: Vec<File>,
-    pub imports: Vec<record::Import>,
-    pub functions: Vec<record::Function>,
-    pub warnings: Vec<String>,
-}
-
-pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
+pub(super) fn run(job: &Job, build_folder: &BuildFolder) -> Result<BuiltCrate> {
     let build = &job.recipe.build;
     progress(format_args!("Resolving {}", job.dependency.source.name));
-    let Prepared { graph, lock, root, mut inputs } = prepare(job, workspace)?;
+    let Prepared { graph, lock, root, mut inputs } = prepare(job, build_folder)?;
     let source = graph.source();
     let title = format!("{} {}", job.dependency.source.name, source.version);
-    let compiler = Compiler::new(workspace, &graph, job.toolchain, &root, build)?;
+    let compiler = Compiler::new(build_folder, &graph, job.toolchain, &root, build)?;
 
     let Bound { linked, module, sources, imports, functions, warnings } =
         match world::folder(source, &root).filter(|_| job.shims.is_none()) {
             Some(folder) => {
                 world::check_generator(&graph, &title)?;
-                world::bind(job, workspace, compiler, &folder, &title)?
+                world::bind(job, build_folder, compiler, &folder, &title)?
             }
-            None => bind_c(job, workspace, compiler, source, &root, &title)?,
+            None => bind_c(job, build_folder, compiler, source, &root, &title)?,
         };
 
     let mut files = compiled::files(module, job.backend, job.toolchain)?;
@@ -86,18 +77,18 @@ pub(super) fn run(job: &Job, workspace: &Workspace) -> Result<Package> {
         patch: None,
     };
     files.extend(license_files);
-    let lines = linked.script.iter().flat_map(crate::patch::script_lines).collect();
+    let lines = linked.script.iter().flat_map(drop_in::script_lines).collect();
     let original = job.shims.map(|_| (source.clone(), lines));
     if !matches!(job.dependency.source.origin, Origin::Registry(_)) {
         let cache = cache::dir()?;
         inputs.extend(linked.inputs.into_iter().filter(|path| !path.starts_with(&cache)));
     }
-    Ok(Package { record, files, warnings, inputs, original })
+    Ok(BuiltCrate { record, files, warnings, inputs, original })
 }
 
 fn bind_c<'a>(
     job: &Job,
-    workspace: &Workspace,
+    build_folder: &BuildFolder,
     mut compiler: Compiler<'a>,
     source: &Crate,
     root: &Path,
@@ -108,7 +99,7 @@ fn bind_c<'a>(
     let mut interface = match job.dependency.source.origin {
         Origin::Folder(_) => frontend::read(&source.id.repr, &mut compiler)?,
         _ => {
-            let (id, guest) = (&source.id.repr, workspace.guest());
+            let (id, guest) = (&source.id.repr, build_folder.guest());
             frontend::header::read(id, &mut compiler, root, build, job.toolchain, &guest)?
         }
     };
@@ -127,7 +118,8 @@ fn bind_c<'a>(
     }
 
     progress(format_args!("Linking a guest for {} functions", interface.bound().count()));
-    write_guest(workspace, guest::generate(&interface, job.name))?;
+    build_folder
+        .write_guest(&guest::generate(&interface, job.name).map_err(anyhow::Error::msg)?)?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
@@ -153,13 +145,7 @@ fn bind_c<'a>(
     Ok(Bound { linked, module: module.wasm, sources, imports, functions, warnings })
 }
 
-pub(super) fn write_guest(workspace: &Workspace, sources: Result<Vec<File>, String>) -> Result<()> {
-    let sources = sources.map_err(|problem| anyhow!(problem))?;
-    let sources = sources.iter().map(|file| (&*file.path, &*file.text));
-    workspace.write_sources(sources.chain([("src/allocator.rs", toolchain::GUEST_ALLOCATOR)]))
-}
-
-fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
+fn prepare(job: &Job, build_folder: &BuildFolder) -> Result<Prepared> {
     let (dependency, build) = (&job.dependency, &job.recipe.build);
     let stamp = |inputs: &Inputs| {
         let wrappers = env!("WASMIFY_WRAPPER_REVISION");
@@ -167,26 +153,26 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
     };
     match &dependency.source.origin {
         Origin::Registry(_) => {
-            let (published, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
-            let (inputs, original) = (Inputs::default(), graph::root(published.source()));
-            workspace.renew(&stamp(&inputs)?, |copy| workspace::copy_crate(original, copy))?;
-            let graph = workspace.patch(dependency, &lock, job.toolchain)?;
-            Ok(Prepared { graph, lock, root: workspace.source(), inputs })
+            let (published, lock) = build_folder.resolve(dependency, job.seed, job.toolchain)?;
+            let (inputs, original) = (Inputs::default(), metadata::root(published.source()));
+            build_folder.renew(&stamp(&inputs)?, |copy| guest_build::copy_crate(original, copy))?;
+            let graph = build_folder.patch(dependency, &lock, job.toolchain)?;
+            Ok(Prepared { graph, lock, root: build_folder.source(), inputs })
         }
         Origin::Path(root) => {
-            let (graph, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
+            let (graph, lock) = build_folder.resolve(dependency, job.seed, job.toolchain)?;
             let included = build.include.iter().map(|folder| root.join(folder));
             let inputs = Inputs::of(graph.local().flat_map(inputs::of_crate).chain(included));
-            workspace.renew(&stamp(&inputs)?, |_| Ok(()))?;
+            build_folder.renew(&stamp(&inputs)?, |_| Ok(()))?;
             Ok(Prepared { graph, lock, root: root.clone(), inputs })
         }
         Origin::Folder(root) => {
             let named = [&build.headers, &build.sources, &build.include].into_iter().flatten();
             let inputs = Inputs::of(named.map(|path| root.join(path)).chain([root.clone()]));
-            workspace.renew(&stamp(&inputs)?, |into| {
+            build_folder.renew(&stamp(&inputs)?, |into| {
                 frontend::folder::write_crate(root, build, job.toolchain, into)
             })?;
-            let (graph, lock) = workspace.resolve(dependency, job.seed, job.toolchain)?;
+            let (graph, lock) = build_folder.resolve(dependency, job.seed, job.toolchain)?;
             Ok(Prepared { graph, lock, root: root.clone(), inputs })
         }
     }
@@ -194,11 +180,6 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
 
 fn check<'a>(interface: &'a Interface, job: &'a Job) -> Result<Bindings<'a>> {
     Bindings::check(interface, job.recipe, job.name).map_err(|problems| misfit(job, &problems))
-}
-
-pub(super) fn misfit(job: &Job, problems: &[String]) -> anyhow::Error {
-    let name = &job.dependency.source.name;
-    anyhow!("[recipes.{name}] does not fit the library:\n  {}", problems.join("\n  "))
 }
 
 fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) -> Result<()> {
@@ -221,17 +202,16 @@ fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) ->
 }
 
 fn licenses(crates: &[&Crate], source: &Crate, source_root: &Path, job: &Job) -> Result<Licenses> {
-    let compiled = crates.iter().map(|krate| Compiled {
-        name: &krate.name,
-        version: krate.version.to_string(),
-        license: krate.license.as_deref(),
-        bundled: job.recipe.license.as_deref().filter(|_| krate.id == source.id),
-        root: if krate.id == source.id { source_root } else { graph::root(krate) },
-        license_file: krate.license_file.as_ref().map(|file| file.as_std_path()),
+    let compiled = crates.iter().map(|krate| match krate.id == source.id {
+        true => Compiled {
+            bundled: job.recipe.license.as_deref(),
+            root: source_root,
+            ..Compiled::of(krate)
+        },
+        false => Compiled::of(krate),
     });
     let mut found = licenses::collect(&compiled.collect::<Vec<_>>())?;
-    let libc = job.toolchain.licenses()?.into_iter();
-    found.files.extend(libc.map(|(name, text)| (format!("licenses/{name}"), text)));
+    found.files.extend(job.toolchain.licenses()?);
     Ok(found)
 }
 
@@ -252,11 +232,6 @@ fn describe_source(job: &Job, graph: &Graph) -> record::Source {
         },
         features: graph.features(graph.source()),
     }
-}
-
-pub(super) fn describe_import((module, name): (String, String)) -> record::Import {
-    let description = tool::describe_import(&module, &name).unwrap_or("unknown").to_owned();
-    record::Import { module, name, description }
 }
 
 fn describe_functions(interface: &Interface, bindings: &Bindings) -> Vec<record::Function> {
