@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use crate::canonical::Factory;
-use crate::context::Wraps;
-use crate::module::Module;
+use crate::instance::Wraps;
+use crate::module::{Library, Module};
 use crate::sandbox::Setup;
 use crate::{Accepts, Limits, Pool, PoolOptions, Result, Sandbox};
 
@@ -19,6 +18,39 @@ pub struct Builder<L: ?Sized> {
     grants: Option<crate::Grants>,
     host: Option<Factory>,
     library: PhantomData<fn(&L)>,
+}
+
+impl<L: Library + ?Sized> Sandbox<L> {
+    /// Starts an instance with the default [`Limits`].
+    pub fn new() -> Result<Self> {
+        Self::with_limits(Limits::new())
+    }
+
+    /// Starts an instance with these limits.
+    pub fn with_limits(limits: Limits) -> Result<Self> {
+        instantiate(L::module(), limits)
+    }
+
+    /// For a pool, and for an instance that needs more than limits: grants, or a host for its
+    /// imports.
+    pub fn builder() -> Builder<L> {
+        builder(L::module())
+    }
+}
+
+/// Starts an instance of any module.
+pub fn instantiate<L: Wraps + ?Sized>(
+    module: &'static Module,
+    limits: Limits,
+) -> Result<Sandbox<L>> {
+    builder(module).limits(limits).start()
+}
+
+/// A sandbox for a single call. On top of the default, it has memory for `input` bytes, an output
+/// and working space that grow with them, and the `max` bytes of output that the caller allows.
+pub fn one_shot<L: Library + ?Sized>(input: usize, max: usize) -> Result<Sandbox<L>> {
+    let data = input.saturating_mul(3).saturating_add(max).saturating_add(max / 4);
+    Sandbox::with_limits(Limits::new().memory(Limits::new().memory.saturating_add(data)))
 }
 
 /// A builder for any module.
@@ -81,12 +113,11 @@ impl<L: Wraps + ?Sized> Builder<L> {
     }
 
     fn finish(self) -> Result<Setup> {
-        let Self { module, limits, host: hosts, .. } = self;
         #[cfg(feature = "grants")]
-        if let Some(grants) = self.grants {
-            return Ok(Setup { module, limits, granted: Arc::new(grants.check()?), hosts });
-        }
-        Ok(Setup { module, limits, granted: Arc::default(), hosts })
+        let granted = self.grants.map(crate::Grants::check).transpose()?;
+        #[cfg(not(feature = "grants"))]
+        let granted = None;
+        Ok(Setup { module: self.module, limits: self.limits, granted, hosts: self.host })
     }
 }
 

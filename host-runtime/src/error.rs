@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use crate::Fault;
+use crate::fault::{Fault, printable};
 
 type Source = Box<dyn std::error::Error + Send + Sync>;
 
@@ -130,17 +130,6 @@ impl Error {
             _ => None,
         }
     }
-}
-
-/// Makes text from the guest fit for a log: short, on one line, and free of terminal escapes.
-pub(crate) fn printable(text: &[u8]) -> String {
-    const MAX: usize = 512;
-    let kept = String::from_utf8_lossy(&text[..text.len().min(MAX)]);
-    let mut line = kept.trim().replace(char::is_control, " ");
-    if text.len() > MAX {
-        line.push('…');
-    }
-    line
 }
 
 impl fmt::Display for Error {

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::error::printable;
-
 /// Why an instance stopped for good. The alternate form, `{:#}`, adds the backtrace.
 #[derive(Clone, Debug)]
 pub struct Fault(Arc<Details>);
@@ -111,3 +109,14 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+/// Makes text from the guest fit for a log: short, on one line, and free of terminal escapes.
+pub(crate) fn printable(text: &[u8]) -> String {
+    const MAX: usize = 512;
+    let kept = String::from_utf8_lossy(&text[..text.len().min(MAX)]);
+    let mut line = kept.trim().replace(char::is_control, " ");
+    if text.len() > MAX {
+        line.push('…');
+    }
+    line
+}

@@ -20,49 +20,57 @@
 #[cfg(target_endian = "big")]
 compile_error!("views of sandbox memory need a little-endian host");
 
+mod access;
 mod backend;
+mod borrow_lock;
+mod buffer;
 mod builder;
 mod call;
 mod cancel;
 mod canonical;
 mod code;
-mod context;
 pub mod drop_in;
+mod entry;
 mod error;
 pub mod exchange;
 mod fault;
-mod frozen;
 mod glue;
+mod heap;
 mod imports;
+mod instance;
+mod library;
 mod limits;
 mod memory;
 mod module;
 mod poison;
 mod pool;
+mod pool_options;
 mod rust;
 mod sandbox;
-mod state;
+mod scopes;
 #[cfg(feature = "cranelift")]
 mod tool;
-mod visits;
+mod wasi;
 
+pub use buffer::Buffer;
 pub use builder::Builder;
 pub use call::{Callback, FnPtr, Function, VarArg};
 pub use canonical::{Accepts, Borrowed};
-pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
 pub use fault::{Fault, FaultKind};
-pub use frozen::Frozen;
 pub use glue::{Input, Progress};
-#[cfg(feature = "grants")]
-pub use imports::Grants;
+pub use instance::Context;
 pub use limits::Limits;
-pub use memory::{Buffer, Field, Plain, Ptr, Span, Unaligned, Value, Void};
+pub use memory::{Field, Plain, Ptr, Span, Unaligned, Value, Void};
+pub use module::Library;
 #[cfg(feature = "tokio")]
 pub use pool::Lease;
-pub use pool::{Mpk, Pool, PoolOptions, PoolStats};
+pub use pool::{Pool, PoolStats};
+pub use pool_options::{Mpk, PoolOptions};
 pub use rust::{Counters, Shared, counters};
-pub use sandbox::{Library, Sandbox};
+pub use sandbox::{Frozen, Sandbox};
+#[cfg(feature = "grants")]
+pub use wasi::Grants;
 #[cfg(feature = "macros")]
 pub use wasmify_macros::{sandbox, sandboxed};
 pub use wasmify_mpk::{Budget, vault};
@@ -73,16 +81,13 @@ pub mod __private {
     #[cfg(native)]
     pub use wasmify_sfi_runtime::Module as NativeModule;
 
-    pub use crate::backend::Core;
-    pub use crate::builder::builder;
-    pub use crate::call::{Packed, Scalar, call, callback, lower_struct, scoped, variadic};
+    pub use crate::builder::{builder, instantiate, one_shot};
+    pub use crate::call::{Packed, call, callback, scoped, variadic};
     pub use crate::code::Code;
-    pub use crate::context::Wraps;
     pub use crate::glue::*;
-    pub use crate::memory::{Owner, Union, get_bits, set_bits};
+    pub use crate::instance::{Wraps, mark_remapped};
+    pub use crate::memory::{Core, Owner, Scalar, Union, lower_struct};
     pub use crate::module::Module;
-    pub use crate::sandbox::instantiate;
-    pub use crate::state::mark_remapped;
 
     pub mod drop_in {
         pub use crate::drop_in::private::*;

@@ -1,8 +1,10 @@
 //! A guest module, and the exports that the runtime expects of it.
 
-use crate::backend::Loaded;
-use crate::canonical::Import;
+use std::any::Any;
+use std::sync::OnceLock;
+
 use crate::code::Code;
+use crate::instance::{ImportFn, Wraps};
 
 /// The exports that the runtime calls itself. They are numbered before a module's own.
 #[derive(Clone, Copy)]
@@ -34,27 +36,51 @@ pub const TABLE: &str = "__indirect_function_table";
 /// The name under which a module exports the pointer to its C stack.
 pub const STACK_POINTER: &str = "__stack_pointer";
 
+/// The module that every import of a WIT world is moved to at build time.
+pub const IMPORT_MODULE: &str = "wasmify:guest/world";
+
+/// An import of a WIT world, which a generated crate provides.
+pub struct WorldImport {
+    /// Its name in [`IMPORT_MODULE`].
+    pub name: &'static str,
+    /// The host's code for it.
+    pub run: ImportFn,
+}
+
+/// The `Context` type of a generated crate. Only generated code implements this.
+pub trait Library: Wraps {
+    #[doc(hidden)]
+    fn module() -> &'static Module;
+}
+
 /// What a generated crate embeds.
 pub struct Module {
     pub(crate) code: Code,
     exports: &'static [&'static str],
-    pub(crate) loaded: Loaded,
-    pub(crate) imports: &'static [Import],
+    /// What its back end has made of the code, once it has been used.
+    loaded: OnceLock<Box<dyn Any + Send + Sync>>,
+    pub(crate) imports: &'static [WorldImport],
     pub(crate) needs_host: bool,
 }
 
 impl Module {
     /// Calls name their function by its position in `exports`.
     pub const fn new(code: Code, exports: &'static [&'static str]) -> Self {
-        Self { code, exports, loaded: Loaded::new(), imports: &[], needs_host: false }
+        Self { code, exports, loaded: OnceLock::new(), imports: &[], needs_host: false }
     }
 
     /// Adds the imports of a WIT world. `needs_host` is whether any of them calls a `Host`.
     #[must_use]
-    pub const fn importing(mut self, imports: &'static [Import], needs_host: bool) -> Self {
+    pub const fn importing(mut self, imports: &'static [WorldImport], needs_host: bool) -> Self {
         self.imports = imports;
         self.needs_host = needs_host;
         self
+    }
+
+    /// The value that the module's back end keeps for it, which `load` makes on first use.
+    pub(crate) fn loaded<T: Any + Send + Sync>(&self, load: impl FnOnce() -> T) -> &T {
+        let loaded = self.loaded.get_or_init(|| Box::new(load()));
+        loaded.downcast_ref().expect("a module has one back end")
     }
 
     /// The name of every function that the host may call, builtins first.

@@ -5,13 +5,12 @@ use std::time::Duration;
 use wasmify_mpk::__private::Stripes;
 
 pub use crate::backend::WASMTIME_VERSION;
-pub use crate::canonical::IMPORT_MODULE;
-use crate::imports::{self, Wasi};
+use crate::instance::State;
 pub use crate::memory::{ORIGIN, USUAL_STACK};
 use crate::module::{BUILTINS, MEMORY};
-pub use crate::module::{STACK_POINTER, TABLE};
-use crate::state::State;
-use crate::{Context, Limits, Result, backend, call};
+pub use crate::module::{IMPORT_MODULE, STACK_POINTER, TABLE};
+use crate::wasi::Wasi;
+use crate::{Context, Limits, Result, backend, entry, imports};
 
 /// An instance's state after its constructors have run.
 pub struct Snapshot {
@@ -35,9 +34,11 @@ pub fn describe_import(module: &str, name: &str) -> Option<&'static str> {
 /// entropy or grants, so every instance must run them for itself.
 pub fn snapshot(wasm: &[u8]) -> Result<Option<Snapshot>> {
     let limits = Limits::new().memory(1 << 30).deadline(Duration::from_secs(60));
-    let (mut machine, globals) = backend::start_once(wasm, State::new(limits, Wasi::frozen()))?;
-    call::initialize(Context::new_mut(&mut *machine))?;
-    if machine.state().wasi.saw_the_world() {
+    let mut state = State::new(limits);
+    state.started = None;
+    let (mut machine, globals) = backend::start_once(wasm, state)?;
+    entry::initialize(Context::new_mut(&mut *machine))?;
+    if Wasi::of(machine.state_mut()).observed_host {
         return Ok(None);
     }
     let globals = globals.into_iter().filter_map(|name| {

@@ -1,13 +1,18 @@
 //! What a pool needs of a back end.
 
+use std::any::Any;
 use std::{fmt, io};
 
-use super::Machine;
-use crate::state::State;
+use crate::instance::{Machine, State};
 use crate::{Context, Error, ErrorKind, Result};
 
 /// An instance that its holder owns.
-pub(crate) type Owned = Box<dyn Machine + Send + Sync>;
+pub(crate) type Owned = Box<dyn OwnedMachine>;
+
+/// A machine that borrows nothing, so that its back end can get the concrete type back.
+pub(crate) trait OwnedMachine: Machine + Any + Send + Sync {}
+
+impl<M: Machine + Any + Send + Sync> OwnedMachine for M {}
 
 /// The memories of one pool. The pool sees to its capacity.
 pub(crate) trait Slots: Send + Sync {

@@ -1,9 +1,8 @@
 //! Typed calls: tuples of scalars in, at most one scalar out.
 
-use super::Scalar;
-use crate::backend::{Core, Target};
-use crate::memory::Owner;
-use crate::module::{Builtin, own_export};
+use crate::instance::Target;
+use crate::memory::{Core, Owner, Scalar};
+use crate::module::own_export;
 use crate::{Context, Error, Result};
 
 pub trait Arguments: Sized {
@@ -105,10 +104,4 @@ pub(super) fn call_target<A: Arguments, R: Returned>(
         }
     };
     R::lift(result?, owner)
-}
-
-/// Every builtin takes and returns 64-bit numbers.
-#[inline]
-pub(crate) fn call_builtin(cx: &mut Context, builtin: Builtin, args: &[u64]) -> Result<u64> {
-    cx.machine_mut().call(builtin as u32, args)
 }

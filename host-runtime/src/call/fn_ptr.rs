@@ -3,10 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::Scalar;
 use super::arguments::{Arguments, Returned, call_target};
-use crate::backend::{Core, Signature, Target};
-use crate::memory::Owner;
+use crate::instance::{Signature, Target};
+use crate::memory::{Core, Owner, Scalar};
 use crate::{Context, Error, Ptr, Result, Value, Void};
 
 /// A pointer to a function in the guest, or to a [`Callback`](crate::Callback), that takes the

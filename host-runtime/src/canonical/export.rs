@@ -1,7 +1,7 @@
 //! Calls from the host to the guest.
 
-use super::{Layout, Lift, Lifter, Lowerer};
-use crate::call::as_one_call;
+use super::{Layout, Lift, Lifter, Lowerer, World};
+use crate::entry::as_one_call;
 use crate::module::own_export;
 use crate::{Context, ErrorKind, Result};
 
@@ -30,8 +30,8 @@ pub fn call<R: Lift>(
         Some(_) => as_one_call(cx.machine_mut(), |cx| run(Context::new_mut(cx), export, write)),
     };
     let state = cx.state_mut();
-    if !state.world.postponed.is_empty() {
-        state.world.postponed.drain(..).for_each(|release| state.releases.push(release));
+    if let Some(world) = state.extensions.get_mut::<World>().filter(|it| !it.postponed.is_empty()) {
+        world.postponed.drain(..).for_each(|release| state.releases.push(release));
     }
     result
 }
@@ -59,7 +59,7 @@ fn run<R: Lift>(
         adopted = from.adopted;
         result
     });
-    handles.into_iter().for_each(|key| cx.state_mut().world.table.end_loan(key));
+    handles.into_iter().for_each(|key| World::of(cx.state_mut()).table.end_loan(key));
     if let Err(error) = &result
         && error.kind() == ErrorKind::Invalid
     {

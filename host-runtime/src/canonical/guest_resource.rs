@@ -5,10 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::import::{handle_of, shielded};
+use super::import::{handle_of, run_import};
 use super::table::{self, Entry};
-use super::{Lifter, Lowerer};
-use crate::memory::{Free, Owner, Release, Releases};
+use super::{Lifter, Lowerer, World};
+use crate::instance::{Free, Release, Releases};
+use crate::memory::Owner;
 use crate::{Context, Error, Ptr, Result, Void};
 
 /// A generated type that wraps a [`Resource`]. It crosses as `own`, and a reference as `borrow`.
@@ -65,7 +66,7 @@ impl Lifter<'_> {
     /// An `own` handle.
     pub fn resource<R: Exported>(&mut self) -> Result<R> {
         let handle = self.word()?;
-        let Entry::Guest { rep, destroy } = self.state.world.table.remove::<R>(handle)? else {
+        let Entry::Guest { rep, destroy } = World::of(self.state).table.remove::<R>(handle)? else {
             return Err(table::not_a_handle(handle));
         };
         let (owner, releases) = (self.state.owner, self.state.releases.clone());
@@ -136,7 +137,7 @@ macro_rules! __resource {
 
 /// The import that makes a handle.
 pub fn resource_new<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    shielded(cx, |cx| {
+    run_import(cx, |cx| {
         let entry = Entry::Guest { rep: new_rep(args)?, destroy: destroy::<R> };
         Ok(Ok(table::insert::<R>(cx.state_mut(), entry)?.handle.into()))
     })
@@ -144,15 +145,15 @@ pub fn resource_new<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> 
 
 /// The import that gives a handle's `rep`.
 pub fn resource_rep<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    shielded(cx, |cx| Ok(Ok(rep_of::<R>(cx, handle_of(args)?)?.into())))
+    run_import(cx, |cx| Ok(Ok(rep_of::<R>(cx, handle_of(args)?)?.into())))
 }
 
 /// The import that drops a handle, and with it the object.
 pub fn resource_drop<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    shielded(cx, |cx| {
+    run_import(cx, |cx| {
         let handle = handle_of(args)?;
         let rep = rep_of::<R>(cx, handle)?;
-        cx.state_mut().world.table.remove::<R>(handle)?;
+        World::of(cx.state_mut()).table.remove::<R>(handle)?;
         Ok(crate::call::call(cx, R::DESTRUCTOR, (u64::from(rep),)).map(|()| 0))
     })
 }
@@ -163,8 +164,8 @@ fn new_rep(args: &[u64]) -> Result<u32> {
     rep.ok_or_else(|| Error::invalid("a new resource has no address in the sandbox"))
 }
 
-fn rep_of<R: Exported>(cx: &Context, handle: u32) -> Result<u32> {
-    match cx.state().world.table.get::<R>(handle)? {
+fn rep_of<R: Exported>(cx: &mut Context, handle: u32) -> Result<u32> {
+    match World::of(cx.state_mut()).table.get::<R>(handle)? {
         Entry::Guest { rep, .. } => Ok(*rep),
         Entry::Host { .. } => Err(table::not_a_handle(handle)),
     }
@@ -173,7 +174,7 @@ fn rep_of<R: Exported>(cx: &Context, handle: u32) -> Result<u32> {
 /// A guest does not expect a destructor that it has not asked for in the middle of its call.
 fn destroy<R: Exported>(cx: &mut Context, rep: Ptr<Void>) -> Result<()> {
     if cx.state().entry.is_some() {
-        cx.state_mut().world.postponed.push(Release::With(destroy::<R>, rep));
+        World::of(cx.state_mut()).postponed.push(Release::With(destroy::<R>, rep));
         return Ok(());
     }
     crate::call::call(cx, R::DESTRUCTOR, (rep,))

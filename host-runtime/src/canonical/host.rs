@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::World;
+use crate::instance::State;
 use crate::poison::lock;
 use crate::{Error, Library, Result};
 
@@ -30,17 +32,24 @@ impl Factory {
 pub struct Hosts {
     /// Never locked: the mutex only makes a host that is not `Sync` harmless behind `&State`.
     current: Option<Mutex<Box<dyn Any + Send>>>,
-    pub(crate) factory: Option<Factory>,
+    factory: Option<Factory>,
 }
 
 impl Hosts {
-    pub(crate) fn new(factory: Option<Factory>) -> Self {
-        Self { current: factory.as_ref().map(|make| Mutex::new(make.0())), factory }
+    /// Gives a new instance its host.
+    pub(crate) fn install(state: &mut State, factory: Factory) {
+        let current = Some(Mutex::new(factory.0()));
+        World::of(state).hosts = Self { current, factory: Some(factory) };
+    }
+
+    /// The factory that an instance's host came from.
+    pub(crate) fn factory(state: &State) -> Option<Factory> {
+        state.extensions.get::<World>()?.hosts.factory.clone()
     }
 
     /// The host of an instance.
     pub fn of(cx: &mut crate::Context) -> &mut Self {
-        &mut cx.state_mut().world.hosts
+        &mut World::of(cx.state_mut()).hosts
     }
 
     /// `H` is the generated `dyn Host`.

@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::import::{handle_of, shielded};
+use super::import::{handle_of, run_import};
 use super::table::{self, Entry};
-use super::{Layout, Lift, Lifter, Lower, Lowerer, Type};
+use super::{Layout, Lift, Lifter, Lower, Lowerer, Type, World};
 use crate::{Context, Error, Result};
 
 /// A resource of the host's as WIT's `borrow`: the guest has it for one call, or lends it for one.
@@ -33,7 +33,7 @@ impl<R: ?Sized> Type for Arc<R> {
 impl<R: ?Sized + Send + Sync + 'static> Lift for Arc<R> {
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
         let handle = from.word()?;
-        match from.state.world.table.remove::<R>(handle)? {
+        match World::of(from.state).table.remove::<R>(handle)? {
             Entry::Host { lent: true, .. } => {
                 Err(Error::invalid(format_args!("the handle {handle} is only borrowed")))
             }
@@ -59,7 +59,7 @@ impl<R: ?Sized> Type for Borrowed<R> {
 impl<R: ?Sized + Send + Sync + 'static> Lift for Borrowed<R> {
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
         let handle = from.word()?;
-        object(from.state.world.table.get::<R>(handle)?, handle).map(Self)
+        object(World::of(from.state).table.get::<R>(handle)?, handle).map(Self)
     }
 }
 
@@ -71,7 +71,9 @@ impl<R: ?Sized + Send + Sync + 'static> Lower for Borrowed<R> {
 
 /// The import that drops a handle.
 pub fn host_resource_drop<R: ?Sized + 'static>(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    shielded(cx, |cx| cx.state_mut().world.table.remove::<R>(handle_of(args)?).map(|_| Ok(0)))
+    run_import(cx, |cx| {
+        World::of(cx.state_mut()).table.remove::<R>(handle_of(args)?).map(|_| Ok(0))
+    })
 }
 
 fn hand_over<R: ?Sized + Send + Sync + 'static>(

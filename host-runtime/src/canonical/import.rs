@@ -1,33 +1,8 @@
 //! Calls from the guest to the host.
 
-use super::{Hosts, Layout, Lifter, Lower, Lowerer};
-use crate::call::shield;
-use crate::imports::Run;
+use super::{Hosts, Layout, Lifter, Lower, Lowerer, World};
+use crate::entry::call_host;
 use crate::{Context, Error, ErrorKind, Fault, FaultKind, Result};
-
-/// The module that every import of a world is moved to at build time.
-pub const IMPORT_MODULE: &str = "wasmify:guest/world";
-
-/// A function that a generated crate provides.
-pub struct Import {
-    /// Its name in [`IMPORT_MODULE`].
-    pub name: &'static str,
-    /// The arguments are whatever the guest declared, in number too.
-    pub run: Run,
-}
-
-impl Import {
-    pub(crate) fn among(imports: &[Self], module: &str, name: &str) -> Option<Run> {
-        let found = imports.iter().find(|import| module == IMPORT_MODULE && import.name == name);
-        found.map(|import| import.run)
-    }
-}
-
-/// Stands in for every import while constructors run at build time, where there is no host.
-pub(crate) fn absent(_: &mut Context, _: &[u64]) -> Result<u64> {
-    Err(Fault::new(FaultKind::BadCall, "the guest called an import that it has not been given")
-        .into())
-}
 
 /// Reads the parameters with `read`, calls `body`, and hands its result to the guest.
 #[inline]
@@ -38,9 +13,9 @@ pub fn serve<A, R: Lower>(
     read: impl FnOnce(&mut Lifter<'_>) -> Result<A>,
     body: impl FnOnce(&mut Hosts, A) -> Result<R>,
 ) -> Result<u64> {
-    shielded(cx, |cx| {
+    run_import(cx, |cx| {
         // Otherwise each level of such a recursion keeps a result on the host, which no limit counts.
-        if cx.state().world.answering {
+        if World::of(cx.state_mut()).answering {
             return Err(called_by_allocator());
         }
         let spilled = params.spills_as_params().then_some(params);
@@ -53,13 +28,13 @@ pub fn serve<A, R: Lower>(
             Ok(result) => result,
             Err(error) => return Ok(Err(error)),
         };
-        cx.state_mut().world.answering = true;
+        World::of(cx.state_mut()).answering = true;
         let mut to = Lowerer::new(cx);
         let written = match args.get(count) {
             Some(address) => to.fill(*address, 1, R::LAYOUT, |to| to.put(&result)),
             None => to.put(&result),
         };
-        to.cx.state_mut().world.answering = false;
+        World::of(to.cx.state_mut()).answering = false;
         written?;
         to.commit();
         Ok(Ok(to.numbers[0]))
@@ -69,11 +44,11 @@ pub fn serve<A, R: Lower>(
 /// Runs an import without unwinding. An outer error is the guest's doing and becomes a fault. An
 /// inner one ends the guest's call as it is.
 #[inline]
-pub(super) fn shielded(
+pub(super) fn run_import(
     cx: &mut Context,
     import: impl FnOnce(&mut Context) -> Result<Result<u64>>,
 ) -> Result<u64> {
-    shield(cx.machine_mut(), |machine| import(Context::new_mut(machine)).map_err(blame)?)
+    call_host(cx.machine_mut(), |machine| import(Context::new_mut(machine)).map_err(blame)?)
 }
 
 /// The one argument of an import that manages resources.

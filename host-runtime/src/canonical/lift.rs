@@ -4,9 +4,9 @@
 //! the kind `Limit`. What that means for the instance is the caller's to settle.
 
 use super::{Layout, Type, flags_size, tag_size};
-use crate::call::Scalar;
-use crate::memory::{Owner, locate};
-use crate::state::State;
+use crate::access::locate;
+use crate::instance::State;
+use crate::memory::{Owner, Scalar};
 use crate::{Buffer, Context, Error, Plain, Ptr, Result};
 
 /// How deep values may nest, which bounds the host's stack.

@@ -7,7 +7,7 @@
 use super::lift::area;
 use super::{Layout, MAX_FLAT, Type, flags_size, table, tag_size};
 use crate::glue::narrow;
-use crate::memory::Release;
+use crate::instance::Release;
 use crate::{Buffer, Context, Input, Plain, Result};
 
 /// A type that can go into the guest.

@@ -20,11 +20,13 @@ pub use guest_resource::{Exported, Resource, resource_drop, resource_new, resour
 pub(crate) use host::Factory;
 pub use host::{Accepts, Hosts};
 pub use host_resource::{Borrowed, host_resource_drop};
-pub(crate) use import::absent;
-pub use import::{IMPORT_MODULE, Import, serve};
+pub use import::serve;
 pub use lift::{Lift, Lifter};
 pub use lower::{Lower, Lowerer};
 pub(crate) use table::Handles;
+
+use crate::instance::{Extension, Release, State};
+pub use crate::module::WorldImport as Import;
 
 /// The most parameters that a call passes as numbers.
 const MAX_FLAT: usize = 16;
@@ -46,19 +48,21 @@ pub trait Type {
 
 /// What the host keeps for an instance of a WIT world.
 #[derive(Default)]
-pub(crate) struct World {
-    pub hosts: Hosts,
+struct World {
+    hosts: Hosts,
     table: table::Table,
     /// Resources that the host dropped in the course of a call, which wait for its end.
-    postponed: Vec<crate::memory::Release>,
+    postponed: Vec<Release>,
     /// Whether an import's result is on its way in, for which the guest's allocator runs.
     answering: bool,
 }
 
+impl Extension for World {}
+
 impl World {
-    /// The guest's handles, for a snapshot. `None` if one is to a resource of the host's.
-    pub fn handles(&self) -> Option<Handles> {
-        self.table.copy().map(Handles)
+    #[inline]
+    fn of(state: &mut State) -> &mut Self {
+        state.extensions.get_or_default()
     }
 }
 

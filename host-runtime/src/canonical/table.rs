@@ -2,8 +2,8 @@
 
 use std::any::{Any, TypeId};
 
-use crate::memory::{Free, Release};
-use crate::state::State;
+use super::World;
+use crate::instance::{Free, Release, State};
 use crate::{Error, Ptr, Result};
 
 /// What a handle costs the host, counted against the memory limit: its slot, the room that the
@@ -39,11 +39,12 @@ pub struct Key {
 
 /// Adds a handle to a resource of the type `R`.
 pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Key> {
-    let index = match state.world.table.free.pop() {
+    let index = match World::of(state).table.free.pop() {
         Some(index) => index,
         None if state.try_charge(HANDLE_COST) => {
-            state.world.table.slots.push(Slot { generation: 0, held: None });
-            state.world.table.slots.len() as u32 - 1
+            let slots = &mut World::of(state).table.slots;
+            slots.push(Slot { generation: 0, held: None });
+            slots.len() as u32 - 1
         }
         None => {
             let limit = state.limits.memory;
@@ -52,7 +53,7 @@ pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Ke
             )));
         }
     };
-    let slot = &mut state.world.table.slots[index as usize];
+    let slot = &mut World::of(state).table.slots[index as usize];
     slot.generation = slot.generation.wrapping_add(1);
     slot.held = Some((TypeId::of::<R>(), entry));
     Ok(Key { handle: index + 1, generation: slot.generation })
@@ -60,19 +61,24 @@ pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Ke
 
 /// Removes a handle that the guest was never given.
 pub fn take_back(state: &mut State, key: Key) {
-    if let Some(Entry::Guest { rep, destroy }) = state.world.table.remove_if(key, |_| true) {
+    if let Some(Entry::Guest { rep, destroy }) = World::of(state).table.remove_if(key, |_| true) {
         state.releases.push(Release::With(destroy, Ptr::new(rep.into(), state.owner)));
     }
 }
 
 /// The table of a snapshot.
-pub(crate) struct Handles(pub(super) Table);
+pub(crate) struct Handles(Table);
 
 impl Handles {
+    /// A copy of the guest's handles. `None` if one of them is to a resource of the host's.
+    pub fn of(state: &mut State) -> Option<Self> {
+        World::of(state).table.copy().map(Self)
+    }
+
     pub fn restore(&self, state: &mut State) -> Result<()> {
         if !self.0.slots.is_empty() {
             state.charge(self.0.slots.len() * HANDLE_COST)?;
-            state.world.table = self.0.copy().unwrap_or_default();
+            World::of(state).table = self.0.copy().unwrap_or_default();
         }
         Ok(())
     }
@@ -80,7 +86,7 @@ impl Handles {
 
 impl Table {
     /// `None` if it holds an object of the host's.
-    pub(super) fn copy(&self) -> Option<Self> {
+    fn copy(&self) -> Option<Self> {
         let slots = self.slots.iter().map(|slot| {
             let held = match slot.held {
                 Some((_, Entry::Host { .. })) => return None,

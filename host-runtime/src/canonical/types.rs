@@ -1,8 +1,8 @@
 //! The types that WIT has built in.
 
 use super::{Layout, Lift, Lifter, Lower, Lowerer, Type};
-use crate::call::Scalar;
-use crate::memory::{Owner, not_utf8};
+use crate::access::not_utf8;
+use crate::memory::{Owner, Scalar};
 use crate::{Buffer, Error, Plain, Result, Value};
 
 const LIST: Layout = Layout::new(16, 8, 2);

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 use wasmify_exchange::__private::ALIGN;
 use wasmify_mpk::__private::{Ranges, Store};
 
-use super::gate::OwnGate;
-use crate::backend::WASM_PAGE;
+use crate::borrow_lock::OwnedBorrowLock;
+use crate::memory::WASM_PAGE;
 use crate::poison::lock;
 use crate::{Error, ErrorKind, Result};
 
@@ -22,7 +22,7 @@ const SMALL_STEP: usize = 64;
 
 pub enum Trust {
     None,
-    Mutual(OwnGate),
+    Mutual(OwnedBorrowLock),
 }
 
 pub struct Heap {

@@ -2,15 +2,15 @@
 
 use wasmify_exchange::__private::IMPORTS;
 
-use super::member::member_of;
+use super::member::{Member, member_of};
 use super::window;
-use crate::imports::Import;
+use crate::instance::{Import, ImportFn};
 use crate::memory::address_of;
 use crate::{Context, Result};
 
 pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
     let description = "use objects of an exchange: only its own, and only if the host admits it";
-    let run: crate::imports::Run = match (module, name) {
+    let run: ImportFn = match (module, name) {
         (IMPORTS, "create") => |cx, args| match *args {
             [root, room] => answer(create(cx, root as u32, room as u32), cx),
             _ => Ok(0),
@@ -36,7 +36,8 @@ fn answer(outcome: Option<u64>, cx: &Context) -> Result<u64> {
 }
 
 fn create(cx: &mut Context, root: u32, room: u32) -> Option<u64> {
-    let (member, root, room) = (cx.state().member.as_ref()?, root as usize, room as usize);
+    let (member, root, room) =
+        (cx.state().extensions.get::<Member>()?, root as usize, room as usize);
     let heap = member.heap.clone();
     member.has_room(heap.size_for(root, room)).ok()?;
     let region = heap.allocate(root, room).ok()?;
@@ -47,7 +48,7 @@ fn create(cx: &mut Context, root: u32, room: u32) -> Option<u64> {
 /// The object's size above its address.
 #[inline]
 fn open(cx: &Context, handle: u64, root: u32, lent: bool) -> Option<u64> {
-    let (member, window) = (cx.state().member.as_ref()?, cx.state().window.start);
+    let (member, window) = (cx.state().extensions.get::<Member>()?, cx.state().window.start);
     let extent = if lent { member.borrowed(handle)? } else { **member.owned(handle).ok()? };
     extent.check_root(root as usize).ok()?;
     let place = extent.place();
@@ -55,7 +56,7 @@ fn open(cx: &Context, handle: u64, root: u32, lent: bool) -> Option<u64> {
 }
 
 fn release(cx: &mut Context, handle: u64) -> Option<u64> {
-    let member = cx.state_mut().member.as_mut()?;
+    let member = cx.state_mut().extensions.get_mut::<Member>()?;
     let (heap, region) = (member.heap.clone(), member.remove(handle).ok()?);
     window::hide(cx, &heap, region.place()).ok().map(|()| 1)
 }

@@ -6,7 +6,7 @@ use super::heap::{Heap, Region};
 use super::member::member_of;
 use super::window;
 use crate::Result;
-use crate::context::Wraps;
+use crate::instance::Wraps;
 
 /// Dropping it ends the loan. It borrows the object, and a context cannot be moved out from behind
 /// its reference, so the borrower cannot keep the pages.

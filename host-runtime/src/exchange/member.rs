@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::heap::{Extent, Heap, Region, Trust};
 use super::window::{self, Window};
+use crate::instance::{Extension, State};
 use crate::{Context, Error, Result};
 
 /// A handle is a serial number above this many bits of an index.
 const INDEX_BITS: u32 = 16;
 const MAX_OBJECTS: usize = 1 << INDEX_BITS;
 
-pub(crate) struct Member {
+pub(super) struct Member {
     pub(super) heap: Arc<Heap>,
     pub(super) window: Window,
     quota: usize,
@@ -22,21 +23,36 @@ pub(crate) struct Member {
     loans: Vec<(u64, Extent)>,
 }
 
+/// A fault frees the member's objects at once.
+impl Extension for Member {
+    const ENDS_WITH_FAULT: bool = true;
+}
+
+pub(crate) fn is_member(state: &State) -> bool {
+    state.extensions.get::<Member>().is_some()
+}
+
 /// The record of a living member of this heap.
 #[inline]
 pub(super) fn member_of<'a>(cx: &'a mut Context, heap: &Arc<Heap>) -> Result<&'a mut Member> {
     let state = cx.state_mut();
     state.alive()?;
-    state.member.as_deref_mut().filter(|member| Arc::ptr_eq(&member.heap, heap)).ok_or_else(|| {
-        Error::invalid("the sandbox is not in this exchange: `admit` it, and again after a reset")
-    })
+    state
+        .extensions
+        .get_mut::<Member>()
+        .filter(|member| Arc::ptr_eq(&member.heap, heap))
+        .ok_or_else(|| {
+            Error::invalid(
+                "the sandbox is not in this exchange: `admit` it, and again after a reset",
+            )
+        })
 }
 
 impl Member {
     pub(super) fn admit(cx: &mut Context, heap: &Arc<Heap>, quota: usize) -> Result<()> {
         let state = cx.state();
         state.alive()?;
-        if state.member.is_some() {
+        if is_member(state) {
             return Err(Error::invalid("the sandbox is in an exchange already"));
         } else if state.entry.is_some() {
             return Err(Error::invalid("a sandbox cannot join an exchange while it is running"));
@@ -44,12 +60,12 @@ impl Member {
         let serial = getrandom::u64().map_err(Error::setup)?;
         let (heap, window) = (heap.clone(), window::open(cx, heap)?);
         let state = cx.state_mut();
-        if let Trust::Mutual(gate) = &heap.trust {
-            state.gate = Some(gate.0);
+        if let Trust::Mutual(lock) = &heap.trust {
+            state.borrow_lock = Some(lock.0);
         }
         let (owned, vacant, loans) = Default::default();
-        state.member =
-            Some(Box::new(Self { heap, window, quota, used: 0, serial, owned, vacant, loans }));
+        let member = Self { heap, window, quota, used: 0, serial, owned, vacant, loans };
+        state.extensions.insert(member);
         Ok(())
     }
 

@@ -23,7 +23,6 @@
 // Who owns an object is not looked up anywhere: a `Region` is a Rust value that lies in an `Object`
 // or in the `Member` of one instance, and dropping it frees it.
 
-mod gate;
 mod heap;
 mod imports;
 mod loan;
@@ -37,16 +36,15 @@ use std::sync::Arc;
 use wasmify_exchange::__private::place_of;
 pub use wasmify_exchange::{Array, Child, Contents, Data, ObjectError, Queue, data};
 
-use self::gate::OwnGate;
-pub(crate) use self::gate::{Gate, Side};
 use self::heap::{Heap, Trust};
 pub(crate) use self::imports::find as find_import;
 use self::loan::Loan;
-pub(crate) use self::member::Member;
-use self::member::member_of;
+pub(crate) use self::member::is_member;
+use self::member::{Member, member_of};
 pub use self::object::{Object, Refused};
-use crate::backend::WASM_PAGE;
-use crate::context::Wraps;
+use crate::borrow_lock::OwnedBorrowLock;
+use crate::instance::Wraps;
+use crate::memory::WASM_PAGE;
 use crate::{Context, Error, Ptr, Result};
 
 /// Smaller objects are copied, which takes less time than changing the page tables. At this size the
@@ -79,7 +77,7 @@ impl Exchange {
     ///
     /// The host's borrows and the members' calls take turns, across all threads.
     pub fn with_mutual_trust(capacity: usize) -> Result<Self> {
-        Heap::new(capacity, Trust::Mutual(OwnGate::new()), LEAST_MAPPED).map(Self)
+        Heap::new(capacity, Trust::Mutual(OwnedBorrowLock::new()), LEAST_MAPPED).map(Self)
     }
 
     /// Makes a sandbox a member, which may own up to `quota` bytes of objects. That lasts until it has

@@ -8,8 +8,8 @@ use std::{fmt, ptr};
 use wasmify_exchange::__private::{contents, contents_mut};
 use wasmify_exchange::{Contents, Data};
 
-use super::Side;
 use super::heap::{Region, Trust};
+use crate::borrow_lock::Side;
 use crate::{Error, Result};
 
 /// An object with the root `T` that the host owns. Dropping it frees it, with all of its parts.
@@ -64,7 +64,7 @@ impl<T: Data> Object<T> {
         let bytes = ptr::slice_from_raw_parts_mut(heap.store.at(place.start), place.len());
         match &heap.trust {
             Trust::None => action(bytes),
-            Trust::Mutual(gate) => gate.0.pass(Side::Host, || action(bytes)),
+            Trust::Mutual(lock) => lock.0.hold(Side::Host, || action(bytes)),
         }
     }
 }

@@ -18,8 +18,8 @@ use wasmify_mpk::__private::{Claim, Store, Stripe, map_zeros};
 
 use super::heap::{Heap, Region, Trust};
 use super::member::member_of;
-use crate::backend::WASM_PAGE;
-use crate::state::mark_remapped;
+use crate::instance::mark_remapped;
+use crate::memory::WASM_PAGE;
 use crate::{Context, Error, ErrorKind, Fault, FaultKind, Result};
 
 pub(super) struct Window {

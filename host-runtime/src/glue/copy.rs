@@ -1,6 +1,6 @@
 //! Copies of data that the library goes on owning.
 
-use crate::memory::not_utf8;
+use crate::access::not_utf8;
 use crate::{Context, Error, Ptr, Result, Value};
 
 /// The `len` values at `ptr`.

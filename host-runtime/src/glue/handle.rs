@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::memory::{Free, Release, Releases};
+use crate::instance::{Free, Release, Releases};
 use crate::poison::lock;
 use crate::{Context, Ptr, Void};
 

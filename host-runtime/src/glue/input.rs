@@ -1,6 +1,6 @@
 //! Data on its way into a call.
 
-use crate::{Buffer, Context, Error, Library, Limits, Result, Sandbox, Span, Value};
+use crate::{Buffer, Context, Error, Result, Span, Value};
 
 /// Data for a library to read. A [`Buffer`] or a [`Span`] is passed where it is, and a slice from
 /// the host is copied in for the call.
@@ -84,11 +84,4 @@ pub fn at_least(name: &str, len: usize, needed: i128) -> Result<()> {
 /// One value in the sandbox, for a parameter that points to it.
 pub fn cell<T: Value>(cx: &mut Context, value: &T) -> Result<Buffer<T>> {
     cx.copy_in(std::slice::from_ref(value))
-}
-
-/// A sandbox for a single call. On top of the default, it has memory for `input` bytes, an output
-/// and working space that grow with them, and the `max` bytes of output that the caller allows.
-pub fn one_shot<L: Library + ?Sized>(input: usize, max: usize) -> Result<Sandbox<L>> {
-    let data = input.saturating_mul(3).saturating_add(max).saturating_add(max / 4);
-    Sandbox::with_limits(Limits::new().memory(Limits::new().memory.saturating_add(data)))
 }

@@ -1,5 +1,6 @@
 //! The logic behind the methods that recipes generate.
 
+mod bits;
 mod copy;
 mod handle;
 mod input;
@@ -9,9 +10,10 @@ mod rows;
 mod status;
 mod stream;
 
+pub use bits::{get_bits, set_bits};
 pub use copy::{array, required, text, texts};
 pub use handle::{Handle, Kept};
-pub use input::{Input, Staged, at_least, cell, one_shot};
+pub use input::{Input, Staged, at_least, cell};
 pub use integer::{Integer, narrow, not_a_variant};
 pub use output::{Room, adopt, count, free, string};
 pub use rows::rows;

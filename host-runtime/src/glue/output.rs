@@ -1,7 +1,7 @@
 //! Data on its way out of a call.
 
-use crate::call::call_builtin;
-use crate::memory::Free;
+use crate::entry::call_builtin;
+use crate::instance::Free;
 use crate::module::Builtin;
 use crate::{Buffer, Context, Error, Ptr, Result, Span, Value, Void};
 
@@ -91,7 +91,7 @@ pub fn adopt<T: Value>(
 /// The C library's `free`.
 pub fn free(cx: &mut Context, ptr: Ptr<Void>) -> Result<()> {
     let address = ptr.address_in(cx.state().owner)?;
-    call_builtin(cx, Builtin::Release, &[address.into()]).map(drop)
+    call_builtin(cx, Builtin::Release, &[address]).map(drop)
 }
 
 /// A copy of a C string, or `None` for null. It is then released if there is a `free`.

@@ -1,8 +1,8 @@
 //! Functions that fill an image a few rows at a time, through an array of pointers.
 
 use super::{Room, count};
-use crate::call::as_one_call;
-use crate::context::Wraps;
+use crate::entry::as_one_call;
+use crate::instance::Wraps;
 use crate::{Buffer, Context, Error, ErrorKind, Ptr, Result};
 
 /// Calls `fill` with the pointers to the rows that are left until there are none, under one

@@ -1,6 +1,6 @@
 //! A library's status codes as errors.
 
-use crate::error::printable;
+use crate::fault::printable;
 use crate::{Context, Error, ErrorKind, Ptr};
 
 /// The library's text at `ptr`, if there is any. It is only for display, so it need not be UTF-8.

@@ -1,8 +1,8 @@
 //! Functions that take some input and give some output in each call.
 
 use super::Room;
-use crate::call::as_one_call;
-use crate::context::Wraps;
+use crate::entry::as_one_call;
+use crate::instance::Wraps;
 use crate::{Buffer, Context, Error, ErrorKind, Result, Span};
 
 /// What one step of a stream did.

@@ -32,3 +32,6 @@ pub(crate) fn offset_of(address: u64) -> usize {
 pub(crate) fn address_of(offset: usize) -> u64 {
     u64::from(ORIGIN) + offset as u64
 }
+
+/// Memory grows in steps of this size.
+pub(crate) const WASM_PAGE: usize = 1 << 16;

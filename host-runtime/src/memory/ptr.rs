@@ -5,9 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Span, Value};
-use crate::backend::Core;
-use crate::call::Scalar;
+use super::{Core, Scalar, Span, Value};
 use crate::{Error, Result};
 
 /// The low bits of an [`Owner`]. They start again after 10^12 instances, and the snapshots' bits

@@ -4,10 +4,10 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Bound, RangeBounds};
 
-use super::{Buffer, Ptr, Value};
+use super::{Ptr, Value};
 use crate::{Error, Result};
 
-/// A run of values in a sandbox: a [`Buffer`], a part of one, or whatever a [`Ptr`] points to.
+/// A run of values in a sandbox: a [`Buffer`](crate::Buffer), a part of one, or whatever a [`Ptr`] points to.
 /// It borrows its buffer, if it has one, but not the sandbox.
 pub struct Span<'a, T = u8> {
     ptr: Ptr<T>,
@@ -17,7 +17,7 @@ pub struct Span<'a, T = u8> {
 
 impl<T> Span<'_, T> {
     #[inline]
-    pub(super) fn new(ptr: Ptr<T>, len: usize) -> Self {
+    pub(crate) fn new(ptr: Ptr<T>, len: usize) -> Self {
         Self { ptr, len, buffer: PhantomData }
     }
 
@@ -55,20 +55,6 @@ impl<T: Value> Span<'_, T> {
             return Err(Error::invalid(format_args!("{start}..{end} is not a part of 0..{len}")));
         }
         Ok(Self::new(self.ptr.at(start), end - start))
-    }
-}
-
-impl<'a, T> From<&'a Buffer<T>> for Span<'a, T> {
-    #[inline]
-    fn from(buffer: &'a Buffer<T>) -> Self {
-        Self::new(buffer.ptr(), buffer.len())
-    }
-}
-
-impl<'a, T> From<&'a mut Buffer<T>> for Span<'a, T> {
-    #[inline]
-    fn from(buffer: &'a mut Buffer<T>) -> Self {
-        Self::from(&*buffer)
     }
 }
 

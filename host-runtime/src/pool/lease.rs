@@ -6,16 +6,14 @@ use std::time::Duration;
 
 use tracing::Instrument;
 
-use super::{Pool, Seat};
+use super::Pool;
 use crate::cancel::Cancel;
-use crate::context::Wraps;
-use crate::sandbox::{Setup, Tenant};
+use crate::instance::Wraps;
+use crate::sandbox::{Permit, Setup};
 use crate::{Buffer, Error, Fault, Frozen, Result, Sandbox};
 
 /// The deadline of an instance that needs one only so that it can be cancelled.
 const FAR_OFF: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
-/// A memory up to this size is wiped in a few milliseconds at worst.
-const QUICK_TO_WIPE: usize = 32 << 20;
 
 /// One of a pool's instances, which a task calls without stalling its executor.
 ///
@@ -28,23 +26,23 @@ pub struct Lease<L: ?Sized> {
 
 enum Held<L: ?Sized> {
     /// Starting an instance may run guest code, so that too waits for a blocking thread.
-    Unstarted(Seat, Setup),
+    Unstarted(Permit, Setup),
     Started(Sandbox<L>),
 }
 
 impl<L: Wraps + ?Sized + 'static> Pool<L> {
     /// Awaits an instance, in order of arrival. Dropping the future gives up its turn.
     pub async fn acquire(&self) -> Lease<L> {
-        if !self.shared.gate.try_enter() {
+        if !self.shared.semaphore.try_acquire() {
             let (_waiting, span) = self.shared.counters.wait();
-            self.shared.gate.enter().instrument(span).await;
+            self.shared.semaphore.acquire().instrument(span).await;
         }
         self.lease()
     }
 
     /// An instance, or an error of the kind [`Full`](crate::ErrorKind::Full) at once.
     pub fn try_acquire(&self) -> Result<Lease<L>> {
-        if self.shared.gate.try_enter() { Ok(self.lease()) } else { Err(self.shared.full()) }
+        if self.shared.semaphore.try_acquire() { Ok(self.lease()) } else { Err(self.shared.full()) }
     }
 
     /// An instance, or an error of the kind [`Full`](crate::ErrorKind::Full) after `timeout`.
@@ -52,11 +50,11 @@ impl<L: Wraps + ?Sized + 'static> Pool<L> {
         tokio::time::timeout(timeout, self.acquire()).await.map_err(|_| self.shared.full())
     }
 
-    /// The caller must have entered the gate.
+    /// The caller must have acquired the semaphore.
     fn lease(&self) -> Lease<L> {
-        let (seat, mut setup) = (Seat::new(self.shared.clone()), self.setup.clone());
+        let (permit, mut setup) = (self.shared.permit(), self.setup.clone());
         setup.limits.deadline.get_or_insert(FAR_OFF);
-        Lease { held: Some(Held::Unstarted(seat, setup)), cancel: Arc::default() }
+        Lease { held: Some(Held::Unstarted(permit, setup)), cancel: Arc::default() }
     }
 }
 
@@ -102,12 +100,14 @@ impl<L: Wraps + ?Sized + 'static> Lease<L> {
             let sandbox = match held {
                 _ if cancel.is_set() => return (None, Err(ended())),
                 Held::Started(sandbox) => sandbox,
-                Held::Unstarted(seat, setup) => match seat.start(&setup, Some(cancel.clone())) {
-                    Ok(instance) => Sandbox::new_in(instance, Some(seat), setup.module),
-                    Err(error) => return (Some(Held::Unstarted(seat, setup)), Err(error)),
-                },
+                Held::Unstarted(permit, setup) => {
+                    match permit.start(&setup, Some(cancel.clone())) {
+                        Ok(instance) => Sandbox::new_in(instance, Some(permit), setup.module),
+                        Err(error) => return (Some(Held::Unstarted(permit, setup)), Err(error)),
+                    }
+                }
             };
-            let span = sandbox.tenant.seat.as_ref().map(|seat| seat.span.clone().entered());
+            let span = sandbox.raw.permit.as_ref().map(|permit| permit.span.clone().entered());
             let (sandbox, result) = work(sandbox);
             drop(span);
             (sandbox.filter(|_| !cancel.is_set()).map(Held::Started), result)
@@ -138,19 +138,10 @@ fn ended() -> Error {
     Fault::cancelled().into()
 }
 
-/// Drops an instance where that cannot stall an executor.
-pub(crate) fn dismiss(tenant: Tenant) {
-    if tenant.context().machine().memory().0.len() > QUICK_TO_WIPE
-        && let Ok(runtime) = tokio::runtime::Handle::try_current()
-    {
-        runtime.spawn_blocking(|| drop(tenant));
-    }
-}
-
 impl<L: ?Sized> Drop for Lease<L> {
     fn drop(&mut self) {
         if let Some(Held::Started(sandbox)) = self.held.take() {
-            dismiss(sandbox.tenant);
+            sandbox.raw.drop_without_blocking();
         }
     }
 }

@@ -1,13 +1,12 @@
 //! Instances that are used once each, in memory that is used again and again.
 
-mod gate;
-mod janitor;
 #[cfg(feature = "tokio")]
 mod lease;
-mod options;
-mod seat;
+mod semaphore;
 mod snapshot;
+mod state;
 mod stats;
+mod trimmer;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -16,39 +15,22 @@ use std::time::{Duration, Instant};
 
 #[cfg(feature = "tokio")]
 pub use lease::Lease;
-#[cfg(feature = "tokio")]
-pub(crate) use lease::dismiss;
-pub use options::{Mpk, PoolOptions};
-pub(crate) use seat::Seat;
 pub use stats::PoolStats;
 
-use self::gate::Gate;
-use self::snapshot::Snapshot;
-use self::stats::Counters;
-use crate::backend::{self, Slots};
+use self::state::PoolState;
 use crate::canonical::Factory;
-use crate::context::Wraps;
+use crate::instance::Wraps;
 use crate::sandbox::Setup;
-use crate::{Accepts, Error, ErrorKind, Limits, Result, Sandbox};
+use crate::{Accepts, Error, Limits, PoolOptions, Result, Sandbox};
 
 /// Hands out instances that have never seen another tenant's data, and takes them back wiped.
 ///
 /// [`Builder::pool`](crate::Builder::pool) makes one. A clone shares its slots and its capacity.
 /// Dropping a sandbox returns its slot.
 pub struct Pool<L: ?Sized> {
-    shared: Arc<Shared>,
+    shared: Arc<PoolState>,
     setup: Setup,
     library: PhantomData<fn(&L)>,
-}
-
-struct Shared {
-    options: PoolOptions,
-    /// The most memory that a slot holds.
-    memory: usize,
-    gate: Gate,
-    slots: Box<dyn Slots>,
-    snapshot: Option<Snapshot>,
-    counters: Counters,
 }
 
 /// A user's set-up, whose result every instance starts with.
@@ -63,12 +45,8 @@ impl<L: Wraps + ?Sized> Pool<L> {
         if options.capacity == 0 {
             return Err(Error::setup("a pool needs a capacity of at least 1"));
         }
-        let (model, snapshot) = Snapshot::take(&setup, &options, prepare)?;
-        let slots = backend::slots(setup.module, &options, model, snapshot.is_some())?;
-        let (memory, gate) = (setup.limits.memory, Gate::new(options.capacity));
-        let counters = Counters::default();
-        let shared = Arc::new(Shared { options, memory, gate, slots, snapshot, counters });
-        janitor::watch(&shared)?;
+        let shared = Arc::new(PoolState::new(&setup, options, prepare)?);
+        trimmer::schedule(&shared)?;
         Ok(Self { shared, setup, library: PhantomData })
     }
 
@@ -77,24 +55,26 @@ impl<L: Wraps + ?Sized> Pool<L> {
         self.get_timeout(Duration::MAX)
     }
 
-    /// An instance, or an error of the kind [`ErrorKind::Full`] at once.
+    /// An instance, or an error of the kind [`ErrorKind::Full`](crate::ErrorKind::Full) at once.
     pub fn try_get(&self) -> Result<Sandbox<L>> {
         self.get_timeout(Duration::ZERO)
     }
 
-    /// An instance, or an error of the kind [`ErrorKind::Full`] after `timeout`.
+    /// An instance, or an error of the kind [`ErrorKind::Full`](crate::ErrorKind::Full) after `timeout`.
     pub fn get_timeout(&self, timeout: Duration) -> Result<Sandbox<L>> {
         let shared = &self.shared;
-        let admitted = shared.gate.try_enter()
+        let admitted = shared.semaphore.try_acquire()
             || !timeout.is_zero() && {
                 let (_waiting, span) = shared.counters.wait();
-                span.in_scope(|| shared.gate.enter().block(Instant::now().checked_add(timeout)))
+                span.in_scope(|| {
+                    shared.semaphore.acquire().block(Instant::now().checked_add(timeout))
+                })
             };
         if !admitted {
             return Err(shared.full());
         }
-        let seat = Seat::new(shared.clone());
-        Ok(Sandbox::new_in(seat.start(&self.setup, None)?, Some(seat), self.setup.module))
+        let permit = shared.permit();
+        Ok(Sandbox::new_in(permit.start(&self.setup, None)?, Some(permit), self.setup.module))
     }
 
     /// The same pool, for instances with other limits, such as one tenant's. Their memory cannot
@@ -112,7 +92,7 @@ impl<L: Wraps + ?Sized> Pool<L> {
     /// The same pool, for instances with these grants in place of the pool's own.
     #[cfg(feature = "grants")]
     pub fn with_grants(&self, grants: crate::Grants) -> Result<Self> {
-        Ok(self.with(Setup { granted: Arc::new(grants.check()?), ..self.setup.clone() }))
+        Ok(self.with(Setup { granted: Some(grants.check()?), ..self.setup.clone() }))
     }
 
     /// The same pool, for instances that call a clone of this host.
@@ -133,18 +113,6 @@ impl<L: ?Sized> Pool<L> {
 
     fn with(&self, setup: Setup) -> Self {
         Self { shared: self.shared.clone(), setup, library: PhantomData }
-    }
-}
-
-impl Shared {
-    #[cold]
-    fn full(&self) -> Error {
-        let capacity = self.options.capacity;
-        self.counters.refuse(Error::new(
-            ErrorKind::Full,
-            None,
-            format_args!("the pool is full: all of its {capacity} instances are in use"),
-        ))
     }
 }
 

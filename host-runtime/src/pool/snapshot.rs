@@ -1,20 +1,23 @@
 //! The host's side of a snapshot. Memory and globals are the back end's.
 
-use super::{PoolOptions, Prepare};
+use std::time::Instant;
+
+use super::Prepare;
 use crate::backend::{self, Owned};
 use crate::canonical::Handles;
-use crate::context::Wraps;
-use crate::imports::Wasi;
+use crate::instance::{State, Wraps};
 use crate::memory::Owner;
 use crate::module::Builtin;
 use crate::sandbox::Setup;
-use crate::state::State;
-use crate::{Context, Error, Result, call};
+use crate::wasi::Wasi;
+use crate::{Context, Error, PoolOptions, Result, entry, exchange};
 
 pub struct Snapshot {
     owner: Owner,
     stack_pointer: Option<u64>,
-    wasi: Wasi,
+    started: Option<Instant>,
+    /// `None` if the instance had no grants and made no WASI call.
+    wasi: Option<Wasi>,
     handles: Handles,
 }
 
@@ -38,7 +41,7 @@ impl Snapshot {
             return Ok((model, None));
         }
         let cx = Context::new_mut(&mut *model);
-        call::initialize(cx)?;
+        entry::initialize(cx)?;
         prepare.map_or(Ok(()), |prepare| prepare(L::wrap_mut(cx)))?;
         if options.heap > 0 {
             cx.release_pending()?;
@@ -47,33 +50,31 @@ impl Snapshot {
         cx.release_pending()?;
 
         let state = cx.state_mut();
-        if state.wasi.drew_entropy() && !options.share_entropy {
+        let wasi = state.extensions.get().map(Wasi::snapshot);
+        if wasi.as_ref().is_some_and(|wasi| wasi.drew_entropy) && !options.share_entropy {
             return Err(Error::setup(
                 "the library has drawn random bytes before the snapshot, and every instance would \
                  share them; draw them in each instance, or allow it with `share_entropy`",
             ));
         }
-        let handles = state
-            .world
-            .handles()
-            .filter(|_| state.callbacks().is_empty() && state.member.is_none());
+        let handles = Handles::of(state)
+            .filter(|_| state.callbacks().is_empty() && !exchange::is_member(state));
         let handles = handles.ok_or_else(|| {
             Error::setup(
                 "a snapshot cannot hold a callback, a resource of the host's or a place in an \
                  exchange, since instances would share it; make it in each instance",
             )
         })?;
-        let (owner, stack_pointer) = (state.owner, state.idle_stack_pointer);
-        let mut wasi = Wasi::new(state.wasi.granted());
-        wasi.resume(&state.wasi);
-        Ok((model, Some(Self { owner, stack_pointer, wasi, handles })))
+        let State { owner, idle_stack_pointer: stack_pointer, started, .. } = *state;
+        Ok((model, Some(Self { owner, stack_pointer, started, wasi, handles })))
     }
 
     /// Makes a new instance's state that of the snapshot.
     pub fn restore(&self, state: &mut State) -> Result<()> {
         state.owner = state.owner.descended_from(self.owner);
         state.set_stack(self.stack_pointer)?;
-        state.wasi.resume(&self.wasi);
+        state.started = self.started;
+        self.wasi.iter().for_each(|snapshot| Wasi::of(state).resume(snapshot));
         self.handles.restore(state)
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tracing::Span;
 
-use super::Shared;
+use super::PoolState;
 use crate::{Error, Fault};
 
 /// A pool's present state, and its totals since it was made.
@@ -40,7 +40,7 @@ pub struct PoolStats {
 }
 
 #[derive(Default)]
-pub struct Counters {
+pub struct PoolCounters {
     pub instances: AtomicU64,
     pub resets: AtomicU64,
     faults: AtomicU64,
@@ -50,16 +50,16 @@ pub struct Counters {
 }
 
 /// Adds its lifetime to the time waited.
-pub struct Waiting<'a>(&'a Counters, Instant);
+pub struct Waiting<'a>(&'a PoolCounters, Instant);
 
 impl PoolStats {
-    pub(super) fn of(shared: &Shared) -> Self {
+    pub(super) fn of(shared: &PoolState) -> Self {
         let (counters, capacity) = (&shared.counters, shared.options.capacity);
         let census = shared.slots.census();
         Self {
             capacity,
-            live: capacity - shared.gate.free(),
-            waiting: shared.gate.waiting(),
+            live: capacity - shared.semaphore.free(),
+            waiting: shared.semaphore.waiting(),
             slots: census.slots,
             stripes: census.stripes,
             instances: counters.instances.load(Relaxed),
@@ -73,7 +73,7 @@ impl PoolStats {
     }
 }
 
-impl Counters {
+impl PoolCounters {
     pub fn wait(&self) -> (Waiting<'_>, Span) {
         self.waits.fetch_add(1, Relaxed);
         (Waiting(self, Instant::now()), tracing::debug_span!("wait"))

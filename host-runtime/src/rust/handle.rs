@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::domain::{DROP, RESTORE};
 use super::keeper::{Keeper, Lender};
 use super::{Reader, Writer};
-use crate::memory::{Release, Releases};
+use crate::instance::{Release, Releases};
 use crate::{Context, Error, Ptr, Result, Void, call};
 
 /// What a type that lives in the guest holds on the host. What it borrows from lives for `'a`.

@@ -10,10 +10,10 @@ use wasmtime::{
 };
 
 use super::instance::Data;
-use crate::backend::{Core, MAX_PARAMS, Signature};
-use crate::call::Handler;
-use crate::imports::{self, Run};
-use crate::{Context, Error};
+use crate::backend::Handler;
+use crate::instance::{ImportFn, MAX_PARAMS, Signature};
+use crate::memory::Core;
+use crate::{Context, Error, imports};
 
 /// How to read the arguments of a function that takes and returns only numbers.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl Shape {
         self,
         mut caller: Caller<'_, Data>,
         slots: &mut [MaybeUninit<ValRaw>],
-        run: Run,
+        run: ImportFn,
     ) -> wasmtime::Result<()> {
         let mut args = [const { MaybeUninit::<u64>::uninit() }; MAX_PARAMS];
         let params = usize::from(self.params);
@@ -74,7 +74,7 @@ pub fn define(
     module: &str,
     name: &str,
     ty: ExternType,
-    run: Run,
+    run: ImportFn,
 ) -> wasmtime::Result<()> {
     let Some((shape, ty)) = ty.func().and_then(|ty| Some((Shape::of(ty)?, ty.clone()))) else {
         bail!(imports::wrong_type(name));

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
@@ -12,17 +13,18 @@ use wasmtime::{
 };
 
 use super::engine::Profile;
-use super::host_function::{self, Shape};
+use super::host_function::{self, Installable, Shape};
 use super::program::Program;
 use super::stripes::{self, Colouring};
 use super::{ticker, trap};
+use crate::backend::Owned;
+use crate::backend::handler::own_form;
 use crate::backend::stop::{self, Misstep, mismatch};
-use crate::backend::{
-    Execute, Installable, MAX_PARAMS, Machine, Owned, Signature, Target, WASM_PAGE,
-};
+use crate::entry::Execute;
+use crate::instance::{MAX_PARAMS, Machine, Signature, State, Target};
+use crate::memory::WASM_PAGE;
 use crate::module::{BUILTINS, Module};
-use crate::state::State;
-use crate::{Error, ErrorKind, Result, call};
+use crate::{Error, ErrorKind, Result, entry};
 
 pub struct Data {
     state: State,
@@ -85,7 +87,7 @@ pub(super) fn populate(store: &mut Store<Data>) -> Result<()> {
     let program = store.data().program.clone();
     trap::prepare_thread();
     // A start function is guest code like any other.
-    let instance = call::guarded(&mut *store, |store| {
+    let instance = entry::guarded(&mut *store, |store| {
         program.instances.instantiate(store).map_err(|error| {
             if error.is::<Error>() || error.is::<wasmtime::Trap>() {
                 trap::translate(error)
@@ -197,7 +199,8 @@ impl<H: Holder> Machine for H {
         matches!(self.data().program.functions.get(index as usize), Some((_, Some(_))))
     }
 
-    fn add_callback(&mut self, handler: Arc<dyn Installable>) -> Result<u32> {
+    fn add_callback(&mut self, forms: &[&dyn Any]) -> Result<u32> {
+        let handler = own_form::<dyn Installable>(forms);
         let table = table(self)?;
         let func = handler.into_func(self.as_context_mut());
         let index = table.grow(self, 1, Ref::Func(Some(func))).ok();
@@ -235,7 +238,7 @@ impl<H: Holder> Execute for H {
 
     #[inline(always)]
     fn surely_has_stack(bytes: usize) -> bool {
-        call::has_stack(bytes)
+        entry::has_stack(bytes)
     }
 
     #[inline(always)]

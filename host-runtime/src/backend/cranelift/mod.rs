@@ -14,5 +14,4 @@ pub(crate) use engine::precompile;
 pub(crate) use host_function::Installable;
 pub(crate) use instance::{start, start_once};
 pub(crate) use pool::slots;
-pub(crate) use program::Loaded;
 pub(crate) use stripes::get as stripes;

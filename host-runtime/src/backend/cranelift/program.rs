@@ -10,9 +10,8 @@ use super::engine::Profile;
 use super::host_function;
 use super::instance::Data;
 use crate::backend::stop::NO_MEMORY;
-use crate::canonical::Import;
 use crate::imports;
-use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
+use crate::module::{MEMORY, Module, STACK_POINTER, TABLE, WorldImport};
 use crate::poison::lock;
 
 /// Cranelift recurses, and the thread that needs a module first may be a small one.
@@ -20,25 +19,16 @@ const COMPILER_STACK: usize = 2 << 20;
 
 pub struct Program {
     pub instances: InstancePre<Data>,
-    /// By [`Target::Export`](crate::backend::Target::Export).
+    /// By [`Target::Export`](crate::instance::Target::Export).
     pub functions: Vec<(&'static str, Option<ModuleExport>)>,
     pub memory: ModuleExport,
     pub table: Option<ModuleExport>,
     pub stack_pointer: Option<ModuleExport>,
 }
 
-/// The programs that have been made from one [`Module`].
-pub(crate) struct Loaded(Mutex<Vec<(Profile, Arc<Program>)>>);
-
-impl Loaded {
-    pub const fn new() -> Self {
-        Self(Mutex::new(Vec::new()))
-    }
-}
-
 impl Program {
     pub fn of(module: &Module, profile: Profile) -> wasmtime::Result<Arc<Self>> {
-        let mut loaded = lock(&module.loaded.cranelift.0);
+        let mut loaded = lock(module.loaded(Mutex::<Vec<(Profile, Arc<Self>)>>::default));
         if let Some((_, program)) = loaded.iter().find(|(other, _)| *other == profile) {
             return Ok(program.clone());
         }
@@ -62,7 +52,7 @@ impl Program {
     pub fn link(
         module: &wasmtime::Module,
         functions: impl Iterator<Item = &'static str>,
-        own: &[Import],
+        own: &[WorldImport],
     ) -> wasmtime::Result<Arc<Self>> {
         let mut linker = Linker::new(module.engine());
         linker.allow_shadowing(true);

@@ -10,11 +10,11 @@ use wasmify_sfi_runtime::HostFunction;
 use super::instance::Native;
 use super::program::val_type;
 use crate::Result;
-use crate::backend::{MAX_PARAMS, Signature};
-use crate::call::Handler;
+use crate::backend::Handler;
+use crate::instance::{MAX_PARAMS, Signature};
 
 /// A [`Handler`] of any type.
-pub(crate) trait Installable {
+pub(crate) trait Installable: Send + Sync {
     /// Appends it to the table, and gives its index. The bound is here and not on the
     /// implementation, so that a handler whose lifetimes have been erased has this too.
     fn install(self: Arc<Self>, machine: &mut Native, table: usize) -> Option<u32>

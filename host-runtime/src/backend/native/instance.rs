@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::sync::Arc;
 
 use wasmify_mpk::__private::Stripe;
@@ -11,12 +12,15 @@ use wasmify_sfi_runtime::{
     ValType, Watch,
 };
 
+use super::callback::Installable;
 use super::program::{self, Program};
+use crate::backend::Owned;
+use crate::backend::handler::own_form;
 use crate::backend::stop::{self, Misstep};
-use crate::backend::{Execute, Installable, Machine, Owned, Signature, Target};
+use crate::entry::Execute;
+use crate::instance::{Machine, Signature, State, Target};
 use crate::module::Module;
-use crate::state::State;
-use crate::{Context, Error, Fault, Result, call};
+use crate::{Context, Error, Fault, Result, entry};
 
 pub(crate) struct Native {
     state: State,
@@ -59,7 +63,7 @@ impl Native {
         let Program { code, level, .. } = *self.program;
         if let Some(start) = code.start().and_then(|index| code.function(level, index)) {
             // SAFETY: a start function takes and returns nothing.
-            call::guarded(self, |machine| unsafe { machine.run(start, &[]) })?;
+            entry::guarded(self, |machine| unsafe { machine.run(start, &[]) })?;
         }
         Ok(())
     }
@@ -71,7 +75,7 @@ impl Native {
     /// # Safety
     ///
     /// The function must be this instance's, take as many numbers as `args` has, and return at most
-    /// one. The call must be inside [`call::enter`] or [`call::guarded`].
+    /// one. The call must be inside [`Execute::execute`] or [`entry::guarded`].
     #[inline(always)]
     unsafe fn run(&mut self, function: &Function, args: &[u64]) -> Result<u64> {
         let State { entry, limits, deadline, .. } = &self.state;
@@ -167,7 +171,7 @@ unsafe impl Embedder for Native {
     fn import(&mut self, index: usize, words: &mut [u64]) -> bool {
         let (run, params) = self.program.imports[index];
         let outcome =
-            call::shield(self, |machine| run(Context::new_mut(machine), &words[..params]));
+            entry::call_host(self, |machine| run(Context::new_mut(machine), &words[..params]));
         let Some(result) = self.keep_error(outcome) else { return false };
         words.iter_mut().take(1).for_each(|word| *word = result);
         true
@@ -214,7 +218,8 @@ impl Machine for Native {
         matches!(self.program.functions.get(index as usize), Some(Some(_)))
     }
 
-    fn add_callback(&mut self, handler: Arc<dyn Installable>) -> Result<u32> {
+    fn add_callback(&mut self, forms: &[&dyn Any]) -> Result<u32> {
+        let handler = own_form::<dyn Installable>(forms);
         let table = self.table()?;
         let allowed = self.state.try_charge(size_of::<usize>());
         let index = allowed.then(|| handler.clone().install(self, table)).flatten();
@@ -236,10 +241,6 @@ impl Machine for Native {
         if let Some(global) = self.program.stack_pointer {
             self.instance.set_global(global, address);
         }
-    }
-
-    fn into_native(self: Box<Self>) -> Option<Box<Native>> {
-        Some(self)
     }
 }
 

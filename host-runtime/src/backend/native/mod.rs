@@ -7,6 +7,5 @@ mod pool;
 mod program;
 
 pub(crate) use callback::Installable;
-pub(crate) use instance::{Native, start};
+pub(crate) use instance::start;
 pub(crate) use pool::slots;
-pub(crate) use program::Loaded;

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -13,9 +14,9 @@ use super::idle::Idle;
 use super::instance::Native;
 use super::program::Program;
 use crate::backend::slots::no_slot;
-use crate::backend::{Census, Machine, Occupied, Owned, Place, Slots};
+use crate::backend::{Census, Occupied, Owned, Place, Slots};
+use crate::instance::{Machine, State};
 use crate::memory::offset_of;
-use crate::state::State;
 use crate::{Error, PoolOptions, Result};
 
 /// The part of the C stack that most calls keep to.
@@ -41,7 +42,7 @@ struct Home(Arc<Stock>, Count);
 
 /// `model` is an instance that has been set up if `prepared`, and else only started.
 pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Result<Box<dyn Slots>> {
-    let mut model = model.into_native().expect("native code has native instances");
+    let mut model = into_native(model);
     let first_used = model
         .stack_pointer()
         .map_or(0, offset_of)
@@ -60,6 +61,10 @@ pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Resu
         slots: Arc::default(),
         retired: AtomicU64::new(0),
     })))
+}
+
+fn into_native(machine: Owned) -> Box<Native> {
+    (machine as Box<dyn Any>).downcast().expect("native code has native instances")
 }
 
 impl Slots for Arc<Stock> {
@@ -97,7 +102,7 @@ impl Slots for Arc<Stock> {
 impl Place for Home {
     fn vacate(self: Box<Self>, machine: Owned) {
         let Self(stock, count) = *self;
-        let Some(mut machine) = machine.into_native() else { return };
+        let mut machine = into_native(machine);
         if machine.state().remapped.is_some() {
             machine.instance.mark_remapped();
         }

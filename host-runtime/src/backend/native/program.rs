@@ -1,13 +1,12 @@
 //! A native module whose imports and exports have been looked up.
 
-use std::sync::OnceLock;
-
 use wasmify_sfi_runtime::abi::Kind;
 use wasmify_sfi_runtime::{self as sfi, Function, Level, StartError, Type, ValType};
 
 use crate::backend::stop::NO_MEMORY;
-use crate::backend::{Core, MAX_PARAMS, Signature};
-use crate::imports::{self, Run};
+use crate::imports;
+use crate::instance::{ImportFn, MAX_PARAMS, Signature};
+use crate::memory::Core;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE};
 use crate::{Error, Result};
 
@@ -15,28 +14,18 @@ pub struct Program {
     pub module: &'static Module,
     pub code: &'static sfi::Module,
     pub level: Level,
-    /// By [`Target::Export`](crate::backend::Target::Export). Each takes that many numbers and
+    /// By [`Target::Export`](crate::instance::Target::Export). Each takes that many numbers and
     /// returns at most one.
     pub functions: Vec<Option<(&'static Function, usize)>>,
     /// With the number of their parameters.
-    pub imports: Vec<(Run, usize)>,
+    pub imports: Vec<(ImportFn, usize)>,
     pub table: Option<usize>,
     pub stack_pointer: Option<usize>,
 }
 
-/// The program that has been made from one [`Module`].
-pub(crate) struct Loaded(OnceLock<Result<Program, String>>);
-
-impl Loaded {
-    pub const fn new() -> Self {
-        Self(OnceLock::new())
-    }
-}
-
 impl Program {
     pub fn of(module: &'static Module, code: &'static sfi::Module) -> Result<&'static Self> {
-        let linked = module.loaded.native.0.get_or_init(|| Self::link(module, code));
-        linked.as_ref().map_err(Error::setup)
+        module.loaded(|| Self::link(module, code)).as_ref().map_err(Error::setup)
     }
 
     fn link(module: &'static Module, code: &'static sfi::Module) -> Result<Self, String> {

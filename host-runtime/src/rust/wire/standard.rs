@@ -13,7 +13,7 @@ use std::time::Duration;
 use std::{convert, fmt, io};
 
 use super::{Lift, Lower, Reader, Writer, malformed};
-use crate::error::printable;
+use crate::fault::printable;
 use crate::{Error, Fault, FaultKind, Result};
 
 /// A type that crosses as another. The way back validates.

@@ -22,8 +22,8 @@ use self::survey::Survey;
 use super::engine::Profile;
 use super::stripes;
 use crate::backend::{Census, Occupied, Owned, Slots};
+use crate::instance::State;
 use crate::module::Module;
-use crate::state::State;
 use crate::{Error, Limits, PoolOptions, Result};
 
 /// What all slabs of a pool have in common.

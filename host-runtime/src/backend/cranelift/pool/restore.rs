@@ -11,11 +11,10 @@ use wasmtime::Store;
 use super::super::instance::{self, Data};
 use super::pages::Overlay;
 use super::survey::Survey;
-use crate::backend::Machine;
 use crate::backend::slots::no_slot;
-use crate::imports::Wasi;
+use crate::instance::{Machine, State};
 use crate::module::Module;
-use crate::state::State;
+use crate::wasi::Wasi;
 use crate::{Error, Result};
 
 const PIECE: usize = 4096;
@@ -35,8 +34,8 @@ impl Restore {
         let names = survey.globals.as_deref().ok_or_else(|| {
             Error::setup("the module hides a mutable global: run `wasmify build` again")
         })?;
-        let state =
-            State::new(model.state().limits.clone(), Wasi::new(model.state().wasi.granted()));
+        let mut state = State::new(model.state().limits.clone());
+        Wasi::grant(&mut state, Wasi::granted(model.state()));
         let mut fresh = instance::start(module, state)?;
         let mut globals = Vec::new();
         for name in names {

@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use wasmify_mpk::__private::{Claim, Stripe};
 use wasmtime::{Enabled, PoolingAllocationConfig, Store};
@@ -16,9 +16,10 @@ use super::super::program::Program;
 use super::super::stripes;
 use super::{Plan, pages};
 use crate::backend::slots::{no_room, no_slot};
-use crate::backend::{Machine, Occupied, Owned, Place, WASM_PAGE};
-use crate::imports::Wasi;
-use crate::state::State;
+use crate::backend::{Occupied, Owned, Place};
+use crate::instance::{Machine, State};
+use crate::memory::WASM_PAGE;
+use crate::poison::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Wasmtime's reservation for a memory, and its guard region.
@@ -173,7 +174,7 @@ impl Slab {
     fn release_idle(self: &Arc<Self>, count: usize) -> Result<()> {
         let mut held = Vec::new();
         for berth in std::iter::from_fn(|| self.reserve()).take(count) {
-            let state = State::new(self.plan.limits.clone(), Wasi::new(Arc::default()));
+            let state = State::new(self.plan.limits.clone());
             let Admission::Done(mut store) = berth.store(state)? else { break };
             // SAFETY: that is the size that the allocator was given.
             unsafe { pages::release(store.memory_mut().0, slot_size(&self.plan)) };
@@ -247,7 +248,7 @@ impl Place for Berth {
             drop(machine);
         } else {
             self.slab.retire();
-            self.slab.stuck.lock().unwrap_or_else(PoisonError::into_inner).push(machine);
+            lock(&self.slab.stuck).push(machine);
         }
     }
 }

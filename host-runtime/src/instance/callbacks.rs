@@ -1,0 +1,68 @@
+//! The record of an instance's callbacks. `call/callback.rs` adds them.
+
+#![allow(unsafe_code)]
+
+use std::any::{Any, TypeId};
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+/// The cell that holds one closure, whatever its type.
+pub(crate) trait AnyClosure: Send + Sync {
+    /// Records in the cell that its closure is running.
+    ///
+    /// # Safety
+    ///
+    /// The caller must have the cell's instance mutably.
+    unsafe fn mark_running(&self);
+
+    /// Drops the closure, unless it is running. Says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// The caller must have the cell's instance mutably.
+    unsafe fn vacate(&self) -> bool;
+}
+
+#[derive(Default)]
+pub(crate) struct Callbacks {
+    pub entries: Vec<Registration>,
+    /// Vacant entries by the type of their cell, oldest first.
+    pub free: HashMap<TypeId, VecDeque<u32>>,
+    /// A closure that is running, though its cell does not say so yet. Writing to the cell on
+    /// every call nearly doubles the cost of a callback on a CPU that does not let loads pass
+    /// stores, because the cell's address is the end of a long chain of loads.
+    pub unmarked: Option<u32>,
+    /// A closure's panic, on its way around the guest's frames.
+    pub panic: Option<Box<dyn Any + Send>>,
+}
+
+pub(crate) struct Registration {
+    pub cell: Arc<dyn AnyClosure>,
+    pub cell_type: TypeId,
+    pub table_index: u32,
+}
+
+impl Callbacks {
+    /// Whether it holds no closure.
+    pub fn is_empty(&self) -> bool {
+        self.free.values().map(VecDeque::len).sum::<usize>() == self.entries.len()
+    }
+
+    /// Must come before guest code runs in a nested call.
+    pub fn mark_running(&mut self) {
+        if let Some(index) = self.unmarked.take() {
+            // SAFETY: this has the instance mutably.
+            unsafe { self.entries[index as usize].cell.mark_running() };
+        }
+    }
+
+    /// Drops the closure. If it is running, its cell calls this again once it has returned.
+    pub fn release(&mut self, index: u32) {
+        self.mark_running();
+        let entry = &self.entries[index as usize];
+        // SAFETY: this has the instance mutably.
+        if unsafe { entry.cell.vacate() } {
+            self.free.entry(entry.cell_type).or_default().push_back(index);
+        }
+    }
+}

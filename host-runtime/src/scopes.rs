@@ -1,0 +1,55 @@
+//! What a thread is inside of, as a list through its own stack.
+
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::ptr;
+use std::thread::LocalKey;
+
+/// For a `thread_local!`. Each scope is to a key, which is known by its address, and has a value.
+pub(crate) struct ScopeStack<K, V>(Cell<*const Scope<K, V>>);
+
+struct Scope<K, V> {
+    key: *const K,
+    value: V,
+    outer: *const Self,
+}
+
+impl<K, V: Copy> ScopeStack<K, V> {
+    pub const fn new() -> Self {
+        Self(Cell::new(ptr::null()))
+    }
+
+    #[inline(always)]
+    pub fn during<T>(
+        list: &'static LocalKey<Self>,
+        key: &K,
+        value: V,
+        run: impl FnOnce() -> T,
+    ) -> T {
+        struct Leave<K: 'static, V: 'static>(
+            &'static LocalKey<ScopeStack<K, V>>,
+            *const Scope<K, V>,
+        );
+        impl<K, V> Drop for Leave<K, V> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.with(|list| list.0.set(self.1));
+            }
+        }
+
+        let scope = Scope { key, value, outer: list.with(|list| list.0.get()) };
+        let _leave = Leave(list, scope.outer);
+        list.with(|list| list.0.set(&raw const scope));
+        run()
+    }
+
+    /// The value of the innermost scope to this key.
+    #[inline]
+    pub fn innermost(&self, key: &K) -> Option<V> {
+        // SAFETY: each scope in the list is a local of `during`, further up this stack.
+        let follow = |scope: *const Scope<K, V>| unsafe { scope.as_ref() };
+        let mut scopes = std::iter::successors(follow(self.0.get()), |scope| follow(scope.outer));
+        scopes.find(|scope| ptr::eq(scope.key, key)).map(|scope| scope.value)
+    }
+}
