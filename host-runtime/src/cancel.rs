@@ -12,7 +12,7 @@ use wasmify_sfi_runtime::Watch;
 use crate::poison::lock;
 
 /// How often a guest that waits in an import looks whether it has been cancelled.
-const LOOK: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Once set, it ends every call of its instance. That instance must have a deadline, however far
 /// off, since only such calls can be interrupted.
@@ -51,12 +51,12 @@ impl Cancel {
 
 /// How long the running call may wait for something.
 #[derive(Clone, Copy)]
-pub(crate) struct Patience<'a> {
+pub(crate) struct WaitLimit<'a> {
     pub deadline: Option<Instant>,
     pub cancel: Option<&'a Cancel>,
 }
 
-impl Patience<'_> {
+impl WaitLimit<'_> {
     /// How long to wait before asking again, or `None` if the call must end.
     pub fn step(self) -> Option<Duration> {
         let left = match self.deadline {
@@ -64,7 +64,7 @@ impl Patience<'_> {
             None => Duration::MAX,
         };
         match self.cancel {
-            Some(cancel) => (!cancel.is_set()).then(|| left.min(LOOK)),
+            Some(cancel) => (!cancel.is_set()).then(|| left.min(POLL_INTERVAL)),
             None => Some(left),
         }
     }

@@ -22,7 +22,7 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
     match (module, name) {
         ("wasi_snapshot_preview1", name) => wasi::find(name),
         ("wasmify:guest/host", name) => find_own(name),
-        (IMPORT_MODULE, _) => Some(Import { description: "call the host", run: absent }),
+        (IMPORT_MODULE, _) => Some(Import { description: "call the host", run: not_given }),
         _ => exchange::find_import(module, name),
     }
 }
@@ -50,7 +50,7 @@ fn panicked(cx: &mut Context, args: &[u64]) -> Result<u64> {
 }
 
 /// Stands in for every import while constructors run at build time, where there is no host.
-fn absent(_: &mut Context, _: &[u64]) -> Result<u64> {
+fn not_given(_: &mut Context, _: &[u64]) -> Result<u64> {
     Err(Fault::new(FaultKind::BadCall, "the guest called an import that it has not been given")
         .into())
 }

@@ -39,7 +39,7 @@ pub mod __private {
     pub use crate::keys::{Rights, Stripe, Stripes};
     pub use crate::ranges::Ranges;
     #[cfg(target_os = "linux")]
-    pub use crate::signals::{Chain, shield_trap_handlers, widen_alternate_stack, without_signals};
+    pub use crate::signals::{Chain, mask_trap_handlers, widen_alternate_stack, without_signals};
     #[cfg(target_os = "linux")]
     pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard};
     pub use crate::slots::{Store, map_zeros};

@@ -43,7 +43,7 @@ impl Store {
         match *self {}
     }
 
-    pub unsafe fn carry(&self, _: Range<usize>, _: *mut u8, _: *mut u8) -> io::Result<()> {
+    pub unsafe fn move_pages(&self, _: Range<usize>, _: *mut u8, _: *mut u8) -> io::Result<()> {
         match *self {}
     }
 }

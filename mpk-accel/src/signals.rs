@@ -106,7 +106,7 @@ impl<const N: usize> Chain<N> {
 ///
 /// Wasmtime's handler calls the one before it directly. So a chain goes in first, which gives the
 /// application's handlers their own masks back.
-pub fn shield_trap_handlers<T>(install: impl FnOnce() -> T) -> T {
+pub fn mask_trap_handlers<T>(install: impl FnOnce() -> T) -> T {
     static BENEATH: Chain<3> = Chain::new([libc::SIGSEGV, libc::SIGILL, libc::SIGFPE]);
     unsafe extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
         // SAFETY: this is the chain's handler, and these are its arguments.

@@ -15,7 +15,7 @@ pub use cranelift::WASMTIME_VERSION;
 pub(crate) use cranelift::{precompile, start_once, stripes};
 pub(crate) use handler::Handler;
 pub(crate) use installable::{Installable, add_callback};
-pub(crate) use slots::{Census, Occupied, Owned, Place, Slots};
+pub(crate) use slots::{BoxedMachine, OccupiedSlot, OwnedInstance, SlotCounts, Slots};
 
 use crate::code::Form;
 use crate::instance::State;
@@ -23,7 +23,7 @@ use crate::module::Module;
 use crate::{PoolOptions, Result};
 
 /// Starts an instance on the back end that the module's code is for.
-pub(crate) fn start(module: &'static Module, state: State) -> Result<Owned> {
+pub(crate) fn start(module: &'static Module, state: State) -> Result<BoxedMachine> {
     match module.code.0 {
         #[cfg(feature = "cranelift")]
         Form::Wasm(..) => cranelift::start(module, state),
@@ -36,7 +36,7 @@ pub(crate) fn start(module: &'static Module, state: State) -> Result<Owned> {
 pub(crate) fn slots(
     module: &'static Module,
     options: &PoolOptions,
-    model: Owned,
+    model: BoxedMachine,
     prepared: bool,
 ) -> Result<Box<dyn Slots>> {
     match module.code.0 {

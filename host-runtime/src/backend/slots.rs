@@ -7,7 +7,7 @@ use crate::instance::{Machine, State};
 use crate::{Context, Error, ErrorKind, Result};
 
 /// An instance that its holder owns.
-pub(crate) type Owned = Box<dyn OwnedMachine>;
+pub(crate) type BoxedMachine = Box<dyn OwnedMachine>;
 
 /// A machine that borrows nothing, so that its back end can get the concrete type back.
 pub(crate) trait OwnedMachine: Machine + Any + Send + Sync {}
@@ -17,16 +17,16 @@ impl<M: Machine + Any + Send + Sync> OwnedMachine for M {}
 /// The memories of one pool. The pool sees to its capacity.
 pub(crate) trait Slots: Send + Sync {
     /// An instance with the memory, globals and tables that the pool's instances start with.
-    fn take(&self, state: State) -> Result<Occupied>;
+    fn take(&self, state: State) -> Result<OwnedInstance>;
 
     /// Gives back the memory of slots that have not been used since the last call.
     fn trim(&self);
 
-    fn census(&self) -> Census;
+    fn counts(&self) -> SlotCounts;
 }
 
 /// For [`PoolStats`](crate::PoolStats).
-pub(crate) struct Census {
+pub(crate) struct SlotCounts {
     pub slots: usize,
     pub stripes: usize,
     pub retired: u64,
@@ -34,21 +34,21 @@ pub(crate) struct Census {
 
 /// An instance, and its slot if dropping the instance is not all that the slot needs. Dropping it
 /// vacates the slot, so that no panic can leave a tenant's mappings there.
-pub(crate) struct Occupied {
+pub(crate) struct OwnedInstance {
     /// `None` once it has been vacated.
-    machine: Option<Owned>,
-    place: Option<Box<dyn Place>>,
+    machine: Option<BoxedMachine>,
+    slot: Option<Box<dyn OccupiedSlot>>,
 }
 
-pub(crate) trait Place: Send + Sync {
+pub(crate) trait OccupiedSlot: Send + Sync {
     /// Drops the instance that was in this slot, and leaves nothing of it for the next.
-    fn vacate(self: Box<Self>, machine: Owned);
+    fn vacate(self: Box<Self>, machine: BoxedMachine);
 }
 
-impl Occupied {
+impl OwnedInstance {
     #[inline]
-    pub fn new(machine: Owned, place: Option<Box<dyn Place>>) -> Self {
-        Self { machine: Some(machine), place }
+    pub fn new(machine: BoxedMachine, slot: Option<Box<dyn OccupiedSlot>>) -> Self {
+        Self { machine: Some(machine), slot }
     }
 
     #[inline]
@@ -65,13 +65,13 @@ impl Occupied {
 
     #[inline]
     pub fn vacate(&mut self) {
-        if let (Some(machine), Some(place)) = (self.machine.take(), self.place.take()) {
-            place.vacate(machine);
+        if let (Some(machine), Some(slot)) = (self.machine.take(), self.slot.take()) {
+            slot.vacate(machine);
         }
     }
 }
 
-impl Drop for Occupied {
+impl Drop for OwnedInstance {
     fn drop(&mut self) {
         self.vacate();
     }

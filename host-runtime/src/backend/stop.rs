@@ -4,7 +4,7 @@ use crate::{Error, Fault, FaultKind};
 
 /// What the guest's own code did wrong.
 #[derive(Clone, Copy)]
-pub(super) enum Misstep {
+pub(super) enum GuestTrap {
     OutOfBounds,
     StackOverflow,
     WildCall,
@@ -16,27 +16,27 @@ pub(super) enum Misstep {
     Exception,
 }
 
-impl From<Misstep> for Fault {
-    fn from(misstep: Misstep) -> Self {
+impl From<GuestTrap> for Fault {
+    fn from(guest_trap: GuestTrap) -> Self {
         use FaultKind::*;
-        let (kind, message) = match misstep {
-            Misstep::OutOfBounds => (OutOfBounds, "memory access out of bounds"),
-            Misstep::StackOverflow => (StackOverflow, "stack overflow"),
-            Misstep::WildCall => (BadCall, "call through a wild function pointer"),
-            Misstep::NullCall => (BadCall, "call through a null function pointer"),
-            Misstep::WrongType => (BadCall, "call through a function pointer of the wrong type"),
-            Misstep::DivisionByZero => (Arithmetic, "division by zero"),
-            Misstep::Overflow => (Arithmetic, "integer overflow"),
-            Misstep::Unreachable => return Self::aborted(),
-            Misstep::Exception => (Exception, "uncaught exception or longjmp"),
+        let (kind, message) = match guest_trap {
+            GuestTrap::OutOfBounds => (OutOfBounds, "memory access out of bounds"),
+            GuestTrap::StackOverflow => (StackOverflow, "stack overflow"),
+            GuestTrap::WildCall => (BadCall, "call through a wild function pointer"),
+            GuestTrap::NullCall => (BadCall, "call through a null function pointer"),
+            GuestTrap::WrongType => (BadCall, "call through a function pointer of the wrong type"),
+            GuestTrap::DivisionByZero => (Arithmetic, "division by zero"),
+            GuestTrap::Overflow => (Arithmetic, "integer overflow"),
+            GuestTrap::Unreachable => return Self::aborted(),
+            GuestTrap::Exception => (Exception, "uncaught exception or longjmp"),
         };
         Self::new(kind, message)
     }
 }
 
-impl From<Misstep> for Error {
-    fn from(misstep: Misstep) -> Self {
-        Fault::from(misstep).into()
+impl From<GuestTrap> for Error {
+    fn from(guest_trap: GuestTrap) -> Self {
+        Fault::from(guest_trap).into()
     }
 }
 

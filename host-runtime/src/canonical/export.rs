@@ -59,7 +59,7 @@ fn run<R: Lift>(
         adopted = from.adopted;
         result
     });
-    handles.into_iter().for_each(|key| World::of(cx.state_mut()).table.end_loan(key));
+    handles.into_iter().for_each(|id| World::of(cx.state_mut()).table.end_loan(id));
     if let Err(error) = &result
         && error.kind() == ErrorKind::Invalid
     {

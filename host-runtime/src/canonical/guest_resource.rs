@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::import::{handle_of, run_import};
-use super::table::{self, Entry};
+use super::table::{self, Referent};
 use super::{Lifter, Lowerer, World};
 use crate::instance::{Free, Release, Releases};
 use crate::memory::Owner;
@@ -66,7 +66,8 @@ impl Lifter<'_> {
     /// An `own` handle.
     pub fn resource<R: Exported>(&mut self) -> Result<R> {
         let handle = self.word()?;
-        let Entry::Guest { rep, destroy } = World::of(self.state).table.remove::<R>(handle)? else {
+        let Referent::Guest { rep, destroy } = World::of(self.state).table.remove::<R>(handle)?
+        else {
             return Err(table::not_a_handle(handle));
         };
         let (owner, releases) = (self.state.owner, self.state.releases.clone());
@@ -78,11 +79,12 @@ impl Lowerer<'_> {
     /// An `own` handle.
     pub fn resource<R: Exported>(&mut self, value: &R) -> Result<()> {
         let resource = value.resource();
-        let entry = Entry::Guest { rep: resource.rep_in(self.cx)?, destroy: resource.destroy };
-        let key = table::insert::<R>(self.cx.state_mut(), entry)?;
+        let referent =
+            Referent::Guest { rep: resource.rep_in(self.cx)?, destroy: resource.destroy };
+        let id = table::insert::<R>(self.cx.state_mut(), referent)?;
         resource.given.store(true, Ordering::Relaxed);
-        self.handles.push(key);
-        self.put(&key.handle)
+        self.handles.push(id);
+        self.put(&id.handle)
     }
 
     /// A `borrow` handle, which for the guest's own resource is the `rep`.
@@ -138,8 +140,8 @@ macro_rules! __resource {
 /// The import that makes a handle.
 pub fn resource_new<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64> {
     run_import(cx, |cx| {
-        let entry = Entry::Guest { rep: new_rep(args)?, destroy: destroy::<R> };
-        Ok(Ok(table::insert::<R>(cx.state_mut(), entry)?.handle.into()))
+        let referent = Referent::Guest { rep: new_rep(args)?, destroy: destroy::<R> };
+        Ok(Ok(table::insert::<R>(cx.state_mut(), referent)?.handle.into()))
     })
 }
 
@@ -166,14 +168,14 @@ fn new_rep(args: &[u64]) -> Result<u32> {
 
 fn rep_of<R: Exported>(cx: &mut Context, handle: u32) -> Result<u32> {
     match World::of(cx.state_mut()).table.get::<R>(handle)? {
-        Entry::Guest { rep, .. } => Ok(*rep),
-        Entry::Host { .. } => Err(table::not_a_handle(handle)),
+        Referent::Guest { rep, .. } => Ok(*rep),
+        Referent::Host { .. } => Err(table::not_a_handle(handle)),
     }
 }
 
 /// A guest does not expect a destructor that it has not asked for in the middle of its call.
 fn destroy<R: Exported>(cx: &mut Context, rep: Ptr<Void>) -> Result<()> {
-    if cx.state().entry.is_some() {
+    if cx.state().stack_base.is_some() {
         World::of(cx.state_mut()).postponed.push(Release::With(destroy::<R>, rep));
         return Ok(());
     }

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::import::{handle_of, run_import};
-use super::table::{self, Entry};
+use super::table::{self, Referent};
 use super::{Layout, Lift, Lifter, Lower, Lowerer, Type, World};
 use crate::{Context, Error, Result};
 
@@ -34,10 +34,10 @@ impl<R: ?Sized + Send + Sync + 'static> Lift for Arc<R> {
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
         let handle = from.word()?;
         match World::of(from.state).table.remove::<R>(handle)? {
-            Entry::Host { lent: true, .. } => {
+            Referent::Host { lent: true, .. } => {
                 Err(Error::invalid(format_args!("the handle {handle} is only borrowed")))
             }
-            entry => object(&entry, handle),
+            referent => object(&referent, handle),
         }
     }
 }
@@ -81,16 +81,16 @@ fn hand_over<R: ?Sized + Send + Sync + 'static>(
     lent: bool,
     to: &mut Lowerer<'_>,
 ) -> Result<()> {
-    let entry = Entry::Host { object: Box::new(object.clone()), lent };
-    let key = table::insert::<R>(to.cx.state_mut(), entry)?;
-    to.handles.push(key);
-    to.put(&key.handle)
+    let referent = Referent::Host { object: Box::new(object.clone()), lent };
+    let id = table::insert::<R>(to.cx.state_mut(), referent)?;
+    to.handles.push(id);
+    to.put(&id.handle)
 }
 
-fn object<R: ?Sized + 'static>(entry: &Entry, handle: u32) -> Result<Arc<R>> {
-    let found = match entry {
-        Entry::Host { object, .. } => object.downcast_ref(),
-        Entry::Guest { .. } => None,
+fn object<R: ?Sized + 'static>(referent: &Referent, handle: u32) -> Result<Arc<R>> {
+    let found = match referent {
+        Referent::Host { object, .. } => object.downcast_ref(),
+        Referent::Guest { .. } => None,
     };
     found.cloned().ok_or_else(|| table::not_a_handle(handle))
 }

@@ -15,7 +15,7 @@ pub fn serve<A, R: Lower>(
 ) -> Result<u64> {
     run_import(cx, |cx| {
         // Otherwise each level of such a recursion keeps a result on the host, which no limit counts.
-        if World::of(cx.state_mut()).answering {
+        if World::of(cx.state_mut()).lowering_result {
             return Err(called_by_allocator());
         }
         let spilled = params.spills_as_params().then_some(params);
@@ -28,13 +28,13 @@ pub fn serve<A, R: Lower>(
             Ok(result) => result,
             Err(error) => return Ok(Err(error)),
         };
-        World::of(cx.state_mut()).answering = true;
+        World::of(cx.state_mut()).lowering_result = true;
         let mut to = Lowerer::new(cx);
         let written = match args.get(count) {
             Some(address) => to.fill(*address, 1, R::LAYOUT, |to| to.put(&result)),
             None => to.put(&result),
         };
-        World::of(to.cx.state_mut()).answering = false;
+        World::of(to.cx.state_mut()).lowering_result = false;
         written?;
         to.commit();
         Ok(Ok(to.numbers[0]))
@@ -48,7 +48,9 @@ pub(super) fn run_import(
     cx: &mut Context,
     import: impl FnOnce(&mut Context) -> Result<Result<u64>>,
 ) -> Result<u64> {
-    call_host(cx.machine_mut(), |machine| import(Context::new_mut(machine)).map_err(blame)?)
+    call_host(cx.machine_mut(), |machine| {
+        import(Context::new_mut(machine)).map_err(as_guest_fault)?
+    })
 }
 
 /// The one argument of an import that manages resources.
@@ -60,7 +62,7 @@ pub(super) fn handle_of(args: &[u64]) -> Result<u32> {
 }
 
 #[cold]
-fn blame(error: Error) -> Error {
+fn as_guest_fault(error: Error) -> Error {
     match error.kind() {
         ErrorKind::Invalid => {
             Fault::new(FaultKind::Corrupt, format_args!("the guest made a bad call: {error}"))

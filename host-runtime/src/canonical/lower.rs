@@ -40,7 +40,7 @@ pub struct Lowerer<'a> {
     /// An index into `bytes` or `numbers`.
     at: usize,
     blocks: Vec<u64>,
-    pub(super) handles: Vec<table::Key>,
+    pub(super) handles: Vec<table::HandleId>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -163,7 +163,7 @@ impl<'a> Lowerer<'a> {
 
     /// Makes everything the guest's, and returns the handles among it.
     #[inline]
-    pub(super) fn commit(&mut self) -> Vec<table::Key> {
+    pub(super) fn commit(&mut self) -> Vec<table::HandleId> {
         self.blocks.clear();
         std::mem::take(&mut self.handles)
     }
@@ -195,8 +195,8 @@ impl Lowerer<'_> {
         for address in self.blocks.drain(..) {
             self.cx.state().releases.push(Release::Block(address));
         }
-        for key in self.handles.drain(..) {
-            table::take_back(self.cx.state_mut(), key);
+        for id in self.handles.drain(..) {
+            table::take_back(self.cx.state_mut(), id);
         }
     }
 }

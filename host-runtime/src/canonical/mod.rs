@@ -54,7 +54,7 @@ struct World {
     /// Resources that the host dropped in the course of a call, which wait for its end.
     postponed: Vec<Release>,
     /// Whether an import's result is on its way in, for which the guest's allocator runs.
-    answering: bool,
+    lowering_result: bool,
 }
 
 impl Extension for World {}

@@ -8,22 +8,22 @@ use crate::{Error, Ptr, Result};
 
 /// What a handle costs the host, counted against the memory limit: its slot, the room that the
 /// table keeps to grow into, and a box.
-const HANDLE_COST: usize = 2 * size_of::<Slot>() + 32;
+const HANDLE_COST: usize = 2 * size_of::<Record>() + 32;
 
 #[derive(Default)]
 pub struct Table {
     /// A handle is its index plus one, since 0 is none.
-    slots: Vec<Slot>,
+    records: Vec<Record>,
     free: Vec<u32>,
 }
 
-struct Slot {
+struct Record {
     /// Counts the handles that have had this number.
     generation: u32,
-    held: Option<(TypeId, Entry)>,
+    held: Option<(TypeId, Referent)>,
 }
 
-pub enum Entry {
+pub enum Referent {
     /// An object in the guest.
     Guest { rep: u32, destroy: Free },
     /// An object of the host's, which the guest owns or has on loan for one call.
@@ -32,19 +32,19 @@ pub enum Entry {
 
 /// A handle, as the host remembers it while the guest may drop it and get its number again.
 #[derive(Clone, Copy)]
-pub struct Key {
+pub struct HandleId {
     pub handle: u32,
     generation: u32,
 }
 
 /// Adds a handle to a resource of the type `R`.
-pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Key> {
+pub fn insert<R: ?Sized + 'static>(state: &mut State, referent: Referent) -> Result<HandleId> {
     let index = match World::of(state).table.free.pop() {
         Some(index) => index,
         None if state.try_charge(HANDLE_COST) => {
-            let slots = &mut World::of(state).table.slots;
-            slots.push(Slot { generation: 0, held: None });
-            slots.len() as u32 - 1
+            let records = &mut World::of(state).table.records;
+            records.push(Record { generation: 0, held: None });
+            records.len() as u32 - 1
         }
         None => {
             let limit = state.limits.memory;
@@ -53,15 +53,15 @@ pub fn insert<R: ?Sized + 'static>(state: &mut State, entry: Entry) -> Result<Ke
             )));
         }
     };
-    let slot = &mut World::of(state).table.slots[index as usize];
-    slot.generation = slot.generation.wrapping_add(1);
-    slot.held = Some((TypeId::of::<R>(), entry));
-    Ok(Key { handle: index + 1, generation: slot.generation })
+    let record = &mut World::of(state).table.records[index as usize];
+    record.generation = record.generation.wrapping_add(1);
+    record.held = Some((TypeId::of::<R>(), referent));
+    Ok(HandleId { handle: index + 1, generation: record.generation })
 }
 
 /// Removes a handle that the guest was never given.
-pub fn take_back(state: &mut State, key: Key) {
-    if let Some(Entry::Guest { rep, destroy }) = World::of(state).table.remove_if(key, |_| true) {
+pub fn take_back(state: &mut State, id: HandleId) {
+    if let Some(Referent::Guest { rep, destroy }) = World::of(state).table.remove_if(id, |_| true) {
         state.releases.push(Release::With(destroy, Ptr::new(rep.into(), state.owner)));
     }
 }
@@ -76,8 +76,8 @@ impl Handles {
     }
 
     pub fn restore(&self, state: &mut State) -> Result<()> {
-        if !self.0.slots.is_empty() {
-            state.charge(self.0.slots.len() * HANDLE_COST)?;
+        if !self.0.records.is_empty() {
+            state.charge(self.0.records.len() * HANDLE_COST)?;
             World::of(state).table = self.0.copy().unwrap_or_default();
         }
         Ok(())
@@ -87,46 +87,54 @@ impl Handles {
 impl Table {
     /// `None` if it holds an object of the host's.
     fn copy(&self) -> Option<Self> {
-        let slots = self.slots.iter().map(|slot| {
-            let held = match slot.held {
-                Some((_, Entry::Host { .. })) => return None,
-                Some((ty, Entry::Guest { rep, destroy })) => {
-                    Some((ty, Entry::Guest { rep, destroy }))
+        let records = self.records.iter().map(|record| {
+            let held = match record.held {
+                Some((_, Referent::Host { .. })) => return None,
+                Some((ty, Referent::Guest { rep, destroy })) => {
+                    Some((ty, Referent::Guest { rep, destroy }))
                 }
                 None => None,
             };
-            Some(Slot { generation: slot.generation, held })
+            Some(Record { generation: record.generation, held })
         });
-        Some(Self { slots: slots.collect::<Option<_>>()?, free: self.free.clone() })
+        Some(Self { records: records.collect::<Option<_>>()?, free: self.free.clone() })
     }
 
-    pub fn get<R: ?Sized + 'static>(&self, handle: u32) -> Result<&Entry> {
-        match self.slots.get(handle.wrapping_sub(1) as usize).and_then(|slot| slot.held.as_ref()) {
-            Some((ty, entry)) if *ty == TypeId::of::<R>() => Ok(entry),
+    pub fn get<R: ?Sized + 'static>(&self, handle: u32) -> Result<&Referent> {
+        match self
+            .records
+            .get(handle.wrapping_sub(1) as usize)
+            .and_then(|record| record.held.as_ref())
+        {
+            Some((ty, referent)) if *ty == TypeId::of::<R>() => Ok(referent),
             _ => Err(not_a_handle(handle)),
         }
     }
 
-    pub fn remove<R: ?Sized + 'static>(&mut self, handle: u32) -> Result<Entry> {
+    pub fn remove<R: ?Sized + 'static>(&mut self, handle: u32) -> Result<Referent> {
         self.get::<R>(handle)?;
         self.vacate(handle).ok_or_else(|| not_a_handle(handle))
     }
 
     /// Removes a handle if it is on loan and the guest has not dropped it.
-    pub fn end_loan(&mut self, key: Key) {
-        self.remove_if(key, |entry| matches!(entry, Entry::Host { lent: true, .. }));
+    pub fn end_loan(&mut self, id: HandleId) {
+        self.remove_if(id, |referent| matches!(referent, Referent::Host { lent: true, .. }));
     }
 
-    fn remove_if(&mut self, key: Key, test: impl FnOnce(&Entry) -> bool) -> Option<Entry> {
-        let slot = &self.slots[key.handle as usize - 1];
-        let due = slot.generation == key.generation && test(&slot.held.as_ref()?.1);
-        due.then(|| self.vacate(key.handle))?
+    fn remove_if(
+        &mut self,
+        id: HandleId,
+        test: impl FnOnce(&Referent) -> bool,
+    ) -> Option<Referent> {
+        let record = &self.records[id.handle as usize - 1];
+        let due = record.generation == id.generation && test(&record.held.as_ref()?.1);
+        due.then(|| self.vacate(id.handle))?
     }
 
-    fn vacate(&mut self, handle: u32) -> Option<Entry> {
-        let (_, entry) = self.slots[handle as usize - 1].held.take()?;
+    fn vacate(&mut self, handle: u32) -> Option<Referent> {
+        let (_, referent) = self.records[handle as usize - 1].held.take()?;
         self.free.push(handle - 1);
-        Some(entry)
+        Some(referent)
     }
 }
 

@@ -17,9 +17,9 @@ const RED_ZONE: u64 = 4096;
 /// The part of a back end that [`enter`] wraps in the rules of a call.
 pub(crate) trait Execute: Machine + Sized {
     /// Keeps deadlines working for as long as it lives.
-    type Watch;
+    type DeadlineGuard;
 
-    fn watch() -> Result<Self::Watch>;
+    fn enable_deadlines() -> Result<Self::DeadlineGuard>;
 
     /// A quick way to know that the stack has this many bytes to spare. It may wrongly say no.
     fn surely_has_stack(bytes: usize) -> bool;
@@ -57,7 +57,7 @@ fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u6
 #[inline(always)]
 fn is_fast_path<M: Execute>(machine: &M) -> bool {
     let state = machine.state();
-    let fast = state.fault.is_none() & state.entry.is_none() & state.limits.deadline.is_none();
+    let fast = state.fault.is_none() & state.stack_base.is_none() & state.limits.deadline.is_none();
     let fast = fast & state.deadline.is_none() & !state.releases.pending();
     fast && M::surely_has_stack(state.limits.stack + HOST_RESERVE)
 }
@@ -87,8 +87,8 @@ pub(crate) fn guarded<M: Execute, T>(
     guest: impl FnOnce(&mut M) -> Result<T>,
 ) -> Result<T> {
     let state = machine.state();
-    if let Some(entry) = state.entry {
-        return nested(machine, entry, guest);
+    if let Some(base) = state.stack_base {
+        return nested(machine, base, guest);
     }
     match state.borrow_lock {
         None => outermost_slow(machine, guest),
@@ -102,7 +102,7 @@ fn outermost_slow<M: Execute, T>(
 ) -> Result<T> {
     let state = machine.state();
     let needed = state.limits.stack + HOST_RESERVE;
-    let _watch = state.limits.deadline.map(|_| M::watch()).transpose()?;
+    let _guard = state.limits.deadline.map(|_| M::enable_deadlines()).transpose()?;
     as_one_call(machine, |machine| {
         if M::surely_has_stack(needed) || has_stack(needed) {
             outermost(machine, guest)
@@ -114,9 +114,9 @@ fn outermost_slow<M: Execute, T>(
 
 #[inline(always)]
 fn outermost<M: Execute, T>(machine: &mut M, guest: impl FnOnce(&mut M) -> Result<T>) -> Result<T> {
-    machine.state_mut().entry = Some(stack_address());
+    machine.state_mut().stack_base = Some(stack_address());
     let result = guest(machine);
-    machine.state_mut().entry = None;
+    machine.state_mut().stack_base = None;
     result.map_err(|error| {
         let stack_pointer = machine.state().idle_stack_pointer;
         handle_failure(machine, error, stack_pointer)
@@ -127,13 +127,13 @@ fn outermost<M: Execute, T>(machine: &mut M, guest: impl FnOnce(&mut M) -> Resul
 #[inline(never)]
 fn nested<M: Execute, T>(
     machine: &mut M,
-    entry: usize,
+    base: usize,
     guest: impl FnOnce(&mut M) -> Result<T>,
 ) -> Result<T> {
     machine.state_mut().callbacks().mark_running();
     let stack_pointer = machine.stack_pointer();
     // The limit is an address on the outermost call's stack, and means nothing on another.
-    let result = match entry.checked_sub(stack_address()) {
+    let result = match base.checked_sub(stack_address()) {
         Some(used) if used < machine.state().limits.stack => guest(machine),
         _ => Err(Fault::new(FaultKind::StackOverflow, "stack overflow").into()),
     };

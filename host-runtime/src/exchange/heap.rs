@@ -44,9 +44,9 @@ pub struct Extent {
 }
 
 /// The ownership of an object. It is one word, so that a move stays in registers.
-pub struct Region(Box<Owned>);
+pub struct Region(Box<RegionInner>);
 
-struct Owned {
+struct RegionInner {
     heap: Arc<Heap>,
     extent: Extent,
 }
@@ -76,7 +76,7 @@ impl Heap {
     pub fn allocate(self: &Arc<Self>, root: usize, room: usize) -> Result<Region> {
         let size = self.size_for(root, room);
         let (free, used) = &mut *lock(&self.free);
-        let place = match size < self.least_mapped {
+        let range = match size < self.least_mapped {
             true => free.take(size, SMALL_STEP),
             false => {
                 let span = Some(Store::span().max(self.least_mapped)).filter(|span| size >= *span);
@@ -84,15 +84,15 @@ impl Heap {
                     .or_else(|| free.take(size, self.least_mapped))
             }
         };
-        let place = place.ok_or_else(|| {
+        let range = range.ok_or_else(|| {
             Error::limit(format_args!(
                 "no room for an object of {size} bytes: {used} of the exchange's {} are in use",
                 self.capacity
             ))
         })?;
         *used += size;
-        let extent = Extent { start: place.start as u32, len: size as u32, root: root as u32 };
-        Ok(Region(Box::new(Owned { heap: self.clone(), extent })))
+        let extent = Extent { start: range.start as u32, len: size as u32, root: root as u32 };
+        Ok(Region(Box::new(RegionInner { heap: self.clone(), extent })))
     }
 
     #[inline]
@@ -104,8 +104,8 @@ impl Heap {
     }
 
     #[inline]
-    pub fn is_mapped(&self, place: &Range<usize>) -> bool {
-        place.len() >= self.least_mapped
+    pub fn is_mapped(&self, range: &Range<usize>) -> bool {
+        range.len() >= self.least_mapped
     }
 
     pub fn used(&self) -> usize {
@@ -115,7 +115,7 @@ impl Heap {
 
 impl Extent {
     #[inline]
-    pub fn place(self) -> Range<usize> {
+    pub fn range(self) -> Range<usize> {
         self.start as usize..self.start as usize + self.len as usize
     }
 
@@ -147,20 +147,20 @@ impl std::ops::Deref for Region {
     }
 }
 
-impl Drop for Owned {
+impl Drop for RegionInner {
     fn drop(&mut self) {
-        let (heap, place) = (&*self.heap, self.extent.place());
+        let (heap, range) = (&*self.heap, self.extent.range());
         // SAFETY: this owns the place, which is aligned. With mutual trust a guest may be writing to
         // it, so the stores are atomic.
         unsafe {
-            if !heap.is_mapped(&place) || heap.store.discard(place.clone()).is_err() {
-                for offset in place.clone().step_by(size_of::<u64>()) {
+            if !heap.is_mapped(&range) || heap.store.discard(range.clone()).is_err() {
+                for offset in range.clone().step_by(size_of::<u64>()) {
                     AtomicU64::from_ptr(heap.store.at(offset).cast()).store(0, Ordering::Relaxed);
                 }
             }
         }
         let (free, used) = &mut *lock(&heap.free);
-        *used -= place.len();
-        free.give_back(place);
+        *used -= range.len();
+        free.give_back(range);
     }
 }

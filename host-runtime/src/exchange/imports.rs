@@ -51,12 +51,12 @@ fn open(cx: &Context, handle: u64, root: u32, lent: bool) -> Option<u64> {
     let (member, window) = (cx.state().extensions.get::<Member>()?, cx.state().window.start);
     let extent = if lent { member.borrowed(handle)? } else { **member.owned(handle).ok()? };
     extent.check_root(root as usize).ok()?;
-    let place = extent.place();
-    Some((place.len() as u64) << 32 | address_of(window + place.start))
+    let range = extent.range();
+    Some((range.len() as u64) << 32 | address_of(window + range.start))
 }
 
 fn release(cx: &mut Context, handle: u64) -> Option<u64> {
     let member = cx.state_mut().extensions.get_mut::<Member>()?;
     let (heap, region) = (member.heap.clone(), member.remove(handle).ok()?);
-    window::hide(cx, &heap, region.place()).ok().map(|()| 1)
+    window::hide(cx, &heap, region.range()).ok().map(|()| 1)
 }

@@ -33,7 +33,7 @@ impl<L: Wraps + ?Sized> Drop for Loan<'_, L> {
         // A borrower that has ended never runs again, and one that cannot be rid of the pages ends.
         if let Some(extent) = member_of(cx, self.heap).ok().and_then(|it| it.end_loan(self.handle))
         {
-            let _ = window::hide(cx, self.heap, extent.place());
+            let _ = window::hide(cx, self.heap, extent.range());
         }
     }
 }

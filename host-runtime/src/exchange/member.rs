@@ -54,7 +54,7 @@ impl Member {
         state.alive()?;
         if is_member(state) {
             return Err(Error::invalid("the sandbox is in an exchange already"));
-        } else if state.entry.is_some() {
+        } else if state.stack_base.is_some() {
             return Err(Error::invalid("a sandbox cannot join an exchange while it is running"));
         }
         let serial = getrandom::u64().map_err(Error::setup)?;
@@ -88,7 +88,7 @@ impl Member {
     pub(super) fn insert(&mut self, region: Region) -> u64 {
         let index = self.vacant.pop().unwrap_or_else(|| self.extend());
         let handle = self.new_handle() | index as u64;
-        self.used += region.place().len();
+        self.used += region.range().len();
         self.owned[index] = Some((handle, region));
         handle
     }
@@ -113,12 +113,12 @@ impl Member {
         let entry = self.owned.get_mut(index).and_then(|it| it.take_if(|entry| entry.0 == handle));
         let (_, region) = entry.ok_or_else(|| unknown(handle))?;
         self.vacant.push(index);
-        self.used -= region.place().len();
+        self.used -= region.range().len();
         Ok(region)
     }
 
     pub(super) fn can_borrow(&self, extent: &Extent) -> Result<()> {
-        match self.loans.iter().any(|(_, other)| other.place() == extent.place()) {
+        match self.loans.iter().any(|(_, other)| other.range() == extent.range()) {
             true => Err(Error::invalid("the object is lent to this sandbox already")),
             false => Ok(()),
         }

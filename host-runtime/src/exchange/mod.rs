@@ -100,7 +100,7 @@ impl Exchange {
     pub fn give<T: Data>(&self, object: Object<T>, to: &mut Context) -> Result<u64, Refused<T>> {
         let region = object.region();
         let shown = self.0.check(region).and_then(|()| {
-            member_of(to, &self.0)?.has_room(region.place().len())?;
+            member_of(to, &self.0)?.has_room(region.range().len())?;
             window::give(to, &self.0, region)
         });
         match shown.and_then(|()| member_of(to, &self.0)) {
@@ -124,15 +124,15 @@ impl Exchange {
     #[inline]
     pub fn pass(&self, from: &mut Context, handle: u64, to: &mut Context) -> Result<u64> {
         let (sender, receiver) = (member_of(from, &self.0)?, member_of(to, &self.0)?);
-        let place = sender.owned(handle)?.place();
-        receiver.has_room(place.len())?;
+        let range = sender.owned(handle)?.range();
+        receiver.has_room(range.len())?;
         if let Trust::Mutual(_) = self.0.trust {
             return Ok(receiver.insert(sender.remove(handle)?));
         }
-        window::pass(from, to, &self.0, place)?;
+        window::pass(from, to, &self.0, range)?;
         let region = member_of(from, &self.0)?.remove(handle)?;
         // If this fails it ends the sender, and the object has moved all the same.
-        let _ = window::hide(from, &self.0, region.place());
+        let _ = window::hide(from, &self.0, region.range());
         Ok(member_of(to, &self.0)?.insert(region))
     }
 
@@ -159,10 +159,10 @@ impl Exchange {
         array: Array<U>,
     ) -> Result<Ptr<U>> {
         let member = member_of(sandbox, &self.0)?;
-        let place = member.owned(handle).map(|region| region.place());
-        let place =
-            place.or_else(|error| member.borrowed(handle).map(|loan| loan.place()).ok_or(error))?;
-        let start = place.start + place_of(array, place.len())?.start;
+        let range = member.owned(handle).map(|region| region.range());
+        let range =
+            range.or_else(|error| member.borrowed(handle).map(|loan| loan.range()).ok_or(error))?;
+        let start = range.start + place_of(array, range.len())?.start;
         Ok(Ptr::new(
             crate::memory::address_of(sandbox.state().window.start + start),
             sandbox.state().owner,

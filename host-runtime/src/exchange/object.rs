@@ -60,8 +60,8 @@ impl<T: Data> Object<T> {
 
     #[inline]
     fn borrow<R>(&self, action: impl FnOnce(*mut [u8]) -> Result<R>) -> Result<R> {
-        let (heap, place) = (self.region.heap(), self.region.place());
-        let bytes = ptr::slice_from_raw_parts_mut(heap.store.at(place.start), place.len());
+        let (heap, range) = (self.region.heap(), self.region.range());
+        let bytes = ptr::slice_from_raw_parts_mut(heap.store.at(range.start), range.len());
         match &heap.trust {
             Trust::None => action(bytes),
             Trust::Mutual(lock) => lock.0.hold(Side::Host, || action(bytes)),
@@ -71,7 +71,7 @@ impl<T: Data> Object<T> {
 
 impl<T> fmt::Debug for Object<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Object").field("bytes", &self.region.place().len()).finish()
+        f.debug_struct("Object").field("bytes", &self.region.range().len()).finish()
     }
 }
 

@@ -26,13 +26,13 @@ pub(super) struct Window {
     stripe: Option<Stripe>,
     /// Every offset at which the kernel may have split the window's mapping. It does not always join
     /// the pieces again, and a guest must not be able to use up the process's mappings.
-    cuts: BTreeMap<usize, Claim>,
+    splits: BTreeMap<usize, Claim>,
 }
 
 /// Grows the instance's memory by a window.
 pub(super) fn open(cx: &mut Context, heap: &Heap) -> Result<Window> {
-    let mut window = Window { stripe: cx.machine().stripe(), cuts: BTreeMap::new() };
-    window.cut(0..heap.capacity)?;
+    let mut window = Window { stripe: cx.machine().stripe(), splits: BTreeMap::new() };
+    window.split(0..heap.capacity)?;
     let end = cx.machine().memory().0.as_ptr_range().end.addr();
     let aligned = heap.capacity >= Store::span() && matches!(heap.trust, Trust::None);
     let gap = if aligned { end.next_multiple_of(Store::span()) - end } else { 0 };
@@ -64,7 +64,7 @@ pub(super) fn give(to: &mut Context, heap: &Arc<Heap>, region: &Region) -> Resul
         Trust::Mutual(_) => Ok(()),
         // SAFETY: the caller has the object, so nothing refers to its place in the store.
         Trust::None => unsafe {
-            show(to, heap, region.place(), heap.store.at(region.place().start), true)
+            show(to, heap, region.range(), heap.store.at(region.range().start), true)
         },
     }
 }
@@ -75,11 +75,11 @@ pub(super) fn pass(
     from: &mut Context,
     to: &mut Context,
     heap: &Arc<Heap>,
-    place: Range<usize>,
+    range: Range<usize>,
 ) -> Result<()> {
-    let (plain, source) = (member_of(from, heap)?.window.stripe.is_none(), bytes(from, &place));
+    let (plain, source) = (member_of(from, heap)?.window.stripe.is_none(), bytes(from, &range));
     // SAFETY: nothing refers to a window, and this has its context.
-    unsafe { show(to, heap, place, source.as_mut_ptr(), plain) }
+    unsafe { show(to, heap, range, source.as_mut_ptr(), plain) }
 }
 
 /// Brings an object from a member back to the store.
@@ -88,21 +88,21 @@ pub(super) fn take(from: &mut Context, heap: &Arc<Heap>, region: Region) -> Resu
     if let Trust::Mutual(_) = heap.trust {
         return Ok(region);
     }
-    let (place, plain) = (region.place(), member_of(from, heap)?.window.stripe.is_none());
-    let (source, home) = (bytes(from, &place).as_mut_ptr(), heap.store.at(place.start));
+    let (range, plain) = (region.range(), member_of(from, heap)?.window.stripe.is_none());
+    let (source, home) = (bytes(from, &range).as_mut_ptr(), heap.store.at(range.start));
     // SAFETY: the caller has the object, and the member has shown it at `source` until now.
     let moved = unsafe {
-        match heap.is_mapped(&place) {
+        match heap.is_mapped(&range) {
             false => {
-                home.copy_from_nonoverlapping(source, place.len());
+                home.copy_from_nonoverlapping(source, range.len());
                 Ok(())
             }
-            true if plain => heap.store.carry(place.clone(), source, home),
+            true if plain => heap.store.move_pages(range.clone(), source, home),
             true => Ok(()),
         }
     };
     // If this fails it ends the member, and the object has moved all the same.
-    let _ = hide(from, heap, place);
+    let _ = hide(from, heap, range);
     if let Err(error) = moved {
         // The host may no longer see these pages, so they are never used again.
         std::mem::forget(region);
@@ -113,28 +113,28 @@ pub(super) fn take(from: &mut Context, heap: &Arc<Heap>, region: Region) -> Resu
 
 /// Shows a member a copy of the host's object, or pages that are copied if it writes to them.
 pub(super) fn lend(to: &mut Context, heap: &Arc<Heap>, region: &Region) -> Result<()> {
-    let place = region.place();
-    if !heap.is_mapped(&place) || matches!(heap.trust, Trust::Mutual(_)) {
+    let range = region.range();
+    if !heap.is_mapped(&range) || matches!(heap.trust, Trust::Mutual(_)) {
         return give(to, heap, region);
     }
-    let stripe = member_of(to, heap)?.window.cut(place.clone())?;
+    let stripe = member_of(to, heap)?.window.split(range.clone())?;
     // SAFETY: nothing refers to a window, and this has its context.
-    remap(to, place.clone(), |to| unsafe { heap.store.lend(place, to, stripe) })
+    remap(to, range.clone(), |to| unsafe { heap.store.lend(range, to, stripe) })
 }
 
 /// Leaves zeros where a member has seen an object. An error ends the member.
 #[inline]
-pub(super) fn hide(from: &mut Context, heap: &Arc<Heap>, place: Range<usize>) -> Result<()> {
+pub(super) fn hide(from: &mut Context, heap: &Arc<Heap>, range: Range<usize>) -> Result<()> {
     match heap.trust {
         Trust::Mutual(_) => Ok(()),
-        Trust::None if !heap.is_mapped(&place) => {
-            bytes(from, &place).fill(0);
+        Trust::None if !heap.is_mapped(&range) => {
+            bytes(from, &range).fill(0);
             Ok(())
         }
         Trust::None => {
-            let (stripe, len) = (member_of(from, heap)?.window.stripe, place.len());
+            let (stripe, len) = (member_of(from, heap)?.window.stripe, range.len());
             // SAFETY: nothing refers to a window, and this has its context.
-            remap(from, place, |at| unsafe {
+            remap(from, range, |at| unsafe {
                 map_zeros(ptr::slice_from_raw_parts_mut(at, len), stripe)
             })
         }
@@ -148,23 +148,23 @@ pub(super) fn hide(from: &mut Context, heap: &Arc<Heap>, place: Range<usize>) ->
 unsafe fn show(
     to: &mut Context,
     heap: &Arc<Heap>,
-    place: Range<usize>,
+    range: Range<usize>,
     source: *mut u8,
     plain: bool,
 ) -> Result<()> {
-    if !heap.is_mapped(&place) {
+    if !heap.is_mapped(&range) {
         // SAFETY: the caller's promise.
-        bytes(to, &place)
-            .copy_from_slice(unsafe { std::slice::from_raw_parts(source, place.len()) });
+        bytes(to, &range)
+            .copy_from_slice(unsafe { std::slice::from_raw_parts(source, range.len()) });
         return Ok(());
     }
-    let stripe = member_of(to, heap)?.window.cut(place.clone())?;
+    let stripe = member_of(to, heap)?.window.split(range.clone())?;
     // SAFETY: the caller's promise. Carried pages keep their colour, which would open them to the
     // neighbours of a striped slot.
-    remap(to, place.clone(), |to| unsafe {
+    remap(to, range.clone(), |to| unsafe {
         match plain && stripe.is_none() {
-            true => heap.store.carry(place, source, to),
-            false => heap.store.show(place, to, stripe),
+            true => heap.store.move_pages(range, source, to),
+            false => heap.store.show(range, to, stripe),
         }
     })
 }
@@ -172,28 +172,28 @@ unsafe fn show(
 /// Has `map` put other pages at the address of a place in the window.
 fn remap(
     cx: &mut Context,
-    place: Range<usize>,
+    range: Range<usize>,
     map: impl FnOnce(*mut u8) -> io::Result<()>,
 ) -> Result<()> {
     mark_remapped(cx, cx.state().window.clone());
-    map(bytes(cx, &place).as_mut_ptr()).map_err(|error| {
+    map(bytes(cx, &range).as_mut_ptr()).map_err(|error| {
         let message = format!("the system refused to map an object of the exchange: {error}");
         cx.state_mut().end(Fault::new(FaultKind::MemoryLimit, message)).into()
     })
 }
 
 #[inline]
-fn bytes<'a>(cx: &'a mut Context, place: &Range<usize>) -> &'a mut [u8] {
+fn bytes<'a>(cx: &'a mut Context, range: &Range<usize>) -> &'a mut [u8] {
     let (memory, state) = cx.machine_mut().memory_mut();
-    &mut memory[state.window.clone()][place.clone()]
+    &mut memory[state.window.clone()][range.clone()]
 }
 
 impl Window {
     /// Pays for the mappings that showing this place may add, and gives the colour that it needs.
-    fn cut(&mut self, place: Range<usize>) -> Result<Option<Stripe>> {
-        for offset in [place.start, place.end] {
-            if let Entry::Vacant(cut) = self.cuts.entry(offset) {
-                cut.insert(
+    fn split(&mut self, range: Range<usize>) -> Result<Option<Stripe>> {
+        for offset in [range.start, range.end] {
+            if let Entry::Vacant(split) = self.splits.entry(offset) {
+                split.insert(
                     Claim::new(0, 1).map_err(|error| Error::new(ErrorKind::Full, None, error))?,
                 );
             }

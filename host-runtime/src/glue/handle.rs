@@ -10,9 +10,9 @@ use crate::{Context, Ptr, Void};
 
 /// The owner of an object in the guest. A clone keeps the object alive for another that needs it.
 #[derive(Clone)]
-pub struct Handle(Arc<Object>);
+pub struct Handle(Arc<HandleInner>);
 
-struct Object {
+struct HandleInner {
     ptr: Ptr<Void>,
     free: Free,
     releases: Arc<Releases>,
@@ -24,7 +24,7 @@ impl Handle {
     /// Takes over the object at `ptr`, which may be null.
     pub fn new(cx: &Context, ptr: Ptr<Void>, free: Free) -> Self {
         let releases = cx.state().releases.clone();
-        Self(Arc::new(Object { ptr, free, releases, kept: Mutex::default() }))
+        Self(Arc::new(HandleInner { ptr, free, releases, kept: Mutex::default() }))
     }
 
     /// The object.
@@ -53,7 +53,7 @@ impl Kept {
     }
 }
 
-impl Drop for Object {
+impl Drop for HandleInner {
     fn drop(&mut self) {
         if !self.ptr.is_null() {
             self.releases.push(Release::With(self.free, self.ptr));

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::{Callbacks, Context, Extensions, Releases};
 use crate::borrow_lock::BorrowLock;
-use crate::cancel::{Cancel, Patience};
+use crate::cancel::{Cancel, WaitLimit};
 use crate::memory::{Owner, USUAL_STACK, offset_of};
 use crate::{Error, Fault, FaultKind, Limits, Result};
 
@@ -20,7 +20,7 @@ pub(crate) struct State {
     /// Once set, the instance never runs again.
     pub fault: Option<Fault>,
     /// Where on the native stack the outermost call began, while one is running.
-    pub entry: Option<usize>,
+    pub stack_base: Option<usize>,
     /// When the running call must end.
     pub deadline: Option<Instant>,
     /// The guest's stack pointer between calls.
@@ -58,7 +58,7 @@ impl State {
             owner: Owner::unique(),
             limits,
             fault: None,
-            entry: None,
+            stack_base: None,
             deadline: None,
             idle_stack_pointer: None,
             allocating: false,
@@ -142,8 +142,8 @@ impl State {
         }
     }
 
-    pub fn patience(&self) -> Patience<'_> {
-        Patience { deadline: self.deadline, cancel: self.cancel.as_deref() }
+    pub fn wait_limit(&self) -> WaitLimit<'_> {
+        WaitLimit { deadline: self.deadline, cancel: self.cancel.as_deref() }
     }
 
     /// Fails if the running call has outlasted its deadline, or has been cancelled.

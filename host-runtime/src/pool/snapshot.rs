@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::Prepare;
-use crate::backend::{self, Owned};
+use crate::backend::{self, BoxedMachine};
 use crate::canonical::Handles;
 use crate::instance::{State, Wraps};
 use crate::memory::Owner;
@@ -28,7 +28,7 @@ impl Snapshot {
         setup: &Setup,
         options: &PoolOptions,
         prepare: Option<Prepare<'_, L>>,
-    ) -> Result<(Owned, Option<Self>)> {
+    ) -> Result<(BoxedMachine, Option<Self>)> {
         let mut state = setup.state()?;
         state.owner = Owner::of_snapshot();
         let mut model = backend::start(setup.module, state)?;

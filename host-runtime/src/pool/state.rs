@@ -9,7 +9,7 @@ use super::Prepare;
 use super::semaphore::Semaphore;
 use super::snapshot::Snapshot;
 use super::stats::PoolCounters;
-use crate::backend::{self, Occupied, Slots};
+use crate::backend::{self, OwnedInstance, Slots};
 use crate::cancel::Cancel;
 use crate::instance::Wraps;
 use crate::sandbox::{InstanceSource, Permit, Setup};
@@ -54,7 +54,12 @@ impl PoolState {
 }
 
 impl InstanceSource for PoolState {
-    fn start(&self, span: &Span, setup: &Setup, cancel: Option<Arc<Cancel>>) -> Result<Occupied> {
+    fn start(
+        &self,
+        span: &Span,
+        setup: &Setup,
+        cancel: Option<Arc<Cancel>>,
+    ) -> Result<OwnedInstance> {
         let mut state = setup.state()?;
         state.cancel = cancel;
         if let Some(snapshot) = &self.snapshot {
@@ -72,7 +77,7 @@ impl InstanceSource for PoolState {
         Ok(instance)
     }
 
-    fn end(&self, span: &Span, instance: &mut Occupied) {
+    fn end(&self, span: &Span, instance: &mut OwnedInstance) {
         if let Some(fault) = instance.context().fault() {
             self.counters.fault(span, fault);
         }

@@ -55,17 +55,17 @@ pub struct Waiting<'a>(&'a PoolCounters, Instant);
 impl PoolStats {
     pub(super) fn of(shared: &PoolState) -> Self {
         let (counters, capacity) = (&shared.counters, shared.options.capacity);
-        let census = shared.slots.census();
+        let counts = shared.slots.counts();
         Self {
             capacity,
             live: capacity - shared.semaphore.free(),
             waiting: shared.semaphore.waiting(),
-            slots: census.slots,
-            stripes: census.stripes,
+            slots: counts.slots,
+            stripes: counts.stripes,
             instances: counters.instances.load(Relaxed),
             resets: counters.resets.load(Relaxed),
             faults: counters.faults.load(Relaxed),
-            retired: census.retired,
+            retired: counts.retired,
             waits: counters.waits.load(Relaxed),
             waited: Duration::from_micros(counters.waited_micros.load(Relaxed)),
             refused: counters.refused.load(Relaxed),

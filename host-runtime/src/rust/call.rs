@@ -4,9 +4,9 @@
 
 use std::cell::Cell;
 
-use super::domain::Entry;
+use super::arena::{BorrowArena, BorrowSources};
+use super::domain::InstanceGuard;
 use super::failure::fault_of;
-use super::keeper::{Keeper, Lender};
 use super::writer::{Message, Sent};
 use super::{Domain, Lift, Lower, Opaque, Reader, Writer};
 use crate::call::{self, Arguments};
@@ -21,11 +21,11 @@ type Dispatcher = FnPtr<(u32, u64, u64), u64>;
 /// A call whose result may borrow for `'a`.
 pub struct Call<'a> {
     message: Message,
-    lender: Lender<'a>,
-    refused: Cell<Option<String>>,
+    sources: BorrowSources<'a>,
+    corruption: Cell<Option<String>>,
     /// Whether the message is another sandbox's, which the guest must not trust.
     relayed: bool,
-    entry: Entry,
+    guard: InstanceGuard,
 }
 
 /// The guest's call of a closure.
@@ -40,8 +40,9 @@ impl Domain {
     /// Starts a call.
     #[inline]
     pub fn call<'a>(&'static self) -> Result<Call<'a>> {
-        let (entry, lender, refused) = (self.enter()?, Lender::default(), Cell::new(None));
-        Ok(Call { message: Message::new(), lender, refused, relayed: false, entry })
+        let (guard, sources, corruption) =
+            (self.enter()?, BorrowSources::default(), Cell::new(None));
+        Ok(Call { message: Message::new(), sources, corruption, relayed: false, guard })
     }
 
     /// The whole call of a function that takes and returns only numbers.
@@ -51,23 +52,23 @@ impl Domain {
         export: u32,
         args: A,
     ) -> Result<R> {
-        let mut entry = self.enter()?;
-        let bits = call::call(entry.cx(), export, args)?;
-        R::from_bits(bits).map_err(|error| entry.cx().state_mut().corrupt(complaint(&error)))
+        let mut guard = self.enter()?;
+        let bits = call::call(guard.cx(), export, args)?;
+        R::from_bits(bits).map_err(|error| guard.cx().state_mut().corrupt(bad_value(&error)))
     }
 }
 
 impl<'a> Call<'a> {
     #[inline]
     fn writer<'b>(&mut self) -> Writer<'_, 'b> {
-        let domain = self.entry.domain;
-        self.message.writer(self.entry.cx(), domain, None)
+        let domain = self.guard.domain;
+        self.message.writer(self.guard.cx(), domain, None)
     }
 
     #[inline]
     fn lending(&mut self) -> Writer<'_, 'a> {
-        let domain = self.entry.domain;
-        self.message.writer(self.entry.cx(), domain, Some(&mut self.lender))
+        let domain = self.guard.domain;
+        self.message.writer(self.guard.cx(), domain, Some(&mut self.sources))
     }
 
     /// Passes an argument by value, or what a `&mut` argument holds.
@@ -95,13 +96,13 @@ impl<'a> Call<'a> {
     /// Lets the result borrow from whatever a handle borrows from.
     pub fn inherit<'h: 'a>(&mut self, value: &impl Opaque<'h>) {
         let handle: &super::Handle<'a> = value.handle();
-        handle.bequeath(&mut self.lender);
+        handle.add_sources_to(&mut self.sources);
     }
 
     /// Runs a function that takes no closures.
     #[inline]
     pub fn run(&mut self, export: u32) -> Result<Reader<'_, 'a>> {
-        let reply = self.exchange(export)?;
+        let reply = self.round_trip(export)?;
         self.reader(reply)
     }
 
@@ -111,31 +112,31 @@ impl<'a> Call<'a> {
         export: u32,
         closures: &mut dyn FnMut(u32, &mut Callback<'_>) -> Result<()>,
     ) -> Result<Reader<'_, 'a>> {
-        let reply = self.exchange_with(export, closures)?;
+        let reply = self.round_trip_with(export, closures)?;
         self.reader(reply)
     }
 
     #[inline]
     fn reader(&mut self, reply: u64) -> Result<Reader<'_, 'a>> {
-        let (domain, lender) = (self.entry.domain, std::mem::take(&mut self.lender));
-        Reader::new(self.entry.cx(), domain, reply, lender, &self.refused)
+        let (domain, sources) = (self.guard.domain, std::mem::take(&mut self.sources));
+        Reader::new(self.guard.cx(), domain, reply, sources, &self.corruption)
     }
 
-    fn exchange(&mut self, export: u32) -> Result<u64> {
-        let domain = self.entry.domain;
+    fn round_trip(&mut self, export: u32) -> Result<u64> {
+        let domain = self.guard.domain;
         if !domain.settings.callees.is_empty() {
-            return self.exchange_with(export, &mut |_, _| Err(no_closure()));
+            return self.round_trip_with(export, &mut |_, _| Err(no_closure()));
         }
-        let sent = self.message.send(self.entry.cx(), domain)?;
-        call::call(self.entry.cx(), export, (sent.address, sent.len, 0u64, u32::from(self.relayed)))
+        let sent = self.message.send(self.guard.cx(), domain)?;
+        call::call(self.guard.cx(), export, (sent.address, sent.len, 0u64, u32::from(self.relayed)))
     }
 
-    fn exchange_with(
+    fn round_trip_with(
         &mut self,
         export: u32,
         closures: &mut dyn FnMut(u32, &mut Callback<'_>) -> Result<()>,
     ) -> Result<u64> {
-        let (domain, message, relayed) = (self.entry.domain, &mut self.message, self.relayed);
+        let (domain, message, relayed) = (self.guard.domain, &mut self.message, self.relayed);
         // The guest reads a reply before it makes its next request.
         let mut last_reply: Option<Sent> = None;
         let dispatch = |cx: &mut Context, (which, address, len): (u32, u64, u64)| {
@@ -148,7 +149,7 @@ impl<'a> Call<'a> {
             let sent = last_reply.insert(callback.reply.send(callback.cx, domain)?);
             Ok(message_word(sent.address, sent.len))
         };
-        call::scoped(self.entry.cx(), dispatch, |cx, host: Dispatcher| {
+        call::scoped(self.guard.cx(), dispatch, |cx, host: Dispatcher| {
             let sent = message.send(cx, domain)?;
             call::call(cx, export, (sent.address, sent.len, host, u32::from(relayed)))
         })
@@ -158,25 +159,26 @@ impl<'a> Call<'a> {
 impl Drop for Call<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(complaint) = self.refused.take() {
-            self.entry.cx().state_mut().corrupt(complaint);
+        if let Some(message) = self.corruption.take() {
+            self.guard.cx().state_mut().corrupt(message);
         }
     }
 }
 
 impl Callback<'_> {
-    /// Reads the closure's arguments. `keeper` owns the copies of those that borrow.
-    pub fn arguments<'k, S, A: Lift<'k, S>>(&mut self, keeper: &'k Keeper) -> Result<A> {
-        let (mut lender, refused) = (Lender::default(), Cell::new(None));
-        lender.add_keeper(keeper);
-        Reader::new(self.cx, self.domain, self.request, lender, &refused)?.get()
+    /// Reads the closure's arguments. `arena` owns the copies of those that borrow.
+    pub fn arguments<'k, S, A: Lift<'k, S>>(&mut self, arena: &'k BorrowArena) -> Result<A> {
+        let (mut sources, corruption) = (BorrowSources::default(), Cell::new(None));
+        sources.add_arena(arena);
+        Reader::new(self.cx, self.domain, self.request, sources, &corruption)?.get()
     }
 
     /// Runs the closure, which may call the sandbox, and writes its result.
     pub fn answer<S, R: Lower<S>>(&mut self, closure: impl FnOnce() -> R) -> Result<()> {
         let domain = self.domain;
-        let closure =
-            || if domain.settings.transient { closure() } else { domain.lock.away(closure) };
+        let closure = || {
+            if domain.settings.transient { closure() } else { domain.lock.run_user_code(closure) }
+        };
         // SAFETY: a `Callback` has the context of a callback under its domain's entry.
         let result = unsafe { domain.lend(self.cx, closure) };
         result.lower(&mut self.reply.writer(self.cx, domain, None))
@@ -198,9 +200,9 @@ impl Callback<'_> {
             let mut call = callee.call()?;
             call.message.bytes.extend(request);
             call.relayed = true;
-            let reply = call.exchange(export)?;
-            let reply = message_at(call.entry.cx(), reply).map(<[u8]>::to_vec);
-            reply.map_err(|error| blame(error, &call.refused))
+            let reply = call.round_trip(export)?;
+            let reply = message_at(call.guard.cx(), reply).map(<[u8]>::to_vec);
+            reply.map_err(|error| as_corruption(error, &call.corruption))
         };
         // SAFETY: a `Callback` has the context of a callback under its domain's entry.
         match unsafe { domain.lend(self.cx, forward) } {
@@ -234,14 +236,14 @@ pub fn no_closure() -> Error {
 
 /// Turns invalid data into a fault, and notes that the instance is to end.
 #[cold]
-pub(super) fn blame(error: Error, refused: &Cell<Option<String>>) -> Error {
+pub(super) fn as_corruption(error: Error, corruption: &Cell<Option<String>>) -> Error {
     if error.kind() != ErrorKind::Invalid {
         return error;
     }
-    refused.set(Some(complaint(&error)));
-    Fault::new(FaultKind::Corrupt, complaint(&error)).into()
+    corruption.set(Some(bad_value(&error)));
+    Fault::new(FaultKind::Corrupt, bad_value(&error)).into()
 }
 
-fn complaint(error: &Error) -> String {
+fn bad_value(error: &Error) -> String {
     format!("the guest gave a bad value: {error}")
 }

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
+use super::arena::BorrowArena;
 use super::counters;
-use super::keeper::Keeper;
-use super::lock::{Held, Lock, count};
+use super::lock::{Lock, LockGuard, count};
 use crate::builder::builder;
 use crate::module::Module;
 use crate::{Builder, Context, Error, Fault, FaultKind, Limits, Pool, Result, Sandbox, call};
@@ -60,9 +60,9 @@ pub struct Domain {
     /// Where short messages go. It is a static of the guest's, so every instance has it there.
     pub(super) inbox: AtomicU64,
     /// Holds the copies of results that borrow from nothing.
-    pub(super) statics: OnceLock<Keeper>,
+    pub(super) statics: OnceLock<BorrowArena>,
     /// The bytes of those copies, and of the ones that handles keep.
-    pub(super) kept_for_good: AtomicUsize,
+    pub(super) kept_static: AtomicUsize,
     pub(super) kept: AtomicUsize,
     pub(super) calls: AtomicU64,
     pub(super) faults: AtomicU64,
@@ -74,12 +74,12 @@ pub struct Domain {
 unsafe impl Sync for Domain {}
 
 /// The use of an instance.
-pub(super) struct Entry {
+pub(super) struct InstanceGuard {
     pub domain: &'static Domain,
     cx: NonNull<Context>,
     /// The instance of a transient call, which `cx` points into.
-    fresh: Option<NonNull<Sandbox<Context>>>,
-    _held: Option<Held>,
+    transient: Option<NonNull<Sandbox<Context>>>,
+    _lock: Option<LockGuard>,
 }
 
 impl Domain {
@@ -100,7 +100,7 @@ impl Domain {
             pool: OnceLock::new(),
             inbox: AtomicU64::new(0),
             statics: OnceLock::new(),
-            kept_for_good: AtomicUsize::new(0),
+            kept_static: AtomicUsize::new(0),
             kept: AtomicUsize::new(0),
             calls: AtomicU64::new(0),
             faults: AtomicU64::new(0),
@@ -111,24 +111,24 @@ impl Domain {
 
     /// Enters the instance for a call, which is counted.
     #[inline(always)]
-    pub(super) fn enter(&'static self) -> Result<Entry> {
+    pub(super) fn enter(&'static self) -> Result<InstanceGuard> {
         if self.settings.transient {
-            return self.enter_fresh();
+            return self.enter_transient();
         }
-        let entry = self.visit()?;
+        let guard = self.lock_instance()?;
         count(&self.calls);
-        Ok(entry)
+        Ok(guard)
     }
 
     /// Enters the instance of a sandbox that is not transient.
     #[inline(always)]
-    pub(super) fn visit(&'static self) -> Result<Entry> {
-        let held = self.lock.acquire()?;
+    pub(super) fn lock_instance(&'static self) -> Result<InstanceGuard> {
+        let lock = self.lock.acquire()?;
         let cx = match self.available.take() {
             Some(cx) => cx,
             None => self.start()?,
         };
-        Ok(Entry { domain: self, cx, fresh: None, _held: Some(held) })
+        Ok(InstanceGuard { domain: self, cx, transient: None, _lock: Some(lock) })
     }
 
     /// The caller has the lock.
@@ -148,7 +148,7 @@ impl Domain {
     }
 
     #[inline(never)]
-    fn enter_fresh(&'static self) -> Result<Entry> {
+    fn enter_transient(&'static self) -> Result<InstanceGuard> {
         if NESTED.get() == MAX_NESTED {
             let message = format!("transient calls nest more than {MAX_NESTED} deep");
             return Err(Fault::new(FaultKind::StackOverflow, message).into());
@@ -165,10 +165,10 @@ impl Domain {
         self.started(&mut sandbox)?;
         self.calls.fetch_add(1, Ordering::Relaxed);
         NESTED.set(NESTED.get() + 1);
-        let mut fresh = NonNull::from(Box::leak(Box::new(sandbox)));
+        let mut transient = NonNull::from(Box::leak(Box::new(sandbox)));
         // SAFETY: the box has just been made.
-        let cx = NonNull::from(&mut **unsafe { fresh.as_mut() });
-        Ok(Entry { domain: self, cx, fresh: Some(fresh), _held: None })
+        let cx = NonNull::from(&mut **unsafe { transient.as_mut() });
+        Ok(InstanceGuard { domain: self, cx, transient: Some(transient), _lock: None })
     }
 
     fn builder(&self) -> Builder<Context> {
@@ -213,7 +213,7 @@ impl Domain {
     }
 }
 
-impl Entry {
+impl InstanceGuard {
     #[inline(always)]
     pub fn cx(&mut self) -> &mut Context {
         // SAFETY: this has taken the pointer out of `available`, or owns the instance. Whoever put
@@ -222,14 +222,14 @@ impl Entry {
     }
 
     #[inline(never)]
-    fn leave_with_care(&mut self) {
+    fn drop_slow(&mut self) {
         let (domain, state) = (self.domain, self.cx().state());
-        let (faulted, outermost) = (state.fault.is_some(), state.entry.is_none());
+        let (faulted, outermost) = (state.fault.is_some(), state.stack_base.is_none());
         domain.faults.fetch_add(u64::from(faulted && outermost), Ordering::Relaxed);
-        NESTED.set(NESTED.get() - u32::from(self.fresh.is_some()));
-        match self.fresh {
-            // SAFETY: `enter_fresh` has leaked this box, and `cx` is not used again.
-            Some(fresh) => drop(unsafe { Box::from_raw(fresh.as_ptr()) }),
+        NESTED.set(NESTED.get() - u32::from(self.transient.is_some()));
+        match self.transient {
+            // SAFETY: `enter_transient` has leaked this box, and `cx` is not used again.
+            Some(transient) => drop(unsafe { Box::from_raw(transient.as_ptr()) }),
             // SAFETY: this has the lock, and with no call running there is no other entry.
             None if outermost => drop(unsafe { (*domain.resident.get()).take() }),
             None => domain.available.set(Some(self.cx)),
@@ -237,11 +237,11 @@ impl Entry {
     }
 }
 
-impl Drop for Entry {
+impl Drop for InstanceGuard {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.fresh.is_some() || self.cx().state().fault.is_some() {
-            self.leave_with_care();
+        if self.transient.is_some() || self.cx().state().fault.is_some() {
+            self.drop_slow();
         } else {
             self.domain.available.set(Some(self.cx));
         }

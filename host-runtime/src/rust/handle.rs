@@ -7,8 +7,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::arena::{BorrowArena, BorrowSources};
 use super::domain::{DROP, RESTORE};
-use super::keeper::{Keeper, Lender};
 use super::{Reader, Writer};
 use crate::instance::{Release, Releases};
 use crate::{Context, Error, Ptr, Result, Void, call};
@@ -16,7 +16,7 @@ use crate::{Context, Error, Ptr, Result, Void, call};
 /// What a type that lives in the guest holds on the host. What it borrows from lives for `'a`.
 ///
 /// It has no `Drop` that names `'a`, so a borrow ends as early as the original type's does.
-pub struct Handle<'a>(Arc<Object>, PhantomData<&'a ()>);
+pub struct Handle<'a>(Arc<HandleInner>, PhantomData<&'a ()>);
 
 impl UnwindSafe for Handle<'_> {}
 impl RefUnwindSafe for Handle<'_> {}
@@ -29,14 +29,14 @@ pub trait Opaque<'a> {
     fn handle_mut(&mut self) -> &mut Handle<'a>;
 }
 
-struct Object {
+struct HandleInner {
     value: Ptr<Void>,
-    claim: Arc<Claim>,
-    keeper: Keeper,
+    ownership: Arc<Ownership>,
+    arena: BorrowArena,
 }
 
 /// The right to free something in the guest.
-pub(super) struct Claim {
+pub(super) struct Ownership {
     /// Null for something that is only borrowed.
     pub block: Ptr<Void>,
     is_object: bool,
@@ -44,7 +44,7 @@ pub(super) struct Claim {
     releases: Arc<Releases>,
 }
 
-impl Claim {
+impl Ownership {
     pub fn new(cx: &Context, block: u32, is_object: bool) -> Arc<Self> {
         let (block, releases) =
             (Ptr::new(block.into(), cx.state().owner), cx.state().releases.clone());
@@ -64,7 +64,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for Ownership {
     fn drop(&mut self) {
         if !self.block.is_null() && !*self.given_up.get_mut() {
             self.releases.push(match self.is_object {
@@ -78,28 +78,28 @@ impl Drop for Claim {
 impl<'h> Handle<'h> {
     /// Reads a handle that may borrow from the call's arguments.
     pub fn lift<'a: 'h>(from: &mut Reader<'_, 'a>) -> Result<Self> {
-        let keeper = from.lender().new_keeper();
-        Self::read(from, keeper)
+        let arena = from.sources().new_arena();
+        Self::read(from, arena)
     }
 
     /// Reads a handle whose results cannot borrow from the call's arguments.
     pub fn lift_detached(from: &mut Reader<'_, '_>) -> Result<Self> {
-        Self::read(from, Keeper::default())
+        Self::read(from, BorrowArena::default())
     }
 
-    fn read(from: &mut Reader<'_, '_>, keeper: Keeper) -> Result<Self> {
-        from.charge(size_of::<Object>() + size_of::<Claim>() + keeper.size_of_sources())?;
+    fn read(from: &mut Reader<'_, '_>, arena: BorrowArena) -> Result<Self> {
+        from.charge(size_of::<HandleInner>() + size_of::<Ownership>() + arena.size_of_sources())?;
         let (value, block, cx) = (from.number()?, from.number()?, from.cx());
-        let (value, claim) =
-            (Ptr::new(value.into(), cx.state().owner), Claim::new(cx, block, true));
-        Ok(Self(Arc::new(Object { value, claim, keeper }), PhantomData))
+        let (value, ownership) =
+            (Ptr::new(value.into(), cx.state().owner), Ownership::new(cx, block, true));
+        Ok(Self(Arc::new(HandleInner { value, ownership, arena }), PhantomData))
     }
 
     /// Writes it, as a loan or as a move.
     pub fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
         self.restore(to)?;
-        if let Some(lender) = to.lender() {
-            lender.add_keeper(&self.0.keeper);
+        if let Some(sources) = to.sources() {
+            sources.add_arena(&self.0.arena);
         }
         self.write(to);
         Ok(())
@@ -110,17 +110,17 @@ impl<'h> Handle<'h> {
         self.restore(to)?;
         // SAFETY: this has the handle mutably, for `'a`.
         unsafe {
-            self.0.keeper.clear();
-            to.lender().into_iter().for_each(|lender| lender.add_exclusive(&self.0.keeper));
+            self.0.arena.clear();
+            to.sources().into_iter().for_each(|sources| sources.add_exclusive(&self.0.arena));
         }
         self.write(to);
         Ok(())
     }
 
     /// Lets a result borrow from whatever this borrows from.
-    pub(super) fn bequeath(&self, lender: &mut Lender<'h>) {
+    pub(super) fn add_sources_to(&self, sources: &mut BorrowSources<'h>) {
         // SAFETY: `lift` took the sources from a lender that outlives `'h`.
-        unsafe { lender.add_sources_of(&self.0.keeper) }
+        unsafe { sources.add_sources_of(&self.0.arena) }
     }
 
     pub(super) fn address(&self) -> u32 {
@@ -128,19 +128,19 @@ impl<'h> Handle<'h> {
     }
 
     fn write(&self, to: &mut Writer<'_, '_>) {
-        let block = to.transfer(&self.0.claim);
+        let block = to.transfer(&self.0.ownership);
         to.bytes(&self.address().to_le_bytes());
         to.bytes(&block.to_le_bytes());
     }
 
     /// Sends back what was changed through `&mut` results.
     fn restore(&self, to: &mut Writer<'_, '_>) -> Result<()> {
-        self.0.claim.check(to.cx())?;
+        self.0.ownership.check(to.cx())?;
         // SAFETY: this has the handle.
-        for loan in unsafe { self.0.keeper.take_loans() } {
-            to.aside(RESTORE, |to| {
-                to.bytes(&loan.place);
-                loan.lower(to)
+        for write_back in unsafe { self.0.arena.take_write_backs() } {
+            to.call_first(RESTORE, |to| {
+                to.bytes(&write_back.place);
+                write_back.lower(to)
             })?;
         }
         Ok(())

@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 /// How long a caller waits for a holder that is in one closure or view, which may be waiting for
 /// that caller in turn.
-const PATIENCE: Duration = Duration::from_secs(5);
+const MAX_WAIT: Duration = Duration::from_secs(5);
 /// A release is a plain store, so it can miss a waiter that has just come. That one looks again.
 const POLL: Duration = Duration::from_micros(500);
 const SPINS: usize = 200;
@@ -20,37 +20,37 @@ pub struct Lock {
     /// The holder's thread, or 0.
     holder: AtomicUsize,
     /// Names the stay, while the holder runs the user's code, and is 0 otherwise.
-    away: AtomicU64,
-    stays: AtomicU64,
+    user_code_run: AtomicU64,
+    user_code_runs: AtomicU64,
     waiters: AtomicUsize,
-    room: Mutex<()>,
+    waiting: Mutex<()>,
     released: Condvar,
 }
 
 /// Holds the lock, unless an outer call of this thread does.
-pub(super) struct Held(Option<&'static Lock>);
+pub(super) struct LockGuard(Option<&'static Lock>);
 
 impl Lock {
     /// A free lock.
     pub const fn new() -> Self {
         Self {
             holder: AtomicUsize::new(0),
-            away: AtomicU64::new(0),
-            stays: AtomicU64::new(0),
+            user_code_run: AtomicU64::new(0),
+            user_code_runs: AtomicU64::new(0),
             waiters: AtomicUsize::new(0),
-            room: Mutex::new(()),
+            waiting: Mutex::new(()),
             released: Condvar::new(),
         }
     }
 
     #[inline(always)]
-    pub(super) fn acquire(&'static self) -> Result<Held> {
+    pub(super) fn acquire(&'static self) -> Result<LockGuard> {
         thread_local!(static THREAD: u8 = const { 0 });
         let thread = THREAD.with(|marker| std::ptr::from_ref(marker).addr());
         match self.take(thread) {
-            Ok(_) => Ok(Held(Some(self))),
-            Err(holder) if holder == thread => Ok(Held(None)),
-            Err(_) => self.wait(thread).map(|()| Held(Some(self))),
+            Ok(_) => Ok(LockGuard(Some(self))),
+            Err(holder) if holder == thread => Ok(LockGuard(None)),
+            Err(_) => self.wait(thread).map(|()| LockGuard(Some(self))),
         }
     }
 
@@ -68,38 +68,39 @@ impl Lock {
             std::hint::spin_loop();
         }
         self.waiters.fetch_add(1, Ordering::SeqCst);
-        let mut room = lock(&self.room);
+        let mut waiting = lock(&self.waiting);
         let mut seen = (0, Instant::now());
         let outcome = loop {
             if self.take(thread).is_ok() {
                 break Ok(());
             }
-            let stay = self.away.load(Ordering::Relaxed);
-            if stay != seen.0 {
-                seen = (stay, Instant::now());
-            } else if stay != 0 && seen.1.elapsed() > PATIENCE {
+            let run = self.user_code_run.load(Ordering::Relaxed);
+            if run != seen.0 {
+                seen = (run, Instant::now());
+            } else if run != 0 && seen.1.elapsed() > MAX_WAIT {
                 break Err(Error::invalid(format_args!(
                     "the sandbox is busy: another thread has been in one of its closures or views \
-                     for {PATIENCE:?}, and may be waiting for this one"
+                     for {MAX_WAIT:?}, and may be waiting for this one"
                 )));
             }
-            room = self.released.wait_timeout(room, POLL).unwrap_or_else(PoisonError::into_inner).0;
+            waiting =
+                self.released.wait_timeout(waiting, POLL).unwrap_or_else(PoisonError::into_inner).0;
         };
         self.waiters.fetch_sub(1, Ordering::Relaxed);
         outcome
     }
 
     /// Runs the user's code on behalf of the holder.
-    pub(super) fn away<R>(&self, code: impl FnOnce() -> R) -> R {
-        struct Back<'a>(&'a AtomicU64, u64);
-        impl Drop for Back<'_> {
+    pub(super) fn run_user_code<R>(&self, code: impl FnOnce() -> R) -> R {
+        struct Restore<'a>(&'a AtomicU64, u64);
+        impl Drop for Restore<'_> {
             fn drop(&mut self) {
                 self.0.store(self.1, Ordering::Relaxed);
             }
         }
 
-        let _back = Back(&self.away, self.away.load(Ordering::Relaxed));
-        self.away.store(count(&self.stays), Ordering::Relaxed);
+        let _restore = Restore(&self.user_code_run, self.user_code_run.load(Ordering::Relaxed));
+        self.user_code_run.store(count(&self.user_code_runs), Ordering::Relaxed);
         code()
     }
 }
@@ -112,7 +113,7 @@ pub(super) fn count(counter: &AtomicU64) -> u64 {
     next
 }
 
-impl Drop for Held {
+impl Drop for LockGuard {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(lock) = self.0 {

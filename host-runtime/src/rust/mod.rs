@@ -3,6 +3,7 @@
 //! Both sides are Rust and come from one source, so a call is one message each way, in the format
 //! of [`wire`]. The tool's `guest/rust/` is the other side.
 
+mod arena;
 mod call;
 mod counters;
 mod domain;
@@ -10,7 +11,6 @@ mod failure;
 mod format;
 mod generic;
 mod handle;
-mod keeper;
 mod lock;
 mod reader;
 mod shared;
@@ -27,7 +27,8 @@ pub use failure::{Failed, attempt, converted, deliveries};
 pub use format::{Flags, Hashed, flags, formatted, write_formatted};
 pub use generic::{cast, no_instance, same};
 pub use handle::{Handle, Opaque};
-pub use keeper::{Keepable, Keeper};
+// Generated stubs spell the arena `Keeper`.
+pub use arena::{BorrowArena as Keeper, Keepable};
 pub use lock::Lock;
 pub use reader::Reader;
 pub use shared::Shared;

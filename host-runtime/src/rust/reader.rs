@@ -4,8 +4,8 @@ use std::cell::Cell;
 
 use bytemuck::Pod;
 
-use super::call::{blame, message_at};
-use super::keeper::{Charge, Keeper, Lender};
+use super::arena::{BorrowArena, BorrowSources, Charge};
+use super::call::{as_corruption, message_at};
 use super::wire::Update;
 use super::{Domain, Lift, Lower, malformed};
 use crate::memory::Owner;
@@ -25,14 +25,14 @@ pub struct Reader<'m, 'a> {
     cx: &'m Context,
     domain: &'static Domain,
     rest: &'m [u8],
-    lender: Lender<'a>,
+    sources: BorrowSources<'a>,
     /// Where the lender has last found something.
     last_found: usize,
     depth: u32,
     /// The bytes that the host may still allocate.
     budget: usize,
     /// Tells the call that the guest has sent something that no working guest would.
-    refused: &'m Cell<Option<String>>,
+    corruption: &'m Cell<Option<String>>,
 }
 
 impl<'m, 'a> Reader<'m, 'a> {
@@ -42,25 +42,25 @@ impl<'m, 'a> Reader<'m, 'a> {
         cx: &'m Context,
         domain: &'static Domain,
         message: u64,
-        lender: Lender<'a>,
-        refused: &'m Cell<Option<String>>,
+        sources: BorrowSources<'a>,
+        corruption: &'m Cell<Option<String>>,
     ) -> Result<Self> {
         let budget = cx.state().limits.memory.saturating_mul(GROWTH);
         let mut reader =
-            Self { cx, domain, rest: &[], lender, last_found: 0, depth: 0, budget, refused };
-        reader.rest = reader.blamed(|_| message_at(cx, message))?;
+            Self { cx, domain, rest: &[], sources, last_found: 0, depth: 0, budget, corruption };
+        reader.rest = reader.checked(|_| message_at(cx, message))?;
         Ok(reader)
     }
 
     /// Reads a result, or the new value of a `&mut` argument.
     #[inline]
     pub fn get<S, T: Lift<'a, S>>(&mut self) -> Result<T> {
-        self.blamed(T::lift)
+        self.checked(T::lift)
     }
 
     /// Reads the new contents of a `&mut [T]` argument.
     pub fn update<S, T: Lift<'a, S>>(&mut self, len: usize) -> Result<Update<'m, T>> {
-        self.blamed(|from| T::lift_update(from)?.of_length(len))
+        self.checked(|from| T::lift_update(from)?.of_length(len))
     }
 
     /// Checks that a result is the handle at this address.
@@ -72,8 +72,8 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     #[inline]
-    fn blamed<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        read(self).map_err(|error| blame(error, self.refused))
+    fn checked<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        read(self).map_err(|error| as_corruption(error, self.corruption))
     }
 
     #[inline]
@@ -137,7 +137,7 @@ impl<'m, 'a> Reader<'m, 'a> {
         let (address, bytes) = self.plain_bytes::<T>()?;
         // No deadline covers the host's search, so the budget does.
         let mut work = 0;
-        let found = self.lender.find(bytes, address, &mut self.last_found, &mut work);
+        let found = self.sources.find(bytes, address, &mut self.last_found, &mut work);
         self.charge(work)?;
         match found.map(bytemuck::try_cast_slice) {
             Some(Ok(part)) => Ok(part),
@@ -168,12 +168,12 @@ impl<'m, 'a> Reader<'m, 'a> {
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<&'a T> {
         let (domain, limit) = (self.domain, self.cx.state().limits.memory);
-        let (keeper, total) = match self.lender.keeper() {
-            Some(keeper) => (keeper, &domain.kept),
-            None => (domain.statics.get_or_init(Keeper::default), &domain.kept_for_good),
+        let (arena, total) = match self.sources.arena() {
+            Some(arena) => (arena, &domain.kept),
+            None => (domain.statics.get_or_init(BorrowArena::default), &domain.kept_static),
         };
-        keeper.keep((owner, message), |lender| {
-            let mut inner = Reader { rest: message, lender, ..*self };
+        arena.keep((owner, message), |sources| {
+            let mut inner = Reader { rest: message, sources, ..*self };
             inner.charge(size_of::<T>() + message.len())?;
             let value = inner.nested(read)?;
             let size = std::mem::replace(&mut self.budget, inner.budget) - inner.budget;
@@ -182,15 +182,17 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     /// Reads a `&mut` result, whose copy lasts as long as the handle that it borrows from.
-    fn loan<S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'static>(&mut self) -> Result<&'a mut T> {
-        let (place, mut lender, budget) = (self.array()?, Lender::default(), self.budget);
-        self.lender.keeper().into_iter().for_each(|keeper| lender.add_keeper(keeper));
-        let outer = std::mem::replace(&mut self.lender, lender);
+    fn keep_mutable<S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'static>(
+        &mut self,
+    ) -> Result<&'a mut T> {
+        let (place, mut sources, budget) = (self.array()?, BorrowSources::default(), self.budget);
+        self.sources.arena().into_iter().for_each(|arena| sources.add_arena(arena));
+        let outer = std::mem::replace(&mut self.sources, sources);
         let value = <Box<T>>::lift(self);
-        self.lender = outer;
+        self.sources = outer;
         let charge =
             Charge::new(&self.domain.kept, budget - self.budget, self.cx.state().limits.memory);
-        self.lender.loan::<S, T>(place, *value?, charge?)
+        self.sources.keep_mutable::<S, T>(place, *value?, charge?)
     }
 
     pub(super) fn trusted(&self) -> bool {
@@ -205,8 +207,8 @@ impl<'m, 'a> Reader<'m, 'a> {
         String::from_utf8(bytes).ok()
     }
 
-    pub(super) fn lender(&self) -> &Lender<'a> {
-        &self.lender
+    pub(super) fn sources(&self) -> &BorrowSources<'a> {
+        &self.sources
     }
 
     pub(super) fn cx(&self) -> &'m Context {
@@ -232,7 +234,7 @@ fn copy_of<T: Pod>(bytes: &[u8]) -> Vec<T> {
 
 impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'static> Lift<'a, S> for &'r mut T {
     fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
-        from.loan::<S, T>()
+        from.keep_mutable::<S, T>()
     }
 }
 
@@ -240,6 +242,6 @@ impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Send + Sync + 'static> Lift<'a, 
     for &'r mut [T]
 {
     fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
-        from.loan::<S, Vec<T>>().map(Vec::as_mut_slice)
+        from.keep_mutable::<S, Vec<T>>().map(Vec::as_mut_slice)
     }
 }

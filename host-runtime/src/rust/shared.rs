@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use super::failure::raise;
-use super::handle::Claim;
+use super::handle::Ownership;
 use super::{Domain, Lift, Lower, Reader, Writer};
 use crate::{Context, Error, Plain, Result, Span};
 
@@ -15,9 +15,9 @@ use crate::{Context, Error, Plain, Result, Span};
 /// place, through [`view`](Self::view) and [`view_mut`](Self::view_mut).
 pub struct Shared<T = u8> {
     len: usize,
-    /// The values, until there is a `place`.
-    waiting: RwLock<Vec<T>>,
-    place: OnceLock<(&'static Domain, Arc<Claim>)>,
+    /// The values, until there is a `in_sandbox`.
+    on_host: RwLock<Vec<T>>,
+    in_sandbox: OnceLock<(&'static Domain, Arc<Ownership>)>,
 }
 
 impl<T: Plain> Shared<T> {
@@ -44,34 +44,34 @@ impl<T: Plain> Shared<T> {
     /// With a [`Fault`](crate::Fault) as the payload, if a fault has ended their instance.
     #[track_caller]
     pub fn view<R>(&self, read: impl FnOnce(&[T]) -> R) -> R {
-        let waiting = self.waiting();
-        if self.place.get().is_none() {
-            return read(&waiting);
+        let on_host = self.on_host();
+        if self.in_sandbox.get().is_none() {
+            return read(&on_host);
         }
-        drop(waiting);
+        drop(on_host);
         self.in_place(|values| read(values))
     }
 
     /// The same as [`view`](Self::view), for writing.
     #[track_caller]
     pub fn view_mut<R>(&mut self, write: impl FnOnce(&mut [T]) -> R) -> R {
-        match self.place.get() {
-            None => write(self.waiting.get_mut().unwrap_or_else(PoisonError::into_inner)),
+        match self.in_sandbox.get() {
+            None => write(self.on_host.get_mut().unwrap_or_else(PoisonError::into_inner)),
             Some(_) => self.in_place(write),
         }
     }
 
-    fn waiting(&self) -> RwLockReadGuard<'_, Vec<T>> {
-        self.waiting.read().unwrap_or_else(PoisonError::into_inner)
+    fn on_host(&self) -> RwLockReadGuard<'_, Vec<T>> {
+        self.on_host.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[track_caller]
     fn in_place<R>(&self, code: impl FnOnce(&mut [T]) -> R) -> R {
-        let outcome = self.place.get().ok_or_else(gone).and_then(|(domain, claim)| {
-            let mut entry = domain.visit()?;
-            claim.check(entry.cx())?;
-            let values = entry.cx().view_mut(self.span(claim))?;
-            Ok(domain.lock.away(|| code(values)))
+        let outcome = self.in_sandbox.get().ok_or_else(gone).and_then(|(domain, ownership)| {
+            let mut guard = domain.lock_instance()?;
+            ownership.check(guard.cx())?;
+            let values = guard.cx().view_mut(self.span(ownership))?;
+            Ok(domain.lock.run_user_code(|| code(values)))
         });
         match outcome {
             Ok(result) => result,
@@ -79,22 +79,26 @@ impl<T: Plain> Shared<T> {
         }
     }
 
-    fn span(&self, claim: &Claim) -> Span<'static, T> {
-        claim.block.cast::<T>().span(self.len)
+    fn span(&self, ownership: &Ownership) -> Span<'static, T> {
+        ownership.block.cast::<T>().span(self.len)
     }
 
-    fn settle(&self, cx: &mut Context, domain: &'static Domain) -> Result<&Arc<Claim>> {
-        if self.place.get().is_none() {
+    fn move_into_sandbox(
+        &self,
+        cx: &mut Context,
+        domain: &'static Domain,
+    ) -> Result<&Arc<Ownership>> {
+        if self.in_sandbox.get().is_none() {
             let viewed = |_| Error::invalid("a `Shared` was passed while it was being viewed");
-            let mut waiting = self.waiting.try_write().map_err(viewed)?;
-            if self.place.get().is_none() {
-                let block = cx.copy_in(&waiting)?.into_ptr().address();
-                _ = self.place.set((domain, Claim::new(cx, block, false)));
-                *waiting = Vec::new();
+            let mut on_host = self.on_host.try_write().map_err(viewed)?;
+            if self.in_sandbox.get().is_none() {
+                let block = cx.copy_in(&on_host)?.into_ptr().address();
+                _ = self.in_sandbox.set((domain, Ownership::new(cx, block, false)));
+                *on_host = Vec::new();
             }
         }
-        let (_, claim) = self.place.get().ok_or_else(gone)?;
-        claim.check(cx).map(|()| claim)
+        let (_, ownership) = self.in_sandbox.get().ok_or_else(gone)?;
+        ownership.check(cx).map(|()| ownership)
     }
 }
 
@@ -104,7 +108,7 @@ fn gone() -> Error {
 
 impl<T: Plain> From<Vec<T>> for Shared<T> {
     fn from(values: Vec<T>) -> Self {
-        Self { len: values.len(), waiting: RwLock::new(values), place: OnceLock::new() }
+        Self { len: values.len(), on_host: RwLock::new(values), in_sandbox: OnceLock::new() }
     }
 }
 
@@ -120,10 +124,10 @@ impl<T> fmt::Debug for Shared<T> {
 impl<S, T: Plain> Lower<S> for Shared<T> {
     fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
         let domain = to.domain();
-        let claim = self.settle(to.cx(), domain)?;
-        let block = to.transfer(claim);
+        let ownership = self.move_into_sandbox(to.cx(), domain)?;
+        let block = to.transfer(ownership);
         to.length(self.len)?;
-        to.bytes(&claim.block.address().to_le_bytes());
+        to.bytes(&ownership.block.address().to_le_bytes());
         to.bytes(&block.to_le_bytes());
         Ok(())
     }
@@ -131,10 +135,10 @@ impl<S, T: Plain> Lower<S> for Shared<T> {
 
 impl<'a, S, T: Plain> Lift<'a, S> for Shared<T> {
     fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
-        from.charge(size_of::<Claim>())?;
+        from.charge(size_of::<Ownership>())?;
         let (len, address, cx) = (from.number()? as usize, from.number()?, from.cx());
-        let claim = Claim::new(cx, address, false);
-        cx.view(claim.block.cast::<T>().span(len))?;
-        Ok(Self { len, waiting: RwLock::default(), place: (from.domain(), claim).into() })
+        let ownership = Ownership::new(cx, address, false);
+        cx.view(ownership.block.cast::<T>().span(len))?;
+        Ok(Self { len, on_host: RwLock::default(), in_sandbox: (from.domain(), ownership).into() })
     }
 }

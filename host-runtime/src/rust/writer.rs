@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering;
 
 use bytemuck::Pod;
 
-use super::handle::Claim;
-use super::keeper::Lender;
+use super::arena::BorrowSources;
+use super::handle::Ownership;
 use super::{Domain, Lower};
 use crate::{Buffer, Context, Error, Result, call};
 
@@ -27,7 +27,7 @@ thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
 pub(super) struct Message {
     pub bytes: Vec<u8>,
     blocks: Vec<Buffer>,
-    moved: Vec<Arc<Claim>>,
+    moved: Vec<Arc<Ownership>>,
 }
 
 /// A message in the guest's memory.
@@ -43,7 +43,7 @@ pub struct Writer<'m, 'a> {
     domain: &'static Domain,
     message: &'m mut Message,
     /// There if the result may borrow from what is written.
-    lender: Option<&'m mut Lender<'a>>,
+    sources: Option<&'m mut BorrowSources<'a>>,
     /// Whether handles go to the guest for good.
     moving: bool,
 }
@@ -60,9 +60,9 @@ impl Message {
         &'m mut self,
         cx: &'m mut Context,
         domain: &'static Domain,
-        lender: Option<&'m mut Lender<'a>>,
+        sources: Option<&'m mut BorrowSources<'a>>,
     ) -> Writer<'m, 'a> {
-        Writer { cx, domain, message: self, lender, moving: true }
+        Writer { cx, domain, message: self, sources, moving: true }
     }
 
     pub fn send(&mut self, cx: &mut Context, domain: &Domain) -> Result<Sent> {
@@ -79,7 +79,9 @@ impl Message {
             }
         };
         self.blocks.drain(..).for_each(|block| _ = block.into_ptr());
-        self.moved.drain(..).for_each(|claim| claim.given_up.store(true, Ordering::Relaxed));
+        self.moved
+            .drain(..)
+            .for_each(|ownership| ownership.given_up.store(true, Ordering::Relaxed));
         Ok(Sent { address, len: len as u64, _block: block })
     }
 }
@@ -118,7 +120,7 @@ impl<'a> Writer<'_, 'a> {
     #[inline]
     pub(super) fn briefly<'b>(&mut self) -> Writer<'_, 'b> {
         let Self { domain, moving, .. } = *self;
-        Writer { cx: self.cx, domain, message: self.message, lender: None, moving }
+        Writer { cx: self.cx, domain, message: self.message, sources: None, moving }
     }
 
     /// A writer for what a reference that is given away points to.
@@ -131,7 +133,7 @@ impl<'a> Writer<'_, 'a> {
         let bytes: &[u8] = bytemuck::cast_slice(items);
         self.length(items.len())?;
         // A result is traced to its argument by address, which only a block has.
-        if bytes.len() <= INLINE && (self.lender.is_none() || bytes.is_empty()) {
+        if bytes.len() <= INLINE && (self.sources.is_none() || bytes.is_empty()) {
             self.bytes(&[0; 4]);
             self.bytes(bytes);
             return Ok(());
@@ -139,7 +141,7 @@ impl<'a> Writer<'_, 'a> {
         let block = self.cx.copy_in(bytes)?;
         let address = block.ptr().address();
         self.message.blocks.push(block);
-        self.lender().into_iter().for_each(|lender| lender.add_region(bytes, address));
+        self.sources().into_iter().for_each(|sources| sources.add_region(bytes, address));
         self.bytes(&address.to_le_bytes());
         Ok(())
     }
@@ -164,16 +166,16 @@ impl<'a> Writer<'_, 'a> {
     }
 
     /// The block, if it is to be the guest's once the message is sent, and otherwise 0.
-    pub(super) fn transfer(&mut self, claim: &Arc<Claim>) -> u32 {
+    pub(super) fn transfer(&mut self, ownership: &Arc<Ownership>) -> u32 {
         if !self.moving {
             return 0;
         }
-        self.message.moved.push(claim.clone());
-        claim.block.address()
+        self.message.moved.push(ownership.clone());
+        ownership.block.address()
     }
 
     /// Makes a call that has to come before the one that is being written.
-    pub(super) fn aside(
+    pub(super) fn call_first(
         &mut self,
         export: u32,
         write: impl FnOnce(&mut Writer<'_, '_>) -> Result<()>,
@@ -184,8 +186,8 @@ impl<'a> Writer<'_, 'a> {
         call::call::<_, u64>(self.cx, export, (sent.address, sent.len, 0u64, 0u32)).map(drop)
     }
 
-    pub(super) fn lender(&mut self) -> Option<&mut Lender<'a>> {
-        self.lender.as_deref_mut()
+    pub(super) fn sources(&mut self) -> Option<&mut BorrowSources<'a>> {
+        self.sources.as_deref_mut()
     }
 
     pub(super) fn cx(&mut self) -> &mut Context {

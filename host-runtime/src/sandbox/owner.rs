@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::{Frozen, Permit, RawSandbox, Setup};
-use crate::backend::{self, Occupied};
+use crate::backend::{self, OwnedInstance};
 use crate::instance::{State, Wraps};
 use crate::module::Module;
 use crate::{Buffer, Context, Result, entry};
@@ -46,11 +46,11 @@ impl<L: Wraps + ?Sized> Sandbox<L> {
     pub(crate) fn start(setup: &Setup) -> Result<Self> {
         let mut machine = backend::start(setup.module, setup.state()?)?;
         entry::initialize(Context::new_mut(&mut *machine))?;
-        Ok(Self::new_in(Occupied::new(machine, None), None, setup.module))
+        Ok(Self::new_in(OwnedInstance::new(machine, None), None, setup.module))
     }
 
     pub(crate) fn new_in(
-        instance: Occupied,
+        instance: OwnedInstance,
         permit: Option<Permit>,
         module: &'static Module,
     ) -> Self {

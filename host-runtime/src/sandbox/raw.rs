@@ -5,24 +5,29 @@ use std::sync::Arc;
 use tracing::Span;
 
 use super::Setup;
-use crate::backend::Occupied;
+use crate::backend::OwnedInstance;
 use crate::cancel::Cancel;
 use crate::{Context, Result};
 
 /// An instance, and its permit if it comes from a pool.
 pub(crate) struct RawSandbox {
     /// This field comes first, so that the slot is wiped before the permit admits the next caller.
-    pub(super) instance: Occupied,
+    pub(super) instance: OwnedInstance,
     pub permit: Option<Permit>,
 }
 
 /// A pool, as its sandboxes see it. Each `span` is that of the sandbox's [`Permit`].
 pub(crate) trait InstanceSource: Send + Sync {
     /// An instance in the state of the pool's snapshot.
-    fn start(&self, span: &Span, setup: &Setup, cancel: Option<Arc<Cancel>>) -> Result<Occupied>;
+    fn start(
+        &self,
+        span: &Span,
+        setup: &Setup,
+        cancel: Option<Arc<Cancel>>,
+    ) -> Result<OwnedInstance>;
 
     /// Wipes an instance that [`start`](Self::start) gave.
-    fn end(&self, span: &Span, instance: &mut Occupied);
+    fn end(&self, span: &Span, instance: &mut OwnedInstance);
 
     /// Takes a permit back.
     fn release(&self);
@@ -35,11 +40,11 @@ pub(crate) struct Permit {
 }
 
 impl Permit {
-    pub fn start(&self, setup: &Setup, cancel: Option<Arc<Cancel>>) -> Result<Occupied> {
+    pub fn start(&self, setup: &Setup, cancel: Option<Arc<Cancel>>) -> Result<OwnedInstance> {
         self.source.start(&self.span, setup, cancel)
     }
 
-    pub fn end(&self, instance: &mut Occupied) {
+    pub fn end(&self, instance: &mut OwnedInstance) {
         self.source.end(&self.span, instance);
     }
 }

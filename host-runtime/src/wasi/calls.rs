@@ -4,7 +4,7 @@
 //! The calls take the 32-bit numbers that the standard gives them. In memory, a pointer or a size has
 //! 64 bits.
 
-use super::errno::{Answer, Failure, errno};
+use super::errno::{WasiError, WasiResult, errno};
 use super::transfer::{Direction, transfer};
 use super::{Wasi, clock, environment, files, length, paths, pointer};
 use crate::instance::Import;
@@ -22,7 +22,7 @@ pub(crate) fn find(name: &str) -> Option<Import> {
                 run: |$cx, args| errno(match *args {
                     [$($args),*] => $answer,
                     #[allow(unreachable_patterns)]
-                    _ => Err(Failure::INVALID),
+                    _ => Err(WasiError::INVALID),
                 }),
             }
         };
@@ -45,7 +45,7 @@ pub(crate) fn find(name: &str) -> Option<Import> {
         "sched_yield" => import!("yield: does nothing", |_, ..| Ok(())),
         "random_get" => import!("draw random bytes", |cx, out, len| random(cx, out, len)),
         "proc_exit" => Import { description: "exit, which is a fault", run: exit },
-        "proc_raise" => import!("raise a signal: refused", |_, ..| Err(Failure::NOT_IMPLEMENTED)),
+        "proc_raise" => import!("raise a signal: refused", |_, ..| Err(WasiError::NOT_IMPLEMENTED)),
         "args_get" => import!("read its arguments: there are none", |_, ..| Ok(())),
         "args_sizes_get" => import!("read its arguments: there are none", |cx, count, size| {
             [count, size].into_iter().try_for_each(|out| Ok(cx.set(pointer(out), 0u64)?))
@@ -96,37 +96,37 @@ pub(crate) fn find(name: &str) -> Option<Import> {
             import!(NAMES, |cx, fd, _, path, len, out| paths::status(cx, [fd, path, len], out))
         }
         "path_readlink" => import!(CHANGES, |cx, fd, path, len, ..| {
-            paths::refuse(cx, [fd, path, len], Failure::INVALID)
+            paths::refuse(cx, [fd, path, len], WasiError::INVALID)
         }),
         "path_unlink_file" | "path_remove_directory" | "path_rename" => {
             import!(CHANGES, |cx, fd, path, len, ..| {
-                paths::refuse(cx, [fd, path, len], Failure::DENIED)
+                paths::refuse(cx, [fd, path, len], WasiError::DENIED)
             })
         }
         "path_filestat_set_times" | "path_link" => import!(CHANGES, |cx, fd, _, path, len, ..| {
-            paths::refuse(cx, [fd, path, len], Failure::NOT_PERMITTED)
+            paths::refuse(cx, [fd, path, len], WasiError::NOT_PERMITTED)
         }),
-        "path_symlink" => import!(CHANGES, |cx, _, _, fd, ..| refuse(cx, fd, Failure::DENIED)),
+        "path_symlink" => import!(CHANGES, |cx, _, _, fd, ..| refuse(cx, fd, WasiError::DENIED)),
         "path_create_directory" | "fd_readdir" => {
-            import!(CHANGES, |cx, fd, ..| refuse(cx, fd, Failure::DENIED))
+            import!(CHANGES, |cx, fd, ..| refuse(cx, fd, WasiError::DENIED))
         }
         "fd_filestat_set_times" | "fd_fdstat_set_rights" => {
-            import!(CHANGES, |cx, fd, ..| refuse(cx, fd, Failure::NOT_PERMITTED))
+            import!(CHANGES, |cx, fd, ..| refuse(cx, fd, WasiError::NOT_PERMITTED))
         }
         "sock_accept" | "sock_recv" | "sock_send" | "sock_shutdown" => {
             import!("use a socket: always refused", |cx, fd, ..| {
-                refuse(cx, fd, Failure::NOT_A_SOCKET)
+                refuse(cx, fd, WasiError::NOT_A_SOCKET)
             })
         }
         _ => return None,
     })
 }
 
-fn refuse(cx: &mut Context, fd: u64, failure: Failure) -> Answer {
-    files::open(cx, fd).and(Err(failure))
+fn refuse(cx: &mut Context, fd: u64, error: WasiError) -> WasiResult {
+    files::open(cx, fd).and(Err(error))
 }
 
-fn random(cx: &mut Context, out: u64, len: u64) -> Answer {
+fn random(cx: &mut Context, out: u64, len: u64) -> WasiResult {
     let wasi = Wasi::of(cx.state_mut());
     (wasi.observed_host, wasi.drew_entropy) = (true, true);
     let span = pointer::<u8>(out).span(length(len));
@@ -134,7 +134,7 @@ fn random(cx: &mut Context, out: u64, len: u64) -> Answer {
     for start in (0..span.len()).step_by(RANDOM_PIECE) {
         cx.state().check_deadline()?;
         let piece = span.slice(start..span.len().min(start + RANDOM_PIECE))?;
-        getrandom::fill(cx.view_mut(piece)?).map_err(|_| Failure::IO)?;
+        getrandom::fill(cx.view_mut(piece)?).map_err(|_| WasiError::IO)?;
     }
     Ok(())
 }

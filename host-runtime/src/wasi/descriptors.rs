@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::errno::Failure;
-use crate::cancel::Patience;
+use super::errno::WasiError;
+use crate::cancel::WaitLimit;
 
 const STDERR: usize = 2;
 /// The folder in which a guest opens files by name. It is there with or without grants, because
@@ -15,16 +15,17 @@ pub(super) const FIRST_FILE: usize = FOLDER + 1;
 pub(super) const MAX_DESCRIPTORS: usize = 1024;
 
 /// A file or a stream of the host's. A stream ignores positions. An operation that is still
-/// waiting when `patience` ends fails.
-pub(super) trait Resource: Send + Sync {
+/// waiting when `wait_limit` ends fails.
+pub(super) trait GrantedIo: Send + Sync {
     /// The most that a guest may do with it.
     fn access(&self) -> Access;
     /// `None` for a stream.
-    fn status(&self) -> Result<Option<Status>, Failure>;
-    fn read(&self, into: &mut [u8], at: u64, patience: Patience<'_>) -> Result<usize, Failure>;
-    fn write(&self, bytes: &[u8], at: u64, patience: Patience<'_>) -> Result<usize, Failure>;
-    fn set_size(&self, size: u64) -> Result<(), Failure>;
-    fn sync(&self) -> Result<(), Failure>;
+    fn status(&self) -> Result<Option<Status>, WasiError>;
+    fn read(&self, into: &mut [u8], at: u64, wait_limit: WaitLimit<'_>)
+    -> Result<usize, WasiError>;
+    fn write(&self, bytes: &[u8], at: u64, wait_limit: WaitLimit<'_>) -> Result<usize, WasiError>;
+    fn set_size(&self, size: u64) -> Result<(), WasiError>;
+    fn sync(&self) -> Result<(), WasiError>;
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,8 +48,8 @@ pub(super) struct Status {
 pub(crate) struct Granted {
     /// Each is `NAME=value`.
     pub(super) environment: Vec<Vec<u8>>,
-    pub(super) standard: [Option<Arc<dyn Resource>>; 3],
-    pub(super) files: Vec<(String, Arc<dyn Resource>)>,
+    pub(super) standard: [Option<Arc<dyn GrantedIo>>; 3],
+    pub(super) files: Vec<(String, Arc<dyn GrantedIo>)>,
 }
 
 impl Granted {
@@ -74,7 +75,7 @@ fn bare(mut name: &[u8]) -> &[u8] {
 #[derive(Clone, Default)]
 pub(super) struct Descriptor {
     /// `None` for the folder, and for a standard error that is only captured.
-    pub resource: Option<Arc<dyn Resource>>,
+    pub io: Option<Arc<dyn GrantedIo>>,
     pub access: Access,
     pub position: u64,
     /// Tells files apart, in place of the host's own inode number.
@@ -85,9 +86,9 @@ pub(super) struct Descriptor {
 }
 
 impl Descriptor {
-    fn of(resource: &Arc<dyn Resource>, number: usize) -> Self {
-        let (access, inode) = (resource.access(), number as u64 + 1);
-        Self { resource: Some(resource.clone()), access, inode, ..Self::default() }
+    fn of(io: &Arc<dyn GrantedIo>, number: usize) -> Self {
+        let (access, inode) = (io.access(), number as u64 + 1);
+        Self { io: Some(io.clone()), access, inode, ..Self::default() }
     }
 
     /// For the granted file at `index`.
@@ -95,11 +96,11 @@ impl Descriptor {
         Self::of(&granted.files[index].1, FIRST_FILE + index)
     }
 
-    pub fn status(&self) -> Result<Option<Status>, Failure> {
-        self.resource.as_ref().map_or(Ok(None), |resource| resource.status())
+    pub fn status(&self) -> Result<Option<Status>, WasiError> {
+        self.io.as_ref().map_or(Ok(None), |io| io.status())
     }
 
-    pub fn size(&self) -> Result<u64, Failure> {
+    pub fn size(&self) -> Result<u64, WasiError> {
         Ok(self.status()?.unwrap_or_default().size)
     }
 }
@@ -120,36 +121,36 @@ impl Descriptors {
         Self(table)
     }
 
-    pub fn get(&mut self, fd: u64) -> Result<&mut Descriptor, Failure> {
-        self.slot(fd)?.as_mut().ok_or(Failure::BAD_DESCRIPTOR)
+    pub fn get(&mut self, fd: u64) -> Result<&mut Descriptor, WasiError> {
+        self.slot(fd)?.as_mut().ok_or(WasiError::BAD_DESCRIPTOR)
     }
 
-    pub fn remove(&mut self, fd: u64) -> Result<Descriptor, Failure> {
-        self.slot(fd)?.take().ok_or(Failure::BAD_DESCRIPTOR)
+    pub fn remove(&mut self, fd: u64) -> Result<Descriptor, WasiError> {
+        self.slot(fd)?.take().ok_or(WasiError::BAD_DESCRIPTOR)
     }
 
     /// Moves a descriptor over another that is open, as `freopen` does.
-    pub fn renumber(&mut self, from: u64, to: u64) -> Result<(), Failure> {
+    pub fn renumber(&mut self, from: u64, to: u64) -> Result<(), WasiError> {
         self.get(to)?;
         *self.slot(to)? = Some(self.remove(from)?);
         Ok(())
     }
 
     /// The number that the next file gets, and its place.
-    pub fn vacancy(&mut self) -> Result<(u32, &mut Option<Descriptor>), Failure> {
+    pub fn vacancy(&mut self) -> Result<(u32, &mut Option<Descriptor>), WasiError> {
         let fd = match self.0[FIRST_FILE..].iter().position(Option::is_none) {
             Some(index) => FIRST_FILE + index,
             None if self.0.len() < MAX_DESCRIPTORS => {
                 self.0.push(None);
                 self.0.len() - 1
             }
-            None => return Err(Failure::TOO_MANY_FILES),
+            None => return Err(WasiError::TOO_MANY_FILES),
         };
         Ok((fd as u32, &mut self.0[fd]))
     }
 
-    fn slot(&mut self, fd: u64) -> Result<&mut Option<Descriptor>, Failure> {
+    fn slot(&mut self, fd: u64) -> Result<&mut Option<Descriptor>, WasiError> {
         let slot = usize::try_from(fd).ok().and_then(|fd| self.0.get_mut(fd));
-        slot.ok_or(Failure::BAD_DESCRIPTOR)
+        slot.ok_or(WasiError::BAD_DESCRIPTOR)
     }
 }

@@ -1,10 +1,10 @@
 //! Environment variables.
 
-use super::errno::Answer;
+use super::errno::WasiResult;
 use super::{Wasi, pointer};
 use crate::Context;
 
-pub(super) fn sizes(cx: &mut Context, count: u64, size: u64) -> Answer {
+pub(super) fn sizes(cx: &mut Context, count: u64, size: u64) -> WasiResult {
     let wasi = Wasi::of(cx.state_mut());
     // The C library asks only once, so an answer given at build time would hide the grants.
     wasi.observed_host = true;
@@ -16,7 +16,7 @@ pub(super) fn sizes(cx: &mut Context, count: u64, size: u64) -> Answer {
     Ok(())
 }
 
-pub(super) fn copy(cx: &mut Context, list: u64, text: u64) -> Answer {
+pub(super) fn copy(cx: &mut Context, list: u64, text: u64) -> WasiResult {
     let mut text = pointer::<u8>(text);
     let variables = Wasi::of(cx.state_mut()).granted.environment.clone();
     for (index, mut variable) in variables.into_iter().enumerate() {

@@ -3,14 +3,14 @@
 use crate::{Error, Result};
 
 /// How a call fails: with an `errno` for the guest, or with a fault that ends it.
-pub(super) enum Failure {
+pub(super) enum WasiError {
     Errno(u16),
     Stop(Error),
 }
 
-pub(super) type Answer = Result<(), Failure>;
+pub(super) type WasiResult = Result<(), WasiError>;
 
-impl Failure {
+impl WasiError {
     pub const DENIED: Self = Self::Errno(2);
     pub const BAD_DESCRIPTOR: Self = Self::Errno(8);
     pub const EXISTS: Self = Self::Errno(20);
@@ -29,16 +29,16 @@ impl Failure {
     pub const NOT_SEEKABLE: Self = Self::Errno(70);
 }
 
-impl From<Error> for Failure {
+impl From<Error> for WasiError {
     fn from(error: Error) -> Self {
         if error.fault().is_some() { Self::Stop(error) } else { Self::BAD_ADDRESS }
     }
 }
 
-pub(super) fn errno(answer: Answer) -> Result<u64> {
+pub(super) fn errno(answer: WasiResult) -> Result<u64> {
     match answer {
         Ok(()) => Ok(0),
-        Err(Failure::Errno(errno)) => Ok(errno.into()),
-        Err(Failure::Stop(error)) => Err(error),
+        Err(WasiError::Errno(errno)) => Ok(errno.into()),
+        Err(WasiError::Stop(error)) => Err(error),
     }
 }

@@ -1,7 +1,7 @@
 //! The calls on an open descriptor, other than reading and writing.
 
-use super::descriptors::{Descriptor, Resource};
-use super::errno::{Answer, Failure};
+use super::descriptors::{Descriptor, GrantedIo};
+use super::errno::{WasiError, WasiResult};
 use super::{Wasi, pointer};
 use crate::Context;
 
@@ -11,7 +11,7 @@ const RIGHTS_TO_SEEK_AND_TELL: u64 = 1 << 2 | 1 << 5;
 const ALL_RIGHTS: u64 = (1 << 30) - 1;
 pub(super) const APPEND: u64 = 1;
 
-pub(super) fn open(cx: &mut Context, fd: u64) -> Result<&mut Descriptor, Failure> {
+pub(super) fn open(cx: &mut Context, fd: u64) -> Result<&mut Descriptor, WasiError> {
     Wasi::of(cx.state_mut()).descriptors.get(fd)
 }
 
@@ -24,7 +24,7 @@ fn kind(descriptor: &Descriptor) -> u64 {
     }
 }
 
-pub(super) fn describe(cx: &mut Context, fd: u64, out: u64) -> Answer {
+pub(super) fn describe(cx: &mut Context, fd: u64, out: u64) -> WasiResult {
     let descriptor = open(cx, fd)?;
     let access = descriptor.access;
     let given = |bits, has: bool| if has { bits } else { 0 };
@@ -38,57 +38,57 @@ pub(super) fn describe(cx: &mut Context, fd: u64, out: u64) -> Answer {
 }
 
 /// Only the flag to append has an effect.
-pub(super) fn set_flags(cx: &mut Context, fd: u64, flags: u64) -> Answer {
+pub(super) fn set_flags(cx: &mut Context, fd: u64, flags: u64) -> WasiResult {
     let descriptor = open(cx, fd)?;
-    let always = descriptor.resource.as_ref().is_some_and(|resource| resource.access().append);
+    let always = descriptor.io.as_ref().is_some_and(|io| io.access().append);
     descriptor.access.append = always || flags & APPEND != 0;
     Ok(())
 }
 
-pub(super) fn status(cx: &mut Context, descriptor: &Descriptor, out: u64) -> Answer {
+pub(super) fn status(cx: &mut Context, descriptor: &Descriptor, out: u64) -> WasiResult {
     let status = descriptor.status()?.unwrap_or_default();
     let (device, links, time) = (1, 1, status.modified);
     let fields = [device, descriptor.inode, kind(descriptor), links, status.size, time, time, time];
     Ok(cx.set(pointer(out), fields)?)
 }
 
-pub(super) fn seek(cx: &mut Context, fd: u64, offset: u64, whence: u64, out: u64) -> Answer {
+pub(super) fn seek(cx: &mut Context, fd: u64, offset: u64, whence: u64, out: u64) -> WasiResult {
     let descriptor = open(cx, fd)?;
     let base = match whence {
-        _ if !descriptor.access.seek => return Err(Failure::NOT_SEEKABLE),
+        _ if !descriptor.access.seek => return Err(WasiError::NOT_SEEKABLE),
         0 => 0,
         1 => descriptor.position,
         2 => descriptor.size()?,
-        _ => return Err(Failure::INVALID),
+        _ => return Err(WasiError::INVALID),
     };
     let position = base.checked_add_signed(offset.cast_signed());
-    let position = position.filter(|at| at.cast_signed() >= 0).ok_or(Failure::INVALID)?;
+    let position = position.filter(|at| at.cast_signed() >= 0).ok_or(WasiError::INVALID)?;
     cx.set(pointer(out), position)?;
     open(cx, fd)?.position = position;
     Ok(())
 }
 
 /// The regular file behind a descriptor that is open for writing.
-fn writable(descriptor: &Descriptor) -> Result<&dyn Resource, Failure> {
-    match &descriptor.resource {
-        _ if !descriptor.access.write => Err(Failure::BAD_DESCRIPTOR),
-        Some(resource) if descriptor.access.seek => Ok(&**resource),
-        _ => Err(Failure::INVALID),
+fn writable(descriptor: &Descriptor) -> Result<&dyn GrantedIo, WasiError> {
+    match &descriptor.io {
+        _ if !descriptor.access.write => Err(WasiError::BAD_DESCRIPTOR),
+        Some(io) if descriptor.access.seek => Ok(&**io),
+        _ => Err(WasiError::INVALID),
     }
 }
 
-pub(super) fn set_size(descriptor: &Descriptor, size: u64) -> Answer {
+pub(super) fn set_size(descriptor: &Descriptor, size: u64) -> WasiResult {
     writable(descriptor)?.set_size(size)
 }
 
-pub(super) fn allocate(descriptor: &Descriptor, offset: u64, len: u64) -> Answer {
+pub(super) fn allocate(descriptor: &Descriptor, offset: u64, len: u64) -> WasiResult {
     let (file, end) = (writable(descriptor)?, offset.saturating_add(len));
     if end > descriptor.size()? { file.set_size(end) } else { Ok(()) }
 }
 
-pub(super) fn sync(descriptor: &Descriptor) -> Answer {
-    match &descriptor.resource {
-        Some(resource) if descriptor.access.write => resource.sync(),
+pub(super) fn sync(descriptor: &Descriptor) -> WasiResult {
+    match &descriptor.io {
+        Some(io) if descriptor.access.write => io.sync(),
         _ => Ok(()),
     }
 }

@@ -2,7 +2,7 @@
 //! and never reaches the host's file system.
 
 use super::descriptors::{Descriptor, is_folder_name};
-use super::errno::{Answer, Failure};
+use super::errno::{WasiError, WasiResult};
 use super::files::{self, APPEND, RIGHT_TO_READ, RIGHT_TO_WRITE};
 use super::{Wasi, pointer};
 use crate::Context;
@@ -17,16 +17,16 @@ const TRUNCATE: u64 = 8;
 /// The folder's descriptor, and the address and the length of a path in it.
 pub(super) type Path = [u64; 3];
 
-fn folder(cx: &mut Context, fd: u64, otherwise: Failure) -> Result<Descriptor, Failure> {
+fn folder(cx: &mut Context, fd: u64, otherwise: WasiError) -> Result<Descriptor, WasiError> {
     Some(files::open(cx, fd)?).filter(|it| it.is_folder).cloned().ok_or(otherwise)
 }
 
 /// A fresh descriptor with all the access that was granted, if there is such a name.
-fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>, Failure> {
+fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>, WasiError> {
     Wasi::of(cx.state_mut()).observed_host = true;
-    let folder = folder(cx, fd, Failure::NOT_A_FOLDER)?;
+    let folder = folder(cx, fd, WasiError::NOT_A_FOLDER)?;
     if len > MAX_PATH {
-        return Err(Failure::NAME_TOO_LONG);
+        return Err(WasiError::NAME_TOO_LONG);
     }
     let granted = Wasi::of(cx.state_mut()).granted.clone();
     let name = cx.view_at(path, len as usize)?;
@@ -36,32 +36,36 @@ fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>
     })
 }
 
-pub(super) fn describe_folder(cx: &mut Context, fd: u64, out: u64) -> Answer {
-    folder(cx, fd, Failure::BAD_DESCRIPTOR)?;
+pub(super) fn describe_folder(cx: &mut Context, fd: u64, out: u64) -> WasiResult {
+    folder(cx, fd, WasiError::BAD_DESCRIPTOR)?;
     // The tag of a folder, and the length of its name.
     Ok(cx.set(pointer(out), [0u64, 1])?)
 }
 
-pub(super) fn folder_name(cx: &mut Context, fd: u64, out: u64, len: u64) -> Answer {
-    folder(cx, fd, Failure::BAD_DESCRIPTOR)?;
+pub(super) fn folder_name(cx: &mut Context, fd: u64, out: u64, len: u64) -> WasiResult {
+    folder(cx, fd, WasiError::BAD_DESCRIPTOR)?;
     if len == 0 {
-        return Err(Failure::NAME_TOO_LONG);
+        return Err(WasiError::NAME_TOO_LONG);
     }
     Ok(cx.set(pointer(out), FOLDER_NAME)?)
 }
 
-pub(super) fn open(cx: &mut Context, path: Path, [how, rights, flags, out]: [u64; 4]) -> Answer {
-    let missing = if how & CREATE != 0 { Failure::DENIED } else { Failure::NOT_FOUND };
+pub(super) fn open(
+    cx: &mut Context,
+    path: Path,
+    [how, rights, flags, out]: [u64; 4],
+) -> WasiResult {
+    let missing = if how & CREATE != 0 { WasiError::DENIED } else { WasiError::NOT_FOUND };
     let mut descriptor = look_up(cx, path)?.ok_or(missing)?;
     let (read, write) = (rights & RIGHT_TO_READ != 0, rights & RIGHT_TO_WRITE != 0);
     let (truncate, access) = (how & TRUNCATE != 0, &mut descriptor.access);
     if how & CREATE != 0 && how & EXCLUSIVE != 0 {
-        return Err(Failure::EXISTS);
+        return Err(WasiError::EXISTS);
     } else if descriptor.is_folder || (read && !access.read) || (write || truncate) && !access.write
     {
-        return Err(Failure::DENIED);
+        return Err(WasiError::DENIED);
     } else if how & FOLDER_ONLY != 0 {
-        return Err(Failure::NOT_A_FOLDER);
+        return Err(WasiError::NOT_A_FOLDER);
     }
     (access.read, access.write) = (read, write);
     access.append |= flags & APPEND != 0;
@@ -74,13 +78,13 @@ pub(super) fn open(cx: &mut Context, path: Path, [how, rights, flags, out]: [u64
     Ok(cx.set(pointer(out), fd)?)
 }
 
-pub(super) fn status(cx: &mut Context, path: Path, out: u64) -> Answer {
-    let descriptor = look_up(cx, path)?.ok_or(Failure::NOT_FOUND)?;
+pub(super) fn status(cx: &mut Context, path: Path, out: u64) -> WasiResult {
+    let descriptor = look_up(cx, path)?.ok_or(WasiError::NOT_FOUND)?;
     files::status(cx, &descriptor, out)
 }
 
 /// Fails a call that needs `path` to exist.
-pub(super) fn refuse(cx: &mut Context, path: Path, failure: Failure) -> Answer {
-    look_up(cx, path)?.ok_or(Failure::NOT_FOUND)?;
-    Err(failure)
+pub(super) fn refuse(cx: &mut Context, path: Path, error: WasiError) -> WasiResult {
+    look_up(cx, path)?.ok_or(WasiError::NOT_FOUND)?;
+    Err(error)
 }

@@ -1,6 +1,6 @@
 //! Reading and writing through a descriptor.
 
-use super::errno::{Answer, Failure};
+use super::errno::{WasiError, WasiResult};
 use super::{Wasi, length, pointer};
 use crate::Context;
 use crate::access::locate;
@@ -22,17 +22,17 @@ pub(super) fn transfer(
     direction: Direction,
     [fd, vectors, count, out]: [u64; 4],
     at: Option<u64>,
-) -> Answer {
+) -> WasiResult {
     let reading = direction == Direction::Read;
     Wasi::of(cx.state_mut()).observed_host |= reading;
     let descriptor = Wasi::of(cx.state_mut()).descriptors.get(fd)?.clone();
     let access = descriptor.access;
     if !(if reading { access.read } else { access.write }) {
-        return Err(Failure::BAD_DESCRIPTOR);
+        return Err(WasiError::BAD_DESCRIPTOR);
     } else if at.is_some() && !access.seek {
-        return Err(Failure::NOT_SEEKABLE);
+        return Err(WasiError::NOT_SEEKABLE);
     } else if count > MAX_VECTORS || at.is_some_and(|at| at.cast_signed() < 0) {
-        return Err(Failure::INVALID);
+        return Err(WasiError::INVALID);
     }
     // Every address is checked first, so that a call that fails for one has moved nothing.
     cx.get(pointer::<u64>(out))?;
@@ -44,7 +44,8 @@ pub(super) fn transfer(
         ranges.push(locate(span, state, memory.len())?);
     }
     // Vectors may overlap, so memory is no bound on their sum.
-    u32::try_from(vectors.iter().map(|[_, len]| len).sum::<u64>()).map_err(|_| Failure::INVALID)?;
+    u32::try_from(vectors.iter().map(|[_, len]| len).sum::<u64>())
+        .map_err(|_| WasiError::INVALID)?;
 
     let start = match access.append && !reading {
         true => descriptor.size()?,
@@ -54,16 +55,16 @@ pub(super) fn transfer(
     'vectors: for range in ranges {
         for piece in memory[range].chunks_mut(PIECE) {
             let place = start.saturating_add(moved);
-            let result = match &descriptor.resource {
-                Some(resource) if reading => resource.read(piece, place, state.patience()),
-                Some(resource) => resource.write(piece, place, state.patience()),
+            let result = match &descriptor.io {
+                Some(io) if reading => io.read(piece, place, state.wait_limit()),
+                Some(io) => io.write(piece, place, state.wait_limit()),
                 None => Ok(piece.len()),
             };
             state.check_deadline()?;
             let count = match result {
                 Ok(count) => count,
                 Err(_) if moved > 0 => break 'vectors,
-                Err(failure) => return Err(failure),
+                Err(error) => return Err(error),
             };
             if descriptor.is_captured {
                 state.write_stderr(&piece[..count]);

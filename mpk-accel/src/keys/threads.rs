@@ -15,7 +15,7 @@ use std::{fs, io, mem, ptr, thread};
 use crate::keys::GRANTED;
 use crate::system::check;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 /// The rights register's number among the parts of an `xsave` area.
 const PART: u32 = 9;
 /// Where such an area lists the parts that it holds.
@@ -39,7 +39,7 @@ pub unsafe fn change_everywhere(mask: u32, denied: u32) -> io::Result<()> {
     MASK.store(mask, SeqCst);
     DENIED.store(denied, SeqCst);
     OFFSET.store(__cpuid_count(0xd, PART).ebx, SeqCst);
-    let signal = Borrowed::new()?;
+    let signal = TemporarySignal::new()?;
     // A thread that starts meanwhile may have taken its rights from one that had not answered.
     let mut done = HashSet::<c_int>::new();
     loop {
@@ -67,7 +67,7 @@ fn ask(thread: c_int, signal: c_int) -> io::Result<()> {
     ANSWERED.store(0, SeqCst);
     let mut status = send(signal);
     while status == 0 && ANSWERED.load(SeqCst) != thread {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIMEOUT {
             return Err(io::Error::other(format!("the thread {thread} blocks signals")));
         }
         // The pause grows, or the signals would hold up the very handler that has to end.
@@ -105,9 +105,9 @@ extern "C" fn edit_rights(_: c_int, _: *mut libc::siginfo_t, context: *mut c_voi
 }
 
 /// A real-time signal that the program does not handle, with our handler for the time being.
-struct Borrowed(c_int);
+struct TemporarySignal(c_int);
 
-impl Borrowed {
+impl TemporarySignal {
     fn new() -> io::Result<Self> {
         let unused = (libc::SIGRTMIN()..libc::SIGRTMAX()).rev().find(|signal| {
             // SAFETY: zeros are a valid `sigaction`, and this only reads the signal's.
@@ -136,7 +136,7 @@ impl Borrowed {
     }
 }
 
-impl Drop for Borrowed {
+impl Drop for TemporarySignal {
     fn drop(&mut self) {
         // Ignoring a signal discards it where it is still pending.
         let _ = self.handle(libc::SIG_IGN).and_then(|()| self.handle(libc::SIG_DFL));

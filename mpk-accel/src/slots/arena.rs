@@ -60,7 +60,7 @@ struct Slab {
 
 /// A slot's part of a slab. It is never used again unless it is given back.
 #[derive(Debug)]
-pub(super) struct Place {
+pub(super) struct SlotRange {
     slab: Arc<Slab>,
     index: usize,
     pub max_size: usize,
@@ -102,7 +102,7 @@ impl Arena {
         let first_used = slab.mapping.start().addr() + FRONT_GUARD + self.first_used;
         let padding = first_used.next_multiple_of(table_span()) - first_used;
         let (max_size, offset) = (self.max_size, FRONT_GUARD + padding + index * stride);
-        Slot::new(Place { slab, index, max_size, offset, stripe, _claim: claim }, image)
+        Slot::new(SlotRange { slab, index, max_size, offset, stripe, _claim: claim }, image)
     }
 
     fn vacancy(&self) -> io::Result<(Arc<Slab>, usize)> {
@@ -135,7 +135,7 @@ impl Arena {
     }
 }
 
-impl Place {
+impl SlotRange {
     pub fn base(&self) -> *mut u8 {
         self.slab.mapping.start().wrapping_add(self.offset)
     }

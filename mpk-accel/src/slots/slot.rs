@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{io, ptr, slice};
 
-use super::arena::Place;
+use super::arena::SlotRange;
 use super::image::is_zero;
 use super::pages::Backing;
 use super::{Image, dirty, pages};
@@ -23,7 +23,7 @@ const REVIEW: u32 = 256;
 /// A linear memory that never moves. Dropping it gives its pages back to the system.
 #[derive(Debug)]
 pub struct Slot {
-    place: Place,
+    range: SlotRange,
     image: Arc<Image>,
     size: usize,
     /// No page beyond this is resident.
@@ -33,8 +33,8 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(super) fn new(place: Place, image: Arc<Image>) -> io::Result<Self> {
-        let mut slot = Self { place, image, size: 0, extent: 0, wipes: 0, remapped: false };
+    pub(super) fn new(range: SlotRange, image: Arc<Image>) -> io::Result<Self> {
+        let mut slot = Self { range, image, size: 0, extent: 0, wipes: 0, remapped: false };
         slot.show_image()?;
         Ok(slot)
     }
@@ -42,7 +42,7 @@ impl Slot {
     /// Where the memory starts.
     #[inline]
     pub fn base(&self) -> *mut u8 {
-        self.place.base()
+        self.range.base()
     }
 
     /// How many bytes are open.
@@ -54,12 +54,12 @@ impl Slot {
     /// The colour that its guest must run under.
     #[inline]
     pub fn stripe(&self) -> Option<Stripe> {
-        self.place.stripe
+        self.range.stripe
     }
 
     /// Opens pages of zeros until there are `size` bytes.
     pub fn grow(&mut self, size: usize) -> io::Result<()> {
-        if size < self.size || size > self.place.max_size || !size.is_multiple_of(page_size()) {
+        if size < self.size || size > self.range.max_size || !size.is_multiple_of(page_size()) {
             return Err(io::Error::other(format!("a slot cannot have {size} bytes")));
         }
         // SAFETY: the pages are this slot's.
@@ -173,7 +173,7 @@ impl Slot {
 
     /// Leaves the slot closed and empty, whatever was mapped there.
     fn clear(&mut self) -> io::Result<()> {
-        let all = self.pages(0..self.place.max_size);
+        let all = self.pages(0..self.range.max_size);
         // SAFETY: the pages are this slot's, and both callers end its use.
         unsafe {
             pages::replace(all, Backing::Zeros, libc::PROT_NONE)?;
@@ -193,7 +193,7 @@ impl Drop for Slot {
         // A place that cannot be emptied is never used again. It keeps its colour, so that it
         // stays out of its neighbours' reach.
         if self.clear().is_ok() {
-            self.place.give_back();
+            self.range.give_back();
         }
     }
 }

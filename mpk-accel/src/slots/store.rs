@@ -19,7 +19,7 @@ pub struct Store {
     file: File,
     base: usize,
     /// Linux before 5.13 cannot, and says so only after it has unmapped the destination.
-    carries: bool,
+    can_move: bool,
     _mapping: Mapping,
     _claim: Claim,
 }
@@ -39,14 +39,14 @@ impl Store {
             (pages::memory_file(c"wasmify-exchange")?, Mapping::reserve(reserved)?);
         file.set_len(len as u64)?;
         let base = mapping.start().expose_provenance().next_multiple_of(Self::span());
-        let mut store = Self { file, base, carries: false, _mapping: mapping, _claim: claim };
+        let mut store = Self { file, base, can_move: false, _mapping: mapping, _claim: claim };
         // SAFETY: the pages are new, and the kernel picks a free address for the trial.
         unsafe {
             store.show(0..len, store.at(0), None)?;
             let page = page_size();
             let trial =
                 libc::mremap(store.at(0).cast(), page, page, LEAVING_MAPPED, ptr::null_mut::<u8>());
-            store.carries = trial != libc::MAP_FAILED && libc::munmap(trial, page) == 0;
+            store.can_move = trial != libc::MAP_FAILED && libc::munmap(trial, page) == 0;
         }
         Ok(store)
     }
@@ -110,10 +110,15 @@ impl Store {
     /// # Safety
     ///
     /// As for `show`. `from` must show this part, without a colour, and nothing may refer to it.
-    pub unsafe fn carry(&self, part: Range<usize>, from: *mut u8, to: *mut u8) -> io::Result<()> {
+    pub unsafe fn move_pages(
+        &self,
+        part: Range<usize>,
+        from: *mut u8,
+        to: *mut u8,
+    ) -> io::Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
-            if !self.carries {
+            if !self.can_move {
                 return self.show(part, to, None);
             }
             let flags = LEAVING_MAPPED | libc::MREMAP_FIXED;

@@ -7,7 +7,7 @@ use crate::Key;
 use crate::keys::RESERVED;
 use crate::poison::lock;
 
-struct Stock {
+struct KeyPool {
     /// With whether a vault has it.
     keys: Vec<(&'static Key, bool)>,
     /// Set when there will be no more.
@@ -15,14 +15,14 @@ struct Stock {
 }
 
 /// A key that one vault has to itself.
-pub struct Lent(&'static Key);
+pub struct KeyLease(&'static Key);
 
-fn stock() -> MutexGuard<'static, Stock> {
-    static STOCK: Mutex<Stock> = Mutex::new(Stock { keys: Vec::new(), closed: false });
-    lock(&STOCK)
+fn key_pool() -> MutexGuard<'static, KeyPool> {
+    static KEYS: Mutex<KeyPool> = Mutex::new(KeyPool { keys: Vec::new(), closed: false });
+    lock(&KEYS)
 }
 
-impl Stock {
+impl KeyPool {
     fn grow(&mut self) -> Option<usize> {
         let wanted = !self.closed && self.keys.len() < RESERVED;
         let key = wanted.then(Key::for_all_threads).and_then(Result::ok);
@@ -33,21 +33,21 @@ impl Stock {
     }
 }
 
-pub fn lend() -> Option<Lent> {
-    let mut stock = stock();
-    let index = stock.keys.iter().position(|(_, lent)| !lent).or_else(|| stock.grow())?;
-    stock.keys[index].1 = true;
-    Some(Lent(stock.keys[index].0))
+pub fn lend() -> Option<KeyLease> {
+    let mut key_pool = key_pool();
+    let index = key_pool.keys.iter().position(|(_, lent)| !lent).or_else(|| key_pool.grow())?;
+    key_pool.keys[index].1 = true;
+    Some(KeyLease(key_pool.keys[index].0))
 }
 
 /// Every key that a vault will ever have.
 pub fn numbers() -> Vec<u32> {
-    let mut stock = stock();
-    while stock.grow().is_some() {}
-    stock.keys.iter().map(|(key, _)| key.number()).collect()
+    let mut key_pool = key_pool();
+    while key_pool.grow().is_some() {}
+    key_pool.keys.iter().map(|(key, _)| key.number()).collect()
 }
 
-impl Deref for Lent {
+impl Deref for KeyLease {
     type Target = Key;
 
     fn deref(&self) -> &Key {
@@ -55,8 +55,8 @@ impl Deref for Lent {
     }
 }
 
-impl Drop for Lent {
+impl Drop for KeyLease {
     fn drop(&mut self) {
-        stock().keys.iter_mut().for_each(|(key, lent)| *lent &= key.number() != self.number());
+        key_pool().keys.iter_mut().for_each(|(key, lent)| *lent &= key.number() != self.number());
     }
 }

@@ -26,14 +26,14 @@
 #![allow(unsafe_code)]
 
 mod keys;
-mod room;
+mod memory;
 #[cfg_attr(all(target_os = "linux", target_arch = "x86_64"), path = "linux/mod.rs")]
 #[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), path = "portable.rs")]
 mod sys;
 
 use std::{fmt, io, ptr};
 
-use self::room::Room;
+use self::memory::VaultMemory;
 use crate::Access;
 
 /// A value in pages of its own, which can be sealed while foreign code runs. They are left out of
@@ -43,7 +43,7 @@ use crate::Access;
 /// Without one it uses `mprotect`, and holds for all threads. At most two vaults have keys at a time.
 pub struct Vault<T: ?Sized> {
     value: *mut T,
-    room: Room,
+    memory: VaultMemory,
 }
 
 // SAFETY: it owns its value, and every thread has access to its key.
@@ -55,19 +55,19 @@ impl<T: Copy> Vault<T> {
     /// Only the value itself is protected, which is why it must be `Copy`. Passing it leaves copies
     /// on the stack, so start with a blank and write the secret through [`get_mut`](Self::get_mut).
     pub fn new(value: T) -> io::Result<Self> {
-        let room = Room::new(size_of::<T>(), align_of::<T>())?;
-        let place = room.start().cast::<T>();
+        let memory = VaultMemory::new(size_of::<T>(), align_of::<T>())?;
+        let place = memory.start().cast::<T>();
         // SAFETY: the room is open, aligned and large enough.
         unsafe { place.write(value) };
-        Ok(Self { value: place, room })
+        Ok(Self { value: place, memory })
     }
 }
 
 impl Vault<[u8]> {
     /// `len` bytes of zeros.
     pub fn zeroed(len: usize) -> io::Result<Self> {
-        let room = Room::new(len, 1)?;
-        Ok(Self { value: ptr::slice_from_raw_parts_mut(room.start(), len), room })
+        let memory = VaultMemory::new(len, 1)?;
+        Ok(Self { value: ptr::slice_from_raw_parts_mut(memory.start(), len), memory })
     }
 }
 
@@ -75,19 +75,19 @@ impl<T: ?Sized> Vault<T> {
     /// Gives up its protection key, if it has one, so that a seal holds for all threads. That is
     /// slower, and is for a library with threads of its own.
     pub fn for_all_threads(mut self) -> io::Result<Self> {
-        self.room.give_up_key()?;
+        self.memory.give_up_key()?;
         Ok(self)
     }
 
     /// Whether a seal uses a protection key, and not `mprotect`.
     pub fn has_key(&self) -> bool {
-        self.room.has_key()
+        self.memory.has_key()
     }
 
     /// The value. Outside a seal it is exposed to all code in the process.
     #[inline]
     pub fn get(&self) -> &T {
-        self.room.admit_thread();
+        self.memory.admit_thread();
         // SAFETY: the room is open, since a seal borrows the vault mutably.
         unsafe { &*self.value }
     }
@@ -95,7 +95,7 @@ impl<T: ?Sized> Vault<T> {
     /// The value, to change.
     #[inline]
     pub fn get_mut(&mut self) -> &mut T {
-        self.room.admit_thread();
+        self.memory.admit_thread();
         // SAFETY: as in `get`.
         unsafe { &mut *self.value }
     }
@@ -107,7 +107,7 @@ impl<T: ?Sized> Vault<T> {
     /// If the system refuses `mprotect`, as a seccomp filter of yours might.
     #[inline]
     pub fn private<R>(&mut self, scope: impl FnOnce() -> R) -> R {
-        self.room.seal(Access::None, scope)
+        self.memory.seal(Access::None, scope)
     }
 
     /// Runs `scope` with the value closed to writes, and is otherwise as [`private`](Self::private).
@@ -115,7 +115,7 @@ impl<T: ?Sized> Vault<T> {
     pub fn immutable<R>(&mut self, scope: impl FnOnce(&T) -> R) -> R {
         let value = self.value;
         // SAFETY: the value can be read, and a `Copy` type never changes behind `&`.
-        self.room.seal(Access::Read, || scope(unsafe { &*value }))
+        self.memory.seal(Access::Read, || scope(unsafe { &*value }))
     }
 }
 
@@ -132,5 +132,5 @@ impl<T: ?Sized> fmt::Debug for Vault<T> {
 /// debuggers, set-user-id programs, 32-bit programs, `userfaultfd` and new `io_uring`s. A process
 /// that runs as root can still read a vault through `/proc/self/mem`.
 pub fn lock_down() -> io::Result<()> {
-    sys::lock_down(room::zone()?, &keys::numbers())
+    sys::lock_down(memory::zone()?, &keys::numbers())
 }

@@ -345,5 +345,5 @@ pub struct Header {
     pub(crate) memory: *mut u8,
     /// What the code's addresses count from.
     pub(crate) base: *mut u8,
-    pub(crate) parts: *mut c_void,
+    pub(crate) state: *mut c_void,
 }

@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use wasmify_mpk::__private::without_signals;
 
 use crate::abi::Header;
-use crate::instance::Parts;
+use crate::instance::RuntimeState;
 
 /// As many as Wasmtime reports.
 const MAX_FUNCTIONS: usize = 20;
@@ -26,7 +26,7 @@ unsafe extern "C" {
 }
 
 struct Walk<'a> {
-    parts: &'a mut Parts,
+    state: &'a mut RuntimeState,
     frames: usize,
 }
 
@@ -37,8 +37,8 @@ struct Walk<'a> {
 /// The instance with this header must have just been stopped on this thread.
 pub(crate) unsafe fn record(header: *mut Header) {
     // SAFETY: only guest code was running, so nothing else borrows the parts.
-    let mut walk = Walk { parts: unsafe { Parts::of(header) }, frames: 0 };
-    walk.parts.backtrace.clear();
+    let mut walk = Walk { state: unsafe { RuntimeState::of(header) }, frames: 0 };
+    walk.state.backtrace.clear();
     // The unwinder may hold a lock, for which a profiler's handler would wait for ever.
     without_signals(|| {
         // SAFETY: `visit` gets the walk that it expects.
@@ -49,15 +49,15 @@ pub(crate) unsafe fn record(header: *mut Header) {
 unsafe extern "C" fn visit(frame: *mut c_void, walk: *mut c_void) -> c_int {
     // SAFETY: `record` passed the walk, and the unwinder its frame.
     let (walk, start) = unsafe { (&mut *walk.cast::<Walk<'_>>(), _Unwind_GetRegionStart(frame)) };
-    if walk.parts.module.has_code_at(start) {
-        walk.parts.backtrace.push(start);
+    if walk.state.module.has_code_at(start) {
+        walk.state.backtrace.push(start);
     }
     walk.frames += 1;
-    let full = walk.frames == MAX_FRAMES || walk.parts.backtrace.len() == MAX_FUNCTIONS;
+    let full = walk.frames == MAX_FRAMES || walk.state.backtrace.len() == MAX_FUNCTIONS;
     if full { END_OF_STACK } else { GO_ON }
 }
 
-impl Parts {
+impl RuntimeState {
     /// The names of the functions that [`record`] found, innermost first. Imports and the code
     /// between host and guest have none.
     pub(crate) fn backtrace(&self) -> Vec<&'static str> {

@@ -6,7 +6,7 @@
 use std::ptr;
 
 use crate::abi::{Header, Trap};
-use crate::instance::Parts;
+use crate::instance::RuntimeState;
 use crate::thread;
 
 const PIECE: usize = 256 << 10;
@@ -84,7 +84,8 @@ unsafe fn in_pieces(
 pub(crate) unsafe fn is_overdue(header: *mut Header) -> bool {
     // SAFETY: the call has the instance.
     unsafe {
-        let overdue = (*thread::current()).deadline != 0 && Parts::of(header).watch.is_overdue();
+        let overdue =
+            (*thread::current()).deadline != 0 && RuntimeState::of(header).watch.is_overdue();
         if overdue {
             (*header).trap = Trap::Interrupted;
         }

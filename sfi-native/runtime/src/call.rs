@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::time::Instant;
 
 use crate::abi::{Function, Header, Trap};
-use crate::instance::Parts;
+use crate::instance::RuntimeState;
 use crate::{Embedder, Instance, cpu, thread, watch};
 
 /// What a call may use.
@@ -61,9 +61,7 @@ pub unsafe fn call<E: Embedder>(
     // SAFETY: the header lives as long as the embedder.
     if outer.is_null() || deadline != 0 || unsafe { (*header).striped } {
         // SAFETY: the caller's promise.
-        return unsafe {
-            run_with_care(embedder, function, args, results, (stack_limit, deadline))
-        };
+        return unsafe { run_slow(embedder, function, args, results, (stack_limit, deadline)) };
     }
     // SAFETY: the caller's promise.
     unsafe { run::<E, false>(embedder, function, args, results, (stack_limit, 0), outer) }
@@ -71,7 +69,7 @@ pub unsafe fn call<E: Embedder>(
 
 /// Apart, so that the usual call makes no other call and keeps few registers.
 #[inline(never)]
-unsafe fn run_with_care<E: Embedder>(
+unsafe fn run_slow<E: Embedder>(
     embedder: &mut E,
     function: &Function,
     args: *const u64,
@@ -82,9 +80,9 @@ unsafe fn run_with_care<E: Embedder>(
     unsafe { run::<E, true>(embedder, function, args, results, bounds, thread::prepare()) }
 }
 
-/// Without `CARE`, the call must have neither a deadline nor a stripe.
+/// Without `SLOW`, the call must have neither a deadline nor a stripe.
 #[inline(always)]
-unsafe fn run<E: Embedder, const CARE: bool>(
+unsafe fn run<E: Embedder, const SLOW: bool>(
     embedder: &mut E,
     function: &Function,
     args: *const u64,
@@ -106,7 +104,7 @@ unsafe fn run<E: Embedder, const CARE: bool>(
     let returned = unsafe {
         let returned = resume(header, stack_limit, deadline)
             && cpu::enter(&raw mut (*activation).landing, header, args, results, function);
-        if CARE {
+        if SLOW {
             pause(header, deadline);
         }
         returned
@@ -129,7 +127,7 @@ pub(crate) unsafe fn resume(header: *mut Header, stack_limit: usize, deadline: u
             (*header).stack_limit = stack_limit;
         }
         let ready = cpu::set_base((*header).base)
-            && (deadline == 0 || Parts::of(header).watch.begin(deadline));
+            && (deadline == 0 || RuntimeState::of(header).watch.begin(deadline));
         if !ready {
             (*header).trap = Trap::Interrupted;
         } else if (*header).striped {
@@ -149,7 +147,7 @@ pub(crate) unsafe fn pause(header: *mut Header, deadline: u64) {
     // SAFETY: the call has the instance.
     unsafe {
         if deadline != 0 {
-            Parts::of(header).watch.end();
+            RuntimeState::of(header).watch.end();
         }
         if (*header).striped {
             switch(header, false);
@@ -168,7 +166,7 @@ unsafe fn switch(header: *mut Header, to_guest: bool) {
     // SAFETY: the call has the instance. Between `resume` and `pause` there runs only guest code,
     // and code of this crate's that touches no other memory.
     unsafe {
-        match Parts::of(header).memory.stripe() {
+        match RuntimeState::of(header).memory.stripe() {
             Some(stripe) if to_guest => stripe.enter(),
             Some(stripe) => stripe.leave(),
             None => {}
@@ -181,8 +179,8 @@ unsafe fn switch(header: *mut Header, to_guest: bool) {
 fn stopped<E>(instance: &mut Instance<E>) -> Box<Stop> {
     // SAFETY: this has the instance mutably.
     let trap = unsafe { (*instance.header).trap };
-    let parts = instance.parts_mut();
-    let backtrace = parts.backtrace();
-    parts.backtrace.clear();
-    Box::new(Stop { trap, backtrace, address: parts.fault_address.take() })
+    let state = instance.state_mut();
+    let backtrace = state.backtrace();
+    state.backtrace.clear();
+    Box::new(Stop { trap, backtrace, address: state.fault_address.take() })
 }

@@ -1,7 +1,7 @@
 //! Calls from the guest to the host's own code.
 
 use crate::abi::{Callback, Header, Trap, ValType};
-use crate::instance::Parts;
+use crate::instance::RuntimeState;
 use crate::{Instance, call, thread};
 
 /// The owner of an [`Instance`]. No method may unwind: that would abort the process.
@@ -59,7 +59,7 @@ pub(crate) unsafe extern "C" fn run<E: Embedder, F: HostFunction<E>>(
     // checked the record's function type.
     unsafe {
         let function = &(*callback.cast::<Installed<F>>()).function;
-        outside(header, |embedder| function.call(embedder, words))
+        run_host_code(header, |embedder| function.call(embedder, words))
     }
 }
 
@@ -70,11 +70,11 @@ pub(crate) unsafe extern "C" fn import<E: Embedder>(
 ) -> bool {
     // SAFETY: compiled code passes its own header, and as many words as the type needs, all set.
     unsafe {
-        let module = Parts::of(header).module;
+        let module = RuntimeState::of(header).module;
         let ty = &module.types[module.imports[index].ty];
         let len = ValType::words(&ty.params).max(ValType::words(&ty.results));
         let words = std::slice::from_raw_parts_mut(words, len);
-        outside(header, |embedder: &mut E| embedder.import(index, words))
+        run_host_code(header, |embedder: &mut E| embedder.import(index, words))
     }
 }
 
@@ -85,7 +85,10 @@ pub(crate) unsafe extern "C" fn import<E: Embedder>(
 ///
 /// The instance with this header must be the one that is running, for an embedder of this type.
 #[inline(always)]
-pub(crate) unsafe fn outside<E>(header: *mut Header, host: impl FnOnce(&mut E) -> bool) -> bool {
+pub(crate) unsafe fn run_host_code<E>(
+    header: *mut Header,
+    host: impl FnOnce(&mut E) -> bool,
+) -> bool {
     let call = thread::current();
     // SAFETY: the running call has lent its embedder, and does not use it meanwhile.
     unsafe {

@@ -29,7 +29,7 @@ unsafe impl<E> Send for Instance<E> {}
 unsafe impl<E> Sync for Instance<E> {}
 
 /// The state that only the runtime reads.
-pub(crate) struct Parts {
+pub(crate) struct RuntimeState {
     pub module: &'static Module,
     pub code: &'static Code,
     pub memory: Memory,
@@ -59,7 +59,7 @@ pub enum StartError {
 }
 
 /// What a table holds at an index.
-pub enum Entry {
+pub enum TableEntry {
     /// A function of the module's, which [`call`](crate::call) runs.
     Guest(&'static Function),
     /// The host function that was added after so many others.
@@ -91,14 +91,14 @@ impl Module {
     }
 }
 
-impl Parts {
+impl RuntimeState {
     /// # Safety
     ///
     /// The header must be a live instance's, and nothing else may use its parts meanwhile.
     #[inline]
     pub unsafe fn of<'a>(header: *mut Header) -> &'a mut Self {
         // SAFETY: `Instance::new` put them there.
-        unsafe { &mut *(*header).parts.cast() }
+        unsafe { &mut *(*header).state.cast() }
     }
 
     /// The reference that a segment's entry stands for.
@@ -144,7 +144,7 @@ impl<E: Embedder> Instance<E> {
     pub(crate) fn blank(module: &'static Module, level: Level, memory: Memory) -> Self {
         let (base, code) = (memory.base(), &module.levels[level as usize]);
         let (memory_len, striped) = (memory.len(), memory.stripe().is_some());
-        let parts = Box::new(Parts {
+        let state = Box::new(RuntimeState {
             module,
             code,
             memory,
@@ -174,7 +174,7 @@ impl<E: Embedder> Instance<E> {
                 striped,
                 memory: base,
                 base: base.wrapping_sub(module.origin),
-                parts: Box::into_raw(parts).cast(),
+                state: Box::into_raw(state).cast(),
             });
             header
         };
@@ -182,11 +182,11 @@ impl<E: Embedder> Instance<E> {
     }
 
     fn initialize(&mut self) -> Result<(), StartError> {
-        let (header, Parts { module, code, .. }) = (self.header, self.parts());
+        let (header, RuntimeState { module, code, .. }) = (self.header, self.state());
         let (module, code) = (*module, *code);
         for (index, global) in module.globals.iter().enumerate() {
             let first = match global.ty {
-                ValType::FuncRef => [Parts::reference(code, global.first[0]), 0],
+                ValType::FuncRef => [RuntimeState::reference(code, global.first[0]), 0],
                 _ => global.first,
             };
             // SAFETY: each global has a cell.
@@ -197,12 +197,12 @@ impl<E: Embedder> Instance<E> {
             let grown = unsafe { services::extend_table(header, index, table.first, 0) };
             grown.ok_or_else(|| StartError::Memory(io::ErrorKind::OutOfMemory.into()))?;
         }
-        let parts = self.parts_mut();
+        let state = self.state_mut();
         for (index, segment) in module.elements.iter().enumerate() {
             if segment.offset != NONE {
                 let (to, len) = (segment.offset, segment.items.len());
-                parts.init_table(segment.table, index, to, 0, len).map_err(StartError::Trap)?;
-                parts.dropped_elements[index] = true;
+                state.init_table(segment.table, index, to, 0, len).map_err(StartError::Trap)?;
+                state.dropped_elements[index] = true;
             }
         }
         for (index, segment) in module.data.iter().enumerate() {
@@ -210,7 +210,7 @@ impl<E: Embedder> Instance<E> {
                 let to = self.memory_mut().get_mut(segment.offset..);
                 let to = to.and_then(|rest| rest.get_mut(..segment.items.len()));
                 to.ok_or(StartError::Trap(Trap::OutOfBounds))?.copy_from_slice(&segment.items);
-                self.parts_mut().dropped_data[index] = true;
+                self.state_mut().dropped_data[index] = true;
             }
         }
         Ok(())
@@ -229,41 +229,41 @@ impl<E: Embedder> Instance<E> {
         results: &[ValType],
         function: F,
     ) -> Option<u32> {
-        let (header, parts) = (self.header, self.parts_mut());
-        let table = parts.module.function_table(table)?;
-        let mut types = parts.module.types.iter();
+        let (header, state) = (self.header, self.state_mut());
+        let table = state.module.function_table(table)?;
+        let mut types = state.module.types.iter();
         let ty = types.position(|ty| *ty.params == *params && *ty.results == *results);
-        let code = ty.map_or(0, |ty| parts.code.exits[ty]);
+        let code = ty.map_or(0, |ty| state.code.exits[ty]);
         let record = Function { code, ty: ty.unwrap_or(NONE), entry: 0 };
         let installed = Arc::new(Installed {
             callback: Callback { function: record, run: host::run::<E, F> },
-            position: parts.callbacks.len(),
+            position: state.callbacks.len(),
             function,
         });
         let reference = Arc::as_ptr(&installed).expose_provenance() as u64;
         // SAFETY: this has the instance mutably, and the record lives as long as that does.
         let index = unsafe { services::extend_table(header, table, 1, reference) }?;
-        self.parts_mut().callbacks.push(installed);
+        self.state_mut().callbacks.push(installed);
         Some(index as u32)
     }
 }
 
 impl<E> Instance<E> {
     #[inline]
-    pub(crate) fn parts(&self) -> &Parts {
+    pub(crate) fn state(&self) -> &RuntimeState {
         // SAFETY: they change only through `&mut Instance`, or in a call, which borrows that.
-        unsafe { &*(*self.header).parts.cast() }
+        unsafe { &*(*self.header).state.cast() }
     }
 
     #[inline]
-    pub(crate) fn parts_mut(&mut self) -> &mut Parts {
+    pub(crate) fn state_mut(&mut self) -> &mut RuntimeState {
         // SAFETY: this has the instance mutably.
-        unsafe { Parts::of(self.header) }
+        unsafe { RuntimeState::of(self.header) }
     }
 
     /// The module that this is an instance of.
     pub fn module(&self) -> &'static Module {
-        self.parts().module
+        self.state().module
     }
 
     /// The whole of linear memory.
@@ -289,25 +289,25 @@ impl<E> Instance<E> {
 
     /// The colour of its memory, in a striped slot.
     pub fn stripe(&self) -> Option<Stripe> {
-        self.parts().memory.stripe()
+        self.state().memory.stripe()
     }
 
     /// The addresses that belong to memory and its guards.
     pub fn reservation(&self) -> Range<usize> {
-        self.parts().memory.reservation()
+        self.state().memory.reservation()
     }
 
     /// The entry at `index`, unless that is null, out of bounds or no function.
-    pub fn entry(&self, table: usize, index: u32) -> Option<Entry> {
+    pub fn entry(&self, table: usize, index: u32) -> Option<TableEntry> {
         let table = self.module().function_table(table)?;
-        let reference = *self.parts().tables[table].get(index as usize)?;
+        let reference = *self.state().tables[table].get(index as usize)?;
         let record = std::ptr::with_exposed_provenance::<Function>(reference as usize);
         // SAFETY: such a table holds null, the module's constant records and installed ones, and
         // every record of the module's that can get there has an entry.
         unsafe {
             Some(match record.as_ref()? {
-                function if function.entry != 0 => Entry::Guest(function),
-                _ => Entry::Host((*record.cast::<Installed<()>>()).position),
+                function if function.entry != 0 => TableEntry::Guest(function),
+                _ => TableEntry::Host((*record.cast::<Installed<()>>()).position),
             })
         }
     }
@@ -333,7 +333,7 @@ impl<E> Instance<E> {
 
     /// What another thread can cancel this instance's watched calls with.
     pub fn watch(&self) -> &Arc<Watch> {
-        &self.parts().watch
+        &self.state().watch
     }
 }
 
@@ -342,9 +342,9 @@ impl<E> Drop for Instance<E> {
         let layout = self.module().layout();
         // SAFETY: `new` allocated both, and no call is running.
         unsafe {
-            let parts = Box::from_raw((*self.header).parts.cast::<Parts>());
+            let state = Box::from_raw((*self.header).state.cast::<RuntimeState>());
             dealloc(self.header.cast(), layout);
-            drop(parts);
+            drop(state);
         }
     }
 }

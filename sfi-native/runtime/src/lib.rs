@@ -28,7 +28,7 @@ cfg_select! {
 
         pub use call::{Bounds, Stop, call};
         pub use host::{Embedder, Growth, HostFunction};
-        pub use instance::{Entry, Instance, StartError};
+        pub use instance::{TableEntry, Instance, StartError};
         pub use snapshot::Snapshot;
         pub use thread::has_stack;
         pub use watch::Watch;

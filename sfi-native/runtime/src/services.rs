@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::abi::{Header, PAGE, STOP, Service, Trap};
-use crate::instance::{Parts, mirror_table};
+use crate::instance::{RuntimeState, mirror_table};
 use crate::{Embedder, Growth, bulk, host};
 
 /// The result of a `grow` instruction that did not.
@@ -32,9 +32,9 @@ unsafe fn run<E: Embedder>(
     service: Service,
     operands: [usize; 5],
 ) -> Result<u64, Trap> {
-    // SAFETY: the instance is running, and `parts` is not used after a call that takes the header.
+    // SAFETY: the instance is running, and `state` is not used after a call that takes the header.
     unsafe {
-        let parts = Parts::of(header);
+        let state = RuntimeState::of(header);
         match (service, operands) {
             (Service::MemoryGrow, [pages, ..]) => return grow_memory::<E>(header, pages * PAGE),
             (Service::TableGrow, [table, value, count, ..]) => {
@@ -43,29 +43,29 @@ unsafe fn run<E: Embedder>(
                 return Ok(grown.flatten().map_or(FAILED, |old| old as u64));
             }
             (Service::MemoryInit, [segment, to, from, len, _]) => {
-                let module = parts.module;
+                let module = state.module;
                 let bytes =
-                    if parts.dropped_data[segment] { &[] } else { &*module.data[segment].items };
+                    if state.dropped_data[segment] { &[] } else { &*module.data[segment].items };
                 if !bulk::write(header, to, bytes.get(from..from + len).ok_or(Trap::OutOfBounds)?) {
                     return Err((*header).trap);
                 }
             }
-            (Service::DataDrop, [segment, ..]) => parts.dropped_data[segment] = true,
-            (Service::ElemDrop, [segment, ..]) => parts.dropped_elements[segment] = true,
+            (Service::DataDrop, [segment, ..]) => state.dropped_data[segment] = true,
+            (Service::ElemDrop, [segment, ..]) => state.dropped_elements[segment] = true,
             (Service::TableFill, [table, to, value, len, _]) => {
-                let to = within(&parts.tables[table], to, len)?;
-                parts.tables[table][to].fill(value as u64);
+                let to = within(&state.tables[table], to, len)?;
+                state.tables[table][to].fill(value as u64);
             }
             (Service::TableCopy, [target, source, to, from, len]) => {
-                let to = within(&parts.tables[target], to, len)?;
-                let from = within(&parts.tables[source], from, len)?;
-                match parts.tables.get_disjoint_mut([target, source]) {
+                let to = within(&state.tables[target], to, len)?;
+                let from = within(&state.tables[source], from, len)?;
+                match state.tables.get_disjoint_mut([target, source]) {
                     Ok([target, source]) => target[to].copy_from_slice(&source[from]),
-                    Err(_) => parts.tables[target].copy_within(from, to.start),
+                    Err(_) => state.tables[target].copy_within(from, to.start),
                 }
             }
             (Service::TableInit, [table, segment, to, from, len]) => {
-                parts.init_table(table, segment, to, from, len)?;
+                state.init_table(table, segment, to, from, len)?;
             }
         }
         Ok(0)
@@ -81,7 +81,11 @@ unsafe fn allowed<E: Embedder>(header: *mut Header, bytes: usize) -> Result<bool
     };
     // SAFETY: the instance is running.
     unsafe {
-        if host::outside(header, ask) { Ok(growth == Growth::Granted) } else { Err((*header).trap) }
+        if host::run_host_code(header, ask) {
+            Ok(growth == Growth::Granted)
+        } else {
+            Err((*header).trap)
+        }
     }
 }
 
@@ -103,9 +107,9 @@ unsafe fn grow_memory<E: Embedder>(header: *mut Header, bytes: usize) -> Result<
 pub(crate) unsafe fn extend_memory(header: *mut Header, bytes: usize) -> Option<usize> {
     // SAFETY: the caller has the instance.
     unsafe {
-        let (parts, old) = (Parts::of(header), (*header).memory_len);
-        let len = old.checked_add(bytes).filter(|len| *len <= parts.module.memory[1])?;
-        parts.memory.grow_to(len).ok()?;
+        let (state, old) = (RuntimeState::of(header), (*header).memory_len);
+        let len = old.checked_add(bytes).filter(|len| *len <= state.module.memory[1])?;
+        state.memory.grow_to(len).ok()?;
         (*header).memory_len = len;
         Some(old)
     }
@@ -123,10 +127,10 @@ pub(crate) unsafe fn extend_table(
     value: u64,
 ) -> Option<usize> {
     // SAFETY: the caller has the instance.
-    let parts = unsafe { Parts::of(header) };
-    let entries = parts.tables.get_mut(table)?;
+    let state = unsafe { RuntimeState::of(header) };
+    let entries = state.tables.get_mut(table)?;
     let old = entries.len();
-    if old + count > parts.module.tables[table].most || entries.try_reserve(count).is_err() {
+    if old + count > state.module.tables[table].most || entries.try_reserve(count).is_err() {
         return None;
     }
     entries.resize(old + count, value);
@@ -135,7 +139,7 @@ pub(crate) unsafe fn extend_table(
     Some(old)
 }
 
-impl Parts {
+impl RuntimeState {
     pub(crate) fn init_table(
         &mut self,
         table: usize,

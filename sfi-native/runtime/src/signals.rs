@@ -14,7 +14,7 @@ use wasmify_mpk::__private::Chain;
 use crate::abi::Trap;
 use crate::call::Activation;
 use crate::cpu::{self, Interrupted};
-use crate::instance::Parts;
+use crate::instance::RuntimeState;
 use crate::thread;
 
 /// A deadline uses a signal that faults need anyway, and so takes none from the application. It is
@@ -36,14 +36,14 @@ pub(crate) fn install() -> io::Result<()> {
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes these, and the running call is live.
     unsafe {
-        if !thread::running().is_some_and(|call| claim(call, signal, &*info, context)) {
+        if !thread::running().is_some_and(|call| handle_if_guests(call, signal, &*info, context)) {
             CHAIN.pass_on(signal, info, context);
         }
     }
 }
 
 /// Deals with the signal if it is the guest's, and says whether it is.
-unsafe fn claim(
+unsafe fn handle_if_guests(
     call: *mut Activation,
     signal: c_int,
     info: &libc::siginfo_t,
@@ -53,13 +53,13 @@ unsafe fn claim(
     // The fields that are read before that never change.
     unsafe {
         let header = (*call).header;
-        let parts = (*header).parts.cast::<Parts>();
+        let state = (*header).state.cast::<RuntimeState>();
         let thread = Interrupted::new(context);
-        let in_guest = (*parts).module.has_code_at(thread.pc());
+        let in_guest = (*state).module.has_code_at(thread.pc());
         let from_cpu = info.si_code > 0;
         let trap = match signal {
             // Beyond `RLIMIT_SIGPENDING` the kernel no longer says who has sent a signal.
-            INTERRUPT if !from_cpu && (*parts).watch.acknowledge() => {
+            INTERRUPT if !from_cpu && (*state).watch.acknowledge() => {
                 if !in_guest {
                     // The thread is about to enter or leave. It looks, or it is signalled again.
                     return true;
@@ -67,15 +67,15 @@ unsafe fn claim(
                 Trap::Interrupted
             }
             _ if !(in_guest && from_cpu) => return false,
-            _ if (*parts).memory.reservation().contains(&info.si_addr().addr()) => {
-                (*parts).fault_address = Some(info.si_addr().addr());
+            _ if (*state).memory.reservation().contains(&info.si_addr().addr()) => {
+                (*state).fault_address = Some(info.si_addr().addr());
                 Trap::OutOfBounds
             }
             _ => return false,
         };
         // A deadline can stop any instruction. Around a call in the convention that tail calls need,
         // the tables are wrong for a few, and an unwinder would follow the guest's data.
-        thread.abandon(trap, trap != Trap::Interrupted || (*parts).module.has_tail_calls == 0);
+        thread.abandon(trap, trap != Trap::Interrupted || (*state).module.has_tail_calls == 0);
     }
     true
 }

@@ -47,15 +47,15 @@ impl Snapshot {
                 *cell = words;
             }
         }
-        let parts = fresh.parts();
+        let state = fresh.state();
         Ok(Self {
             module,
             level,
             image: Arc::new(Image::new(model.memory()).map_err(StartError::Memory)?),
             cells,
-            tables: parts.tables.clone(),
-            dropped_data: parts.dropped_data.clone(),
-            dropped_elements: parts.dropped_elements.clone(),
+            tables: state.tables.clone(),
+            dropped_data: state.dropped_data.clone(),
+            dropped_elements: state.dropped_elements.clone(),
         })
     }
 
@@ -85,19 +85,19 @@ impl Snapshot {
         keep: usize,
     ) -> io::Result<Instance<E>> {
         // SAFETY: views borrow the instance, which this owns.
-        unsafe { instance.parts_mut().memory.wipe(keep) }?;
+        unsafe { instance.state_mut().memory.wipe(keep) }?;
         self.restore(&mut instance);
         // No table refers to them any more.
-        instance.parts_mut().callbacks.clear();
+        instance.state_mut().callbacks.clear();
         Ok(instance)
     }
 
     /// The instance must be of this module and level, and its memory must show the image.
     fn restore<E>(&self, instance: &mut Instance<E>) {
-        let (header, parts) = (instance.header, instance.parts_mut());
-        parts.dropped_data.copy_from_slice(&self.dropped_data);
-        parts.dropped_elements.copy_from_slice(&self.dropped_elements);
-        for (index, (table, original)) in parts.tables.iter_mut().zip(&self.tables).enumerate() {
+        let (header, state) = (instance.header, instance.state_mut());
+        state.dropped_data.copy_from_slice(&self.dropped_data);
+        state.dropped_elements.copy_from_slice(&self.dropped_elements);
+        for (index, (table, original)) in state.tables.iter_mut().zip(&self.tables).enumerate() {
             table.clone_from(original);
             table.shrink_to(original.len() + SPARE_ENTRIES);
             // SAFETY: this has the instance mutably, and these are that table's entries.
@@ -115,11 +115,11 @@ impl Snapshot {
 impl<E> Instance<E> {
     /// Records that other pages have been mapped into its memory, which a reset then maps anew.
     pub fn mark_remapped(&mut self) {
-        self.parts_mut().memory.mark_remapped();
+        self.state_mut().memory.mark_remapped();
     }
 
     /// Puts the instance out of the reach of those who hold its [`watch`](Self::watch).
     pub fn renew_watch(&mut self) {
-        self.parts_mut().watch = Arc::default();
+        self.state_mut().watch = Arc::default();
     }
 }

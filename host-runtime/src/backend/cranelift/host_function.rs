@@ -9,7 +9,7 @@ use wasmtime::{
     Caller, ExternType, Func, FuncType, Linker, StoreContextMut, ValRaw, ValType, bail,
 };
 
-use super::instance::Data;
+use super::instance::StoreData;
 use crate::backend::Handler;
 use crate::instance::{ImportFn, MAX_PARAMS, Signature};
 use crate::memory::Core;
@@ -44,7 +44,7 @@ impl Shape {
     #[inline]
     unsafe fn serve(
         self,
-        mut caller: Caller<'_, Data>,
+        mut caller: Caller<'_, StoreData>,
         slots: &mut [MaybeUninit<ValRaw>],
         run: ImportFn,
     ) -> wasmtime::Result<()> {
@@ -70,7 +70,7 @@ impl Shape {
 }
 
 pub fn define(
-    linker: &mut Linker<Data>,
+    linker: &mut Linker<StoreData>,
     module: &str,
     name: &str,
     ty: ExternType,
@@ -92,13 +92,13 @@ pub fn define(
 pub(crate) trait Installable {
     /// The bound is here and not on the implementation, so that a handler whose lifetimes have
     /// been erased has this too.
-    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, Data>) -> Func
+    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, StoreData>) -> Func
     where
         Self: 'static;
 }
 
 impl<H: Handler> Installable for H {
-    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, Data>) -> Func
+    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, StoreData>) -> Func
     where
         Self: 'static,
     {

@@ -17,16 +17,16 @@ use super::host_function::{self, Installable, Shape};
 use super::program::Program;
 use super::stripes::{self, Colouring};
 use super::{ticker, trap};
-use crate::backend::Owned;
+use crate::backend::BoxedMachine;
 use crate::backend::handler::own_form;
-use crate::backend::stop::{self, Misstep, mismatch};
+use crate::backend::stop::{self, GuestTrap, mismatch};
 use crate::entry::Execute;
 use crate::instance::{MAX_PARAMS, Machine, Signature, State, Target};
 use crate::memory::WASM_PAGE;
 use crate::module::{BUILTINS, Module};
 use crate::{Error, ErrorKind, Result, entry};
 
-pub struct Data {
+pub struct StoreData {
     state: State,
     program: Arc<Program>,
     /// `None` while the module's start function runs.
@@ -38,13 +38,13 @@ pub struct Data {
     pub(super) colouring: Option<Colouring>,
 }
 
-pub(crate) fn start(module: &Module, state: State) -> Result<Owned> {
+pub(crate) fn start(module: &Module, state: State) -> Result<BoxedMachine> {
     let program = Program::of(module, Profile::of(&state.limits)).map_err(Error::setup)?;
     instantiate(program, state)
 }
 
 /// Starts a module that is used only once. Also gives the names of its exported mutable globals.
-pub(crate) fn start_once(wasm: &[u8], state: State) -> Result<(Owned, Vec<String>)> {
+pub(crate) fn start_once(wasm: &[u8], state: State) -> Result<(BoxedMachine, Vec<String>)> {
     let engine = Profile::of(&state.limits).engine().map_err(Error::setup)?;
     let module = wasmtime::Module::from_binary(&engine, wasm).map_err(Error::setup)?;
     let globals = module.exports().filter(
@@ -54,7 +54,7 @@ pub(crate) fn start_once(wasm: &[u8], state: State) -> Result<(Owned, Vec<String
     Ok((instantiate(program, state)?, globals.map(|export| export.name().to_owned()).collect()))
 }
 
-fn instantiate(program: Arc<Program>, state: State) -> Result<Owned> {
+fn instantiate(program: Arc<Program>, state: State) -> Result<BoxedMachine> {
     let mut store = store(program, state, None);
     populate(&mut store)?;
     Ok(store)
@@ -65,10 +65,16 @@ pub(super) fn store(
     program: Arc<Program>,
     state: State,
     stripes: Option<&'static Stripes>,
-) -> Box<Store<Data>> {
+) -> Box<Store<StoreData>> {
     let engine = program.instances.module().engine().clone();
-    let data =
-        Data { state, program, instance: None, memory: None, functions: vec![], colouring: None };
+    let data = StoreData {
+        state,
+        program,
+        instance: None,
+        memory: None,
+        functions: vec![],
+        colouring: None,
+    };
     let mut store = Box::new(Store::new(&engine, data));
     store.limiter(|data| &mut data.state);
     store.set_epoch_deadline(1);
@@ -83,7 +89,7 @@ pub(super) fn store(
 }
 
 /// Makes a store's instance. An error of the kind `Full` means that its engine has no slot for it.
-pub(super) fn populate(store: &mut Store<Data>) -> Result<()> {
+pub(super) fn populate(store: &mut Store<StoreData>) -> Result<()> {
     let program = store.data().program.clone();
     trap::prepare_thread();
     // A start function is guest code like any other.
@@ -106,13 +112,13 @@ pub(super) fn populate(store: &mut Store<Data>) -> Result<()> {
 }
 
 /// The state of a store that got no slot, for another attempt.
-pub(super) fn abandon(store: Store<Data>) -> State {
+pub(super) fn abandon(store: Store<StoreData>) -> State {
     let mut state = store.into_data().state;
     state.fault = None;
     state
 }
 
-pub(super) fn grow_to(store: &mut Store<Data>, size: usize) -> Result<()> {
+pub(super) fn grow_to(store: &mut Store<StoreData>, size: usize) -> Result<()> {
     let pages = size.saturating_sub(store.memory().0.len()) / WASM_PAGE;
     match store.data().memory {
         Some(memory) if pages > 0 => {
@@ -123,7 +129,7 @@ pub(super) fn grow_to(store: &mut Store<Data>, size: usize) -> Result<()> {
 }
 
 /// The reverse of [`Machine::global`].
-pub(super) fn set_global(store: &mut Store<Data>, name: &str, bits: u64) -> Result<()> {
+pub(super) fn set_global(store: &mut Store<StoreData>, name: &str, bits: u64) -> Result<()> {
     let global = store.data().instance.and_then(|instance| instance.get_global(&mut *store, name));
     let global = global.ok_or_else(|| mismatch(&format!("the global `{name}`")))?;
     let value = match global.get(&mut *store) {
@@ -136,30 +142,30 @@ pub(super) fn set_global(store: &mut Store<Data>, name: &str, bits: u64) -> Resu
 }
 
 /// A store, or a host function's view of one.
-trait Holder: AsContextMut<Data = Data> {
+trait HasStore: AsContextMut<Data = StoreData> {
     #[inline]
-    fn data(&self) -> &Data {
+    fn data(&self) -> &StoreData {
         self.as_context().data()
     }
 
-    fn data_mut(&mut self) -> &mut Data;
+    fn data_mut(&mut self) -> &mut StoreData;
 }
 
-impl Holder for Store<Data> {
+impl HasStore for Store<StoreData> {
     #[inline]
-    fn data_mut(&mut self) -> &mut Data {
+    fn data_mut(&mut self) -> &mut StoreData {
         self.data_mut()
     }
 }
 
-impl Holder for wasmtime::Caller<'_, Data> {
+impl HasStore for wasmtime::Caller<'_, StoreData> {
     #[inline]
-    fn data_mut(&mut self) -> &mut Data {
+    fn data_mut(&mut self) -> &mut StoreData {
         self.data_mut()
     }
 }
 
-impl<H: Holder> Machine for H {
+impl<H: HasStore> Machine for H {
     #[inline]
     fn state(&self) -> &State {
         &self.data().state
@@ -229,11 +235,11 @@ impl<H: Holder> Machine for H {
     }
 }
 
-impl<H: Holder> Execute for H {
-    type Watch = ticker::Watch;
+impl<H: HasStore> Execute for H {
+    type DeadlineGuard = ticker::Ticking;
 
-    fn watch() -> Result<Self::Watch> {
-        ticker::Watch::start()
+    fn enable_deadlines() -> Result<Self::DeadlineGuard> {
+        ticker::Ticking::start()
     }
 
     #[inline(always)]
@@ -276,41 +282,41 @@ impl<H: Holder> Execute for H {
     }
 }
 
-fn export(holder: &mut impl Holder, export: ModuleExport) -> Option<Extern> {
-    holder.data().instance?.get_module_export(holder, &export)
+fn export(store: &mut impl HasStore, export: ModuleExport) -> Option<Extern> {
+    store.data().instance?.get_module_export(store, &export)
 }
 
-fn stack_global(holder: &mut impl Holder) -> Option<wasmtime::Global> {
-    export(holder, holder.data().program.stack_pointer?)?.into_global()
+fn stack_global(store: &mut impl HasStore) -> Option<wasmtime::Global> {
+    export(store, store.data().program.stack_pointer?)?.into_global()
 }
 
-fn table(holder: &mut impl Holder) -> Result<Table> {
-    let table = holder.data().program.table.and_then(|table| export(holder, table)?.into_table());
+fn table(store: &mut impl HasStore) -> Result<Table> {
+    let table = store.data().program.table.and_then(|table| export(store, table)?.into_table());
     table.ok_or_else(stop::no_table)
 }
 
 #[cold]
-fn look_up(holder: &mut impl Holder, index: usize) -> Result<(Func, u8)> {
-    let (name, found) = holder.data().program.functions.get(index).copied().unwrap_or(("?", None));
+fn look_up(store: &mut impl HasStore, index: usize) -> Result<(Func, u8)> {
+    let (name, found) = store.data().program.functions.get(index).copied().unwrap_or(("?", None));
     let function = found.and_then(|found| {
-        let func = export(holder, found)?.into_func()?;
-        Some((func, Shape::of(&func.ty(&*holder))?.params))
+        let func = export(store, found)?.into_func()?;
+        Some((func, Shape::of(&func.ty(&*store))?.params))
     });
     let function = function.ok_or_else(|| stop::no_function(name))?;
-    let functions = &mut holder.data_mut().functions;
+    let functions = &mut store.data_mut().functions;
     functions.resize(functions.len().max(index + 1), None);
     functions[index] = Some(function);
     Ok(function)
 }
 
-fn table_entry(holder: &mut impl Holder, index: u32, signature: &Signature) -> Result<(Func, u8)> {
-    let Some(Ref::Func(Some(func))) = table(holder)?.get(&mut *holder, index.into()) else {
-        return Err(Misstep::WildCall.into());
+fn table_entry(store: &mut impl HasStore, index: u32, signature: &Signature) -> Result<(Func, u8)> {
+    let Some(Ref::Func(Some(func))) = table(store)?.get(&mut *store, index.into()) else {
+        return Err(GuestTrap::WildCall.into());
     };
-    let ty = func.ty(&*holder);
+    let ty = func.ty(&*store);
     match Shape::of(&ty) {
         Some(shape) if host_function::has_signature(&ty, signature) => Ok((func, shape.params)),
-        _ => Err(Misstep::WrongType.into()),
+        _ => Err(GuestTrap::WrongType.into()),
     }
 }
 

@@ -8,7 +8,7 @@ use wasmtime::{Engine, ExternType, InstancePre, Linker, ModuleExport, bail};
 
 use super::engine::Profile;
 use super::host_function;
-use super::instance::Data;
+use super::instance::StoreData;
 use crate::backend::stop::NO_MEMORY;
 use crate::imports;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE, WorldImport};
@@ -18,7 +18,7 @@ use crate::poison::lock;
 const COMPILER_STACK: usize = 2 << 20;
 
 pub struct Program {
-    pub instances: InstancePre<Data>,
+    pub instances: InstancePre<StoreData>,
     /// By [`Target::Export`](crate::instance::Target::Export).
     pub functions: Vec<(&'static str, Option<ModuleExport>)>,
     pub memory: ModuleExport,

@@ -10,7 +10,7 @@ use wasmtime::{
 };
 
 use super::engine::Profile;
-use super::instance::Data;
+use super::instance::StoreData;
 use crate::{Error, Limits, Result};
 
 /// What a store with a colour keeps.
@@ -55,7 +55,7 @@ pub fn keeping_rights<T>(stripes: Option<&Stripes>, wasmtime: impl FnOnce() -> T
 }
 
 /// Makes a store give the host its own rights back wherever Wasmtime opens every key.
-pub fn colour(store: &mut Store<Data>, stripes: &'static Stripes) {
+pub fn colour(store: &mut Store<StoreData>, stripes: &'static Stripes) {
     let host = stripes.host_rights();
     store.data_mut().colouring = Some(Colouring { stripes, host, stripe: None });
     store.call_hook(|mut store, hook| {
@@ -77,8 +77,8 @@ pub fn colour(store: &mut Store<Data>, stripes: &'static Stripes) {
 /// Every call into a store with a colour goes through this.
 #[inline(never)]
 pub fn call<T>(
-    mut store: StoreContextMut<'_, Data>,
-    call: impl FnOnce(StoreContextMut<'_, Data>) -> T,
+    mut store: StoreContextMut<'_, StoreData>,
+    call: impl FnOnce(StoreContextMut<'_, StoreData>) -> T,
 ) -> T {
     let outer = store.data().colouring;
     let host = |outer: Colouring| Colouring { host: outer.stripes.host_rights(), ..outer };
@@ -89,7 +89,7 @@ pub fn call<T>(
 }
 
 /// The colour of a new store's memory. Wasmtime shows it only by entering the store.
-pub fn of(store: &mut Store<Data>) -> Result<Option<Stripe>> {
+pub fn of(store: &mut Store<StoreData>) -> Result<Option<Stripe>> {
     if store.data().colouring.is_none() {
         return Ok(None);
     }

@@ -17,29 +17,29 @@ const TICK: Duration = Duration::from_millis(1);
 /// The thread outlasts a call by this many ticks, so that a run of calls wakes it only once.
 const LINGER: u32 = 100;
 
-static WATCHED: AtomicUsize = AtomicUsize::new(0);
+static GUARDS: AtomicUsize = AtomicUsize::new(0);
 static TICKING: AtomicBool = AtomicBool::new(false);
 /// The thread is the parent's, and this process has none.
 static FORKED: AtomicBool = AtomicBool::new(false);
 static THREAD: Mutex<Option<Thread>> = Mutex::new(None);
 
 /// Epochs advance for as long as one of these lives.
-pub struct Watch(());
+pub struct Ticking(());
 
-impl Watch {
+impl Ticking {
     pub fn start() -> Result<Self> {
-        WATCHED.fetch_add(1, SeqCst);
-        let watch = Self(());
+        GUARDS.fetch_add(1, SeqCst);
+        let ticking = Self(());
         if !TICKING.load(SeqCst) {
             wake()?;
         }
-        Ok(watch)
+        Ok(ticking)
     }
 }
 
-impl Drop for Watch {
+impl Drop for Ticking {
     fn drop(&mut self) {
-        WATCHED.fetch_sub(1, SeqCst);
+        GUARDS.fetch_sub(1, SeqCst);
     }
 }
 
@@ -72,11 +72,11 @@ fn run() {
         while idle < LINGER {
             thread::sleep(TICK);
             engine::tick();
-            idle = if WATCHED.load(SeqCst) == 0 { idle + 1 } else { 0 };
+            idle = if GUARDS.load(SeqCst) == 0 { idle + 1 } else { 0 };
         }
         // A watch that starts now either is counted below or finds the flag clear and unparks.
         TICKING.store(false, SeqCst);
-        if WATCHED.load(SeqCst) == 0 {
+        if GUARDS.load(SeqCst) == 0 {
             thread::park();
         }
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use wasmtime::{Config, Engine, ThrownException, Trap, WasmBacktrace};
 
-use crate::backend::stop::{self, Misstep};
+use crate::backend::stop::{self, GuestTrap};
 use crate::{Error, Fault, FaultKind};
 
 /// Why guest code stopped.
@@ -28,16 +28,16 @@ pub fn translate(error: wasmtime::Error) -> Error {
 fn classify(error: &wasmtime::Error) -> Fault {
     let limit = |message| Fault::new(FaultKind::MemoryLimit, message);
     Fault::from(match error.downcast_ref::<Trap>() {
-        Some(Trap::MemoryOutOfBounds) => Misstep::OutOfBounds,
-        Some(Trap::StackOverflow) => Misstep::StackOverflow,
-        Some(Trap::TableOutOfBounds) => Misstep::WildCall,
-        Some(Trap::IndirectCallToNull) => Misstep::NullCall,
-        Some(Trap::BadSignature) => Misstep::WrongType,
-        Some(Trap::IntegerDivisionByZero) => Misstep::DivisionByZero,
-        Some(Trap::IntegerOverflow | Trap::BadConversionToInteger) => Misstep::Overflow,
-        Some(Trap::UnreachableCodeReached | Trap::NullReference) => Misstep::Unreachable,
+        Some(Trap::MemoryOutOfBounds) => GuestTrap::OutOfBounds,
+        Some(Trap::StackOverflow) => GuestTrap::StackOverflow,
+        Some(Trap::TableOutOfBounds) => GuestTrap::WildCall,
+        Some(Trap::IndirectCallToNull) => GuestTrap::NullCall,
+        Some(Trap::BadSignature) => GuestTrap::WrongType,
+        Some(Trap::IntegerDivisionByZero) => GuestTrap::DivisionByZero,
+        Some(Trap::IntegerOverflow | Trap::BadConversionToInteger) => GuestTrap::Overflow,
+        Some(Trap::UnreachableCodeReached | Trap::NullReference) => GuestTrap::Unreachable,
         Some(Trap::AllocationTooLarge) => return limit("an allocation is too large"),
-        None if error.is::<ThrownException>() => Misstep::Exception,
+        None if error.is::<ThrownException>() => GuestTrap::Exception,
         None if error.is::<wasmtime::GcHeapOutOfMemory<()>>() => {
             return limit("exceptions have filled the memory limit");
         }
@@ -50,7 +50,7 @@ fn classify(error: &wasmtime::Error) -> Fault {
 pub fn new_engine(config: &Config) -> wasmtime::Result<Engine> {
     cfg_select! {
         target_os = "linux" => {
-            wasmify_mpk::__private::shield_trap_handlers(|| Engine::new(config))
+            wasmify_mpk::__private::mask_trap_handlers(|| Engine::new(config))
         }
         _ => { Engine::new(config) }
     }

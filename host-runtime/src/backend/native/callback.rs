@@ -37,8 +37,10 @@ impl<H: Handler> Installable for H {
     {
         let params: Vec<_> = H::SIGNATURE.params.iter().map(val_type).collect();
         let result = H::SIGNATURE.result.as_ref().map(val_type);
-        // SAFETY: `Entry::call` reads and writes the words of this signature, which has numbers.
-        unsafe { machine.instance.add_function(table, &params, result.as_slice(), Entry(self)) }
+        // SAFETY: `TableFunction::call` reads and writes the words of this signature, which has numbers.
+        unsafe {
+            machine.instance.add_function(table, &params, result.as_slice(), TableFunction(self))
+        }
     }
 
     fn signature(&self) -> &'static Signature {
@@ -58,9 +60,9 @@ impl<H: Handler> Installable for H {
     }
 }
 
-struct Entry<H>(Arc<H>);
+struct TableFunction<H>(Arc<H>);
 
-impl<H: Handler + 'static> HostFunction<Native> for Entry<H> {
+impl<H: Handler + 'static> HostFunction<Native> for TableFunction<H> {
     #[inline(always)]
     unsafe fn call(&self, machine: &mut Native, words: *mut u64) -> bool {
         // SAFETY: the caller passes words for the handler's signature, and its machine.

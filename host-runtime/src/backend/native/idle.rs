@@ -4,11 +4,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub struct Idle<T>(Box<[Shelf<T>]>);
+pub struct Idle<T>(Box<[Shard<T>]>);
 
 /// Each has a cache line to itself.
 #[repr(align(128))]
-struct Shelf<T>(Mutex<Stack<T>>);
+struct Shard<T>(Mutex<Stack<T>>);
 
 struct Stack<T> {
     items: Vec<T>,
@@ -20,8 +20,8 @@ impl<T> Idle<T> {
     /// For at most `capacity` items.
     pub fn new(capacity: usize) -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let shelf = |_| Shelf(Mutex::new(Stack { items: Vec::new(), stale: 0 }));
-        Self((0..threads.min(capacity).next_power_of_two()).map(shelf).collect())
+        let shard = |_| Shard(Mutex::new(Stack { items: Vec::new(), stale: 0 }));
+        Self((0..threads.min(capacity).next_power_of_two()).map(shard).collect())
     }
 
     pub fn take(&self) -> Option<T> {
@@ -40,8 +40,8 @@ impl<T> Idle<T> {
 
     /// Drops what has not been taken since the last call.
     pub fn trim(&self) {
-        for shelf in 0..self.0.len() {
-            let mut stack = self.stack(shelf);
+        for shard in 0..self.0.len() {
+            let mut stack = self.stack(shard);
             let stale = stack.stale;
             let dropped: Vec<_> = stack.items.drain(..stale).collect();
             stack.stale = stack.items.len();

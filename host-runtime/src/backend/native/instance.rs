@@ -8,15 +8,15 @@ use std::sync::Arc;
 use wasmify_mpk::__private::Stripe;
 use wasmify_sfi_runtime::abi::Kind;
 use wasmify_sfi_runtime::{
-    self as sfi, Bounds, Embedder, Entry, Function, Growth, Instance, StartError, Stop, Trap,
+    self as sfi, Bounds, Embedder, Function, Growth, Instance, StartError, Stop, TableEntry, Trap,
     ValType, Watch,
 };
 
 use super::callback::Installable;
 use super::program::{self, Program};
-use crate::backend::Owned;
+use crate::backend::BoxedMachine;
 use crate::backend::handler::own_form;
-use crate::backend::stop::{self, Misstep};
+use crate::backend::stop::{self, GuestTrap};
 use crate::entry::Execute;
 use crate::instance::{Machine, Signature, State, Target};
 use crate::module::Module;
@@ -36,11 +36,11 @@ pub(crate) fn start(
     module: &'static Module,
     code: &'static sfi::Module,
     mut state: State,
-) -> Result<Owned> {
+) -> Result<BoxedMachine> {
     let program = Program::of(module, code)?;
     state.charge(code.first_size())?;
     let instance = Instance::new(code, program.level).map_err(|error| match error {
-        StartError::Trap(trap) => misstep(trap).into(),
+        StartError::Trap(trap) => guest_trap(trap).into(),
         error @ StartError::Memory(_) => Error::no_address_space(error),
         error => Error::setup(error),
     })?;
@@ -78,8 +78,8 @@ impl Native {
     /// one. The call must be inside [`Execute::execute`] or [`entry::guarded`].
     #[inline(always)]
     unsafe fn run(&mut self, function: &Function, args: &[u64]) -> Result<u64> {
-        let State { entry, limits, deadline, .. } = &self.state;
-        let stack_limit = entry.map_or(usize::MAX, |entry| entry.saturating_sub(limits.stack));
+        let State { stack_base, limits, deadline, .. } = &self.state;
+        let stack_limit = stack_base.map_or(usize::MAX, |base| base.saturating_sub(limits.stack));
         let bounds = Bounds { stack_limit, deadline: *deadline };
         let mut result = 0;
         // SAFETY: any bits are a valid number. The outermost call has found room on the stack for
@@ -96,7 +96,7 @@ impl Native {
         let error = match stop.trap {
             Trap::Host => self.error.take(),
             Trap::Interrupted => self.state.check_deadline().err(),
-            trap => return stop::by_guest(misstep(trap).into(), &stop.backtrace),
+            trap => return stop::by_guest(guest_trap(trap).into(), &stop.backtrace),
         };
         let refused =
             || Fault::new(crate::FaultKind::Abort, "the system refused to resume the guest");
@@ -118,18 +118,18 @@ impl Native {
         if args.len() != signature.params.len() {
             return Err(stop::wrong_arguments());
         }
-        match self.instance.entry(self.table()?, index).ok_or(Misstep::WildCall)? {
-            Entry::Guest(function)
+        match self.instance.entry(self.table()?, index).ok_or(GuestTrap::WildCall)? {
+            TableEntry::Guest(function)
                 if program::has_signature(self.program.code.type_of(function), signature) =>
             {
                 // SAFETY: the function has the signature, and that has numbers.
                 unsafe { self.run(function, args) }
             }
-            Entry::Host(position) if self.callbacks[position].signature() == signature => {
+            TableEntry::Host(position) if self.callbacks[position].signature() == signature => {
                 // SAFETY: the callback is this machine's, and has the signature.
                 unsafe { self.callbacks[position].clone().run(self, args.as_ptr()) }
             }
-            _ => Err(Misstep::WrongType.into()),
+            _ => Err(GuestTrap::WrongType.into()),
         }
     }
 
@@ -145,18 +145,18 @@ impl Native {
     }
 }
 
-fn misstep(trap: Trap) -> Misstep {
+fn guest_trap(trap: Trap) -> GuestTrap {
     match trap {
-        Trap::OutOfBounds => Misstep::OutOfBounds,
-        Trap::StackOverflow => Misstep::StackOverflow,
-        Trap::TableOutOfBounds => Misstep::WildCall,
-        Trap::NullCall => Misstep::NullCall,
-        Trap::BadSignature => Misstep::WrongType,
-        Trap::DivisionByZero => Misstep::DivisionByZero,
-        Trap::IntegerOverflow | Trap::BadConversion => Misstep::Overflow,
-        Trap::Exception => Misstep::Exception,
+        Trap::OutOfBounds => GuestTrap::OutOfBounds,
+        Trap::StackOverflow => GuestTrap::StackOverflow,
+        Trap::TableOutOfBounds => GuestTrap::WildCall,
+        Trap::NullCall => GuestTrap::NullCall,
+        Trap::BadSignature => GuestTrap::WrongType,
+        Trap::DivisionByZero => GuestTrap::DivisionByZero,
+        Trap::IntegerOverflow | Trap::BadConversion => GuestTrap::Overflow,
+        Trap::Exception => GuestTrap::Exception,
         Trap::Unreachable | Trap::NullException | Trap::Host | Trap::Interrupted => {
-            Misstep::Unreachable
+            GuestTrap::Unreachable
         }
     }
 }
@@ -245,9 +245,9 @@ impl Machine for Native {
 }
 
 impl Execute for Native {
-    type Watch = ();
+    type DeadlineGuard = ();
 
-    fn watch() -> Result<()> {
+    fn enable_deadlines() -> Result<()> {
         Watch::prepare().map_err(stop::no_deadline_thread)
     }
 

@@ -14,7 +14,7 @@ use super::idle::Idle;
 use super::instance::Native;
 use super::program::Program;
 use crate::backend::slots::no_slot;
-use crate::backend::{Census, Occupied, Owned, Place, Slots};
+use crate::backend::{BoxedMachine, OccupiedSlot, OwnedInstance, SlotCounts, Slots};
 use crate::instance::{Machine, State};
 use crate::memory::offset_of;
 use crate::{Error, PoolOptions, Result};
@@ -22,26 +22,30 @@ use crate::{Error, PoolOptions, Result};
 /// The part of the C stack that most calls keep to.
 const HOT_STACK: usize = 64 << 10;
 
-struct Stock {
+struct NativeSlots {
     program: &'static Program,
     snapshot: Snapshot,
     /// Whether the snapshot is from before the module's start function.
     unstarted: bool,
     keep_resident: usize,
     arena: Arena,
-    idle: Idle<(Instance<Native>, Count)>,
+    idle: Idle<(Instance<Native>, Counted)>,
     slots: Arc<AtomicUsize>,
     retired: AtomicU64,
 }
 
 /// Counts one slot for as long as it lives.
-struct Count(Arc<AtomicUsize>);
+struct Counted(Arc<AtomicUsize>);
 
 /// Where an instance goes back to.
-struct Home(Arc<Stock>, Count);
+struct PooledSlot(Arc<NativeSlots>, Counted);
 
 /// `model` is an instance that has been set up if `prepared`, and else only started.
-pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Result<Box<dyn Slots>> {
+pub(crate) fn slots(
+    options: &PoolOptions,
+    model: BoxedMachine,
+    prepared: bool,
+) -> Result<Box<dyn Slots>> {
     let mut model = into_native(model);
     let first_used = model
         .stack_pointer()
@@ -51,7 +55,7 @@ pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Resu
     let (program, source) = (model.program, prepared.then_some(&model.instance));
     let stripes = options.mpk.choose(Stripes::get)?;
     let most = model.state().limits.largest_memory();
-    Ok(Box::new(Arc::new(Stock {
+    Ok(Box::new(Arc::new(NativeSlots {
         program,
         snapshot: Snapshot::new(program.code, program.level, source).map_err(Error::setup)?,
         unstarted: !prepared,
@@ -63,19 +67,19 @@ pub(crate) fn slots(options: &PoolOptions, model: Owned, prepared: bool) -> Resu
     })))
 }
 
-fn into_native(machine: Owned) -> Box<Native> {
+fn into_native(machine: BoxedMachine) -> Box<Native> {
     (machine as Box<dyn Any>).downcast().expect("native code has native instances")
 }
 
-impl Slots for Arc<Stock> {
-    fn take(&self, mut state: State) -> Result<Occupied> {
+impl Slots for Arc<NativeSlots> {
+    fn take(&self, mut state: State) -> Result<OwnedInstance> {
         state.charge(self.snapshot.size())?;
         let (instance, count) = match self.idle.take() {
             Some(idle) => idle,
             None => {
                 let instance = self.snapshot.instantiate(&self.arena).map_err(no_slot)?;
                 self.slots.fetch_add(1, Relaxed);
-                (instance, Count(self.slots.clone()))
+                (instance, Counted(self.slots.clone()))
             }
         };
         if let Some(cancel) = &state.cancel {
@@ -85,23 +89,23 @@ impl Slots for Arc<Stock> {
         if self.unstarted {
             machine.run_start()?;
         }
-        Ok(Occupied::new(machine, Some(Box::new(Home(self.clone(), count)))))
+        Ok(OwnedInstance::new(machine, Some(Box::new(PooledSlot(self.clone(), count)))))
     }
 
     fn trim(&self) {
         self.idle.trim();
     }
 
-    fn census(&self) -> Census {
+    fn counts(&self) -> SlotCounts {
         let stripes = Some(self.arena.geometry().colours).filter(|colours| *colours > 1);
         let (slots, retired) = (self.slots.load(Relaxed), self.retired.load(Relaxed));
-        Census { slots, stripes: stripes.unwrap_or(0), retired }
+        SlotCounts { slots, stripes: stripes.unwrap_or(0), retired }
     }
 }
 
-impl Place for Home {
-    fn vacate(self: Box<Self>, machine: Owned) {
-        let Self(stock, count) = *self;
+impl OccupiedSlot for PooledSlot {
+    fn vacate(self: Box<Self>, machine: BoxedMachine) {
+        let Self(pool, count) = *self;
         let mut machine = into_native(machine);
         if machine.state().remapped.is_some() {
             machine.instance.mark_remapped();
@@ -110,17 +114,17 @@ impl Place for Home {
             machine.instance.renew_watch();
         }
         // SAFETY: this snapshot has made the instance.
-        match unsafe { stock.snapshot.reset(machine.into_instance(), stock.keep_resident) } {
-            Ok(instance) => stock.idle.put((instance, count)),
+        match unsafe { pool.snapshot.reset(machine.into_instance(), pool.keep_resident) } {
+            Ok(instance) => pool.idle.put((instance, count)),
             Err(error) => {
-                stock.retired.fetch_add(1, Relaxed);
+                pool.retired.fetch_add(1, Relaxed);
                 tracing::error!(%error, "a slot cannot be wiped, and is retired");
             }
         }
     }
 }
 
-impl Drop for Count {
+impl Drop for Counted {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Relaxed);
     }

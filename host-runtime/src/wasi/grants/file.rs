@@ -8,9 +8,9 @@ use wasi_common::file::FdFlags;
 use wasi_common::sync::file::File;
 
 use super::{fitting, forward};
-use crate::cancel::Patience;
-use crate::wasi::descriptors::{Access, Resource, Status};
-use crate::wasi::errno::Failure;
+use crate::cancel::WaitLimit;
+use crate::wasi::descriptors::{Access, GrantedIo, Status};
+use crate::wasi::errno::WasiError;
 
 pub(super) struct Regular {
     file: File,
@@ -27,40 +27,40 @@ impl Regular {
         Self { file, max, append }
     }
 
-    fn max(&self) -> Result<u64, Failure> {
-        self.max.ok_or(Failure::BAD_DESCRIPTOR)
+    fn max(&self) -> Result<u64, WasiError> {
+        self.max.ok_or(WasiError::BAD_DESCRIPTOR)
     }
 }
 
-impl Resource for Regular {
+impl GrantedIo for Regular {
     fn access(&self) -> Access {
         Access { read: true, write: self.max.is_some(), seek: true, append: self.append }
     }
 
-    fn status(&self) -> Result<Option<Status>, Failure> {
+    fn status(&self) -> Result<Option<Status>, WasiError> {
         let status = forward(self.file.get_filestat())?;
         let age = status.mtim.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         let modified = age.unwrap_or_default().as_nanos().try_into().unwrap_or(u64::MAX);
         Ok(Some(Status { size: status.size, modified }))
     }
 
-    fn read(&self, into: &mut [u8], at: u64, _: Patience<'_>) -> Result<usize, Failure> {
+    fn read(&self, into: &mut [u8], at: u64, _: WaitLimit<'_>) -> Result<usize, WasiError> {
         Ok(forward(self.file.read_vectored_at(&mut [IoSliceMut::new(into)], at))? as usize)
     }
 
-    fn write(&self, bytes: &[u8], at: u64, _: Patience<'_>) -> Result<usize, Failure> {
+    fn write(&self, bytes: &[u8], at: u64, _: WaitLimit<'_>) -> Result<usize, WasiError> {
         let bytes = fitting(bytes, self.max()?.saturating_sub(at))?;
         Ok(forward(self.file.write_vectored_at(&[IoSlice::new(bytes)], at))? as usize)
     }
 
-    fn set_size(&self, size: u64) -> Result<(), Failure> {
+    fn set_size(&self, size: u64) -> Result<(), WasiError> {
         if size > self.max()? {
-            return Err(Failure::TOO_LARGE);
+            return Err(WasiError::TOO_LARGE);
         }
         forward(self.file.set_filestat_size(size))
     }
 
-    fn sync(&self) -> Result<(), Failure> {
+    fn sync(&self) -> Result<(), WasiError> {
         forward(self.file.sync())
     }
 }

@@ -12,8 +12,8 @@ use std::task::{Context, Poll, Waker};
 
 use self::file::Regular;
 use self::stream::Stream;
-use super::descriptors::{FIRST_FILE, Granted, MAX_DESCRIPTORS, Resource, is_folder_name};
-use super::errno::Failure;
+use super::descriptors::{FIRST_FILE, Granted, GrantedIo, MAX_DESCRIPTORS, is_folder_name};
+use super::errno::WasiError;
 use crate::{Error, Result};
 
 /// Standard streams, environment variables and open files for one sandbox.
@@ -102,7 +102,7 @@ impl Grants {
         } else if FIRST_FILE + self.granted.files.len() >= MAX_DESCRIPTORS {
             return self.refuse(name, format_args!("a guest has {MAX_DESCRIPTORS} descriptors"));
         }
-        let resource: Arc<dyn Resource> = match (file.metadata(), max) {
+        let io: Arc<dyn GrantedIo> = match (file.metadata(), max) {
             (Err(error), _) => return self.refuse(name, error),
             (Ok(kind), _) if kind.is_dir() => {
                 return self.refuse(name, "it is a folder: open and grant each file in it");
@@ -111,7 +111,7 @@ impl Grants {
             (Ok(_), None) => Arc::new(Stream::reader(file)),
             (Ok(_), Some(max)) => Arc::new(Stream::writer(file, max)),
         };
-        self.granted.files.push((name.to_owned(), resource));
+        self.granted.files.push((name.to_owned(), io));
         self
     }
 
@@ -130,20 +130,20 @@ impl fmt::Debug for Grants {
 }
 
 /// As much of `bytes` as a grant with this much room left takes.
-fn fitting(bytes: &[u8], room: u64) -> Result<&[u8], Failure> {
+fn fitting(bytes: &[u8], room: u64) -> Result<&[u8], WasiError> {
     match room {
-        0 => Err(Failure::TOO_LARGE),
+        0 => Err(WasiError::TOO_LARGE),
         room => Ok(&bytes[..room.min(bytes.len() as u64) as usize]),
     }
 }
 
 /// Makes a call to wasi-common, whose synchronous files finish on the first poll.
-fn forward<T>(call: impl Future<Output = Result<T, wasi_common::Error>>) -> Result<T, Failure> {
+fn forward<T>(call: impl Future<Output = Result<T, wasi_common::Error>>) -> Result<T, WasiError> {
     match pin!(call).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(Ok(value)) => Ok(value),
         Poll::Ready(Err(error)) => {
-            Err(error.downcast().map_or(Failure::IO, |errno| Failure::Errno(errno as u16)))
+            Err(error.downcast().map_or(WasiError::IO, |errno| WasiError::Errno(errno as u16)))
         }
-        Poll::Pending => Err(Failure::IO),
+        Poll::Pending => Err(WasiError::IO),
     }
 }

@@ -14,12 +14,12 @@ use wasi_common::WasiFile;
 use wasi_common::pipe::{ReadPipe, WritePipe};
 
 use super::{fitting, forward};
-use crate::cancel::Patience;
+use crate::cancel::WaitLimit;
 use crate::poison::lock;
-use crate::wasi::descriptors::{Access, Resource, Status};
-use crate::wasi::errno::Failure;
+use crate::wasi::descriptors::{Access, GrantedIo, Status};
+use crate::wasi::errno::WasiError;
 
-type Outcome = Result<Vec<u8>, Failure>;
+type Outcome = Result<Vec<u8>, WasiError>;
 
 enum Job {
     Read(usize),
@@ -28,10 +28,10 @@ enum Job {
 
 pub(super) struct Stream {
     writes: bool,
-    state: Mutex<State>,
+    state: Mutex<StreamState>,
 }
 
-struct State {
+struct StreamState {
     pipe: Arc<dyn WasiFile>,
     worker: Option<(Sender<Job>, Receiver<Outcome>)>,
     /// The worker has a job whose outcome has not been taken.
@@ -53,19 +53,19 @@ impl Stream {
 
     fn new(pipe: Arc<dyn WasiFile>, max: Option<u64>) -> Self {
         let room = max.unwrap_or(0);
-        let state = State { pipe, worker: None, busy: false, unread: VecDeque::new(), room };
+        let state = StreamState { pipe, worker: None, busy: false, unread: VecDeque::new(), room };
         Self { writes: max.is_some(), state: Mutex::new(state) }
     }
 
     /// Another instance may be waiting on the stream, for as long as its own deadline allows.
-    fn lock(&self, patience: Patience<'_>) -> Result<MutexGuard<'_, State>, Failure> {
-        while patience.deadline.is_some() {
+    fn lock(&self, wait_limit: WaitLimit<'_>) -> Result<MutexGuard<'_, StreamState>, WasiError> {
+        while wait_limit.deadline.is_some() {
             match self.state.try_lock() {
                 Ok(state) => return Ok(state),
                 Err(TryLockError::Poisoned(state)) => return Ok(state.into_inner()),
                 Err(TryLockError::WouldBlock) => {
                     std::thread::sleep(
-                        patience.step().ok_or(Failure::IO)?.min(Duration::from_micros(200)),
+                        wait_limit.step().ok_or(WasiError::IO)?.min(Duration::from_micros(200)),
                     );
                 }
             }
@@ -74,38 +74,38 @@ impl Stream {
     }
 }
 
-impl State {
-    fn run(&mut self, job: Job, patience: Patience<'_>) -> Outcome {
-        if patience.deadline.is_none() {
+impl StreamState {
+    fn run(&mut self, job: Job, wait_limit: WaitLimit<'_>) -> Outcome {
+        if wait_limit.deadline.is_none() {
             return perform(&*self.pipe, job);
         }
         let (jobs, _) = match &self.worker {
             Some(worker) => worker,
             None => self.worker.insert(start_worker(self.pipe.clone())?),
         };
-        jobs.send(job).map_err(|_| Failure::IO)?;
+        jobs.send(job).map_err(|_| WasiError::IO)?;
         self.busy = true;
-        self.wait(patience)
+        self.wait(wait_limit)
     }
 
-    fn wait(&mut self, patience: Patience<'_>) -> Outcome {
-        let (_, outcomes) = self.worker.as_ref().ok_or(Failure::IO)?;
+    fn wait(&mut self, wait_limit: WaitLimit<'_>) -> Outcome {
+        let (_, outcomes) = self.worker.as_ref().ok_or(WasiError::IO)?;
         let outcome = loop {
-            match patience.step().map(|step| outcomes.recv_timeout(step)) {
+            match wait_limit.step().map(|step| outcomes.recv_timeout(step)) {
                 Some(Err(RecvTimeoutError::Timeout)) => {}
                 other => break other.and_then(Result::ok),
             }
         };
         self.busy = outcome.is_none();
-        outcome.ok_or(Failure::IO)?
+        outcome.ok_or(WasiError::IO)?
     }
 }
 
-fn start_worker(pipe: Arc<dyn WasiFile>) -> Result<(Sender<Job>, Receiver<Outcome>), Failure> {
+fn start_worker(pipe: Arc<dyn WasiFile>) -> Result<(Sender<Job>, Receiver<Outcome>), WasiError> {
     let ((jobs, inbox), (outbox, outcomes)) = (channel(), channel());
     let work = move || inbox.iter().try_for_each(|job| outbox.send(perform(&*pipe, job)));
     let thread = std::thread::Builder::new().name("wasmify-stream".into());
-    thread.spawn(work).map_err(|_| Failure::IO)?;
+    thread.spawn(work).map_err(|_| WasiError::IO)?;
     Ok((jobs, outcomes))
 }
 
@@ -120,43 +120,43 @@ fn perform(pipe: &dyn WasiFile, job: Job) -> Outcome {
         }
         Job::Write(bytes) => forward(pipe.write_vectored(&[IoSlice::new(&bytes)])).map(|_| vec![]),
     };
-    catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(Failure::IO))
+    catch_unwind(AssertUnwindSafe(attempt)).unwrap_or(Err(WasiError::IO))
 }
 
-impl Resource for Stream {
+impl GrantedIo for Stream {
     fn access(&self) -> Access {
         Access { read: !self.writes, write: self.writes, ..Access::default() }
     }
 
-    fn status(&self) -> Result<Option<Status>, Failure> {
+    fn status(&self) -> Result<Option<Status>, WasiError> {
         Ok(None)
     }
 
-    fn read(&self, into: &mut [u8], _: u64, patience: Patience<'_>) -> Result<usize, Failure> {
-        let state = &mut *self.lock(patience)?;
+    fn read(&self, into: &mut [u8], _: u64, wait_limit: WaitLimit<'_>) -> Result<usize, WasiError> {
+        let state = &mut *self.lock(wait_limit)?;
         if state.busy {
-            state.unread = state.wait(patience)?.into();
+            state.unread = state.wait(wait_limit)?.into();
         } else if state.unread.is_empty() {
-            state.unread = state.run(Job::Read(into.len()), patience)?.into();
+            state.unread = state.run(Job::Read(into.len()), wait_limit)?.into();
         }
-        state.unread.read(into).map_err(|_| Failure::IO)
+        state.unread.read(into).map_err(|_| WasiError::IO)
     }
 
-    fn write(&self, bytes: &[u8], _: u64, patience: Patience<'_>) -> Result<usize, Failure> {
-        let state = &mut *self.lock(patience)?;
+    fn write(&self, bytes: &[u8], _: u64, wait_limit: WaitLimit<'_>) -> Result<usize, WasiError> {
+        let state = &mut *self.lock(wait_limit)?;
         if state.busy {
-            state.wait(patience)?;
+            state.wait(wait_limit)?;
         }
         let bytes = fitting(bytes, state.room)?;
         state.room -= bytes.len() as u64;
-        state.run(Job::Write(bytes.to_vec()), patience).map(|_| bytes.len())
+        state.run(Job::Write(bytes.to_vec()), wait_limit).map(|_| bytes.len())
     }
 
-    fn set_size(&self, _: u64) -> Result<(), Failure> {
-        Err(Failure::INVALID)
+    fn set_size(&self, _: u64) -> Result<(), WasiError> {
+        Err(WasiError::INVALID)
     }
 
-    fn sync(&self) -> Result<(), Failure> {
+    fn sync(&self) -> Result<(), WasiError> {
         Ok(())
     }
 }

@@ -5,14 +5,14 @@
 //! swapping the word itself, and waits for a signal that is on its way. So a signal never
 //! reaches the host's code or a later call.
 
-mod dog;
+mod watchdog;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use dog::Dog;
+use watchdog::Watchdog;
 
 use crate::signals;
 
@@ -39,16 +39,16 @@ pub struct Watch {
 impl Watch {
     /// Starts the watchdog's thread, unless this process has one.
     pub fn prepare() -> std::io::Result<()> {
-        Dog::get().map(drop)
+        Watchdog::get().map(drop)
     }
 
     /// Interrupts the instance's running call and every later one, if they have deadlines.
     pub fn cancel(&self) {
         self.cancelled.store(true, SeqCst);
         if self.word.load(SeqCst) != IDLE
-            && let Ok(dog) = Dog::get()
+            && let Ok(watchdog) = Watchdog::get()
         {
-            dog.look_now();
+            watchdog.look_now();
         }
     }
 
@@ -60,7 +60,7 @@ impl Watch {
         self.word.store(deadline, SeqCst);
         // The watchdog seldom catches a guest that spends its time in callbacks. The coarse clock
         // does, and is cheap. It is never ahead.
-        Dog::get().map(|dog| dog.watch(self, deadline)).is_ok()
+        Watchdog::get().map(|watchdog| watchdog.watch(self, deadline)).is_ok()
             && !self.cancelled.load(SeqCst)
             && clock(libc::CLOCK_MONOTONIC_COARSE) < deadline
     }

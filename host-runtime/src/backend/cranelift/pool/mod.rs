@@ -3,12 +3,12 @@
 //! Each tenant is a new store and a new instance, so that Wasmtime itself resets globals, tables
 //! and memory. An engine's slots are fixed when it is made, so a pool grows by more engines.
 
+mod module_info;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "portable.rs")]
 mod pages;
 mod restore;
 mod slab;
-mod survey;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,20 +16,20 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use wasmify_mpk::__private::{Claim, Stripes, next_slab};
 
+use self::module_info::ModuleInfo;
 use self::restore::Restore;
-use self::slab::{Admission, Berth, Slab};
-use self::survey::Survey;
+use self::slab::{Attempt, Reservation, Slab};
 use super::engine::Profile;
 use super::stripes;
-use crate::backend::{Census, Occupied, Owned, Slots};
+use crate::backend::{BoxedMachine, OwnedInstance, SlotCounts, Slots};
 use crate::instance::State;
 use crate::module::Module;
 use crate::{Error, Limits, PoolOptions, Result};
 
 /// What all slabs of a pool have in common.
-struct Plan {
+struct SlabConfig {
     module: &'static Module,
-    survey: Survey,
+    info: ModuleInfo,
     limits: Limits,
     keep_resident: usize,
     stripes: Option<&'static Stripes>,
@@ -38,7 +38,7 @@ struct Plan {
 }
 
 struct Slabs {
-    plan: Arc<Plan>,
+    config: Arc<SlabConfig>,
     capacity: usize,
     slabs: RwLock<Vec<Arc<Slab>>>,
 }
@@ -47,35 +47,39 @@ struct Slabs {
 pub(crate) fn slots(
     module: &'static Module,
     options: &PoolOptions,
-    mut model: Owned,
+    mut model: BoxedMachine,
     prepared: bool,
 ) -> Result<Box<dyn Slots>> {
-    let survey = Survey::of(module).map_err(Error::setup)?;
-    let stripes = options.mpk.choose(|| match survey.has_exceptions {
+    let info = ModuleInfo::of(module).map_err(Error::setup)?;
+    let stripes = options.mpk.choose(|| match info.has_exceptions {
         // Such a slot's image is mapped again and again, and has no colour for a moment each time.
         true => Err("Wasmtime's do not suit a library with `setjmp` or exceptions".to_owned()),
         false => stripes::get(),
     })?;
-    let plan = Plan {
+    let config = SlabConfig {
         module,
         limits: model.state().limits.clone(),
         keep_resident: options.keep_resident,
         stripes,
-        restore: prepared.then(|| Restore::new(module, &survey, &mut *model)).transpose()?,
-        survey,
+        restore: prepared.then(|| Restore::new(module, &info, &mut *model)).transpose()?,
+        info,
         retired: AtomicU64::new(0),
     };
-    Ok(Box::new(Slabs { plan: Arc::new(plan), capacity: options.capacity, slabs: <_>::default() }))
+    Ok(Box::new(Slabs {
+        config: Arc::new(config),
+        capacity: options.capacity,
+        slabs: <_>::default(),
+    }))
 }
 
 impl Slots for Slabs {
-    fn take(&self, mut state: State) -> Result<Occupied> {
+    fn take(&self, mut state: State) -> Result<OwnedInstance> {
         let profile = Profile::of(&state.limits);
         loop {
             let vacant = vacancy(&self.read(), profile);
-            match vacant.map_or_else(|| self.grow(profile), Ok)?.admit(state)? {
-                Admission::Done(occupied) => return Ok(occupied),
-                Admission::Lost(back) => state = *back,
+            match vacant.map_or_else(|| self.grow(profile), Ok)?.instantiate(state)? {
+                Attempt::Done(instance) => return Ok(instance),
+                Attempt::Lost(back) => state = *back,
             }
         }
     }
@@ -87,26 +91,26 @@ impl Slots for Slabs {
         slabs.iter().for_each(Slab::trim);
     }
 
-    fn census(&self) -> Census {
-        Census {
+    fn counts(&self) -> SlotCounts {
+        SlotCounts {
             slots: self.read().iter().map(|slab| slab.warm()).sum(),
-            stripes: self.plan.stripes.map_or(0, Stripes::count),
-            retired: self.plan.retired.load(Relaxed),
+            stripes: self.config.stripes.map_or(0, Stripes::count),
+            retired: self.config.retired.load(Relaxed),
         }
     }
 }
 
 impl Slabs {
     #[cold]
-    fn grow(&self, profile: Profile) -> Result<Berth> {
+    fn grow(&self, profile: Profile) -> Result<Reservation> {
         let mut slabs = self.write();
         slabs.retain(|slab| !slab.is_retired());
-        if let Some(berth) = vacancy(&slabs, profile) {
-            return Ok(berth);
+        if let Some(reservation) = vacancy(&slabs, profile) {
+            return Ok(reservation);
         }
         let made = slabs.iter().filter(|slab| slab.profile == profile).map(|slab| slab.count).sum();
-        let count = next_slab(made, self.capacity, self.plan.stripes.map_or(1, Stripes::count));
-        slabs.push(Claim::most(count, |count| Slab::new(&self.plan, profile, count))?);
+        let count = next_slab(made, self.capacity, self.config.stripes.map_or(1, Stripes::count));
+        slabs.push(Claim::most(count, |count| Slab::new(&self.config, profile, count))?);
         vacancy(&slabs, profile).ok_or_else(|| Error::setup("a new slab has no room"))
     }
 
@@ -120,6 +124,6 @@ impl Slabs {
 }
 
 /// Older slabs come first, so that the newer ones empty when the load falls.
-fn vacancy(slabs: &[Arc<Slab>], profile: Profile) -> Option<Berth> {
-    slabs.iter().filter(|slab| slab.profile == profile).find_map(Slab::berth)
+fn vacancy(slabs: &[Arc<Slab>], profile: Profile) -> Option<Reservation> {
+    slabs.iter().filter(|slab| slab.profile == profile).find_map(Slab::reserve)
 }

@@ -8,9 +8,9 @@ use std::ops::Range;
 use wasmify_mpk::__private::Stripe;
 use wasmtime::Store;
 
-use super::super::instance::{self, Data};
+use super::super::instance::{self, StoreData};
+use super::module_info::ModuleInfo;
 use super::pages::Overlay;
-use super::survey::Survey;
 use crate::backend::slots::no_slot;
 use crate::instance::{Machine, State};
 use crate::module::Module;
@@ -30,8 +30,8 @@ pub struct Restore {
 }
 
 impl Restore {
-    pub fn new(module: &Module, survey: &Survey, model: &mut dyn Machine) -> Result<Self> {
-        let names = survey.globals.as_deref().ok_or_else(|| {
+    pub fn new(module: &Module, info: &ModuleInfo, model: &mut dyn Machine) -> Result<Self> {
+        let names = info.globals.as_deref().ok_or_else(|| {
             Error::setup("the module hides a mutable global: run `wasmify build` again")
         })?;
         let mut state = State::new(model.state().limits.clone());
@@ -68,7 +68,7 @@ impl Restore {
         self.mapped.as_ref().map(|(start, _)| *start..self.size)
     }
 
-    pub fn apply(&self, store: &mut Store<Data>, stripe: Option<Stripe>) -> Result<()> {
+    pub fn apply(&self, store: &mut Store<StoreData>, stripe: Option<Stripe>) -> Result<()> {
         instance::grow_to(store, self.size)?;
         self.globals
             .iter()

@@ -11,12 +11,12 @@ use wasmify_mpk::__private::{Claim, Stripe};
 use wasmtime::{Enabled, PoolingAllocationConfig, Store};
 
 use super::super::engine::Profile;
-use super::super::instance::{self, Data};
+use super::super::instance::{self, StoreData};
 use super::super::program::Program;
 use super::super::stripes;
-use super::{Plan, pages};
+use super::{SlabConfig, pages};
 use crate::backend::slots::{no_room, no_slot};
-use crate::backend::{Occupied, Owned, Place};
+use crate::backend::{BoxedMachine, OccupiedSlot, OwnedInstance};
 use crate::instance::{Machine, State};
 use crate::memory::WASM_PAGE;
 use crate::poison::lock;
@@ -35,7 +35,7 @@ const ATTEMPTS: usize = 1000;
 const SHARDED_FROM: usize = 128;
 
 pub struct Slab {
-    plan: Arc<Plan>,
+    config: Arc<SlabConfig>,
     program: Arc<Program>,
     pub profile: Profile,
     pub count: usize,
@@ -49,39 +49,39 @@ pub struct Slab {
     /// One of its slots is in an unknown state, and Wasmtime cannot be told which.
     retired: AtomicBool,
     /// Instances whose slots Wasmtime must not have back before the slab goes.
-    stuck: Mutex<Vec<Owned>>,
+    stuck: Mutex<Vec<BoxedMachine>>,
     /// Whether it has ever held an instance.
     proven: AtomicBool,
     _claim: Claim,
 }
 
 /// The right to one of a slab's slots. It must outlive the store that is in it.
-pub struct Berth {
+pub struct Reservation {
     slab: Arc<Slab>,
     stripe: Option<Stripe>,
 }
 
-pub enum Admission<T = Occupied> {
+pub enum Attempt<T = OwnedInstance> {
     Done(T),
     /// The slot has been lost, to a destructor that panicked, and another slab must be tried.
     Lost(Box<State>),
 }
 
 impl Slab {
-    pub fn new(plan: &Arc<Plan>, profile: Profile, count: usize) -> Result<Arc<Self>> {
-        let ordinary = Program::of(plan.module, profile).map_err(Error::setup)?;
+    pub fn new(config: &Arc<SlabConfig>, profile: Profile, count: usize) -> Result<Arc<Self>> {
+        let ordinary = Program::of(config.module, profile).map_err(Error::setup)?;
         let needs = ordinary.instances.module().resources_required();
         let elements = needs.max_initial_table_size.unwrap_or(0) as usize + CALLBACKS;
         let memories =
-            count * (needs.num_memories as usize + usize::from(plan.survey.has_exceptions));
+            count * (needs.num_memories as usize + usize::from(config.info.has_exceptions));
         let tables = count * needs.num_tables as usize;
 
-        let keys = plan.stripes.map_or(1, |stripes| stripes.count());
-        let stride = REACH.div_ceil(keys.min(count) as u64).max(slot_size(plan) as u64);
+        let keys = config.stripes.map_or(1, |stripes| stripes.count());
+        let stride = REACH.div_ceil(keys.min(count) as u64).max(slot_size(config) as u64);
         let bytes = (memories as u64 - 1) * stride + REACH + (tables * elements * 8) as u64;
         // A memory has zeros, the image, zeros and a closed rest, and an overlay splits one more.
         let each =
-            if plan.restore.as_ref().is_some_and(|it| it.mapped().is_some()) { 6 } else { 4 };
+            if config.restore.as_ref().is_some_and(|it| it.mapped().is_some()) { 6 } else { 4 };
         let claim = Claim::new(bytes, memories * each + ENGINE_MAPPINGS).map_err(no_slot)?;
 
         // Without the scan, Wasmtime would write to all that it keeps, touched or not.
@@ -89,25 +89,25 @@ impl Slab {
         let mut pooling = PoolingAllocationConfig::new();
         pooling
             .total_core_instances(count as u32)
-            .total_gc_heaps(if plan.survey.has_exceptions { count as u32 } else { 0 })
+            .total_gc_heaps(if config.info.has_exceptions { count as u32 } else { 0 })
             .total_memories(memories as u32)
             .total_tables(tables as u32)
             .max_memories_per_module(needs.num_memories)
             .max_tables_per_module(needs.num_tables)
             .max_unused_warm_slots(memories as u32)
             .max_core_instance_size(1 << 30)
-            .max_memory_size(slot_size(plan))
+            .max_memory_size(slot_size(config))
             .table_elements(elements)
-            .linear_memory_keep_resident(keep * plan.keep_resident.min(slot_size(plan)))
+            .linear_memory_keep_resident(keep * config.keep_resident.min(slot_size(config)))
             .table_keep_resident(64 << 10)
             .pagemap_scan(Enabled::Auto)
             .memory_protection_keys(if keys > 1 { Enabled::Yes } else { Enabled::No })
             .max_memory_protection_keys(keys);
-        let engine = stripes::keeping_rights(plan.stripes, || profile.pooled_engine(pooling));
+        let engine = stripes::keeping_rights(config.stripes, || profile.pooled_engine(pooling));
         let engine = engine.map_err(no_room)?;
         let slab = Arc::new(Self {
-            plan: plan.clone(),
-            program: ordinary.copy_to(&engine, plan.module).map_err(Error::setup)?,
+            config: config.clone(),
+            program: ordinary.copy_to(&engine, config.module).map_err(Error::setup)?,
             profile,
             count,
             initial: needs.max_initial_memory_size.unwrap_or(0) as usize * WASM_PAGE,
@@ -119,7 +119,7 @@ impl Slab {
             proven: false.into(),
             _claim: claim,
         });
-        if plan.stripes.is_some() {
+        if config.stripes.is_some() {
             // Wasmtime maps a slot's image on its first use, and colours it a moment later. That
             // must be over before any neighbour runs.
             slab.release_idle(count)?;
@@ -127,20 +127,20 @@ impl Slab {
         Ok(slab)
     }
 
-    pub fn berth(self: &Arc<Self>) -> Option<Berth> {
-        let berth = self.reserve()?;
+    pub fn reserve(self: &Arc<Self>) -> Option<Reservation> {
+        let reservation = self.take_slot()?;
         let used = self.used.load(Relaxed);
         if used > self.peak.load(Relaxed) {
             self.peak.fetch_max(used, Relaxed);
             self.warm.fetch_max(used, Relaxed);
         }
-        Some(berth)
+        Some(reservation)
     }
 
-    fn reserve(self: &Arc<Self>) -> Option<Berth> {
+    fn take_slot(self: &Arc<Self>) -> Option<Reservation> {
         let one_more = |used| (used < self.count && !self.is_retired()).then_some(used + 1);
         self.used.fetch_update(SeqCst, SeqCst, one_more).ok()?;
-        Some(Berth { slab: self.clone(), stripe: None })
+        Some(Reservation { slab: self.clone(), stripe: None })
     }
 
     pub fn warm(&self) -> usize {
@@ -161,7 +161,7 @@ impl Slab {
         let (peak, warm) = (self.peak.swap(used, Relaxed), self.warm());
         if peak < warm {
             // Wasmtime hands out the slots that were used last, but only within a colour and a shard.
-            let is_one_list = self.plan.stripes.is_none() && 2 * self.count < SHARDED_FROM;
+            let is_one_list = self.config.stripes.is_none() && 2 * self.count < SHARDED_FROM;
             let idle = if is_one_list { warm } else { self.count };
             if self.release_idle(idle.saturating_sub(used)).is_ok() {
                 self.warm.store(peak.max(self.peak.load(Relaxed)), Relaxed);
@@ -173,52 +173,52 @@ impl Slab {
     /// instance that is in it.
     fn release_idle(self: &Arc<Self>, count: usize) -> Result<()> {
         let mut held = Vec::new();
-        for berth in std::iter::from_fn(|| self.reserve()).take(count) {
-            let state = State::new(self.plan.limits.clone());
-            let Admission::Done(mut store) = berth.store(state)? else { break };
+        for reservation in std::iter::from_fn(|| self.take_slot()).take(count) {
+            let state = State::new(self.config.limits.clone());
+            let Attempt::Done(mut store) = reservation.store(state)? else { break };
             // SAFETY: that is the size that the allocator was given.
-            unsafe { pages::release(store.memory_mut().0, slot_size(&self.plan)) };
-            held.push((store, berth));
+            unsafe { pages::release(store.memory_mut().0, slot_size(&self.config)) };
+            held.push((store, reservation));
         }
         Ok(())
     }
 
     fn retire(&self) {
         self.retired.store(true, SeqCst);
-        self.plan.retired.fetch_add(1, Relaxed);
+        self.config.retired.fetch_add(1, Relaxed);
         tracing::error!("a slot cannot be wiped, and is retired");
     }
 }
 
-fn slot_size(plan: &Plan) -> usize {
-    plan.limits.largest_memory().next_multiple_of(WASM_PAGE)
+fn slot_size(config: &SlabConfig) -> usize {
+    config.limits.largest_memory().next_multiple_of(WASM_PAGE)
 }
 
-impl Berth {
+impl Reservation {
     /// An instance in the snapshot's state.
-    pub fn admit(mut self, state: State) -> Result<Admission> {
+    pub fn instantiate(mut self, state: State) -> Result<Attempt> {
         let mut store = match self.store(state)? {
-            Admission::Done(store) => store,
-            Admission::Lost(state) => return Ok(Admission::Lost(state)),
+            Attempt::Done(store) => store,
+            Attempt::Lost(state) => return Ok(Attempt::Lost(state)),
         };
-        let plan = &self.slab.plan;
+        let config = &self.slab.config;
         let restored = stripes::of(&mut store).and_then(|stripe| {
             self.stripe = stripe;
-            plan.restore.as_ref().map_or(Ok(()), |restore| restore.apply(&mut store, stripe))
+            config.restore.as_ref().map_or(Ok(()), |restore| restore.apply(&mut store, stripe))
         });
-        let occupied = Occupied::new(store, Some(Box::new(self)));
-        restored.map(|()| Admission::Done(occupied))
+        let instance = OwnedInstance::new(store, Some(Box::new(self)));
+        restored.map(|()| Attempt::Done(instance))
     }
 
-    fn store(&self, mut state: State) -> Result<Admission<Box<Store<Data>>>> {
-        let Slab { plan, program, proven, .. } = &*self.slab;
+    fn store(&self, mut state: State) -> Result<Attempt<Box<Store<StoreData>>>> {
+        let Slab { config, program, proven, .. } = &*self.slab;
         for _ in 0..ATTEMPTS {
-            let mut store = instance::store(program.clone(), state, plan.stripes);
+            let mut store = instance::store(program.clone(), state, config.stripes);
             match instance::populate(&mut store) {
-                Ok(()) if proven.load(Relaxed) => return Ok(Admission::Done(store)),
+                Ok(()) if proven.load(Relaxed) => return Ok(Attempt::Done(store)),
                 Ok(()) => {
                     proven.store(true, Relaxed);
-                    return Ok(Admission::Done(store));
+                    return Ok(Attempt::Done(store));
                 }
                 Err(error) if error.kind() == ErrorKind::Full => state = instance::abandon(*store),
                 Err(error) => return Err(error),
@@ -228,7 +228,7 @@ impl Berth {
             return Err(Error::setup("the module needs more than a slot of a pool has"));
         }
         self.slab.retire();
-        Ok(Admission::Lost(Box::new(state)))
+        Ok(Attempt::Lost(Box::new(state)))
     }
 
     /// Undoes a mapping of ours over a part of the memory, and says whether it could.
@@ -238,10 +238,10 @@ impl Berth {
     }
 }
 
-impl Place for Berth {
-    fn vacate(self: Box<Self>, mut machine: Owned) {
+impl OccupiedSlot for Reservation {
+    fn vacate(self: Box<Self>, mut machine: BoxedMachine) {
         let (memory, state) = machine.memory_mut();
-        let overlay = self.slab.plan.restore.as_ref().and_then(|restore| restore.mapped());
+        let overlay = self.slab.config.restore.as_ref().and_then(|restore| restore.mapped());
         // A memory that could not grow to the snapshot's size has no overlay.
         let overlay = overlay.filter(|overlay| overlay.end <= memory.len());
         if overlay.into_iter().chain(state.remapped.take()).all(|part| self.clear(memory, part)) {
@@ -253,7 +253,7 @@ impl Place for Berth {
     }
 }
 
-impl Drop for Berth {
+impl Drop for Reservation {
     fn drop(&mut self) {
         self.slab.used.fetch_sub(1, SeqCst);
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::{io, ptr};
 
-use super::keys::{self, Lent};
+use super::keys::{self, KeyLease};
 use super::sys;
 use crate::Access;
 use crate::poison::lock;
@@ -21,11 +21,11 @@ const OPEN: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
 static FREE: Mutex<Option<(Range<usize>, Ranges)>> = Mutex::new(None);
 
-pub struct Room {
+pub struct VaultMemory {
     pages: *mut [u8],
     /// With the closed page.
     taken: Range<usize>,
-    key: Option<Lent>,
+    key: Option<KeyLease>,
 }
 
 pub fn zone() -> io::Result<Range<usize>> {
@@ -59,7 +59,7 @@ fn reserve(gib: u64) -> io::Result<Range<usize>> {
     }
 }
 
-impl Room {
+impl VaultMemory {
     /// Open pages of zeros.
     pub fn new(len: usize, align: usize) -> io::Result<Self> {
         zone()?;
@@ -73,15 +73,15 @@ impl Room {
         })?;
         let pages =
             ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(taken.start), size);
-        let room = Self { pages, taken, key: keys::lend() };
+        let memory = Self { pages, taken, key: keys::lend() };
         // SAFETY: the pages are this room's. Locking them is only an attempt.
         unsafe {
             sys::conceal(pages)?;
-            sys::protect(pages, OPEN, room.key.as_ref().map(|key| key.number()))?;
-            room.admit_thread();
+            sys::protect(pages, OPEN, memory.key.as_ref().map(|key| key.number()))?;
+            memory.admit_thread();
             sys::lock(pages);
         }
-        Ok(room)
+        Ok(memory)
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -129,7 +129,7 @@ impl Room {
     }
 }
 
-impl Drop for Room {
+impl Drop for VaultMemory {
     fn drop(&mut self) {
         let (pages, uncoloured) = (self.pages, self.has_key().then_some(0));
         // SAFETY: the pages are this room's, and are written only if they have been opened.

@@ -4,14 +4,14 @@ use wasmtime_environ::wasmparser::{ExternalKind, Parser, Payload};
 
 use crate::module::Module;
 
-pub struct Survey {
+pub struct ModuleInfo {
     /// Each instance then takes a second memory, for its exceptions.
     pub has_exceptions: bool,
     /// The names of the mutable globals, or `None` if one is not exported.
     pub globals: Option<Vec<&'static str>>,
 }
 
-impl Survey {
+impl ModuleInfo {
     pub fn of(module: &Module) -> wasmtime::Result<Self> {
         let (mut has_exceptions, mut mutable, mut exports) = (false, Vec::new(), Vec::new());
         for payload in Parser::new(0).parse_all(super::super::program::wasm(module)) {

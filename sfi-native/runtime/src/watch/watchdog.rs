@@ -17,44 +17,44 @@ use super::{IDLE, Watch, now};
 const RETRY: u64 = 200_000;
 
 /// This process's watchdog. It is never freed, so its address identifies it.
-static DOG: AtomicPtr<Dog> = AtomicPtr::new(null_mut());
+static WATCHDOG: AtomicPtr<Watchdog> = AtomicPtr::new(null_mut());
 
-pub(super) struct Dog {
+pub(super) struct Watchdog {
     list: Mutex<Vec<Arc<Watch>>>,
     /// When the thread looks at the list next. Changed only under the lock.
     alarm: AtomicU64,
     changed: Condvar,
 }
 
-impl Dog {
+impl Watchdog {
     #[inline]
     pub fn get() -> io::Result<&'static Self> {
         // SAFETY: `start` has leaked it.
-        unsafe { DOG.load(Acquire).as_ref() }.map_or_else(Self::start, Ok)
+        unsafe { WATCHDOG.load(Acquire).as_ref() }.map_or_else(Self::start, Ok)
     }
 
     /// This takes no lock, because a child process might inherit that locked.
     #[cold]
     fn start() -> io::Result<&'static Self> {
         extern "C" fn forget() {
-            DOG.store(null_mut(), SeqCst);
+            WATCHDOG.store(null_mut(), SeqCst);
         }
         // A child has no watchdog's thread.
         static FORGET: OnFork = OnFork::new(forget);
         FORGET.register();
 
-        let dog = Arc::new(Self {
+        let watchdog = Arc::new(Self {
             list: Mutex::default(),
             alarm: u64::MAX.into(),
             changed: Condvar::new(),
         });
-        let own = dog.clone();
+        let own = watchdog.clone();
         // The thread starts to work once it is known whether another has won the race.
-        let undecided = dog.lock();
+        let undecided = watchdog.lock();
         std::thread::Builder::new().name("wasmify-deadline".into()).spawn(move || own.run())?;
-        let address = Arc::as_ptr(&dog).cast_mut();
-        if DOG.compare_exchange(null_mut(), address, SeqCst, SeqCst).is_ok() {
-            std::mem::forget(dog.clone());
+        let address = Arc::as_ptr(&watchdog).cast_mut();
+        if WATCHDOG.compare_exchange(null_mut(), address, SeqCst, SeqCst).is_ok() {
+            std::mem::forget(watchdog.clone());
         }
         drop(undecided);
         Self::get()
@@ -107,7 +107,7 @@ impl Dog {
 
     fn run(&self) {
         let mut list = self.lock();
-        while DOG.load(SeqCst).addr() == self.address() {
+        while WATCHDOG.load(SeqCst).addr() == self.address() {
             let (now, alarm) = (now(), self.alarm.load(SeqCst));
             if now < alarm {
                 let woken = self.changed.wait_timeout(list, Duration::from_nanos(alarm - now));

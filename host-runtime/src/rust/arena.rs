@@ -1,8 +1,8 @@
 //! Where the results that borrow get their lifetimes from.
 //!
 //! The host never has a lasting reference into the guest. A borrowed result is either a part of
-//! one of the call's own arguments, or a copy that a [`Keeper`] owns: that of the handle which the
-//! result borrows from. A [`Lender<'a>`] lists what is known to live for `'a`.
+//! one of the call's own arguments, or a copy that a [`BorrowArena`] owns: that of the handle which the
+//! result borrows from. A [`BorrowSources<'a>`] lists what is known to live for `'a`.
 
 #![allow(unsafe_code)]
 
@@ -28,61 +28,61 @@ pub trait Keepable: Send + Sync {}
 
 impl<T: Send + Sync> Keepable for T {}
 
-/// A [`Lender`] without its lifetime, which is then kept by whatever holds this.
+/// A [`BorrowSources`] without its lifetime, which is then kept by whatever holds this.
 #[derive(Clone, Default)]
-pub(super) struct Sources {
+pub(super) struct RawSources {
     /// Bytes of the host's, and the address of the guest's copy.
     regions: Vec<(NonNull<[u8]>, u32)>,
-    keeper: Option<NonNull<Keeper>>,
+    arena: Option<NonNull<BorrowArena>>,
     /// Whether the keeper's handle is borrowed mutably.
     exclusive: bool,
 }
 
-// SAFETY: the pointers stand for shared references to bytes and to a `Keeper`, which is `Sync`.
-unsafe impl Send for Sources {}
+// SAFETY: the pointers stand for shared references to bytes and to a `BorrowArena`, which is `Sync`.
+unsafe impl Send for RawSources {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Sources {}
+unsafe impl Sync for RawSources {}
 
 /// What a result may borrow from, all of which lives for `'a`.
 #[derive(Clone, Default)]
-pub struct Lender<'a>(Sources, PhantomData<fn(&'a ()) -> &'a ()>);
+pub struct BorrowSources<'a>(RawSources, PhantomData<fn(&'a ()) -> &'a ()>);
 
 /// Owns copies of borrowed results.
 #[derive(Default)]
-pub struct Keeper {
+pub struct BorrowArena {
     /// What its handle borrows from, which lives for as long as the keeper can be reached.
-    sources: Sources,
+    sources: RawSources,
     contents: Mutex<Contents>,
 }
 
 #[derive(Default)]
 struct Contents {
     copies: HashMap<(TypeId, Owner), Copies>,
-    loans: Vec<Loan>,
+    write_backs: Vec<WriteBack>,
 }
 
 /// By their message, so that asking for the same thing again takes no more room.
-type Copies = HashMap<Box<[u8]>, Owned>;
+type Copies = HashMap<Box<[u8]>, ErasedBox>;
 
 /// A box whose type and lifetimes are forgotten. Its drop reads nothing that the value borrows,
 /// since no type that crosses by value has a `Drop` of its own that could.
-struct Owned(NonNull<dyn Send + Sync>, #[expect(dead_code, reason = "it refunds")] Charge);
+struct ErasedBox(NonNull<dyn Send + Sync>, #[expect(dead_code, reason = "it refunds")] Charge);
 
 /// Bytes that count against what all the keepers of a sandbox may hold, until this is dropped.
 pub(super) struct Charge(&'static AtomicUsize, usize);
 
 /// The copy behind a `&mut` result, which has yet to go back to its place in the guest.
-pub(super) struct Loan {
+pub(super) struct WriteBack {
     /// The place and the guest's function that fills it.
     pub place: [u8; 8],
-    value: Owned,
+    value: ErasedBox,
     lower: unsafe fn(NonNull<()>, &mut Writer<'_, '_>) -> Result<()>,
 }
 
 // SAFETY: it owns a value that is `Send`.
-unsafe impl Send for Owned {}
+unsafe impl Send for ErasedBox {}
 
-impl Owned {
+impl ErasedBox {
     fn new<'a, T: Send + Sync + 'a>(value: T, charge: Charge) -> Self {
         let value: NonNull<dyn Send + Sync + 'a> = NonNull::from(Box::leak(Box::new(value)));
         // SAFETY: only the lifetime changes, and the value is used as a `T` only within that.
@@ -93,7 +93,7 @@ impl Owned {
     }
 }
 
-impl Drop for Owned {
+impl Drop for ErasedBox {
     fn drop(&mut self) {
         // SAFETY: `new` has leaked the box.
         let value = unsafe { Box::from_raw(self.0.as_ptr()) };
@@ -120,29 +120,29 @@ impl Drop for Charge {
     }
 }
 
-impl Loan {
+impl WriteBack {
     pub fn lower(&self, to: &mut Writer<'_, '_>) -> Result<()> {
-        // SAFETY: the function is for the value's type, and `take_loans` has ended the borrow.
+        // SAFETY: the function is for the value's type, and `take_write_backs` has ended the borrow.
         unsafe { (self.lower)(self.value.0.cast(), to) }
     }
 }
 
-impl<'a> Lender<'a> {
+impl<'a> BorrowSources<'a> {
     pub(super) fn add_region(&mut self, bytes: &'a [u8], address: u32) {
         self.0.regions.push((NonNull::from(bytes), address));
     }
 
-    pub(super) fn add_keeper(&mut self, keeper: &'a Keeper) {
-        self.0.regions.extend(&keeper.sources.regions);
-        self.0.keeper.get_or_insert(NonNull::from(keeper));
+    pub(super) fn add_arena(&mut self, arena: &'a BorrowArena) {
+        self.0.regions.extend(&arena.sources.regions);
+        self.0.arena.get_or_insert(NonNull::from(arena));
     }
 
     /// # Safety
     ///
     /// The keeper's handle must be borrowed mutably for `'a`.
-    pub(super) unsafe fn add_exclusive(&mut self, keeper: &'a Keeper) {
-        self.0.exclusive |= self.0.keeper.is_none();
-        self.add_keeper(keeper);
+    pub(super) unsafe fn add_exclusive(&mut self, arena: &'a BorrowArena) {
+        self.0.exclusive |= self.0.arena.is_none();
+        self.add_arena(arena);
     }
 
     /// Adds what the keeper's handle borrows from.
@@ -150,21 +150,21 @@ impl<'a> Lender<'a> {
     /// # Safety
     ///
     /// That must live for `'a`.
-    pub(super) unsafe fn add_sources_of(&mut self, keeper: &Keeper) {
-        self.0.regions.extend(&keeper.sources.regions);
-        if self.0.keeper.is_none() {
-            (self.0.keeper, self.0.exclusive) = (keeper.sources.keeper, keeper.sources.exclusive);
+    pub(super) unsafe fn add_sources_of(&mut self, arena: &BorrowArena) {
+        self.0.regions.extend(&arena.sources.regions);
+        if self.0.arena.is_none() {
+            (self.0.arena, self.0.exclusive) = (arena.sources.arena, arena.sources.exclusive);
         }
     }
 
     /// The keeper for a new handle that borrows for `'a`.
-    pub(super) fn new_keeper(&self) -> Keeper {
-        Keeper { sources: self.0.clone(), contents: Mutex::default() }
+    pub(super) fn new_arena(&self) -> BorrowArena {
+        BorrowArena { sources: self.0.clone(), contents: Mutex::default() }
     }
 
-    pub(super) fn keeper(&self) -> Option<&'a Keeper> {
+    pub(super) fn arena(&self) -> Option<&'a BorrowArena> {
         // SAFETY: it was added as a reference that lives for `'a`.
-        self.0.keeper.map(|keeper| unsafe { keeper.as_ref() })
+        self.0.arena.map(|arena| unsafe { arena.as_ref() })
     }
 
     /// The part of an argument that equals `bytes`, which the guest has at `address`. Results tend
@@ -204,26 +204,31 @@ impl<'a> Lender<'a> {
 
     /// Keeps the copy behind a `&mut` result until its handle is used again. That is after `'a`, so
     /// the copy must not be able to hold a borrow.
-    pub(super) fn loan<S, T>(&self, place: [u8; 8], value: T, charge: Charge) -> Result<&'a mut T>
+    pub(super) fn keep_mutable<S, T>(
+        &self,
+        place: [u8; 8],
+        value: T,
+        charge: Charge,
+    ) -> Result<&'a mut T>
     where
         T: Lower<S> + Send + Sync + 'static,
     {
-        let keeper = self.keeper().filter(|_| self.0.exclusive).ok_or_else(|| {
+        let arena = self.arena().filter(|_| self.0.exclusive).ok_or_else(|| {
             Error::invalid("a `&mut` result must borrow from a handle that is passed as `&mut`")
         })?;
         let lower = |value: NonNull<()>, to: &mut Writer<'_, '_>| {
-            // SAFETY: `Loan::lower` passes this value, which nothing else uses any more.
+            // SAFETY: `WriteBack::lower` passes this value, which nothing else uses any more.
             unsafe { value.cast::<T>().as_ref() }.lower(&mut to.briefly())
         };
-        let value = Owned::new(value, charge);
+        let value = ErasedBox::new(value, charge);
         let mut copy = value.0.cast::<T>();
-        lock(&keeper.contents).loans.push(Loan { place, value, lower });
+        lock(&arena.contents).write_backs.push(WriteBack { place, value, lower });
         // SAFETY: the handle is borrowed mutably for `'a`, and only through it is a loan taken out.
         Ok(unsafe { copy.as_mut() })
     }
 }
 
-impl Keeper {
+impl BorrowArena {
     pub(super) fn size_of_sources(&self) -> usize {
         size_of_val(&*self.sources.regions)
     }
@@ -233,17 +238,17 @@ impl Keeper {
     pub(super) fn keep<'a, T: Send + Sync + 'a>(
         &'a self,
         (owner, message): (Owner, &[u8]),
-        make: impl FnOnce(Lender<'a>) -> Result<(T, Charge)>,
+        make: impl FnOnce(BorrowSources<'a>) -> Result<(T, Charge)>,
     ) -> Result<&'a T> {
         let kind = (typeid::of::<T>(), owner);
         let known = lock(&self.contents).copies.get(&kind).and_then(|it| Some(it.get(message)?.0));
         let copy = match known {
             Some(copy) => copy,
             None => {
-                let mut lender = Lender::default();
-                lender.add_keeper(self);
-                let (value, charge) = make(lender)?;
-                let (value, mut contents) = (Owned::new(value, charge), lock(&self.contents));
+                let mut sources = BorrowSources::default();
+                sources.add_arena(self);
+                let (value, charge) = make(sources)?;
+                let (value, mut contents) = (ErasedBox::new(value, charge), lock(&self.contents));
                 contents.copies.entry(kind).or_default().entry(message.into()).or_insert(value).0
             }
         };
@@ -254,8 +259,8 @@ impl Keeper {
     /// # Safety
     ///
     /// The caller must have the handle, and not a result that borrows from it.
-    pub(super) unsafe fn take_loans(&self) -> Vec<Loan> {
-        std::mem::take(&mut lock(&self.contents).loans)
+    pub(super) unsafe fn take_write_backs(&self) -> Vec<WriteBack> {
+        std::mem::take(&mut lock(&self.contents).write_backs)
     }
 
     /// Drops the copies.
