@@ -3,6 +3,8 @@
 use std::io;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
+use rustix::process::{Resource, getrlimit};
+
 use crate::poison::lock;
 
 /// Mappings that pools leave to the rest of the program.
@@ -55,11 +57,9 @@ impl Budget {
     }
 
     fn system() -> Self {
-        let read = |path| std::fs::read_to_string(path).unwrap_or_default();
-        let mappings = read("/proc/sys/vm/max_map_count").trim().parse().unwrap_or(USUAL_MAPPINGS);
-        let allowed = read("/proc/self/limits").lines().find_map(|line| {
-            line.strip_prefix("Max address space")?.split_whitespace().next()?.parse().ok()
-        });
+        let mappings = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap_or_default();
+        let mappings = mappings.trim().parse().unwrap_or(USUAL_MAPPINGS);
+        let allowed = getrlimit(Resource::As).current;
         Self {
             address_space: allowed.unwrap_or(u64::MAX).min(ADDRESS_SPACE) / 8 * 7,
             mappings: mappings.saturating_sub(HOST_MAPPINGS),

@@ -14,9 +14,10 @@ use std::sync::{Mutex, OnceLock};
 use std::{io, mem};
 
 use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sigset_t};
+use rustix::mm::{self, MapFlags, ProtFlags};
 
 use crate::poison::lock;
-use crate::system::{check, page_size};
+use crate::system::{OPEN, check, page_size};
 
 /// As much as Wasmtime asks for, so that it keeps this stack.
 const ALTERNATE_STACK: usize = 256 << 10;
@@ -153,14 +154,14 @@ struct AlternateStack(*mut c_void);
 
 impl AlternateStack {
     fn new() -> Option<Self> {
-        let (len, flags) = (page_size() + ALTERNATE_STACK, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let (len, closed) = (page_size() + ALTERNATE_STACK, ProtFlags::empty());
         // SAFETY: the kernel picks an address that is free.
-        let start = unsafe { libc::mmap(null_mut(), len, libc::PROT_NONE, flags, -1, 0) };
-        let mapping = (start != libc::MAP_FAILED).then(|| Self(start))?;
+        let mapping =
+            Self(unsafe { mm::mmap_anonymous(null_mut(), len, closed, MapFlags::PRIVATE) }.ok()?);
         let stack = libc::stack_t { ss_sp: mapping.base(), ss_flags: 0, ss_size: ALTERNATE_STACK };
         // SAFETY: the range lies in the new mapping, which `drop` takes out of use before it goes.
         let installed = unsafe {
-            libc::mprotect(stack.ss_sp, stack.ss_size, libc::PROT_READ | libc::PROT_WRITE) == 0
+            mm::mprotect(stack.ss_sp, stack.ss_size, OPEN).is_ok()
                 && libc::sigaltstack(&stack, null_mut()) == 0
         };
         installed.then_some(mapping)
@@ -177,7 +178,7 @@ impl Drop for AlternateStack {
         // SAFETY: the mapping goes only if it is not the thread's stack, or has just ceased to be.
         unsafe {
             if alternate_stack().ss_sp != self.base() || libc::sigaltstack(&none, null_mut()) == 0 {
-                libc::munmap(self.0, page_size() + ALTERNATE_STACK);
+                let _ = mm::munmap(self.0, page_size() + ALTERNATE_STACK);
             }
         }
     }

@@ -2,11 +2,21 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
+use std::ptr;
 use std::sync::LazyLock;
-use std::{io, ptr};
 
-/// The system's page size.
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+
+/// The protection of open pages. Closed pages have no flag.
+pub const OPEN: MprotectFlags = MprotectFlags::READ.union(MprotectFlags::WRITE);
+
+/// Gives pages back to the system. On Linux, the portable advice of that name does nothing.
+pub const DISCARD: Advice = cfg_select! {
+    target_os = "linux" => { Advice::LinuxDontNeed }
+    _ => { Advice::DontNeed }
+};
+
+/// The system's page size. rustix would panic for it on an older kernel without `/proc`.
 #[inline]
 pub fn page_size() -> usize {
     // SAFETY: this only reads a constant.
@@ -16,8 +26,9 @@ pub fn page_size() -> usize {
 }
 
 /// The outcome of a call that returns 0 or sets `errno`.
-pub fn check(status: c_int) -> io::Result<()> {
-    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+#[cfg(target_os = "linux")]
+pub fn check(status: std::ffi::c_int) -> std::io::Result<()> {
+    if status == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
 }
 
 /// Servers often start their threads with every signal blocked. A trap would kill the process then.
@@ -37,14 +48,13 @@ pub fn unblock_traps() {
 
 /// Whether new pages cannot be discarded, as after `mlockall`.
 pub fn locks_new_pages() -> bool {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
     // SAFETY: the kernel picks an address that is free, and only that page is touched.
     unsafe {
-        let page = libc::mmap(ptr::null_mut(), page_size(), libc::PROT_NONE, flags, -1, 0);
-        page == libc::MAP_FAILED || {
-            let refused = libc::madvise(page, page_size(), libc::MADV_DONTNEED) != 0;
-            libc::munmap(page, page_size());
-            refused
-        }
+        let page =
+            mm::mmap_anonymous(ptr::null_mut(), page_size(), ProtFlags::empty(), MapFlags::PRIVATE);
+        let Ok(page) = page else { return true };
+        let refused = mm::madvise(page, page_size(), DISCARD).is_err();
+        let _ = mm::munmap(page, page_size());
+        refused
     }
 }

@@ -6,11 +6,10 @@
 use std::fs::File;
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::os::fd::IntoRawFd;
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use crate::fork::OnFork;
-
 use crate::system::page_size;
 
 const PAGEMAP_SCAN: u32 = 0xc060_6610;
@@ -107,13 +106,9 @@ fn open() -> i32 {
     }
     static FORGET: OnFork = OnFork::new(forget);
     let file = File::open("/proc/self/pagemap").ok().filter(|_| FORGET.register());
-    let fd = file.map_or(ABSENT, File::into_raw_fd);
+    let fd = file.as_ref().map_or(ABSENT, File::as_raw_fd);
     match PAGEMAP.compare_exchange(UNOPENED, fd, Ordering::AcqRel, Ordering::Acquire) {
-        Ok(_) => fd,
-        Err(first) => {
-            // SAFETY: nothing else has seen this descriptor.
-            unsafe { libc::close(fd) };
-            first
-        }
+        Ok(_) => file.map_or(ABSENT, File::into_raw_fd),
+        Err(first) => first,
     }
 }

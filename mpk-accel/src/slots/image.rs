@@ -2,13 +2,15 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::{io, ptr, slice};
 
+use rustix::fs::{SealFlags, fcntl_add_seals};
+
 use super::pages::{self, Backing, Mapping};
 use crate::keys::Stripe;
-use crate::system::{check, page_size};
+use crate::system::page_size;
 
 /// A memory's size, and a sealed file with its pages from the first to the last that is not zero.
 #[derive(Debug)]
@@ -80,9 +82,10 @@ fn store(bytes: &[u8], filled: &[bool]) -> io::Result<(File, Mapping)> {
         }
         at = end;
     }
-    let seals = libc::F_SEAL_WRITE | libc::F_SEAL_GROW | libc::F_SEAL_SHRINK | libc::F_SEAL_SEAL;
-    // SAFETY: this touches no memory.
-    check(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, seals) })?;
+    fcntl_add_seals(
+        &file,
+        SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL,
+    )?;
     let mapping = Mapping::of_file(file.as_fd(), bytes.len())?;
     Ok((file, mapping))
 }

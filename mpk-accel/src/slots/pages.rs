@@ -1,14 +1,15 @@
 //! The system calls on ranges of whole pages.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::{CStr, c_void};
 use std::fs::File;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
+use std::os::fd::BorrowedFd;
 use std::{io, ptr};
 
-use crate::keys::Stripe;
-use crate::system::{check, page_size};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
-const PRIVATE: c_int = libc::MAP_PRIVATE | libc::MAP_NORESERVE;
+use crate::keys::Stripe;
+use crate::system::{DISCARD, OPEN, page_size};
 
 /// The address space that one page table covers.
 pub fn table_span() -> usize {
@@ -17,13 +18,7 @@ pub fn table_span() -> usize {
 
 /// An empty file that lives in memory.
 pub fn memory_file(name: &CStr) -> io::Result<File> {
-    // SAFETY: the name is a C string, and a descriptor that this gives is new.
-    unsafe {
-        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
-            -1 => Err(io::Error::last_os_error()),
-            fd => Ok(File::from_raw_fd(fd)),
-        }
-    }
+    Ok(memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?.into())
 }
 
 /// Pages that are unmapped when this is dropped.
@@ -38,7 +33,7 @@ unsafe impl Sync for Mapping {}
 impl Mapping {
     /// Address space with no access.
     pub fn reserve(len: usize) -> io::Result<Self> {
-        let mapping = Self::new(len, libc::PROT_NONE, PRIVATE | libc::MAP_ANONYMOUS, -1)?;
+        let mapping = Self::new(len, Backing::Zeros, ProtFlags::empty())?;
         // SAFETY: the pages are new.
         unsafe { keep_small(mapping.0) };
         Ok(mapping)
@@ -46,13 +41,12 @@ impl Mapping {
 
     /// The start of a file, for reading.
     pub fn of_file(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
-        Self::new(len, libc::PROT_READ, PRIVATE, file.as_raw_fd())
+        Self::new(len, Backing::Private(file, 0), ProtFlags::READ)
     }
 
-    fn new(len: usize, access: c_int, flags: c_int, file: c_int) -> io::Result<Self> {
-        // SAFETY: the kernel picks an address that is free.
-        let start = unsafe { libc::mmap(ptr::null_mut(), len, access, flags, file, 0) };
-        check((start == libc::MAP_FAILED).into())?;
+    fn new(len: usize, backing: Backing<'_>, access: ProtFlags) -> io::Result<Self> {
+        // SAFETY: without `FIXED`, the kernel picks an address that is free.
+        let start = unsafe { backing.map(ptr::null_mut(), len, access, MapFlags::empty()) }?;
         Ok(Self(ptr::slice_from_raw_parts_mut(start.cast(), len)))
     }
 
@@ -64,7 +58,7 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this owns the range.
-        unsafe { libc::munmap(self.0.cast(), self.0.len()) };
+        let _ = unsafe { mm::munmap(self.0.cast(), self.0.len()) };
     }
 }
 
@@ -75,6 +69,30 @@ pub enum Backing<'a> {
     /// Copy on write.
     Private(BorrowedFd<'a>, usize),
     Shared(BorrowedFd<'a>, usize),
+}
+
+impl Backing<'_> {
+    /// # Safety
+    ///
+    /// With `FIXED` among the flags, the caller must own the pages, and nothing may refer to them.
+    pub unsafe fn map(
+        self,
+        at: *mut c_void,
+        len: usize,
+        access: ProtFlags,
+        flags: MapFlags,
+    ) -> io::Result<*mut c_void> {
+        let (private, shared) =
+            (flags | MapFlags::PRIVATE | MapFlags::NORESERVE, flags | MapFlags::SHARED);
+        // SAFETY: only `FIXED` replaces pages, and the caller then owns them.
+        Ok(unsafe {
+            match self {
+                Self::Zeros => mm::mmap_anonymous(at, len, access, private),
+                Self::Private(file, from) => mm::mmap(at, len, access, private, file, from as u64),
+                Self::Shared(file, from) => mm::mmap(at, len, access, shared, file, from as u64),
+            }
+        }?)
+    }
 }
 
 /// Puts open pages in place of whatever is mapped there.
@@ -90,11 +108,10 @@ pub unsafe fn map(
     // SAFETY: the caller's promise.
     unsafe {
         match stripe {
-            None => replace(pages, backing, libc::PROT_READ | libc::PROT_WRITE),
+            None => replace(pages, backing, ProtFlags::READ | ProtFlags::WRITE),
             // A new mapping has no colour, so it must not be open for even a moment.
-            Some(stripe) => {
-                replace(pages, backing, libc::PROT_NONE).and_then(|()| stripe.protect(pages, true))
-            }
+            Some(stripe) => replace(pages, backing, ProtFlags::empty())
+                .and_then(|()| stripe.protect(pages, true)),
         }
     }
 }
@@ -104,16 +121,9 @@ pub unsafe fn map(
 /// # Safety
 ///
 /// The caller must own the pages, and nothing may refer to them.
-pub unsafe fn replace(pages: *mut [u8], backing: Backing<'_>, access: c_int) -> io::Result<()> {
-    let (kind, fd, offset) = match backing {
-        Backing::Zeros => (PRIVATE | libc::MAP_ANONYMOUS, -1, 0),
-        Backing::Private(file, offset) => (PRIVATE, file.as_raw_fd(), offset),
-        Backing::Shared(file, offset) => (libc::MAP_SHARED, file.as_raw_fd(), offset),
-    };
-    let flags = kind | libc::MAP_FIXED;
+pub unsafe fn replace(pages: *mut [u8], backing: Backing<'_>, access: ProtFlags) -> io::Result<()> {
     // SAFETY: the caller's promise.
-    let start = unsafe { libc::mmap(pages.cast(), pages.len(), access, flags, fd, offset as _) };
-    check((start == libc::MAP_FAILED).into())
+    unsafe { backing.map(pages.cast(), pages.len(), access, MapFlags::FIXED) }.map(drop)
 }
 
 /// Rules out huge pages, with which one store would cost 2 MiB. A kernel without them refuses.
@@ -123,7 +133,7 @@ pub unsafe fn replace(pages: *mut [u8], backing: Backing<'_>, access: c_int) -> 
 /// The caller must own the pages.
 pub unsafe fn keep_small(pages: *mut [u8]) {
     // SAFETY: the caller's promise. The contents stay.
-    unsafe { libc::madvise(pages.cast(), pages.len(), libc::MADV_NOHUGEPAGE) };
+    let _ = unsafe { mm::madvise(pages.cast(), pages.len(), Advice::LinuxNoHugepage) };
 }
 
 /// Makes pages readable and writable, or closes them.
@@ -132,13 +142,13 @@ pub unsafe fn keep_small(pages: *mut [u8]) {
 ///
 /// The caller must own the pages, and nothing may refer to pages that this closes.
 pub unsafe fn protect(pages: *mut [u8], open: bool, stripe: Option<Stripe>) -> io::Result<()> {
-    let access = if open { libc::PROT_READ | libc::PROT_WRITE } else { libc::PROT_NONE };
+    let access = if open { OPEN } else { MprotectFlags::empty() };
     // SAFETY: the caller's promise.
     unsafe {
         match stripe {
             _ if pages.is_empty() => Ok(()),
             Some(stripe) => stripe.protect(pages, open),
-            None => check(libc::mprotect(pages.cast(), pages.len(), access)),
+            None => Ok(mm::mprotect(pages.cast(), pages.len(), access)?),
         }
     }
 }
@@ -150,7 +160,7 @@ pub unsafe fn protect(pages: *mut [u8], open: bool, stripe: Option<Stripe>) -> i
 /// The caller must own the pages, and nothing may refer to them.
 pub unsafe fn discard(pages: *mut [u8]) -> io::Result<()> {
     // SAFETY: the caller's promise.
-    check(unsafe { libc::madvise(pages.cast(), pages.len(), libc::MADV_DONTNEED) })
+    Ok(unsafe { mm::madvise(pages.cast(), pages.len(), DISCARD) }?)
 }
 
 /// Puts open pages of zeros in place of whatever is mapped there.

@@ -9,6 +9,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{io, ptr, slice};
 
+use rustix::mm::ProtFlags;
+
 use super::arena::SlotRange;
 use super::image::is_zero;
 use super::pages::Backing;
@@ -176,7 +178,7 @@ impl Slot {
         let all = self.pages(0..self.range.max_size);
         // SAFETY: the pages are this slot's, and both callers end its use.
         unsafe {
-            pages::replace(all, Backing::Zeros, libc::PROT_NONE)?;
+            pages::replace(all, Backing::Zeros, ProtFlags::empty())?;
             pages::keep_small(all);
         }
         (self.size, self.extent, self.remapped) = (0, 0, false);

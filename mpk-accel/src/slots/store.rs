@@ -2,16 +2,19 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::{io, ptr};
+
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 
 use super::pages::{self, Backing, Mapping};
 use crate::budget::Claim;
 use crate::keys::Stripe;
-use crate::system::{check, page_size};
+use crate::system::page_size;
 
-/// `MREMAP_MAYMOVE` and `MREMAP_DONTUNMAP`.
-const LEAVING_MAPPED: libc::c_int = 1 | 4;
+/// Moves pages, and leaves their old addresses mapped.
+const LEAVING_MAPPED: MremapFlags = MremapFlags::MAYMOVE.union(MremapFlags::DONTUNMAP);
 
 /// A file in memory, and the host's view of all of it.
 #[derive(Debug)]
@@ -44,9 +47,8 @@ impl Store {
         unsafe {
             store.show(0..len, store.at(0), None)?;
             let page = page_size();
-            let trial =
-                libc::mremap(store.at(0).cast(), page, page, LEAVING_MAPPED, ptr::null_mut::<u8>());
-            store.can_move = trial != libc::MAP_FAILED && libc::munmap(trial, page) == 0;
+            let trial = mm::mremap(store.at(0).cast(), page, page, LEAVING_MAPPED);
+            store.can_move = trial.and_then(|trial| mm::munmap(trial, page)).is_ok();
         }
         Ok(store)
     }
@@ -63,11 +65,8 @@ impl Store {
     ///
     /// Nothing may refer to them.
     pub unsafe fn discard(&self, part: Range<usize>) -> io::Result<()> {
-        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-        // SAFETY: the caller's promise.
-        check(unsafe {
-            libc::fallocate(self.file.as_raw_fd(), mode, part.start as _, part.len() as _)
-        })
+        let mode = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        Ok(fallocate(&self.file, mode, part.start as u64, part.len() as u64)?)
     }
 
     /// Shows whole pages at `to`, where a write changes them for everyone.
@@ -121,22 +120,13 @@ impl Store {
             if !self.can_move {
                 return self.show(part, to, None);
             }
-            let flags = LEAVING_MAPPED | libc::MREMAP_FIXED;
-            if libc::mremap(from.cast(), part.len(), part.len(), flags, to) != libc::MAP_FAILED {
+            let (to, len) = (to.cast(), part.len());
+            let Err(error) = mm::mremap_fixed(from.cast(), len, len, LEAVING_MAPPED, to) else {
                 return Ok(());
-            }
+            };
             // The kernel may have unmapped `to` first. This fills such a hole, and replaces nothing.
-            let (error, flags) =
-                (io::Error::last_os_error(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-            libc::mmap(
-                to.cast(),
-                part.len(),
-                libc::PROT_NONE,
-                flags | libc::MAP_FIXED_NOREPLACE,
-                -1,
-                0,
-            );
-            Err(error)
+            let _ = Backing::Zeros.map(to, len, ProtFlags::empty(), MapFlags::FIXED_NOREPLACE);
+            Err(error.into())
         }
     }
 }

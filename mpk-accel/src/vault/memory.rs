@@ -1,23 +1,24 @@
 //! A vault's pages. All vaults lie in one zone of the address space, which a filter can name, with
 //! a closed page after each.
 
-use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::{io, ptr};
+
+use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 
 use super::keys::{self, KeyLease};
 use super::sys;
 use crate::Access;
 use crate::poison::lock;
 use crate::ranges::Ranges;
-use crate::system::page_size;
+use crate::system::{OPEN, page_size};
 
 const FIRST_GIB: u64 = 64;
 const ZONE: usize = 256 << 20;
 /// The zone's bounds are multiples of this, and nothing else is mapped this close below it.
 const MARGIN: usize = 2 << 20;
-const OPEN: c_int = libc::PROT_READ | libc::PROT_WRITE;
+const CLOSED: MprotectFlags = MprotectFlags::empty();
 
 static FREE: Mutex<Option<(Range<usize>, Ranges)>> = Mutex::new(None);
 
@@ -47,15 +48,13 @@ pub fn zone() -> io::Result<Range<usize>> {
 
 fn reserve(gib: u64) -> io::Result<Range<usize>> {
     let hint = ptr::without_provenance_mut(usize::try_from(gib << 30).unwrap_or(0));
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
     // SAFETY: the kernel picks an address that is free, and the pages there stay closed.
     unsafe {
-        let start = match libc::mmap(hint, ZONE + 2 * MARGIN, libc::PROT_NONE, flags, -1, 0) {
-            libc::MAP_FAILED => return Err(io::Error::last_os_error()),
-            start => (start.expose_provenance() + MARGIN).next_multiple_of(MARGIN),
-        };
+        let start = mm::mmap_anonymous(hint, ZONE + 2 * MARGIN, ProtFlags::empty(), flags)?;
+        let start = (start.expose_provenance() + MARGIN).next_multiple_of(MARGIN);
         let all = ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(start), ZONE);
-        sys::protect(all, libc::PROT_NONE, None).map(|()| start..start + ZONE)
+        sys::protect(all, CLOSED, None).map(|()| start..start + ZONE)
     }
 }
 
@@ -121,7 +120,7 @@ impl VaultMemory {
         if let Some(key) = &self.key {
             return key.with_access(access, scope);
         }
-        let left = if access == Access::Read { libc::PROT_READ } else { libc::PROT_NONE };
+        let left = if access == Access::Read { MprotectFlags::READ } else { CLOSED };
         // SAFETY: the pages are this room's, which is borrowed for as long as they are sealed.
         unsafe { sys::protect(self.pages, left, None) }.expect("cannot seal a vault");
         let _sealed = Sealed(self.pages);
@@ -137,9 +136,9 @@ impl Drop for VaultMemory {
             sys::protect(pages, OPEN, uncoloured).and_then(|()| {
                 let words = pages.cast::<u64>();
                 (0..pages.len() / 8).for_each(|index| words.add(index).write_volatile(0));
-                libc::munlock(pages.cast(), pages.len());
+                let _ = mm::munlock(pages.cast(), pages.len());
                 sys::release(pages);
-                sys::protect(pages, libc::PROT_NONE, None)
+                sys::protect(pages, CLOSED, None)
             })
         };
         match (closed, &mut *lock(&FREE)) {

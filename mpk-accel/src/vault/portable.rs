@@ -1,34 +1,35 @@
 //! A vault's system calls where there are no protection keys and no filter.
 
-use std::ffi::c_int;
 use std::io;
 use std::ops::Range;
 
-use crate::system::check;
+use rustix::mm::{self, Advice, MprotectFlags};
 
-pub unsafe fn protect(pages: *mut [u8], access: c_int, _: Option<u32>) -> io::Result<()> {
+use crate::system::DISCARD;
+
+pub unsafe fn protect(pages: *mut [u8], access: MprotectFlags, _: Option<u32>) -> io::Result<()> {
     // SAFETY: the caller owns the pages.
-    check(unsafe { libc::mprotect(pages.cast(), pages.len(), access) })
+    Ok(unsafe { mm::mprotect(pages.cast(), pages.len(), access) }?)
 }
 
 /// Only Linux can leave pages out of a core dump.
 pub unsafe fn conceal(pages: *mut [u8]) -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    let advice = libc::MADV_DONTDUMP;
+    let advice = Advice::LinuxDontDump;
     #[cfg(not(target_os = "linux"))]
-    let advice = libc::MADV_NORMAL;
+    let advice = Advice::Normal;
     // SAFETY: the caller owns the pages.
-    check(unsafe { libc::madvise(pages.cast(), pages.len(), advice) })
+    Ok(unsafe { mm::madvise(pages.cast(), pages.len(), advice) }?)
 }
 
 pub unsafe fn lock(pages: *mut [u8]) {
     // SAFETY: the caller owns the pages.
-    unsafe { libc::mlock(pages.cast(), pages.len()) };
+    let _ = unsafe { mm::mlock(pages.cast(), pages.len()) };
 }
 
 pub unsafe fn release(pages: *mut [u8]) {
     // SAFETY: the caller owns the pages, and has zeroed them.
-    unsafe { libc::madvise(pages.cast(), pages.len(), libc::MADV_DONTNEED) };
+    let _ = unsafe { mm::madvise(pages.cast(), pages.len(), DISCARD) };
 }
 
 pub fn lock_down(_: Range<usize>, _: &[u32]) -> io::Result<()> {

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::ptr::null_mut;
 
-use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_NORESERVE, MAP_PRIVATE, PROT_NONE};
+use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use wasmify_mpk::__private::{FRONT_GUARD, Slot, Stripe};
 
 use crate::abi::PAGE;
@@ -21,14 +21,10 @@ impl Memory {
     /// An empty memory with `reach` bytes of inaccessible address space above its start.
     pub fn reserve(reach: usize) -> io::Result<Self> {
         let reach = reach.next_multiple_of(PAGE);
-        let flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+        let (closed, flags) = (ProtFlags::empty(), MapFlags::PRIVATE | MapFlags::NORESERVE);
         // SAFETY: the kernel chooses an unused range.
-        match unsafe { libc::mmap(null_mut(), FRONT_GUARD + reach, PROT_NONE, flags, -1, 0) } {
-            MAP_FAILED => Err(io::Error::last_os_error()),
-            start => {
-                Ok(Self { base: start.wrapping_add(FRONT_GUARD).cast(), reach, slot: None, len: 0 })
-            }
-        }
+        let start = unsafe { mm::mmap_anonymous(null_mut(), FRONT_GUARD + reach, closed, flags) }?;
+        Ok(Self { base: start.wrapping_add(FRONT_GUARD).cast(), reach, slot: None, len: 0 })
     }
 
     /// A pool's memory. What lies within `reach` of it must be closed, or of another colour.
@@ -60,12 +56,11 @@ impl Memory {
     pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
         assert!(self.len <= len && len <= self.reach);
         let (added, access) =
-            (self.base.wrapping_add(self.len), libc::PROT_READ | libc::PROT_WRITE);
+            (self.base.wrapping_add(self.len), MprotectFlags::READ | MprotectFlags::WRITE);
         match &mut self.slot {
             Some(slot) => slot.grow(len)?,
             // SAFETY: the range lies in the reservation, as asserted.
-            None if unsafe { libc::mprotect(added.cast(), len - self.len, access) } == 0 => {}
-            None => return Err(io::Error::last_os_error()),
+            None => unsafe { mm::mprotect(added.cast(), len - self.len, access) }?,
         }
         self.len = len;
         Ok(())
@@ -94,7 +89,7 @@ impl Drop for Memory {
         if self.slot.is_none() {
             let start = self.base.wrapping_sub(FRONT_GUARD);
             // SAFETY: this owns the mapping, and views of it borrow the instance.
-            unsafe { libc::munmap(start.cast(), FRONT_GUARD + self.reach) };
+            let _ = unsafe { mm::munmap(start.cast(), FRONT_GUARD + self.reach) };
         }
     }
 }

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::ptr::null_mut;
 
+use rustix::process::{Resource, getpid, getrlimit};
+
 use crate::call::Activation;
 
 /// What [`RUNNING`] holds between calls, once the thread has made one.
@@ -69,13 +71,10 @@ fn stack() -> Option<Range<usize>> {
         libc::pthread_attr_destroy(&mut attributes);
         let end = start.addr() + len;
         // musl gives only as much of the main thread's stack as has been used so far.
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        if cfg!(target_env = "musl")
-            && libc::gettid() == libc::getpid()
-            && libc::getrlimit(libc::RLIMIT_STACK, &mut limit) == 0
-        {
+        if cfg!(target_env = "musl") && libc::gettid() == getpid().as_raw_nonzero().get() {
+            let limit = getrlimit(Resource::Stack).current.unwrap_or(u64::MAX);
             // The arguments and the environment may take a quarter.
-            len = len.max((limit.rlim_cur as usize).min(8 << 20) / 2);
+            len = len.max(limit.min(8 << 20) as usize / 2);
         }
         known.then(|| end - len..end)
     }

@@ -8,6 +8,9 @@ use std::ffi::{c_int, c_long};
 use std::io;
 use std::ops::Range;
 
+use rustix::mm::MprotectFlags;
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+
 use crate::slots;
 use crate::system::check;
 
@@ -42,10 +45,10 @@ unsafe fn on_pages(number: c_long, pages: *mut [u8], how: c_int, key: u32) -> io
 ///
 /// The caller must own the pages, as for all that follows.
 #[inline]
-pub unsafe fn protect(pages: *mut [u8], access: c_int, key: Option<u32>) -> io::Result<()> {
+pub unsafe fn protect(pages: *mut [u8], access: MprotectFlags, key: Option<u32>) -> io::Result<()> {
     let number = if key.is_some() { libc::SYS_pkey_mprotect } else { libc::SYS_mprotect };
     // SAFETY: the caller's promise.
-    unsafe { on_pages(number, pages, access, key.unwrap_or(0)) }
+    unsafe { on_pages(number, pages, access.bits() as c_int, key.unwrap_or(0)) }
 }
 
 /// Leaves pages out of core dumps. That also keeps them a mapping of their own, so that a seal
@@ -77,9 +80,9 @@ pub fn lock_down(zone: Range<usize>, keys: &[u32]) -> io::Result<()> {
     // Only root can open `/proc/self/mem` of a process that is not dumpable. The same goes for the
     // file that pools need, so that is opened first.
     slots::open_pagemap();
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     // SAFETY: the kernel only reads the program.
     let status = unsafe {
-        check(libc::prctl(libc::PR_SET_DUMPABLE, 0usize))?;
         check(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1usize, 0usize, 0usize, 0usize))?;
         let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_TSYNC);
         libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program)

@@ -113,6 +113,8 @@ fn now() -> u64 {
     clock(libc::CLOCK_MONOTONIC)
 }
 
+/// The C library reads the clock without a system call even where `/proc` is missing, which rustix
+/// may need to find the vDSO.
 fn clock(id: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: it writes only to `time`.
