@@ -19,7 +19,7 @@ use crate::instance::State;
 use crate::memory::{ORIGIN, Owner, Plain, Ptr, Span, Value, offset_of};
 use crate::{Context, Error, Result};
 
-/// The bytes of `span` in a memory of `size` bytes of the instance with this state.
+/// Checks `span` against an instance's state and the `size` of its memory, and gives its offsets.
 #[inline]
 pub(crate) fn locate<T: Value>(
     span: Span<'_, T>,
@@ -93,7 +93,7 @@ impl Context {
         Ok(bytemuck::cast_slice_mut(self.bytes_mut(span.into())?.0))
     }
 
-    /// The bytes at an address that this instance's guest has given.
+    /// A view of `len` bytes at an address that has come from this instance.
     #[inline]
     pub(crate) fn view_at(&self, address: u64, len: usize) -> Result<&[u8]> {
         self.view(Ptr::from_bits(address).span(len))

@@ -1,5 +1,7 @@
-//! Where members trust each other, any of them can write to any object. So the host borrows objects
-//! only while none of them runs.
+//! A lock between the host's borrows of shared memory and the guests that can write to it.
+//!
+//! The members of an exchange with mutual trust can all write to any of its objects. So the host
+//! borrows an object only while none of them runs.
 
 use std::sync::{Mutex, PoisonError, RwLock};
 
@@ -7,16 +9,18 @@ use crate::poison::lock;
 use crate::scopes::ScopeStack;
 use crate::{Error, Result};
 
+/// Guests' calls hold it for reading, and the host's borrow holds it for writing.
 #[derive(Default)]
 pub(crate) struct BorrowLock(RwLock<()>);
 
-/// An exchange's gate. Gates are never freed but used again, so that a call needs no count of
-/// references.
+/// The lock of one exchange. Locks are reused and never freed, so that a call can hold a plain
+/// reference to one and needs no reference count.
 pub(crate) struct OwnedBorrowLock(pub &'static BorrowLock);
 
+/// Who takes the lock.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Side {
-    /// Any number of them at a time.
+    /// Any number of guests can run at a time.
     Guests,
     Host,
 }
@@ -24,11 +28,13 @@ pub(crate) enum Side {
 static UNUSED: Mutex<Vec<&'static BorrowLock>> = Mutex::new(Vec::new());
 
 thread_local! {
-    /// Waiting again at one of these gates would never end.
+    /// The locks that this thread holds, each with its side.
     static INSIDE: ScopeStack<BorrowLock, Side> = const { ScopeStack::new() };
 }
 
 impl BorrowLock {
+    /// Runs `action` with the lock held for this side. It fails if the thread holds it for the
+    /// other side, since waiting would never end.
     #[inline(always)]
     pub fn hold<T>(&self, side: Side, action: impl FnOnce() -> Result<T>) -> Result<T> {
         let (_guests, _host);

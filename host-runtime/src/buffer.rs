@@ -15,9 +15,10 @@ use crate::{Ptr, Result, Span, Value};
 pub struct Buffer<T = u8> {
     pub(crate) ptr: Ptr<T>,
     pub(crate) len: usize,
-    /// `None` once the block is no longer ours to free.
+    /// The queue that the block goes to when this is dropped. It is `None` once the guest owns the
+    /// block.
     releases: Option<Arc<Releases>>,
-    /// The library's own function for a block that it handed over.
+    /// The function that frees the block, if the library has allocated it in its own way.
     free: Option<Free>,
 }
 

@@ -1,4 +1,4 @@
-//! Stopping a guest from another thread, and waiting on its behalf in a way that notices.
+//! Cancelling a call from another thread, and waits that end when it is cancelled.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 #[cfg(native)]
@@ -11,15 +11,15 @@ use wasmify_sfi_runtime::Watch;
 #[cfg(native)]
 use crate::poison::lock;
 
-/// How often a guest that waits in an import looks whether it has been cancelled.
+/// How often an import that waits checks whether its call has been cancelled.
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-/// Once set, it ends every call of its instance. That instance must have a deadline, however far
-/// off, since only such calls can be interrupted.
+/// A flag that, once set, ends every call of its instance. That instance must have a deadline,
+/// however far off, since only calls with a deadline can be interrupted.
 #[derive(Default)]
 pub(crate) struct Cancel {
     is_set: AtomicBool,
-    /// Native code never looks at the flag, and has to be signalled.
+    /// The watches of native instances, whose code never reads the flag and has to be signalled.
     #[cfg(native)]
     watches: Mutex<Vec<Weak<Watch>>>,
 }

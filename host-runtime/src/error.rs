@@ -9,7 +9,7 @@ type Source = Box<dyn std::error::Error + Send + Sync>;
 /// The result of anything that involves a sandbox.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. [`kind`](Self::kind) says whose doing it was.
+/// What went wrong. [`kind`](Self::kind) says who caused it.
 pub struct Error(Box<Repr>);
 
 /// The classes of [`Error`].
@@ -123,7 +123,7 @@ impl Error {
         ))
     }
 
-    /// What an [`unwind`](Self::unwind) turns into when it has left the guest.
+    /// If this is an [`unwind`](Self::unwind), the error that the caller of the guest gets for it.
     pub(crate) fn unwound(&self) -> Option<Self> {
         match &*self.0 {
             Repr::Unwind(message) => Some(Self::new(ErrorKind::Library, None, message)),

@@ -74,7 +74,7 @@ impl Fault {
         self
     }
 
-    /// The same fault with a better account of its cause.
+    /// The same fault and backtrace, with a more exact kind and message.
     pub(crate) fn explained(mut self, kind: FaultKind, message: impl fmt::Display) -> Self {
         let details = Arc::make_mut(&mut self.0);
         (details.kind, details.message) = (kind, message.to_string());

@@ -58,7 +58,7 @@ impl Context {
         Ok(Ptr::new(address, self.state().owner))
     }
 
-    /// A buffer that holds whatever the guest left there.
+    /// A buffer that is not cleared, and so holds whatever the guest has left there.
     pub(crate) fn alloc_unset<T: Value>(&mut self, len: usize) -> Result<Buffer<T>> {
         self.try_alloc(len)?.ok_or_else(|| {
             let (bytes, limit) = (len as u128 * u128::from(T::SIZE), self.state().limits.memory);
@@ -68,8 +68,9 @@ impl Context {
         })
     }
 
-    /// Room for `max` values, or for as many as the memory limit allows while it leaves the
-    /// library some to work in. Pages cost nothing until they are written.
+    /// A buffer of `max` values. If the memory limit has no room for that, it is as long as
+    /// possible while the library keeps some memory to work in. Pages cost nothing until they are
+    /// written.
     pub(crate) fn reserve<T: Value>(&mut self, max: usize) -> Result<Buffer<T>> {
         let limit = self.state().limits.memory / T::SIZE.max(1) as usize;
         if max <= limit / 8
@@ -87,7 +88,7 @@ impl Context {
         self.alloc_unset(0)
     }
 
-    /// Cuts a buffer of our own down to `len` values, and frees the rest.
+    /// Shortens a buffer that the runtime has allocated to `len` values, and frees the rest.
     pub(crate) fn shrink<T: Value>(
         &mut self,
         mut buffer: Buffer<T>,
@@ -104,7 +105,8 @@ impl Context {
         Ok(buffer)
     }
 
-    /// The error for data that fills the `room` that [`reserve`](Self::reserve) gave for `max`.
+    /// The error for data that does not fit in the `room` values that [`reserve`](Self::reserve)
+    /// gave when it was asked for `max`.
     pub(crate) fn too_large(&self, what: &str, room: usize, max: usize) -> Error {
         Error::limit(if room < max {
             let limit = self.state().limits.memory;
@@ -123,7 +125,8 @@ impl Context {
         Ok(ptr.map(|ptr| Buffer::new(ptr.span(len), self.state().releases.clone(), None)))
     }
 
-    /// `None` if the allocator has no room for `len` values.
+    /// Calls the guest's allocator, and checks that the block holds `len` values. `None` means that
+    /// it has no room.
     fn ask_allocator<T: Value>(
         &mut self,
         builtin: Builtin,

@@ -1,11 +1,12 @@
-//! Everything that a guest can import.
+//! Everything that a guest can import: WASI, the runtime's own functions, a WIT world's, and the
+//! exchange's. Back ends link a module against this list and nothing else.
 
 use crate::fault::printable;
 use crate::instance::{Import, ImportFn};
 use crate::module::{IMPORT_MODULE, WorldImport};
 use crate::{Context, Fault, FaultKind, Result, exchange, wasi};
 
-/// What runs an import of a module that brings `own` along.
+/// The host's code for an import. `own` has the imports of the module's WIT world.
 pub(crate) fn resolve(own: &[WorldImport], from: &str, name: &str) -> Result<ImportFn, String> {
     let found = find(from, name).ok_or_else(|| {
         format!("the module imports `{name}` from `{from}`, which no sandbox is given")
@@ -49,7 +50,8 @@ fn panicked(cx: &mut Context, args: &[u64]) -> Result<u64> {
     Err(Fault::new(FaultKind::Panic, message).into())
 }
 
-/// Stands in for every import while constructors run at build time, where there is no host.
+/// Answers a world's import that the generated crate does not provide. That is every one of them
+/// while constructors run at build time.
 fn not_given(_: &mut Context, _: &[u64]) -> Result<u64> {
     Err(Fault::new(FaultKind::BadCall, "the guest called an import that it has not been given")
         .into())

@@ -56,7 +56,8 @@ impl Limits {
         self
     }
 
-    /// The size that an instance's memory can reach, with its stack.
+    /// The largest size of an instance's memory: the limit, and the C stack that the limit does not
+    /// count.
     pub(crate) fn largest_memory(&self) -> usize {
         self.memory + USUAL_STACK as usize
     }

@@ -16,7 +16,7 @@ pub(crate) enum Builtin {
     Initialize,
 }
 
-/// In the order of [`Builtin`].
+/// The names of the builtin exports, in the order of [`Builtin`].
 pub(crate) const BUILTINS: [&str; 5] = [
     "wasmify:guest/libc#allocate",
     "wasmify:guest/libc#resize",
@@ -24,7 +24,7 @@ pub(crate) const BUILTINS: [&str; 5] = [
     "wasmify:guest/libc#errno-address",
     "_initialize",
 ];
-/// The number of the function at this position among a module's own exports.
+/// Turns a position among a module's own exports into one among all exports, builtins first.
 #[inline]
 pub(crate) const fn own_export(index: u32) -> u32 {
     BUILTINS.len() as u32 + index
@@ -64,7 +64,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// Calls name their function by its position in `exports`.
+    /// A module with this code. Calls name a function by its position in `exports`.
     pub const fn new(code: Code, exports: &'static [&'static str]) -> Self {
         Self { code, exports, loaded: OnceLock::new(), imports: &[], needs_host: false }
     }

@@ -1,4 +1,5 @@
-//! Locks that outlast a panic. Each guards data that is whole between any two statements.
+//! Locking that ignores poison. Each mutex guards data that is consistent between any two
+//! statements, so a panic cannot leave it broken.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

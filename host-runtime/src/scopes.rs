@@ -1,4 +1,4 @@
-//! What a thread is inside of, as a list through its own stack.
+//! The scopes that a thread is inside of, as a linked list whose nodes lie on the thread's stack.
 
 #![allow(unsafe_code)]
 
@@ -6,7 +6,8 @@ use std::cell::Cell;
 use std::ptr;
 use std::thread::LocalKey;
 
-/// For a `thread_local!`. Each scope is to a key, which is known by its address, and has a value.
+/// A stack of scopes, for a `thread_local!`. Each scope has a key, which is compared by its
+/// address, and a value.
 pub(crate) struct ScopeStack<K, V>(Cell<*const Scope<K, V>>);
 
 struct Scope<K, V> {
@@ -20,6 +21,7 @@ impl<K, V: Copy> ScopeStack<K, V> {
         Self(Cell::new(ptr::null()))
     }
 
+    /// Calls `run` inside a new scope of `list`.
     #[inline(always)]
     pub fn during<T>(
         list: &'static LocalKey<Self>,
@@ -44,10 +46,11 @@ impl<K, V: Copy> ScopeStack<K, V> {
         run()
     }
 
-    /// The value of the innermost scope to this key.
+    /// The value of the innermost scope with this key.
     #[inline]
     pub fn innermost(&self, key: &K) -> Option<V> {
-        // SAFETY: each scope in the list is a local of `during`, further up this stack.
+        // SAFETY: each node is a local of a `during` further up this stack, which unlinks it before
+        // it returns or unwinds.
         let follow = |scope: *const Scope<K, V>| unsafe { scope.as_ref() };
         let mut scopes = std::iter::successors(follow(self.0.get()), |scope| follow(scope.outer));
         scopes.find(|scope| ptr::eq(scope.key, key)).map(|scope| scope.value)

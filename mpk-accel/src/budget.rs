@@ -94,7 +94,7 @@ impl Claim {
         Err(io::Error::new(io::ErrorKind::QuotaExceeded, problem))
     }
 
-    /// What `make` gives for `count` slots, or else for the most halves of that for which it works.
+    /// Calls `make` for `count` slots, and halves the count after each failure, down to 1.
     pub fn most<T, E>(
         mut count: usize,
         mut make: impl FnMut(usize) -> Result<T, E>,

@@ -16,8 +16,8 @@ impl OnFork {
         Self { handler, registered: AtomicBool::new(false) }
     }
 
-    /// Says whether that has worked. It takes no lock, which a child might inherit locked, so
-    /// threads that race here make the handler run more than once.
+    /// Registers the handler, and says whether that has worked. It takes no lock, because a child
+    /// might inherit that locked. If threads race here, the handler runs more than once.
     pub fn register(&self) -> bool {
         #[cfg(unix)]
         if !self.registered.load(Ordering::Acquire) {

@@ -13,6 +13,21 @@
 //! }
 //! ```
 
+// The comment above is the public documentation. Inside this crate:
+//
+// | Module | Its job |
+// |---|---|
+// | `keys/` | Allocates protection keys, and changes threads' rights to them. |
+// | `slots/` | The memories of pools, and the shared pages of an exchange. |
+// | `no_slots.rs` | Stands in for `slots/` on systems other than Linux. |
+// | `vault/` | Pages for secrets. |
+// | `budget.rs` | The address space and the mappings that pools may take. |
+// | `signals.rs` | Signal handlers for traps, beside the application's own. |
+// | `fork.rs` | Resets state in a forked child. |
+// | `ranges.rs` | An allocator of address ranges. |
+// | `system.rs` | The page size, and other facts about the system. |
+// | `poison.rs` | Locking that ignores poison. |
+
 #![deny(unsafe_code)]
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 

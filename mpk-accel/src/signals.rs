@@ -19,7 +19,8 @@ use rustix::mm::{self, MapFlags, ProtFlags};
 use crate::poison::lock;
 use crate::system::{OPEN, check, page_size};
 
-/// As much as Wasmtime asks for, so that it keeps this stack.
+/// The size of an alternate stack. It is as much as Wasmtime asks for, so that Wasmtime does not
+/// replace it.
 const ALTERNATE_STACK: usize = 256 << 10;
 
 /// Held while actions change, so that one back end never saves the other's unfinished action.
@@ -85,7 +86,8 @@ impl<const N: usize> Chain<N> {
                         libc::signal(signal, SIG_DFL);
                     }
                     let ours = change_mask(libc::SIG_BLOCK, None);
-                    // With any other mask, a later handler has called ours, and its choice stands.
+                    // If the mask is not the one that this chain installs, a later handler has
+                    // called this one, and its mask stays.
                     if blocks_everything(&ours) && !context.is_null() {
                         let interrupted = &(*context.cast::<libc::ucontext_t>()).uc_sigmask;
                         let theirs = mask_of(previous, signal, interrupted);
@@ -105,8 +107,8 @@ impl<const N: usize> Chain<N> {
 
 /// Runs `install`, and makes the handlers for traps that it installs block every signal.
 ///
-/// Wasmtime's handler calls the one before it directly. So a chain goes in first, which gives the
-/// application's handlers their own masks back.
+/// Wasmtime's handler calls the previous one directly, with its own mask. So this first installs a
+/// chain beneath it, which gives the application's handlers their own masks back.
 pub fn mask_trap_handlers<T>(install: impl FnOnce() -> T) -> T {
     static BENEATH: Chain<3> = Chain::new([libc::SIGSEGV, libc::SIGILL, libc::SIGFPE]);
     unsafe extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {

@@ -1,4 +1,4 @@
-//! Calls of the C library that several parts need, on every system.
+//! The page size, and the other facts and calls of the system that several modules need.
 
 #![allow(unsafe_code)]
 

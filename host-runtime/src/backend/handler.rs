@@ -13,7 +13,7 @@ use crate::instance::{Machine, Signature};
 pub(crate) trait Handler: Send + Sync {
     const SIGNATURE: &'static Signature;
 
-    /// It never unwinds.
+    /// Runs the function. It never unwinds.
     ///
     /// # Safety
     ///

@@ -1,4 +1,19 @@
-//! The narrow interface between the runtime and whatever executes a module.
+//! The back ends, which execute modules. This file picks the one that a module's code is for.
+//!
+//! - A *program* is a module that a back end has loaded and linked.
+//! - A *handler* is the host's code behind a callback.
+//! - A *slot* is the address space for one memory of a pool. Instances use it one after the other.
+//! - A *stripe*, or *colour*, is the protection key of a slot. A guest cannot touch other colours,
+//!   so striped slots need no guard regions between them.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `stop.rs` | The faults and errors that all back ends report. |
+//! | `handler.rs` | The trait through which a back end calls a closure. |
+//! | `slots.rs` | What a pool needs of a back end. |
+//! | `cranelift/` | The back end on Wasmtime. |
+//! | `native/` | The back end on code that was translated ahead of time. |
+//! | `installable.rs` | Hands a handler to whichever back end an instance has. |
 
 #[cfg(feature = "cranelift")]
 mod cranelift;

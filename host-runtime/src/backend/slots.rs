@@ -6,7 +6,7 @@ use std::{fmt, io};
 use crate::instance::{Machine, State};
 use crate::{Context, Error, ErrorKind, Result};
 
-/// An instance that its holder owns.
+/// A machine on the heap, as its owner holds it.
 pub(crate) type BoxedMachine = Box<dyn OwnedMachine>;
 
 /// A machine that borrows nothing, so that its back end can get the concrete type back.
@@ -14,7 +14,7 @@ pub(crate) trait OwnedMachine: Machine + Any + Send + Sync {}
 
 impl<M: Machine + Any + Send + Sync> OwnedMachine for M {}
 
-/// The memories of one pool. The pool sees to its capacity.
+/// The memories of one pool. The pool, and not the back end, enforces the capacity.
 pub(crate) trait Slots: Send + Sync {
     /// An instance with the memory, globals and tables that the pool's instances start with.
     fn take(&self, state: State) -> Result<OwnedInstance>;
@@ -25,21 +25,22 @@ pub(crate) trait Slots: Send + Sync {
     fn counts(&self) -> SlotCounts;
 }
 
-/// For [`PoolStats`](crate::PoolStats).
+/// The back end's share of [`PoolStats`](crate::PoolStats).
 pub(crate) struct SlotCounts {
     pub slots: usize,
     pub stripes: usize,
     pub retired: u64,
 }
 
-/// An instance, and its slot if dropping the instance is not all that the slot needs. Dropping it
-/// vacates the slot, so that no panic can leave a tenant's mappings there.
+/// An instance, with its slot if it is a pool's. Dropping it vacates the slot, so that not even a
+/// panic can leave a tenant's data there.
 pub(crate) struct OwnedInstance {
     /// `None` once it has been vacated.
     machine: Option<BoxedMachine>,
     slot: Option<Box<dyn OccupiedSlot>>,
 }
 
+/// The back end's record of the slot that an instance is in.
 pub(crate) trait OccupiedSlot: Send + Sync {
     /// Drops the instance that was in this slot, and leaves nothing of it for the next.
     fn vacate(self: Box<Self>, machine: BoxedMachine);

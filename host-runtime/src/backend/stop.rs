@@ -40,15 +40,16 @@ impl From<GuestTrap> for Error {
     }
 }
 
-/// The error of a call that the guest's own code ended, in these functions.
+/// The error for a trap of the guest's own code. `functions` is the backtrace.
 pub(super) fn by_guest(fault: Fault, functions: &[&str]) -> Error {
     by_host(fault.into(), functions)
 }
 
-/// The error of a call that the host ended, while it was in these functions.
+/// The error for a call that the host's code has ended. `functions` is the guest's backtrace.
 pub(super) fn by_host(error: Error, functions: &[&str]) -> Error {
     let fault = match error.fault() {
-        // The toolchain's guard has passed the exception to `std::terminate`, for its message.
+        // `wasmify_uncaught` catches what nothing else has, and calls `std::terminate` for its
+        // message.
         Some(fault)
             if fault.kind() == FaultKind::Abort && functions.contains(&"wasmify_uncaught") =>
         {

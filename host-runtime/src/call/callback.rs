@@ -13,8 +13,8 @@ use crate::backend::{self, Installable};
 use crate::instance::{AnyClosure, Registration, Release, Releases, Wraps};
 use crate::{Context, Error, Ptr, Result};
 
-/// A table entry is reused only after this many others for the same closure have been released,
-/// so that a late call through it finds nothing and faults.
+/// A table entry is reused only after this many others for the same type of closure have been
+/// released. A late call through a stale pointer then finds it vacant, and faults.
 const QUARANTINE: usize = 256;
 /// What a cell costs the host besides its closure, counted against the memory limit.
 const CELL_COST: usize = 256;
@@ -114,8 +114,8 @@ where
         }
     };
     let entry = &cx.state_mut().callbacks().entries[index as usize];
-    // SAFETY: the cell has this type, but for lifetimes. It is new or from a free list, and so
-    // vacant, and this has the instance mutably.
+    // SAFETY: the cell has this type, apart from lifetimes, since it is new or from the free list
+    // for `cell_type`. Either way it is vacant, and `cx` borrows the instance mutably.
     unsafe { (*Arc::as_ptr(&entry.cell).cast::<ClosureCell<L, P, F>>()).fill(body) };
     Ok((index, P::from_index(Ptr::new(entry.table_index.into(), owner))))
 }

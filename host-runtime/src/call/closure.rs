@@ -19,8 +19,8 @@ use crate::{Context, Error, Fault, FaultKind, Result};
 
 pub(super) struct ClosureCell<L: ?Sized, P, F> {
     phase: Cell<Phase>,
-    /// Borrowed while the phase is `Running` or `Ending`, or the cell is its instance's `unmarked`
-    /// one. `None` exactly if the phase is `Vacant`.
+    /// The closure, which is `None` exactly if the phase is `Vacant`. It is borrowed while the
+    /// phase is `Running` or `Ending`, or while this cell is its instance's `unmarked` one.
     body: UnsafeCell<Option<F>>,
     owner: Owner,
     /// Its position among the instance's callbacks.
@@ -39,7 +39,7 @@ enum Phase {
     Vacant,
     Ready,
     Running,
-    /// Released while it runs.
+    /// The closure has been released while it runs, and is dropped when it returns.
     Ending,
 }
 

@@ -77,7 +77,7 @@ impl Context {
             return Err(Error::invalid("the function pointer is null"));
         }
         let index = function.index.address_in(self.state().owner)?;
-        // No table has the last index.
+        // An index beyond 32 bits becomes `u32::MAX`, which lies outside every table.
         let index = index.try_into().unwrap_or(u32::MAX);
         call_target(self, Target::Table(index, <FnPtr<A, R>>::SIGNATURE), args)
     }

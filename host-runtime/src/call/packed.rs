@@ -11,7 +11,7 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// No values yet, for this instance.
+    /// An empty list of arguments for this instance.
     pub fn new(cx: &Context) -> Self {
         Self { bytes: Vec::new(), owner: cx.state().owner }
     }
@@ -24,7 +24,7 @@ impl Packed {
         Ok(self)
     }
 
-    /// Every block of the guest's heap is aligned for any scalar.
+    /// Copies the values into a block of the guest's heap, which is aligned for any scalar.
     pub fn finish(self, cx: &mut Context) -> Result<Buffer> {
         cx.copy_in(&self.bytes)
     }

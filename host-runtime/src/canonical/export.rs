@@ -12,7 +12,7 @@ pub struct Export {
     pub index: u32,
     /// The function that frees its result.
     pub post_return: Option<u32>,
-    /// Of its parameters as one tuple.
+    /// The layout of its parameters, as one tuple.
     pub params: Layout,
 }
 
@@ -24,7 +24,7 @@ pub fn call<R: Lift>(
     write: impl FnOnce(&mut Lowerer<'_>) -> Result<()>,
 ) -> Result<R> {
     cx.state().alive()?;
-    // The allocator is guest code too, and runs once for each list.
+    // The guest's allocator runs once for each list, and those calls share the function's deadline.
     let result = match cx.state().limits.deadline {
         None => run(cx, export, write),
         Some(_) => as_one_call(cx.machine_mut(), |cx| run(Context::new_mut(cx), export, write)),

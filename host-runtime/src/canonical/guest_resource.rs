@@ -160,7 +160,8 @@ pub fn resource_drop<R: Exported>(cx: &mut Context, args: &[u64]) -> Result<u64>
     })
 }
 
-/// The one argument of [`resource_new`]. A borrow passes it in 32 bits, which every address fits.
+/// Reads the one argument of [`resource_new`]. It must fit in 32 bits, as every valid address does,
+/// because a borrow passes it in so many.
 fn new_rep(args: &[u64]) -> Result<u32> {
     let rep = <[u64; 1]>::try_from(args).ok().and_then(|[rep]| rep.try_into().ok());
     rep.ok_or_else(|| Error::invalid("a new resource has no address in the sandbox"))
@@ -173,7 +174,8 @@ fn rep_of<R: Exported>(cx: &mut Context, handle: u32) -> Result<u32> {
     }
 }
 
-/// A guest does not expect a destructor that it has not asked for in the middle of its call.
+/// Runs a resource's destructor. During a call it is postponed until that call has ended, because
+/// the guest does not expect it then.
 fn destroy<R: Exported>(cx: &mut Context, rep: Ptr<Void>) -> Result<()> {
     if cx.state().stack_base.is_some() {
         World::of(cx.state_mut()).postponed.push(Release::With(destroy::<R>, rep));

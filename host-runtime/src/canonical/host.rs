@@ -30,7 +30,7 @@ impl Factory {
 /// An instance's host, and where the next instance's comes from.
 #[derive(Default)]
 pub struct Hosts {
-    /// Never locked: the mutex only makes a host that is not `Sync` harmless behind `&State`.
+    /// The mutex is never locked. It only keeps a host that is not `Sync` out of reach of `&State`.
     current: Option<Mutex<Box<dyn Any + Send>>>,
     factory: Option<Factory>,
 }
@@ -52,7 +52,7 @@ impl Hosts {
         &mut World::of(cx.state_mut()).hosts
     }
 
-    /// `H` is the generated `dyn Host`.
+    /// The host as an `H`, which is the generated `dyn Host`.
     #[inline]
     pub fn get<H: ?Sized + 'static>(&mut self) -> Result<&mut H> {
         let host = self.current.as_mut().and_then(|host| {

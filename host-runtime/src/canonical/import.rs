@@ -14,7 +14,8 @@ pub fn serve<A, R: Lower>(
     body: impl FnOnce(&mut Hosts, A) -> Result<R>,
 ) -> Result<u64> {
     run_import(cx, |cx| {
-        // Otherwise each level of such a recursion keeps a result on the host, which no limit counts.
+        // The allocator must not call an import. Each level of that recursion would keep a result
+        // on the host, and no limit counts those.
         if World::of(cx.state_mut()).lowering_result {
             return Err(called_by_allocator());
         }
@@ -41,8 +42,8 @@ pub fn serve<A, R: Lower>(
     })
 }
 
-/// Runs an import without unwinding. An outer error is the guest's doing and becomes a fault. An
-/// inner one ends the guest's call as it is.
+/// Runs an import without unwinding. An outer error means that the guest has made a bad call, and
+/// becomes a fault. An inner error is the host's, and ends the guest's call unchanged.
 #[inline]
 pub(super) fn run_import(
     cx: &mut Context,

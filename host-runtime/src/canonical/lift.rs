@@ -1,7 +1,7 @@
 //! Values out of the guest. Nothing that it says is trusted.
 //!
-//! A malformed value is an error of the kind `Invalid`, and one that is too large or too deep of
-//! the kind `Limit`. What that means for the instance is the caller's to settle.
+//! A malformed value is an error of the kind `Invalid`, and one that is too large or too deep is of
+//! the kind `Limit`. The caller decides whether that ends the instance.
 
 use super::{Layout, Type, flags_size, tag_size};
 use crate::access::locate;
@@ -34,7 +34,8 @@ pub struct Lifter<'a> {
     source: Source<'a>,
     /// An index into the source.
     at: usize,
-    /// Lists may alias each other, so the guest's memory is no bound on their sum. This is.
+    /// The bytes that the host may still allocate for this value. Lists may alias each other, so
+    /// the size of the guest's memory does not bound their sum.
     budget: usize,
     depth: u32,
     /// Whether a [`Buffer`] has taken over the one block that the value had.
@@ -44,7 +45,7 @@ pub struct Lifter<'a> {
 #[derive(Clone, Copy)]
 enum Source<'a> {
     Numbers(&'a [u64]),
-    /// They start at an address that is aligned for what they hold.
+    /// Bytes of memory, which start at an address that is aligned for what they hold.
     Bytes(&'a [u8]),
 }
 
@@ -138,7 +139,7 @@ impl<'a> Lifter<'a> {
     pub(super) fn list<T: Lift>(&mut self) -> Result<Vec<T>> {
         let (address, len) = self.sequence()?;
         let block = self.block(address, len, T::LAYOUT)?;
-        // An element that takes no room still takes time.
+        // An element without bytes still takes time to lift, so it counts as one byte.
         self.spend(len.saturating_mul(size_of::<T>().max(T::LAYOUT.size as usize).max(1)))?;
         let outer = (self.source, self.at);
         (self.source, self.at) = (Source::Bytes(block), 0);

@@ -1,8 +1,28 @@
-//! WIT's values and resources, across the boundary in the canonical ABI.
+//! WIT's values and resources, across the boundary in the canonical ABI. This file has layouts, and
+//! what an instance of a world keeps.
 //!
 //! A type has one [`Lift`] and one [`Lower`], which visit its parts in order. The [`Lifter`] and
 //! the [`Lowerer`] know whether those parts are a call's numbers or bytes in memory, and hold all
 //! the checks.
+//!
+//! - A value is *flat* if it is passed as a call's numbers. It *spills* if it needs too many of
+//!   them, and is then passed in memory.
+//! - A *resource* is an object that stays on one side. The guest knows it by a *handle*, a number
+//!   that the host checks at every use.
+//! - A *rep* is the address by which the guest knows one of its own resources.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `lift.rs` | Reads and validates values. |
+//! | `lower.rs` | Writes values, and frees them again after a failure. |
+//! | `types.rs` | Both traits for WIT's built-in types. |
+//! | `flags.rs` | Both traits for `flags`. |
+//! | `export.rs` | Calls from the host to the guest. |
+//! | `import.rs` | Calls from the guest to the host. |
+//! | `host.rs` | The user's implementation of a world's imports. |
+//! | `table.rs` | The guest's handles. |
+//! | `guest_resource.rs` | Resources that the guest exports. |
+//! | `host_resource.rs` | Resources that the guest imports. |
 
 mod export;
 mod flags;
@@ -31,7 +51,7 @@ pub use crate::module::WorldImport as Import;
 /// The most parameters that a call passes as numbers.
 const MAX_FLAT: usize = 16;
 
-/// The room that a value takes in the guest.
+/// The size and the shape of a value in the guest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     size: u32,
@@ -42,7 +62,7 @@ pub struct Layout {
 
 /// A type that WIT has.
 pub trait Type {
-    /// Its room in the guest.
+    /// Its layout in the guest.
     const LAYOUT: Layout;
 }
 
@@ -53,7 +73,7 @@ struct World {
     table: table::Table,
     /// Resources that the host dropped in the course of a call, which wait for its end.
     postponed: Vec<Release>,
-    /// Whether an import's result is on its way in, for which the guest's allocator runs.
+    /// Set while an import's result is lowered, which runs the guest's allocator.
     lowering_result: bool,
 }
 

@@ -6,13 +6,13 @@ use super::World;
 use crate::instance::{Free, Release, State};
 use crate::{Error, Ptr, Result};
 
-/// What a handle costs the host, counted against the memory limit: its slot, the room that the
-/// table keeps to grow into, and a box.
+/// What a handle costs the host, counted against the memory limit: its record, the spare capacity
+/// of the table, and a box.
 const HANDLE_COST: usize = 2 * size_of::<Record>() + 32;
 
 #[derive(Default)]
 pub struct Table {
-    /// A handle is its index plus one, since 0 is none.
+    /// A handle is an index into these plus one, since 0 is never a handle.
     records: Vec<Record>,
     free: Vec<u32>,
 }
@@ -30,7 +30,8 @@ pub enum Referent {
     Host { object: Box<dyn Any + Send + Sync>, lent: bool },
 }
 
-/// A handle, as the host remembers it while the guest may drop it and get its number again.
+/// A handle with its generation. The guest may drop a handle and get the same number again, and
+/// this tells the two apart.
 #[derive(Clone, Copy)]
 pub struct HandleId {
     pub handle: u32,

@@ -11,17 +11,18 @@ use crate::{Context, Error, Fault, FaultKind, Result};
 
 /// Stack beyond the guest's limit, for the callbacks that it makes and for handling its traps.
 const HOST_RESERVE: usize = 256 << 10;
-/// An access may trap this close to the end of the C stack.
+/// An access out of bounds counts as a stack overflow if the C stack has less than this left.
 const RED_ZONE: u64 = 4096;
 
 /// The part of a back end that [`enter`] wraps in the rules of a call.
 pub(crate) trait Execute: Machine + Sized {
-    /// Keeps deadlines working for as long as it lives.
+    /// Deadlines interrupt guest code for as long as a value of this type lives.
     type DeadlineGuard;
 
     fn enable_deadlines() -> Result<Self::DeadlineGuard>;
 
-    /// A quick way to know that the stack has this many bytes to spare. It may wrongly say no.
+    /// A quick test of whether the stack has this many bytes to spare. It may say no although it
+    /// has.
     fn surely_has_stack(bytes: usize) -> bool;
 
     /// Runs guest code. A trap is a `Fault`, and an error from a host function comes back as it
@@ -39,7 +40,7 @@ impl<E: Execute> Enter for E {
     }
 }
 
-/// Every builtin takes and returns 64-bit numbers.
+/// Calls one of the exports that every guest has. They all take and return 64-bit numbers.
 #[inline]
 pub(crate) fn call_builtin(cx: &mut Context, builtin: Builtin, args: &[u64]) -> Result<u64> {
     cx.machine_mut().call(builtin as u32, args)
@@ -54,6 +55,8 @@ fn enter<M: Execute>(machine: &mut M, target: Target, args: &[u64]) -> Result<u6
     }
 }
 
+/// Whether a call needs nothing but to run: the instance is alive and idle, has no deadline and no
+/// pending frees, and the stack has room. `&` in place of `&&` saves branches.
 #[inline(always)]
 fn is_fast_path<M: Execute>(machine: &M) -> bool {
     let state = machine.state();
@@ -96,6 +99,7 @@ pub(crate) fn guarded<M: Execute, T>(
     }
 }
 
+/// Starts the deadline, and moves to a new stack if this one is too short.
 fn outermost_slow<M: Execute, T>(
     machine: &mut M,
     guest: impl FnOnce(&mut M) -> Result<T>,
@@ -145,7 +149,7 @@ pub(crate) fn as_one_call<M: Machine + ?Sized, T>(
     machine: &mut M,
     calls: impl FnOnce(&mut M) -> T,
 ) -> T {
-    /// A callback's panic passes through here.
+    /// Puts the outer deadline back, also when a callback's panic unwinds through here.
     struct Restore<'a, M: Machine + ?Sized>(&'a mut M, Option<Instant>);
     impl<M: Machine + ?Sized> Drop for Restore<'_, M> {
         fn drop(&mut self) {
@@ -184,7 +188,7 @@ fn handle_failure(machine: &mut dyn Machine, error: Error, stack_pointer: Option
     error.unwrap_or_else(|| fault.into())
 }
 
-/// Finds the cause behind a trap that has several.
+/// Gives a more exact cause for the kinds of trap that can have several.
 fn diagnose(machine: &mut dyn Machine, fault: Fault) -> Fault {
     match fault.kind() {
         // The C stack grows down towards the start of memory.

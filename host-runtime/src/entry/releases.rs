@@ -6,11 +6,12 @@ use crate::module::Builtin;
 use crate::{Context, Result};
 
 impl Context {
-    /// Frees what has been dropped, in that order. Only a fault is an error.
+    /// Frees what has been dropped, in the order of the drops. Only a fault is an error.
     #[inline]
     pub(crate) fn release_pending(&mut self) -> Result<()> {
         if self.state().releases.pending() && !self.state().releasing {
-            // A free can make a callback drop more, without end, so they share one deadline.
+            // A free can run a callback that drops more, without end, so all frees share one
+            // deadline.
             as_one_call(self.machine_mut(), |machine| Context::new_mut(machine).release_all());
         }
         self.state().alive()
@@ -18,7 +19,7 @@ impl Context {
 
     #[inline(never)]
     fn release_all(&mut self) {
-        /// A callback's panic passes through here.
+        /// Clears the flag, also when a callback's panic unwinds through here.
         struct Releasing<'a>(&'a mut Context);
         impl Drop for Releasing<'_> {
             fn drop(&mut self) {

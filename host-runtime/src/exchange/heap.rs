@@ -1,6 +1,6 @@
 //! An exchange's memory, and the regions that it is cut into.
 //!
-//! A region has the same offset in the store and in every member's window. What is free is zeros.
+//! A region has the same offset in the store and in every member's window. Free ranges hold zeros.
 
 #![allow(unsafe_code)]
 
@@ -17,7 +17,7 @@ use crate::poison::lock;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_CAPACITY: usize = 3 << 30;
-/// Two small objects share no cache line.
+/// Small objects start at multiples of this, so that no two share a cache line.
 const SMALL_STEP: usize = 64;
 
 pub enum Trust {
@@ -29,9 +29,9 @@ pub struct Heap {
     pub store: Store,
     pub capacity: usize,
     pub trust: Trust,
-    /// A region of at least this size is a whole number of such pieces, and is moved by mapping.
+    /// A region of at least this size is moved by mapping, and its size is a multiple of this.
     least_mapped: usize,
-    /// With the bytes that are not free.
+    /// The free ranges, and the number of bytes that are in use.
     free: Mutex<(Ranges, usize)>,
 }
 
@@ -66,7 +66,7 @@ impl Heap {
         Ok(Arc::new(Self { store, capacity, trust, least_mapped, free }))
     }
 
-    /// The bytes of an object with this root and room.
+    /// The size of an object whose root and parts take these numbers of bytes.
     pub fn size_for(&self, root: usize, room: usize) -> usize {
         let round = |bytes: usize, to| bytes.checked_next_multiple_of(to).unwrap_or(usize::MAX);
         let size = round(round(root, ALIGN).saturating_add(ALIGN).saturating_add(room), SMALL_STEP);
@@ -150,8 +150,8 @@ impl std::ops::Deref for Region {
 impl Drop for RegionInner {
     fn drop(&mut self) {
         let (heap, range) = (&*self.heap, self.extent.range());
-        // SAFETY: this owns the place, which is aligned. With mutual trust a guest may be writing to
-        // it, so the stores are atomic.
+        // SAFETY: this owns the range, which `allocate` has aligned. With mutual trust a guest may
+        // be writing to it, so the stores are atomic.
         unsafe {
             if !heap.is_mapped(&range) || heap.store.discard(range.clone()).is_err() {
                 for offset in range.clone().step_by(size_of::<u64>()) {

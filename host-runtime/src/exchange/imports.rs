@@ -30,7 +30,7 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
     Some(Import { description, run })
 }
 
-/// A guest that the request has ended must not run on.
+/// The result for the guest, or the fault if the request has ended the instance.
 fn answer(outcome: Option<u64>, cx: &Context) -> Result<u64> {
     cx.state().alive().map(|()| outcome.unwrap_or(0))
 }
@@ -45,7 +45,7 @@ fn create(cx: &mut Context, root: u32, room: u32) -> Option<u64> {
     Some(member_of(cx, &heap).ok()?.insert(region))
 }
 
-/// The object's size above its address.
+/// The object's size in the high half, and its address in the low half.
 #[inline]
 fn open(cx: &Context, handle: u64, root: u32, lent: bool) -> Option<u64> {
     let (member, window) = (cx.state().extensions.get::<Member>()?, cx.state().window.start);

@@ -1,4 +1,4 @@
-//! The time for which a member sees an object of the host's.
+//! Shows a member one of the host's objects for the length of a scope.
 
 use std::sync::Arc;
 
@@ -30,7 +30,8 @@ impl<'a, L: Wraps + ?Sized> Loan<'a, L> {
 impl<L: Wraps + ?Sized> Drop for Loan<'_, L> {
     fn drop(&mut self) {
         let cx = self.borrower.unwrap_mut();
-        // A borrower that has ended never runs again, and one that cannot be rid of the pages ends.
+        // A borrower that has faulted never runs again, so it may keep the pages. If they cannot be
+        // taken away, `hide` ends the borrower.
         if let Some(extent) = member_of(cx, self.heap).ok().and_then(|it| it.end_loan(self.handle))
         {
             let _ = window::hide(cx, self.heap, extent.range());

@@ -7,7 +7,7 @@ use super::window::{self, Window};
 use crate::instance::{Extension, State};
 use crate::{Context, Error, Result};
 
-/// A handle is a serial number above this many bits of an index.
+/// A handle's low bits, this many, are an index into `owned`. The bits above are a serial number.
 const INDEX_BITS: u32 = 16;
 const MAX_OBJECTS: usize = 1 << INDEX_BITS;
 
@@ -16,7 +16,8 @@ pub(super) struct Member {
     pub(super) window: Window,
     quota: usize,
     used: usize,
-    /// It starts at random, so that one sandbox's handles mean nothing in another.
+    /// The serial number of the last handle. It starts at random, so that one sandbox's handles
+    /// mean nothing in another.
     serial: u64,
     owned: Vec<Option<(u64, Region)>>,
     vacant: Vec<usize>,
@@ -83,7 +84,7 @@ impl Member {
         }
     }
 
-    /// There must be room for it.
+    /// Gives an object to the member, and returns its handle. `has_room` must have allowed it.
     #[inline]
     pub(super) fn insert(&mut self, region: Region) -> u64 {
         let index = self.vacant.pop().unwrap_or_else(|| self.extend());
@@ -138,7 +139,7 @@ impl Member {
         self.loans.pop_if(|(last, _)| *last == handle).map(|(_, extent)| extent)
     }
 
-    /// Its index is 0, and it is never 0 itself.
+    /// A handle with the next serial number and the index 0. The top bit keeps it from being 0.
     #[inline]
     fn new_handle(&mut self) -> u64 {
         self.serial = self.serial.wrapping_add(1);

@@ -20,8 +20,22 @@
 //! # Ok(()) }
 //! ```
 
-// Who owns an object is not looked up anywhere: a `Region` is a Rust value that lies in an `Object`
-// or in the `Member` of one instance, and dropping it frees it.
+// The comment above is the public documentation. Inside this folder:
+//
+// - The *store* is the file in memory that holds all objects.
+// - A *region* is one object's range of the store. Ownership is not looked up anywhere: a `Region`
+//   is a Rust value that lies in an `Object` or in one `Member`, and dropping it frees the object.
+// - A *member* is a sandbox that has been admitted. Its *window* is the part of its memory in which
+//   its objects appear, at the same offsets as in the store.
+//
+// | File | Its job |
+// |---|---|
+// | `heap.rs` | Cuts the store into regions. |
+// | `object.rs` | An object that the host owns. |
+// | `member.rs` | The record of what an instance owns and has been lent. |
+// | `window.rs` | Makes objects appear in a window, and vanish from it. |
+// | `loan.rs` | Shows a member an object for the length of a scope. |
+// | `imports.rs` | What a guest can ask of its exchange. |
 
 mod heap;
 mod imports;

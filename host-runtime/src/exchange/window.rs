@@ -62,7 +62,7 @@ pub(super) fn open(cx: &mut Context, heap: &Heap) -> Result<Window> {
 pub(super) fn give(to: &mut Context, heap: &Arc<Heap>, region: &Region) -> Result<()> {
     match heap.trust {
         Trust::Mutual(_) => Ok(()),
-        // SAFETY: the caller has the object, so nothing refers to its place in the store.
+        // SAFETY: the caller owns the object, so nothing refers to its range of the store.
         Trust::None => unsafe {
             show(to, heap, region.range(), heap.store.at(region.range().start), true)
         },
@@ -78,7 +78,7 @@ pub(super) fn pass(
     range: Range<usize>,
 ) -> Result<()> {
     let (plain, source) = (member_of(from, heap)?.window.stripe.is_none(), bytes(from, &range));
-    // SAFETY: nothing refers to a window, and this has its context.
+    // SAFETY: no view shows a window, and the mutable context means that its guest is not running.
     unsafe { show(to, heap, range, source.as_mut_ptr(), plain) }
 }
 
@@ -118,7 +118,7 @@ pub(super) fn lend(to: &mut Context, heap: &Arc<Heap>, region: &Region) -> Resul
         return give(to, heap, region);
     }
     let stripe = member_of(to, heap)?.window.split(range.clone())?;
-    // SAFETY: nothing refers to a window, and this has its context.
+    // SAFETY: no view shows a window, and the mutable context means that its guest is not running.
     remap(to, range.clone(), |to| unsafe { heap.store.lend(range, to, stripe) })
 }
 
@@ -133,7 +133,8 @@ pub(super) fn hide(from: &mut Context, heap: &Arc<Heap>, range: Range<usize>) ->
         }
         Trust::None => {
             let (stripe, len) = (member_of(from, heap)?.window.stripe, range.len());
-            // SAFETY: nothing refers to a window, and this has its context.
+            // SAFETY: no view shows a window, and the mutable context means that its guest is not
+            // running.
             remap(from, range, |at| unsafe {
                 map_zeros(ptr::slice_from_raw_parts_mut(at, len), stripe)
             })
@@ -153,14 +154,15 @@ unsafe fn show(
     plain: bool,
 ) -> Result<()> {
     if !heap.is_mapped(&range) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that `source` shows the object, and that nothing writes to
+        // it.
         bytes(to, &range)
             .copy_from_slice(unsafe { std::slice::from_raw_parts(source, range.len()) });
         return Ok(());
     }
     let stripe = member_of(to, heap)?.window.split(range.clone())?;
-    // SAFETY: the caller's promise. Carried pages keep their colour, which would open them to the
-    // neighbours of a striped slot.
+    // SAFETY: the caller guarantees that `source` shows the object. Moved pages keep their colour,
+    // which would open them to the neighbours of a striped slot, so only pages without one move.
     remap(to, range.clone(), |to| unsafe {
         match plain && stripe.is_none() {
             true => heap.store.move_pages(range, source, to),
@@ -169,7 +171,7 @@ unsafe fn show(
     })
 }
 
-/// Has `map` put other pages at the address of a place in the window.
+/// Lets `map` replace the pages of a range of the window. If that fails, the instance ends.
 fn remap(
     cx: &mut Context,
     range: Range<usize>,
@@ -189,7 +191,8 @@ fn bytes<'a>(cx: &'a mut Context, range: &Range<usize>) -> &'a mut [u8] {
 }
 
 impl Window {
-    /// Pays for the mappings that showing this place may add, and gives the colour that it needs.
+    /// Charges the budget for the mappings that showing this range may add, and gives the colour
+    /// that its pages need.
     fn split(&mut self, range: Range<usize>) -> Result<Option<Stripe>> {
         for offset in [range.start, range.end] {
             if let Entry::Vacant(split) = self.splits.entry(offset) {

@@ -16,7 +16,7 @@ struct HandleInner {
     ptr: Ptr<Void>,
     free: Free,
     releases: Arc<Releases>,
-    /// What the object points to. It is dropped, and so released, after the object.
+    /// The values that the object points to. They are dropped, and so freed, after the object.
     kept: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
@@ -32,8 +32,8 @@ impl Handle {
         self.0.ptr.cast()
     }
 
-    /// Keeps a buffer, a callback or another handle for as long as the object lives. An object
-    /// of a snapshot lives once in each instance, so what one of those gives it ends with that one.
+    /// Keeps a buffer, a callback or another handle for as long as the object lives. An object from
+    /// a snapshot exists once in each instance, so the instance keeps the value in that case.
     pub fn keep(&self, cx: &Context, needed: impl Any + Send) {
         let state = cx.state();
         let kept =

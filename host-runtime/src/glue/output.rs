@@ -28,8 +28,8 @@ impl<T: Value> Room<T> {
         Self::exactly(cx, len)
     }
 
-    /// For output whose size only the caller bounds. The library's own type for the capacity can
-    /// count to `countable`.
+    /// For output whose size only the caller bounds. `countable` is the largest capacity that the
+    /// library's integer type can hold.
     pub fn up_to(cx: &mut Context, max: usize, countable: usize) -> Result<Self> {
         Ok(Self { buffer: cx.reserve(max.min(countable))?, max })
     }
@@ -44,7 +44,7 @@ impl<T: Value> Room<T> {
         cx.shrink(self.buffer, written)
     }
 
-    /// Says which limit it was, if the call failed for want of room.
+    /// If the call has failed because the output did not fit, gives an error that names the limit.
     pub fn explain(&self, cx: &Context, error: Error) -> Error {
         match error.code() {
             Some(_) if error.kind() == crate::ErrorKind::Limit => self.full(cx),

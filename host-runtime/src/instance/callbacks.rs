@@ -26,13 +26,15 @@ pub(crate) trait AnyClosure: Send + Sync {
 #[derive(Default)]
 pub(crate) struct Callbacks {
     pub entries: Vec<Registration>,
-    /// Vacant entries by the type of their cell, oldest first.
+    /// The positions of the vacant entries, by the type of their cell, oldest first.
     pub free: HashMap<TypeId, VecDeque<u32>>,
-    /// A closure that is running, though its cell does not say so yet. Writing to the cell on
-    /// every call nearly doubles the cost of a callback on a CPU that does not let loads pass
-    /// stores, because the cell's address is the end of a long chain of loads.
+    /// The position of a closure that is running, though its cell does not say so yet. The cell is
+    /// marked only if a nested call or a release needs to know. Writing to it on every call would
+    /// nearly double the cost of a callback on a CPU that does not let loads pass stores, because
+    /// the cell's address comes from a long chain of loads.
     pub unmarked: Option<u32>,
-    /// A closure's panic, on its way around the guest's frames.
+    /// The payload of a closure's panic. It waits here until the guest's frames are gone, and the
+    /// panic then resumes.
     pub panic: Option<Box<dyn Any + Send>>,
 }
 
@@ -48,10 +50,12 @@ impl Callbacks {
         self.free.values().map(VecDeque::len).sum::<usize>() == self.entries.len()
     }
 
-    /// Must come before guest code runs in a nested call.
+    /// Records in its cell that the `unmarked` closure is running. This must come before guest code
+    /// runs in a nested call.
     pub fn mark_running(&mut self) {
         if let Some(index) = self.unmarked.take() {
-            // SAFETY: this has the instance mutably.
+            // SAFETY: `&mut self` comes from the instance's state, so the instance is borrowed
+            // mutably.
             unsafe { self.entries[index as usize].cell.mark_running() };
         }
     }
@@ -60,7 +64,7 @@ impl Callbacks {
     pub fn release(&mut self, index: u32) {
         self.mark_running();
         let entry = &self.entries[index as usize];
-        // SAFETY: this has the instance mutably.
+        // SAFETY: `&mut self` comes from the instance's state, so the instance is borrowed mutably.
         if unsafe { entry.cell.vacate() } {
             self.free.entry(entry.cell_type).or_default().push_back(index);
         }

@@ -38,7 +38,7 @@ pub(crate) trait Machine: Enter {
     /// Adds whole pages to memory, if its limit and the system allow.
     fn grow(&mut self, bytes: usize) -> bool;
 
-    /// The colour that every page of memory must have.
+    /// The protection key that every page of memory must have, in a striped slot.
     fn stripe(&self) -> Option<Stripe>;
 
     fn has_export(&self, index: u32) -> bool;

@@ -11,8 +11,11 @@ use crate::{Ptr, Result, Void};
 pub type Free = fn(&mut Context, Ptr<Void>) -> Result<()>;
 
 pub(crate) enum Release {
+    /// A block of the guest's heap, by its address.
     Block(u64),
+    /// An object that the library's own function frees.
     With(Free, Ptr<Void>),
+    /// A closure, by its position among the instance's callbacks.
     Callback(u32),
 }
 

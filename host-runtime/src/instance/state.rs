@@ -17,7 +17,7 @@ const STDERR_SIZE: usize = 16 << 10;
 pub(crate) struct State {
     pub owner: Owner,
     pub limits: Limits,
-    /// Once set, the instance never runs again.
+    /// The first fault. Once it is set, the instance never runs again.
     pub fault: Option<Fault>,
     /// Where on the native stack the outermost call began, while one is running.
     pub stack_base: Option<usize>,
@@ -25,9 +25,11 @@ pub(crate) struct State {
     pub deadline: Option<Instant>,
     /// The guest's stack pointer between calls.
     pub idle_stack_pointer: Option<u64>,
-    /// Set while the host allocates, which fails with an error where the guest would fault.
+    /// Set while the host calls the guest's allocator. Reaching the memory limit is then an error,
+    /// and not a fault.
     pub allocating: bool,
-    /// Set while deferred frees are made, each of which is a call that would start on the rest.
+    /// Set while the queue of `releases` is worked off. Each free is a call, and must not start on
+    /// that queue again.
     pub releasing: bool,
     pub releases: Arc<Releases>,
     pub extensions: Extensions,
@@ -44,11 +46,13 @@ pub(crate) struct State {
     pub kept: Mutex<Vec<Box<dyn Any + Send>>>,
     /// What the guest has written to its standard error, which often explains a fault.
     stderr: Vec<u8>,
-    /// Never locked: the mutex only makes closures that are not `Sync` harmless behind `&State`.
+    /// The mutex is never locked. It only keeps closures that are not `Sync` out of reach of
+    /// `&State`.
     callbacks: Mutex<Callbacks>,
+    /// The bytes of memory, tables and host records that have been counted so far.
     used: usize,
-    /// The part of `used` that the limit does not count. Until the stack's size is known, it is the
-    /// most that it can be.
+    /// The bytes of `used` that are the C stack, which the limit does not count. Until the stack's
+    /// size is known, this is the most that they can be.
     free_stack: usize,
 }
 
@@ -91,7 +95,8 @@ impl State {
         }
     }
 
-    /// Ends the instance, and frees its objects. Gives the first fault that it has had.
+    /// Ends the instance, and drops the extensions that end with it. Gives the first fault that it
+    /// has had.
     #[cold]
     pub fn end(&mut self, fault: Fault) -> Fault {
         self.extensions.end_with_fault();
@@ -111,7 +116,8 @@ impl State {
         self.charge(0).map(drop)
     }
 
-    /// Counts more memory against the limit. `Ok(false)` refuses it without a fault.
+    /// Counts more memory against the limit. If there is no room, the result is a fault, or
+    /// `Ok(false)` while the host is allocating.
     pub fn charge(&mut self, bytes: usize) -> Result<bool> {
         let used = self.used.saturating_add(bytes);
         let (wanted, limit) = (used.saturating_sub(self.free_stack), self.limits.memory);

@@ -8,15 +8,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::{Core, Scalar, Span, Value};
 use crate::{Error, Result};
 
-/// The low bits of an [`Owner`]. They start again after 10^12 instances, and the snapshots' bits
-/// after 10^7, which at worst lets a stale pointer into a sandbox where it is checked like any other.
+/// The bits of an [`Owner`] that number the instance. The bits above them number the snapshot. The
+/// two wrap around after 10^12 instances and 10^7 snapshots. At worst a stale pointer is then
+/// accepted, and its bounds are checked like those of any other.
 const INSTANCE: u64 = (1 << 40) - 1;
 
-/// From here on, a `u32` stands for a negative pointer.
+/// A `u32` of at least this value stands for a negative pointer.
 pub(super) const NEGATIVE: u32 = 0u32.wrapping_sub(1 << 25);
 
-/// The instance that a pointer belongs to, and the snapshot that it descends from. A pointer that
-/// was made before a snapshot has only that.
+/// Identifies the instance that a pointer belongs to, and the snapshot that this instance started
+/// from. A pointer that was made before a snapshot has only the snapshot's part, and is valid in
+/// all of its instances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Owner(u64);
 
@@ -38,14 +40,14 @@ impl Owner {
         Self(self.0 | snapshot.0)
     }
 
-    /// Whether what `other` owns is valid for this owner.
+    /// Whether a pointer with the owner `other` is valid in the instance that this identifies.
     #[inline]
     pub(crate) fn inherits(self, other: Self) -> bool {
         self == other || other == Self::ANY || other.0 == self.0 & !INSTANCE
     }
 
-    /// Checks that a pointer of `other` may be stored in something that this owner holds. A
-    /// holder that belongs to no instance yet takes on the pointer's.
+    /// Checks that a pointer with the owner `other` may be stored in a value with this owner. A
+    /// value that belongs to no instance yet takes the pointer's owner.
     #[inline]
     pub(crate) fn admit(&mut self, other: Self) -> Result<()> {
         if self.inherits(other) {
@@ -68,13 +70,13 @@ pub enum Void {}
 /// A C pointer inside a sandbox. It may be null or dangle, as in C, but using it is safe: every
 /// access is checked, and it works only with the instance that it came from.
 pub struct Ptr<T> {
-    /// All the bits that the guest has, so that none is lost on the way to a check.
+    /// All 64 bits of the guest's pointer, so that the bounds check sees every one of them.
     address: u64,
     owner: Owner,
     to: PhantomData<fn() -> T>,
 }
 
-/// The place of a field of type `T` in the struct or union `S`, for [`Ptr::field`]. Generated
+/// The offset of a field of type `T` in the struct or union `S`, for [`Ptr::field`]. Generated
 /// types have one as a constant for each field.
 pub struct Field<S, T> {
     pub(super) offset: u32,
@@ -206,7 +208,7 @@ impl<T> Default for Ptr<T> {
     }
 }
 
-/// A constant address equals that address in any instance, so the instance takes no part.
+/// Only addresses are compared, so that a constant address equals that address in any instance.
 impl<T> PartialEq for Ptr<T> {
     fn eq(&self, other: &Self) -> bool {
         self.address == other.address

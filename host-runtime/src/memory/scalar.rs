@@ -66,7 +66,7 @@ macro_rules! __scalar_value {
     };
 }
 
-/// A run of plain values is copied as it is.
+/// Implements the bulk copies of [`Value`] for a type that has the same bytes in host and guest.
 macro_rules! plain {
     () => {
         fn load_all(bytes: &[u8], _: Owner) -> Result<Vec<Self>> {
@@ -125,7 +125,7 @@ scalar!(bool, I32, 1, |value| value.into(), |bits| match bits as u8 {
 scalar!(char, I32, 4, |value| u32::from(value).into(), |bits| char::from_u32(bits as u32)
     .ok_or_else(|| Error::invalid(format_args!("{:#x} is not a valid char", bits as u32)))?);
 
-/// It can fail only on a 32-bit host.
+/// Converts a 64-bit number to the host's word, which can fail only on a 32-bit host.
 #[inline]
 fn narrow<T: Copy + std::fmt::Display, U: TryFrom<T>>(value: T) -> Result<U> {
     U::try_from(value)

@@ -13,7 +13,7 @@ pub trait Value: Sized {
     /// The alignment in the guest, in bytes.
     const ALIGN: u32;
 
-    /// `bytes` starts with the value.
+    /// Reads and validates the value at the start of `bytes`.
     #[doc(hidden)]
     fn load(bytes: &[u8], owner: Owner) -> Result<Self>;
 
@@ -29,7 +29,7 @@ pub trait Value: Sized {
         bytes.chunks_exact(Self::SIZE.max(1) as usize).map(|one| Self::load(one, owner)).collect()
     }
 
-    /// Padding becomes zero.
+    /// Writes values one after the other, with zeros for their padding.
     #[doc(hidden)]
     fn store_all(values: &[Self], bytes: &mut [u8], owner: &mut Owner) -> Result<()> {
         bytes.fill(0);

@@ -19,13 +19,14 @@ const FAR_OFF: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 ///
 /// Dropping it returns the slot.
 pub struct Lease<L: ?Sized> {
-    /// `None` while it runs, and for good if that run has not ended well.
+    /// This is `None` while a run is in progress, and stays so if that run is cancelled or panics.
     held: Option<Held<L>>,
     cancel: Arc<Cancel>,
 }
 
 enum Held<L: ?Sized> {
-    /// Starting an instance may run guest code, so that too waits for a blocking thread.
+    /// The instance starts in the first run, on a blocking thread, because starting it may run
+    /// guest code.
     Unstarted(Permit, Setup),
     Started(Sandbox<L>),
 }
@@ -59,7 +60,7 @@ impl<L: Wraps + ?Sized + 'static> Pool<L> {
 }
 
 impl<L: Wraps + ?Sized + 'static> Lease<L> {
-    /// Runs `work` on one of tokio's blocking threads. A panic in it goes on from here.
+    /// Runs `work` on one of tokio's blocking threads. A panic in `work` resumes in the caller.
     ///
     /// Dropping the future stops the guest with a [`Cancelled`](crate::FaultKind::Cancelled)
     /// fault, and ends the lease. The slot returns once `work` has.
@@ -74,8 +75,8 @@ impl<L: Wraps + ?Sized + 'static> Lease<L> {
         .await
     }
 
-    /// As [`run`](Self::run), for the last use. `work` owns the sandbox, and may freeze it. Else
-    /// the wipe takes place on the same thread, which has its pages in the cache.
+    /// As [`run`](Self::run), for the last use. `work` owns the sandbox, and may freeze it.
+    /// Otherwise the slot is wiped on the same thread, which has its pages in the cache.
     pub async fn finish<T: Send + 'static>(
         mut self,
         work: impl FnOnce(Sandbox<L>) -> Result<T> + Send + 'static,

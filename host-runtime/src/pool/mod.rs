@@ -1,4 +1,20 @@
-//! Instances that are used once each, in memory that is used again and again.
+//! Pools: instances that are used once each, in memory that is used again and again. This file has
+//! the public `Pool`. The slots are the back end's.
+//!
+//! - A *tenant* is whoever has an instance, from its checkout until it is dropped.
+//! - To *wipe* a slot is to remove everything that its last tenant has left there.
+//! - The *model* is the instance that a pool's set-up runs in, and the *snapshot* is its state
+//!   afterwards. Every instance starts in that state.
+//! - To *trim* a pool is to give the memory of its idle slots back to the system.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `state.rs` | What clones of a pool share. It starts and ends instances. |
+//! | `semaphore.rs` | Bounds the number of instances, and queues callers. |
+//! | `snapshot.rs` | The host's side of a snapshot. |
+//! | `stats.rs` | Counters and traces. |
+//! | `trimmer.rs` | The thread that trims all pools. |
+//! | `lease.rs` | Instances for tokio tasks. |
 
 #[cfg(feature = "tokio")]
 mod lease;
@@ -33,7 +49,7 @@ pub struct Pool<L: ?Sized> {
     library: PhantomData<fn(&L)>,
 }
 
-/// A user's set-up, whose result every instance starts with.
+/// The user's code that prepares the model.
 pub(crate) type Prepare<'a, L> = &'a mut dyn FnMut(&mut L) -> Result<()>;
 
 impl<L: Wraps + ?Sized> Pool<L> {

@@ -1,5 +1,5 @@
-//! A counting semaphore for threads and tasks alike. Those that wait are served in order, and
-//! while none does, it costs one atomic operation each way.
+//! A counting semaphore for both threads and tasks. Waiters are served in order. While there are
+//! none, acquiring and releasing each cost one atomic write.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -21,12 +21,13 @@ pub struct Semaphore {
 
 #[derive(Default)]
 struct Queue {
-    /// In the order of their numbers. Whoever has a number and is not here has been let in.
+    /// The waiters, sorted by their numbers. A waiter that has a number and is not here has been
+    /// given a permit.
     waiters: VecDeque<(u64, Waker)>,
     next: u64,
 }
 
-/// Ends when its owner is in. Dropped before that, it gives up its turn.
+/// A future that ends when it has a permit. If it is dropped before that, it gives up its turn.
 pub struct Acquire<'a> {
     semaphore: &'a Semaphore,
     number: Option<u64>,
@@ -56,7 +57,7 @@ impl Semaphore {
 
     #[inline]
     pub fn release(&self) {
-        // A waiter that arrives now either is counted below or finds this place free.
+        // A waiter that arrives now is either counted below, or finds this permit free.
         self.free.fetch_add(1, SeqCst);
         if self.waiting() > 0 {
             self.admit(lock(&self.queue));
@@ -68,7 +69,7 @@ impl Semaphore {
         self.free.fetch_update(SeqCst, SeqCst, |free| free.checked_sub(1)).is_ok()
     }
 
-    /// Gives the free places to the first in the queue.
+    /// Gives the free permits to the first waiters.
     fn admit(&self, mut queue: MutexGuard<'_, Queue>) {
         let mut admitted = Vec::new();
         while !queue.waiters.is_empty() && self.take() {
@@ -87,7 +88,7 @@ impl Queue {
 }
 
 impl Acquire<'_> {
-    /// Waits on this thread, and says whether it got in before `end`.
+    /// Waits on this thread, and says whether it got a permit before `end`.
     pub fn block(mut self, end: Option<Instant>) -> bool {
         struct Unpark(Thread);
         impl Wake for Unpark {

@@ -22,8 +22,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The instance that the pool's are to be like. Without a snapshot it has only been started,
-    /// and each of them runs its constructors for itself.
+    /// Starts the model, and runs the pool's set-up in it. If there is no set-up to run, the result
+    /// has no snapshot, and each instance then runs its own constructors.
     pub fn take<L: Wraps + ?Sized>(
         setup: &Setup,
         options: &PoolOptions,
@@ -32,10 +32,11 @@ impl Snapshot {
         let mut state = setup.state()?;
         state.owner = Owner::of_snapshot();
         let mut model = backend::start(setup.module, state)?;
-        // Constructors are left for run time only if their result differs from run to run.
+        // A module has constructors at run time only if their result differs from run to run, so
+        // they are not run merely to give the snapshot a heap.
         if prepare.is_none() && (options.heap == 0 || model.has_export(Builtin::Initialize as u32))
         {
-            // A limit that no instance would fit in is the pool's error, and not each tenant's.
+            // If no instance would fit in the limit, this fails once here and not at each checkout.
             let top = model.stack_pointer();
             model.state_mut().set_stack(top)?;
             return Ok((model, None));

@@ -13,10 +13,11 @@ struct Trim {
     due: Instant,
 }
 
-/// `None` while there is no thread.
+/// The next trim of each pool. It is `None` while the thread is not running.
 static TRIMS: Mutex<Option<Vec<Trim>>> = Mutex::new(None);
 static CHANGED: Condvar = Condvar::new();
 
+/// Has the pool trimmed after its idle period, and starts the thread if need be.
 pub fn schedule(pool: &Arc<PoolState>) -> Result<()> {
     let Some(due) = Instant::now().checked_add(pool.options.idle) else { return Ok(()) };
     let mut trims = lock(&TRIMS);

@@ -1,8 +1,8 @@
-//! Where the results that borrow get their lifetimes from.
+//! What a borrowed result points into.
 //!
-//! The host never has a lasting reference into the guest. A borrowed result is either a part of
-//! one of the call's own arguments, or a copy that a [`BorrowArena`] owns: that of the handle which the
-//! result borrows from. A [`BorrowSources<'a>`] lists what is known to live for `'a`.
+//! The host never keeps a reference into the guest. A borrowed result is either a part of one of
+//! the call's own arguments, or a copy in the [`BorrowArena`] of the handle that it borrows from. A
+//! [`BorrowSources<'a>`] lists the arguments and the arena that are known to live for `'a`.
 
 #![allow(unsafe_code)]
 
@@ -18,7 +18,8 @@ use crate::memory::Owner;
 use crate::poison::lock;
 use crate::{Error, Result};
 
-/// A region of at most this many bytes is searched for a result that the guest has from a copy.
+/// If the guest returns a borrow from its own copy of an argument, arguments of at most this many
+/// bytes are searched for the same bytes.
 const SEARCHED: usize = 256;
 /// What a copy costs beside its bytes.
 const OVERHEAD: usize = 128;
@@ -28,13 +29,13 @@ pub trait Keepable: Send + Sync {}
 
 impl<T: Send + Sync> Keepable for T {}
 
-/// A [`BorrowSources`] without its lifetime, which is then kept by whatever holds this.
+/// A [`BorrowSources`] without its lifetime. Whatever holds this must not outlive the sources.
 #[derive(Clone, Default)]
 pub(super) struct RawSources {
     /// Bytes of the host's, and the address of the guest's copy.
     regions: Vec<(NonNull<[u8]>, u32)>,
     arena: Option<NonNull<BorrowArena>>,
-    /// Whether the keeper's handle is borrowed mutably.
+    /// Whether the arena's handle is borrowed mutably.
     exclusive: bool,
 }
 
@@ -50,7 +51,7 @@ pub struct BorrowSources<'a>(RawSources, PhantomData<fn(&'a ()) -> &'a ()>);
 /// Owns copies of borrowed results.
 #[derive(Default)]
 pub struct BorrowArena {
-    /// What its handle borrows from, which lives for as long as the keeper can be reached.
+    /// What the arena's handle borrows from. That lives for as long as the arena can be reached.
     sources: RawSources,
     contents: Mutex<Contents>,
 }
@@ -61,19 +62,20 @@ struct Contents {
     write_backs: Vec<WriteBack>,
 }
 
-/// By their message, so that asking for the same thing again takes no more room.
+/// The copies of one type, keyed by their message, so that the same result takes no more memory the
+/// second time.
 type Copies = HashMap<Box<[u8]>, ErasedBox>;
 
 /// A box whose type and lifetimes are forgotten. Its drop reads nothing that the value borrows,
 /// since no type that crosses by value has a `Drop` of its own that could.
 struct ErasedBox(NonNull<dyn Send + Sync>, #[expect(dead_code, reason = "it refunds")] Charge);
 
-/// Bytes that count against what all the keepers of a sandbox may hold, until this is dropped.
+/// Bytes that count against the limit for all arenas of a sandbox, until this is dropped.
 pub(super) struct Charge(&'static AtomicUsize, usize);
 
-/// The copy behind a `&mut` result, which has yet to go back to its place in the guest.
+/// The copy behind a `&mut` result, which has yet to be written back to the guest.
 pub(super) struct WriteBack {
-    /// The place and the guest's function that fills it.
+    /// The value's address in the guest, and the guest's function that overwrites it.
     pub place: [u8; 8],
     value: ErasedBox,
     lower: unsafe fn(NonNull<()>, &mut Writer<'_, '_>) -> Result<()>,
@@ -97,7 +99,7 @@ impl Drop for ErasedBox {
     fn drop(&mut self) {
         // SAFETY: `new` has leaked the box.
         let value = unsafe { Box::from_raw(self.0.as_ptr()) };
-        // It may be a handle that keeps another, and so on for as long as the guest has liked.
+        // The value may be a handle whose arena holds another, to a depth that the guest chooses.
         super::reader::with_stack(|| drop(value));
     }
 }
@@ -139,13 +141,13 @@ impl<'a> BorrowSources<'a> {
 
     /// # Safety
     ///
-    /// The keeper's handle must be borrowed mutably for `'a`.
+    /// The arena's handle must be borrowed mutably for `'a`.
     pub(super) unsafe fn add_exclusive(&mut self, arena: &'a BorrowArena) {
         self.0.exclusive |= self.0.arena.is_none();
         self.add_arena(arena);
     }
 
-    /// Adds what the keeper's handle borrows from.
+    /// Adds what the arena's handle borrows from.
     ///
     /// # Safety
     ///
@@ -157,7 +159,7 @@ impl<'a> BorrowSources<'a> {
         }
     }
 
-    /// The keeper for a new handle that borrows for `'a`.
+    /// The arena for a new handle that borrows for `'a`.
     pub(super) fn new_arena(&self) -> BorrowArena {
         BorrowArena { sources: self.0.clone(), contents: Mutex::default() }
     }
@@ -167,9 +169,9 @@ impl<'a> BorrowSources<'a> {
         self.0.arena.map(|arena| unsafe { arena.as_ref() })
     }
 
-    /// The part of an argument that equals `bytes`, which the guest has at `address`. Results tend
-    /// to come in order, so the search starts at the region `last`, and leaves that where it ends.
-    /// It adds the steps that it has taken to `work`.
+    /// Finds the part of an argument that equals `bytes`, which the guest has at `address`. Results
+    /// tend to come in order, so the search starts at the region `last`, and sets that to the
+    /// region of the match. It adds the steps that it has taken to `work`.
     pub(super) fn find(
         &self,
         bytes: &[u8],
@@ -223,7 +225,8 @@ impl<'a> BorrowSources<'a> {
         let value = ErasedBox::new(value, charge);
         let mut copy = value.0.cast::<T>();
         lock(&arena.contents).write_backs.push(WriteBack { place, value, lower });
-        // SAFETY: the handle is borrowed mutably for `'a`, and only through it is a loan taken out.
+        // SAFETY: `exclusive` says that the handle is borrowed mutably for `'a`, and only through
+        // the handle is the copy taken out again.
         Ok(unsafe { copy.as_mut() })
     }
 }
@@ -233,8 +236,9 @@ impl BorrowArena {
         size_of_val(&*self.sources.regions)
     }
 
-    /// The copy of the value that `message` stands for. `make` gets a lender that lasts as long as
-    /// this keeper, since a later call may be given the same copy.
+    /// The copy of the value that `message` encodes, which `make` reads if the arena has none yet.
+    /// `make` gets only sources that last as long as this arena, since a later call may be given
+    /// the same copy.
     pub(super) fn keep<'a, T: Send + Sync + 'a>(
         &'a self,
         (owner, message): (Owner, &[u8]),

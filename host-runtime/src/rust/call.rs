@@ -12,16 +12,19 @@ use super::{Domain, Lift, Lower, Opaque, Reader, Writer};
 use crate::call::{self, Arguments};
 use crate::{Context, Error, ErrorKind, Fault, FaultKind, FnPtr, Result};
 
-/// A request of the guest's with this bit is for a function of another sandbox, and not a closure.
+/// The guest sets this bit in a request to call a function of another sandbox. Without it, the
+/// request is for a closure.
 const RELAY: u32 = 1 << 31;
 
-/// What the guest calls for either: the request, and the address and the length of its message.
+/// The host's function for both kinds of request. It takes the request, and the address and the
+/// length of its message.
 type Dispatcher = FnPtr<(u32, u64, u64), u64>;
 
 /// A call whose result may borrow for `'a`.
 pub struct Call<'a> {
     message: Message,
     sources: BorrowSources<'a>,
+    /// Set by a reader that has met invalid data. Dropping the call then ends the instance.
     corruption: Cell<Option<String>>,
     /// Whether the message is another sandbox's, which the guest must not trust.
     relayed: bool,
@@ -179,7 +182,7 @@ impl Callback<'_> {
         let closure = || {
             if domain.settings.transient { closure() } else { domain.lock.run_user_code(closure) }
         };
-        // SAFETY: a `Callback` has the context of a callback under its domain's entry.
+        // SAFETY: a `Callback` has the context of a callback within a call of its domain.
         let result = unsafe { domain.lend(self.cx, closure) };
         result.lower(&mut self.reply.writer(self.cx, domain, None))
     }
@@ -204,7 +207,7 @@ impl Callback<'_> {
             let reply = message_at(call.guard.cx(), reply).map(<[u8]>::to_vec);
             reply.map_err(|error| as_corruption(error, &call.corruption))
         };
-        // SAFETY: a `Callback` has the context of a callback under its domain's entry.
+        // SAFETY: a `Callback` has the context of a callback within a call of its domain.
         match unsafe { domain.lend(self.cx, forward) } {
             Ok(reply) => self.reply.bytes.extend([&[0][..], &reply].concat()),
             Err(error) => {
@@ -234,7 +237,8 @@ pub fn no_closure() -> Error {
     Fault::new(FaultKind::BadCall, "the guest called a closure that it has not been given").into()
 }
 
-/// Turns invalid data into a fault, and notes that the instance is to end.
+/// Turns an error about invalid data into a fault, and sets `corruption` so that the call ends the
+/// instance.
 #[cold]
 pub(super) fn as_corruption(error: Error, corruption: &Cell<Option<String>>) -> Error {
     if error.kind() != ErrorKind::Invalid {

@@ -1,4 +1,4 @@
-//! A named sandbox of a crate: its instance, and who may use that when.
+//! A named sandbox of a crate: it starts the instance, and gives it to one call at a time.
 
 #![allow(unsafe_code)]
 
@@ -23,7 +23,8 @@ pub(super) const RESTORE: u32 = 2;
 
 /// The most transient calls of one sandbox that run at once.
 const TRANSIENT_CALLS: usize = 256;
-/// Each transient call has an instance and limits of its own, so nothing else ends their recursion.
+/// The deepest nesting of transient calls. Each has an instance and limits of its own, so nothing
+/// else would end their recursion.
 const MAX_NESTED: u32 = 64;
 
 thread_local! {
@@ -50,18 +51,20 @@ pub struct Domain {
     pub(super) settings: Settings,
     pub(super) siblings: &'static [Domain],
     module: &'static Module,
-    /// Sandboxes that call each other in a circle have the same one, so no order of calls blocks.
+    /// Sandboxes that call each other in a cycle share one lock, so that no order of calls can
+    /// deadlock.
     pub(super) lock: &'static Lock,
-    /// The context that the lock's holder may enter: an idle instance's, or that of a closure
-    /// which is running. There is none while the runtime itself has one.
+    /// The context that the lock's holder may use for a call: that of the idle instance, or that of
+    /// a running closure. It is `None` while a guard has taken it.
     available: Cell<Option<NonNull<Context>>>,
     resident: UnsafeCell<Option<Sandbox<Context>>>,
     pool: OnceLock<Pool<Context>>,
-    /// Where short messages go. It is a static of the guest's, so every instance has it there.
+    /// The address of the guest's buffer for short messages. That is a static, so it is the same in
+    /// every instance.
     pub(super) inbox: AtomicU64,
     /// Holds the copies of results that borrow from nothing.
     pub(super) statics: OnceLock<BorrowArena>,
-    /// The bytes of those copies, and of the ones that handles keep.
+    /// The bytes of the copies in `statics`. `kept` counts those in the handles' arenas.
     pub(super) kept_static: AtomicUsize,
     pub(super) kept: AtomicUsize,
     pub(super) calls: AtomicU64,
@@ -73,7 +76,7 @@ pub struct Domain {
 // SAFETY: only the lock's holder touches `available` and `resident`, and a `Sandbox` is `Send`.
 unsafe impl Sync for Domain {}
 
-/// The use of an instance.
+/// Exclusive use of a domain's instance, which ends when this is dropped.
 pub(super) struct InstanceGuard {
     pub domain: &'static Domain,
     cx: NonNull<Context>,
@@ -131,10 +134,10 @@ impl Domain {
         Ok(InstanceGuard { domain: self, cx, transient: None, _lock: Some(lock) })
     }
 
-    /// The caller has the lock.
+    /// Starts the resident instance. The caller must hold the lock.
     #[cold]
     fn start(&'static self) -> Result<NonNull<Context>> {
-        // SAFETY: the caller has the lock. An entry further up points into the instance's own
+        // SAFETY: the caller has the lock. A guard further up points into the instance's own
         // allocation, and not into this cell.
         if unsafe { (*self.resident.get()).is_some() } {
             return Err(Error::invalid(
@@ -143,7 +146,7 @@ impl Domain {
         }
         let mut sandbox = self.builder().start()?;
         self.started(&mut sandbox)?;
-        // SAFETY: as above, and there is no instance that an entry could point into.
+        // SAFETY: as above, and there is no instance that a guard could point into.
         Ok(NonNull::from(&mut **unsafe { &mut *self.resident.get() }.insert(sandbox)))
     }
 
@@ -160,7 +163,8 @@ impl Domain {
                 self.pool.get_or_init(|| pool)
             }
         };
-        // Waiting for a slot could be waiting for a call further up this very stack.
+        // This does not wait for a slot, because a call further up this stack may be the one that
+        // has it.
         let mut sandbox = pool.try_get().or_else(|_| self.builder().start())?;
         self.started(&mut sandbox)?;
         self.calls.fetch_add(1, Ordering::Relaxed);
@@ -195,7 +199,7 @@ impl Domain {
     ///
     /// # Safety
     ///
-    /// `cx` must be that of a callback under an entry of this domain.
+    /// `cx` must be that of a callback within a call of this domain.
     pub(super) unsafe fn lend<R>(&self, cx: &mut Context, code: impl FnOnce() -> R) -> R {
         struct Reclaim<'a>(&'a Domain);
         impl Drop for Reclaim<'_> {
@@ -230,7 +234,7 @@ impl InstanceGuard {
         match self.transient {
             // SAFETY: `enter_transient` has leaked this box, and `cx` is not used again.
             Some(transient) => drop(unsafe { Box::from_raw(transient.as_ptr()) }),
-            // SAFETY: this has the lock, and with no call running there is no other entry.
+            // SAFETY: this has the lock, and with no call running there is no other guard.
             None if outermost => drop(unsafe { (*domain.resident.get()).take() }),
             None => domain.available.set(Some(self.cx)),
         }

@@ -31,7 +31,8 @@ impl<R> Failed<R> {
     }
 }
 
-/// Callers meet one type, also where it is the call and not the guest that has failed.
+/// Any error as a fault, so that callers meet one type also where the call and not the guest has
+/// failed.
 #[cold]
 pub(crate) fn fault_of(error: &Error) -> Fault {
     match (error.fault(), error.kind()) {

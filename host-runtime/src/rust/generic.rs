@@ -1,4 +1,4 @@
-//! Takes a generic function's values to the instance of it that the guest has.
+//! Passes a generic function's values to the instantiation of it that the guest has.
 
 #![allow(unsafe_code)]
 
@@ -22,7 +22,7 @@ pub unsafe fn cast<A, B>(value: A) -> B {
     unsafe { std::mem::transmute_copy(&*ManuallyDrop::new(value)) }
 }
 
-/// The error for a type that the guest has no instance for.
+/// The error for a type that the guest has no instantiation for.
 #[cold]
 pub fn no_instance<T: ?Sized>() -> Error {
     Error::invalid(format_args!(

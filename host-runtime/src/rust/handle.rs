@@ -37,7 +37,7 @@ struct HandleInner {
 
 /// The right to free something in the guest.
 pub(super) struct Ownership {
-    /// Null for something that is only borrowed.
+    /// The block to free. It is null for a value that is only borrowed.
     pub block: Ptr<Void>,
     is_object: bool,
     pub given_up: AtomicBool,
@@ -51,7 +51,8 @@ impl Ownership {
         Arc::new(Self { block, is_object, given_up: AtomicBool::new(false), releases })
     }
 
-    /// Checks that it is still the host's, and of this instance.
+    /// Checks that the host has not given the value to the guest, and that it lives in this
+    /// instance.
     pub fn check(&self, cx: &Context) -> Result<()> {
         if self.given_up.load(Ordering::Relaxed)
             || !Arc::ptr_eq(&self.releases, &cx.state().releases)
@@ -95,7 +96,7 @@ impl<'h> Handle<'h> {
         Ok(Self(Arc::new(HandleInner { value, ownership, arena }), PhantomData))
     }
 
-    /// Writes it, as a loan or as a move.
+    /// Writes the handle, as a borrow or as a move.
     pub fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
         self.restore(to)?;
         if let Some(sources) = to.sources() {
@@ -108,7 +109,7 @@ impl<'h> Handle<'h> {
     /// Writes it for a `&mut` parameter.
     pub(super) fn lower_mut<'a>(&'a mut self, to: &mut Writer<'_, 'a>) -> Result<()> {
         self.restore(to)?;
-        // SAFETY: this has the handle mutably, for `'a`.
+        // SAFETY: `self` is borrowed mutably for `'a`, so no result borrows from the arena.
         unsafe {
             self.0.arena.clear();
             to.sources().into_iter().for_each(|sources| sources.add_exclusive(&self.0.arena));
@@ -119,7 +120,7 @@ impl<'h> Handle<'h> {
 
     /// Lets a result borrow from whatever this borrows from.
     pub(super) fn add_sources_to(&self, sources: &mut BorrowSources<'h>) {
-        // SAFETY: `lift` took the sources from a lender that outlives `'h`.
+        // SAFETY: `lift` has taken the arena's sources from ones that outlive `'h`.
         unsafe { sources.add_sources_of(&self.0.arena) }
     }
 
@@ -136,7 +137,7 @@ impl<'h> Handle<'h> {
     /// Sends back what was changed through `&mut` results.
     fn restore(&self, to: &mut Writer<'_, '_>) -> Result<()> {
         self.0.ownership.check(to.cx())?;
-        // SAFETY: this has the handle.
+        // SAFETY: a `&mut` result borrows the handle mutably, so `&self` proves that none is alive.
         for write_back in unsafe { self.0.arena.take_write_backs() } {
             to.call_first(RESTORE, |to| {
                 to.bytes(&write_back.place);

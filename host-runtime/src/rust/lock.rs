@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use crate::poison::lock;
 use crate::{Error, Result};
 
-/// How long a caller waits for a holder that is in one closure or view, which may be waiting for
-/// that caller in turn.
+/// How long a caller waits while the holder stays in one closure or view. That code may be waiting
+/// for the caller in turn, so the caller then fails.
 const MAX_WAIT: Duration = Duration::from_secs(5);
-/// A release is a plain store, so it can miss a waiter that has just come. That one looks again.
+/// How often a waiter looks at the lock. A release is a plain store, so it can miss a waiter that
+/// has just arrived.
 const POLL: Duration = Duration::from_micros(500);
 const SPINS: usize = 200;
 
@@ -19,8 +20,11 @@ const SPINS: usize = 200;
 pub struct Lock {
     /// The holder's thread, or 0.
     holder: AtomicUsize,
-    /// Names the stay, while the holder runs the user's code, and is 0 otherwise.
+    /// While the holder runs the user's code, this has a number that is new for each such run, and
+    /// otherwise 0. The holder sets it, and waiters read it to tell one long run from many short
+    /// ones.
     user_code_run: AtomicU64,
+    /// The last number that `user_code_run` has had.
     user_code_runs: AtomicU64,
     waiters: AtomicUsize,
     waiting: Mutex<()>,
@@ -90,7 +94,7 @@ impl Lock {
         outcome
     }
 
-    /// Runs the user's code on behalf of the holder.
+    /// Runs a closure or a view of the user's while the lock is held, and lets waiters see that.
     pub(super) fn run_user_code<R>(&self, code: impl FnOnce() -> R) -> R {
         struct Restore<'a>(&'a AtomicU64, u64);
         impl Drop for Restore<'_> {

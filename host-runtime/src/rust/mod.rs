@@ -1,7 +1,30 @@
 //! Calls of sandboxed Rust items: what the stubs of `#[sandbox]` and of proxies are made of.
 //!
-//! Both sides are Rust and come from one source, so a call is one message each way, in the format
-//! of [`wire`]. The tool's `guest/rust/` is the other side.
+//! Both sides are Rust and come from one source, so a call is one message each way. The tool's
+//! `guest/rust/` is the other side, and it copies `wire/`, `failure.rs` and `format.rs` from here.
+//!
+//! - A *stub* is the generated function that takes the place of a sandboxed one.
+//! - A *domain* is one named sandbox of a crate. It has one *resident* instance, or else it is
+//!   *transient* and has a fresh instance for each call.
+//! - The *inbox* is the guest's static buffer for short messages.
+//! - A *handle* stands for a value that lives in the guest.
+//! - An *arena* owns the host's copies of results that borrow.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `call.rs` | The steps of one call, and of a closure's call. |
+//! | `domain.rs` | Starts a domain's instance, and hands it out. |
+//! | `lock.rs` | Gives a domain to one thread at a time. |
+//! | `wire/` | The format of messages. |
+//! | `writer.rs` | Writes the host's messages. |
+//! | `reader.rs` | Reads the guest's messages, within bounds on size and depth. |
+//! | `handle.rs` | Values that live in the guest. |
+//! | `arena.rs` | What a borrowed result points into. |
+//! | `shared.rs` | `Shared`, numbers that stay in a sandbox. |
+//! | `failure.rs` | Turns a failed call into the stub's return type. |
+//! | `format.rs` | Formatting and hashing across the boundary. |
+//! | `generic.rs` | Picks the guest's instantiation of a generic function. |
+//! | `counters.rs` | The totals of each domain. |
 
 mod arena;
 mod call;

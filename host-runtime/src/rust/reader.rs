@@ -26,7 +26,7 @@ pub struct Reader<'m, 'a> {
     domain: &'static Domain,
     rest: &'m [u8],
     sources: BorrowSources<'a>,
-    /// Where the lender has last found something.
+    /// The region of `sources` in which the last borrowed result was found.
     last_found: usize,
     depth: u32,
     /// The bytes that the host may still allocate.
@@ -155,13 +155,15 @@ impl<'m, 'a> Reader<'m, 'a> {
         self.kept::<S, Vec<T>>().map(Vec::as_slice)
     }
 
-    /// The message of a borrowed value, which has all of its bytes and so identifies it.
+    /// Reads the nested message of a borrowed value. It holds all bytes of the value, and so
+    /// identifies it.
     fn enclosed(&mut self) -> Result<&'m [u8]> {
         let len = self.count::<u8>()?;
         self.take(len)
     }
 
-    /// `owner` is the instance, if the value can hold handles.
+    /// Reads a borrowed value into an arena. `owner` is the instance if the value can hold handles,
+    /// and otherwise `Owner::ANY`.
     fn keep<T: Send + Sync + 'a>(
         &mut self,
         (owner, message): (Owner, &'m [u8]),

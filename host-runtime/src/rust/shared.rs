@@ -15,7 +15,7 @@ use crate::{Context, Error, Plain, Result, Span};
 /// place, through [`view`](Self::view) and [`view_mut`](Self::view_mut).
 pub struct Shared<T = u8> {
     len: usize,
-    /// The values, until there is a `in_sandbox`.
+    /// The values, until they move into a sandbox.
     on_host: RwLock<Vec<T>>,
     in_sandbox: OnceLock<(&'static Domain, Arc<Ownership>)>,
 }

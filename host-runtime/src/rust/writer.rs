@@ -42,7 +42,7 @@ pub struct Writer<'m, 'a> {
     cx: &'m mut Context,
     domain: &'static Domain,
     message: &'m mut Message,
-    /// There if the result may borrow from what is written.
+    /// This is `Some` if the result may borrow from what is written.
     sources: Option<&'m mut BorrowSources<'a>>,
     /// Whether handles go to the guest for good.
     moving: bool,
@@ -123,7 +123,8 @@ impl<'a> Writer<'_, 'a> {
         Writer { cx: self.cx, domain, message: self.message, sources: None, moving }
     }
 
-    /// A writer for what a reference that is given away points to.
+    /// A writer for the target of a reference that is given away. On the host it is no different
+    /// from `briefly`.
     #[inline]
     pub(super) fn lasting<'b>(&mut self) -> Writer<'_, 'b> {
         self.briefly()
@@ -132,7 +133,8 @@ impl<'a> Writer<'_, 'a> {
     pub(super) fn plain<T: Pod>(&mut self, items: &'a [T]) -> Result<()> {
         let bytes: &[u8] = bytemuck::cast_slice(items);
         self.length(items.len())?;
-        // A result is traced to its argument by address, which only a block has.
+        // A borrowed result is matched to its argument by address, and only a block of its own has
+        // one.
         if bytes.len() <= INLINE && (self.sources.is_none() || bytes.is_empty()) {
             self.bytes(&[0; 4]);
             self.bytes(bytes);
@@ -165,7 +167,8 @@ impl<'a> Writer<'_, 'a> {
         self.borrowed(write)
     }
 
-    /// The block, if it is to be the guest's once the message is sent, and otherwise 0.
+    /// If handles are being moved, gives the address of the block, which is the guest's once the
+    /// message is sent. Otherwise it gives 0.
     pub(super) fn transfer(&mut self, ownership: &Arc<Ownership>) -> u32 {
         if !self.moving {
             return 0;

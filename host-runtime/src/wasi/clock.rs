@@ -9,7 +9,8 @@ use crate::Context;
 const REALTIME: u64 = 0;
 /// The monotonic clock and the two CPU-time clocks, which all count from the instance's start.
 const ELAPSED: std::ops::RangeInclusive<u64> = 1..=3;
-/// In nanoseconds. A finer clock would only help a guest to time the host's caches.
+/// The step of all clocks, in nanoseconds. A finer one would only help a guest to time the host's
+/// caches.
 const RESOLUTION: u64 = 1000;
 const MAX_SUBSCRIPTIONS: u64 = 1024;
 const ABSOLUTE: u64 = 1;

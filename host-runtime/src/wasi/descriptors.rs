@@ -14,8 +14,8 @@ pub(super) const FOLDER: usize = 3;
 pub(super) const FIRST_FILE: usize = FOLDER + 1;
 pub(super) const MAX_DESCRIPTORS: usize = 1024;
 
-/// A file or a stream of the host's. A stream ignores positions. An operation that is still
-/// waiting when `wait_limit` ends fails.
+/// A file or a stream that the host has granted. A stream ignores positions. An operation fails if
+/// it is still waiting when `wait_limit` ends.
 pub(super) trait GrantedIo: Send + Sync {
     /// The most that a guest may do with it.
     fn access(&self) -> Access;
@@ -43,7 +43,7 @@ pub(super) struct Status {
     pub modified: u64,
 }
 
-/// What every instance of a sandbox starts with.
+/// The grants that every instance of a sandbox starts with.
 #[derive(Clone, Default)]
 pub(crate) struct Granted {
     /// Each is `NAME=value`.
@@ -136,7 +136,7 @@ impl Descriptors {
         Ok(())
     }
 
-    /// The number that the next file gets, and its place.
+    /// The number that the next open file gets, and the entry of the table to store it in.
     pub fn vacancy(&mut self) -> Result<(u32, &mut Option<Descriptor>), WasiError> {
         let fd = match self.0[FIRST_FILE..].iter().position(Option::is_none) {
             Some(index) => FIRST_FILE + index,

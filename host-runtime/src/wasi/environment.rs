@@ -6,7 +6,7 @@ use crate::Context;
 
 pub(super) fn sizes(cx: &mut Context, count: u64, size: u64) -> WasiResult {
     let wasi = Wasi::of(cx.state_mut());
-    // The C library asks only once, so an answer given at build time would hide the grants.
+    // The C library asks only once, so an answer from build time would hide the grants.
     wasi.observed_host = true;
     let variables = &wasi.granted.environment;
     let bytes = variables.iter().map(|variable| variable.len() + 1).sum();

@@ -1,3 +1,23 @@
+//! The system that a guest sees: WASI preview 1, and the host's time zone.
+//!
+//! - A *grant* is a stream, a variable or an open file that the host gives to a guest.
+//! - A *descriptor* is the guest's number for an open grant. It is never one of the host's
+//!   descriptors.
+//! - *The folder* is the only one that a guest has. It holds the granted files by name.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `calls.rs` | The list of all WASI calls, and the function that answers each. |
+//! | `errno.rs` | How a call fails. |
+//! | `state.rs` | What WASI attaches to an instance. |
+//! | `descriptors.rs` | The table of descriptors, and the trait behind each grant. |
+//! | `transfer.rs` | Reading and writing. |
+//! | `files.rs` | The other calls on a descriptor. |
+//! | `paths.rs` | The calls that take a path. |
+//! | `clock.rs` | Clocks and sleep. |
+//! | `environment.rs` | Environment variables. |
+//! | `zone.rs` | The time zone. |
+//! | `grants/` | The public `Grants`, and the files and streams behind them. |
 mod calls;
 mod clock;
 mod descriptors;
@@ -24,7 +44,8 @@ fn pointer<T>(arg: u64) -> Ptr<T> {
     Ptr::from_bits(arg)
 }
 
-/// A length of the guest's. One that this host's word cannot hold is out of bounds all the same.
+/// An argument that is a length. One that is too large for the host's word becomes one that is
+/// never in bounds.
 pub(crate) fn length(arg: u64) -> usize {
     arg.try_into().unwrap_or(usize::MAX)
 }

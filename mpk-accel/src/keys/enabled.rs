@@ -28,7 +28,7 @@ pub fn check() -> Result<(), Unavailable> {
 }
 
 /// Takes the lowest free key, and leaves the thread's rights as they are. [`check`] must have
-/// passed, as for all that follows.
+/// passed before this or any later function of this file is called.
 pub fn allocate() -> io::Result<u32> {
     let rights = read();
     // SAFETY: this touches no memory, and the rights that it changes are put back.
@@ -74,7 +74,7 @@ pub unsafe fn write(rights: u32) {
 /// The caller must own the pages.
 pub unsafe fn protect(pages: *mut [u8], open: bool, key: u32) -> io::Result<()> {
     let access = if open { libc::PROT_READ | libc::PROT_WRITE } else { libc::PROT_NONE };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages.
     let status = unsafe {
         libc::syscall(libc::SYS_pkey_mprotect, pages.cast::<u8>(), pages.len(), access, key)
     };

@@ -1,5 +1,16 @@
 //! Protection keys. Every key of this crate comes from [`Key::new`] or [`Stripes::get`], and
 //! nothing here changes a thread's rights to any other key.
+//!
+//! - A thread's *rights* are its PKRU register, which has two bits for each key.
+//! - A key is *open* to a thread that has full access to it, and *closed* to one that has none.
+//! - A *stripe*, or *colour*, is a key that pools give to slots.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `stripes.rs` | The keys that colour slots. |
+//! | `enabled.rs` | The instructions and system calls, on x86-64 Linux. |
+//! | `disabled.rs` | Stands in for `enabled.rs` elsewhere. |
+//! | `threads.rs` | Changes the rights of all threads, through a signal. |
 
 #![allow(unsafe_code)]
 
@@ -62,7 +73,7 @@ impl std::error::Error for Unavailable {}
 #[derive(Debug)]
 pub struct Key {
     number: u32,
-    /// The rights that its maker had to this number before.
+    /// The rights that the allocating thread had to this key before, which `drop` puts back.
     found: u32,
 }
 
@@ -119,7 +130,7 @@ impl Key {
         impl Drop for Restore {
             #[inline]
             fn drop(&mut self) {
-                // SAFETY: as below.
+                // SAFETY: these are the rights that the thread had before the scope.
                 unsafe { change(self.0, self.1) };
             }
         }
@@ -162,7 +173,7 @@ impl Drop for Key {
 #[derive(Clone, Copy, Debug)]
 pub struct Rights {
     denied: u32,
-    /// The thread's [`GRANTED`] from before `denied` was read.
+    /// The value of the thread's [`GRANTED`] just before `denied` was read.
     granted: u32,
 }
 
@@ -172,14 +183,16 @@ thread_local! {
 }
 
 impl Rights {
-    /// The calling thread's, with `denied` for the bits in `mask`. The CPU must have keys.
+    /// The calling thread's rights, with `denied` in place of the bits in `mask`. The CPU must have
+    /// keys.
     #[inline]
     fn with(mask: u32, denied: u32) -> Self {
         let granted = granted();
         Self { denied: sys::read() & !mask | denied, granted }
     }
 
-    /// Keys that have been opened to all threads in the meantime stay open.
+    /// Gives the thread these rights. Keys that have been opened to all threads in the meantime
+    /// stay open.
     ///
     /// # Safety
     ///

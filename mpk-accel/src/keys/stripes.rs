@@ -26,7 +26,8 @@ pub struct Stripe {
 }
 
 impl Stripes {
-    /// The first call to succeed interrupts each thread once, with a signal.
+    /// The process's stripes. The first call to succeed allocates them, and interrupts each thread
+    /// once with a signal.
     pub fn get() -> Result<&'static Self, Unavailable> {
         static STRIPES: OnceLock<Stripes> = OnceLock::new();
         sys::check()?;
@@ -47,7 +48,8 @@ impl Stripes {
             match unsafe { sys::change_everywhere(mask, 0) } {
                 Ok(()) => return Ok(STRIPES.get_or_init(|| Self { keys, mask })),
                 Err(error) => {
-                    // SAFETY: as above. It gets as far as the first attempt did.
+                    // SAFETY: as above. This undoes the change on the threads that the first
+                    // attempt has reached.
                     let _ = unsafe { sys::change_everywhere(mask, found) };
                     format!("not every thread can be given access to stripes: {error}")
                 }
@@ -80,9 +82,10 @@ impl Stripes {
         open.next().is_none().then_some(Stripe { key, all: self.mask })
     }
 
-    /// Lets `borrower`, which takes keys from the kernel itself and keeps them, have exactly
-    /// these. Says whether it took them all. Colours can be shared, since no guest reaches beyond
-    /// its own slab.
+    /// Makes `borrower`, which allocates keys from the kernel itself and keeps them, get exactly
+    /// these keys. To that end it frees them, and holds all others meanwhile. It says whether the
+    /// borrower has taken them all. Pools can share colours, since no guest reaches beyond its own
+    /// slab.
     pub fn lend(&self, borrower: impl FnOnce()) -> bool {
         let _held = allocator();
         let (rights, others) = (self.host_rights(), free_keys());

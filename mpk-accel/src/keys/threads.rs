@@ -26,7 +26,8 @@ static DENIED: AtomicU32 = AtomicU32::new(0);
 static OFFSET: AtomicU32 = AtomicU32::new(0);
 /// The thread that has run the handler last.
 static ANSWERED: AtomicI32 = AtomicI32::new(0);
-/// In `ANSWERED`: the thread was in another handler, whose return undoes any change.
+/// The value of `ANSWERED` if the thread was inside another handler, whose return would undo the
+/// change.
 const ASK_AGAIN: c_int = -1;
 
 /// Replaces the bits in `mask` of every thread's rights. After an error some threads have the new

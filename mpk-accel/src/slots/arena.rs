@@ -14,10 +14,10 @@ use crate::keys::{Stripe, Stripes};
 use crate::poison::lock;
 use crate::system::page_size;
 
-/// No guest address leads below memory. This catches a miscompiled one, which would have been
-/// extended by its sign.
+/// The size of the guard region before a memory. No guest address leads there, unless miscompiled
+/// code extends it by its sign.
 pub const FRONT_GUARD: usize = 2 << 30;
-/// A slot's zeros, its image, its zeros above that, and its closed rest.
+/// A slot takes four mappings: zeros, its image, more zeros, and its closed rest.
 const MAPPINGS_PER_SLOT: usize = 4;
 
 /// The distance between slots, and how many colours take turns.
@@ -140,7 +140,8 @@ impl SlotRange {
         self.slab.mapping.start().wrapping_add(self.offset)
     }
 
-    /// Must come once at most, when the place is closed and empty and nothing uses it any more.
+    /// Returns the range to its slab. This must be called at most once, when the range is closed,
+    /// empty and unused.
     pub fn give_back(&self) {
         lock(&self.slab.vacant).push(self.index);
     }

@@ -100,7 +100,7 @@ pub fn pagemap() -> i32 {
 
 #[cold]
 fn open() -> i32 {
-    /// The descriptor would go on describing the parent.
+    /// A forked child opens the file again, since the inherited descriptor describes the parent.
     extern "C" fn forget() {
         PAGEMAP.store(UNOPENED, Ordering::Release);
     }

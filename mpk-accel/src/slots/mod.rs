@@ -1,7 +1,20 @@
 //! Linear memories that are used again and again.
 //!
-//! An [`Arena`] cuts large reservations into [`Slot`]s. A slot shows an [`Image`], copy on write,
-//! and a wipe brings it back to that image at a cost that follows the pages written.
+//! - A *slot* is the address space of one memory. An *arena* reserves *slabs* and cuts them into
+//!   slots.
+//! - A guest's *reach* is how far above the start of its memory it can form an address.
+//! - An *image* is the contents that a slot starts with. Slots map it copy-on-write.
+//! - A *wipe* brings a slot back to its image, at a cost that follows the pages written.
+//! - A page is *open* if it can be read and written, and *closed* if every access faults.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `arena.rs` | Where slots lie, and which colour each has. |
+//! | `slot.rs` | Grows and wipes one memory. |
+//! | `image.rs` | A memory's contents in a sealed file. |
+//! | `dirty.rs` | Asks the kernel which pages have been written. |
+//! | `store.rs` | The shared pages of an exchange. |
+//! | `pages.rs` | The system calls on ranges of pages. |
 
 #![allow(unsafe_code)]
 

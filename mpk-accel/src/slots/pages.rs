@@ -105,7 +105,7 @@ pub unsafe fn map(
     backing: Backing<'_>,
     stripe: Option<Stripe>,
 ) -> io::Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages, and nothing refers to them.
     unsafe {
         match stripe {
             None => replace(pages, backing, ProtFlags::READ | ProtFlags::WRITE),
@@ -122,7 +122,7 @@ pub unsafe fn map(
 ///
 /// The caller must own the pages, and nothing may refer to them.
 pub unsafe fn replace(pages: *mut [u8], backing: Backing<'_>, access: ProtFlags) -> io::Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages, and nothing refers to them.
     unsafe { backing.map(pages.cast(), pages.len(), access, MapFlags::FIXED) }.map(drop)
 }
 
@@ -132,7 +132,7 @@ pub unsafe fn replace(pages: *mut [u8], backing: Backing<'_>, access: ProtFlags)
 ///
 /// The caller must own the pages.
 pub unsafe fn keep_small(pages: *mut [u8]) {
-    // SAFETY: the caller's promise. The contents stay.
+    // SAFETY: the caller owns the pages, and their contents stay.
     let _ = unsafe { mm::madvise(pages.cast(), pages.len(), Advice::LinuxNoHugepage) };
 }
 
@@ -143,7 +143,7 @@ pub unsafe fn keep_small(pages: *mut [u8]) {
 /// The caller must own the pages, and nothing may refer to pages that this closes.
 pub unsafe fn protect(pages: *mut [u8], open: bool, stripe: Option<Stripe>) -> io::Result<()> {
     let access = if open { OPEN } else { MprotectFlags::empty() };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages, and nothing refers to them.
     unsafe {
         match stripe {
             _ if pages.is_empty() => Ok(()),
@@ -159,7 +159,7 @@ pub unsafe fn protect(pages: *mut [u8], open: bool, stripe: Option<Stripe>) -> i
 ///
 /// The caller must own the pages, and nothing may refer to them.
 pub unsafe fn discard(pages: *mut [u8]) -> io::Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages, and nothing refers to them.
     Ok(unsafe { mm::madvise(pages.cast(), pages.len(), DISCARD) }?)
 }
 
@@ -169,6 +169,6 @@ pub unsafe fn discard(pages: *mut [u8]) -> io::Result<()> {
 ///
 /// The caller must own the pages, and nothing may refer to them. After an error they may be closed.
 pub unsafe fn map_zeros(pages: *mut [u8], stripe: Option<Stripe>) -> io::Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages, and nothing refers to them.
     unsafe { map(pages, Backing::Zeros, stripe) }
 }

@@ -3,7 +3,7 @@
 //! The rules:
 //! 1. The first `size` bytes are open, under the slot's colour, and the rest is closed.
 //! 2. A closed page holds zeros.
-//! 3. A wipe rewrites or discards every open page that the kernel does not vouch for.
+//! 3. A wipe rewrites or discards every open page unless the kernel reports it as unwritten.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,8 +18,9 @@ use super::{Image, dirty, pages};
 use crate::keys::Stripe;
 use crate::system::page_size;
 
-/// A page that is kept is rewritten by every wipe, since the kernel cannot say who wrote it. So
-/// one wipe in this many discards the pages that its tenant has left as they were.
+/// A page that stays resident counts as written from then on, so every wipe rewrites it. One wipe
+/// in this many therefore compares such pages with the image, and discards those that have not
+/// changed.
 const REVIEW: u32 = 256;
 
 /// A linear memory that never moves. Dropping it gives its pages back to the system.
@@ -66,7 +67,8 @@ impl Slot {
         }
         // SAFETY: the pages are this slot's.
         let opened = unsafe { pages::protect(self.pages(self.size..size), true, self.stripe()) };
-        // A failure may have opened some of them, and a wipe would not look there.
+        // A failure may have opened some pages beyond `size`, so the next wipe must map the slot
+        // anew.
         opened.inspect_err(|_| self.remapped = true)?;
         (self.size, self.extent) = (size, self.extent.max(size));
         Ok(())
@@ -124,7 +126,7 @@ impl Slot {
     unsafe fn rewrite(&self, run: Range<usize>) {
         let (base, page) = (self.base(), page_size());
         let mut zeros_from = run.start;
-        // SAFETY: the caller's promise. An image's pages lie in a mapping of their own.
+        // SAFETY: the caller's pages are open and unused. An image's pages lie in another mapping.
         unsafe {
             for offset in run.clone().step_by(page) {
                 if let Some(original) = self.image.page(offset) {
@@ -146,7 +148,7 @@ impl Slot {
     unsafe fn review(&self, run: Range<usize>) -> io::Result<()> {
         let page = page_size();
         let unchanged = |offset: usize| {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees that the pages are open, and that nothing refers to them.
             let bytes = unsafe { slice::from_raw_parts(self.base().add(offset), page) };
             self.image.page(offset).map_or_else(|| is_zero(bytes), |original| bytes == original)
         };
@@ -155,7 +157,7 @@ impl Slot {
         for alike in verdicts.chunk_by(|one, next| one == next) {
             let part = start..start + alike.len() * page;
             start = part.end;
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees that the pages are open, and that nothing refers to them.
             unsafe {
                 match alike[0] {
                     true => pages::discard(self.pages(part))?,
@@ -166,7 +168,7 @@ impl Slot {
         Ok(())
     }
 
-    /// The slot must be closed and empty.
+    /// Opens the pages of the image, and maps it. The slot must be closed and empty.
     fn show_image(&mut self) -> io::Result<()> {
         self.grow(self.image.size())?;
         // SAFETY: that many bytes are this slot's, and they are new.
@@ -192,8 +194,8 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        // A place that cannot be emptied is never used again. It keeps its colour, so that it
-        // stays out of its neighbours' reach.
+        // A range that cannot be emptied is never used again. It keeps its colour, so that it stays
+        // out of its neighbours' reach.
         if self.clear().is_ok() {
             self.range.give_back();
         }

@@ -21,15 +21,16 @@ const LEAVING_MAPPED: MremapFlags = MremapFlags::MAYMOVE.union(MremapFlags::DONT
 pub struct Store {
     file: File,
     base: usize,
-    /// Linux before 5.13 cannot, and says so only after it has unmapped the destination.
+    /// Whether `mremap` can move these pages and leave them mapped. It is tried once at the start,
+    /// because Linux before 5.13 refuses only after it has unmapped the destination.
     can_move: bool,
     _mapping: Mapping,
     _claim: Claim,
 }
 
 impl Store {
-    /// A move between addresses that are multiples of this carries whole page tables, and so takes
-    /// no longer for having many pages.
+    /// The alignment at which a move takes whole page tables along, so that its time does not grow
+    /// with the number of pages.
     pub fn span() -> usize {
         pages::table_span()
     }
@@ -82,7 +83,7 @@ impl Store {
         stripe: Option<Stripe>,
     ) -> io::Result<()> {
         let backing = Backing::Shared(self.file.as_fd(), part.start);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller owns the pages that this replaces, and nothing refers to them.
         unsafe { pages::map(ptr::slice_from_raw_parts_mut(to, part.len()), backing, stripe) }
     }
 
@@ -98,7 +99,7 @@ impl Store {
         stripe: Option<Stripe>,
     ) -> io::Result<()> {
         let backing = Backing::Private(self.file.as_fd(), part.start);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller owns the pages that this replaces, and nothing refers to them.
         unsafe { pages::map(ptr::slice_from_raw_parts_mut(to, part.len()), backing, stripe) }
     }
 
@@ -115,7 +116,7 @@ impl Store {
         from: *mut u8,
         to: *mut u8,
     ) -> io::Result<()> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller owns the pages that this replaces, and nothing refers to them.
         unsafe {
             if !self.can_move {
                 return self.show(part, to, None);

@@ -8,9 +8,9 @@ use crate::keys::RESERVED;
 use crate::poison::lock;
 
 struct KeyPool {
-    /// With whether a vault has it.
+    /// Each key, and whether a vault has it now.
     keys: Vec<(&'static Key, bool)>,
-    /// Set when there will be no more.
+    /// Set once no more keys are allocated.
     closed: bool,
 }
 
@@ -26,7 +26,8 @@ impl KeyPool {
     fn grow(&mut self) -> Option<usize> {
         let wanted = !self.closed && self.keys.len() < RESERVED;
         let key = wanted.then(Key::for_all_threads).and_then(Result::ok);
-        // A thread that blocks signals would make every attempt take seconds.
+        // One failure ends all attempts, because a thread that blocks signals makes each take
+        // seconds.
         self.closed = key.is_none();
         self.keys.push((Box::leak(Box::new(key?)), false));
         Some(self.keys.len() - 1)

@@ -24,7 +24,7 @@ static FREE: Mutex<Option<(Range<usize>, Ranges)>> = Mutex::new(None);
 
 pub struct VaultMemory {
     pages: *mut [u8],
-    /// With the closed page.
+    /// The addresses of the pages and of the closed page after them.
     taken: Range<usize>,
     key: Option<KeyLease>,
 }
@@ -73,7 +73,7 @@ impl VaultMemory {
         let pages =
             ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(taken.start), size);
         let memory = Self { pages, taken, key: keys::lend() };
-        // SAFETY: the pages are this room's. Locking them is only an attempt.
+        // SAFETY: the pages are this vault's. Locking them is only an attempt.
         unsafe {
             sys::conceal(pages)?;
             sys::protect(pages, OPEN, memory.key.as_ref().map(|key| key.number()))?;
@@ -93,14 +93,15 @@ impl VaultMemory {
 
     pub fn give_up_key(&mut self) -> io::Result<()> {
         if self.has_key() {
-            // SAFETY: the pages are this room's, and stay open.
+            // SAFETY: the pages are this vault's, and stay open.
             unsafe { sys::protect(self.pages, OPEN, Some(0)) }?;
         }
         self.key = None;
         Ok(())
     }
 
-    /// A thread that has started under a seal has inherited it.
+    /// Opens the vault's key to this thread. A thread that has started under a seal has inherited
+    /// the closed key.
     #[inline]
     pub fn admit_thread(&self) {
         self.key.iter().for_each(|key| key.open());
@@ -112,7 +113,7 @@ impl VaultMemory {
         impl Drop for Sealed {
             #[inline]
             fn drop(&mut self) {
-                // SAFETY: the pages are the room's.
+                // SAFETY: the pages are the vault's.
                 unsafe { sys::protect(self.0, OPEN, None) }.expect("cannot unseal a vault");
             }
         }
@@ -121,7 +122,7 @@ impl VaultMemory {
             return key.with_access(access, scope);
         }
         let left = if access == Access::Read { MprotectFlags::READ } else { CLOSED };
-        // SAFETY: the pages are this room's, which is borrowed for as long as they are sealed.
+        // SAFETY: the pages are this vault's, which is borrowed for as long as they are sealed.
         unsafe { sys::protect(self.pages, left, None) }.expect("cannot seal a vault");
         let _sealed = Sealed(self.pages);
         scope()
@@ -131,7 +132,7 @@ impl VaultMemory {
 impl Drop for VaultMemory {
     fn drop(&mut self) {
         let (pages, uncoloured) = (self.pages, self.has_key().then_some(0));
-        // SAFETY: the pages are this room's, and are written only if they have been opened.
+        // SAFETY: the pages are this vault's, and are written only if they have been opened.
         let closed = unsafe {
             sys::protect(pages, OPEN, uncoloured).and_then(|()| {
                 let words = pages.cast::<u64>();
@@ -143,7 +144,7 @@ impl Drop for VaultMemory {
         };
         match (closed, &mut *lock(&FREE)) {
             (Ok(()), Some((_, free))) => free.give_back(self.taken.clone()),
-            // The pages may still have the key.
+            // The pages may still carry the key, so no other vault may get it.
             _ => std::mem::forget(self.key.take()),
         }
     }

@@ -23,6 +23,16 @@
 //! A vault stops stray reads and writes. Native code that an attacker fully controls can open it,
 //! with or without [`lock_down`]. Only a sandbox contains such code.
 
+// The comment above is the public documentation. Inside this folder, a *seal* is the time for which
+// a vault is closed or read-only, and the *zone* is the range of addresses that holds all vaults.
+//
+// | File | Its job |
+// |---|---|
+// | `memory.rs` | The zone, and the pages of one vault. |
+// | `keys.rs` | The protection keys that vaults take turns with. |
+// | `linux/` | The system calls and the seccomp filter, on x86-64 Linux. |
+// | `portable.rs` | Stands in for `linux/` elsewhere. |
+
 #![allow(unsafe_code)]
 
 mod keys;
@@ -57,7 +67,7 @@ impl<T: Copy> Vault<T> {
     pub fn new(value: T) -> io::Result<Self> {
         let memory = VaultMemory::new(size_of::<T>(), align_of::<T>())?;
         let place = memory.start().cast::<T>();
-        // SAFETY: the room is open, aligned and large enough.
+        // SAFETY: the memory is open, aligned and large enough.
         unsafe { place.write(value) };
         Ok(Self { value: place, memory })
     }
@@ -88,7 +98,7 @@ impl<T: ?Sized> Vault<T> {
     #[inline]
     pub fn get(&self) -> &T {
         self.memory.admit_thread();
-        // SAFETY: the room is open, since a seal borrows the vault mutably.
+        // SAFETY: the memory is open, since a seal borrows the vault mutably.
         unsafe { &*self.value }
     }
 

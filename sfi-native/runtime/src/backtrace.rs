@@ -9,9 +9,9 @@ use wasmify_mpk::__private::without_signals;
 use crate::abi::Header;
 use crate::instance::RuntimeState;
 
-/// As many as Wasmtime reports.
+/// The most guest functions in a backtrace, which is as many as Wasmtime reports.
 const MAX_FUNCTIONS: usize = 20;
-/// The host's frames between nested calls count too.
+/// The most frames that are walked. The host's frames between nested calls count too.
 const MAX_FRAMES: usize = 128;
 
 const GO_ON: c_int = 0;
@@ -36,7 +36,7 @@ struct Walk<'a> {
 ///
 /// The instance with this header must have just been stopped on this thread.
 pub(crate) unsafe fn record(header: *mut Header) {
-    // SAFETY: only guest code was running, so nothing else borrows the parts.
+    // SAFETY: only guest code was running, so nothing else borrows the instance's state.
     let mut walk = Walk { state: unsafe { RuntimeState::of(header) }, frames: 0 };
     walk.state.backtrace.clear();
     // The unwinder may hold a lock, for which a profiler's handler would wait for ever.

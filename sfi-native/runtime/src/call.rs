@@ -22,7 +22,7 @@ pub(crate) struct Activation {
     pub header: *mut Header,
     pub embedder: *mut c_void,
     pub stack_limit: usize,
-    /// As a watch counts. 0 if the call has none.
+    /// The deadline in nanoseconds of the monotonic clock, or 0 if the call has none.
     pub deadline: u64,
     pub landing: MaybeUninit<cpu::Landing>,
 }
@@ -60,14 +60,15 @@ pub unsafe fn call<E: Embedder>(
     let outer = thread::current();
     // SAFETY: the header lives as long as the embedder.
     if outer.is_null() || deadline != 0 || unsafe { (*header).striped } {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller upholds the three rules of this function.
         return unsafe { run_slow(embedder, function, args, results, (stack_limit, deadline)) };
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller upholds the three rules of this function.
     unsafe { run::<E, false>(embedder, function, args, results, (stack_limit, 0), outer) }
 }
 
-/// Apart, so that the usual call makes no other call and keeps few registers.
+/// A thread's first call, and any call with a deadline or a stripe. It is a function of its own, so
+/// that the usual call makes no other call and saves few registers.
 #[inline(never)]
 unsafe fn run_slow<E: Embedder>(
     embedder: &mut E,
@@ -122,7 +123,7 @@ unsafe fn run<E: Embedder, const SLOW: bool>(
 pub(crate) unsafe fn resume(header: *mut Header, stack_limit: usize, deadline: u64) -> bool {
     // SAFETY: the call has the instance.
     unsafe {
-        // It is seldom another, and a store here would hold up the loads after it.
+        // The limit seldom changes, and a needless store here would hold up the loads after it.
         if (*header).stack_limit != stack_limit {
             (*header).stack_limit = stack_limit;
         }

@@ -33,7 +33,7 @@ pub(crate) struct RuntimeState {
     pub module: &'static Module,
     pub code: &'static Code,
     pub memory: Memory,
-    /// Each table's cell mirrors its place and length.
+    /// The entries of each table. The table's cell has their address and number, for compiled code.
     pub tables: Vec<Vec<u64>>,
     /// Whether each segment has been dropped.
     pub dropped_data: Vec<bool>,
@@ -62,7 +62,7 @@ pub enum StartError {
 pub enum TableEntry {
     /// A function of the module's, which [`call`](crate::call) runs.
     Guest(&'static Function),
-    /// The host function that was added after so many others.
+    /// A host function, by its position in the order in which they were added.
     Host(usize),
 }
 
@@ -94,7 +94,7 @@ impl Module {
 impl RuntimeState {
     /// # Safety
     ///
-    /// The header must be a live instance's, and nothing else may use its parts meanwhile.
+    /// The header must be a live instance's, and nothing else may use its state meanwhile.
     #[inline]
     pub unsafe fn of<'a>(header: *mut Header) -> &'a mut Self {
         // SAFETY: `Instance::new` put them there.

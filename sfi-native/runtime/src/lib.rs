@@ -2,6 +2,27 @@
 //!
 //! This is a part of wasmify's runtime, and its interface changes with that. On a target that has
 //! no native code it holds only the [`abi`], which the translator needs everywhere.
+//!
+//! - The *embedder* is the code that owns an instance and answers its imports.
+//! - The *header* is the start of an instance's state. Compiled code reads it, and the *cells*
+//!   after it, which hold tables and globals.
+//! - An *activation* is one call in progress, and its *landing* is where a trap returns to.
+//! - A module's *reach* is how far above the start of memory its code can form an address.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `abi.rs` | The layouts that compiled code and this crate agree on. |
+//! | `instance.rs` | Makes an instance, and gives the embedder access to it. |
+//! | `memory.rs` | An instance's memory and its guard regions. |
+//! | `snapshot.rs` | Brings an instance back to a saved state. |
+//! | `call.rs` | Calls from the host to the guest. |
+//! | `host.rs` | Calls from the guest to the host. |
+//! | `bulk.rs`, `services.rs` | The instructions that compiled code leaves to this crate. |
+//! | `signals.rs` | Turns memory faults and deadlines into returns from a call. |
+//! | `watch/` | Deadlines and cancellation. |
+//! | `backtrace.rs` | Names the guest's functions after a trap. |
+//! | `thread.rs` | The running call and the stack's bounds, for each thread. |
+//! | `x86_64/` | Everything that depends on the architecture. |
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 

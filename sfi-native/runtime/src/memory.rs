@@ -12,7 +12,7 @@ use crate::abi::PAGE;
 pub(crate) struct Memory {
     base: *mut u8,
     reach: usize,
-    /// Without one, this owns its whole reservation.
+    /// The pool's slot that the memory lies in. Without one, this owns its whole reservation.
     slot: Option<Slot>,
     len: usize,
 }
@@ -77,7 +77,7 @@ impl Memory {
     /// Nothing may refer to the memory.
     pub unsafe fn wipe(&mut self, keep: usize) -> io::Result<()> {
         let slot = self.slot.as_mut().ok_or(io::ErrorKind::Unsupported)?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that nothing refers to the memory.
         unsafe { slot.wipe(keep) }?;
         self.len = slot.size();
         Ok(())

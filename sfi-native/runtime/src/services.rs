@@ -6,7 +6,7 @@ use crate::abi::{Header, PAGE, STOP, Service, Trap};
 use crate::instance::{RuntimeState, mirror_table};
 use crate::{Embedder, Growth, bulk, host};
 
-/// The result of a `grow` instruction that did not.
+/// The result of a `grow` instruction that has failed.
 const FAILED: u64 = u32::MAX as u64;
 
 pub(crate) unsafe extern "C" fn serve<E: Embedder>(

@@ -17,8 +17,9 @@ use crate::cpu::{self, Interrupted};
 use crate::instance::RuntimeState;
 use crate::thread;
 
-/// A deadline uses a signal that faults need anyway, and so takes none from the application. It is
-/// one that guest code never raises: the kernel drops a signal if the same one is pending.
+/// The signal for deadlines. Faults need a handler for it anyway, so the application loses no
+/// signal. Guest code never raises this one, which matters because the kernel drops a signal while
+/// the same one is pending.
 pub(crate) const INTERRUPT: c_int = SIGBUS;
 
 static CHAIN: Chain<2> = Chain::new([SIGSEGV, SIGBUS]);
@@ -49,8 +50,8 @@ unsafe fn handle_if_guests(
     info: &libc::siginfo_t,
     context: *mut c_void,
 ) -> bool {
-    // SAFETY: host code may be using the parts, so they are written only if guest code is running.
-    // The fields that are read before that never change.
+    // SAFETY: host code may be using the instance's state, so it is written only if guest code is
+    // running. The fields that are read before that check never change.
     unsafe {
         let header = (*call).header;
         let state = (*header).state.cast::<RuntimeState>();
@@ -58,10 +59,12 @@ unsafe fn handle_if_guests(
         let in_guest = (*state).module.has_code_at(thread.pc());
         let from_cpu = info.si_code > 0;
         let trap = match signal {
-            // Beyond `RLIMIT_SIGPENDING` the kernel no longer says who has sent a signal.
+            // The watch, and not the sender, identifies the signal: beyond `RLIMIT_SIGPENDING` the
+            // kernel no longer says who has sent one.
             INTERRUPT if !from_cpu && (*state).watch.acknowledge() => {
                 if !in_guest {
-                    // The thread is about to enter or leave. It looks, or it is signalled again.
+                    // The thread is about to enter or leave guest code. Either it sees the deadline
+                    // itself, or the watchdog signals it again.
                     return true;
                 }
                 Trap::Interrupted
@@ -73,8 +76,9 @@ unsafe fn handle_if_guests(
             }
             _ => return false,
         };
-        // A deadline can stop any instruction. Around a call in the convention that tail calls need,
-        // the tables are wrong for a few, and an unwinder would follow the guest's data.
+        // A deadline can stop the guest at any instruction. In a module with tail calls, the unwind
+        // tables are wrong for a few instructions around each call, and an unwinder would follow
+        // the guest's data. Such a stop gets no backtrace.
         thread.abandon(trap, trap != Trap::Interrupted || (*state).module.has_tail_calls == 0);
     }
     true

@@ -29,8 +29,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Of a new instance whose start function has not run, or with the memory and the numbers of
-    /// `model`.
+    /// A snapshot with the memory and the numeric globals of `model`. Without a model, it is of a
+    /// new instance whose start function has not run.
     pub fn new<E: Embedder>(
         module: &'static Module,
         level: Level,
@@ -74,7 +74,8 @@ impl Snapshot {
         Ok(instance)
     }
 
-    /// Leaves nothing of an instance's past. Up to `keep` bytes of its written pages stay resident.
+    /// Brings an instance back to the snapshot, so that nothing of its past remains. Up to `keep`
+    /// bytes of its written pages stay resident.
     ///
     /// # Safety
     ///
@@ -118,7 +119,8 @@ impl<E> Instance<E> {
         self.state_mut().memory.mark_remapped();
     }
 
-    /// Puts the instance out of the reach of those who hold its [`watch`](Self::watch).
+    /// Gives the instance a new [`watch`](Self::watch), so that holders of the old one cannot
+    /// cancel its later calls.
     pub fn renew_watch(&mut self) {
         self.state_mut().watch = Arc::default();
     }

@@ -90,8 +90,8 @@ pub fn define(
 
 /// A [`Handler`] of any type.
 pub(crate) trait Installable {
-    /// The bound is here and not on the implementation, so that a handler whose lifetimes have
-    /// been erased has this too.
+    /// Makes a Wasmtime function that runs the handler. The `'static` bound is on the method and
+    /// not on the implementation, so that a handler with erased lifetimes has the trait too.
     fn into_func(self: Arc<Self>, store: StoreContextMut<'_, StoreData>) -> Func
     where
         Self: 'static;

@@ -111,7 +111,7 @@ pub(super) fn populate(store: &mut Store<StoreData>) -> Result<()> {
     Ok(())
 }
 
-/// The state of a store that got no slot, for another attempt.
+/// Takes the state out of a store that got no slot, for another attempt.
 pub(super) fn abandon(store: Store<StoreData>) -> State {
     let mut state = store.into_data().state;
     state.fault = None;
@@ -228,7 +228,7 @@ impl<H: HasStore> Machine for H {
     }
 
     fn set_stack_pointer(&mut self, address: u64) {
-        // A module that exports something else under this name only harms itself.
+        // If the module exports something else under this name, the failure harms only the guest.
         if let Some(global) = stack_global(self) {
             let _ = global.set(self, Val::I64(address.cast_signed()));
         }

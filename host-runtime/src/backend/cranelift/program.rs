@@ -14,12 +14,13 @@ use crate::imports;
 use crate::module::{MEMORY, Module, STACK_POINTER, TABLE, WorldImport};
 use crate::poison::lock;
 
-/// Cranelift recurses, and the thread that needs a module first may be a small one.
+/// The stack for compiling. Cranelift recurses, and the first thread to need a module may have a
+/// small stack.
 const COMPILER_STACK: usize = 2 << 20;
 
 pub struct Program {
     pub instances: InstancePre<StoreData>,
-    /// By [`Target::Export`](crate::instance::Target::Export).
+    /// The name and the place of each export, in the order of [`Module::exports`].
     pub functions: Vec<(&'static str, Option<ModuleExport>)>,
     pub memory: ModuleExport,
     pub table: Option<ModuleExport>,

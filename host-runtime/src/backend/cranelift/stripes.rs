@@ -13,13 +13,13 @@ use super::engine::Profile;
 use super::instance::StoreData;
 use crate::{Error, Limits, Result};
 
-/// What a store with a colour keeps.
+/// What a store in a striped slot keeps.
 #[derive(Clone, Copy)]
 pub struct Colouring {
     stripes: &'static Stripes,
-    /// The rights of the innermost caller.
+    /// The rights to protection keys that the host had when it made the innermost call.
     host: Rights,
-    /// Known once it has made a call.
+    /// The colour of the memory, which is known once the store has made a call.
     pub stripe: Option<Stripe>,
 }
 
@@ -45,7 +45,8 @@ pub(crate) fn get() -> Result<&'static Stripes, String> {
     lent.then_some(stripes).ok_or_else(refusal)
 }
 
-/// Runs code of Wasmtime's that opens every key to the thread.
+/// Runs code of Wasmtime's that opens every key to the thread, and then restores the thread's
+/// rights.
 pub fn keeping_rights<T>(stripes: Option<&Stripes>, wasmtime: impl FnOnce() -> T) -> T {
     let rights = stripes.map(Stripes::host_rights);
     let result = wasmtime();
@@ -74,7 +75,7 @@ pub fn colour(store: &mut Store<StoreData>, stripes: &'static Stripes) {
     });
 }
 
-/// Every call into a store with a colour goes through this.
+/// Makes a call into a store with a colour, and notes the host's rights for the hook to restore.
 #[inline(never)]
 pub fn call<T>(
     mut store: StoreContextMut<'_, StoreData>,

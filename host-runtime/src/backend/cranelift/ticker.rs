@@ -14,12 +14,13 @@ use crate::backend::stop;
 use crate::poison::lock;
 
 const TICK: Duration = Duration::from_millis(1);
-/// The thread outlasts a call by this many ticks, so that a run of calls wakes it only once.
+/// The thread goes on for this many ticks after the last call, so that a series of calls wakes it
+/// only once.
 const LINGER: u32 = 100;
 
 static GUARDS: AtomicUsize = AtomicUsize::new(0);
 static TICKING: AtomicBool = AtomicBool::new(false);
-/// The thread is the parent's, and this process has none.
+/// Set in a forked child, where `THREAD` names a thread of the parent.
 static FORKED: AtomicBool = AtomicBool::new(false);
 static THREAD: Mutex<Option<Thread>> = Mutex::new(None);
 
@@ -74,7 +75,8 @@ fn run() {
             engine::tick();
             idle = if GUARDS.load(SeqCst) == 0 { idle + 1 } else { 0 };
         }
-        // A watch that starts now either is counted below or finds the flag clear and unparks.
+        // A call that starts now is either counted below, or finds the flag clear and unparks this
+        // thread.
         TICKING.store(false, SeqCst);
         if GUARDS.load(SeqCst) == 0 {
             thread::park();

@@ -7,7 +7,7 @@ use wasmtime::{Config, Engine, ThrownException, Trap, WasmBacktrace};
 use crate::backend::stop::{self, GuestTrap};
 use crate::{Error, Fault, FaultKind};
 
-/// Why guest code stopped.
+/// Turns the error with which Wasmtime has stopped guest code into the runtime's.
 #[cold]
 pub fn translate(error: wasmtime::Error) -> Error {
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
@@ -45,8 +45,8 @@ fn classify(error: &wasmtime::Error) -> Fault {
     })
 }
 
-/// The first engine installs Wasmtime's signal handlers, which by themselves let any other handler
-/// interrupt them.
+/// Makes an engine. The first one installs Wasmtime's signal handlers, and this keeps other
+/// handlers from interrupting them.
 pub fn new_engine(config: &Config) -> wasmtime::Result<Engine> {
     cfg_select! {
         target_os = "linux" => {
@@ -56,7 +56,8 @@ pub fn new_engine(config: &Config) -> wasmtime::Result<Engine> {
     }
 }
 
-/// Wasmtime traps through signals, and leaves it to us that they can arrive.
+/// Unblocks the signals through which Wasmtime traps, once for each thread. Wasmtime does not do
+/// so.
 #[inline(always)]
 pub fn prepare_thread() {
     thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });

@@ -15,8 +15,8 @@ use crate::instance::{MAX_PARAMS, Signature};
 
 /// A [`Handler`] of any type.
 pub(crate) trait Installable: Send + Sync {
-    /// Appends it to the table, and gives its index. The bound is here and not on the
-    /// implementation, so that a handler whose lifetimes have been erased has this too.
+    /// Appends the handler to the table, and gives its index. The `'static` bound is on the method
+    /// and not on the implementation, so that a handler with erased lifetimes has the trait too.
     fn install(self: Arc<Self>, machine: &mut Native, table: usize) -> Option<u32>
     where
         Self: 'static;

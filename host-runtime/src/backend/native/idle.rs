@@ -1,18 +1,18 @@
-//! What waits to be used again. Threads keep to stacks of their own while they can, so that they
-//! share no lock and find their last slot still in their cache.
+//! Items that wait to be used again, in several stacks. Each thread prefers one stack, so that
+//! threads share no lock and find their last item still in their cache.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Idle<T>(Box<[Shard<T>]>);
 
-/// Each has a cache line to itself.
+/// One stack, on a cache line of its own.
 #[repr(align(128))]
 struct Shard<T>(Mutex<Stack<T>>);
 
 struct Stack<T> {
     items: Vec<T>,
-    /// This many at the bottom have been there since the last trim.
+    /// The number of items at the bottom that have not been taken since the last trim.
     stale: usize,
 }
 

@@ -26,7 +26,7 @@ pub(crate) struct Native {
     state: State,
     pub(super) instance: Instance<Self>,
     pub(super) program: &'static Program,
-    /// In the order in which they were added to the instance.
+    /// The handlers, in the order in which they were added to the instance.
     callbacks: Vec<Arc<dyn Installable>>,
     /// Why the host is stopping the guest.
     error: Option<Error>,

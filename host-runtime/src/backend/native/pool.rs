@@ -19,7 +19,7 @@ use crate::instance::{Machine, State};
 use crate::memory::offset_of;
 use crate::{Error, PoolOptions, Result};
 
-/// The part of the C stack that most calls keep to.
+/// Most calls use no more than this much of the C stack.
 const HOT_STACK: usize = 64 << 10;
 
 struct NativeSlots {
@@ -37,10 +37,11 @@ struct NativeSlots {
 /// Counts one slot for as long as it lives.
 struct Counted(Arc<AtomicUsize>);
 
-/// Where an instance goes back to.
+/// The slot of an instance that is in use, which returns to this pool.
 struct PooledSlot(Arc<NativeSlots>, Counted);
 
-/// `model` is an instance that has been set up if `prepared`, and else only started.
+/// The slots of a pool. If `prepared`, the pool's set-up has run in `model`, and every instance
+/// starts in its state.
 pub(crate) fn slots(
     options: &PoolOptions,
     model: BoxedMachine,

@@ -14,10 +14,10 @@ pub struct Program {
     pub module: &'static Module,
     pub code: &'static sfi::Module,
     pub level: Level,
-    /// By [`Target::Export`](crate::instance::Target::Export). Each takes that many numbers and
-    /// returns at most one.
+    /// Each export, in the order of [`Module::exports`], with the number of its parameters. All
+    /// take numbers and return at most one.
     pub functions: Vec<Option<(&'static Function, usize)>>,
-    /// With the number of their parameters.
+    /// The host's code for each import, with the number of its parameters.
     pub imports: Vec<(ImportFn, usize)>,
     pub table: Option<usize>,
     pub stack_pointer: Option<usize>,

@@ -5,6 +5,13 @@
 //!
 //! `S` is any type of the crate that makes the call. It lets that crate implement the traits for
 //! the types of another.
+//!
+//! | File | The types that it covers |
+//! |---|---|
+//! | `numbers.rs` | Numbers, `bool` and `char`. |
+//! | `products.rs` | References, boxes, tuples, `Option` and `Result`. |
+//! | `collections.rs` | Sequences, sets and maps. |
+//! | `standard.rs` | Text, paths, time and errors. |
 
 mod collections;
 mod numbers;

@@ -1,4 +1,10 @@
-//! What a host can give a guest beyond the default.
+//! What a host can give a guest beyond the default. This file has `Grants`, which collects and
+//! checks it.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `file.rs` | A regular file, with a bound on its size. |
+//! | `stream.rs` | A reader, a writer or a pipe, whose waits end at the deadline. |
 
 mod file;
 mod stream;

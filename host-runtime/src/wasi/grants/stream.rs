@@ -57,7 +57,8 @@ impl Stream {
         Self { writes: max.is_some(), state: Mutex::new(state) }
     }
 
-    /// Another instance may be waiting on the stream, for as long as its own deadline allows.
+    /// Locks the stream, or fails at the deadline. Another instance may hold the lock while it
+    /// waits on the stream, for as long as its own deadline allows.
     fn lock(&self, wait_limit: WaitLimit<'_>) -> Result<MutexGuard<'_, StreamState>, WasiError> {
         while wait_limit.deadline.is_some() {
             match self.state.try_lock() {
@@ -109,7 +110,8 @@ fn start_worker(pipe: Arc<dyn WasiFile>) -> Result<(Sender<Job>, Receiver<Outcom
     Ok((jobs, outcomes))
 }
 
-/// Gives what it read. A panic in the host's reader or writer stays out of the guest's frames.
+/// Does a job, and gives the bytes that it has read. A panic in the host's reader or writer becomes
+/// an I/O error.
 fn perform(pipe: &dyn WasiFile, job: Job) -> Outcome {
     let attempt = || match job {
         Job::Read(len) => {

@@ -1,5 +1,5 @@
-//! The seccomp filter, in classic BPF. Libraries for those can neither add two arguments nor see
-//! where a call comes from, and this needs both.
+//! The seccomp filter, in classic BPF. It has to add two arguments and to see the address of the
+//! caller, and the libraries for such filters can do neither.
 
 use std::ffi::c_long;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use libc::{
 
 type Code = Vec<sock_filter>;
 
-/// Places in `seccomp_data`. A 64-bit value has its low half first.
+/// Offsets in `seccomp_data`. A 64-bit value has its low half first.
 const NUMBER: u32 = 0;
 const ARCHITECTURE: u32 = 4;
 const CALLER: u32 = 8;

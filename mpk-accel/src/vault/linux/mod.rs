@@ -1,5 +1,6 @@
-//! A vault's system calls on x86-64 Linux. They all come from one instruction, by whose address the
-//! filter knows them.
+//! A vault's system calls on x86-64 Linux, and in `filter.rs` the seccomp filter. The calls all
+//! come from one instruction, because the filter lets them through by its address. That is why they
+//! do not use rustix.
 
 mod filter;
 
@@ -39,36 +40,36 @@ unsafe fn on_pages(number: c_long, pages: *mut [u8], how: c_int, key: u32) -> io
     }
 }
 
-/// Without `key`, the pages keep theirs.
+/// Changes the protection of pages, and their key unless `key` is `None`.
 ///
 /// # Safety
 ///
-/// The caller must own the pages, as for all that follows.
+/// The caller must own the pages. The same holds for the other functions on pages in this file.
 #[inline]
 pub unsafe fn protect(pages: *mut [u8], access: MprotectFlags, key: Option<u32>) -> io::Result<()> {
     let number = if key.is_some() { libc::SYS_pkey_mprotect } else { libc::SYS_mprotect };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages.
     unsafe { on_pages(number, pages, access.bits() as c_int, key.unwrap_or(0)) }
 }
 
 /// Leaves pages out of core dumps. That also keeps them a mapping of their own, so that a seal
 /// never has to split one, which could fail.
 pub unsafe fn conceal(pages: *mut [u8]) -> io::Result<()> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages.
     unsafe { on_pages(libc::SYS_madvise, pages, libc::MADV_DONTDUMP, 0) }
 }
 
 /// Keeps pages out of swap once they are touched. With a plain `mlock`, each `mprotect` that opens
 /// them would also walk through them.
 pub unsafe fn lock(pages: *mut [u8]) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller owns the pages.
     let _ = unsafe { on_pages(libc::SYS_mlock2, pages, libc::MLOCK_ONFAULT as c_int, 0) };
 }
 
 /// Gives zeroed pages back to the system, and undoes [`conceal`].
 pub unsafe fn release(pages: *mut [u8]) {
     for advice in [libc::MADV_DONTNEED, libc::MADV_DODUMP] {
-        // SAFETY: the caller's promise. If it fails, the pages only stay.
+        // SAFETY: the caller owns the pages. If it fails, the pages only stay.
         let _ = unsafe { on_pages(libc::SYS_madvise, pages, advice, 0) };
     }
 }

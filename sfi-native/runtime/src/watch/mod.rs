@@ -4,6 +4,8 @@
 //! watchdog swaps it for [`SIGNALLED`] and signals the thread. A thread leaves guest code only by
 //! swapping the word itself, and waits for a signal that is on its way. So a signal never
 //! reaches the host's code or a later call.
+//!
+//! This file has the watch of one instance, and `watchdog.rs` has the process's one watchdog thread.
 
 mod watchdog;
 
@@ -20,7 +22,8 @@ use crate::signals;
 const IDLE: u64 = 0;
 /// A signal is on its way.
 const SIGNALLED: u64 = 1;
-/// The signal has arrived. As a deadline this is long past, so another one follows if need be.
+/// The signal has arrived. Read as a deadline, this value is long past, so the watchdog signals
+/// again if the call goes on.
 const OVERDUE: u64 = 2;
 /// The latest deadline.
 const NEVER: u64 = u64::MAX - 1;
@@ -52,20 +55,20 @@ impl Watch {
         }
     }
 
-    /// Guest code is about to run on this thread. Says whether it may.
+    /// Starts to watch guest code on this thread, and says whether that code may run.
     #[inline(never)]
     pub(crate) fn begin(self: &Arc<Self>, deadline: u64) -> bool {
         // SAFETY: it has no preconditions.
         self.thread.store(unsafe { libc::pthread_self() } as usize, Relaxed);
         self.word.store(deadline, SeqCst);
-        // The watchdog seldom catches a guest that spends its time in callbacks. The coarse clock
-        // does, and is cheap. It is never ahead.
+        // The watchdog seldom catches a guest that spends its time in callbacks, so this also reads
+        // the coarse clock. That is cheap, and never ahead of the exact one.
         Watchdog::get().map(|watchdog| watchdog.watch(self, deadline)).is_ok()
             && !self.cancelled.load(SeqCst)
             && clock(libc::CLOCK_MONOTONIC_COARSE) < deadline
     }
 
-    /// Guest code has stopped. No signal arrives after this.
+    /// Stops watching. No signal arrives after this has returned.
     #[inline(never)]
     pub(crate) fn end(&self) {
         let leave = |word| (word != SIGNALLED).then_some(IDLE);
@@ -100,10 +103,10 @@ impl Watch {
     }
 }
 
-/// A deadline as a watch counts.
+/// Converts a deadline to nanoseconds of the monotonic clock, as a watch holds it.
 #[inline(never)]
 pub(crate) fn count(instant: Instant) -> u64 {
-    // The count is taken second, so that no deadline comes early.
+    // The clock is read after the `Instant`, so that no deadline comes early.
     static START: LazyLock<(Instant, u64)> = LazyLock::new(|| (Instant::now(), now()));
     let since = instant.saturating_duration_since(START.0).as_nanos();
     START.1.saturating_add(since.try_into().unwrap_or(NEVER)).clamp(OVERDUE + 1, NEVER)

@@ -12,8 +12,8 @@ use wasmify_mpk::__private::OnFork;
 
 use super::{IDLE, Watch, now};
 
-/// A signal that finds its thread between host and guest does nothing, and is repeated after this
-/// many nanoseconds.
+/// A signal has no effect if it finds its thread between host and guest. It is then repeated after
+/// this many nanoseconds.
 const RETRY: u64 = 200_000;
 
 /// This process's watchdog. It is never freed, so its address identifies it.
@@ -33,7 +33,8 @@ impl Watchdog {
         unsafe { WATCHDOG.load(Acquire).as_ref() }.map_or_else(Self::start, Ok)
     }
 
-    /// This takes no lock, because a child process might inherit that locked.
+    /// Starts the thread. This takes no global lock, because a forked child might inherit that
+    /// locked.
     #[cold]
     fn start() -> io::Result<&'static Self> {
         extern "C" fn forget() {
@@ -60,7 +61,8 @@ impl Watchdog {
         Self::get()
     }
 
-    /// Makes sure that the watch is looked at by this deadline, which its word holds already.
+    /// Makes sure that the thread looks at the watch by this deadline, which the watch holds
+    /// already.
     #[inline]
     pub fn watch(&self, watch: &Arc<Watch>, deadline: u64) {
         if watch.listed.load(SeqCst) != self.address() || deadline < self.alarm.load(SeqCst) {
@@ -93,7 +95,8 @@ impl Watchdog {
         }
     }
 
-    /// Drops the idle watches. One that begins meanwhile either is kept, or finds itself unlisted.
+    /// Removes the idle watches from the list. If a call begins meanwhile, its watch either stays,
+    /// or finds that it is not listed and adds itself.
     fn prune(&self, list: &mut Vec<Arc<Watch>>) {
         list.retain(|watch| {
             watch.listed.store(0, SeqCst);

@@ -1,4 +1,11 @@
-//! All that the runtime knows about x86-64. Another architecture needs a folder like this one.
+//! All that the runtime knows about x86-64. Another architecture needs a folder like this one. This
+//! file finds out which level of code the CPU runs.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `trampoline.rs` | Enters guest code, and leaves it after a trap. |
+//! | `context.rs` | Edits the registers of a thread that a signal has interrupted. |
+//! | `segment.rs` | Points the `gs` register at the guest's memory. |
 
 mod context;
 mod segment;

@@ -10,16 +10,17 @@ use wasmify_mpk::__private::{Image, Stripe, discard, map_zeros, page_size};
 pub struct Overlay(Image);
 
 impl Overlay {
-    /// `None` on a system where they must be copied.
+    /// An overlay with these bytes. The version for other systems gives `None`, and the bytes are
+    /// then copied.
     pub fn new(bytes: &[u8]) -> io::Result<Option<Self>> {
         Image::new(bytes).map(Self).map(Some)
     }
 
-    /// `zeros` must get [`clear`] before Wasmtime has the slot back. After an error, the instance
-    /// must not be used.
+    /// Maps the overlay over `zeros`, which must be passed to [`clear`] before Wasmtime gets the
+    /// slot back. After an error, the instance must not be used.
     pub fn map(&self, zeros: &mut [u8], stripe: Option<Stripe>) -> io::Result<()> {
         assert_eq!(zeros.len(), self.0.size());
-        // SAFETY: this has the pages mutably.
+        // SAFETY: the pages are borrowed mutably, so nothing else refers to them.
         unsafe { self.0.map(zeros.as_mut_ptr(), stripe) }
     }
 }
@@ -30,7 +31,7 @@ pub fn clear(pages: &mut [u8], stripe: Option<Stripe>) -> io::Result<()> {
     if !pages.len().is_multiple_of(page_size()) {
         return Err(io::ErrorKind::InvalidInput.into());
     }
-    // SAFETY: this has the pages mutably.
+    // SAFETY: the pages are borrowed mutably, so nothing else refers to them.
     unsafe { map_zeros(pages, stripe) }
 }
 

@@ -1,7 +1,19 @@
 //! Pools on Wasmtime's pooling allocator.
 //!
-//! Each tenant is a new store and a new instance, so that Wasmtime itself resets globals, tables
-//! and memory. An engine's slots are fixed when it is made, so a pool grows by more engines.
+//! Each tenant gets a new store and a new instance, so that Wasmtime itself resets globals, tables
+//! and memory.
+//!
+//! - A *slab* is one engine with its slots. Their number is fixed, so a pool grows by more slabs.
+//! - An *overlay* is a snapshot's heap, mapped copy-on-write over a new memory.
+//! - A slab is *retired* when one of its slots cannot be wiped. It then gets no more tenants.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `slab.rs` | Makes slabs, and counts the slots in use. |
+//! | `restore.rs` | Brings a new instance to the snapshot's state. |
+//! | `module_info.rs` | Reads from the module what Wasmtime does not tell. |
+//! | `linux.rs` | Maps and clears overlays. |
+//! | `portable.rs` | Stands in for `linux.rs` on other systems. |
 
 mod module_info;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -43,7 +55,8 @@ struct Slabs {
     slabs: RwLock<Vec<Arc<Slab>>>,
 }
 
-/// `model` is an instance that has been set up if `prepared`, and else only started.
+/// The slots of a pool. If `prepared`, the pool's set-up has run in `model`, and every instance
+/// starts in its state.
 pub(crate) fn slots(
     module: &'static Module,
     options: &PoolOptions,

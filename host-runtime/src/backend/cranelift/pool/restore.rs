@@ -1,4 +1,4 @@
-//! How a new instance becomes like the user's snapshot.
+//! Brings a new instance to the state of the user's snapshot.
 //!
 //! Wasmtime knows only the module's own image. Pages of that which the set-up has changed are
 //! copied, and so is a small heap. A large one is mapped, so that only its touched pages cost.
@@ -18,13 +18,15 @@ use crate::wasi::Wasi;
 use crate::{Error, Result};
 
 const PIECE: usize = 4096;
-/// Copying this much takes as long as mapping it and touching a few pages.
+/// A heap with more changed bytes than this is mapped. Copying this much takes as long as mapping
+/// it and touching a few pages.
 const MOST_COPIED: usize = 512 << 10;
 
 pub struct Restore {
     size: usize,
     copied: Vec<(usize, Box<[u8]>)>,
-    /// All that lies above the module's initial memory.
+    /// The overlay for everything above the module's initial memory, with the offset at which it
+    /// starts.
     mapped: Option<(usize, Overlay)>,
     globals: Vec<(&'static str, u64)>,
 }

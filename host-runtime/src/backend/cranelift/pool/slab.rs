@@ -28,10 +28,12 @@ const REACH: u64 = (4 << 30) + (32 << 20);
 const CALLBACKS: usize = 16_384;
 /// An engine's own mappings: its code, its tables and its guard regions.
 const ENGINE_MAPPINGS: usize = 16;
-/// Wasmtime gives each new store the next colour, even if that colour's slots are all taken. And
-/// it searches a large slab in shards, one after the other, and so can miss a slot that is free.
+/// How often to try for a slot that is known to be free. Wasmtime gives each new store the next
+/// colour, even if all slots of that colour are taken. It also searches a large slab shard by
+/// shard, and can miss a free slot.
 const ATTEMPTS: usize = 1000;
-/// A slab of this many memories, of which a slot may have two, has a shard for each CPU.
+/// Wasmtime splits a slab of at least this many memories into a shard for each CPU. One slot may
+/// have two memories.
 const SHARDED_FROM: usize = 128;
 
 pub struct Slab {
@@ -44,11 +46,12 @@ pub struct Slab {
     used: AtomicUsize,
     /// The most slots in use at once since the last trim.
     peak: AtomicUsize,
-    /// The same since idle slots last gave their pages back.
+    /// The most slots in use at once since idle slots last gave their pages back.
     warm: AtomicUsize,
     /// One of its slots is in an unknown state, and Wasmtime cannot be told which.
     retired: AtomicBool,
-    /// Instances whose slots Wasmtime must not have back before the slab goes.
+    /// Instances whose slots could not be wiped. Keeping them stops Wasmtime from reusing those
+    /// slots.
     stuck: Mutex<Vec<BoxedMachine>>,
     /// Whether it has ever held an instance.
     proven: AtomicBool,
@@ -63,7 +66,8 @@ pub struct Reservation {
 
 pub enum Attempt<T = OwnedInstance> {
     Done(T),
-    /// The slot has been lost, to a destructor that panicked, and another slab must be tried.
+    /// Wasmtime has lost the slot, after a destructor panicked. The state comes back for an attempt
+    /// in another slab.
     Lost(Box<State>),
 }
 
@@ -79,12 +83,13 @@ impl Slab {
         let keys = config.stripes.map_or(1, |stripes| stripes.count());
         let stride = REACH.div_ceil(keys.min(count) as u64).max(slot_size(config) as u64);
         let bytes = (memories as u64 - 1) * stride + REACH + (tables * elements * 8) as u64;
-        // A memory has zeros, the image, zeros and a closed rest, and an overlay splits one more.
+        // A memory takes four mappings: zeros, the image, zeros and the closed rest. An overlay
+        // splits one of them into three.
         let each =
             if config.restore.as_ref().is_some_and(|it| it.mapped().is_some()) { 6 } else { 4 };
         let claim = Claim::new(bytes, memories * each + ENGINE_MAPPINGS).map_err(no_slot)?;
 
-        // Without the scan, Wasmtime would write to all that it keeps, touched or not.
+        // Without `PAGEMAP_SCAN`, Wasmtime would write to all pages that it keeps, touched or not.
         let keep = usize::from(PoolingAllocationConfig::is_pagemap_scan_available());
         let mut pooling = PoolingAllocationConfig::new();
         pooling
@@ -169,14 +174,14 @@ impl Slab {
         }
     }
 
-    /// Makes up to `count` free slots give their pages back. Wasmtime shows a slot only to an
-    /// instance that is in it.
+    /// Makes up to `count` free slots give their pages back. Wasmtime shows a slot's memory only to
+    /// an instance, so this starts one in each.
     fn release_idle(self: &Arc<Self>, count: usize) -> Result<()> {
         let mut held = Vec::new();
         for reservation in std::iter::from_fn(|| self.take_slot()).take(count) {
             let state = State::new(self.config.limits.clone());
             let Attempt::Done(mut store) = reservation.store(state)? else { break };
-            // SAFETY: that is the size that the allocator was given.
+            // SAFETY: `Slab::new` has configured the allocator with slots of this size.
             unsafe { pages::release(store.memory_mut().0, slot_size(&self.config)) };
             held.push((store, reservation));
         }
