@@ -12,11 +12,9 @@ use crate::{Accepts, Limits, Pool, PoolOptions, Result, Sandbox};
 /// What a [`Sandbox`] starts with, and gets again when it is reset.
 #[must_use = "nothing happens until `start` or `pool`"]
 pub struct Builder<L: ?Sized> {
-    module: &'static Module,
-    limits: Limits,
+    setup: Setup,
     #[cfg(feature = "grants")]
     grants: Option<crate::Grants>,
-    host: Option<Factory>,
     library: PhantomData<fn(&L)>,
 }
 
@@ -56,11 +54,9 @@ pub fn one_shot<L: Library + ?Sized>(input: usize, max: usize) -> Result<Sandbox
 /// A builder for any module.
 pub fn builder<L: ?Sized>(module: &'static Module) -> Builder<L> {
     Builder {
-        module,
-        limits: Limits::new(),
+        setup: Setup { module, limits: Limits::new(), granted: None, hosts: None },
         #[cfg(feature = "grants")]
         grants: None,
-        host: None,
         library: PhantomData,
     }
 }
@@ -68,7 +64,7 @@ pub fn builder<L: ?Sized>(module: &'static Module) -> Builder<L> {
 impl<L: Wraps + ?Sized> Builder<L> {
     /// Replaces the default limits.
     pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
+        Self { setup: Setup { limits, ..self.setup }, ..self }
     }
 
     /// Gives the guest access to streams, variables and files.
@@ -83,7 +79,8 @@ impl<L: Wraps + ?Sized> Builder<L> {
     where
         L: Accepts<H>,
     {
-        Self { host: Some(Factory::cloning::<L, H>(host)), ..self }
+        let hosts = Some(Factory::cloning::<L, H>(host));
+        Self { setup: Setup { hosts, ..self.setup }, ..self }
     }
 
     /// Starts the instance.
@@ -114,15 +111,15 @@ impl<L: Wraps + ?Sized> Builder<L> {
 
     fn finish(self) -> Result<Setup> {
         #[cfg(feature = "grants")]
-        let granted = self.grants.map(crate::Grants::check).transpose()?;
-        #[cfg(not(feature = "grants"))]
-        let granted = None;
-        Ok(Setup { module: self.module, limits: self.limits, granted, hosts: self.host })
+        if let Some(grants) = self.grants {
+            return Ok(Setup { granted: Some(grants.check()?), ..self.setup });
+        }
+        Ok(self.setup)
     }
 }
 
 impl<L: ?Sized> fmt::Debug for Builder<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("limits", &self.limits).finish_non_exhaustive()
+        f.debug_struct("Builder").field("limits", &self.setup.limits).finish_non_exhaustive()
     }
 }

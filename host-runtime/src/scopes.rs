@@ -29,19 +29,8 @@ impl<K, V: Copy> ScopeStack<K, V> {
         value: V,
         run: impl FnOnce() -> T,
     ) -> T {
-        struct Leave<K: 'static, V: 'static>(
-            &'static LocalKey<ScopeStack<K, V>>,
-            *const Scope<K, V>,
-        );
-        impl<K, V> Drop for Leave<K, V> {
-            #[inline]
-            fn drop(&mut self) {
-                self.0.with(|list| list.0.set(self.1));
-            }
-        }
-
         let scope = Scope { key, value, outer: list.with(|list| list.0.get()) };
-        let _leave = Leave(list, scope.outer);
+        scopeguard::defer!(list.with(|list| list.0.set(scope.outer)));
         list.with(|list| list.0.set(&raw const scope));
         run()
     }

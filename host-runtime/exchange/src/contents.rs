@@ -27,7 +27,7 @@ pub struct Contents<T> {
 }
 
 crate::data! {
-    /// What precedes a queue's values.
+    /// The header that precedes a queue's values.
     struct Ring {
         first: u32,
         len: u32,

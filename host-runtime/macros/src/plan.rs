@@ -1,6 +1,6 @@
-//! Reads the plan that the tool's `rust/own/plan.rs` writes.
+//! Reads the plan that the tool's `rust/script.rs` writes.
 //!
-//! A line starts with its kind, and tabs part its fields. `item` starts an entry, and the lines
+//! A line starts with its kind, and tabs separate its fields. `item` starts an entry, and the lines
 //! that follow belong to it.
 
 use std::{env, fs};

@@ -13,7 +13,7 @@ use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
 const ORIGINAL: &str = "__wasmify_original";
 
 pub struct Edit {
-    /// Siblings. An empty range inserts.
+    /// The tokens to replace, which all lie in one group. An empty range inserts.
     pub tokens: Range<usize>,
     /// The token at which errors in the new text are reported.
     pub anchor: usize,
@@ -37,7 +37,7 @@ pub fn visit(stream: TokenStream, each: &mut dyn FnMut(&TokenTree)) {
 pub fn spelling(token: &TokenTree) -> String {
     match token {
         TokenTree::Group(_) => "|".to_owned(),
-        // How a literal's line ends are printed depends on who has read it.
+        // The compiler and the tool print a literal's line ends differently.
         other => other.to_string().replace('\r', ""),
     }
 }

@@ -70,20 +70,13 @@ pub fn scoped<L: Wraps + ?Sized, P: Function, T>(
     body: impl FnMut(&mut L, P::Args) -> Result<P::Output>,
     scope: impl FnOnce(&mut L, P) -> Result<T>,
 ) -> Result<T> {
-    struct Scope<'a>(&'a mut Context, u32);
-    impl Drop for Scope<'_> {
-        fn drop(&mut self) {
-            self.0.state_mut().callbacks().release(self.1);
-        }
-    }
-
     let cx = library.unwrap_mut();
-    // SAFETY: `Scope` drops the closure before this function ends. It is not running then, since
+    // SAFETY: the guard drops the closure before this function ends. It is not running then, since
     // every call to it is nested in `scope`. Until then the instance is reachable only as a
     // `Context`, which stays on this thread.
     let (cell, ptr) = unsafe { install::<L, P, _>(cx, body) }?;
-    let guard = Scope(cx, cell);
-    scope(L::wrap_mut(guard.0), ptr)
+    let mut cx = scopeguard::guard(cx, |cx| cx.state_mut().callbacks().release(cell));
+    scope(L::wrap_mut(&mut cx), ptr)
 }
 
 /// # Safety

@@ -187,9 +187,7 @@ impl<'a> Lowerer<'a> {
         }
         self.at
     }
-}
 
-impl Lowerer<'_> {
     #[cold]
     fn take_back(&mut self) {
         for address in self.blocks.drain(..) {

@@ -7,6 +7,28 @@ use crate::{Buffer, Error, Plain, Result, Value};
 
 const LIST: Layout = Layout::new(16, 8, 2);
 
+/// Implements [`Type`] from rows of generic parameters, a type and its layout.
+macro_rules! layouts {
+    ($([$($generics:tt)*] $ty:ty => $layout:expr;)*) => {$(
+        impl<$($generics)*> Type for $ty {
+            const LAYOUT: Layout = $layout;
+        }
+    )*};
+}
+
+layouts! {
+    [] bool => u8::LAYOUT;
+    [] char => u32::LAYOUT;
+    [] str => LIST;
+    [] String => LIST;
+    [T] [T] => LIST;
+    [T] Vec<T> => LIST;
+    [T] Buffer<T> => LIST;
+    [T: Type + ?Sized] &T => T::LAYOUT;
+    [T: Type] Option<T> => Layout::either(<()>::LAYOUT, T::LAYOUT);
+    [T: Type, E: Type] Result<T, E> => Layout::either(T::LAYOUT, E::LAYOUT);
+}
+
 macro_rules! numbers {
     ($($ty:ty),*) => {$(
         impl Type for $ty {
@@ -40,10 +62,6 @@ macro_rules! numbers {
 
 numbers!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
 
-impl Type for bool {
-    const LAYOUT: Layout = u8::LAYOUT;
-}
-
 impl Lift for bool {
     #[inline]
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
@@ -62,10 +80,6 @@ impl Lower for bool {
     }
 }
 
-impl Type for char {
-    const LAYOUT: Layout = u32::LAYOUT;
-}
-
 impl Lift for char {
     #[inline]
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
@@ -80,18 +94,10 @@ impl Lower for char {
     }
 }
 
-impl Type for str {
-    const LAYOUT: Layout = LIST;
-}
-
 impl Lower for str {
     fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
         to.plain_list(self.as_bytes())
     }
-}
-
-impl Type for String {
-    const LAYOUT: Layout = LIST;
 }
 
 impl Lift for String {
@@ -106,18 +112,10 @@ impl Lower for String {
     }
 }
 
-impl<T> Type for [T] {
-    const LAYOUT: Layout = LIST;
-}
-
 impl<T: Lower> Lower for [T] {
     fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
         T::lower_all(self, to)
     }
-}
-
-impl<T> Type for Vec<T> {
-    const LAYOUT: Layout = LIST;
 }
 
 impl<T: Lift> Lift for Vec<T> {
@@ -132,10 +130,6 @@ impl<T: Lower> Lower for Vec<T> {
     }
 }
 
-impl<T> Type for Buffer<T> {
-    const LAYOUT: Layout = LIST;
-}
-
 /// Only for a result that has no other list beside this one, since the guest frees none of it.
 impl<T: Plain + Type> Lift for Buffer<T> {
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
@@ -143,19 +137,11 @@ impl<T: Plain + Type> Lift for Buffer<T> {
     }
 }
 
-impl<T: Type + ?Sized> Type for &T {
-    const LAYOUT: Layout = T::LAYOUT;
-}
-
 impl<T: Lower + ?Sized> Lower for &T {
     #[inline]
     fn lower(&self, to: &mut Lowerer<'_>) -> Result<()> {
         T::lower_ref(self, to)
     }
-}
-
-impl<T: Type> Type for Option<T> {
-    const LAYOUT: Layout = Layout::either(<()>::LAYOUT, T::LAYOUT);
 }
 
 impl<T: Lift> Lift for Option<T> {
@@ -171,10 +157,6 @@ impl<T: Lower> Lower for Option<T> {
             Some(value) => to.case::<Self>(1, 2).put(value),
         }
     }
-}
-
-impl<T: Type, E: Type> Type for Result<T, E> {
-    const LAYOUT: Layout = Layout::either(T::LAYOUT, E::LAYOUT);
 }
 
 impl<T: Lift, E: Lift> Lift for Result<T, E> {

@@ -149,23 +149,17 @@ pub(crate) fn as_one_call<M: Machine + ?Sized, T>(
     machine: &mut M,
     calls: impl FnOnce(&mut M) -> T,
 ) -> T {
-    /// Puts the outer deadline back, also when a callback's panic unwinds through here.
-    struct Restore<'a, M: Machine + ?Sized>(&'a mut M, Option<Instant>);
-    impl<M: Machine + ?Sized> Drop for Restore<'_, M> {
-        fn drop(&mut self) {
-            self.0.state_mut().deadline = self.1;
-        }
-    }
-
     let state = machine.state_mut();
     let outer = state.deadline;
     state.deadline =
         outer.or_else(|| state.limits.deadline.and_then(|it| Instant::now().checked_add(it)));
-    let restore = Restore(machine, outer);
-    calls(restore.0)
+    // The guard also runs when a callback's panic unwinds through here.
+    let mut machine = scopeguard::guard(machine, |machine| machine.state_mut().deadline = outer);
+    calls(&mut machine)
 }
 
-/// Settles what a handle_failure call means for the instance, and gives the caller's error.
+/// Ends the instance after a failed call, unless the error is an unwind, and gives the caller's
+/// error. If a callback has panicked, the panic resumes here.
 #[cold]
 fn handle_failure(machine: &mut dyn Machine, error: Error, stack_pointer: Option<u64>) -> Error {
     if let (Some(unwound), None) = (error.unwound(), &machine.state().fault) {

@@ -19,16 +19,9 @@ impl Context {
 
     #[inline(never)]
     fn release_all(&mut self) {
-        /// Clears the flag, also when a callback's panic unwinds through here.
-        struct Releasing<'a>(&'a mut Context);
-        impl Drop for Releasing<'_> {
-            fn drop(&mut self) {
-                self.0.state_mut().releasing = false;
-            }
-        }
-
         self.state_mut().releasing = true;
-        let Releasing(cx) = &mut Releasing(self);
+        // The guard also runs when a callback's panic unwinds through here.
+        let cx = &mut scopeguard::guard(self, |cx| cx.state_mut().releasing = false);
         while cx.state().releases.pending() {
             for release in cx.state().releases.take() {
                 match release {

@@ -7,8 +7,8 @@ use std::ops::{Bound, RangeBounds};
 use super::{Ptr, Value};
 use crate::{Error, Result};
 
-/// A run of values in a sandbox: a [`Buffer`](crate::Buffer), a part of one, or whatever a [`Ptr`] points to.
-/// It borrows its buffer, if it has one, but not the sandbox.
+/// A run of values in a sandbox: a [`Buffer`](crate::Buffer), a part of one, or whatever a [`Ptr`]
+/// points to. It borrows its buffer, if it has one, but not the sandbox.
 pub struct Span<'a, T = u8> {
     ptr: Ptr<T>,
     len: usize,

@@ -88,15 +88,8 @@ impl<L: Wraps + ?Sized + 'static> Lease<L> {
         &mut self,
         work: impl FnOnce(Sandbox<L>) -> (Option<Sandbox<L>>, Result<T>) + Send + 'static,
     ) -> Result<T> {
-        struct CancelOnDrop<'a>(&'a Cancel);
-        impl Drop for CancelOnDrop<'_> {
-            fn drop(&mut self) {
-                self.0.set();
-            }
-        }
-
         let (held, cancel) = (self.held.take().ok_or_else(ended)?, self.cancel.clone());
-        let guard = CancelOnDrop(&self.cancel);
+        let cancel_on_drop = scopeguard::guard(&self.cancel, |cancel| cancel.set());
         let running = tokio::task::spawn_blocking(move || {
             let sandbox = match held {
                 _ if cancel.is_set() => return (None, Err(ended())),
@@ -114,7 +107,7 @@ impl<L: Wraps + ?Sized + 'static> Lease<L> {
             (sandbox.filter(|_| !cancel.is_set()).map(Held::Started), result)
         });
         let outcome = running.await;
-        std::mem::forget(guard);
+        scopeguard::ScopeGuard::into_inner(cancel_on_drop);
         match outcome.map_err(tokio::task::JoinError::try_into_panic) {
             Ok((held, result)) => {
                 self.held = held;

@@ -71,12 +71,12 @@ impl<L: Wraps + ?Sized> Pool<L> {
         self.get_timeout(Duration::MAX)
     }
 
-    /// An instance, or an error of the kind [`ErrorKind::Full`](crate::ErrorKind::Full) at once.
+    /// An instance, or an error of the kind [`Full`](crate::ErrorKind::Full) at once.
     pub fn try_get(&self) -> Result<Sandbox<L>> {
         self.get_timeout(Duration::ZERO)
     }
 
-    /// An instance, or an error of the kind [`ErrorKind::Full`](crate::ErrorKind::Full) after `timeout`.
+    /// An instance, or an error of the kind [`Full`](crate::ErrorKind::Full) after `timeout`.
     pub fn get_timeout(&self, timeout: Duration) -> Result<Sandbox<L>> {
         let shared = &self.shared;
         let admitted = shared.semaphore.try_acquire()

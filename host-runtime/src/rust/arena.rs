@@ -39,7 +39,7 @@ pub(super) struct RawSources {
     exclusive: bool,
 }
 
-// SAFETY: the pointers stand for shared references to bytes and to a `BorrowArena`, which is `Sync`.
+// SAFETY: the pointers stand for shared references to bytes and to an arena, which is `Sync`.
 unsafe impl Send for RawSources {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for RawSources {}

@@ -201,18 +201,11 @@ impl Domain {
     ///
     /// `cx` must be that of a callback within a call of this domain.
     pub(super) unsafe fn lend<R>(&self, cx: &mut Context, code: impl FnOnce() -> R) -> R {
-        struct Reclaim<'a>(&'a Domain);
-        impl Drop for Reclaim<'_> {
-            fn drop(&mut self) {
-                self.0.available.set(None);
-            }
-        }
-
         if self.settings.transient {
             return code();
         }
         self.available.set(Some(NonNull::from(cx)));
-        let _reclaim = Reclaim(self);
+        scopeguard::defer!(self.available.set(None));
         code()
     }
 }

@@ -96,14 +96,8 @@ impl Lock {
 
     /// Runs a closure or a view of the user's while the lock is held, and lets waiters see that.
     pub(super) fn run_user_code<R>(&self, code: impl FnOnce() -> R) -> R {
-        struct Restore<'a>(&'a AtomicU64, u64);
-        impl Drop for Restore<'_> {
-            fn drop(&mut self) {
-                self.0.store(self.1, Ordering::Relaxed);
-            }
-        }
-
-        let _restore = Restore(&self.user_code_run, self.user_code_run.load(Ordering::Relaxed));
+        let outer = self.user_code_run.load(Ordering::Relaxed);
+        scopeguard::defer!(self.user_code_run.store(outer, Ordering::Relaxed));
         self.user_code_run.store(count(&self.user_code_runs), Ordering::Relaxed);
         code()
     }

@@ -4,8 +4,8 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use wasmify_mpk::__private::{Arena, Stripes};
 use wasmify_sfi_runtime::{Instance, Snapshot};
@@ -29,16 +29,14 @@ struct NativeSlots {
     unstarted: bool,
     keep_resident: usize,
     arena: Arena,
-    idle: Idle<(Instance<Native>, Counted)>,
-    slots: Arc<AtomicUsize>,
+    idle: Idle<(Instance<Native>, Arc<()>)>,
+    /// Each slot holds a clone of this, so the reference count is one more than their number.
+    slots: Arc<()>,
     retired: AtomicU64,
 }
 
-/// Counts one slot for as long as it lives.
-struct Counted(Arc<AtomicUsize>);
-
 /// The slot of an instance that is in use, which returns to this pool.
-struct PooledSlot(Arc<NativeSlots>, Counted);
+struct PooledSlot(Arc<NativeSlots>, Arc<()>);
 
 /// The slots of a pool. If `prepared`, the pool's set-up has run in `model`, and every instance
 /// starts in its state.
@@ -77,11 +75,7 @@ impl Slots for Arc<NativeSlots> {
         state.charge(self.snapshot.size())?;
         let (instance, count) = match self.idle.take() {
             Some(idle) => idle,
-            None => {
-                let instance = self.snapshot.instantiate(&self.arena).map_err(no_slot)?;
-                self.slots.fetch_add(1, Relaxed);
-                (instance, Counted(self.slots.clone()))
-            }
+            None => (self.snapshot.instantiate(&self.arena).map_err(no_slot)?, self.slots.clone()),
         };
         if let Some(cancel) = &state.cancel {
             cancel.attach(instance.watch());
@@ -99,7 +93,7 @@ impl Slots for Arc<NativeSlots> {
 
     fn counts(&self) -> SlotCounts {
         let stripes = Some(self.arena.geometry().colours).filter(|colours| *colours > 1);
-        let (slots, retired) = (self.slots.load(Relaxed), self.retired.load(Relaxed));
+        let (slots, retired) = (Arc::strong_count(&self.slots) - 1, self.retired.load(Relaxed));
         SlotCounts { slots, stripes: stripes.unwrap_or(0), retired }
     }
 }
@@ -122,11 +116,5 @@ impl OccupiedSlot for PooledSlot {
                 tracing::error!(%error, "a slot cannot be wiped, and is retired");
             }
         }
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
     }
 }

@@ -5,7 +5,7 @@
 //! swapping the word itself, and waits for a signal that is on its way. So a signal never
 //! reaches the host's code or a later call.
 //!
-//! This file has the watch of one instance, and `watchdog.rs` has the process's one watchdog thread.
+//! This file has the watch of one instance, and `watchdog.rs` has the watchdog's thread.
 
 mod watchdog;
 
