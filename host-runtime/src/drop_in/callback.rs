@@ -28,7 +28,7 @@ where
     let callback = crate::call::callback::<Context, FnPtr<A, R>>(cx, move |cx, args: A| {
         R::lift(body(cx, args.lower(&mut { Owner::ANY })?.as_ref())?, Owner::ANY)
     })?;
-    let index = crate::call::Scalar::lower(callback.ptr(), &mut { Owner::ANY })?;
+    let index = crate::memory::Scalar::lower(callback.ptr(), &mut { Owner::ANY })?;
     Ok((index, Box::new(callback)))
 }
 

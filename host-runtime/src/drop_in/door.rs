@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::table::{Action, Callback, Function, Usage};
-use crate::visits::Visits;
+use crate::scopes::ScopeStack;
 use crate::{Context, Error, Result};
 
 /// Holds the [`Welcome`] of the call that is running.
@@ -19,7 +19,7 @@ pub(super) struct Welcome(u8);
 
 thread_local! {
     /// The callbacks that are running.
-    static CALLBACKS: Visits<Door, NonNull<Context>> = const { Visits::new() };
+    static CALLBACKS: ScopeStack<Door, NonNull<Context>> = const { ScopeStack::new() };
 }
 
 impl Welcome {
@@ -55,7 +55,7 @@ impl Door {
                 "a callback was called by a function that frees its handle, or only reads it",
             ));
         }
-        Ok(Visits::during(&CALLBACKS, self, cx.into(), run))
+        Ok(ScopeStack::during(&CALLBACKS, self, cx.into(), run))
     }
 
     /// Runs `calls` if this thread is in a callback of the instance, and else hands them back.

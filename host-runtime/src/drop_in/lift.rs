@@ -8,7 +8,7 @@ use super::host::{self, Block};
 use super::table::{Cursor, Owner, Shape, Slot, Usage, bits_of};
 use super::text;
 use super::value::Value;
-use crate::call::call_builtin;
+use crate::entry::call_builtin;
 use crate::module::{Builtin, own_export};
 use crate::{Context, Error, Ptr, Result};
 
