@@ -62,7 +62,7 @@ macro_rules! __flags {
             fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
                 let mut set = f.debug_set();
                 $(if self.contains(Self::$flag) {
-                    set.referent(&::core::format_args!(::core::stringify!($flag)));
+                    set.entry(&::core::format_args!(::core::stringify!($flag)));
                 })+
                 set.finish()
             }

@@ -46,7 +46,7 @@ pub use lower::{Lower, Lowerer};
 pub(crate) use table::Handles;
 
 use crate::instance::{Extension, Release, State};
-pub use crate::module::WorldImport as Import;
+pub use crate::module::{IMPORT_MODULE, WorldImport as Import};
 
 /// The most parameters that a call passes as numbers.
 const MAX_FLAT: usize = 16;

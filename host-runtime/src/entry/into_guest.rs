@@ -21,8 +21,7 @@ pub(crate) trait Execute: Machine + Sized {
 
     fn enable_deadlines() -> Result<Self::DeadlineGuard>;
 
-    /// A quick test of whether the stack has this many bytes to spare. It may say no although it
-    /// has.
+    /// Whether the stack has this many bytes to spare. It is quick, and may wrongly say no.
     fn surely_has_stack(bytes: usize) -> bool;
 
     /// Runs guest code. A trap is a `Fault`, and an error from a host function comes back as it

@@ -48,8 +48,10 @@ impl Store {
         unsafe {
             store.show(0..len, store.at(0), None)?;
             let page = page_size();
-            let trial = mm::mremap(store.at(0).cast(), page, page, LEAVING_MAPPED);
-            store.can_move = trial.and_then(|trial| mm::munmap(trial, page)).is_ok();
+            // With these flags the kernel reads the new address too, and rustix leaves that unset.
+            let (flags, anywhere) = (LEAVING_MAPPED.bits() as libc::c_int, ptr::null_mut::<u8>());
+            let trial = libc::mremap(store.at(0).cast(), page, page, flags, anywhere);
+            store.can_move = trial != libc::MAP_FAILED && mm::munmap(trial, page).is_ok();
         }
         Ok(store)
     }
