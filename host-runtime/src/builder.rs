@@ -2,33 +2,61 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
 
 use crate::canonical::Factory;
-use crate::context::Wraps;
-use crate::module::Module;
+use crate::instance::Wraps;
+use crate::module::{Library, Module};
 use crate::sandbox::Setup;
 use crate::{Accepts, Limits, Pool, PoolOptions, Result, Sandbox};
 
 /// What a [`Sandbox`] starts with, and gets again when it is reset.
 #[must_use = "nothing happens until `start` or `pool`"]
 pub struct Builder<L: ?Sized> {
-    module: &'static Module,
-    limits: Limits,
+    setup: Setup,
     #[cfg(feature = "grants")]
     grants: Option<crate::Grants>,
-    host: Option<Factory>,
     library: PhantomData<fn(&L)>,
+}
+
+impl<L: Library + ?Sized> Sandbox<L> {
+    /// Starts an instance with the default [`Limits`].
+    pub fn new() -> Result<Self> {
+        Self::with_limits(Limits::new())
+    }
+
+    /// Starts an instance with these limits.
+    pub fn with_limits(limits: Limits) -> Result<Self> {
+        instantiate(L::module(), limits)
+    }
+
+    /// For a pool, and for an instance that needs more than limits: grants, or a host for its
+    /// imports.
+    pub fn builder() -> Builder<L> {
+        builder(L::module())
+    }
+}
+
+/// Starts an instance of any module.
+pub fn instantiate<L: Wraps + ?Sized>(
+    module: &'static Module,
+    limits: Limits,
+) -> Result<Sandbox<L>> {
+    builder(module).limits(limits).start()
+}
+
+/// A sandbox for a single call. On top of the default, it has memory for `input` bytes, an output
+/// and working space that grow with them, and the `max` bytes of output that the caller allows.
+pub fn one_shot<L: Library + ?Sized>(input: usize, max: usize) -> Result<Sandbox<L>> {
+    let data = input.saturating_mul(3).saturating_add(max).saturating_add(max / 4);
+    Sandbox::with_limits(Limits::new().memory(Limits::new().memory.saturating_add(data)))
 }
 
 /// A builder for any module.
 pub fn builder<L: ?Sized>(module: &'static Module) -> Builder<L> {
     Builder {
-        module,
-        limits: Limits::new(),
+        setup: Setup { module, limits: Limits::new(), granted: None, hosts: None },
         #[cfg(feature = "grants")]
         grants: None,
-        host: None,
         library: PhantomData,
     }
 }
@@ -36,7 +64,7 @@ pub fn builder<L: ?Sized>(module: &'static Module) -> Builder<L> {
 impl<L: Wraps + ?Sized> Builder<L> {
     /// Replaces the default limits.
     pub fn limits(self, limits: Limits) -> Self {
-        Self { limits, ..self }
+        Self { setup: Setup { limits, ..self.setup }, ..self }
     }
 
     /// Gives the guest access to streams, variables and files.
@@ -51,7 +79,8 @@ impl<L: Wraps + ?Sized> Builder<L> {
     where
         L: Accepts<H>,
     {
-        Self { host: Some(Factory::cloning::<L, H>(host)), ..self }
+        let hosts = Some(Factory::cloning::<L, H>(host));
+        Self { setup: Setup { hosts, ..self.setup }, ..self }
     }
 
     /// Starts the instance.
@@ -81,17 +110,16 @@ impl<L: Wraps + ?Sized> Builder<L> {
     }
 
     fn finish(self) -> Result<Setup> {
-        let Self { module, limits, host: hosts, .. } = self;
         #[cfg(feature = "grants")]
         if let Some(grants) = self.grants {
-            return Ok(Setup { module, limits, granted: Arc::new(grants.check()?), hosts });
+            return Ok(Setup { granted: Some(grants.check()?), ..self.setup });
         }
-        Ok(Setup { module, limits, granted: Arc::default(), hosts })
+        Ok(self.setup)
     }
 }
 
 impl<L: ?Sized> fmt::Debug for Builder<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Builder").field("limits", &self.limits).finish_non_exhaustive()
+        f.debug_struct("Builder").field("limits", &self.setup.limits).finish_non_exhaustive()
     }
 }

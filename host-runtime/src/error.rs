@@ -2,14 +2,14 @@
 
 use std::{fmt, io};
 
-use crate::Fault;
+use crate::fault::{Fault, printable};
 
 type Source = Box<dyn std::error::Error + Send + Sync>;
 
 /// The result of anything that involves a sandbox.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. [`kind`](Self::kind) says whose doing it was.
+/// What went wrong. [`kind`](Self::kind) says who caused it.
 pub struct Error(Box<Repr>);
 
 /// The classes of [`Error`].
@@ -123,24 +123,13 @@ impl Error {
         ))
     }
 
-    /// What an [`unwind`](Self::unwind) turns into when it has left the guest.
+    /// If this is an [`unwind`](Self::unwind), the error that the caller of the guest gets for it.
     pub(crate) fn unwound(&self) -> Option<Self> {
         match &*self.0 {
             Repr::Unwind(message) => Some(Self::new(ErrorKind::Library, None, message)),
             _ => None,
         }
     }
-}
-
-/// Makes text from the guest fit for a log: short, on one line, and free of terminal escapes.
-pub(crate) fn printable(text: &[u8]) -> String {
-    const MAX: usize = 512;
-    let kept = String::from_utf8_lossy(&text[..text.len().min(MAX)]);
-    let mut line = kept.trim().replace(char::is_control, " ");
-    if text.len() > MAX {
-        line.push('…');
-    }
-    line
 }
 
 impl fmt::Display for Error {

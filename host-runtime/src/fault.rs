@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::error::printable;
-
 /// Why an instance stopped for good. The alternate form, `{:#}`, adds the backtrace.
 #[derive(Clone, Debug)]
 pub struct Fault(Arc<Details>);
@@ -76,7 +74,7 @@ impl Fault {
         self
     }
 
-    /// The same fault with a better account of its cause.
+    /// The same fault and backtrace, with a more exact kind and message.
     pub(crate) fn explained(mut self, kind: FaultKind, message: impl fmt::Display) -> Self {
         let details = Arc::make_mut(&mut self.0);
         (details.kind, details.message) = (kind, message.to_string());
@@ -111,3 +109,14 @@ impl fmt::Display for Fault {
 }
 
 impl std::error::Error for Fault {}
+
+/// Makes text from the guest fit for a log: short, on one line, and free of terminal escapes.
+pub(crate) fn printable(text: &[u8]) -> String {
+    const MAX: usize = 512;
+    let kept = String::from_utf8_lossy(&text[..text.len().min(MAX)]);
+    let mut line = kept.trim().replace(char::is_control, " ");
+    if text.len() > MAX {
+        line.push('…');
+    }
+    line
+}

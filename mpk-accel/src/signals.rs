@@ -14,11 +14,13 @@ use std::sync::{Mutex, OnceLock};
 use std::{io, mem};
 
 use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sigset_t};
+use rustix::mm::{self, MapFlags, ProtFlags};
 
 use crate::poison::lock;
-use crate::system::{check, page_size};
+use crate::system::{OPEN, check, page_size};
 
-/// As much as Wasmtime asks for, so that it keeps this stack.
+/// The size of an alternate stack. It is as much as Wasmtime asks for, so that Wasmtime does not
+/// replace it.
 const ALTERNATE_STACK: usize = 256 << 10;
 
 /// Held while actions change, so that one back end never saves the other's unfinished action.
@@ -84,7 +86,8 @@ impl<const N: usize> Chain<N> {
                         libc::signal(signal, SIG_DFL);
                     }
                     let ours = change_mask(libc::SIG_BLOCK, None);
-                    // With any other mask, a later handler has called ours, and its choice stands.
+                    // If the mask is not the one that this chain installs, a later handler has
+                    // called this one, and its mask stays.
                     if blocks_everything(&ours) && !context.is_null() {
                         let interrupted = &(*context.cast::<libc::ucontext_t>()).uc_sigmask;
                         let theirs = mask_of(previous, signal, interrupted);
@@ -104,9 +107,9 @@ impl<const N: usize> Chain<N> {
 
 /// Runs `install`, and makes the handlers for traps that it installs block every signal.
 ///
-/// Wasmtime's handler calls the one before it directly. So a chain goes in first, which gives the
-/// application's handlers their own masks back.
-pub fn shield_trap_handlers<T>(install: impl FnOnce() -> T) -> T {
+/// Wasmtime's handler calls the previous one directly, with its own mask. So this first installs a
+/// chain beneath it, which gives the application's handlers their own masks back.
+pub fn mask_trap_handlers<T>(install: impl FnOnce() -> T) -> T {
     static BENEATH: Chain<3> = Chain::new([libc::SIGSEGV, libc::SIGILL, libc::SIGFPE]);
     unsafe extern "C" fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
         // SAFETY: this is the chain's handler, and these are its arguments.
@@ -153,14 +156,14 @@ struct AlternateStack(*mut c_void);
 
 impl AlternateStack {
     fn new() -> Option<Self> {
-        let (len, flags) = (page_size() + ALTERNATE_STACK, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        let (len, closed) = (page_size() + ALTERNATE_STACK, ProtFlags::empty());
         // SAFETY: the kernel picks an address that is free.
-        let start = unsafe { libc::mmap(null_mut(), len, libc::PROT_NONE, flags, -1, 0) };
-        let mapping = (start != libc::MAP_FAILED).then(|| Self(start))?;
+        let mapping =
+            Self(unsafe { mm::mmap_anonymous(null_mut(), len, closed, MapFlags::PRIVATE) }.ok()?);
         let stack = libc::stack_t { ss_sp: mapping.base(), ss_flags: 0, ss_size: ALTERNATE_STACK };
         // SAFETY: the range lies in the new mapping, which `drop` takes out of use before it goes.
         let installed = unsafe {
-            libc::mprotect(stack.ss_sp, stack.ss_size, libc::PROT_READ | libc::PROT_WRITE) == 0
+            mm::mprotect(stack.ss_sp, stack.ss_size, OPEN).is_ok()
                 && libc::sigaltstack(&stack, null_mut()) == 0
         };
         installed.then_some(mapping)
@@ -177,7 +180,7 @@ impl Drop for AlternateStack {
         // SAFETY: the mapping goes only if it is not the thread's stack, or has just ceased to be.
         unsafe {
             if alternate_stack().ss_sp != self.base() || libc::sigaltstack(&none, null_mut()) == 0 {
-                libc::munmap(self.0, page_size() + ALTERNATE_STACK);
+                let _ = mm::munmap(self.0, page_size() + ALTERNATE_STACK);
             }
         }
     }

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::Scalar;
 use super::arguments::{Arguments, Returned, call_target};
-use crate::backend::{Core, Signature, Target};
-use crate::memory::Owner;
+use crate::instance::{Signature, Target};
+use crate::memory::{Core, Owner, Scalar};
 use crate::{Context, Error, Ptr, Result, Value, Void};
 
 /// A pointer to a function in the guest, or to a [`Callback`](crate::Callback), that takes the
@@ -78,7 +77,7 @@ impl Context {
             return Err(Error::invalid("the function pointer is null"));
         }
         let index = function.index.address_in(self.state().owner)?;
-        // No table has the last index.
+        // An index beyond 32 bits becomes `u32::MAX`, which lies outside every table.
         let index = index.try_into().unwrap_or(u32::MAX);
         call_target(self, Target::Table(index, <FnPtr<A, R>>::SIGNATURE), args)
     }

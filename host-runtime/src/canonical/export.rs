@@ -1,7 +1,7 @@
 //! Calls from the host to the guest.
 
-use super::{Layout, Lift, Lifter, Lowerer};
-use crate::call::as_one_call;
+use super::{Layout, Lift, Lifter, Lowerer, World};
+use crate::entry::as_one_call;
 use crate::module::own_export;
 use crate::{Context, ErrorKind, Result};
 
@@ -12,7 +12,7 @@ pub struct Export {
     pub index: u32,
     /// The function that frees its result.
     pub post_return: Option<u32>,
-    /// Of its parameters as one tuple.
+    /// The layout of its parameters, as one tuple.
     pub params: Layout,
 }
 
@@ -24,14 +24,14 @@ pub fn call<R: Lift>(
     write: impl FnOnce(&mut Lowerer<'_>) -> Result<()>,
 ) -> Result<R> {
     cx.state().alive()?;
-    // The allocator is guest code too, and runs once for each list.
+    // The guest's allocator runs once for each list, and those calls share the function's deadline.
     let result = match cx.state().limits.deadline {
         None => run(cx, export, write),
         Some(_) => as_one_call(cx.machine_mut(), |cx| run(Context::new_mut(cx), export, write)),
     };
     let state = cx.state_mut();
-    if !state.world.postponed.is_empty() {
-        state.world.postponed.drain(..).for_each(|release| state.releases.push(release));
+    if let Some(world) = state.extensions.get_mut::<World>().filter(|it| !it.postponed.is_empty()) {
+        world.postponed.drain(..).for_each(|release| state.releases.push(release));
     }
     result
 }
@@ -59,7 +59,7 @@ fn run<R: Lift>(
         adopted = from.adopted;
         result
     });
-    handles.into_iter().for_each(|key| cx.state_mut().world.table.end_loan(key));
+    handles.into_iter().for_each(|id| World::of(cx.state_mut()).table.end_loan(id));
     if let Err(error) = &result
         && error.kind() == ErrorKind::Invalid
     {

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::World;
+use crate::instance::State;
 use crate::poison::lock;
 use crate::{Error, Library, Result};
 
@@ -28,22 +30,29 @@ impl Factory {
 /// An instance's host, and where the next instance's comes from.
 #[derive(Default)]
 pub struct Hosts {
-    /// Never locked: the mutex only makes a host that is not `Sync` harmless behind `&State`.
+    /// The mutex is never locked. It only keeps a host that is not `Sync` out of reach of `&State`.
     current: Option<Mutex<Box<dyn Any + Send>>>,
-    pub(crate) factory: Option<Factory>,
+    factory: Option<Factory>,
 }
 
 impl Hosts {
-    pub(crate) fn new(factory: Option<Factory>) -> Self {
-        Self { current: factory.as_ref().map(|make| Mutex::new(make.0())), factory }
+    /// Gives a new instance its host.
+    pub(crate) fn install(state: &mut State, factory: Factory) {
+        let current = Some(Mutex::new(factory.0()));
+        World::of(state).hosts = Self { current, factory: Some(factory) };
+    }
+
+    /// The factory that an instance's host came from.
+    pub(crate) fn factory(state: &State) -> Option<Factory> {
+        state.extensions.get::<World>()?.hosts.factory.clone()
     }
 
     /// The host of an instance.
     pub fn of(cx: &mut crate::Context) -> &mut Self {
-        &mut cx.state_mut().world.hosts
+        &mut World::of(cx.state_mut()).hosts
     }
 
-    /// `H` is the generated `dyn Host`.
+    /// The host as an `H`, which is the generated `dyn Host`.
     #[inline]
     pub fn get<H: ?Sized + 'static>(&mut self) -> Result<&mut H> {
         let host = self.current.as_mut().and_then(|host| {

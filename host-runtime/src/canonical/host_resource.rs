@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::import::{handle_of, shielded};
-use super::table::{self, Entry};
-use super::{Layout, Lift, Lifter, Lower, Lowerer, Type};
+use super::import::{handle_of, run_import};
+use super::table::{self, Referent};
+use super::{Layout, Lift, Lifter, Lower, Lowerer, Type, World};
 use crate::{Context, Error, Result};
 
 /// A resource of the host's as WIT's `borrow`: the guest has it for one call, or lends it for one.
@@ -33,11 +33,11 @@ impl<R: ?Sized> Type for Arc<R> {
 impl<R: ?Sized + Send + Sync + 'static> Lift for Arc<R> {
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
         let handle = from.word()?;
-        match from.state.world.table.remove::<R>(handle)? {
-            Entry::Host { lent: true, .. } => {
+        match World::of(from.state).table.remove::<R>(handle)? {
+            Referent::Host { lent: true, .. } => {
                 Err(Error::invalid(format_args!("the handle {handle} is only borrowed")))
             }
-            entry => object(&entry, handle),
+            referent => object(&referent, handle),
         }
     }
 }
@@ -59,7 +59,7 @@ impl<R: ?Sized> Type for Borrowed<R> {
 impl<R: ?Sized + Send + Sync + 'static> Lift for Borrowed<R> {
     fn lift(from: &mut Lifter<'_>) -> Result<Self> {
         let handle = from.word()?;
-        object(from.state.world.table.get::<R>(handle)?, handle).map(Self)
+        object(World::of(from.state).table.get::<R>(handle)?, handle).map(Self)
     }
 }
 
@@ -71,7 +71,9 @@ impl<R: ?Sized + Send + Sync + 'static> Lower for Borrowed<R> {
 
 /// The import that drops a handle.
 pub fn host_resource_drop<R: ?Sized + 'static>(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    shielded(cx, |cx| cx.state_mut().world.table.remove::<R>(handle_of(args)?).map(|_| Ok(0)))
+    run_import(cx, |cx| {
+        World::of(cx.state_mut()).table.remove::<R>(handle_of(args)?).map(|_| Ok(0))
+    })
 }
 
 fn hand_over<R: ?Sized + Send + Sync + 'static>(
@@ -79,16 +81,16 @@ fn hand_over<R: ?Sized + Send + Sync + 'static>(
     lent: bool,
     to: &mut Lowerer<'_>,
 ) -> Result<()> {
-    let entry = Entry::Host { object: Box::new(object.clone()), lent };
-    let key = table::insert::<R>(to.cx.state_mut(), entry)?;
-    to.handles.push(key);
-    to.put(&key.handle)
+    let referent = Referent::Host { object: Box::new(object.clone()), lent };
+    let id = table::insert::<R>(to.cx.state_mut(), referent)?;
+    to.handles.push(id);
+    to.put(&id.handle)
 }
 
-fn object<R: ?Sized + 'static>(entry: &Entry, handle: u32) -> Result<Arc<R>> {
-    let found = match entry {
-        Entry::Host { object, .. } => object.downcast_ref(),
-        Entry::Guest { .. } => None,
+fn object<R: ?Sized + 'static>(referent: &Referent, handle: u32) -> Result<Arc<R>> {
+    let found = match referent {
+        Referent::Host { object, .. } => object.downcast_ref(),
+        Referent::Guest { .. } => None,
     };
     found.cloned().ok_or_else(|| table::not_a_handle(handle))
 }

@@ -1,33 +1,8 @@
 //! Calls from the guest to the host.
 
-use super::{Hosts, Layout, Lifter, Lower, Lowerer};
-use crate::call::shield;
-use crate::imports::Run;
+use super::{Hosts, Layout, Lifter, Lower, Lowerer, World};
+use crate::entry::call_host;
 use crate::{Context, Error, ErrorKind, Fault, FaultKind, Result};
-
-/// The module that every import of a world is moved to at build time.
-pub const IMPORT_MODULE: &str = "wasmify:guest/world";
-
-/// A function that a generated crate provides.
-pub struct Import {
-    /// Its name in [`IMPORT_MODULE`].
-    pub name: &'static str,
-    /// The arguments are whatever the guest declared, in number too.
-    pub run: Run,
-}
-
-impl Import {
-    pub(crate) fn among(imports: &[Self], module: &str, name: &str) -> Option<Run> {
-        let found = imports.iter().find(|import| module == IMPORT_MODULE && import.name == name);
-        found.map(|import| import.run)
-    }
-}
-
-/// Stands in for every import while constructors run at build time, where there is no host.
-pub(crate) fn absent(_: &mut Context, _: &[u64]) -> Result<u64> {
-    Err(Fault::new(FaultKind::BadCall, "the guest called an import that it has not been given")
-        .into())
-}
 
 /// Reads the parameters with `read`, calls `body`, and hands its result to the guest.
 #[inline]
@@ -38,9 +13,10 @@ pub fn serve<A, R: Lower>(
     read: impl FnOnce(&mut Lifter<'_>) -> Result<A>,
     body: impl FnOnce(&mut Hosts, A) -> Result<R>,
 ) -> Result<u64> {
-    shielded(cx, |cx| {
-        // Otherwise each level of such a recursion keeps a result on the host, which no limit counts.
-        if cx.state().world.answering {
+    run_import(cx, |cx| {
+        // The allocator must not call an import. Each level of that recursion would keep a result
+        // on the host, and no limit counts those.
+        if World::of(cx.state_mut()).lowering_result {
             return Err(called_by_allocator());
         }
         let spilled = params.spills_as_params().then_some(params);
@@ -53,27 +29,29 @@ pub fn serve<A, R: Lower>(
             Ok(result) => result,
             Err(error) => return Ok(Err(error)),
         };
-        cx.state_mut().world.answering = true;
+        World::of(cx.state_mut()).lowering_result = true;
         let mut to = Lowerer::new(cx);
         let written = match args.get(count) {
             Some(address) => to.fill(*address, 1, R::LAYOUT, |to| to.put(&result)),
             None => to.put(&result),
         };
-        to.cx.state_mut().world.answering = false;
+        World::of(to.cx.state_mut()).lowering_result = false;
         written?;
         to.commit();
         Ok(Ok(to.numbers[0]))
     })
 }
 
-/// Runs an import without unwinding. An outer error is the guest's doing and becomes a fault. An
-/// inner one ends the guest's call as it is.
+/// Runs an import without unwinding. An outer error means that the guest has made a bad call, and
+/// becomes a fault. An inner error is the host's, and ends the guest's call unchanged.
 #[inline]
-pub(super) fn shielded(
+pub(super) fn run_import(
     cx: &mut Context,
     import: impl FnOnce(&mut Context) -> Result<Result<u64>>,
 ) -> Result<u64> {
-    shield(cx.machine_mut(), |machine| import(Context::new_mut(machine)).map_err(blame)?)
+    call_host(cx.machine_mut(), |machine| {
+        import(Context::new_mut(machine)).map_err(as_guest_fault)?
+    })
 }
 
 /// The one argument of an import that manages resources.
@@ -85,7 +63,7 @@ pub(super) fn handle_of(args: &[u64]) -> Result<u32> {
 }
 
 #[cold]
-fn blame(error: Error) -> Error {
+fn as_guest_fault(error: Error) -> Error {
     match error.kind() {
         ErrorKind::Invalid => {
             Fault::new(FaultKind::Corrupt, format_args!("the guest made a bad call: {error}"))

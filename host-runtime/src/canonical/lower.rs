@@ -7,7 +7,7 @@
 use super::lift::area;
 use super::{Layout, MAX_FLAT, Type, flags_size, table, tag_size};
 use crate::glue::narrow;
-use crate::memory::Release;
+use crate::instance::Release;
 use crate::{Buffer, Context, Input, Plain, Result};
 
 /// A type that can go into the guest.
@@ -40,7 +40,7 @@ pub struct Lowerer<'a> {
     /// An index into `bytes` or `numbers`.
     at: usize,
     blocks: Vec<u64>,
-    pub(super) handles: Vec<table::Key>,
+    pub(super) handles: Vec<table::HandleId>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -163,7 +163,7 @@ impl<'a> Lowerer<'a> {
 
     /// Makes everything the guest's, and returns the handles among it.
     #[inline]
-    pub(super) fn commit(&mut self) -> Vec<table::Key> {
+    pub(super) fn commit(&mut self) -> Vec<table::HandleId> {
         self.blocks.clear();
         std::mem::take(&mut self.handles)
     }
@@ -187,16 +187,14 @@ impl<'a> Lowerer<'a> {
         }
         self.at
     }
-}
 
-impl Lowerer<'_> {
     #[cold]
     fn take_back(&mut self) {
         for address in self.blocks.drain(..) {
             self.cx.state().releases.push(Release::Block(address));
         }
-        for key in self.handles.drain(..) {
-            table::take_back(self.cx.state_mut(), key);
+        for id in self.handles.drain(..) {
+            table::take_back(self.cx.state_mut(), id);
         }
     }
 }

@@ -1,8 +1,28 @@
-//! WIT's values and resources, across the boundary in the canonical ABI.
+//! WIT's values and resources, across the boundary in the canonical ABI. This file has layouts, and
+//! what an instance of a world keeps.
 //!
 //! A type has one [`Lift`] and one [`Lower`], which visit its parts in order. The [`Lifter`] and
 //! the [`Lowerer`] know whether those parts are a call's numbers or bytes in memory, and hold all
 //! the checks.
+//!
+//! - A value is *flat* if it is passed as a call's numbers. It *spills* if it needs too many of
+//!   them, and is then passed in memory.
+//! - A *resource* is an object that stays on one side. The guest knows it by a *handle*, a number
+//!   that the host checks at every use.
+//! - A *rep* is the address by which the guest knows one of its own resources.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `lift.rs` | Reads and validates values. |
+//! | `lower.rs` | Writes values, and frees them again after a failure. |
+//! | `types.rs` | Both traits for WIT's built-in types. |
+//! | `flags.rs` | Both traits for `flags`. |
+//! | `export.rs` | Calls from the host to the guest. |
+//! | `import.rs` | Calls from the guest to the host. |
+//! | `host.rs` | The user's implementation of a world's imports. |
+//! | `table.rs` | The guest's handles. |
+//! | `guest_resource.rs` | Resources that the guest exports. |
+//! | `host_resource.rs` | Resources that the guest imports. |
 
 mod export;
 mod flags;
@@ -20,16 +40,18 @@ pub use guest_resource::{Exported, Resource, resource_drop, resource_new, resour
 pub(crate) use host::Factory;
 pub use host::{Accepts, Hosts};
 pub use host_resource::{Borrowed, host_resource_drop};
-pub(crate) use import::absent;
-pub use import::{IMPORT_MODULE, Import, serve};
+pub use import::serve;
 pub use lift::{Lift, Lifter};
 pub use lower::{Lower, Lowerer};
 pub(crate) use table::Handles;
 
+use crate::instance::{Extension, Release, State};
+pub use crate::module::{IMPORT_MODULE, WorldImport as Import};
+
 /// The most parameters that a call passes as numbers.
 const MAX_FLAT: usize = 16;
 
-/// The room that a value takes in the guest.
+/// The size and the shape of a value in the guest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     size: u32,
@@ -40,25 +62,27 @@ pub struct Layout {
 
 /// A type that WIT has.
 pub trait Type {
-    /// Its room in the guest.
+    /// Its layout in the guest.
     const LAYOUT: Layout;
 }
 
 /// What the host keeps for an instance of a WIT world.
 #[derive(Default)]
-pub(crate) struct World {
-    pub hosts: Hosts,
+struct World {
+    hosts: Hosts,
     table: table::Table,
     /// Resources that the host dropped in the course of a call, which wait for its end.
-    postponed: Vec<crate::memory::Release>,
-    /// Whether an import's result is on its way in, for which the guest's allocator runs.
-    answering: bool,
+    postponed: Vec<Release>,
+    /// Set while an import's result is lowered, which runs the guest's allocator.
+    lowering_result: bool,
 }
 
+impl Extension for World {}
+
 impl World {
-    /// The guest's handles, for a snapshot. `None` if one is to a resource of the host's.
-    pub fn handles(&self) -> Option<Handles> {
-        self.table.copy().map(Handles)
+    #[inline]
+    fn of(state: &mut State) -> &mut Self {
+        state.extensions.get_or_default()
     }
 }
 

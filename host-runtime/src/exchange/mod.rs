@@ -20,10 +20,23 @@
 //! # Ok(()) }
 //! ```
 
-// Who owns an object is not looked up anywhere: a `Region` is a Rust value that lies in an `Object`
-// or in the `Member` of one instance, and dropping it frees it.
+// The comment above is the public documentation. Inside this folder:
+//
+// - The *store* is the file in memory that holds all objects.
+// - A *region* is one object's range of the store. Ownership is not looked up anywhere: a `Region`
+//   is a Rust value that lies in an `Object` or in one `Member`, and dropping it frees the object.
+// - A *member* is a sandbox that has been admitted. Its *window* is the part of its memory in which
+//   its objects appear, at the same offsets as in the store.
+//
+// | File | Its job |
+// |---|---|
+// | `heap.rs` | Cuts the store into regions. |
+// | `object.rs` | An object that the host owns. |
+// | `member.rs` | The record of what an instance owns and has been lent. |
+// | `window.rs` | Makes objects appear in a window, and vanish from it. |
+// | `loan.rs` | Shows a member an object for the length of a scope. |
+// | `imports.rs` | What a guest can ask of its exchange. |
 
-mod gate;
 mod heap;
 mod imports;
 mod loan;
@@ -37,16 +50,15 @@ use std::sync::Arc;
 use wasmify_exchange::__private::place_of;
 pub use wasmify_exchange::{Array, Child, Contents, Data, ObjectError, Queue, data};
 
-use self::gate::OwnGate;
-pub(crate) use self::gate::{Gate, Side};
 use self::heap::{Heap, Trust};
 pub(crate) use self::imports::find as find_import;
 use self::loan::Loan;
-pub(crate) use self::member::Member;
-use self::member::member_of;
+pub(crate) use self::member::is_member;
+use self::member::{Member, member_of};
 pub use self::object::{Object, Refused};
-use crate::backend::WASM_PAGE;
-use crate::context::Wraps;
+use crate::borrow_lock::OwnedBorrowLock;
+use crate::instance::Wraps;
+use crate::memory::WASM_PAGE;
 use crate::{Context, Error, Ptr, Result};
 
 /// Smaller objects are copied, which takes less time than changing the page tables. At this size the
@@ -79,7 +91,7 @@ impl Exchange {
     ///
     /// The host's borrows and the members' calls take turns, across all threads.
     pub fn with_mutual_trust(capacity: usize) -> Result<Self> {
-        Heap::new(capacity, Trust::Mutual(OwnGate::new()), LEAST_MAPPED).map(Self)
+        Heap::new(capacity, Trust::Mutual(OwnedBorrowLock::new()), LEAST_MAPPED).map(Self)
     }
 
     /// Makes a sandbox a member, which may own up to `quota` bytes of objects. That lasts until it has
@@ -102,7 +114,7 @@ impl Exchange {
     pub fn give<T: Data>(&self, object: Object<T>, to: &mut Context) -> Result<u64, Refused<T>> {
         let region = object.region();
         let shown = self.0.check(region).and_then(|()| {
-            member_of(to, &self.0)?.has_room(region.place().len())?;
+            member_of(to, &self.0)?.has_room(region.range().len())?;
             window::give(to, &self.0, region)
         });
         match shown.and_then(|()| member_of(to, &self.0)) {
@@ -126,15 +138,15 @@ impl Exchange {
     #[inline]
     pub fn pass(&self, from: &mut Context, handle: u64, to: &mut Context) -> Result<u64> {
         let (sender, receiver) = (member_of(from, &self.0)?, member_of(to, &self.0)?);
-        let place = sender.owned(handle)?.place();
-        receiver.has_room(place.len())?;
+        let range = sender.owned(handle)?.range();
+        receiver.has_room(range.len())?;
         if let Trust::Mutual(_) = self.0.trust {
             return Ok(receiver.insert(sender.remove(handle)?));
         }
-        window::pass(from, to, &self.0, place)?;
+        window::pass(from, to, &self.0, range)?;
         let region = member_of(from, &self.0)?.remove(handle)?;
         // If this fails it ends the sender, and the object has moved all the same.
-        let _ = window::hide(from, &self.0, region.place());
+        let _ = window::hide(from, &self.0, region.range());
         Ok(member_of(to, &self.0)?.insert(region))
     }
 
@@ -161,10 +173,10 @@ impl Exchange {
         array: Array<U>,
     ) -> Result<Ptr<U>> {
         let member = member_of(sandbox, &self.0)?;
-        let place = member.owned(handle).map(|region| region.place());
-        let place =
-            place.or_else(|error| member.borrowed(handle).map(|loan| loan.place()).ok_or(error))?;
-        let start = place.start + place_of(array, place.len())?.start;
+        let range = member.owned(handle).map(|region| region.range());
+        let range =
+            range.or_else(|error| member.borrowed(handle).map(|loan| loan.range()).ok_or(error))?;
+        let start = range.start + place_of(array, range.len())?.start;
         Ok(Ptr::new(
             crate::memory::address_of(sandbox.state().window.start + start),
             sandbox.state().owner,

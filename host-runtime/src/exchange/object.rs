@@ -8,8 +8,8 @@ use std::{fmt, ptr};
 use wasmify_exchange::__private::{contents, contents_mut};
 use wasmify_exchange::{Contents, Data};
 
-use super::Side;
 use super::heap::{Region, Trust};
+use crate::borrow_lock::Side;
 use crate::{Error, Result};
 
 /// An object with the root `T` that the host owns. Dropping it frees it, with all of its parts.
@@ -60,18 +60,18 @@ impl<T: Data> Object<T> {
 
     #[inline]
     fn borrow<R>(&self, action: impl FnOnce(*mut [u8]) -> Result<R>) -> Result<R> {
-        let (heap, place) = (self.region.heap(), self.region.place());
-        let bytes = ptr::slice_from_raw_parts_mut(heap.store.at(place.start), place.len());
+        let (heap, range) = (self.region.heap(), self.region.range());
+        let bytes = ptr::slice_from_raw_parts_mut(heap.store.at(range.start), range.len());
         match &heap.trust {
             Trust::None => action(bytes),
-            Trust::Mutual(gate) => gate.0.pass(Side::Host, || action(bytes)),
+            Trust::Mutual(lock) => lock.0.hold(Side::Host, || action(bytes)),
         }
     }
 }
 
 impl<T> fmt::Debug for Object<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Object").field("bytes", &self.region.place().len()).finish()
+        f.debug_struct("Object").field("bytes", &self.region.range().len()).finish()
     }
 }
 

@@ -4,19 +4,19 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::memory::{Free, Release, Releases};
+use crate::instance::{Free, Release, Releases};
 use crate::poison::lock;
 use crate::{Context, Ptr, Void};
 
 /// The owner of an object in the guest. A clone keeps the object alive for another that needs it.
 #[derive(Clone)]
-pub struct Handle(Arc<Object>);
+pub struct Handle(Arc<HandleInner>);
 
-struct Object {
+struct HandleInner {
     ptr: Ptr<Void>,
     free: Free,
     releases: Arc<Releases>,
-    /// What the object points to. It is dropped, and so released, after the object.
+    /// The values that the object points to. They are dropped, and so freed, after the object.
     kept: Mutex<Vec<Box<dyn Any + Send>>>,
 }
 
@@ -24,7 +24,7 @@ impl Handle {
     /// Takes over the object at `ptr`, which may be null.
     pub fn new(cx: &Context, ptr: Ptr<Void>, free: Free) -> Self {
         let releases = cx.state().releases.clone();
-        Self(Arc::new(Object { ptr, free, releases, kept: Mutex::default() }))
+        Self(Arc::new(HandleInner { ptr, free, releases, kept: Mutex::default() }))
     }
 
     /// The object.
@@ -32,8 +32,8 @@ impl Handle {
         self.0.ptr.cast()
     }
 
-    /// Keeps a buffer, a callback or another handle for as long as the object lives. An object
-    /// of a snapshot lives once in each instance, so what one of those gives it ends with that one.
+    /// Keeps a buffer, a callback or another handle for as long as the object lives. An object from
+    /// a snapshot exists once in each instance, so the instance keeps the value in that case.
     pub fn keep(&self, cx: &Context, needed: impl Any + Send) {
         let state = cx.state();
         let kept =
@@ -53,7 +53,7 @@ impl Kept {
     }
 }
 
-impl Drop for Object {
+impl Drop for HandleInner {
     fn drop(&mut self) {
         if !self.ptr.is_null() {
             self.releases.push(Release::With(self.free, self.ptr));

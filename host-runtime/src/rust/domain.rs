@@ -1,4 +1,4 @@
-//! A named sandbox of a crate: its instance, and who may use that when.
+//! A named sandbox of a crate: it starts the instance, and gives it to one call at a time.
 
 #![allow(unsafe_code)]
 
@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
+use super::arena::BorrowArena;
 use super::counters;
-use super::keeper::Keeper;
-use super::lock::{Held, Lock, count};
+use super::lock::{Lock, LockGuard, count};
 use crate::builder::builder;
 use crate::module::Module;
 use crate::{Builder, Context, Error, Fault, FaultKind, Limits, Pool, Result, Sandbox, call};
@@ -23,7 +23,8 @@ pub(super) const RESTORE: u32 = 2;
 
 /// The most transient calls of one sandbox that run at once.
 const TRANSIENT_CALLS: usize = 256;
-/// Each transient call has an instance and limits of its own, so nothing else ends their recursion.
+/// The deepest nesting of transient calls. Each has an instance and limits of its own, so nothing
+/// else would end their recursion.
 const MAX_NESTED: u32 = 64;
 
 thread_local! {
@@ -50,19 +51,21 @@ pub struct Domain {
     pub(super) settings: Settings,
     pub(super) siblings: &'static [Domain],
     module: &'static Module,
-    /// Sandboxes that call each other in a circle have the same one, so no order of calls blocks.
+    /// Sandboxes that call each other in a cycle share one lock, so that no order of calls can
+    /// deadlock.
     pub(super) lock: &'static Lock,
-    /// The context that the lock's holder may enter: an idle instance's, or that of a closure
-    /// which is running. There is none while the runtime itself has one.
+    /// The context that the lock's holder may use for a call: that of the idle instance, or that of
+    /// a running closure. It is `None` while a guard has taken it.
     available: Cell<Option<NonNull<Context>>>,
     resident: UnsafeCell<Option<Sandbox<Context>>>,
     pool: OnceLock<Pool<Context>>,
-    /// Where short messages go. It is a static of the guest's, so every instance has it there.
+    /// The address of the guest's buffer for short messages. That is a static, so it is the same in
+    /// every instance.
     pub(super) inbox: AtomicU64,
     /// Holds the copies of results that borrow from nothing.
-    pub(super) statics: OnceLock<Keeper>,
-    /// The bytes of those copies, and of the ones that handles keep.
-    pub(super) kept_for_good: AtomicUsize,
+    pub(super) statics: OnceLock<BorrowArena>,
+    /// The bytes of the copies in `statics`. `kept` counts those in the handles' arenas.
+    pub(super) kept_static: AtomicUsize,
     pub(super) kept: AtomicUsize,
     pub(super) calls: AtomicU64,
     pub(super) faults: AtomicU64,
@@ -73,13 +76,13 @@ pub struct Domain {
 // SAFETY: only the lock's holder touches `available` and `resident`, and a `Sandbox` is `Send`.
 unsafe impl Sync for Domain {}
 
-/// The use of an instance.
-pub(super) struct Entry {
+/// Exclusive use of a domain's instance, which ends when this is dropped.
+pub(super) struct InstanceGuard {
     pub domain: &'static Domain,
     cx: NonNull<Context>,
     /// The instance of a transient call, which `cx` points into.
-    fresh: Option<NonNull<Sandbox<Context>>>,
-    _held: Option<Held>,
+    transient: Option<NonNull<Sandbox<Context>>>,
+    _lock: Option<LockGuard>,
 }
 
 impl Domain {
@@ -100,7 +103,7 @@ impl Domain {
             pool: OnceLock::new(),
             inbox: AtomicU64::new(0),
             statics: OnceLock::new(),
-            kept_for_good: AtomicUsize::new(0),
+            kept_static: AtomicUsize::new(0),
             kept: AtomicUsize::new(0),
             calls: AtomicU64::new(0),
             faults: AtomicU64::new(0),
@@ -111,30 +114,30 @@ impl Domain {
 
     /// Enters the instance for a call, which is counted.
     #[inline(always)]
-    pub(super) fn enter(&'static self) -> Result<Entry> {
+    pub(super) fn enter(&'static self) -> Result<InstanceGuard> {
         if self.settings.transient {
-            return self.enter_fresh();
+            return self.enter_transient();
         }
-        let entry = self.visit()?;
+        let guard = self.lock_instance()?;
         count(&self.calls);
-        Ok(entry)
+        Ok(guard)
     }
 
     /// Enters the instance of a sandbox that is not transient.
     #[inline(always)]
-    pub(super) fn visit(&'static self) -> Result<Entry> {
-        let held = self.lock.acquire()?;
+    pub(super) fn lock_instance(&'static self) -> Result<InstanceGuard> {
+        let lock = self.lock.acquire()?;
         let cx = match self.available.take() {
             Some(cx) => cx,
             None => self.start()?,
         };
-        Ok(Entry { domain: self, cx, fresh: None, _held: Some(held) })
+        Ok(InstanceGuard { domain: self, cx, transient: None, _lock: Some(lock) })
     }
 
-    /// The caller has the lock.
+    /// Starts the resident instance. The caller must hold the lock.
     #[cold]
     fn start(&'static self) -> Result<NonNull<Context>> {
-        // SAFETY: the caller has the lock. An entry further up points into the instance's own
+        // SAFETY: the caller has the lock. A guard further up points into the instance's own
         // allocation, and not into this cell.
         if unsafe { (*self.resident.get()).is_some() } {
             return Err(Error::invalid(
@@ -143,12 +146,12 @@ impl Domain {
         }
         let mut sandbox = self.builder().start()?;
         self.started(&mut sandbox)?;
-        // SAFETY: as above, and there is no instance that an entry could point into.
+        // SAFETY: as above, and there is no instance that a guard could point into.
         Ok(NonNull::from(&mut **unsafe { &mut *self.resident.get() }.insert(sandbox)))
     }
 
     #[inline(never)]
-    fn enter_fresh(&'static self) -> Result<Entry> {
+    fn enter_transient(&'static self) -> Result<InstanceGuard> {
         if NESTED.get() == MAX_NESTED {
             let message = format!("transient calls nest more than {MAX_NESTED} deep");
             return Err(Fault::new(FaultKind::StackOverflow, message).into());
@@ -160,15 +163,16 @@ impl Domain {
                 self.pool.get_or_init(|| pool)
             }
         };
-        // Waiting for a slot could be waiting for a call further up this very stack.
+        // This does not wait for a slot, because a call further up this stack may be the one that
+        // has it.
         let mut sandbox = pool.try_get().or_else(|_| self.builder().start())?;
         self.started(&mut sandbox)?;
         self.calls.fetch_add(1, Ordering::Relaxed);
         NESTED.set(NESTED.get() + 1);
-        let mut fresh = NonNull::from(Box::leak(Box::new(sandbox)));
+        let mut transient = NonNull::from(Box::leak(Box::new(sandbox)));
         // SAFETY: the box has just been made.
-        let cx = NonNull::from(&mut **unsafe { fresh.as_mut() });
-        Ok(Entry { domain: self, cx, fresh: Some(fresh), _held: None })
+        let cx = NonNull::from(&mut **unsafe { transient.as_mut() });
+        Ok(InstanceGuard { domain: self, cx, transient: Some(transient), _lock: None })
     }
 
     fn builder(&self) -> Builder<Context> {
@@ -195,25 +199,18 @@ impl Domain {
     ///
     /// # Safety
     ///
-    /// `cx` must be that of a callback under an entry of this domain.
+    /// `cx` must be that of a callback within a call of this domain.
     pub(super) unsafe fn lend<R>(&self, cx: &mut Context, code: impl FnOnce() -> R) -> R {
-        struct Reclaim<'a>(&'a Domain);
-        impl Drop for Reclaim<'_> {
-            fn drop(&mut self) {
-                self.0.available.set(None);
-            }
-        }
-
         if self.settings.transient {
             return code();
         }
         self.available.set(Some(NonNull::from(cx)));
-        let _reclaim = Reclaim(self);
+        scopeguard::defer!(self.available.set(None));
         code()
     }
 }
 
-impl Entry {
+impl InstanceGuard {
     #[inline(always)]
     pub fn cx(&mut self) -> &mut Context {
         // SAFETY: this has taken the pointer out of `available`, or owns the instance. Whoever put
@@ -222,26 +219,26 @@ impl Entry {
     }
 
     #[inline(never)]
-    fn leave_with_care(&mut self) {
+    fn drop_slow(&mut self) {
         let (domain, state) = (self.domain, self.cx().state());
-        let (faulted, outermost) = (state.fault.is_some(), state.entry.is_none());
+        let (faulted, outermost) = (state.fault.is_some(), state.stack_base.is_none());
         domain.faults.fetch_add(u64::from(faulted && outermost), Ordering::Relaxed);
-        NESTED.set(NESTED.get() - u32::from(self.fresh.is_some()));
-        match self.fresh {
-            // SAFETY: `enter_fresh` has leaked this box, and `cx` is not used again.
-            Some(fresh) => drop(unsafe { Box::from_raw(fresh.as_ptr()) }),
-            // SAFETY: this has the lock, and with no call running there is no other entry.
+        NESTED.set(NESTED.get() - u32::from(self.transient.is_some()));
+        match self.transient {
+            // SAFETY: `enter_transient` has leaked this box, and `cx` is not used again.
+            Some(transient) => drop(unsafe { Box::from_raw(transient.as_ptr()) }),
+            // SAFETY: this has the lock, and with no call running there is no other guard.
             None if outermost => drop(unsafe { (*domain.resident.get()).take() }),
             None => domain.available.set(Some(self.cx)),
         }
     }
 }
 
-impl Drop for Entry {
+impl Drop for InstanceGuard {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.fresh.is_some() || self.cx().state().fault.is_some() {
-            self.leave_with_care();
+        if self.transient.is_some() || self.cx().state().fault.is_some() {
+            self.drop_slow();
         } else {
             self.domain.available.set(Some(self.cx));
         }

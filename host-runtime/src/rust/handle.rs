@@ -7,16 +7,16 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::arena::{BorrowArena, BorrowSources};
 use super::domain::{DROP, RESTORE};
-use super::keeper::{Keeper, Lender};
 use super::{Reader, Writer};
-use crate::memory::{Release, Releases};
+use crate::instance::{Release, Releases};
 use crate::{Context, Error, Ptr, Result, Void, call};
 
 /// What a type that lives in the guest holds on the host. What it borrows from lives for `'a`.
 ///
 /// It has no `Drop` that names `'a`, so a borrow ends as early as the original type's does.
-pub struct Handle<'a>(Arc<Object>, PhantomData<&'a ()>);
+pub struct Handle<'a>(Arc<HandleInner>, PhantomData<&'a ()>);
 
 impl UnwindSafe for Handle<'_> {}
 impl RefUnwindSafe for Handle<'_> {}
@@ -29,29 +29,30 @@ pub trait Opaque<'a> {
     fn handle_mut(&mut self) -> &mut Handle<'a>;
 }
 
-struct Object {
+struct HandleInner {
     value: Ptr<Void>,
-    claim: Arc<Claim>,
-    keeper: Keeper,
+    ownership: Arc<Ownership>,
+    arena: BorrowArena,
 }
 
 /// The right to free something in the guest.
-pub(super) struct Claim {
-    /// Null for something that is only borrowed.
+pub(super) struct Ownership {
+    /// The block to free. It is null for a value that is only borrowed.
     pub block: Ptr<Void>,
     is_object: bool,
     pub given_up: AtomicBool,
     releases: Arc<Releases>,
 }
 
-impl Claim {
+impl Ownership {
     pub fn new(cx: &Context, block: u32, is_object: bool) -> Arc<Self> {
         let (block, releases) =
             (Ptr::new(block.into(), cx.state().owner), cx.state().releases.clone());
         Arc::new(Self { block, is_object, given_up: AtomicBool::new(false), releases })
     }
 
-    /// Checks that it is still the host's, and of this instance.
+    /// Checks that the host has not given the value to the guest, and that it lives in this
+    /// instance.
     pub fn check(&self, cx: &Context) -> Result<()> {
         if self.given_up.load(Ordering::Relaxed)
             || !Arc::ptr_eq(&self.releases, &cx.state().releases)
@@ -64,7 +65,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for Ownership {
     fn drop(&mut self) {
         if !self.block.is_null() && !*self.given_up.get_mut() {
             self.releases.push(match self.is_object {
@@ -78,28 +79,28 @@ impl Drop for Claim {
 impl<'h> Handle<'h> {
     /// Reads a handle that may borrow from the call's arguments.
     pub fn lift<'a: 'h>(from: &mut Reader<'_, 'a>) -> Result<Self> {
-        let keeper = from.lender().new_keeper();
-        Self::read(from, keeper)
+        let arena = from.sources().new_arena();
+        Self::read(from, arena)
     }
 
     /// Reads a handle whose results cannot borrow from the call's arguments.
     pub fn lift_detached(from: &mut Reader<'_, '_>) -> Result<Self> {
-        Self::read(from, Keeper::default())
+        Self::read(from, BorrowArena::default())
     }
 
-    fn read(from: &mut Reader<'_, '_>, keeper: Keeper) -> Result<Self> {
-        from.charge(size_of::<Object>() + size_of::<Claim>() + keeper.size_of_sources())?;
+    fn read(from: &mut Reader<'_, '_>, arena: BorrowArena) -> Result<Self> {
+        from.charge(size_of::<HandleInner>() + size_of::<Ownership>() + arena.size_of_sources())?;
         let (value, block, cx) = (from.number()?, from.number()?, from.cx());
-        let (value, claim) =
-            (Ptr::new(value.into(), cx.state().owner), Claim::new(cx, block, true));
-        Ok(Self(Arc::new(Object { value, claim, keeper }), PhantomData))
+        let (value, ownership) =
+            (Ptr::new(value.into(), cx.state().owner), Ownership::new(cx, block, true));
+        Ok(Self(Arc::new(HandleInner { value, ownership, arena }), PhantomData))
     }
 
-    /// Writes it, as a loan or as a move.
+    /// Writes the handle, as a borrow or as a move.
     pub fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
         self.restore(to)?;
-        if let Some(lender) = to.lender() {
-            lender.add_keeper(&self.0.keeper);
+        if let Some(sources) = to.sources() {
+            sources.add_arena(&self.0.arena);
         }
         self.write(to);
         Ok(())
@@ -108,19 +109,19 @@ impl<'h> Handle<'h> {
     /// Writes it for a `&mut` parameter.
     pub(super) fn lower_mut<'a>(&'a mut self, to: &mut Writer<'_, 'a>) -> Result<()> {
         self.restore(to)?;
-        // SAFETY: this has the handle mutably, for `'a`.
+        // SAFETY: `self` is borrowed mutably for `'a`, so no result borrows from the arena.
         unsafe {
-            self.0.keeper.clear();
-            to.lender().into_iter().for_each(|lender| lender.add_exclusive(&self.0.keeper));
+            self.0.arena.clear();
+            to.sources().into_iter().for_each(|sources| sources.add_exclusive(&self.0.arena));
         }
         self.write(to);
         Ok(())
     }
 
     /// Lets a result borrow from whatever this borrows from.
-    pub(super) fn bequeath(&self, lender: &mut Lender<'h>) {
-        // SAFETY: `lift` took the sources from a lender that outlives `'h`.
-        unsafe { lender.add_sources_of(&self.0.keeper) }
+    pub(super) fn add_sources_to(&self, sources: &mut BorrowSources<'h>) {
+        // SAFETY: `lift` has taken the arena's sources from ones that outlive `'h`.
+        unsafe { sources.add_sources_of(&self.0.arena) }
     }
 
     pub(super) fn address(&self) -> u32 {
@@ -128,19 +129,19 @@ impl<'h> Handle<'h> {
     }
 
     fn write(&self, to: &mut Writer<'_, '_>) {
-        let block = to.transfer(&self.0.claim);
+        let block = to.transfer(&self.0.ownership);
         to.bytes(&self.address().to_le_bytes());
         to.bytes(&block.to_le_bytes());
     }
 
     /// Sends back what was changed through `&mut` results.
     fn restore(&self, to: &mut Writer<'_, '_>) -> Result<()> {
-        self.0.claim.check(to.cx())?;
-        // SAFETY: this has the handle.
-        for loan in unsafe { self.0.keeper.take_loans() } {
-            to.aside(RESTORE, |to| {
-                to.bytes(&loan.place);
-                loan.lower(to)
+        self.0.ownership.check(to.cx())?;
+        // SAFETY: a `&mut` result borrows the handle mutably, so `&self` proves that none is alive.
+        for write_back in unsafe { self.0.arena.take_write_backs() } {
+            to.call_first(RESTORE, |to| {
+                to.bytes(&write_back.place);
+                write_back.lower(to)
             })?;
         }
         Ok(())

@@ -14,10 +14,10 @@ use crate::keys::{Stripe, Stripes};
 use crate::poison::lock;
 use crate::system::page_size;
 
-/// No guest address leads below memory. This catches a miscompiled one, which would have been
-/// extended by its sign.
+/// The size of the guard region before a memory. No guest address leads there, unless miscompiled
+/// code extends it by its sign.
 pub const FRONT_GUARD: usize = 2 << 30;
-/// A slot's zeros, its image, its zeros above that, and its closed rest.
+/// A slot takes four mappings: zeros, its image, more zeros, and its closed rest.
 const MAPPINGS_PER_SLOT: usize = 4;
 
 /// The distance between slots, and how many colours take turns.
@@ -60,7 +60,7 @@ struct Slab {
 
 /// A slot's part of a slab. It is never used again unless it is given back.
 #[derive(Debug)]
-pub(super) struct Place {
+pub(super) struct SlotRange {
     slab: Arc<Slab>,
     index: usize,
     pub max_size: usize,
@@ -102,7 +102,7 @@ impl Arena {
         let first_used = slab.mapping.start().addr() + FRONT_GUARD + self.first_used;
         let padding = first_used.next_multiple_of(table_span()) - first_used;
         let (max_size, offset) = (self.max_size, FRONT_GUARD + padding + index * stride);
-        Slot::new(Place { slab, index, max_size, offset, stripe, _claim: claim }, image)
+        Slot::new(SlotRange { slab, index, max_size, offset, stripe, _claim: claim }, image)
     }
 
     fn vacancy(&self) -> io::Result<(Arc<Slab>, usize)> {
@@ -135,12 +135,13 @@ impl Arena {
     }
 }
 
-impl Place {
+impl SlotRange {
     pub fn base(&self) -> *mut u8 {
         self.slab.mapping.start().wrapping_add(self.offset)
     }
 
-    /// Must come once at most, when the place is closed and empty and nothing uses it any more.
+    /// Returns the range to its slab. This must be called at most once, when the range is closed,
+    /// empty and unused.
     pub fn give_back(&self) {
         lock(&self.slab.vacant).push(self.index);
     }

@@ -3,27 +3,30 @@
 //! The rules:
 //! 1. The first `size` bytes are open, under the slot's colour, and the rest is closed.
 //! 2. A closed page holds zeros.
-//! 3. A wipe rewrites or discards every open page that the kernel does not vouch for.
+//! 3. A wipe rewrites or discards every open page unless the kernel reports it as unwritten.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::{io, ptr, slice};
 
-use super::arena::Place;
+use rustix::mm::ProtFlags;
+
+use super::arena::SlotRange;
 use super::image::is_zero;
 use super::pages::Backing;
 use super::{Image, dirty, pages};
 use crate::keys::Stripe;
 use crate::system::page_size;
 
-/// A page that is kept is rewritten by every wipe, since the kernel cannot say who wrote it. So
-/// one wipe in this many discards the pages that its tenant has left as they were.
+/// A page that stays resident counts as written from then on, so every wipe rewrites it. One wipe
+/// in this many therefore compares such pages with the image, and discards those that have not
+/// changed.
 const REVIEW: u32 = 256;
 
 /// A linear memory that never moves. Dropping it gives its pages back to the system.
 #[derive(Debug)]
 pub struct Slot {
-    place: Place,
+    range: SlotRange,
     image: Arc<Image>,
     size: usize,
     /// No page beyond this is resident.
@@ -33,8 +36,8 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(super) fn new(place: Place, image: Arc<Image>) -> io::Result<Self> {
-        let mut slot = Self { place, image, size: 0, extent: 0, wipes: 0, remapped: false };
+    pub(super) fn new(range: SlotRange, image: Arc<Image>) -> io::Result<Self> {
+        let mut slot = Self { range, image, size: 0, extent: 0, wipes: 0, remapped: false };
         slot.show_image()?;
         Ok(slot)
     }
@@ -42,7 +45,7 @@ impl Slot {
     /// Where the memory starts.
     #[inline]
     pub fn base(&self) -> *mut u8 {
-        self.place.base()
+        self.range.base()
     }
 
     /// How many bytes are open.
@@ -54,17 +57,18 @@ impl Slot {
     /// The colour that its guest must run under.
     #[inline]
     pub fn stripe(&self) -> Option<Stripe> {
-        self.place.stripe
+        self.range.stripe
     }
 
     /// Opens pages of zeros until there are `size` bytes.
     pub fn grow(&mut self, size: usize) -> io::Result<()> {
-        if size < self.size || size > self.place.max_size || !size.is_multiple_of(page_size()) {
+        if size < self.size || size > self.range.max_size || !size.is_multiple_of(page_size()) {
             return Err(io::Error::other(format!("a slot cannot have {size} bytes")));
         }
         // SAFETY: the pages are this slot's.
         let opened = unsafe { pages::protect(self.pages(self.size..size), true, self.stripe()) };
-        // A failure may have opened some of them, and a wipe would not look there.
+        // A failure may have opened some pages beyond `size`, so the next wipe must map the slot
+        // anew.
         opened.inspect_err(|_| self.remapped = true)?;
         (self.size, self.extent) = (size, self.extent.max(size));
         Ok(())
@@ -122,7 +126,7 @@ impl Slot {
     unsafe fn rewrite(&self, run: Range<usize>) {
         let (base, page) = (self.base(), page_size());
         let mut zeros_from = run.start;
-        // SAFETY: the caller's promise. An image's pages lie in a mapping of their own.
+        // SAFETY: the caller's pages are open and unused. An image's pages lie in another mapping.
         unsafe {
             for offset in run.clone().step_by(page) {
                 if let Some(original) = self.image.page(offset) {
@@ -144,7 +148,7 @@ impl Slot {
     unsafe fn review(&self, run: Range<usize>) -> io::Result<()> {
         let page = page_size();
         let unchanged = |offset: usize| {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees that the pages are open, and that nothing refers to them.
             let bytes = unsafe { slice::from_raw_parts(self.base().add(offset), page) };
             self.image.page(offset).map_or_else(|| is_zero(bytes), |original| bytes == original)
         };
@@ -153,7 +157,7 @@ impl Slot {
         for alike in verdicts.chunk_by(|one, next| one == next) {
             let part = start..start + alike.len() * page;
             start = part.end;
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees that the pages are open, and that nothing refers to them.
             unsafe {
                 match alike[0] {
                     true => pages::discard(self.pages(part))?,
@@ -164,7 +168,7 @@ impl Slot {
         Ok(())
     }
 
-    /// The slot must be closed and empty.
+    /// Opens the pages of the image, and maps it. The slot must be closed and empty.
     fn show_image(&mut self) -> io::Result<()> {
         self.grow(self.image.size())?;
         // SAFETY: that many bytes are this slot's, and they are new.
@@ -173,10 +177,10 @@ impl Slot {
 
     /// Leaves the slot closed and empty, whatever was mapped there.
     fn clear(&mut self) -> io::Result<()> {
-        let all = self.pages(0..self.place.max_size);
+        let all = self.pages(0..self.range.max_size);
         // SAFETY: the pages are this slot's, and both callers end its use.
         unsafe {
-            pages::replace(all, Backing::Zeros, libc::PROT_NONE)?;
+            pages::replace(all, Backing::Zeros, ProtFlags::empty())?;
             pages::keep_small(all);
         }
         (self.size, self.extent, self.remapped) = (0, 0, false);
@@ -190,10 +194,10 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        // A place that cannot be emptied is never used again. It keeps its colour, so that it
-        // stays out of its neighbours' reach.
+        // A range that cannot be emptied is never used again. It keeps its colour, so that it stays
+        // out of its neighbours' reach.
         if self.clear().is_ok() {
-            self.place.give_back();
+            self.range.give_back();
         }
     }
 }

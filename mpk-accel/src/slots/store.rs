@@ -2,31 +2,35 @@
 
 use std::fs::File;
 use std::ops::Range;
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::{io, ptr};
+
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 
 use super::pages::{self, Backing, Mapping};
 use crate::budget::Claim;
 use crate::keys::Stripe;
-use crate::system::{check, page_size};
+use crate::system::page_size;
 
-/// `MREMAP_MAYMOVE` and `MREMAP_DONTUNMAP`.
-const LEAVING_MAPPED: libc::c_int = 1 | 4;
+/// Moves pages, and leaves their old addresses mapped.
+const LEAVING_MAPPED: MremapFlags = MremapFlags::MAYMOVE.union(MremapFlags::DONTUNMAP);
 
 /// A file in memory, and the host's view of all of it.
 #[derive(Debug)]
 pub struct Store {
     file: File,
     base: usize,
-    /// Linux before 5.13 cannot, and says so only after it has unmapped the destination.
-    carries: bool,
+    /// Whether `mremap` can move these pages and leave them mapped. It is tried once at the start,
+    /// because Linux before 5.13 refuses only after it has unmapped the destination.
+    can_move: bool,
     _mapping: Mapping,
     _claim: Claim,
 }
 
 impl Store {
-    /// A move between addresses that are multiples of this carries whole page tables, and so takes
-    /// no longer for having many pages.
+    /// The alignment at which a move takes whole page tables along, so that its time does not grow
+    /// with the number of pages.
     pub fn span() -> usize {
         pages::table_span()
     }
@@ -39,14 +43,15 @@ impl Store {
             (pages::memory_file(c"wasmify-exchange")?, Mapping::reserve(reserved)?);
         file.set_len(len as u64)?;
         let base = mapping.start().expose_provenance().next_multiple_of(Self::span());
-        let mut store = Self { file, base, carries: false, _mapping: mapping, _claim: claim };
+        let mut store = Self { file, base, can_move: false, _mapping: mapping, _claim: claim };
         // SAFETY: the pages are new, and the kernel picks a free address for the trial.
         unsafe {
             store.show(0..len, store.at(0), None)?;
             let page = page_size();
-            let trial =
-                libc::mremap(store.at(0).cast(), page, page, LEAVING_MAPPED, ptr::null_mut::<u8>());
-            store.carries = trial != libc::MAP_FAILED && libc::munmap(trial, page) == 0;
+            // With these flags the kernel reads the new address too, and rustix leaves that unset.
+            let (flags, anywhere) = (LEAVING_MAPPED.bits() as libc::c_int, ptr::null_mut::<u8>());
+            let trial = libc::mremap(store.at(0).cast(), page, page, flags, anywhere);
+            store.can_move = trial != libc::MAP_FAILED && mm::munmap(trial, page).is_ok();
         }
         Ok(store)
     }
@@ -63,11 +68,8 @@ impl Store {
     ///
     /// Nothing may refer to them.
     pub unsafe fn discard(&self, part: Range<usize>) -> io::Result<()> {
-        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-        // SAFETY: the caller's promise.
-        check(unsafe {
-            libc::fallocate(self.file.as_raw_fd(), mode, part.start as _, part.len() as _)
-        })
+        let mode = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        Ok(fallocate(&self.file, mode, part.start as u64, part.len() as u64)?)
     }
 
     /// Shows whole pages at `to`, where a write changes them for everyone.
@@ -83,7 +85,7 @@ impl Store {
         stripe: Option<Stripe>,
     ) -> io::Result<()> {
         let backing = Backing::Shared(self.file.as_fd(), part.start);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller owns the pages that this replaces, and nothing refers to them.
         unsafe { pages::map(ptr::slice_from_raw_parts_mut(to, part.len()), backing, stripe) }
     }
 
@@ -99,7 +101,7 @@ impl Store {
         stripe: Option<Stripe>,
     ) -> io::Result<()> {
         let backing = Backing::Private(self.file.as_fd(), part.start);
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller owns the pages that this replaces, and nothing refers to them.
         unsafe { pages::map(ptr::slice_from_raw_parts_mut(to, part.len()), backing, stripe) }
     }
 
@@ -110,28 +112,24 @@ impl Store {
     /// # Safety
     ///
     /// As for `show`. `from` must show this part, without a colour, and nothing may refer to it.
-    pub unsafe fn carry(&self, part: Range<usize>, from: *mut u8, to: *mut u8) -> io::Result<()> {
-        // SAFETY: the caller's promise.
+    pub unsafe fn move_pages(
+        &self,
+        part: Range<usize>,
+        from: *mut u8,
+        to: *mut u8,
+    ) -> io::Result<()> {
+        // SAFETY: the caller owns the pages that this replaces, and nothing refers to them.
         unsafe {
-            if !self.carries {
+            if !self.can_move {
                 return self.show(part, to, None);
             }
-            let flags = LEAVING_MAPPED | libc::MREMAP_FIXED;
-            if libc::mremap(from.cast(), part.len(), part.len(), flags, to) != libc::MAP_FAILED {
+            let (to, len) = (to.cast(), part.len());
+            let Err(error) = mm::mremap_fixed(from.cast(), len, len, LEAVING_MAPPED, to) else {
                 return Ok(());
-            }
+            };
             // The kernel may have unmapped `to` first. This fills such a hole, and replaces nothing.
-            let (error, flags) =
-                (io::Error::last_os_error(), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-            libc::mmap(
-                to.cast(),
-                part.len(),
-                libc::PROT_NONE,
-                flags | libc::MAP_FIXED_NOREPLACE,
-                -1,
-                0,
-            );
-            Err(error)
+            let _ = Backing::Zeros.map(to, len, ProtFlags::empty(), MapFlags::FIXED_NOREPLACE);
+            Err(error.into())
         }
     }
 }

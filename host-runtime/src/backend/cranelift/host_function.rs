@@ -9,11 +9,11 @@ use wasmtime::{
     Caller, ExternType, Func, FuncType, Linker, StoreContextMut, ValRaw, ValType, bail,
 };
 
-use super::instance::Data;
-use crate::backend::{Core, MAX_PARAMS, Signature};
-use crate::call::Handler;
-use crate::imports::{self, Run};
-use crate::{Context, Error};
+use super::instance::StoreData;
+use crate::backend::Handler;
+use crate::instance::{ImportFn, MAX_PARAMS, Signature};
+use crate::memory::Core;
+use crate::{Context, Error, imports};
 
 /// How to read the arguments of a function that takes and returns only numbers.
 #[derive(Clone, Copy)]
@@ -44,9 +44,9 @@ impl Shape {
     #[inline]
     unsafe fn serve(
         self,
-        mut caller: Caller<'_, Data>,
+        mut caller: Caller<'_, StoreData>,
         slots: &mut [MaybeUninit<ValRaw>],
-        run: Run,
+        run: ImportFn,
     ) -> wasmtime::Result<()> {
         let mut args = [const { MaybeUninit::<u64>::uninit() }; MAX_PARAMS];
         let params = usize::from(self.params);
@@ -70,11 +70,11 @@ impl Shape {
 }
 
 pub fn define(
-    linker: &mut Linker<Data>,
+    linker: &mut Linker<StoreData>,
     module: &str,
     name: &str,
     ty: ExternType,
-    run: Run,
+    run: ImportFn,
 ) -> wasmtime::Result<()> {
     let Some((shape, ty)) = ty.func().and_then(|ty| Some((Shape::of(ty)?, ty.clone()))) else {
         bail!(imports::wrong_type(name));
@@ -90,15 +90,15 @@ pub fn define(
 
 /// A [`Handler`] of any type.
 pub(crate) trait Installable {
-    /// The bound is here and not on the implementation, so that a handler whose lifetimes have
-    /// been erased has this too.
-    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, Data>) -> Func
+    /// Makes a Wasmtime function that runs the handler. The `'static` bound is on the method and
+    /// not on the implementation, so that a handler with erased lifetimes has the trait too.
+    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, StoreData>) -> Func
     where
         Self: 'static;
 }
 
 impl<H: Handler> Installable for H {
-    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, Data>) -> Func
+    fn into_func(self: Arc<Self>, store: StoreContextMut<'_, StoreData>) -> Func
     where
         Self: 'static,
     {

@@ -10,16 +10,16 @@ use wasmtime::{
 };
 
 use super::engine::Profile;
-use super::instance::Data;
+use super::instance::StoreData;
 use crate::{Error, Limits, Result};
 
-/// What a store with a colour keeps.
+/// What a store in a striped slot keeps.
 #[derive(Clone, Copy)]
 pub struct Colouring {
     stripes: &'static Stripes,
-    /// The rights of the innermost caller.
+    /// The rights to protection keys that the host had when it made the innermost call.
     host: Rights,
-    /// Known once it has made a call.
+    /// The colour of the memory, which is known once the store has made a call.
     pub stripe: Option<Stripe>,
 }
 
@@ -45,7 +45,8 @@ pub(crate) fn get() -> Result<&'static Stripes, String> {
     lent.then_some(stripes).ok_or_else(refusal)
 }
 
-/// Runs code of Wasmtime's that opens every key to the thread.
+/// Runs code of Wasmtime's that opens every key to the thread, and then restores the thread's
+/// rights.
 pub fn keeping_rights<T>(stripes: Option<&Stripes>, wasmtime: impl FnOnce() -> T) -> T {
     let rights = stripes.map(Stripes::host_rights);
     let result = wasmtime();
@@ -55,7 +56,7 @@ pub fn keeping_rights<T>(stripes: Option<&Stripes>, wasmtime: impl FnOnce() -> T
 }
 
 /// Makes a store give the host its own rights back wherever Wasmtime opens every key.
-pub fn colour(store: &mut Store<Data>, stripes: &'static Stripes) {
+pub fn colour(store: &mut Store<StoreData>, stripes: &'static Stripes) {
     let host = stripes.host_rights();
     store.data_mut().colouring = Some(Colouring { stripes, host, stripe: None });
     store.call_hook(|mut store, hook| {
@@ -74,11 +75,11 @@ pub fn colour(store: &mut Store<Data>, stripes: &'static Stripes) {
     });
 }
 
-/// Every call into a store with a colour goes through this.
+/// Makes a call into a store with a colour, and notes the host's rights for the hook to restore.
 #[inline(never)]
 pub fn call<T>(
-    mut store: StoreContextMut<'_, Data>,
-    call: impl FnOnce(StoreContextMut<'_, Data>) -> T,
+    mut store: StoreContextMut<'_, StoreData>,
+    call: impl FnOnce(StoreContextMut<'_, StoreData>) -> T,
 ) -> T {
     let outer = store.data().colouring;
     let host = |outer: Colouring| Colouring { host: outer.stripes.host_rights(), ..outer };
@@ -89,7 +90,7 @@ pub fn call<T>(
 }
 
 /// The colour of a new store's memory. Wasmtime shows it only by entering the store.
-pub fn of(store: &mut Store<Data>) -> Result<Option<Stripe>> {
+pub fn of(store: &mut Store<StoreData>) -> Result<Option<Stripe>> {
     if store.data().colouring.is_none() {
         return Ok(None);
     }

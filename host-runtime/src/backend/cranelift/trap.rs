@@ -4,10 +4,10 @@ use std::cell::Cell;
 
 use wasmtime::{Config, Engine, ThrownException, Trap, WasmBacktrace};
 
-use crate::backend::stop::{self, Misstep};
+use crate::backend::stop::{self, GuestTrap};
 use crate::{Error, Fault, FaultKind};
 
-/// Why guest code stopped.
+/// Turns the error with which Wasmtime has stopped guest code into the runtime's.
 #[cold]
 pub fn translate(error: wasmtime::Error) -> Error {
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
@@ -28,16 +28,16 @@ pub fn translate(error: wasmtime::Error) -> Error {
 fn classify(error: &wasmtime::Error) -> Fault {
     let limit = |message| Fault::new(FaultKind::MemoryLimit, message);
     Fault::from(match error.downcast_ref::<Trap>() {
-        Some(Trap::MemoryOutOfBounds) => Misstep::OutOfBounds,
-        Some(Trap::StackOverflow) => Misstep::StackOverflow,
-        Some(Trap::TableOutOfBounds) => Misstep::WildCall,
-        Some(Trap::IndirectCallToNull) => Misstep::NullCall,
-        Some(Trap::BadSignature) => Misstep::WrongType,
-        Some(Trap::IntegerDivisionByZero) => Misstep::DivisionByZero,
-        Some(Trap::IntegerOverflow | Trap::BadConversionToInteger) => Misstep::Overflow,
-        Some(Trap::UnreachableCodeReached | Trap::NullReference) => Misstep::Unreachable,
+        Some(Trap::MemoryOutOfBounds) => GuestTrap::OutOfBounds,
+        Some(Trap::StackOverflow) => GuestTrap::StackOverflow,
+        Some(Trap::TableOutOfBounds) => GuestTrap::WildCall,
+        Some(Trap::IndirectCallToNull) => GuestTrap::NullCall,
+        Some(Trap::BadSignature) => GuestTrap::WrongType,
+        Some(Trap::IntegerDivisionByZero) => GuestTrap::DivisionByZero,
+        Some(Trap::IntegerOverflow | Trap::BadConversionToInteger) => GuestTrap::Overflow,
+        Some(Trap::UnreachableCodeReached | Trap::NullReference) => GuestTrap::Unreachable,
         Some(Trap::AllocationTooLarge) => return limit("an allocation is too large"),
-        None if error.is::<ThrownException>() => Misstep::Exception,
+        None if error.is::<ThrownException>() => GuestTrap::Exception,
         None if error.is::<wasmtime::GcHeapOutOfMemory<()>>() => {
             return limit("exceptions have filled the memory limit");
         }
@@ -45,18 +45,19 @@ fn classify(error: &wasmtime::Error) -> Fault {
     })
 }
 
-/// The first engine installs Wasmtime's signal handlers, which by themselves let any other handler
-/// interrupt them.
+/// Makes an engine. The first one installs Wasmtime's signal handlers, and this keeps other
+/// handlers from interrupting them.
 pub fn new_engine(config: &Config) -> wasmtime::Result<Engine> {
     cfg_select! {
         target_os = "linux" => {
-            wasmify_mpk::__private::shield_trap_handlers(|| Engine::new(config))
+            wasmify_mpk::__private::mask_trap_handlers(|| Engine::new(config))
         }
         _ => { Engine::new(config) }
     }
 }
 
-/// Wasmtime traps through signals, and leaves it to us that they can arrive.
+/// Unblocks the signals through which Wasmtime traps, once for each thread. Wasmtime does not do
+/// so.
 #[inline(always)]
 pub fn prepare_thread() {
     thread_local!(static PREPARED: Cell<bool> = const { Cell::new(false) });

@@ -10,13 +10,13 @@ use wasmify_sfi_runtime::HostFunction;
 use super::instance::Native;
 use super::program::val_type;
 use crate::Result;
-use crate::backend::{MAX_PARAMS, Signature};
-use crate::call::Handler;
+use crate::backend::Handler;
+use crate::instance::{MAX_PARAMS, Signature};
 
 /// A [`Handler`] of any type.
-pub(crate) trait Installable {
-    /// Appends it to the table, and gives its index. The bound is here and not on the
-    /// implementation, so that a handler whose lifetimes have been erased has this too.
+pub(crate) trait Installable: Send + Sync {
+    /// Appends the handler to the table, and gives its index. The `'static` bound is on the method
+    /// and not on the implementation, so that a handler with erased lifetimes has the trait too.
     fn install(self: Arc<Self>, machine: &mut Native, table: usize) -> Option<u32>
     where
         Self: 'static;
@@ -37,8 +37,10 @@ impl<H: Handler> Installable for H {
     {
         let params: Vec<_> = H::SIGNATURE.params.iter().map(val_type).collect();
         let result = H::SIGNATURE.result.as_ref().map(val_type);
-        // SAFETY: `Entry::call` reads and writes the words of this signature, which has numbers.
-        unsafe { machine.instance.add_function(table, &params, result.as_slice(), Entry(self)) }
+        // SAFETY: `TableFunction::call` reads and writes the words of this signature, which has numbers.
+        unsafe {
+            machine.instance.add_function(table, &params, result.as_slice(), TableFunction(self))
+        }
     }
 
     fn signature(&self) -> &'static Signature {
@@ -58,9 +60,9 @@ impl<H: Handler> Installable for H {
     }
 }
 
-struct Entry<H>(Arc<H>);
+struct TableFunction<H>(Arc<H>);
 
-impl<H: Handler + 'static> HostFunction<Native> for Entry<H> {
+impl<H: Handler + 'static> HostFunction<Native> for TableFunction<H> {
     #[inline(always)]
     unsafe fn call(&self, machine: &mut Native, words: *mut u64) -> bool {
         // SAFETY: the caller passes words for the handler's signature, and its machine.

@@ -1,18 +1,18 @@
-//! What waits to be used again. Threads keep to stacks of their own while they can, so that they
-//! share no lock and find their last slot still in their cache.
+//! Items that wait to be used again, in several stacks. Each thread prefers one stack, so that
+//! threads share no lock and find their last item still in their cache.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub struct Idle<T>(Box<[Shelf<T>]>);
+pub struct Idle<T>(Box<[Shard<T>]>);
 
-/// Each has a cache line to itself.
+/// One stack, on a cache line of its own.
 #[repr(align(128))]
-struct Shelf<T>(Mutex<Stack<T>>);
+struct Shard<T>(Mutex<Stack<T>>);
 
 struct Stack<T> {
     items: Vec<T>,
-    /// This many at the bottom have been there since the last trim.
+    /// The number of items at the bottom that have not been taken since the last trim.
     stale: usize,
 }
 
@@ -20,8 +20,8 @@ impl<T> Idle<T> {
     /// For at most `capacity` items.
     pub fn new(capacity: usize) -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let shelf = |_| Shelf(Mutex::new(Stack { items: Vec::new(), stale: 0 }));
-        Self((0..threads.min(capacity).next_power_of_two()).map(shelf).collect())
+        let shard = |_| Shard(Mutex::new(Stack { items: Vec::new(), stale: 0 }));
+        Self((0..threads.min(capacity).next_power_of_two()).map(shard).collect())
     }
 
     pub fn take(&self) -> Option<T> {
@@ -40,8 +40,8 @@ impl<T> Idle<T> {
 
     /// Drops what has not been taken since the last call.
     pub fn trim(&self) {
-        for shelf in 0..self.0.len() {
-            let mut stack = self.stack(shelf);
+        for shard in 0..self.0.len() {
+            let mut stack = self.stack(shard);
             let stale = stack.stale;
             let dropped: Vec<_> = stack.items.drain(..stale).collect();
             stack.stale = stack.items.len();

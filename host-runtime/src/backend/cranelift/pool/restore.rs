@@ -1,4 +1,4 @@
-//! How a new instance becomes like the user's snapshot.
+//! Brings a new instance to the state of the user's snapshot.
 //!
 //! Wasmtime knows only the module's own image. Pages of that which the set-up has changed are
 //! copied, and so is a small heap. A large one is mapped, so that only its touched pages cost.
@@ -8,35 +8,36 @@ use std::ops::Range;
 use wasmify_mpk::__private::Stripe;
 use wasmtime::Store;
 
-use super::super::instance::{self, Data};
+use super::super::instance::{self, StoreData};
+use super::module_info::ModuleInfo;
 use super::pages::Overlay;
-use super::survey::Survey;
-use crate::backend::Machine;
 use crate::backend::slots::no_slot;
-use crate::imports::Wasi;
+use crate::instance::{Machine, State};
 use crate::module::Module;
-use crate::state::State;
+use crate::wasi::Wasi;
 use crate::{Error, Result};
 
 const PIECE: usize = 4096;
-/// Copying this much takes as long as mapping it and touching a few pages.
+/// A heap with more changed bytes than this is mapped. Copying this much takes as long as mapping
+/// it and touching a few pages.
 const MOST_COPIED: usize = 512 << 10;
 
 pub struct Restore {
     size: usize,
     copied: Vec<(usize, Box<[u8]>)>,
-    /// All that lies above the module's initial memory.
+    /// The overlay for everything above the module's initial memory, with the offset at which it
+    /// starts.
     mapped: Option<(usize, Overlay)>,
     globals: Vec<(&'static str, u64)>,
 }
 
 impl Restore {
-    pub fn new(module: &Module, survey: &Survey, model: &mut dyn Machine) -> Result<Self> {
-        let names = survey.globals.as_deref().ok_or_else(|| {
+    pub fn new(module: &Module, info: &ModuleInfo, model: &mut dyn Machine) -> Result<Self> {
+        let names = info.globals.as_deref().ok_or_else(|| {
             Error::setup("the module hides a mutable global: run `wasmify build` again")
         })?;
-        let state =
-            State::new(model.state().limits.clone(), Wasi::new(model.state().wasi.granted()));
+        let mut state = State::new(model.state().limits.clone());
+        Wasi::grant(&mut state, Wasi::granted(model.state()));
         let mut fresh = instance::start(module, state)?;
         let mut globals = Vec::new();
         for name in names {
@@ -69,7 +70,7 @@ impl Restore {
         self.mapped.as_ref().map(|(start, _)| *start..self.size)
     }
 
-    pub fn apply(&self, store: &mut Store<Data>, stripe: Option<Stripe>) -> Result<()> {
+    pub fn apply(&self, store: &mut Store<StoreData>, stripe: Option<Stripe>) -> Result<()> {
         instance::grow_to(store, self.size)?;
         self.globals
             .iter()
