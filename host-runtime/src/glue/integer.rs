@@ -37,6 +37,12 @@ pub fn narrow<T: Integer>(value: i128) -> Result<T> {
     })
 }
 
+/// Fails if an operation in a recipe's expression has overflowed.
+#[inline]
+pub fn exact(value: Option<i128>) -> Result<i128> {
+    value.ok_or_else(|| Error::invalid("an expression in the library's recipe overflows"))
+}
+
 /// The error for a number that the enum `name` does not have.
 #[cold]
 pub fn not_a_variant(name: &str, value: i128) -> Error {

@@ -12,7 +12,7 @@ mod stream;
 pub use copy::{array, required, text, texts};
 pub use handle::{Handle, Kept};
 pub use input::{Input, Staged, at_least, cell, one_shot};
-pub use integer::{Integer, narrow, not_a_variant};
+pub use integer::{Integer, exact, narrow, not_a_variant};
 pub use output::{Room, adopt, count, free, string};
 pub use rows::rows;
 pub use status::{message, refusal, refused};
