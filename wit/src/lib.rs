@@ -1,9 +1,11 @@
-//! The interface model and the binding generators of wasmify.
+//! The interface model, the checker of recipes and the binding generators of wasmify.
 //!
-//! A front end fills in an [`Interface`](interface::Interface). From it, [`wit`] writes the
-//! `.wit` files, [`guest`] the crate that is compiled to WebAssembly, and [`host`], with a
-//! [`Recipe`](recipe::Recipe), the safe crate that a program uses. For a guest with a
-//! `.wit` of its own, [`world`] writes the safe crate from that.
+//! A front end fills in an [`Interface`](interface::Interface), which holds a library's
+//! declarations. A [`Recipe`](recipe::Recipe) states what they leave out. [`Contract::check`] holds
+//! the one against the other, and the generators print the result: [`safe_crate`] the crate that a
+//! program uses, and [`drop_in`] the shims of a patched crate. [`wit`] writes the `.wit` files and
+//! [`guest`] the crate that is compiled to WebAssembly. For a guest with a `.wit` of its own,
+//! [`world`] writes the safe crate from that.
 //!
 //! This crate is a part of the `wasmify` tool, and its API changes with the tool.
 
@@ -11,23 +13,18 @@
 #![warn(missing_docs)]
 
 mod abi;
-mod crate_root;
-pub mod drop_in;
-pub mod guest;
-pub mod host;
+mod contract;
+mod emit;
+mod file;
 pub mod interface;
 mod names;
+mod operator;
 pub mod recipe;
-mod rust_file;
 pub mod spelling;
-pub mod wit;
 pub mod world;
 
-/// A generated file.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct File {
-    /// Relative to the root of its crate.
-    pub path: String,
-    /// All that it holds.
-    pub text: String,
-}
+pub use contract::Contract;
+pub use contract::methods::{Form, MethodContract};
+pub use contract::shims::ShimContract;
+pub use emit::{guest, safe_crate, shims as drop_in, wit};
+pub use file::File;

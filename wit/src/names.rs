@@ -5,6 +5,34 @@ use std::collections::BTreeSet;
 use heck::{ToKebabCase, ToSnakeCase};
 use proc_macro2::{Ident, Span};
 
+/// Methods of a sandbox and its context, which a library's method would hide or be hidden by.
+pub const RESERVED_METHODS: &[&str] = &[
+    "alloc",
+    "builder",
+    "call_ptr",
+    "callback",
+    "copy_in",
+    "copy_in_str",
+    "copy_out",
+    "errno",
+    "fault",
+    "get",
+    "host",
+    "new",
+    "raw",
+    "read_from",
+    "reset",
+    "set",
+    "stderr",
+    "view",
+    "view_c_str",
+    "view_mut",
+    "view_str",
+    "views_mut",
+    "with_callback",
+    "with_limits",
+];
+
 /// Hands out names that differ from each other.
 #[derive(Clone, Default)]
 pub struct Namer(BTreeSet<String>);

@@ -1,9 +1,8 @@
 //! Recipes against a small interface: what is generated, and what is refused.
 
-use wasmify_wit::host::{Bindings, Form};
 use wasmify_wit::interface::{Function, Interface, Param, Pointer, Scalar, Signature, Type};
 use wasmify_wit::recipe::Recipe;
-use wasmify_wit::wit;
+use wasmify_wit::{Contract, Form, safe_crate, wit};
 
 const SQUASH: &str = r#"
     statuses.negative = { failed = "return < 0" }
@@ -43,7 +42,8 @@ fn recipe(text: &str) -> Recipe {
 #[test]
 fn generated_code_reads_as_expected() {
     let (interface, recipe) = (interface(), recipe(SQUASH));
-    let files = Bindings::check(&interface, &recipe, "squash").unwrap().generate("squash");
+    let methods = Contract::check(&interface, &recipe).methods.unwrap();
+    let files = safe_crate::generate(&methods, "squash", "squash");
     let text = |path: &str| &files.iter().find(|file| file.path == path).unwrap().text;
     insta::assert_snapshot!("methods", text("src/methods.rs"));
     insta::assert_snapshot!("functions", text("src/raw/functions.rs"));
@@ -55,7 +55,7 @@ fn a_function_without_an_entry_gets_a_hint() {
     let (interface, recipe) = (interface(), Recipe::default());
     let hint = r#"args.src = { is = "input", len = "src_len" }, args.dst = { is = "output", len = "dst_len" }"#;
     assert_eq!(
-        Bindings::check(&interface, &recipe, "x").unwrap().form("squash"),
+        Contract::check(&interface, &recipe).methods.unwrap().form("squash"),
         Form::Hint(hint.into())
     );
 }
@@ -92,11 +92,11 @@ fn a_recipe_that_does_not_fit_says_where_and_why() {
     ];
     for (old, new, expected) in cases {
         let (interface, recipe) = (interface(), recipe(&SQUASH.replace(old, new)));
-        let problems = Bindings::check(&interface, &recipe, "x").err().expect(new);
+        let problems = Contract::check(&interface, &recipe).methods.err().expect(new);
         assert!(problems.len() == 1 && problems[0].contains(expected), "{problems:?}");
 
         let shipped = recipe.shipped();
-        assert_eq!(Bindings::check(&interface, &shipped, "x").unwrap().skipped().len(), 1);
+        assert_eq!(Contract::check(&interface, &shipped).methods.unwrap().skipped.len(), 1);
     }
 }
 
@@ -105,7 +105,8 @@ fn a_comment_from_the_source_stays_a_comment() {
     let (mut interface, recipe) = (interface(), recipe(SQUASH));
     interface.functions[0].docs =
         "a */ fn evil() {} /*\r\n```\nb\rfn evil() {}\u{202e}\n````".into();
-    for file in Bindings::check(&interface, &recipe, "x").unwrap().generate("x") {
+    let methods = Contract::check(&interface, &recipe).methods.unwrap();
+    for file in safe_crate::generate(&methods, "x", "") {
         assert!(
             file.text
                 .lines()

@@ -1,4 +1,8 @@
 //! The model of a library's C interface. Front ends fill it in and every generator reads it.
+//!
+//! A function is *bound* if it has a signature that can cross into a sandbox. This file has the
+//! declarations, `layout.rs` the sizes and offsets of types, and `classes.rs` the questions that
+//! the checker asks about a type.
 
 mod classes;
 mod layout;
@@ -257,8 +261,12 @@ pub struct Static {
 impl Interface {
     /// The function that has this name or symbol.
     pub fn function(&self, name: &str) -> Option<&Function> {
-        let functions = || self.functions.iter();
-        functions().find(|f| f.name == name).or_else(|| functions().find(|f| f.symbol == name))
+        self.function_index(name).map(|index| &self.functions[index])
+    }
+
+    pub(crate) fn function_index(&self, name: &str) -> Option<usize> {
+        let by_name = self.functions.iter().position(|f| f.name == name);
+        by_name.or_else(|| self.functions.iter().position(|f| f.symbol == name))
     }
 
     /// The functions that are bound, with their signatures.

@@ -100,7 +100,20 @@ pub enum Role {
 impl Annotation {
     /// The keys that are set, besides `is`.
     pub fn keys(&self) -> impl Iterator<Item = &'static str> {
-        let keys = [
+        self.method_keys().chain(keys_that_are_set([
+            ("fields", !self.fields.is_empty()),
+            ("position", self.position.is_some()),
+            ("until", self.until.is_some()),
+            ("types", !self.types.is_empty()),
+            ("status", self.status.is_some()),
+            ("fault", self.fault.is_some()),
+            ("replaced", self.replaced),
+        ]))
+    }
+
+    /// Those of the [`keys`](Self::keys) that methods read.
+    pub fn method_keys(&self) -> impl Iterator<Item = &'static str> {
+        keys_that_are_set([
             ("value", self.value.is_some()),
             ("len", self.len.is_some()),
             ("written", self.written.is_some()),
@@ -112,9 +125,14 @@ impl Annotation {
             ("limited", self.limited),
             ("count", self.count.is_some()),
             ("args", self.args.is_some()),
-        ];
-        keys.into_iter().filter_map(|(key, set)| set.then_some(key))
+        ])
     }
+}
+
+pub(super) fn keys_that_are_set<const N: usize>(
+    keys: [(&'static str, bool); N],
+) -> impl Iterator<Item = &'static str> {
+    keys.into_iter().filter_map(|(key, set)| set.then_some(key))
 }
 
 impl<'de> Deserialize<'de> for Annotation {

@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cursors, Expression, Function, Handle, Recipe, Status};
-
-/// How long a chain of `like` may be.
-const MAX_LIKE: usize = 8;
+use super::{Expression, Function, Handle, Status, Struct};
 
 /// What only shims need to know.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -20,7 +17,7 @@ pub struct DropIn {
     /// These add to [`Recipe::handles`].
     pub handles: BTreeMap<String, Handle>,
     /// These add to [`Recipe::structs`].
-    pub structs: BTreeMap<String, Cursors>,
+    pub structs: BTreeMap<String, Struct>,
     /// Each adds to the entry of its name in [`Recipe::functions`].
     pub functions: BTreeMap<String, Function>,
 }
@@ -40,12 +37,12 @@ pub struct Pieces {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Appends {
-    /// The pointer to the struct that describes the buffer, and that struct's type.
+    /// The pointer to the struct that describes the buffer.
     pub to: Expression,
     /// The struct's name.
     #[serde(rename = "type")]
     pub ty: String,
-    /// Its fields.
+    /// The field that points to the bytes.
     pub ptr: String,
     /// The field with the bytes in use.
     pub len: String,
@@ -60,68 +57,5 @@ impl DropIn {
         self.handles.extend(user.handles);
         self.structs.extend(user.structs);
         self.functions.extend(user.functions);
-    }
-}
-
-impl Recipe {
-    /// The recipe as shims read it: with its `drop-in` table merged in, and each `like` followed.
-    pub fn for_shims(&self) -> Result<Recipe, String> {
-        let mut merged = self.clone();
-        let own = std::mem::take(&mut merged.drop_in);
-        merged.statuses.extend(own.statuses);
-        merged.handles.extend(own.handles);
-        merged.structs.extend(own.structs);
-        merged.functions.retain(|_, entry| entry.calls.is_none());
-        for (name, entry) in own.functions {
-            let base = merged.functions.remove(&name).unwrap_or_default();
-            merged.functions.insert(name, entry.over(base));
-        }
-        let written = merged.functions.clone();
-        for (name, entry) in &mut merged.functions {
-            let mut next = entry.like.clone();
-            for depth in 0.. {
-                let Some(other) = next else { break };
-                if depth == MAX_LIKE {
-                    return Err(format!("functions.{name}: `like` goes in a circle"));
-                }
-                let frees = merged.handles.values().any(|handle| handle.free == other);
-                let Some(mut base) = written.get(&other).cloned().or(frees.then(Function::default))
-                else {
-                    return Err(format!(
-                        "functions.{name}: `like` names `{other}`, which has no entry"
-                    ));
-                };
-                next = base.like.take();
-                *entry = Function { like: Some(other), ..entry.clone().over(base) };
-            }
-        }
-        Ok(merged)
-    }
-}
-
-impl Function {
-    fn over(self, mut base: Function) -> Function {
-        base.args.extend(self.args);
-        base.tells.extend(self.tells);
-        Function {
-            status: self.status.or(base.status),
-            returns: self.returns.or(base.returns),
-            like: self.like.or(base.like),
-            fault: self.fault.or(base.fault),
-            codes: self.codes.or(base.codes),
-            requires: self.requires.or(base.requires),
-            ensures: self.ensures.or(base.ensures),
-            setting: self.setting.or(base.setting),
-            once: self.once.or(base.once),
-            restarts: self.restarts.or(base.restarts),
-            pieces: self.pieces.or(base.pieces),
-            retried: self.retried.or(base.retried),
-            awaited: self.awaited.or(base.awaited),
-            calls_back: self.calls_back.or(base.calls_back),
-            pure: self.pure.or(base.pure),
-            appends: self.appends.or(base.appends),
-            optional: self.optional,
-            ..base
-        }
     }
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::operator::Operator;
+
 /// Together these bound how deeply an expression nests.
 const MAX_LENGTH: usize = 400;
 const MAX_OPERATORS: usize = 48;
@@ -35,35 +37,6 @@ pub enum Term {
     Assign(Box<Term>, Box<Term>),
     /// Two operands.
     Binary(Box<Term>, Operator, Box<Term>),
-}
-
-/// An operator with two operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
-    /// `||`
-    Or,
-    /// `&&`
-    And,
-    /// `==`
-    Equal,
-    /// `!=`
-    NotEqual,
-    /// `<=`
-    LessOrEqual,
-    /// `>=`
-    GreaterOrEqual,
-    /// `<`
-    Less,
-    /// `>`
-    Greater,
-    /// `+`
-    Add,
-    /// `-`
-    Subtract,
-    /// `*`
-    Multiply,
-    /// `/`
-    Divide,
 }
 
 /// From the loosest binding to the tightest.

@@ -1,7 +1,12 @@
 //! Recipes: what is known about a C library that its declarations do not say.
 //!
-//! `docs/recipes.md` is the reference. This module reads a recipe, and
-//! [`Bindings::check`](crate::host::Bindings::check) holds it against an interface.
+//! This folder is only the TOML syntax, for which `docs/recipes.md` and `docs/shims.md` are the
+//! reference. [`Contract::check`](crate::Contract::check) decides what a recipe means.
+//!
+//! An *entry* is a table that describes one function, handle, status or struct, and this file has
+//! those. An *annotation* (`annotation.rs`) describes one parameter, result or field, and gives it
+//! a *role*. `expression.rs` parses sizes and conditions. `build.rs` and `drop_in.rs` have the
+//! tables of those names.
 
 mod annotation;
 mod build;
@@ -13,7 +18,7 @@ use std::collections::BTreeMap;
 pub use annotation::{Annotation, Role};
 pub use build::{Build, Edit, Speed};
 pub use drop_in::{Appends, DropIn, Pieces};
-pub use expression::{Expression, Operator, Term};
+pub use expression::{Expression, Term};
 use serde::{Deserialize, Serialize};
 
 /// The table `[recipes.<crate>]`.
@@ -31,7 +36,7 @@ pub struct Recipe {
     /// By the name of the type that is generated for each.
     pub handles: BTreeMap<String, Handle>,
     /// By the name of the C struct.
-    pub structs: BTreeMap<String, Cursors>,
+    pub structs: BTreeMap<String, Struct>,
     /// By C name, or by the method's name with [`Function::calls`].
     pub functions: BTreeMap<String, Function>,
     /// Loops from a reader to a writer, by the method's name.
@@ -82,10 +87,10 @@ pub struct Handle {
     pub zeroed: bool,
 }
 
-/// The fields through which a struct tracks a stream's input and output.
+/// What is known about the fields of a struct.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub struct Cursors {
+pub struct Struct {
     /// Where the library reads.
     pub input: Option<Cursor>,
     /// Where the library writes.
@@ -93,6 +98,9 @@ pub struct Cursors {
     /// What its other pointers are.
     #[serde(default)]
     pub fields: BTreeMap<String, Annotation>,
+    /// See [`Recipe::shipped`].
+    #[serde(skip)]
+    pub optional: bool,
 }
 
 /// The names of the fields that describe one buffer of a stream.
@@ -201,13 +209,27 @@ pub struct Sequence {
     pub optional: bool,
 }
 
+impl Function {
+    /// The keys that are set and that only methods read.
+    pub fn method_keys(&self) -> impl Iterator<Item = &'static str> {
+        annotation::keys_that_are_set([
+            ("calls", self.calls.is_some()),
+            ("name", self.name.is_some()),
+            ("before", !self.before.is_empty()),
+            ("gives", !self.gives.is_empty()),
+        ])
+    }
+}
+
 impl Recipe {
-    /// Marks the recipe as one that comes with the tool. That meets every version of its crate, so
-    /// an entry that does not fit is left out, where a user's would be an error.
+    /// Marks the recipe as one that comes with the tool. Such a recipe is applied to every version
+    /// of its crate, so an entry that does not fit is left out. A user's entry would be an error.
     #[must_use]
     pub fn shipped(mut self) -> Recipe {
         self.functions.values_mut().for_each(|function| function.optional = true);
         self.drop_in.functions.values_mut().for_each(|function| function.optional = true);
+        let structs = self.structs.values_mut().chain(self.drop_in.structs.values_mut());
+        structs.for_each(|entry| entry.optional = true);
         self.streams.values_mut().for_each(|stream| stream.optional = true);
         self.sequences.values_mut().for_each(|sequence| sequence.optional = true);
         self

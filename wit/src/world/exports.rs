@@ -6,8 +6,8 @@ use wit_bindgen_core::wit_parser::TypeId;
 
 use super::World;
 use super::plan::{Bound, Exported};
-use super::spelling::{docs, number};
-use crate::rust_file;
+use super::rust_types::{docs, number};
+use crate::emit::rust_file;
 
 pub fn resource(world: &World, id: TypeId, docs: &TokenStream) -> TokenStream {
     let (name, destructor) = (&world.paths[&id].1, number(world.destructors[&id]));

@@ -6,7 +6,7 @@ use wit_bindgen_core::wit_parser::TypeId;
 
 use super::World;
 use super::plan::{Bound, Role};
-use super::spelling::{docs, parameters};
+use super::rust_types::{docs, parameters};
 
 /// The trait for a resource of the host's.
 pub fn resource(world: &World, id: TypeId) -> TokenStream {

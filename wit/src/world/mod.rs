@@ -2,6 +2,13 @@
 //!
 //! [`Package::read`] parses a `wit/` folder, [`Package::world`] checks one of its worlds and names
 //! everything in it, and [`World::generate`] prints the safe crate without failing.
+//!
+//! A *scope* is one of the world's interfaces, or the world itself.
+//!
+//! - `package.rs` reads the folder, `scopes.rs` sorts its items, `facts.rs` works out what each type
+//!   holds, and `plan.rs` checks the world and names its items.
+//! - `root.rs`, `types.rs`, `exports.rs` and `imports.rs` print the crate, and `rust_types.rs` spells
+//!   WIT's types for them.
 
 mod exports;
 mod facts;
@@ -9,8 +16,8 @@ mod imports;
 mod package;
 mod plan;
 mod root;
+mod rust_types;
 mod scopes;
-mod spelling;
 mod types;
 
 pub use self::package::Package;

@@ -13,8 +13,8 @@ use wit_bindgen_core::wit_parser::{
 
 use super::facts::AllFacts;
 use super::scopes::{self, Scope};
-use crate::host::RESERVED_METHODS;
 use crate::names::Namer;
+use crate::names::RESERVED_METHODS;
 
 /// The names that wit-bindgen gives to a guest's imports and exports.
 const MANGLING: ManglingAndAbi = ManglingAndAbi::Legacy(LiftLowerAbi::Sync);

@@ -3,9 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::spelling::docs;
+use super::rust_types::docs;
 use super::{World, exports, imports};
-use crate::{File, crate_root, rust_file};
+use crate::File;
+use crate::emit::{crate_root, rust_file};
 
 pub fn generate(world: &World, description: &str) -> Vec<File> {
     let (prelude, methods) = (prelude(), exports::methods(world, None));

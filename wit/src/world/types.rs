@@ -5,11 +5,12 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use wit_bindgen_core::wit_parser::{Docs, Flags, Record, Type, TypeDefKind, TypeId};
 
+use super::rust_types::{docs, number};
 use super::scopes::Scope;
-use super::spelling::{docs, number};
 use super::{World, exports, imports, root};
+use crate::File;
+use crate::emit::rust_file;
 use crate::names::Namer;
-use crate::{File, rust_file};
 
 pub fn generate(world: &World, scope: &Scope) -> File {
     let (prelude, types) = (root::prelude(), scope.types.iter().map(|id| declare(world, *id)));

@@ -1,0 +1,67 @@
+//! Combines the entries that together describe one shim.
+
+use crate::contract::checker::Checked;
+use crate::recipe::{Function, Recipe};
+
+/// How long a chain of `like` may be.
+const MAX_LIKE: usize = 8;
+
+/// The recipe as shims read it: with its `drop-in` table merged in, and each `like` followed.
+pub fn merged(recipe: &Recipe) -> Checked<Recipe> {
+    let mut merged = recipe.clone();
+    let own = std::mem::take(&mut merged.drop_in);
+    merged.statuses.extend(own.statuses);
+    merged.handles.extend(own.handles);
+    merged.structs.extend(own.structs);
+    merged.functions.retain(|_, entry| entry.calls.is_none());
+    for (name, entry) in own.functions {
+        let base = merged.functions.remove(&name).unwrap_or_default();
+        merged.functions.insert(name, over(entry, base));
+    }
+    let written = merged.functions.clone();
+    for (name, entry) in &mut merged.functions {
+        let mut next = entry.like.clone();
+        for depth in 0.. {
+            let Some(other) = next else { break };
+            if depth == MAX_LIKE {
+                return Err(format!("functions.{name}: `like` goes in a circle"));
+            }
+            let frees = merged.handles.values().any(|handle| handle.free == other);
+            let Some(mut base) = written.get(&other).cloned().or(frees.then(Function::default))
+            else {
+                return Err(format!(
+                    "functions.{name}: `like` names `{other}`, which has no entry"
+                ));
+            };
+            next = base.like.take();
+            *entry = Function { like: Some(other), ..over(entry.clone(), base) };
+        }
+    }
+    Ok(merged)
+}
+
+/// The keys of `entry`, and those of `base` that it does not set.
+fn over(entry: Function, mut base: Function) -> Function {
+    base.args.extend(entry.args);
+    base.tells.extend(entry.tells);
+    Function {
+        status: entry.status.or(base.status),
+        returns: entry.returns.or(base.returns),
+        like: entry.like.or(base.like),
+        fault: entry.fault.or(base.fault),
+        codes: entry.codes.or(base.codes),
+        requires: entry.requires.or(base.requires),
+        ensures: entry.ensures.or(base.ensures),
+        setting: entry.setting.or(base.setting),
+        once: entry.once.or(base.once),
+        restarts: entry.restarts.or(base.restarts),
+        pieces: entry.pieces.or(base.pieces),
+        retried: entry.retried.or(base.retried),
+        awaited: entry.awaited.or(base.awaited),
+        calls_back: entry.calls_back.or(base.calls_back),
+        pure: entry.pure.or(base.pure),
+        appends: entry.appends.or(base.appends),
+        optional: entry.optional,
+        ..base
+    }
+}

@@ -1,0 +1,93 @@
+//! A method that runs a whole input through a streaming interface.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::expression::Printer;
+use super::outline::{Outcome, Outline, Outside, Parameter};
+use crate::contract::methods::{Arg, MethodContract, Stream, Variable};
+use crate::emit::rust_names::RustNames;
+use crate::names::Namer;
+
+pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Stream) -> Outline {
+    let (open, step) = (&contract.methods[stream.open], &contract.methods[stream.step]);
+    let variables =
+        vec![(Variable::Input, quote!(src.span.len())), (Variable::Return, quote!(step.status))];
+    let mut printer = Printer::new(rust, quote!(self), variables);
+    let bytes = || Outside::Array(quote!(u8));
+    let mut params =
+        vec![Parameter { name: format_ident!("src"), ty: quote!(impl Input), outside: bytes() }];
+    let mut statements = vec![quote!(let src = src.stage(self)?;)];
+
+    let mut namer = Namer::reserving(&["cx", "dst", "max", "room", "src", "step", "stream"]);
+    let mut plain = |param: &crate::interface::Param, value: &Option<_>| {
+        let (name, ty) = (namer.snake(&param.name), rust.ty(&param.ty));
+        match value {
+            Some(value) => {
+                let value = printer.value(value, &param.ty);
+                statements.push(quote!(let #name: #ty = #value;));
+            }
+            None => {
+                let outside = Outside::of(rust.interface, &param.ty);
+                params.push(Parameter { name: name.clone(), ty, outside });
+            }
+        }
+        quote!(#name)
+    };
+    let open_params = open.signature.params.iter().zip(&open.args).zip(&stream.open_values);
+    let open_params = open_params.filter(|((_, arg), _)| matches!(arg, Arg::Plain));
+    let open_args: Vec<_> = open_params.map(|((param, _), value)| plain(param, value)).collect();
+    let mut step_args = Vec::<TokenStream>::new();
+    for ((param, arg), value) in
+        step.signature.params.iter().zip(&step.args).zip(&stream.step_values)
+    {
+        match arg {
+            Arg::Plain => step_args.push(plain(param, value)),
+            Arg::Handle { .. } => step_args.push(quote!(stream)),
+            Arg::Input { .. } => step_args.push(quote!(src)),
+            Arg::Stream { handle, input, .. } => {
+                step_args.extend(
+                    handle
+                        .map(|_| quote!(stream))
+                        .into_iter()
+                        .chain(input.as_ref().map(|_| quote!(src))),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    let mut about = format!(
+        "Runs all of `src` through [`{0}`](Self::{0}) and [`{1}`](Self::{1}).",
+        open.name, step.name
+    );
+    statements.push(match &stream.bound {
+        Some(bound) => {
+            let bound = printer.integer(bound);
+            quote!(let room = #bound; let room = glue::Room::exactly(self, room)?;)
+        }
+        None => {
+            about.extend([" ", Parameter::ABOUT_MAX]);
+            params.push(Parameter::max());
+            quote!(let room = glue::Room::up_to(self, max, usize::MAX)?;)
+        }
+    });
+    printer.cx = quote!(cx);
+    let (ended, concatenated) = (printer.condition(&stream.ended), stream.concatenated);
+    let (open, step) = (format_ident!("{}", open.name), format_ident!("{}", step.name));
+    statements.push(quote! {
+        let dst = glue::drain(self, src.span, room, #concatenated, |cx| cx.#open(#(#open_args),*), |cx, stream, src, dst| {
+            let step = cx.#step(#(#step_args,)* dst)?;
+            Ok(glue::progress(step.read, step.written, #ended))
+        })?;
+    });
+    statements.splice(..0, printer.kept_declaration());
+    Outline {
+        name: format_ident!("{}", stream.name),
+        about,
+        source_docs: String::new(),
+        params,
+        results: vec![Outcome { value: quote!(dst), ty: quote!(Buffer), outside: bytes() }],
+        statements,
+    }
+}
