@@ -4,7 +4,7 @@ use anyhow::Result;
 use cargo_metadata::Package;
 use wasmify_wit::drop_in::{self, Settings};
 use wasmify_wit::interface::Interface;
-use wasmify_wit::{File, wit};
+use wasmify_wit::{Contract, File, wit};
 
 use super::pipeline::{Bound, describe_import, misfit};
 use super::{Job, module};
@@ -26,10 +26,11 @@ pub(super) fn bind<'a>(
     for function in interface.functions.iter_mut().filter(|it| diverging.contains(&it.name)) {
         function.signature = Err("it never returns, and a shim has to".to_owned());
     }
-    drop_in::unbind_unmapped(&mut interface, job.recipe)
-        .map_err(|problems| misfit(job, &problems))?;
-    let text = drop_in::generate(&interface, job.recipe, job.name, &source.name, settings);
-    sources.push(File { path: tables, text: text.map_err(|problem| misfit(job, &[problem]))? });
+    let shims = Contract::check(&interface, job.recipe).shims;
+    let shims = shims.map_err(|problems| misfit(job, &problems))?;
+    let text = drop_in::generate(&shims, job.name, &source.name, settings);
+    sources.push(File { path: tables, text });
+    let interface = shims.interface;
     sources.extend(wit::generate(&interface, job.name));
 
     progress("Optimising the module");

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use cargo_metadata::Package as Crate;
 use wasmify_runtime::__private::tool;
-use wasmify_wit::host::{Bindings, Form};
 use wasmify_wit::interface::Interface;
-use wasmify_wit::{File, guest, wit};
+use wasmify_wit::{Contract, File, Form, MethodContract, guest, safe_crate, wit};
 
 use super::inputs::{self, Inputs};
 use super::saved::Package;
@@ -137,8 +136,8 @@ fn bind_c<'a>(
         return drop_in::bind(job, settings, source, interface, linked, warnings);
     }
     let bindings = check(&interface, job)?;
-    if !bindings.skipped().is_empty() {
-        let skipped = bindings.skipped().join(", ");
+    if !bindings.skipped.is_empty() {
+        let skipped = bindings.skipped.join(", ");
         progress(format_args!("Leaving out what the recipe has and this build lacks: {skipped}"));
     }
 
@@ -146,7 +145,7 @@ fn bind_c<'a>(
     let module = module::finish(&linked.wasm, &interface, job)?;
     warnings.extend(module.warnings);
 
-    let mut sources = bindings.generate(&format!("{title}, in a sandbox."));
+    let mut sources = safe_crate::generate(&bindings, job.name, &format!("{title}, in a sandbox."));
     sources.extend(wit::generate(&interface, job.name));
     let imports = module.imports.into_iter().map(describe_import).collect();
     let functions = describe_functions(&interface, &bindings);
@@ -192,8 +191,8 @@ fn prepare(job: &Job, workspace: &Workspace) -> Result<Prepared> {
     }
 }
 
-fn check<'a>(interface: &'a Interface, job: &'a Job) -> Result<Bindings<'a>> {
-    Bindings::check(interface, job.recipe, job.name).map_err(|problems| misfit(job, &problems))
+fn check<'a>(interface: &'a Interface, job: &'a Job) -> Result<MethodContract<'a>> {
+    Contract::check(interface, job.recipe).methods.map_err(|problems| misfit(job, &problems))
 }
 
 pub(super) fn misfit(job: &Job, problems: &[String]) -> anyhow::Error {
@@ -259,7 +258,7 @@ pub(super) fn describe_import((module, name): (String, String)) -> record::Impor
     record::Import { module, name, description }
 }
 
-fn describe_functions(interface: &Interface, bindings: &Bindings) -> Vec<record::Function> {
+fn describe_functions(interface: &Interface, bindings: &MethodContract) -> Vec<record::Function> {
     let functions = interface.functions.iter().map(|function| {
         let reason = function.signature.as_ref().err().cloned();
         let (method, hint) = match reason.is_none().then(|| bindings.form(&function.name)) {

@@ -6,8 +6,8 @@ mod tests;
 use std::sync::LazyLock;
 
 use wasmify_wit::drop_in::{self, Settings};
-use wasmify_wit::host::Bindings;
 use wasmify_wit::interface::Interface;
+use wasmify_wit::{Contract, safe_crate};
 
 use crate::config::{self, Config};
 use crate::{frontend, rewrite};
@@ -41,14 +41,12 @@ pub fn config(text: &str) -> bool {
     let Ok(recipe) = recipe else { return false };
     let parses = |text: &str| drop(syn::parse_file(text).expect("generated code is Rust"));
 
-    let mut mapped = INTERFACE.clone();
-    if drop_in::unbind_unmapped(&mut mapped, &recipe).is_ok() {
-        let shims =
-            drop_in::generate(&mapped, &recipe, "sampler", "sampler-sys", &Settings::default());
-        shims.iter().for_each(|text| parses(text));
+    let Contract { methods, shims } = Contract::check(&INTERFACE, &recipe);
+    if let Ok(shims) = shims {
+        parses(&drop_in::generate(&shims, "sampler", "sampler-sys", &Settings::default()));
     }
-    let Ok(bindings) = Bindings::check(&INTERFACE, &recipe, "sampler") else { return false };
-    bindings.generate("").iter().for_each(|file| parses(&file.text));
+    let Ok(methods) = methods else { return false };
+    safe_crate::generate(&methods, "sampler", "").iter().for_each(|file| parses(&file.text));
     true
 }
 
