@@ -25,7 +25,11 @@ pub fn in_shared_tables(interface: &Interface, recipe: &Recipe) -> Vec<String> {
 
 pub fn in_drop_in_tables(interface: &Interface, recipe: &Recipe) -> Vec<String> {
     let tables = Tables { interface, only_shims: true };
-    let problems = tables.problems(&recipe.drop_in.functions, &recipe.drop_in.structs);
+    let mut problems = tables.problems(&recipe.drop_in.functions, &recipe.drop_in.structs);
+    problems.extend(recipe.drop_in.statuses.iter().filter_map(|(name, status)| {
+        let why = only(status.method_keys(), &["failed", "fault", "codes", "lowest"]).err()?;
+        Some(format!("statuses.{name}: {why}"))
+    }));
     problems.iter().map(|problem| format!("drop-in.{problem}")).collect()
 }
 
@@ -118,8 +122,13 @@ impl Tables<'_> {
     ) -> Checked<Vec<&'static str>> {
         use Role::*;
         let interface = self.interface;
-        let is_pointer = abi::passing(interface, ty) == Passing::Direct(Flat::Pointer);
+        let passing = abi::passing(interface, ty);
+        let is_pointer = passing == Passing::Direct(Flat::Pointer);
         let of_value: &[_] = match (interface.structure(value), interface.scalar(value)) {
+            // A struct of one number is passed as that number.
+            (Some(_), _) if matches!(passing, Passing::Direct(Flat::Number(_))) => {
+                &["fields", "status"]
+            }
             (Some(_), _) => &["fields"],
             (_, None) => &[],
             _ if target == Target::Result => &[],

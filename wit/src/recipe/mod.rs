@@ -209,6 +209,18 @@ pub struct Sequence {
     pub optional: bool,
 }
 
+impl Status {
+    /// The keys that are set and that only methods read.
+    pub fn method_keys(&self) -> impl Iterator<Item = &'static str> {
+        annotation::keys_that_are_set([
+            ("no-room", self.no_room.is_some()),
+            ("code", self.code.is_some()),
+            ("message", self.message.is_some()),
+            ("names", !self.names.is_empty()),
+        ])
+    }
+}
+
 impl Function {
     /// The keys that are set and that only methods read.
     pub fn method_keys(&self) -> impl Iterator<Item = &'static str> {

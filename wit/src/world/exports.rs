@@ -19,7 +19,7 @@ pub fn resource(world: &World, id: TypeId, docs: &TokenStream) -> TokenStream {
     }
 }
 
-/// The functions of a resource, or those that have none.
+/// The functions of one resource, or the functions that belong to no resource.
 pub fn methods(world: &World, resource: Option<TypeId>) -> TokenStream {
     let own = world.functions.iter().filter(|bound| bound.function.kind.resource() == resource);
     own.filter_map(|bound| Some(method(world, bound, bound.export.as_ref()?))).collect()

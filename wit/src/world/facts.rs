@@ -12,14 +12,14 @@ const MAX_PARTS: u32 = 1 << 20;
 const MAX_TUPLE: usize = 12;
 const MAX_FLAGS: usize = 32;
 
-/// True of a type if it is true of any part of it.
+/// Each of these facts holds for a type if it holds for any part of that type.
 #[derive(Clone, Copy, Default)]
 pub struct Facts {
     /// What cannot be bound, in words.
     pub unsupported: Option<&'static str>,
     pub heap: bool,
     pub float: bool,
-    /// Any handle.
+    /// The type holds a handle of any kind.
     pub handle: bool,
     /// An `own` of a resource of the guest's.
     pub owns: bool,

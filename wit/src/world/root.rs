@@ -1,4 +1,4 @@
-//! The generated crate's `lib.rs`, and `bindings.rs` with what belongs to no interface's types.
+//! The generated crate's `lib.rs`, and `bindings.rs` with the items that are not types.
 
 use proc_macro2::TokenStream;
 use quote::quote;

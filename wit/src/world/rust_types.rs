@@ -23,7 +23,7 @@ impl World {
         quote!(#path #life)
     }
 
-    /// What a type that is not declared with fields or cases stands for.
+    /// The Rust type behind a WIT type that has no fields or cases of its own, such as a list.
     pub(super) fn definition(&self, id: TypeId, life: &TokenStream) -> TokenStream {
         match &self.resolve.types[id].kind {
             TypeDefKind::List(element) => {
@@ -82,7 +82,8 @@ impl World {
         function.result.map_or(quote!(()), |ty| self.owned(&ty, &quote!('_)))
     }
 
-    /// The result with a `Buffer` for its list, if that is the only block that it then has.
+    /// The result's type with a `Buffer` in place of its list of numbers. The list may be inside
+    /// an `option` or a `result`.
     pub(super) fn in_place_result(&self, function: &Function) -> Option<TokenStream> {
         let buffer = |ty: &Type| self.plain_element(ty).map(|ty| quote!(crate::Buffer<#ty>));
         let ty = function.result.as_ref()?;
@@ -146,7 +147,7 @@ pub fn docs(title: &str, docs: &Docs) -> TokenStream {
     rust_file::docs_with_source(&format!("`{title}`"), docs.contents.as_deref().unwrap_or_default())
 }
 
-/// An option, a result or a tuple of what `spell` makes of its parts.
+/// Spells an option, a result or a tuple, and uses `spell` for each of its parts.
 fn compound(kind: &TypeDefKind, spell: impl Fn(&Type) -> TokenStream) -> Option<TokenStream> {
     let optional = |ty: &Option<Type>| ty.as_ref().map_or(quote!(()), &spell);
     Some(match kind {

@@ -69,7 +69,7 @@ impl MethodChecker<'_> {
         Ok(params.collect())
     }
 
-    /// What a closure is given, if the annotation chooses that.
+    /// The arguments that a callback's closure gets, if the annotation lists them as `args`.
     pub(super) fn received(
         &self,
         note: &Annotation,

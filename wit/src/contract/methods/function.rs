@@ -13,7 +13,7 @@ pub(super) struct Params<'c, 'a> {
     /// For each parameter, the position of the array whose length it is.
     pub lengths: Vec<Option<usize>>,
     pub notes: &'c [&'c Annotation],
-    /// What is known before the call, and after it.
+    /// The variables that an expression can name before the call, and after it.
     pub before: Vec<(String, Variable, Type)>,
     pub after: Vec<(String, Variable, Type)>,
 }

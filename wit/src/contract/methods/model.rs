@@ -119,7 +119,7 @@ pub enum Len {
     Needs(GuestExpr),
 }
 
-/// The handle that an argument must outlive.
+/// The handle that needs an argument after the call, which the argument must outlive.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum KeptBy {
     Param(usize),
@@ -136,7 +136,7 @@ pub struct Owned<'a> {
 }
 
 pub enum Returns<'a> {
-    /// It has no value, or only a status or a count.
+    /// The function returns nothing, or only a status or a count.
     Nothing,
     Plain,
     String {

@@ -56,6 +56,13 @@ impl ShimChecker<'_> {
         {
             return Err("its `fault` is no value of its result's type".to_owned());
         }
+        // An entry may inherit these keys through `like` and have no use for them.
+        let needs_handle = facts.setting.is_some() || facts.restarts.is_some() || facts.calls_back;
+        if needs_handle && site.access.subject.is_none() && entry.like.is_none() {
+            return Err(
+                "`setting`, `restarts` and `calls-back` are accepted only with a handle".to_owned()
+            );
+        }
         if facts.once && facts.setting.is_none() {
             return Err("`once` is accepted only beside `setting`".to_owned());
         }

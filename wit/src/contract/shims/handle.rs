@@ -41,6 +41,11 @@ impl<'a> ShimChecker<'a> {
                 "say which private pointer of the struct is the `state` of the handle `{name}`"
             ));
         }
+        if entry.zeroed && entry.state.is_none() {
+            return Err(format!(
+                "in the handle `{name}`, `zeroed` is accepted only beside `state`"
+            ));
+        }
         if out && entry.state.is_some() {
             return Err(format!(
                 "a `{name}` is a struct of the caller's, which the library cannot hand out"

@@ -38,6 +38,7 @@ fn a_misplaced_key_is_refused_with_those_that_are_accepted() {
 fn keys_depend_on_the_role_and_on_what_is_annotated() {
     let text = r#"
         [drop-in]
+        statuses.zero = { failed = "return == 0", fault = 0, codes = [0, 1] }
         structs.Size.fields = { width = "in", height = { fault = 0 } }
         [drop-in.functions]
         bound = { args.len = { status = "negative" }, returns = { value = "len" } }
@@ -81,6 +82,11 @@ fn keys_depend_on_the_role_and_on_what_is_annotated() {
                 "\"input\",",
                 "\"input\", kept-by = \"user\",",
                 "args.visit: args.word: `kept-by` means nothing",
+            ),
+            (
+                "codes = [0, 1]",
+                "names = [\"LIMIT\"]",
+                "drop-in.statuses.zero: `names` means nothing here; accepted are `failed`",
             ),
             ("height =", "heigth =", "drop-in.structs.Size: `Size` has no field `heigth`"),
             (

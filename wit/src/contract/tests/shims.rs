@@ -50,6 +50,13 @@ fn a_handle_has_one_owner() {
                 "there is no handle `Thing`",
             ),
             (
+                table,
+                &before_functions(
+                    "drop-in.handles.Object = { free = \"object_free\", zeroed = true }",
+                ),
+                "`zeroed` is accepted only beside `state`",
+            ),
+            (
                 "returns.handle = \"Object\"",
                 "returns.handle = \"Codec\"",
                 "does not have the type of the handle `Codec`",
@@ -118,6 +125,11 @@ fn the_keys_of_a_function_must_agree() {
                 "`returns.value` is accepted only for a function without handles",
             ),
             ("restarts = true", "restarts = \"return\"", "in `restarts`, `return` is no constant"),
+            (
+                "once = true }",
+                "once = true }\nbound.restarts = true",
+                "are accepted only with a handle",
+            ),
             ("awaited = 1", "awaited = \"flush\"", "in `awaited`, `flush` is no constant"),
             ("like = \"codec_init\"", "like = \"codec_step\"", "`like` goes in a circle"),
             ("like = \"codec_init\"", "like = \"draw\"", "`like` names `draw`, which has no entry"),

@@ -8,7 +8,7 @@ use crate::interface::{Interface, Type};
 
 pub struct Outline {
     pub name: Ident,
-    /// Our own sentences, and the source's comment.
+    /// The generator's description of the method. The source's own comment follows it.
     pub about: String,
     pub source_docs: String,
     pub params: Vec<Parameter>,
@@ -35,7 +35,7 @@ pub enum Outside {
     Max,
     /// A slice or a `Vec` of this element type.
     Array(TokenStream),
-    /// It makes sense only with a sandbox.
+    /// The value makes sense only with a sandbox, so the method gets no one-line function.
     Nothing,
 }
 

@@ -1,4 +1,4 @@
-//! Constants.
+//! The library's constants, with the values that they have in the guest.
 
 use std::ffi::CString;
 
