@@ -4,46 +4,43 @@
 //! limits at run time, adds `wasmify-runtime = { path = "sandboxes/patched/.runtime" }` to its
 //! dependencies.
 
-// A shim is a table of its parameters. A call goes through these steps:
+// This folder is the engine behind those crates. A *shim* has the signature of a C function and
+// runs that function in a sandbox. Its *caller* is the Rust code that believes it is calling C.
 //
-// 1. `capture` reads the caller's arguments into a tree of values.
-// 2. `lower` writes the tree into an instance, which `handle` and `library` choose.
-// 3. `lift` reads the guest's answer into the tree, and checks all of it.
-// 4. `deliver` writes it to the caller, or else the function's failure.
+// Each layer imports only from those before it:
+//
+// - `table/` describes each function as plain data, and evaluates a recipe's expressions.
+// - `caller/` reads and writes the caller's memory, through regions that know their length.
+// - `marshal/` copies arguments into a guest, and checks its answer before the caller gets it.
+// - `instances/` supplies instances, and lets a callback call back into one.
+// - `objects/` has the handles that stand for the library's objects.
+// - `policy/` has what a recipe opts into: replay, input in pieces, stalls and failure values.
+// - `shim.rs` runs a call from end to end.
+//
+// `macros.rs` turns a crate's `extern` blocks into shims.
 
-mod callback;
-mod capture;
-mod cursor;
-mod deliver;
-mod door;
-mod expression;
-mod failure;
-mod handle;
-mod home;
-mod host;
-mod journal;
-mod library;
-mod lift;
-mod lower;
+mod caller;
+mod instances;
 mod macros;
-mod perform;
-mod settings;
+mod marshal;
+mod objects;
+mod policy;
 mod shim;
 mod table;
-mod text;
-mod value;
+#[cfg(all(test, feature = "cranelift"))]
+mod tests;
 
-pub use settings::{Failure, Settings, on_failure};
+pub use instances::{Failure, Settings, on_failure};
 
 pub(crate) mod private {
     pub use std::ffi::c_long;
     pub use std::mem::{offset_of, size_of};
     pub use std::time::Duration;
 
-    pub use super::Settings;
-    pub use super::callback::{install, invoke};
-    pub use super::expression::{Expr, Op};
-    pub use super::library::Library;
+    // Only the compile-fail tests name `Region`, `Checked` and `Unchecked`.
+    pub use super::caller::{Region, invoke};
+    pub use super::instances::{Library, Settings};
+    pub use super::marshal::{Checked, Unchecked, install};
     pub use super::shim::call;
     pub use super::table::*;
     pub use crate::module::Module;

@@ -1,34 +1,20 @@
-//! What every function of a patched crate does: it finds the call an instance, and gives the caller
-//! either the checked results or the function's own way of failing.
+//! Runs a call from end to end: finds it an instance, and gives the caller either the checked
+//! answer or the function's own way of failing.
 
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
-use std::hash::{DefaultHasher, Hasher};
-use std::mem::MaybeUninit;
+use std::mem::{MaybeUninit, take};
 use std::sync::Arc;
 
-use super::cursor::MAX_ROOM;
-use super::expression::Told;
-use super::handle::{Handle, Resident};
-use super::host::Place;
-use super::journal::Entry;
-use super::library::Library;
-use super::perform::{Done, Site, perform};
-use super::table::{Action, Append, Function, Kind, Number, Usage};
-use super::value::Value;
-use super::{capture, deliver, home};
-use crate::{Error, Result};
-
-/// How many facts about an input are remembered.
-const MAX_TOLD: usize = 4;
-
-type Facts = [(&'static str, i128); MAX_TOLD];
-
-thread_local! {
-    /// The digest of the last input that a call without a handle has told about, and what it told.
-    static TOLD: Cell<(u64, Facts)> = const { Cell::new((0, [("", 0); MAX_TOLD])) };
-}
+use super::caller::{Frame, Region, Value};
+use super::instances::{CallbackPolicy, Library, ended};
+use super::marshal::{Checked, GuestCall};
+use super::objects::{self, Handle, LastInput, Placement, Target};
+use super::policy::{Fallback, pieces, replay, replica, stalls};
+use super::table::{Action, Function, Kind, Operand, Usage};
+use crate::call::as_one_call;
+use crate::poison::lock;
+use crate::{Context, Error, Result};
 
 /// Calls a function with the arguments at these addresses.
 ///
@@ -43,244 +29,218 @@ pub unsafe fn call<R, const N: usize>(
     args: [*const u8; N],
 ) -> R {
     let mut result = MaybeUninit::<R>::zeroed();
-    // SAFETY: the caller vouches for the places. Every way through `run` writes a valid result.
+    // SAFETY: the table has the size of each argument, which `__shim!` asserts, and the caller
+    // vouches for the rest. Every way through `run` writes a valid result.
     unsafe {
-        let (args, result_at) =
-            (args.map(|arg| Place::new(arg)), Place::new(result.as_mut_ptr().cast()));
-        Shim { library, function, args: &args, result: result_at }.run();
+        let args: [_; N] = std::array::from_fn(|at| Region::new(args[at], function.slots[at].at));
+        let output = Region::new(result.as_mut_ptr().cast(), size_of::<R>());
+        Shim { library, function, frame: Frame::new(function, &args, output) }.run();
         result.assume_init()
     }
 }
 
-pub(super) struct Shim<'a> {
-    pub library: &'static Library,
-    pub function: &'static Function,
-    pub args: &'a [Place],
-    pub result: Place,
+struct Shim<'a> {
+    library: &'static Library,
+    function: &'static Function,
+    frame: Frame<'a>,
 }
 
 impl Shim<'_> {
     fn run(&self) {
-        let outcome = match self.function.action {
-            Action::Call => self.call(),
-            Action::Make(kind) => self.make(kind),
-            Action::Free => self.free(),
-            Action::Answer(answer) => self.values().and_then(|values| {
-                let answer =
-                    answer.value(&values, &[]).ok_or_else(|| Error::invalid("an overflow"));
-                answer.map(|answer| self.blank(answer, 0))
-            }),
-            Action::Release => return self.args[0].follow().release(),
-            Action::Append(append) => self.append(append),
-        };
-        if let Err(error) = outcome {
-            self.report(&error);
-            self.fail(&error);
+        if let Err(error) = self.act() {
+            self.fallback().report(&error);
+            self.fallback().fail(&error);
         }
     }
 
-    fn call(&self) -> Result<()> {
-        let mut values = self.values()?;
-        let Some((kind, pointer, usage)) = self.subject().filter(|it| !it.1.is_null()) else {
-            return self.without_handle(&mut values);
-        };
-        let handle = match capture::handle(kind, pointer)? {
-            Some(handle) => handle,
-            None => {
-                let handle = Handle::new(kind);
-                if usage == Usage::Change {
-                    set_token(kind, pointer, handle.token());
-                }
-                handle
-            }
-        };
-        let restarts = self.function.restarts.is_some_and(|it| it.holds(&values));
-        let resident = match handle.resident() {
-            Some(resident) => resident,
-            None if !handle.can_settle(restarts) => {
-                self.miss(&handle, &home::ended());
+    fn act(&self) -> Result<()> {
+        let values = || objects::capture(&self.frame);
+        let result = match self.function.action {
+            Action::Call => return self.call(values()?),
+            Action::Make(kind) => return self.make(kind, values()?),
+            Action::Free => return self.free(),
+            Action::Release => {
+                self.frame.release();
                 return Ok(());
             }
-            None => match handle.settle(self.library, None) {
-                Ok((resident, drift)) => {
-                    drift.apply(self.function, &mut values);
-                    resident
-                }
-                Err(error) => {
-                    self.report(&error);
-                    self.miss(&handle, &error);
-                    return Ok(());
-                }
-            },
+            Action::Answer(formula) => {
+                formula.value(&values()?, &[]).map_err(|_| Error::invalid("an overflow"))?
+            }
+            Action::Append(append) => {
+                self.frame.append(append, values()?[append.input].input().unwrap_or_default())?;
+                append.result
+            }
         };
-        let mut done = self.perform(&handle, &resident, pointer.address(), &mut values)?;
-        let setting = self.function.setting;
-        if kind.replayed && !done.failed && setting.is_some_and(|it| !it.once) {
-            handle.record(self.entry());
-        }
-        let changed = usage == Usage::Change && setting.is_none_or(|it| it.once);
-        handle.note(self.function, &mut done, changed)?;
-        deliver::results(self.function, &mut values, self.result, 0);
+        self.fallback().answer(result, 0);
         Ok(())
     }
 
-    fn without_handle(&self, values: &mut [Value]) -> Result<()> {
-        let digest = (!self.function.tells.is_empty()).then(|| {
-            let mut hasher = DefaultHasher::new();
-            values.iter().filter_map(Value::input).for_each(|input| hasher.write(input));
-            hasher.finish()
+    fn call(&self, mut values: Vec<Value>) -> Result<()> {
+        let Some((pointer, usage)) = self.frame.subject().filter(|it| !it.0.region.is_null())
+        else {
+            return self.call_without_handle(values);
+        };
+        // A zeroed struct gets its handle from the first call that changes it.
+        let handle = Handle::find(pointer)?.unwrap_or_else(|| {
+            let handle = Handle::new(pointer.kind);
+            if usage == Usage::Change {
+                pointer.set_token(handle.token());
+            }
+            handle
         });
-        let (last, remembered) = TOLD.get();
-        let told: &[_] = if digest == Some(last) { &remembered } else { &[] };
-        let done = self.library.visit(self.function, |home| {
-            let site = Site { home, handle: None, placed: None, subject: 0, told };
-            home.enter(|cx| perform(cx, &site, self.function, values))
+        let placement = handle.placement().map_or_else(|| self.place(&handle, &mut values), Ok);
+        let Ok(placement) = placement.inspect_err(|error| self.fallback().miss(&handle, error))
+        else {
+            return Ok(());
+        };
+        let mut answer = self.enter(&handle, &placement, pointer.region.address(), values)?;
+        let is_lasting_setting = self.function.setting.is_some_and(|it| !it.once);
+        if is_lasting_setting && !answer.failed() {
+            replay::record(&handle, &self.frame);
+        }
+        handle.adopt(self.function, &mut answer, usage == Usage::Change && !is_lasting_setting)?;
+        answer.deliver(self.frame.result(), 0)
+    }
+
+    /// Gives an instance to a handle that has none, if replay can make its object.
+    fn place(&self, handle: &Handle, values: &mut [Value]) -> Result<Placement> {
+        if !replay::can_place(handle, self.function, values) {
+            return Err(ended());
+        }
+        let placed = replay::place(handle, self.library, None, perform);
+        let (placement, delta) = placed.inspect_err(|error| self.fallback().report(error))?;
+        delta.apply(self.function, values);
+        Ok(placement)
+    }
+
+    fn call_without_handle(&self, values: Vec<Value>) -> Result<()> {
+        let input = LastInput::recall(self.function, &values);
+        let observed = input.as_ref().map_or(&[][..], |it| &it.observed);
+        let answer = self.library.with_instance(self.function, |instance| {
+            let target = Target { instance, subject: None, pointer: 0, observed };
+            instance.enter(|cx| perform(cx, &target, self.function, values))
         })?;
-        if let Some(digest) = digest {
-            let mut all = done.tells.iter().chain(told).copied();
-            TOLD.set((digest, std::array::from_fn(|_| all.next().unwrap_or_default())));
-        }
-        // Only a null handle gets here with copies that a handle should own.
-        if !done.lent.is_empty() {
-            return Err(Error::invalid("the handle is null"));
-        }
-        deliver::results(self.function, values, self.result, 0);
-        Ok(())
+        input.inspect(|it| it.remember(&answer.observed));
+        answer.deliver(self.frame.result(), 0)
     }
 
     /// Callers unwrap their constructors. So one that gets no instance, or has a fault in it,
     /// succeeds, and is made again by the handle's first operation.
-    fn make(&self, kind: &'static Kind) -> Result<()> {
-        let (mut values, handle) = (self.values()?, Handle::new(kind));
-        let object = self.subject().map(|(_, pointer, _)| pointer);
-        if object.is_some_and(Place::is_null) {
-            return Err(Error::invalid("the struct is null"));
-        }
-        if let Some(pointer) = object {
-            let old = if kind.zeroed { capture::handle(kind, pointer)? } else { None };
+    fn make(&self, kind: &'static Kind, values: Vec<Value>) -> Result<()> {
+        let (handle, structure) = (Handle::new(kind), self.frame.subject().map(|it| it.0));
+        if let Some(structure) = structure {
+            if structure.region.is_null() {
+                return Err(Error::invalid("the struct is null"));
+            }
+            let old = if kind.zeroed { Handle::find(structure)? } else { None };
             old.into_iter().for_each(Handle::release);
-            set_token(kind, pointer, 0);
+            structure.set_token(0);
         }
         let parent = values.iter().find_map(|value| match value {
-            Value::Handle(reference) => reference.other.as_ref()?.resident(),
+            Value::Handle(argument) => Some(Handle::of(argument)?.placement()?.instance),
             _ => None,
         });
-        let subject = object.map_or(Arc::as_ptr(&handle).expose_provenance(), Place::address);
+        let pointer =
+            structure.map_or(Arc::as_ptr(&handle).expose_provenance(), |it| it.region.address());
         let outcome =
-            handle.settle(self.library, parent.map(|it| it.home)).and_then(|(resident, _)| {
-                let mut done = self.perform(&handle, &resident, subject, &mut values)?;
-                handle.note(self.function, &mut done, false)?;
-                Ok(!done.failed && resident.placed.address() != 0)
+            replay::place(&handle, self.library, parent, perform).and_then(|(placement, _)| {
+                let mut answer = self.enter(&handle, &placement, pointer, values)?;
+                handle.adopt(self.function, &mut answer, false)?;
+                Ok((!answer.failed() && placement.object.address() != 0, answer))
             });
         let token = match outcome {
-            Ok(made) => {
-                if made && kind.replayed {
-                    handle.record(self.entry());
+            Ok((is_made, answer)) => {
+                if is_made {
+                    replay::record(&handle, &self.frame);
                 }
-                let token = if made { handle.token() } else { 0 };
-                deliver::results(self.function, &mut values, self.result, token);
+                let token = if is_made { handle.token() } else { 0 };
+                answer.deliver(self.frame.result(), token)?;
                 token
             }
             Err(error) => {
-                let Some(entry) = self.entry() else { return Err(error) };
-                self.report(&error);
-                handle.unsettle();
-                handle.record(Some(entry));
+                let Some(constructor) = replay::recording(&self.frame) else { return Err(error) };
+                self.fallback().report(&error);
+                replay::defer(&handle, constructor);
                 let token = handle.token();
-                self.blank(self.success(), token);
+                self.fallback().succeed(token);
                 token
             }
         };
-        object.into_iter().for_each(|pointer| set_token(kind, pointer, token));
+        structure.inspect(|it| it.set_token(token));
         Ok(())
     }
 
-    /// Freeing always works.
+    /// Freeing a valid handle always works, whatever the guest does.
     fn free(&self) -> Result<()> {
-        let Some((kind, pointer, _)) = self.subject() else { return Ok(()) };
-        let Some(handle) = capture::handle(kind, pointer)? else {
-            self.blank(self.success(), 0);
-            return Ok(());
-        };
-        let freed = handle.resident().map(|resident| {
-            let mut values = self.values()?;
-            let site = site(&handle, &resident, pointer.address());
-            self.function.subject.into_iter().for_each(|slot| values[slot].forget_pointers());
-            resident.home.enter(|cx| perform(cx, &site, self.function, &mut values))?;
-            deliver::results(self.function, &mut values, self.result, 0);
-            Ok(())
-        });
+        let Some((pointer, _)) = self.frame.subject() else { return Ok(()) };
+        let handle = Handle::find(pointer)?;
+        let freed = handle.as_ref().and_then(|it| Some((it, it.placement()?))).map(
+            |(handle, placement)| {
+                let mut values = objects::capture(&self.frame)?;
+                self.function.subject.into_iter().for_each(|slot| values[slot].forget_pointers());
+                let answer = self.enter(handle, &placement, pointer.region.address(), values)?;
+                answer.deliver(self.frame.result(), 0)
+            },
+        );
         if !matches!(freed, Some(Ok(()))) {
-            freed.and_then(Result::err).inspect(|error| self.report(error));
-            self.blank(self.success(), 0);
+            freed.and_then(Result::err).inspect(|error| self.fallback().report(error));
+            self.fallback().succeed(0);
         }
-        set_token(kind, pointer, 0);
-        handle.release();
+        if let Some(handle) = handle {
+            pointer.set_token(0);
+            handle.release();
+        }
         Ok(())
     }
 
-    fn append(&self, append: &Append) -> Result<()> {
-        const SIZE: Number = Number::new(size_of::<usize>(), false);
-        let values = self.values()?;
-        let input = values[append.input].input().unwrap_or_default();
-        let follow =
-            |at: Place, offset: &usize| if at.is_null() { at } else { at.at(*offset).follow() };
-        let to = append.through.iter().fold(self.args[append.param].follow(), follow);
-        if !to.is_null() && !input.is_empty() {
-            let len = to.at(append.len).number(&SIZE) as usize;
-            let size = len.saturating_add(input.len());
-            // A guest may call this for ever, through a callback.
-            let block = (size <= MAX_ROOM).then(|| to.at(append.ptr).follow().resize(size));
-            let block = block.flatten().ok_or_else(|| Error::limit("the output is too large"))?;
-            block.at(len).set_bytes(input);
-            to.at(append.ptr).set_pointer(block.address());
-            for offset in [append.len].into_iter().chain(append.capacity) {
-                to.at(offset).set_number(&SIZE, size as i128);
-            }
-        }
-        self.blank(append.result, 0);
-        Ok(())
-    }
-
-    fn perform(
+    /// Makes the call in its subject's instance. `pointer` is the caller's for the subject.
+    fn enter(
         &self,
         handle: &Handle,
-        resident: &Resident,
-        subject: usize,
-        values: &mut [Value],
-    ) -> Result<Done> {
-        let told: Told = if self.function.pieces.is_some() { Vec::new() } else { handle.told() };
-        let site = Site { told: &told, ..site(handle, resident, subject) };
-        resident.home.enter(|cx| perform(cx, &site, self.function, values))
+        placement: &Placement,
+        pointer: usize,
+        values: Vec<Value>,
+    ) -> Result<Checked> {
+        let (Placement { object, instance }, observed) = (placement, &handle.observed());
+        let target = Target { instance, subject: Some((handle, object)), pointer, observed };
+        instance.enter(|cx| perform(cx, &target, self.function, values))
     }
 
-    pub fn values(&self) -> Result<Vec<Value>> {
-        capture::arguments(self.function, self.args)
-    }
-
-    /// This call for a journal. It must come before anything is written to the caller.
-    pub fn entry(&self) -> Option<Arc<Entry>> {
-        Entry::new(self.function, &self.values().ok()?)
-    }
-
-    pub fn subject(&self) -> Option<(&'static Kind, Place, Usage)> {
-        self.function.subject().map(|(slot, kind, usage)| (kind, self.args[slot].follow(), usage))
+    fn fallback(&self) -> Fallback<'_> {
+        Fallback { krate: self.library.name, frame: self.frame }
     }
 }
 
-fn site<'a>(handle: &'a Handle, resident: &'a Resident, subject: usize) -> Site<'a> {
-    Site {
-        home: &resident.home,
-        handle: Some(handle),
-        placed: Some(&resident.placed),
-        subject,
-        told: &[],
+/// Makes a call in an instance that has been entered, under the policies that it opts into.
+fn perform(
+    cx: &mut Context,
+    target: &Target,
+    function: &'static Function,
+    mut values: Vec<Value>,
+) -> Result<Checked> {
+    let (instance, object, observed) = (target.instance, target.object(), target.observed);
+    let (kept, temporary) = replica::resolve(cx, target, function, &mut values, perform)?;
+    let scratch = take(&mut *lock(&instance.scratch));
+    let mut call = GuestCall { function, callbacks: target, observed, scratch, kept };
+    let pieces = function.pieces.as_ref().filter(|it| it.when.holds(&values));
+    let run = |cx: &mut Context| match pieces {
+        Some(pieces) => pieces::run(cx, &mut call, pieces, object, values),
+        None => call.run(cx, values, None),
+    };
+    let outer = instance.reentry.replace(CallbackPolicy::of(function));
+    let answer = match cx.state().limits.deadline {
+        None => run(cx),
+        Some(_) => as_one_call(cx.machine_mut(), |machine| run(Context::new_mut(machine))),
+    };
+    instance.reentry.replace(outer);
+    *lock(&instance.scratch) = call.scratch;
+    let answer = answer?;
+    if let Some(object) = object {
+        stalls::count(cx, object, function, pieces, &answer)?;
+        if !answer.failed() {
+            object.adopt(function, &answer, call.kept);
+        }
     }
-}
-
-/// Stores a handle in the caller's struct, if it is of that kind.
-fn set_token(kind: &Kind, object: Place, token: usize) {
-    if let Some((_, state)) = kind.object {
-        object.at(state).set_pointer(token);
-    }
+    temporary.iter().try_for_each(|replica| replica.object.free(cx))?;
+    Ok(answer)
 }

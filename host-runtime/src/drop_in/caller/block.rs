@@ -1,0 +1,108 @@
+//! Copies of the library's arrays. They come from `malloc`, because a caller may `free` them.
+
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+
+use super::{Frame, MAX_ROOM, Region};
+use crate::drop_in::table::{Append, Number};
+use crate::{Error, Result};
+
+unsafe extern "C" {
+    safe fn malloc(size: usize) -> *mut c_void;
+    fn realloc(block: *mut c_void, size: usize) -> *mut c_void;
+    fn free(block: *mut c_void);
+}
+
+/// An address for an empty array, since callers make slices without looking for null.
+pub fn empty_array() -> usize {
+    static EMPTY: u128 = 0;
+    ptr::from_ref(&EMPTY).expose_provenance()
+}
+
+/// A copy of something of the guest's.
+pub struct Block {
+    start: NonNull<u8>,
+    pub len: usize,
+}
+
+// SAFETY: a block owns its bytes.
+unsafe impl Send for Block {}
+// SAFETY: a shared block gives out only its address.
+unsafe impl Sync for Block {}
+
+impl Block {
+    pub fn new(bytes: &[u8]) -> Result<Self> {
+        let len = bytes.len();
+        let start = NonNull::new(malloc(len.max(1)).cast::<u8>());
+        let start =
+            start.ok_or_else(|| Error::limit(format_args!("the host has no {len} bytes left")))?;
+        // SAFETY: `malloc` has succeeded, so the new block has room for them.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.as_ptr(), len) };
+        Ok(Self { start, len })
+    }
+
+    pub fn address(&self) -> usize {
+        self.start.as_ptr().expose_provenance()
+    }
+
+    /// Makes it the caller's to free.
+    pub fn leak(self) -> usize {
+        std::mem::ManuallyDrop::new(self).address()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: it came from `malloc`, and nobody else frees it.
+        unsafe { free(self.start.as_ptr().cast()) }
+    }
+}
+
+impl Frame<'_> {
+    /// For a function whose action is `Release`: frees the block that the caller hands back.
+    pub fn release(&self) {
+        // SAFETY: C requires null or an array that the library gave out, which is a leaked block.
+        unsafe { free(allocation(self.args[0])) }
+    }
+
+    /// For a function whose action is `Append`: adds `input` to a block that the caller holds.
+    pub fn append(&self, append: &Append, input: &[u8]) -> Result<()> {
+        const SIZE: Number = Number::new(size_of::<usize>(), false);
+        let follow = |at: Region, last_field: usize| match at.is_null() {
+            true => at,
+            // SAFETY: the table has a pointer here, to a struct with a word at this offset.
+            false => unsafe { at.follow(last_field + SIZE.size) },
+        };
+        let mut at = self.args[append.param];
+        for offset in append.through {
+            at = follow(at, *offset);
+            at = if at.is_null() { at } else { at.after(*offset) };
+        }
+        let to = follow(at, append.ptr.max(append.len).max(append.capacity.unwrap_or(0)));
+        if to.is_null() || input.is_empty() {
+            return Ok(());
+        }
+        let len = to.after(append.len).number(&SIZE) as usize;
+        let size = len.saturating_add(input.len());
+        // A guest may call this for ever, through a callback.
+        let block = (size <= MAX_ROOM).then(|| {
+            // SAFETY: the field holds null or a leaked block. The new block has `size` bytes.
+            unsafe { Region::new(realloc(allocation(to.after(append.ptr)), size).cast(), size) }
+        });
+        let block = block.filter(|block| !block.is_null());
+        let block = block.ok_or_else(|| Error::limit("the output is too large"))?;
+        block.after(len).write(input);
+        to.after(append.ptr).set_pointer(block.address());
+        for offset in [append.len].into_iter().chain(append.capacity) {
+            to.after(offset).set_number(&SIZE, size as i128);
+        }
+        Ok(())
+    }
+}
+
+/// The pointer that is stored at `at`, or null in place of [`empty_array`].
+fn allocation(at: Region) -> *mut c_void {
+    if at.pointer().addr() == empty_array() { ptr::null_mut() } else { at.pointer().cast() }
+}

@@ -1,0 +1,71 @@
+//! Decides which of the caller's callbacks a guest may call, and lets a running callback call the
+//! library in the instance that its thread has already locked.
+
+#![allow(unsafe_code)]
+
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use crate::drop_in::table::{Action, Function, Usage};
+use crate::visits::Visits;
+use crate::{Context, Error, Result};
+
+/// Holds the [`CallbackPolicy`] of the call that is running in an instance.
+#[derive(Default)]
+pub(crate) struct Reentry(AtomicU8);
+
+/// The callbacks that a call may run.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct CallbackPolicy(u8);
+
+thread_local! {
+    /// The callbacks that are running on this thread, each with the context of its instance.
+    static CALLBACKS: Visits<Reentry, NonNull<Context>> = const { Visits::new() };
+}
+
+impl CallbackPolicy {
+    /// A caller may drop a callback's context before it frees the handle that keeps the callback.
+    const NONE: Self = Self(0);
+    /// Only those passed to the call. A wrapper reads a handle through `&self`, where it could not
+    /// lend the closures that the handle keeps.
+    const PASSED: Self = Self(1);
+    const ALL: Self = Self(2);
+
+    pub fn of(function: &Function) -> Self {
+        match (function.action, function.subject()) {
+            (Action::Free, _) => Self::NONE,
+            (_, Some((.., Usage::Read))) if !function.calls_back => Self::PASSED,
+            _ => Self::ALL,
+        }
+    }
+}
+
+impl Reentry {
+    /// Returns the earlier policy. Only the thread that has entered the instance calls this.
+    pub fn replace(&self, policy: CallbackPolicy) -> CallbackPolicy {
+        let before = CallbackPolicy(self.0.load(Ordering::Relaxed));
+        self.0.store(policy.0, Ordering::Relaxed);
+        before
+    }
+
+    /// Runs a callback of the caller's if the policy allows it. `kept` is whether a handle keeps it.
+    pub fn call_back<T>(&self, cx: &mut Context, kept: bool, run: impl FnOnce() -> T) -> Result<T> {
+        let policy = CallbackPolicy(self.0.load(Ordering::Relaxed));
+        if policy == CallbackPolicy::NONE || policy == CallbackPolicy::PASSED && kept {
+            return Err(Error::invalid(
+                "a callback was called by a function that frees its handle, or only reads it",
+            ));
+        }
+        Ok(Visits::during(&CALLBACKS, self, cx.into(), run))
+    }
+
+    /// Runs `calls` if this thread is in a callback of the instance, and else hands them back.
+    pub(super) fn reenter<T, F: FnOnce(&mut Context) -> T>(&self, calls: F) -> Result<T, F> {
+        match CALLBACKS.with(|callbacks| callbacks.innermost(self)) {
+            // SAFETY: the innermost `call_back` holds this context mutably, and does not use it
+            // until its callback returns.
+            Some(cx) => Ok(calls(unsafe { &mut *cx.as_ptr() })),
+            None => Err(calls),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Forwards a guest's call to a C callback of the caller's. The callback gets copies of the guest's
+//! arrays, and the caller's own pointers whatever the guest passes in their place.
+
+#![allow(unsafe_code)]
+
+use std::ffi::CString;
+
+use crate::call::{Arguments, Returned};
+use crate::drop_in::caller::{CallerFunction, Value};
+use crate::drop_in::table::{Body, Callback, Given, Kept};
+use crate::memory::Owner;
+use crate::{Context, Error, FnPtr, Ptr, Result};
+
+/// The most strings in a list. They may overlap in the guest, so their bytes are limited too.
+const MAX_STRINGS: usize = 1 << 20;
+
+/// Decides which pointers a call's callbacks get, and when they may run.
+pub(crate) trait Callbacks {
+    /// Puts a function that [`forward`]s to `function` in the guest's table, and gives its index.
+    fn add(&self, cx: &mut Context, function: CallerFunction) -> Result<(u64, Kept)>;
+    /// Sets the context of the callbacks that have none of their own.
+    fn set_context(&self, address: usize);
+}
+
+/// Puts `body` in the guest's table, as a function from the tuple `A` to `R`.
+pub fn install<A, R>(cx: &mut Context, mut body: Body) -> Result<(u64, Kept)>
+where
+    A: Arguments + 'static,
+    R: Returned + 'static,
+{
+    let callback = crate::call::callback::<Context, FnPtr<A, R>>(cx, move |cx, args: A| {
+        R::lift(body(cx, args.lower(&mut { Owner::ANY })?.as_ref())?, Owner::ANY)
+    })?;
+    let index = crate::call::Scalar::lower(callback.ptr(), &mut { Owner::ANY })?;
+    Ok((index, Box::new(callback)))
+}
+
+/// Calls `function` for a guest that has passed `bits`. `context` and `subject` are the caller's
+/// pointers. `admit` is given the call itself, and either makes it or refuses.
+pub(crate) fn forward(
+    cx: &mut Context,
+    function: CallerFunction,
+    bits: &[u64],
+    (context, subject): (usize, usize),
+    admit: impl FnOnce(&mut Context, &dyn Fn() -> u64) -> Result<u64>,
+) -> Result<u64> {
+    let (table, mut copies) = (function.table(), Copies::default());
+    let args = copies.arguments(cx, table, bits, context, subject)?;
+    // SAFETY: the caller passed a function of this signature and keeps it valid, with its context,
+    // for as long as the recipe says. `Copies::arguments` has checked each number against its type,
+    // and made each other pointer lead to a copy of the stated length.
+    let result = admit(cx, &|| unsafe { (table.invoke)(function.address(), &args) })?;
+    for (at, len, copy) in &copies.outputs {
+        cx.view_at_mut(*at, *len)?.copy_from_slice(&bytemuck::cast_slice(copy)[..*len]);
+    }
+    Ok(table.result.map_or(0, |number| number.decode(result) as u64))
+}
+
+/// What the arguments of one call point to.
+#[derive(Default)]
+struct Copies {
+    inputs: Vec<Vec<u64>>,
+    outputs: Vec<(u64, usize, Vec<u64>)>,
+    strings: Vec<CString>,
+    lists: Vec<Vec<usize>>,
+    string_bytes: usize,
+}
+
+impl Copies {
+    fn arguments(
+        &mut self,
+        cx: &Context,
+        table: &Callback,
+        bits: &[u64],
+        context: usize,
+        subject: usize,
+    ) -> Result<Vec<u64>> {
+        let given = || table.params.iter().zip(bits.iter().copied());
+        let number = |(given, bits): (&Given, u64)| match given {
+            Given::Number(number) => Value::Number(number.decode(bits)),
+            _ => Value::Absent,
+        };
+        let scope: Vec<_> = given().map(number).collect();
+        let arguments = given().zip(&scope).map(|((given, at), value)| {
+            Ok(match given {
+                Given::Number(number) => {
+                    let value = value.number().filter(|value| number.allows(*value));
+                    return Ok(
+                        value.ok_or_else(|| Error::invalid("a value is not of its type"))? as u64
+                    );
+                }
+                Given::Context => context,
+                Given::Subject => subject,
+                Given::Input { size, len } => {
+                    let input = cx.view_at(at, len.bytes(*size, &scope, &[])?)?;
+                    let mut copy = vec![0; input.len().div_ceil(8)];
+                    bytemuck::cast_slice_mut(&mut copy)[..input.len()].copy_from_slice(input);
+                    self.inputs.push_mut(copy).as_mut_ptr().expose_provenance()
+                }
+                Given::Output { size, len } => {
+                    let len = cx.view_at(at, len.bytes(*size, &scope, &[])?)?.len();
+                    let (.., copy) = self.outputs.push_mut((at, len, vec![0; len.div_ceil(8)]));
+                    copy.as_mut_ptr().expose_provenance()
+                }
+                Given::String { optional: true } if at == 0 => 0,
+                Given::String { .. } => self.string(cx, at)?,
+                Given::Strings => self.list(cx, at)?,
+            } as u64)
+        });
+        arguments.collect()
+    }
+
+    fn string(&mut self, cx: &Context, at: u64) -> Result<usize> {
+        let text = cx.view_c_str(Ptr::from_bits(at))?;
+        self.string_bytes += text.count_bytes();
+        if self.string_bytes > cx.state().limits.memory || self.strings.len() == MAX_STRINGS {
+            return Err(Error::limit("a callback's strings are larger than the sandbox"));
+        }
+        Ok(self.strings.push_mut(text.to_owned()).as_ptr().expose_provenance())
+    }
+
+    fn list(&mut self, cx: &Context, at: u64) -> Result<usize> {
+        let mut list = Vec::new();
+        loop {
+            match cx.get(Ptr::<u64>::from_bits(at).at(list.len()))? {
+                0 => break,
+                text => list.push(self.string(cx, text)?),
+            }
+        }
+        list.push(0);
+        Ok(self.lists.push_mut(list).as_mut_ptr().expose_provenance())
+    }
+}

@@ -1,0 +1,326 @@
+//! Checks everything in a guest's answer that a caller would trust. Only this file can make a
+//! [`Checked`].
+//!
+//! The result comes first, since it says whether the call has failed and how long its arrays are.
+
+use super::scratch::Unread;
+use super::{Unchecked, cursor};
+use crate::call::call_builtin;
+use crate::drop_in::caller::{Block, Transfer, Value, empty_array, static_copy};
+use crate::drop_in::table::{Cursor, Function, Observed, Operand, Owner, Shape, Slot, Usage};
+use crate::module::{Builtin, own_export};
+use crate::{Context, Error, Ptr, Result};
+
+/// An answer that has passed every check, and so may be delivered.
+///
+/// ```
+/// # use wasmify_runtime::__private::drop_in::{Checked, Region};
+/// fn finish(answer: Checked, result: Region) {
+///     let _ = answer.deliver(result, 0);
+/// }
+/// ```
+///
+/// An unchecked answer cannot be delivered:
+///
+/// ```compile_fail,E0599
+/// # use wasmify_runtime::__private::drop_in::{Region, Unchecked};
+/// fn finish(answer: Unchecked, result: Region) {
+///     let _ = answer.deliver(result, 0);
+/// }
+/// ```
+///
+/// One checked answer can take the place of another:
+///
+/// ```
+/// # use wasmify_runtime::__private::drop_in::Checked;
+/// fn replace(answer: &mut Checked, other: Checked) {
+///     *answer = other.into();
+/// }
+/// ```
+///
+/// But an unchecked one cannot, and no answer's values can be changed after the check:
+///
+/// ```compile_fail,E0277
+/// # use wasmify_runtime::__private::drop_in::{Checked, Unchecked};
+/// fn replace(answer: &mut Checked, other: Unchecked) {
+///     *answer = other.into();
+/// }
+/// ```
+///
+/// ```compile_fail,E0616
+/// # use wasmify_runtime::__private::drop_in::Checked;
+/// fn replace(answer: &mut Checked, other: Checked) {
+///     answer.values = other.values;
+/// }
+/// ```
+pub struct Checked {
+    pub(super) function: &'static Function,
+    pub(super) values: Vec<Value>,
+    failed: bool,
+    pub(crate) moved: Moved,
+    /// The guest's pointer for a new handle.
+    pub(crate) made: Option<u64>,
+    /// The values of the function's `tells`.
+    pub(crate) observed: Vec<(&'static str, i128)>,
+    /// Copies that the values point to, each with whether the function's next call replaces it.
+    /// The subject must take them before the answer is delivered.
+    pub(crate) lent: Vec<(Block, bool)>,
+}
+
+/// What a call has done with its cursors.
+#[derive(Default)]
+pub(crate) struct Moved {
+    pub consumed: usize,
+    pub produced: usize,
+    /// Input that was offered and not taken.
+    pub unread: Option<Unread>,
+    /// How much input has not been offered.
+    pub withheld: usize,
+    /// Whether the call had no room for output.
+    pub blocked: bool,
+}
+
+/// The result of a checked answer, and whether it is a failure.
+pub(crate) struct Status(i128, bool);
+
+impl Checked {
+    /// Whether the library reports an error.
+    pub(crate) fn failed(&self) -> bool {
+        self.failed
+    }
+
+    pub(crate) fn values(&self) -> &[Value] {
+        &self.values
+    }
+
+    /// The values for another call. They cannot be delivered without another check.
+    pub(crate) fn into_values(self) -> Vec<Value> {
+        self.values
+    }
+
+    /// `None` if the result is not a number.
+    pub(crate) fn status(&self) -> Option<Status> {
+        let Some(Value::Number(code)) = self.values.last() else { return None };
+        Some(Status(*code, self.failed))
+    }
+
+    /// Reports the status of an earlier answer of the same function.
+    pub(crate) fn set_status(&mut self, Status(code, failed): Status) {
+        (self.values[self.function.params().len()], self.failed) = (Value::Number(code), failed);
+    }
+}
+
+impl Unchecked {
+    /// `refreshed` is how much of a cursor's input was copied for this call.
+    #[inline]
+    pub(super) fn check(
+        self,
+        cx: &mut Context,
+        observed: &Observed,
+        refreshed: usize,
+    ) -> Result<Checked> {
+        let Self { function, mut values } = self;
+        let code = values[function.params().len()].number().unwrap_or(0);
+        let is_valid = !matches!(function.result(), Shape::Number(it) if !it.allows(code));
+        if !is_valid || !function.codes.is_empty() && !function.codes.contains(&code) {
+            return Err(Error::invalid(format_args!("it returned the unknown code {code}")));
+        }
+        if let Some(ensures) = &function.ensures
+            && ensures.for_check(&values, observed)? == Some(0)
+        {
+            return Err(Error::invalid("it gave a result that its recipe rules out"));
+        }
+        let failed = match (function.result(), &function.failed) {
+            (Shape::NewHandle | Shape::Buffer { .. }, _) if code == 0 => true,
+            (_, Some(failed)) => failed.for_check(&values, observed)?.is_some_and(|it| it != 0),
+            (_, None) => false,
+        };
+        let told = if failed { Vec::new() } else { tells(function, &values, observed)? };
+        let (moved, lent) = Default::default();
+        let mut answer = Checked {
+            function,
+            values: Vec::new(),
+            failed,
+            moved,
+            made: None,
+            observed: told,
+            lent,
+        };
+        Checker { cx, answer: &mut answer, observed, refreshed }
+            .scope(function.slots, &mut values)?;
+        answer.values = values;
+        Ok(answer)
+    }
+}
+
+/// The values of a function's `tells`, if they agree with those of earlier calls.
+fn tells(
+    function: &Function,
+    values: &[Value],
+    observed: &Observed,
+) -> Result<Vec<(&'static str, i128)>> {
+    let mut told = Vec::new();
+    for (name, expression) in function.tells {
+        let Some(now) = expression.for_check(values, observed)? else { continue };
+        if let Some((_, then)) = observed.iter().find(|it| it.0 == *name && it.1 != now) {
+            return Err(Error::invalid(format_args!("its {name} was {then}, and is now {now}")));
+        }
+        told.push((*name, now));
+    }
+    Ok(told)
+}
+
+/// Walks the values. It replaces the guest's counts with the host's, and its pointers with copies.
+struct Checker<'a> {
+    cx: &'a mut Context,
+    answer: &'a mut Checked,
+    observed: &'a Observed,
+    refreshed: usize,
+}
+
+impl Checker<'_> {
+    fn scope(&mut self, slots: &[Slot], values: &mut [Value]) -> Result<()> {
+        for (index, slot) in slots.iter().enumerate() {
+            match &slot.shape {
+                Shape::Number(number) if number.valid.is_empty() => {}
+                Shape::Ignored | Shape::Total(_) | Shape::Input { .. } => {}
+                shape => {
+                    let mut value = std::mem::take(&mut values[index]);
+                    self.value(shape, &mut value, slots, values)?;
+                    values[index] = value;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The caller's arrays in a struct are read again by the next call, at the length it gives then.
+    fn fields(&mut self, fields: &[Slot], values: &mut [Value]) -> Result<()> {
+        for (field, value) in fields.iter().zip(&*values) {
+            if let (Shape::Input { size, len, .. }, Some(input)) = (&field.shape, value.input())
+                && len.bytes(*size, values, &[])? > input.len()
+            {
+                return Err(Error::invalid("it made an array of its caller's longer"));
+            }
+        }
+        self.scope(fields, values)
+    }
+
+    fn value(
+        &mut self,
+        shape: &Shape,
+        value: &mut Value,
+        slots: &[Slot],
+        scope: &mut [Value],
+    ) -> Result<()> {
+        let failed = self.answer.failed;
+        match (shape, &mut *value) {
+            (Shape::Number(number), Value::Number(found)) if !number.allows(*found) => {
+                if !failed {
+                    return Err(Error::invalid(format_args!("{found} is no value of its type")));
+                }
+                *found = number.fault.unwrap_or(number.blank());
+            }
+            (Shape::Struct(fields, _), Value::Items(values)) => self.fields(fields, values)?,
+            (Shape::Array(of, _), Value::Items(items)) => {
+                items.iter_mut().try_for_each(|item| self.value(&of.shape, item, slots, scope))?;
+            }
+            (Shape::Cell { write: true, to, .. }, Value::Pointee(it)) => {
+                self.value(&to.shape, &mut it.value, slots, scope)?;
+            }
+            (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
+                self.fields(fields, it.fields.items_mut(fields.len()))?;
+            }
+            (Shape::Cursor(cursor), Value::Transfer(array)) => {
+                if cursor.active {
+                    self.cursor(cursor, array, scope)?;
+                }
+                cursor::recount(cursor, array, slots, scope);
+            }
+            (Shape::Cursor(cursor), _) => {
+                cursor::recount(cursor, &Transfer::default(), slots, scope)
+            }
+            (Shape::Output { size, written, .. }, Value::Transfer(array)) if !failed => {
+                let (room, mut len) = (array.offered, array.offered);
+                // A caller that has passed null for the count expects all of the array.
+                if let Some(count) = written
+                    && count.for_check(scope, self.observed)?.is_some()
+                {
+                    len = count.bytes(*size, scope, self.observed)?;
+                }
+                if len > room {
+                    return Err(Error::invalid(format_args!("it wrote {len} bytes into {room}")));
+                }
+                array.pending = 0..len;
+            }
+            (Shape::NewHandle, Value::GuestAddress(at)) => {
+                self.answer.made = Some(*at).filter(|at| *at != 0 && !failed);
+            }
+            // Some callers go by the length, and do not ask whether the call has failed.
+            (Shape::Buffer { len, .. }, Value::GuestAddress(_)) if failed => {
+                *value = Value::Absent;
+                len.slots(&mut |slot| {
+                    let is_result = std::ptr::eq(&slots[slot].shape, self.answer.function.result());
+                    if scope[slot].number().is_some() && !is_result {
+                        scope[slot].set(0);
+                    }
+                });
+            }
+            (Shape::Buffer { size, len, owner }, &mut Value::GuestAddress(at)) => {
+                *value = match len.bytes(*size, scope, self.observed)? {
+                    0 if at == 0 => Value::Absent,
+                    len => self.hand_over(Block::new(self.cx.view_at(at, len)?)?, at, owner)?,
+                };
+            }
+            (Shape::Text { optional: true, .. }, Value::GuestAddress(0)) => *value = Value::Absent,
+            (Shape::Text { owner, .. }, &mut Value::GuestAddress(at)) => {
+                let text = self.cx.view_c_str(Ptr::from_bits(at))?;
+                *value = match owner {
+                    Owner::Forever => Value::HostAddress(static_copy(text)?),
+                    _ => self.hand_over(Block::new(text.to_bytes_with_nul())?, at, owner)?,
+                };
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn cursor(&mut self, cursor: &Cursor, array: &mut Transfer, scope: &[Value]) -> Result<()> {
+        let Some(used) = cursor::used(cursor, array, scope) else {
+            return Err(Error::invalid("it moved a cursor backwards, or out of its buffer"));
+        };
+        let (start, moved) = (array.done, &mut self.answer.moved);
+        array.done += used;
+        if cursor.output {
+            array.pending = start..array.done;
+            (moved.produced, moved.blocked) = (used, array.offered == 0);
+            return Ok(());
+        }
+        let (fresh, offered) = (self.refreshed.min(used), array.region.after(start));
+        if self.cx.view_at(array.guest, used)?[fresh..] != offered.bytes(used)[fresh..] {
+            return Err(Error::invalid("the input changed while its stream was being finished"));
+        }
+        let (rest, len) = (offered.after(used), array.offered - used);
+        let (address, guest) = (rest.address(), array.guest + used as u64);
+        (moved.consumed, moved.withheld) = (used, rest.len() - len);
+        moved.unread = (len > 0).then_some(Unread { address, guest, len, last_used: used });
+        Ok(())
+    }
+
+    /// Gives `block`, the copy of what the guest has at `at`, to its owner.
+    fn hand_over(&mut self, block: Block, at: u64, owner: &Owner) -> Result<Value> {
+        match *owner {
+            Owner::Caller { free: None } => _ = call_builtin(self.cx, Builtin::Release, &[at])?,
+            Owner::Caller { free: Some(free) } => {
+                self.cx.machine_mut().call(own_export(free), &[at])?;
+            }
+            Owner::Handle { replaced } => {
+                let address = if block.len == 0 { empty_array() } else { block.address() };
+                self.answer.lent.push((block, replaced));
+                return Ok(Value::HostAddress(address));
+            }
+            Owner::Forever => {}
+        }
+        Ok(Value::Block(block))
+    }
+}

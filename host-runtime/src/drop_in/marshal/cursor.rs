@@ -1,0 +1,49 @@
+//! The counts that say how much of a cursor's array a call has used.
+//!
+//! The guest only ever says how many bytes it has used of those that it was offered. Every
+//! pointer, length and total that the caller sees is computed from that count.
+
+use crate::drop_in::caller::{Transfer, Value, total_of};
+use crate::drop_in::table::{Counts, Cursor, Slot};
+
+/// Tells the guest, through the cursor's counts, that it has `offered` bytes.
+pub(super) fn offer(cursor: &Cursor, offered: usize, scope: &mut [Value]) {
+    scope[cursor.len].set(offered);
+    if let Counts::Position(slot) = cursor.counts {
+        scope[slot].set(0);
+    }
+}
+
+/// How much the guest says that it has used, if that can be true.
+pub(super) fn used(cursor: &Cursor, array: &Transfer, scope: &[Value]) -> Option<usize> {
+    let used = match cursor.counts {
+        Counts::Down => {
+            let used = array.offered.checked_sub(scope[cursor.len].count()?)?;
+            (array.moved_to == array.guest + used as u64).then_some(used)?
+        }
+        Counts::Used => scope[cursor.len].count()?,
+        Counts::Position(slot) => scope[slot].count()?,
+    };
+    (used <= array.offered).then_some(used)
+}
+
+/// Replaces the guest's counts with those that the caller is to see.
+pub(super) fn recount(cursor: &Cursor, array: &Transfer, slots: &[Slot], scope: &mut [Value]) {
+    // A call that moves no cursor can still reset the stream.
+    let was_reset = !cursor.active && total_of(cursor, slots, scope) == 0;
+    let mut total = if was_reset { 0 } else { u128::from(array.total) + array.done as u128 };
+    for slot in cursor.total {
+        let bits = 8 * slots[*slot].shape.width();
+        scope[*slot] = Value::Number((total & ((1 << bits) - 1)) as i128);
+        total >>= bits;
+    }
+    match cursor.counts {
+        _ if !cursor.active => {}
+        Counts::Down => scope[cursor.len].set(array.region.len() - array.done),
+        Counts::Used => scope[cursor.len].set(array.done),
+        Counts::Position(slot) => {
+            scope[cursor.len].set(array.position + array.region.len());
+            scope[slot].set(array.position + array.done);
+        }
+    }
+}

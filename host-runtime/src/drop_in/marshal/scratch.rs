@@ -1,0 +1,58 @@
+//! The blocks of an instance that hold the arguments of its calls.
+
+use crate::drop_in::table::Function;
+use crate::{Buffer, Context, Limits, Result};
+
+/// Blocks up to this size double as they grow.
+const DOUBLING: usize = 1 << 20;
+/// What an allocator may need besides the block: its header, and the rest of a page.
+const SLACK: usize = 128 << 10;
+
+/// A call's first request gets the first block, and so on, so a stream's calls allocate nothing and
+/// find their pages warm.
+#[derive(Default)]
+pub struct Scratch {
+    blocks: Vec<Buffer>,
+    /// The index of the block for the next request.
+    pub(super) next: usize,
+    /// The input that the last call has left in a block, and the function of that call.
+    pub(super) unread: Option<(&'static Function, Unread)>,
+}
+
+/// Input that a guest was offered and did not take.
+#[derive(Clone, Copy)]
+pub struct Unread {
+    /// Where the caller has it. This is only ever compared.
+    pub address: usize,
+    pub guest: u64,
+    pub len: usize,
+    /// How many bytes the guest did take.
+    pub last_used: usize,
+}
+
+impl Scratch {
+    #[inline]
+    pub(super) fn block(&mut self, cx: &mut Context, len: usize) -> Result<u64> {
+        let index = self.next;
+        if self.blocks.get(index).is_none_or(|block| block.len() < len) {
+            let old = (index < self.blocks.len()).then(|| self.blocks.remove(index).len());
+            let doubled = old.map_or(0, |old| (2 * old).min(DOUBLING));
+            self.blocks.insert(index, allocate(cx, len.max(doubled))?);
+        }
+        self.next += 1;
+        Ok(self.blocks[index].ptr().bits())
+    }
+}
+
+/// Room for the caller's data. The memory limit is the library's, so this comes on top of it.
+pub(super) fn allocate(cx: &mut Context, len: usize) -> Result<Buffer> {
+    let most = Limits::new().memory(usize::MAX).memory;
+    let size = |cx: &Context| cx.machine().memory().0.len();
+    let (before, limit) = (size(cx), cx.state().limits.memory);
+    // The allocator is the guest's, and must not get more out of this than the block needs.
+    cx.state_mut().limits.memory = limit.saturating_add(len).saturating_add(SLACK).min(most);
+    let buffer = cx.alloc_unset(len);
+    let credit = (size(cx) - before).min(len.saturating_add(SLACK));
+    cx.state_mut().limits.memory = limit.saturating_add(credit).min(most);
+    buffer
+}

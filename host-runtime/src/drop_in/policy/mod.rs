@@ -1,0 +1,19 @@
+//! What the engine does beyond making a call once. A recipe opts into each policy through the keys
+//! that are named here, and the layers below work without any of them.
+//!
+//! - `replay.rs` makes a handle's object by repeating the calls in its journal (`setting`,
+//!   `restarts` and a kind's `replayed`).
+//! - `replica.rs` uses that to copy an object into the instance of a call that is given its handle.
+//! - `pieces.rs` offers a large input a piece at a time (`pieces`).
+//! - `stalls.rs` ends a library that keeps its caller in a loop without doing work (`retried`).
+//! - `failure.rs` chooses what a caller is told when no guest has answered (`fault`, `awaited`).
+
+mod failure;
+pub(super) mod pieces;
+pub(super) mod replay;
+pub(super) mod replica;
+pub(super) mod stalls;
+#[cfg(all(test, feature = "cranelift"))]
+mod tests;
+
+pub(super) use failure::Fallback;

@@ -1,0 +1,36 @@
+//! Callers go on for as long as a library asks for another call, so it must not ask in vain for
+//! ever. A *stall* is a call that asks for another, had room for output, and moved no cursor.
+
+use std::sync::atomic::Ordering;
+
+use crate::drop_in::marshal::{Checked, end_instance};
+use crate::drop_in::objects::Object;
+use crate::drop_in::table::{Function, Pieces};
+use crate::{Context, Error, Result};
+
+/// The most stalls in a row.
+pub(super) const MAX_STALLS: u32 = 1000;
+
+/// Ends the instance after too many stalls. `pieces` is set if the input was offered in pieces.
+pub(crate) fn count(
+    cx: &mut Context,
+    object: &Object,
+    function: &Function,
+    pieces: Option<&Pieces>,
+    answer: &Checked,
+) -> Result<()> {
+    let moved = &answer.moved;
+    // To want more input while some is unread is to ask for another call too.
+    let wants_more = pieces.filter(|_| moved.unread.is_some()).map(|it| &it.wants_more);
+    let mut asks = wants_more.into_iter().chain(&function.retried);
+    if moved.consumed + moved.produced > 0 {
+        object.stalls.store(0, Ordering::Relaxed);
+    } else if !moved.blocked
+        && asks.any(|it| it.holds(answer.values()))
+        && object.stalls.fetch_add(1, Ordering::Relaxed) >= MAX_STALLS
+    {
+        let error = Error::invalid("it is called again and again, and does nothing");
+        return Err(end_instance(cx, error));
+    }
+    Ok(())
+}

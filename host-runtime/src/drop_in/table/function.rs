@@ -1,0 +1,133 @@
+//! The table of one function.
+
+use super::{Expr, Kind, Shape, Slot, Usage};
+
+pub struct Function {
+    pub name: &'static str,
+    pub export: u32,
+    /// The parameters, and then the result.
+    pub slots: &'static [Slot],
+    pub action: Action,
+    /// The parameter whose handle decides the instance.
+    pub subject: Option<usize>,
+    /// What must hold of the arguments.
+    pub requires: Option<Expr>,
+    /// Whether the library reports an error.
+    pub failed: Option<Expr>,
+    /// Every result that the function can have. An empty list allows any.
+    pub codes: &'static [i128],
+    /// The result that stands for a fault.
+    pub fault: Option<i128>,
+    /// What holds after every call.
+    pub ensures: Option<Expr>,
+    /// Named values that all calls on one handle, or on one input, must agree on.
+    pub tells: &'static [(&'static str, Expr)],
+    pub setting: Option<Setting>,
+    /// Whether the call starts the handle's work afresh.
+    pub restarts: Option<Expr>,
+    pub pieces: Option<Pieces>,
+    /// Whether a caller answers this outcome with another call.
+    pub retried: Option<Expr>,
+    /// A result that some caller waits for, whatever errors it gets.
+    pub awaited: Option<i128>,
+    /// The function may call the callbacks of a handle that it only reads.
+    pub calls_back: bool,
+    /// The function keeps no state and sees no data, so calls may share an instance.
+    pub pure: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Call,
+    Make(&'static Kind),
+    Free,
+    /// The host computes the result.
+    Answer(Expr),
+    /// Frees a [`Shape::Buffer`], which is the host's.
+    Release,
+    /// Adds bytes to a [`Shape::Buffer`].
+    Append(&'static Append),
+}
+
+pub struct Append {
+    /// The parameter that has the bytes.
+    pub input: usize,
+    /// The parameter that leads to the struct, and the offsets of the pointers to follow from it.
+    pub param: usize,
+    pub through: &'static [usize],
+    /// The offsets in that struct of the buffer's pointer, its length and its capacity.
+    pub ptr: usize,
+    pub len: usize,
+    pub capacity: Option<usize>,
+    pub result: i128,
+}
+
+/// Marks a function that configures its handle, so that its calls can be replayed.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// A call replaces the earlier one that had the same values for these parameters.
+    pub per: &'static [usize],
+    /// The setting is used up by the handle's next piece of work.
+    pub once: bool,
+}
+
+/// A step that can be given its input a piece at a time.
+#[derive(Clone, Copy)]
+pub struct Pieces {
+    pub when: Expr,
+    /// Whether a result means that the library wants more.
+    pub wants_more: Expr,
+}
+
+impl Function {
+    pub const DEFAULT: Self = Self {
+        name: "",
+        export: 0,
+        slots: &[],
+        action: Action::Call,
+        subject: None,
+        requires: None,
+        failed: None,
+        codes: &[],
+        fault: None,
+        ensures: None,
+        tells: &[],
+        setting: None,
+        restarts: None,
+        pieces: None,
+        retried: None,
+        awaited: None,
+        calls_back: false,
+        pure: false,
+    };
+
+    /// Whether the parameters and the result have these sizes on this target.
+    pub const fn has_sizes(&self, sizes: &[usize]) -> bool {
+        let mut at = 0;
+        while at < sizes.len() && at < self.slots.len() && self.slots[at].at == sizes[at] {
+            at += 1;
+        }
+        at == sizes.len() && at == self.slots.len()
+    }
+
+    pub(crate) fn params(&self) -> &'static [Slot] {
+        &self.slots[..self.slots.len() - 1]
+    }
+
+    pub(crate) fn result(&self) -> &'static Shape {
+        &self.slots[self.slots.len() - 1].shape
+    }
+
+    /// The parameter that holds the subject, and how the function uses it.
+    pub(crate) fn subject(&self) -> Option<(usize, &'static Kind, Usage)> {
+        let slot = self.subject?;
+        match self.slots[slot].shape {
+            Shape::Handle { kind, usage, .. } => Some((slot, kind, usage)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is(&self, other: &Function) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
