@@ -173,23 +173,22 @@ impl Shim<'_> {
     /// Freeing a valid handle always works, whatever the guest does.
     fn free(&self) -> Result<()> {
         let Some((pointer, _)) = self.frame.subject() else { return Ok(()) };
-        let handle = Handle::find(pointer)?;
-        let freed = handle.as_ref().and_then(|it| Some((it, it.placement()?))).map(
-            |(handle, placement)| {
-                let mut values = objects::capture(&self.frame)?;
-                self.function.subject.into_iter().for_each(|slot| values[slot].forget_pointers());
-                let answer = self.enter(handle, &placement, pointer.region.address(), values)?;
-                answer.deliver(self.frame.result(), 0)
-            },
-        );
+        let Some(handle) = Handle::find(pointer)? else {
+            self.fallback().succeed(0);
+            return Ok(());
+        };
+        let freed = handle.placement().map(|placement| {
+            let mut values = objects::capture(&self.frame)?;
+            self.function.subject.into_iter().for_each(|slot| values[slot].forget_pointers());
+            let answer = self.enter(&handle, &placement, pointer.region.address(), values)?;
+            answer.deliver(self.frame.result(), 0)
+        });
         if !matches!(freed, Some(Ok(()))) {
             freed.and_then(Result::err).inspect(|error| self.fallback().report(error));
             self.fallback().succeed(0);
         }
-        if let Some(handle) = handle {
-            pointer.set_token(0);
-            handle.release();
-        }
+        pointer.set_token(0);
+        handle.release();
         Ok(())
     }
 
