@@ -98,7 +98,7 @@ impl Shim<'_> {
         if is_lasting_setting && !answer.failed() {
             replay::record(&handle, &self.frame);
         }
-        handle.adopt(self.function, &mut answer, usage == Usage::Change && !is_lasting_setting)?;
+        handle.adopt(&mut answer, usage == Usage::Change && !is_lasting_setting)?;
         answer.deliver(self.frame.result(), 0)
     }
 
@@ -145,7 +145,7 @@ impl Shim<'_> {
         let outcome =
             replay::place(&handle, self.library, parent, perform).and_then(|(placement, _)| {
                 let mut answer = self.enter(&handle, &placement, pointer, values)?;
-                handle.adopt(self.function, &mut answer, false)?;
+                handle.adopt(&mut answer, false)?;
                 Ok((!answer.failed() && placement.object.address() != 0, answer))
             });
         let token = match outcome {
@@ -235,9 +235,9 @@ fn perform(
     *lock(&instance.scratch) = call.scratch;
     let answer = answer?;
     if let Some(object) = object {
-        stalls::count(cx, object, function, pieces, &answer)?;
+        stalls::count(cx, object, pieces, &answer)?;
         if !answer.failed() {
-            object.adopt(function, &answer, call.kept);
+            object.adopt(&answer, call.kept);
         }
     }
     temporary.iter().try_for_each(|replica| replica.object.free(cx))?;

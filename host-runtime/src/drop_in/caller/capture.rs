@@ -22,7 +22,7 @@ impl Frame<'_> {
         let mut values = Vec::with_capacity(function.slots.len());
         for (index, slot) in function.params().iter().enumerate() {
             let Shape::Handle { kind, fields, usage, .. } = slot.shape else {
-                values.push(independent(&slot.shape, self.args[index])?);
+                push(&mut values, &slot.shape, self.args[index])?;
                 continue;
             };
             let region = self.pointee(index);
@@ -53,10 +53,22 @@ impl Frame<'_> {
 fn structure(fields: &'static [Slot], at: Region) -> Result<Value> {
     let mut values = Vec::with_capacity(fields.len());
     for field in fields {
-        values.push(independent(&field.shape, at.after(field.at))?);
+        push(&mut values, &field.shape, at.after(field.at))?;
     }
     complete(fields, &mut values, |index| at.after(fields[index].at))?;
     Ok(Value::Items(values))
+}
+
+/// Most slots are numbers, and those are much faster to add without a `Result` in between.
+#[inline(always)]
+fn push(values: &mut Vec<Value>, shape: &'static Shape, at: Region) -> Result<()> {
+    match shape {
+        Shape::Number(number) | Shape::Total(number) => {
+            values.push(Value::Number(at.number(number)))
+        }
+        _ => values.push(independent(shape, at)?),
+    }
+    Ok(())
 }
 
 /// Reads the slots of a scope that depend on others, once those others are in `values`.
@@ -66,15 +78,21 @@ fn complete(
     at: impl Fn(usize) -> Region,
 ) -> Result<()> {
     // The length of an array of bytes may be the sum of another array, so such arrays come last.
-    let has_sum = |slot: &Slot| match slot.shape {
+    let has_sum = |slot: &Slot| match &slot.shape {
         Shape::Input { len, .. } | Shape::Output { len, .. } => len.has_sum(),
         _ => false,
     };
-    for last in [false, true] {
-        for (index, slot) in slots.iter().enumerate() {
-            if matches!(values[index], Value::Absent) && has_sum(slot) == last {
-                values[index] = dependent(slots, &slot.shape, at(index), values)?;
-            }
+    let mut any_sum = false;
+    for (index, slot) in slots.iter().enumerate() {
+        if has_sum(slot) {
+            any_sum = true;
+        } else if matches!(values[index], Value::Absent) && !matches!(slot.shape, Shape::Ignored) {
+            values[index] = dependent(slots, &slot.shape, at(index), values)?;
+        }
+    }
+    if any_sum {
+        for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| has_sum(slot)) {
+            values[index] = dependent(slots, &slot.shape, at(index), values)?;
         }
     }
     Ok(())

@@ -55,13 +55,14 @@ impl GuestCall<'_> {
         let bits = cx.machine_mut().call(own_export(function.export), &args[..count])?;
         drop(temporary);
         let returned = if count > params.len() { args[0] } else { bits };
+        let mut unread = None;
         let answer = Unchecked::lift(cx, function, values, returned)
-            .and_then(|answer| answer.check(cx, self.observed, refreshed))
-            .and_then(|mut answer| answer.deliver_arrays(cx).map(|()| answer))
-            .map_err(|error| end_instance(cx, error))?;
-        let unread = answer.moved.unread.filter(|it| it.len >= WORTH_KEEPING);
+            .and_then(|answer| answer.check(cx, self.observed, refreshed, &mut unread));
+        let mut answer = answer.map_err(|error| end_instance(cx, error))?;
+        answer.deliver_arrays(cx).map_err(|error| end_instance(cx, error))?;
         if window.is_none() && !answer.failed() {
-            self.scratch.unread = unread.map(|unread| (function, unread));
+            self.scratch.unread =
+                unread.filter(|it| it.len >= WORTH_KEEPING).map(|it| (function, it));
         }
         Ok(answer)
     }

@@ -58,8 +58,8 @@ pub struct Checked {
     pub(super) values: Vec<Value>,
     failed: bool,
     pub(crate) moved: Moved,
-    /// The guest's pointer for a new handle.
-    pub(crate) made: Option<u64>,
+    /// The guest's pointer for a new handle, or 0.
+    pub(crate) made: u64,
     /// The values of the function's `tells`.
     pub(crate) observed: Vec<(&'static str, i128)>,
     /// Copies that the values point to, each with whether the function's next call replaces it.
@@ -72,8 +72,8 @@ pub struct Checked {
 pub(crate) struct Moved {
     pub consumed: usize,
     pub produced: usize,
-    /// Input that was offered and not taken.
-    pub unread: Option<Unread>,
+    /// Whether some input was offered and not taken.
+    pub has_unread: bool,
     /// How much input has not been offered.
     pub withheld: usize,
     /// Whether the call had no room for output.
@@ -84,6 +84,10 @@ pub(crate) struct Moved {
 pub(crate) struct Status(i128, bool);
 
 impl Checked {
+    pub(crate) fn function(&self) -> &'static Function {
+        self.function
+    }
+
     /// Whether the library reports an error.
     pub(crate) fn failed(&self) -> bool {
         self.failed
@@ -111,13 +115,15 @@ impl Checked {
 }
 
 impl Unchecked {
-    /// `refreshed` is how much of a cursor's input was copied for this call.
+    /// `refreshed` is how much of a cursor's input was copied for this call, and `unread` is set to
+    /// what the guest has left of it.
     #[inline]
     pub(super) fn check(
         self,
         cx: &mut Context,
         observed: &Observed,
         refreshed: usize,
+        unread: &mut Option<Unread>,
     ) -> Result<Checked> {
         let Self { function, mut values } = self;
         let code = values[function.params().len()].number().unwrap_or(0);
@@ -137,16 +143,9 @@ impl Unchecked {
         };
         let told = if failed { Vec::new() } else { tells(function, &values, observed)? };
         let (moved, lent) = Default::default();
-        let mut answer = Checked {
-            function,
-            values: Vec::new(),
-            failed,
-            moved,
-            made: None,
-            observed: told,
-            lent,
-        };
-        Checker { cx, answer: &mut answer, observed, refreshed }
+        let mut answer =
+            Checked { function, values: Vec::new(), failed, moved, made: 0, observed: told, lent };
+        Checker { cx, answer: &mut answer, observed, refreshed, unread }
             .scope(function.slots, &mut values)?;
         answer.values = values;
         Ok(answer)
@@ -176,6 +175,7 @@ struct Checker<'a> {
     answer: &'a mut Checked,
     observed: &'a Observed,
     refreshed: usize,
+    unread: &'a mut Option<Unread>,
 }
 
 impl Checker<'_> {
@@ -253,9 +253,7 @@ impl Checker<'_> {
                 }
                 array.pending = 0..len;
             }
-            (Shape::NewHandle, Value::GuestAddress(at)) => {
-                self.answer.made = Some(*at).filter(|at| *at != 0 && !failed);
-            }
+            (Shape::NewHandle, Value::GuestAddress(at)) if !failed => self.answer.made = *at,
             // Some callers go by the length, and do not ask whether the call has failed.
             (Shape::Buffer { len, .. }, Value::GuestAddress(_)) if failed => {
                 *value = Value::Absent;
@@ -302,8 +300,8 @@ impl Checker<'_> {
         }
         let (rest, len) = (offered.after(used), array.offered - used);
         let (address, guest) = (rest.address(), array.guest + used as u64);
-        (moved.consumed, moved.withheld) = (used, rest.len() - len);
-        moved.unread = (len > 0).then_some(Unread { address, guest, len, last_used: used });
+        (moved.consumed, moved.withheld, moved.has_unread) = (used, rest.len() - len, len > 0);
+        *self.unread = (len > 0).then_some(Unread { address, guest, len, last_used: used });
         Ok(())
     }
 

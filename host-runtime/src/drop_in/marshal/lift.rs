@@ -24,7 +24,9 @@ impl Unchecked {
         }
         let result = &mut values[function.params().len()];
         match function.result() {
-            shape @ Shape::Struct(..) => load(cx, shape, returned, result)?,
+            shape @ Shape::Struct(_, size) => {
+                load(cx, shape, cx.view_at(returned, *size)?, result)?
+            }
             shape => scalar(shape, returned, result),
         }
         Ok(Self { function, values })
@@ -50,32 +52,30 @@ fn scalar(shape: &Shape, bits: u64, value: &mut Value) {
 fn pointee(cx: &Context, shape: &Shape, value: &mut Value) -> Result<()> {
     match (shape, value) {
         (Shape::Cell { write: true, .. }, Value::Pointee(it)) => {
-            load(cx, &it.to.shape, it.guest, &mut it.value)
+            load(cx, &it.to.shape, cx.view_at(it.guest, it.to.size)?, &mut it.value)
         }
-        (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
-            load(cx, &Shape::Struct(fields, 0), it.guest, &mut it.fields)
+        (Shape::Handle { kind, fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
+            let Some((size, _)) = kind.object else { return Ok(()) };
+            load(cx, &Shape::Struct(fields, size), cx.view_at(it.guest, size)?, &mut it.fields)
         }
         _ => Ok(()),
     }
 }
 
-/// `at` is a block that the host has allocated, so no offset in it overflows.
-fn load(cx: &Context, shape: &Shape, at: u64, value: &mut Value) -> Result<()> {
+/// Reads the value at the start of `bytes`.
+fn load(cx: &Context, shape: &Shape, bytes: &[u8], value: &mut Value) -> Result<()> {
     match shape {
         Shape::Struct(fields, _) => {
             let mut fields = fields.iter().zip(value.items_mut(fields.len()));
-            fields
-                .try_for_each(|(field, value)| load(cx, &field.shape, at + field.at as u64, value))
+            fields.try_for_each(|(field, value)| load(cx, &field.shape, &bytes[field.at..], value))
         }
         Shape::Array(of, len) => {
-            let mut items = value.items_mut(*len).iter_mut().zip(0..);
-            items.try_for_each(|(item, index)| {
-                load(cx, &of.shape, at + index * of.size as u64, item)
-            })
+            let mut items = value.items_mut(*len).iter_mut().zip(bytes.chunks(of.size));
+            items.try_for_each(|(item, bytes)| load(cx, &of.shape, bytes, item))
         }
         Shape::Ignored | Shape::Null | Shape::Cleared | Shape::Idle(_) => Ok(()),
         _ => {
-            let bits = bits_of(cx.view_at(at, shape.width())?);
+            let bits = bits_of(&bytes[..shape.width()]);
             let before = value.number();
             scalar(shape, bits, value);
             if matches!(shape, Shape::Number(it) if it.fixed)

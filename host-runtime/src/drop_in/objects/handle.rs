@@ -94,6 +94,7 @@ impl Handle {
     }
 
     /// The handle that [`capture`] has found for an argument. `None` for the subject.
+    #[inline]
     pub fn of(argument: &HandleArgument) -> Option<Arc<Self>> {
         argument.other.clone()?.downcast().ok()
     }
@@ -129,13 +130,8 @@ impl Handle {
 
     /// Takes over the observed values and the lent copies of an answer. `used` is whether the call
     /// has changed the object in a way that the journal does not have.
-    pub fn adopt(
-        &self,
-        function: &'static Function,
-        answer: &mut Checked,
-        used: bool,
-    ) -> Result<()> {
-        let mut state = self.state();
+    pub fn adopt(&self, answer: &mut Checked, used: bool) -> Result<()> {
+        let (function, mut state) = (answer.function(), self.state());
         state.journal.is_used |= used;
         for observed in &answer.observed {
             if !state.observed.contains(observed) {

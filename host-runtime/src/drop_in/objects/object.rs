@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use super::journal::SettingKey;
 use crate::drop_in::marshal::Checked;
-use crate::drop_in::table::{Function, Kept, Kind};
+use crate::drop_in::table::{Kept, Kind};
 use crate::module::own_export;
 use crate::poison::lock;
 use crate::{Buffer, Context, Result};
@@ -39,8 +39,11 @@ impl Object {
 
     /// Takes over what a call that has not failed leaves behind: the address that a constructor
     /// gives, and `new`, the arguments that the library keeps. A setting drops those it replaces.
-    pub fn adopt(&self, function: &'static Function, answer: &Checked, new: Vec<Kept>) {
-        answer.made.inspect(|address| self.address.store(*address, Ordering::Relaxed));
+    pub fn adopt(&self, answer: &Checked, new: Vec<Kept>) {
+        let function = answer.function();
+        if answer.made != 0 {
+            self.address.store(answer.made, Ordering::Relaxed);
+        }
         if function.setting.is_none() && new.is_empty() {
             return;
         }

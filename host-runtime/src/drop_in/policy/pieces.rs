@@ -25,7 +25,7 @@ pub(crate) fn run(
     let mut size = known.unwrap_or_else(|| room(&values)).clamp(MIN_PIECE, MAX_PIECE);
     let mut answer = call.run(cx, values, Some(size))?;
     while answer.moved.withheld > 0
-        && answer.moved.unread.is_none()
+        && !answer.moved.has_unread
         && pieces.wants_more.holds(answer.values())
     {
         let (status, consumed) = (answer.status(), answer.moved.consumed);
@@ -41,7 +41,7 @@ pub(crate) fn run(
     }
     // A call that leaves input unread shows about how much the next one is going to take.
     let taken = answer.moved.consumed;
-    let next = answer.moved.unread.map_or(0, |_| MIN_PIECE.max(taken + taken / 2));
+    let next = if answer.moved.has_unread { MIN_PIECE.max(taken + taken / 2) } else { 0 };
     object.inspect(|it| it.next_piece.store(next, Ordering::Relaxed));
     Ok(answer)
 }

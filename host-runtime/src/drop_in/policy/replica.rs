@@ -27,6 +27,7 @@ pub(crate) struct Replica {
 
 /// Sets the guest's address of each handle in `values`. Returns the replicas that the library
 /// keeps, and those that the call may change, which are to be freed after it.
+#[inline]
 pub(crate) fn resolve(
     cx: &mut Context,
     target: &Target,

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use crate::drop_in::marshal::{Checked, end_instance};
 use crate::drop_in::objects::Object;
-use crate::drop_in::table::{Function, Pieces};
+use crate::drop_in::table::Pieces;
 use crate::{Context, Error, Result};
 
 /// The most stalls in a row.
@@ -15,14 +15,14 @@ pub(super) const MAX_STALLS: u32 = 1000;
 pub(crate) fn count(
     cx: &mut Context,
     object: &Object,
-    function: &Function,
+
     pieces: Option<&Pieces>,
     answer: &Checked,
 ) -> Result<()> {
     let moved = &answer.moved;
     // To want more input while some is unread is to ask for another call too.
-    let wants_more = pieces.filter(|_| moved.unread.is_some()).map(|it| &it.wants_more);
-    let mut asks = wants_more.into_iter().chain(&function.retried);
+    let wants_more = pieces.filter(|_| moved.has_unread).map(|it| &it.wants_more);
+    let mut asks = wants_more.into_iter().chain(&answer.function().retried);
     if moved.consumed + moved.produced > 0 {
         object.stalls.store(0, Ordering::Relaxed);
     } else if !moved.blocked
