@@ -4,6 +4,7 @@
 //!
 //! - `sections` parses and validates the module.
 //! - `mismatches` adapts calls whose declaration differs harmlessly from the definition.
+//! - `products` multiplies 128-bit numbers in place, where the compiler calls a function for it.
 //! - `layout` exports the stack pointer and the table, and `imports` replaces unknown imports.
 //! - `names` demangles the functions' names.
 //! - `lowering` turns 64-bit addresses into 32-bit ones.
@@ -22,6 +23,7 @@ mod mismatches;
 mod names;
 mod needs;
 mod operands;
+mod products;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -51,6 +53,7 @@ pub fn finish(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
         bail!("the linked module does not export `{name}`");
     }
     mismatches::mend(&mut module);
+    products::inline(&mut module);
     let stack = layout::export_stack_pointer(&mut module)?;
     layout::export_table(&mut module)?;
     retain_exports(&mut module, |name| keep.contains(name));

@@ -232,3 +232,27 @@ fn a_module_past_the_size_limit_is_refused_unread() {
     let error = super::finish(&vec![0; 257 << 20], &Default::default()).err().unwrap();
     assert!(error.to_string().contains("has 257 MiB, and wasmify takes up to 256"), "{error}");
 }
+
+#[test]
+fn products_of_128_bits_are_made_in_place() {
+    let wasm = guest(
+        "",
+        r#"(func $__multi3 (param i64 i64 i64 i64 i64) unreachable)
+           (func (export "product") (param i64 i64 i64 i64) (result i64 i64)
+             (call $__multi3 (i64.const 0x1005000) (local.get 0) (local.get 1) (local.get 2) (local.get 3))
+             (i64.load (i64.const 0x1005000)) (i64.load (i64.const 0x1005008)))"#,
+    );
+    let engine = wasmtime::Engine::new(wasmtime::Config::new().wasm_wide_arithmetic(true)).unwrap();
+    let module = wasmtime::Module::new(&engine, finished(&wasm, &["product"]).0.wasm).unwrap();
+    let mut store = wasmtime::Store::new(&engine, ());
+    let instance = wasmtime::Instance::new(&mut store, &module, &[]).unwrap();
+    let product = instance.get_typed_func::<_, (u64, u64)>(&mut store, "product").unwrap();
+
+    let halves = |number: u128| (number as u64, (number >> 64) as u64);
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..1000 {
+        let [a, b] = [(); 2].map(|()| random.u128(..) >> random.u32(..128));
+        let args = (halves(a).0, halves(a).1, halves(b).0, halves(b).1);
+        assert_eq!(product.call(&mut store, args).unwrap(), halves(a.wrapping_mul(b)), "{a} * {b}");
+    }
+}

@@ -66,7 +66,6 @@ fn system_folder(folder: &Path) -> String {
 pub const CODE: &[&str] = &[
     "--no-default-config",
     "-mcpu=lime1",
-    "-mwide-arithmetic",
     "-mllvm",
     "-wasm-enable-sjlj",
     "-mllvm",

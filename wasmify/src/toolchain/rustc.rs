@@ -37,13 +37,10 @@ pub fn write_target(rustc: &Path, sysroot: &Path) -> Result<()> {
         Ok(serde_json::from_str(&process::run(print.args(["--target", target]))?)?)
     };
     let (mut target, wide) = (describe(TARGET)?, describe("wasm64-unknown-unknown")?);
-    for key in ["data-layout", "target-pointer-width"] {
+    for key in ["data-layout", "features", "target-pointer-width"] {
         let value = wide.get(key).with_context(|| format!("rustc's wasm64 has no `{key}`"))?;
         target.insert(key.to_owned(), value.clone());
     }
-    let features = wide.get("features").and_then(Value::as_str);
-    let features: Vec<_> = features.into_iter().chain(["+wide-arithmetic"]).collect();
-    target.insert("features".to_owned(), features.join(",").into());
     target.insert("llvm-target".to_owned(), flags::TRIPLE.into());
     cache::put(&target_file(sysroot), serde_json::to_string_pretty(&target)?).map(drop)
 }

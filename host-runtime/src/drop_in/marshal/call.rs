@@ -2,9 +2,9 @@
 
 use super::lower::Lowering;
 use super::{Callbacks, Checked, Scratch, Unchecked};
-use crate::instance::MAX_PARAMS;
 use crate::drop_in::caller::Value;
 use crate::drop_in::table::{Function, Kept, Observed, Shape};
+use crate::instance::MAX_PARAMS;
 use crate::module::own_export;
 use crate::{Context, Error, ErrorKind, Result};
 

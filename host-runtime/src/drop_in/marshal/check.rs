@@ -5,9 +5,9 @@
 
 use super::scratch::Unread;
 use super::{Unchecked, cursor};
-use crate::entry::call_builtin;
 use crate::drop_in::caller::{Block, Transfer, Value, empty_array, static_copy};
 use crate::drop_in::table::{Cursor, Function, Observed, Operand, Owner, Shape, Slot, Usage};
+use crate::entry::call_builtin;
 use crate::module::{Builtin, own_export};
 use crate::{Context, Error, Ptr, Result};
 

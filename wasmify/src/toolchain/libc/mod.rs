@@ -76,7 +76,7 @@ fn build_with_zig(zig: &Zig, root: &Path, scratch: &Path, archive: &Path) -> Res
     let mut build = zig.llvm("build-lib");
     build.current_dir(scratch);
     build.env("ZIG_GLOBAL_CACHE_DIR", scratch).env("ZIG_LOCAL_CACHE_DIR", scratch);
-    build.args(["-target", "wasm64-wasi-musl", "-mcpu=lime1+bulk_memory+wide_arithmetic", "-lc"]);
+    build.args(["-target", "wasm64-wasi-musl", "-mcpu=lime1+bulk_memory", "-lc"]);
     build.args(["-OReleaseFast", "-fstrip", "-fno-builtin", "-fno-compiler-rt"]);
     build.args(["-ffunction-sections", "-fdata-sections"]).arg(root);
     process::run(build.arg(format!("-femit-bin={}", archive.display()))).map(drop)

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{SETTINGS, Tool, ToolSettings, succeeds};
+use super::{SETTINGS, Tool, ToolSettings, succeeds, wide_arithmetic};
 use crate::toolchain::extensions::{CXX_SOURCES, has_extension};
 use crate::toolchain::flags;
 
@@ -41,6 +41,7 @@ const DROPPED: &[&str] = &[
     "-matomics",
     "-mcpu=",
     "-mtune=",
+    "-mwide-arithmetic",
     "-pthread",
     "-shared",
     "-stdlib=",
@@ -79,7 +80,17 @@ pub fn run(settings: &ToolSettings, args: Vec<String>, cxx_driver: bool) -> Resu
         clang.args(["-nostdlib", "--no-wasm-opt"]).arg(format!("-fuse-ld={}", linker.display()));
         clang.env(SETTINGS, settings.work.join("toolchain/settings.json"));
     }
-    succeeds(&mut clang)
+    match object_file(&args) {
+        Some(object) => wide_arithmetic::compile(&mut clang, Path::new(object)),
+        None => succeeds(&mut clang),
+    }
+}
+
+/// The file to which a command compiles, if it names one and can be run twice.
+fn object_file(args: &[String]) -> Option<&str> {
+    let has = |option| args.iter().any(|arg| arg == option);
+    let file = args.windows(2).rfind(|pair| pair[0] == "-o")?[1].as_str();
+    (has("-c") && !has("-") && !file.starts_with("/dev/")).then_some(file)
 }
 
 /// Options for the headers that the crate's -sys dependencies publish. A build script may rely on

@@ -6,11 +6,13 @@
 //! - `compiler` wraps clang, and `linker` wraps lld.
 //! - `system_paths` removes the arguments that name the build machine's headers and libraries.
 //! - `uncaught` makes a linked module handle C++ exceptions that nothing catches.
+//! - `wide_arithmetic` compiles with 128-bit instructions wherever LLVM gets them right.
 
 mod compiler;
 mod linker;
 mod system_paths;
 mod uncaught;
+mod wide_arithmetic;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};

@@ -36,6 +36,9 @@ unsafe extern "C" {
     pub fn pointers_is_failed(pointer: *mut c_void) -> bool;
     pub fn pointers_is_transient(destructor: pointer_fn) -> bool;
 
+    pub fn products_rounded(a: u64, b: u64) -> u64;
+    pub fn products_overflows(a: c_long, b: c_long) -> bool;
+
     pub fn time_localtime(when: i64) -> *const c_char;
     pub fn time_localtime_r(when: i64) -> *const c_char;
     pub fn time_strftime(when: i64) -> *const c_char;

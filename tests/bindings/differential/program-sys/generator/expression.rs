@@ -7,7 +7,7 @@ use crate::scalar::Scalar;
 
 /// Every template has its own outer brackets, or binds as tightly. `$0` and `$1` are the operands,
 /// `$2` is their type, and `$3` is its unsigned twin.
-const OPERATIONS: [(&str, &str); 19] = [
+const OPERATIONS: [(&str, &str); 20] = [
     ("(($2)(($3)$0 + ($3)$1))", "$0.wrapping_add($1)"),
     ("(($2)(($3)$0 - ($3)$1))", "$0.wrapping_sub($1)"),
     ("(($2)(($3)$0 * ($3)$1))", "$0.wrapping_mul($1)"),
@@ -28,6 +28,10 @@ const OPERATIONS: [(&str, &str); 19] = [
     (
         "(($2)((unsigned __int128)($3)$0 * ($3)$1 >> 64))",
         "(($0 as $3 as u128 * $1 as $3 as u128 >> 64) as $2)",
+    ),
+    (
+        "(($2)(((unsigned __int128)($3)$0 * ($3)$1 + (1ul << 63)) >> 64))",
+        "((($0 as $3 as u128 * $1 as $3 as u128 + (1 << 63)) >> 64) as $2)",
     ),
     (
         "(($2)((__int128)(long)$0 * (long)$1 >> 47))",
