@@ -3,14 +3,8 @@
 use std::error::Error;
 
 /// Marks the impls of the traits in `__private`, which rustdoc lists under the public types.
-const HIDDEN: [&str; 6] = [
-    "runtime::backend::",
-    "runtime::canonical::",
-    "runtime::rust::",
-    "::Owner",
-    "::OWNED",
-    "::Scalar",
-];
+const HIDDEN: [&str; 6] =
+    ["runtime::canonical::", "runtime::rust::", "scalar::Core", "::Owner", "::OWNED", "::Scalar"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let file = std::env::args_os().nth(1).ok_or("usage: list-api FILE.json")?;
