@@ -60,7 +60,9 @@ fn two_modules_link_into_a_program_without_wasmtime_or_a_jit() {
     assert!(has_wasmtime("aarch64-apple-darwin"));
 
     let code = project.read("sandboxes/one/compiled/code.rs");
-    project.write("sandboxes/one/compiled/code.rs", &code.replace("(1 ", "(99 "));
+    let (_, after_edition) = code.split_once(' ').unwrap();
+    let later = format!("wasmify_runtime::__code!(99 {after_edition}");
+    project.write("sandboxes/one/compiled/code.rs", &later);
     let stderr = expect(101, run_cargo(&["build"])).stderr;
     assert!(stderr.contains("newer wasmify than its runtime: it needs interface 99"), "{stderr}");
     project.write("sandboxes/one/compiled/code.rs", &code);

@@ -12,7 +12,8 @@ const BUILD: [&str; 2] = ["build", "./tiny-sys"];
 /// Whether the module is valid without these features.
 fn does_without(project: &Project, features: WasmFeatures) -> bool {
     let wasm = fs::read(project.path("sandboxes/tiny/module.wasm")).unwrap();
-    Validator::new_with_features(WasmFeatures::default() - features).validate_all(&wasm).is_ok()
+    let usual = WasmFeatures::default() | WasmFeatures::WIDE_ARITHMETIC;
+    Validator::new_with_features(usual - features).validate_all(&wasm).is_ok()
 }
 
 #[test]
