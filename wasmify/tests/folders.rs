@@ -7,7 +7,7 @@ use std::process::Command;
 use quote::ToTokens;
 use serde_json::Value;
 use tempfile::TempDir;
-use wasmtime::{Engine, Linker, Module, Store, Val};
+use wasmtime::{Config, Engine, Linker, Module, Store, Val};
 
 /// A user's folder, whose path has a space and an accent.
 struct Project(TempDir);
@@ -65,7 +65,7 @@ impl Project {
 
     /// Calls the module directly, which saves compiling the generated crate.
     fn call(&self, function: &str, args: &[i32]) -> i32 {
-        let engine = Engine::default();
+        let engine = Engine::new(Config::new().wasm_wide_arithmetic(true)).unwrap();
         let module = Module::new(&engine, fs::read(self.path("out/module.wasm")).unwrap()).unwrap();
         let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
         linker.define_unknown_imports_as_traps(&module).unwrap();
