@@ -7,7 +7,7 @@ use std::process::Command;
 use quote::ToTokens;
 use serde_json::Value;
 use tempfile::TempDir;
-use wasmtime::{Config, Engine, Linker, Module, Store, Val};
+use wasmtime::{Config, Engine, Linker, Module, Store, Val, ValType};
 
 /// A user's folder, whose path has a space and an accent.
 struct Project(TempDir);
@@ -72,9 +72,15 @@ impl Project {
         let instance = linker.instantiate(&mut store, &module).unwrap();
         let ending = format!("#{}", function.replace('_', "-"));
         let name = module.exports().find(|export| export.name().ends_with(&ending)).unwrap().name();
-        let (args, mut result) =
-            (args.iter().map(|&arg| Val::I32(arg)).collect::<Vec<_>>(), [Val::I32(0)]);
-        instance.get_func(&mut store, name).unwrap().call(&mut store, &args, &mut result).unwrap();
+        let function = instance.get_func(&mut store, name).unwrap();
+        // Pointers have 64 bits.
+        let ty = function.ty(&store);
+        let typed = |(ty, &arg): (ValType, &i32)| match ty {
+            ValType::I64 => Val::I64(arg.into()),
+            _ => Val::I32(arg),
+        };
+        let (args, mut result) = (Vec::from_iter(ty.params().zip(args).map(typed)), [Val::I32(0)]);
+        function.call(&mut store, &args, &mut result).unwrap();
         result[0].unwrap_i32()
     }
 

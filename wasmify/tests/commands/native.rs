@@ -64,7 +64,7 @@ fn two_modules_link_into_a_program_without_wasmtime_or_a_jit() {
     let later = format!("wasmify_runtime::__code!(99 {after_edition}");
     project.write("sandboxes/one/compiled/code.rs", &later);
     let stderr = expect(101, run_cargo(&["build"])).stderr;
-    assert!(stderr.contains("newer wasmify than its runtime: it needs interface 99"), "{stderr}");
+    assert!(stderr.contains("generated for edition 99 of the runtime's interface"), "{stderr}");
     project.write("sandboxes/one/compiled/code.rs", &code);
 
     // The same folder takes the other back end, and keeps nothing of this one.
