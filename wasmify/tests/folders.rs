@@ -151,7 +151,7 @@ fn a_folder_of_c_needs_no_rust() {
     assert_eq!(project.call("labelled", &[]), 5);
     for (name, constant) in [
         ("ALL", Some("u32 4294967295")),
-        ("BIG", Some("u64 18446744073709551615")),
+        ("BIG", Some("usize 18446744073709551615")),
         ("BYTE", Some("u8 200")),
         ("HALF", Some("f32 0.5")),
         ("MAGIC", None),
