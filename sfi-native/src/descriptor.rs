@@ -97,6 +97,15 @@ impl Writer {
                 .number(module.functions[index as usize])
                 .and(self.code(declared, entries.symbol(plan, index, level)));
         }
+        // Each entry has a function's code and its signature.
+        let mut fixed = Fields::default();
+        for function in &plan.fixed_table {
+            fixed = fixed
+                .pointer(function.map(|index| plan.symbols.function(index, level)))
+                .number(function.map_or(NONE, |index| module.functions[index as usize]));
+        }
+        let symbol = plan.symbols.own("fixed_table", 0, level);
+        _ = writeln!(self.text, "{symbol} = hidden {}", fixed.constant());
         let symbol = plan.symbols.own("records", 0, level);
         _ = writeln!(self.text, "{symbol} = hidden {}", records.constant());
         let exits = self.list(0..module.signatures.len(), |out, signature| {

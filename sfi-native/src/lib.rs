@@ -10,6 +10,7 @@
 mod boundary;
 mod descriptor;
 mod error;
+mod fixed_table;
 mod function;
 mod ir;
 mod layout;

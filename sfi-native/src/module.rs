@@ -77,6 +77,8 @@ pub struct Module<'a> {
     /// The signatures of indirect calls.
     pub called_indirectly: BTreeSet<usize>,
     pub has_tail_calls: bool,
+    /// Whether any instruction can replace an entry of a table.
+    pub writes_tables: bool,
     /// The largest constant offset of a load or a store.
     pub largest_offset: u64,
     /// From the section [`LOWERED`](crate::LOWERED).
@@ -280,6 +282,10 @@ impl<'a> Module<'a> {
                 | Operator::ReturnCallIndirect { type_index, .. } => {
                     self.called_indirectly.insert(self.types[type_index as usize]);
                 }
+                Operator::TableSet { .. }
+                | Operator::TableFill { .. }
+                | Operator::TableCopy { .. }
+                | Operator::TableInit { .. } => self.writes_tables = true,
                 _ => {}
             }
             self.has_tail_calls |= matches!(

@@ -11,13 +11,14 @@ use crate::layout::Layout;
 use crate::module::{Module, Signature};
 use crate::symbols::Symbols;
 use crate::throws::Throws;
-use crate::x86_64;
+use crate::{fixed_table, x86_64};
 
 /// All that is known about a module before its code is translated.
 pub struct Plan<'a> {
     pub module: Module<'a>,
     pub layout: Layout,
     pub throws: Throws,
+    pub fixed_table: Vec<Option<u32>>,
     pub symbols: Symbols,
 }
 
@@ -25,7 +26,8 @@ impl<'a> Plan<'a> {
     pub fn of(wasm: &'a [u8]) -> Result<Self> {
         let module = Module::read(wasm)?;
         let (layout, throws) = (Layout::of(&module)?, Throws::of(&module)?);
-        Ok(Self { symbols: Symbols::of(wasm, &module), module, layout, throws })
+        let (symbols, fixed_table) = (Symbols::of(wasm, &module), fixed_table::of(&module));
+        Ok(Self { module, layout, throws, fixed_table, symbols })
     }
 
     /// The calling convention and the result type of a guest function.
@@ -107,9 +109,10 @@ impl<'a> Unit<'a> {
         symbol
     }
 
-    /// The symbol of the array of function records, which the descriptor defines.
-    pub fn records(&mut self) -> String {
-        let symbol = self.plan.symbols.own("records", 0, self.level);
+    /// The symbol of an array that the descriptor defines: the functions' `records`, or the
+    /// `fixed_table`.
+    pub fn array(&mut self, name: &str) -> String {
+        let symbol = self.plan.symbols.own(name, 0, self.level);
         self.symbols.insert(
             symbol.clone(),
             Some(format!("{symbol} = external hidden constant [0 x i8]\n")),

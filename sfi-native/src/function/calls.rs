@@ -2,12 +2,12 @@
 
 use std::mem::offset_of;
 
-use wasmify_sfi_runtime::Trap;
 use wasmify_sfi_runtime::abi::{Function as Record, Header};
+use wasmify_sfi_runtime::{Trap, ValType};
 use wasmparser::Operator;
 
 use super::Function;
-use crate::ir::{IN_STATE, Value, line, value};
+use crate::ir::{IN_STATE, UNLIKELY, Value, line, value};
 use crate::module::Signature;
 
 impl Function<'_, '_> {
@@ -42,6 +42,36 @@ impl Function<'_, '_> {
 
     /// The code of the table entry that the stack names, which must have this signature.
     fn checked_callee(&mut self, table: u32, signature: usize) -> Value {
+        let fixed = self.plan.fixed_table.len();
+        if table != 0 || fixed == 0 {
+            return self.callee_of_instance(table, signature);
+        }
+        let (array, index) = (self.unit.array("fixed_table"), self.pop());
+        let ir = &mut self.ir;
+        let (code, other, found) = (ir.slot("ptr"), ir.label(), ir.label());
+        let wide = value!(ir, "zext i32 {index} to i64");
+        let outside = value!(ir, "icmp uge i64 {wide}, {fixed}");
+        ir.jump_if(outside, other, UNLIKELY);
+        let entry = value!(ir, "getelementptr [2 x i64], ptr {array}, i64 {wide}");
+        let ty = ir.word_at(entry, 1);
+        let ty = value!(ir, "load i64, ptr {ty}");
+        let wrong = value!(ir, "icmp ne i64 {ty}, {signature}");
+        ir.jump_if(wrong, other, UNLIKELY);
+        let callee = value!(ir, "load ptr, ptr {entry}");
+        line!(ir, "store ptr {callee}, ptr {code}");
+        ir.jump(found);
+
+        ir.begin(other);
+        self.push(ValType::I32, index);
+        let callee = self.callee_of_instance(table, signature);
+        line!(self.ir, "store ptr {callee}, ptr {code}");
+        self.ir.jump(found);
+        self.ir.begin(found);
+        value!(self.ir, "load ptr, ptr {code}")
+    }
+
+    /// The same from the instance's own table, which also has the host's callbacks.
+    fn callee_of_instance(&mut self, table: u32, signature: usize) -> Value {
         let entry = self.table_entry(table);
         let record = value!(self.ir, "load ptr, ptr {entry}, {IN_STATE}");
         let null = value!(self.ir, "icmp eq ptr {record}, null");

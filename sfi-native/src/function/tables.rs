@@ -62,7 +62,8 @@ impl Function<'_, '_> {
     }
 
     pub(super) fn reference(&mut self, function: u32) -> Value {
-        let (records, offset) = (self.unit.records(), function as usize * size_of::<Record>());
+        let (records, offset) =
+            (self.unit.array("records"), function as usize * size_of::<Record>());
         let record = self.ir.byte_at(records, offset);
         value!(self.ir, "ptrtoint ptr {record} to i64")
     }

@@ -9,3 +9,4 @@ mod objects;
 mod oracle;
 mod spec;
 mod swaps;
+mod tables;
