@@ -34,12 +34,10 @@
 // | `object.rs` | An object that the host owns. |
 // | `member.rs` | The record of what an instance owns and has been lent. |
 // | `window.rs` | Makes objects appear in a window, and vanish from it. |
-// | `loan.rs` | Shows a member an object for the length of a scope. |
 // | `imports.rs` | What a guest can ask of its exchange. |
 
 mod heap;
 mod imports;
-mod loan;
 mod member;
 mod object;
 mod window;
@@ -52,7 +50,6 @@ pub use wasmify_exchange::{Array, Child, Contents, Data, ObjectError, Queue, dat
 
 use self::heap::{Heap, Trust};
 pub(crate) use self::imports::find as find_import;
-use self::loan::Loan;
 pub(crate) use self::member::is_member;
 use self::member::{Member, member_of};
 pub use self::object::{Object, Refused};
@@ -112,13 +109,13 @@ impl Exchange {
     /// Moves an object to a member, and gives the handle to pass to its guest.
     #[inline]
     pub fn give<T: Data>(&self, object: Object<T>, to: &mut Context) -> Result<u64, Refused<T>> {
-        let region = object.region();
+        let region = &object.region;
         let shown = self.0.check(region).and_then(|()| {
             member_of(to, &self.0)?.has_room(region.range().len())?;
             window::give(to, &self.0, region)
         });
         match shown.and_then(|()| member_of(to, &self.0)) {
-            Ok(member) => Ok(member.insert(object.into_region())),
+            Ok(member) => Ok(member.insert(object.region)),
             Err(error) => Err(Refused { error, object }),
         }
     }
@@ -160,8 +157,22 @@ impl Exchange {
         to: &mut L,
         scope: impl FnOnce(&mut L, u64) -> Result<R>,
     ) -> Result<R> {
-        let loan = Loan::new(&self.0, object.region(), to)?;
-        scope(loan.borrower, loan.handle)
+        let (heap, region, cx) = (&self.0, &object.region, to.unwrap_mut());
+        heap.check(region)?;
+        member_of(cx, heap)?.can_borrow(region)?;
+        window::lend(cx, heap, region)?;
+        let handle = member_of(cx, heap)?.start_loan(region);
+        // The guard ends the loan while the object is still borrowed. A context cannot be moved out
+        // from behind its reference, so the borrower cannot keep the pages.
+        let mut borrower = scopeguard::guard(to, |borrower| {
+            let cx = borrower.unwrap_mut();
+            // A borrower that has faulted never runs again, so it may keep the pages. If they
+            // cannot be taken away, `hide` ends the borrower.
+            if let Some(extent) = member_of(cx, heap).ok().and_then(|it| it.end_loan(handle)) {
+                let _ = window::hide(cx, heap, extent.range());
+            }
+        });
+        scope(&mut borrower, handle)
     }
 
     /// Where a member's guest sees an array of an object that it owns or has been lent. This is for

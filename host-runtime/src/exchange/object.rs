@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 /// An object with the root `T` that the host owns. Dropping it frees it, with all of its parts.
 pub struct Object<T> {
-    region: Region,
+    pub(super) region: Region,
     root: PhantomData<fn() -> T>,
 }
 
@@ -31,14 +31,6 @@ impl<T: Data> Object<T> {
     /// The region's root must have the size of `T`.
     pub(super) fn new(region: Region) -> Self {
         Self { region, root: PhantomData }
-    }
-
-    pub(super) fn region(&self) -> &Region {
-        &self.region
-    }
-
-    pub(super) fn into_region(self) -> Region {
-        self.region
     }
 
     /// Shows `read` the object, in place.
