@@ -49,9 +49,6 @@ pub struct PoolCounters {
     refused: AtomicU64,
 }
 
-/// Adds its lifetime to the time waited.
-pub struct Waiting<'a>(&'a PoolCounters, Instant);
-
 impl PoolStats {
     pub(super) fn of(shared: &PoolState) -> Self {
         let (counters, capacity) = (&shared.counters, shared.options.capacity);
@@ -74,9 +71,13 @@ impl PoolStats {
 }
 
 impl PoolCounters {
-    pub fn wait(&self) -> (Waiting<'_>, Span) {
+    /// Counts a wait, which lasts until the guard is dropped.
+    pub fn wait(&self) -> (impl Drop, Span) {
         self.waits.fetch_add(1, Relaxed);
-        (Waiting(self, Instant::now()), tracing::debug_span!("wait"))
+        let guard = scopeguard::guard(Instant::now(), |start| {
+            self.waited_micros.fetch_add(start.elapsed().as_micros() as u64, Relaxed);
+        });
+        (guard, tracing::debug_span!("wait"))
     }
 
     pub fn refuse(&self, error: Error) -> Error {
@@ -89,11 +90,5 @@ impl PoolCounters {
     pub fn fault(&self, instance: &Span, fault: &Fault) {
         self.faults.fetch_add(1, Relaxed);
         tracing::warn!(parent: instance, kind = ?fault.kind(), %fault, "fault");
-    }
-}
-
-impl Drop for Waiting<'_> {
-    fn drop(&mut self) {
-        self.0.waited_micros.fetch_add(self.1.elapsed().as_micros() as u64, Relaxed);
     }
 }
