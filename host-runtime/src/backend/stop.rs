@@ -40,13 +40,9 @@ impl From<GuestTrap> for Error {
     }
 }
 
-/// The error for a trap of the guest's own code. `functions` is the backtrace.
-pub(super) fn by_guest(fault: Fault, functions: &[&str]) -> Error {
-    by_host(fault.into(), functions)
-}
-
-/// The error for a call that the host's code has ended. `functions` is the guest's backtrace.
-pub(super) fn by_host(error: Error, functions: &[&str]) -> Error {
+/// The error for a call that a trap or the host's code has ended. `functions` is the guest's
+/// backtrace.
+pub(super) fn with_backtrace(error: Error, functions: &[&str]) -> Error {
     let fault = match error.fault() {
         // `wasmify_uncaught` catches what nothing else has, and calls `std::terminate` for its
         // message.

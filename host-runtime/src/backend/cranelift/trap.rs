@@ -19,10 +19,8 @@ pub fn translate(error: wasmtime::Error) -> Error {
         })
         .collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
-    match error.downcast::<Error>() {
-        Ok(ours) => stop::by_host(ours, &names),
-        Err(error) => stop::by_guest(classify(&error), &names),
-    }
+    let error = error.downcast::<Error>().unwrap_or_else(|error| classify(&error).into());
+    stop::with_backtrace(error, &names)
 }
 
 fn classify(error: &wasmtime::Error) -> Fault {

@@ -96,11 +96,11 @@ impl Native {
         let error = match stop.trap {
             Trap::Host => self.error.take(),
             Trap::Interrupted => self.state.check_deadline().err(),
-            trap => return stop::by_guest(guest_trap(trap).into(), &stop.backtrace),
+            trap => Some(guest_trap(trap).into()),
         };
         let refused =
             || Fault::new(crate::FaultKind::Abort, "the system refused to resume the guest");
-        stop::by_host(error.unwrap_or_else(|| refused().into()), &stop.backtrace)
+        stop::with_backtrace(error.unwrap_or_else(|| refused().into()), &stop.backtrace)
     }
 
     /// Keeps an error of the host's until the guest's frames are gone.
