@@ -51,7 +51,7 @@ impl Snapshot {
         cx.release_pending()?;
 
         let state = cx.state_mut();
-        let wasi = state.extensions.get().map(Wasi::snapshot);
+        let wasi = state.extensions.get::<Wasi>().cloned();
         if wasi.as_ref().is_some_and(|wasi| wasi.drew_entropy) && !options.share_entropy {
             return Err(Error::setup(
                 "the library has drawn random bytes before the snapshot, and every instance would \

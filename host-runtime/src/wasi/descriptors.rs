@@ -19,8 +19,8 @@ pub(super) const MAX_DESCRIPTORS: usize = 1024;
 pub(super) trait GrantedIo: Send + Sync {
     /// The most that a guest may do with it.
     fn access(&self) -> Access;
-    /// `None` for a stream.
-    fn status(&self) -> Result<Option<Status>, WasiError>;
+    /// All zeros for a stream.
+    fn status(&self) -> Result<Status, WasiError>;
     fn read(&self, into: &mut [u8], at: u64, wait_limit: WaitLimit<'_>)
     -> Result<usize, WasiError>;
     fn write(&self, bytes: &[u8], at: u64, wait_limit: WaitLimit<'_>) -> Result<usize, WasiError>;
@@ -96,12 +96,8 @@ impl Descriptor {
         Self::of(&granted.files[index].1, FIRST_FILE + index)
     }
 
-    pub fn status(&self) -> Result<Option<Status>, WasiError> {
-        self.io.as_ref().map_or(Ok(None), |io| io.status())
-    }
-
-    pub fn size(&self) -> Result<u64, WasiError> {
-        Ok(self.status()?.unwrap_or_default().size)
+    pub fn status(&self) -> Result<Status, WasiError> {
+        self.io.as_ref().map_or(Ok(Status::default()), |io| io.status())
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) fn set_flags(cx: &mut Context, fd: u64, flags: u64) -> WasiResult {
 }
 
 pub(super) fn status(cx: &mut Context, descriptor: &Descriptor, out: u64) -> WasiResult {
-    let status = descriptor.status()?.unwrap_or_default();
+    let status = descriptor.status()?;
     let (device, links, time) = (1, 1, status.modified);
     let fields = [device, descriptor.inode, kind(descriptor), links, status.size, time, time, time];
     Ok(cx.set(pointer(out), fields)?)
@@ -58,7 +58,7 @@ pub(super) fn seek(cx: &mut Context, fd: u64, offset: u64, whence: u64, out: u64
         _ if !descriptor.access.seek => return Err(WasiError::NOT_SEEKABLE),
         0 => 0,
         1 => descriptor.position,
-        2 => descriptor.size()?,
+        2 => descriptor.status()?.size,
         _ => return Err(WasiError::INVALID),
     };
     let position = base.checked_add_signed(offset.cast_signed());
@@ -83,7 +83,7 @@ pub(super) fn set_size(descriptor: &Descriptor, size: u64) -> WasiResult {
 
 pub(super) fn allocate(descriptor: &Descriptor, offset: u64, len: u64) -> WasiResult {
     let (file, end) = (writable(descriptor)?, offset.saturating_add(len));
-    if end > descriptor.size()? { file.set_size(end) } else { Ok(()) }
+    if end > descriptor.status()?.size { file.set_size(end) } else { Ok(()) }
 }
 
 pub(super) fn sync(descriptor: &Descriptor) -> WasiResult {

@@ -6,6 +6,7 @@ use super::descriptors::{Descriptors, Granted};
 use crate::instance::{Extension, State};
 
 /// An instance without grants gets this only at its first WASI call, so starting it costs nothing.
+#[derive(Clone)]
 pub(crate) struct Wasi {
     /// Whether the guest has read the time of day, drawn entropy or looked for a grant. Its state
     /// then differs from run to run.
@@ -43,11 +44,6 @@ impl Wasi {
     /// The grants that an instance was given.
     pub fn granted(state: &State) -> Option<Arc<Granted>> {
         state.extensions.get::<Self>().map(|wasi| wasi.granted.clone())
-    }
-
-    /// A copy of the open files, for a snapshot.
-    pub fn snapshot(&self) -> Self {
-        Self { granted: self.granted.clone(), descriptors: self.descriptors.clone(), ..*self }
     }
 
     /// Opens a snapshot's files in a new instance, unless that has other grants.

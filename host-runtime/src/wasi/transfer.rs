@@ -48,7 +48,7 @@ pub(super) fn transfer(
         .map_err(|_| WasiError::INVALID)?;
 
     let start = match access.append && !reading {
-        true => descriptor.size()?,
+        true => descriptor.status()?.size,
         false => at.unwrap_or(descriptor.position),
     };
     let mut moved = 0;

@@ -37,11 +37,11 @@ impl GrantedIo for Regular {
         Access { read: true, write: self.max.is_some(), seek: true, append: self.append }
     }
 
-    fn status(&self) -> Result<Option<Status>, WasiError> {
+    fn status(&self) -> Result<Status, WasiError> {
         let status = forward(self.file.get_filestat())?;
         let age = status.mtim.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         let modified = age.unwrap_or_default().as_nanos().try_into().unwrap_or(u64::MAX);
-        Ok(Some(Status { size: status.size, modified }))
+        Ok(Status { size: status.size, modified })
     }
 
     fn read(&self, into: &mut [u8], at: u64, _: WaitLimit<'_>) -> Result<usize, WasiError> {

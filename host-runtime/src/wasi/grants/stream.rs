@@ -130,8 +130,8 @@ impl GrantedIo for Stream {
         Access { read: !self.writes, write: self.writes, ..Access::default() }
     }
 
-    fn status(&self) -> Result<Option<Status>, WasiError> {
-        Ok(None)
+    fn status(&self) -> Result<Status, WasiError> {
+        Ok(Status::default())
     }
 
     fn read(&self, into: &mut [u8], _: u64, wait_limit: WaitLimit<'_>) -> Result<usize, WasiError> {
