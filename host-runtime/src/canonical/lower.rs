@@ -67,7 +67,7 @@ impl<'a> Lowerer<'a> {
         self.align(<[T]>::LAYOUT);
         let staged = input.stage(self.cx)?;
         let span = staged.span;
-        let owned = match staged.into_owned() {
+        let owned = match staged.owned {
             Some(owned) => owned,
             None => {
                 let copy = self.cx.alloc_unset(span.len())?;

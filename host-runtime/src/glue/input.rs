@@ -15,14 +15,7 @@ pub trait Input<T = u8> {
 pub struct Staged<T> {
     /// Where it is, for as long as this lives.
     pub span: Span<'static, T>,
-    owned: Option<Buffer<T>>,
-}
-
-impl<T> Staged<T> {
-    /// The buffer that it is in, unless the caller keeps that.
-    pub(crate) fn into_owned(self) -> Option<Buffer<T>> {
-        self.owned
-    }
+    pub(crate) owned: Option<Buffer<T>>,
 }
 
 impl<T: Value> Input<T> for Buffer<T> {

@@ -90,7 +90,7 @@ impl<'h> Handle<'h> {
 
     fn read(from: &mut Reader<'_, '_>, arena: BorrowArena) -> Result<Self> {
         from.charge(size_of::<HandleInner>() + size_of::<Ownership>() + arena.size_of_sources())?;
-        let (value, block, cx) = (from.number()?, from.number()?, from.cx());
+        let (value, block, cx) = (from.number()?, from.number()?, from.cx);
         let (value, ownership) =
             (Ptr::new(value.into(), cx.state().owner), Ownership::new(cx, block, true));
         Ok(Self(Arc::new(HandleInner { value, ownership, arena }), PhantomData))
@@ -136,7 +136,7 @@ impl<'h> Handle<'h> {
 
     /// Sends back what was changed through `&mut` results.
     fn restore(&self, to: &mut Writer<'_, '_>) -> Result<()> {
-        self.0.ownership.check(to.cx())?;
+        self.0.ownership.check(to.cx)?;
         // SAFETY: a `&mut` result borrows the handle mutably, so `&self` proves that none is alive.
         for write_back in unsafe { self.0.arena.take_write_backs() } {
             to.call_first(RESTORE, |to| {

@@ -22,8 +22,8 @@ const STACK_SEGMENT: usize = 1 << 20;
 
 /// Takes values that may borrow for `'a` out of a message in the guest's memory.
 pub struct Reader<'m, 'a> {
-    cx: &'m Context,
-    domain: &'static Domain,
+    pub(super) cx: &'m Context,
+    pub(super) domain: &'static Domain,
     rest: &'m [u8],
     sources: BorrowSources<'a>,
     /// The region of `sources` in which the last borrowed result was found.
@@ -211,14 +211,6 @@ impl<'m, 'a> Reader<'m, 'a> {
 
     pub(super) fn sources(&self) -> &BorrowSources<'a> {
         &self.sources
-    }
-
-    pub(super) fn cx(&self) -> &'m Context {
-        self.cx
-    }
-
-    pub(super) fn domain(&self) -> &'static Domain {
-        self.domain
     }
 }
 

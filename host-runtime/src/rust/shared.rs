@@ -123,8 +123,7 @@ impl<T> fmt::Debug for Shared<T> {
 
 impl<S, T: Plain> Lower<S> for Shared<T> {
     fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
-        let domain = to.domain();
-        let ownership = self.move_into_sandbox(to.cx(), domain)?;
+        let ownership = self.move_into_sandbox(to.cx, to.domain)?;
         let block = to.transfer(ownership);
         to.length(self.len)?;
         to.bytes(&ownership.block.address().to_le_bytes());
@@ -136,9 +135,9 @@ impl<S, T: Plain> Lower<S> for Shared<T> {
 impl<'a, S, T: Plain> Lift<'a, S> for Shared<T> {
     fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
         from.charge(size_of::<Ownership>())?;
-        let (len, address, cx) = (from.number()? as usize, from.number()?, from.cx());
+        let (len, address, cx) = (from.number()? as usize, from.number()?, from.cx);
         let ownership = Ownership::new(cx, address, false);
         cx.view(ownership.block.cast::<T>().span(len))?;
-        Ok(Self { len, on_host: RwLock::default(), in_sandbox: (from.domain(), ownership).into() })
+        Ok(Self { len, on_host: RwLock::default(), in_sandbox: (from.domain, ownership).into() })
     }
 }

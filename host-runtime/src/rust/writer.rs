@@ -39,8 +39,8 @@ pub(super) struct Sent {
 
 /// Adds values that live for `'a` to a message.
 pub struct Writer<'m, 'a> {
-    cx: &'m mut Context,
-    domain: &'static Domain,
+    pub(super) cx: &'m mut Context,
+    pub(super) domain: &'static Domain,
     message: &'m mut Message,
     /// This is `Some` if the result may borrow from what is written.
     sources: Option<&'m mut BorrowSources<'a>>,
@@ -191,13 +191,5 @@ impl<'a> Writer<'_, 'a> {
 
     pub(super) fn sources(&mut self) -> Option<&mut BorrowSources<'a>> {
         self.sources.as_deref_mut()
-    }
-
-    pub(super) fn cx(&mut self) -> &mut Context {
-        self.cx
-    }
-
-    pub(super) fn domain(&self) -> &'static Domain {
-        self.domain
     }
 }

@@ -19,7 +19,7 @@ pub struct Frozen {
 
 impl Frozen {
     pub(crate) fn new(raw: RawSandbox, buffer: &Buffer) -> Result<Self> {
-        let (memory, state) = raw.context().machine().memory();
+        let (memory, state) = raw.instance.context().machine().memory();
         state.alive()?;
         let range = locate(buffer.into(), state, memory.len())?;
         Ok(Self { raw: Some(raw), range })
@@ -31,7 +31,7 @@ impl Deref for Frozen {
 
     fn deref(&self) -> &[u8] {
         let Some(raw) = &self.raw else { return &[] };
-        &raw.context().machine().memory().0[self.range.clone()]
+        &raw.instance.context().machine().memory().0[self.range.clone()]
     }
 }
 

@@ -26,7 +26,7 @@ impl<L: Wraps + ?Sized> Sandbox<L> {
     ///
     /// A pool's sandbox goes back to the pool's snapshot, and does not have to wait.
     pub fn reset(&mut self) -> Result<()> {
-        let state = self.raw.context().state();
+        let state = self.raw.instance.context().state();
         let setup = Setup::of(self.module, state);
         let Some(permit) = &self.raw.permit else {
             *self = Self::start(&setup)?;
@@ -63,7 +63,7 @@ impl<L: Wraps + ?Sized> Deref for Sandbox<L> {
 
     #[inline]
     fn deref(&self) -> &L {
-        L::wrap(self.raw.context())
+        L::wrap(self.raw.instance.context())
     }
 }
 
@@ -76,7 +76,7 @@ impl<L: Wraps + ?Sized> DerefMut for Sandbox<L> {
 
 impl<L: ?Sized> fmt::Debug for Sandbox<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let State { limits, fault, .. } = self.raw.context().state();
+        let State { limits, fault, .. } = self.raw.instance.context().state();
         f.debug_struct("Sandbox").field("limits", limits).field("fault", fault).finish()
     }
 }

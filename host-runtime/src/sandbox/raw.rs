@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tracing::Span;
 
 use super::Setup;
+use crate::Result;
 use crate::backend::OwnedInstance;
 use crate::cancel::Cancel;
-use crate::{Context, Result};
 
 /// An instance, and its permit if it comes from a pool.
 pub(crate) struct RawSandbox {
@@ -56,17 +56,12 @@ impl Drop for Permit {
 }
 
 impl RawSandbox {
-    #[inline]
-    pub fn context(&self) -> &Context {
-        self.instance.context()
-    }
-
     /// Drops it, on a blocking thread if the wipe could stall one of tokio's executors.
     #[cfg(feature = "tokio")]
     pub fn drop_without_blocking(self) {
         /// A memory up to this size is wiped in a few milliseconds at worst.
         const QUICK_TO_WIPE: usize = 32 << 20;
-        if self.context().machine().memory().0.len() > QUICK_TO_WIPE
+        if self.instance.context().machine().memory().0.len() > QUICK_TO_WIPE
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
             runtime.spawn_blocking(|| drop(self));
