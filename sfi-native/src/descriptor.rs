@@ -1,5 +1,6 @@
 //! The constant data that describes a module to the runtime: an `abi::Module`.
 
+use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
 use wasmify_sfi_runtime::abi::{NONE, VERSION};
@@ -44,6 +45,8 @@ impl Fields {
 struct Writer {
     text: String,
     count: usize,
+    /// The symbols of code that have a declaration already.
+    declared: HashSet<String>,
 }
 
 impl Writer {
@@ -77,30 +80,26 @@ impl Writer {
     }
 
     /// A pointer to code that another file defines.
-    fn code(
-        &mut self,
-        declared: &mut std::collections::HashSet<String>,
-        symbol: Option<String>,
-    ) -> Fields {
-        if let Some(symbol) = symbol.as_ref().filter(|symbol| declared.insert((*symbol).clone())) {
+    fn code(&mut self, symbol: Option<String>) -> Fields {
+        if let Some(symbol) = symbol.as_ref().filter(|it| self.declared.insert((*it).clone())) {
             _ = writeln!(self.text, "declare hidden void {symbol}()");
         }
         Fields::default().pointer(symbol)
     }
 
     fn level(&mut self, plan: &Plan<'_>, entries: &Entries, level: Level) -> Fields {
-        let (module, declared) = (&plan.module, &mut Default::default());
+        let module = &plan.module;
         let mut records = Fields::default();
         for index in module.indices() {
             records = records
-                .and(self.code(declared, Some(plan.symbols.function(index, level))))
+                .and(self.code(Some(plan.symbols.function(index, level))))
                 .number(module.functions[index as usize])
-                .and(self.code(declared, entries.symbol(plan, index, level)));
+                .and(self.code(entries.symbol(plan, index, level)));
         }
         let symbol = plan.symbols.own("records", 0, level);
         _ = writeln!(self.text, "{symbol} = hidden {}", records.constant());
         let exits = self.list(0..module.signatures.len(), |out, signature| {
-            out.code(declared, boundary::exit_symbol(plan, signature, level))
+            out.code(boundary::exit_symbol(plan, signature, level))
         });
         Fields::default().pointer(Some(symbol)).number(module.functions.len()).and(exits)
     }
