@@ -1,6 +1,6 @@
 //! Blocks and branches. What a branch carries goes through slots, which LLVM turns into phis.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use wasmify_sfi_runtime::{Trap, ValType};
 use wasmparser::{BlockType, BrTable, Operator};
@@ -180,13 +180,10 @@ impl Function<'_, '_> {
     fn switch(&mut self, table: &BrTable<'_>) -> Result<()> {
         let index = self.pop();
         let depths = table.targets().collect::<wasmparser::Result<Vec<_>>>()?;
-        let distinct: Vec<_> =
-            depths.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
-        let labels: Vec<_> = distinct.iter().map(|depth| self.branch(*depth)).collect();
+        let distinct: BTreeSet<_> = depths.iter().collect();
+        let labels: HashMap<_, _> = distinct.into_iter().map(|it| (it, self.branch(*it))).collect();
         let default = self.branch(table.default());
-        let case = |(case, depth): (usize, &u32)| {
-            format!(" i32 {case}, {}", labels[distinct.partition_point(|other| other < depth)])
-        };
+        let case = |(case, depth): (_, &u32)| format!(" i32 {case}, {}", labels[depth]);
         let cases: String = depths.iter().enumerate().map(case).collect();
         line!(self.ir, "switch i32 {index}, {default} [{cases} ]");
         self.skipping = Some(0);

@@ -131,24 +131,23 @@ impl Function<'_, '_> {
             }
             Operator::MemoryCopy { .. } => {
                 let [to, from, len] = self.operands();
-                let Some((piece, offsets)) = pieces(len) else {
+                let Some((piece, _, offsets)) = pieces(len) else {
                     self.bulk(offset_of!(Header, copy), [to, from, len]);
                     return true;
                 };
                 let values: Vec<_> =
                     offsets.iter().map(|at| self.load(&piece, from, *at)).collect();
-                offsets
-                    .iter()
-                    .zip(values)
-                    .for_each(|(at, value)| self.store(&piece, value, to, *at));
+                for (at, value) in offsets.into_iter().zip(values) {
+                    self.store(&piece, value, to, at);
+                }
             }
             Operator::MemoryFill { .. } => {
                 let [to, byte, len] = self.operands();
-                let Some((piece, offsets)) = pieces(len) else {
+                let Some((piece, size, offsets)) = pieces(len) else {
                     self.bulk(offset_of!(Header, fill), [to, byte, len]);
                     return true;
                 };
-                let bytes = Shape::bytes(piece.size);
+                let bytes = Shape::bytes(size);
                 let byte = value!(self.ir, "trunc i32 {byte} to i8");
                 let lanes = self.splat(bytes, byte);
                 let value = value!(self.ir, "bitcast {bytes} {lanes} to {piece}");
@@ -165,26 +164,13 @@ impl Function<'_, '_> {
     }
 }
 
-/// The type of one access of this many bytes.
-struct Piece {
-    size: u32,
-}
-
-/// Accesses that cover a short, constant length. The last bytes come first: if those are in
-/// bounds all are, so a trap leaves nothing half written.
-fn pieces(len: Value) -> Option<(Piece, Vec<u64>)> {
+/// The type, size and offsets of accesses that cover a short, constant length. The last bytes come
+/// first: if those are in bounds all are, so a trap leaves nothing half written.
+fn pieces(len: Value) -> Option<(String, u32, Vec<u64>)> {
     let Value::Integer(len) = len else { return None };
     let len = u64::try_from(len).ok().filter(|len| (1..=SHORT).contains(len))?;
     let size = 1 << len.min(16).ilog2();
     let offsets = (0..len.div_ceil(size)).rev().map(|index| (index * size).min(len - size));
-    Some((Piece { size: size as u32 }, offsets.collect()))
-}
-
-impl Display for Piece {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.size {
-            16 => f.write_str("<2 x i64>"),
-            size => write!(f, "i{}", size * 8),
-        }
-    }
+    let ty = if size == 16 { "<2 x i64>".to_owned() } else { format!("i{}", size * 8) };
+    Some((ty, size as u32, offsets.collect()))
 }
