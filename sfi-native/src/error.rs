@@ -3,15 +3,19 @@
 use std::{fmt, io};
 
 /// What went wrong.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The bytes are not a valid module.
+    #[error("the module is not valid: {0}")]
     Invalid(String),
     /// The module is valid, but uses this, which the translator does not have.
+    #[error("the native back end does not support {0}")]
     Unsupported(String),
     /// LLVM failed, with this output.
+    #[error("LLVM failed:\n{0}")]
     Compiler(String),
     /// A scratch file or the compiler's process failed.
+    #[error("cannot run LLVM: {0}")]
     Io(io::Error),
 }
 
@@ -20,19 +24,6 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 pub(crate) fn unsupported<T>(what: impl fmt::Display) -> Result<T> {
     Err(Error::Unsupported(what.to_string()))
 }
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Invalid(problem) => write!(f, "the module is not valid: {problem}"),
-            Self::Unsupported(what) => write!(f, "the native back end does not support {what}"),
-            Self::Compiler(output) => write!(f, "LLVM failed:\n{output}"),
-            Self::Io(error) => write!(f, "cannot run LLVM: {error}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl From<wasmparser::BinaryReaderError> for Error {
     fn from(error: wasmparser::BinaryReaderError) -> Self {
