@@ -7,7 +7,7 @@ use std::process::Command;
 use quote::ToTokens;
 use serde_json::Value;
 use tempfile::TempDir;
-use wasmtime::{Engine, Linker, Module, Store, Val};
+use wasmtime::{Config, Engine, Linker, Module, Store, Val, ValType};
 
 /// A user's folder, whose path has a space and an accent.
 struct Project(TempDir);
@@ -65,16 +65,22 @@ impl Project {
 
     /// Calls the module directly, which saves compiling the generated crate.
     fn call(&self, function: &str, args: &[i32]) -> i32 {
-        let engine = Engine::default();
+        let engine = Engine::new(Config::new().wasm_wide_arithmetic(true)).unwrap();
         let module = Module::new(&engine, fs::read(self.path("out/module.wasm")).unwrap()).unwrap();
         let (mut store, mut linker) = (Store::new(&engine, ()), Linker::new(&engine));
         linker.define_unknown_imports_as_traps(&module).unwrap();
         let instance = linker.instantiate(&mut store, &module).unwrap();
         let ending = format!("#{}", function.replace('_', "-"));
         let name = module.exports().find(|export| export.name().ends_with(&ending)).unwrap().name();
-        let (args, mut result) =
-            (args.iter().map(|&arg| Val::I32(arg)).collect::<Vec<_>>(), [Val::I32(0)]);
-        instance.get_func(&mut store, name).unwrap().call(&mut store, &args, &mut result).unwrap();
+        let function = instance.get_func(&mut store, name).unwrap();
+        // Pointers have 64 bits.
+        let ty = function.ty(&store);
+        let typed = |(ty, &arg): (ValType, &i32)| match ty {
+            ValType::I64 => Val::I64(arg.into()),
+            _ => Val::I32(arg),
+        };
+        let (args, mut result) = (Vec::from_iter(ty.params().zip(args).map(typed)), [Val::I32(0)]);
+        function.call(&mut store, &args, &mut result).unwrap();
         result[0].unwrap_i32()
     }
 
@@ -145,7 +151,7 @@ fn a_folder_of_c_needs_no_rust() {
     assert_eq!(project.call("labelled", &[]), 5);
     for (name, constant) in [
         ("ALL", Some("u32 4294967295")),
-        ("BIG", Some("u64 18446744073709551615")),
+        ("BIG", Some("usize 18446744073709551615")),
         ("BYTE", Some("u8 200")),
         ("HALF", Some("f32 0.5")),
         ("MAGIC", None),
