@@ -4,13 +4,13 @@
 //! file had the recipe, or which features were asked for. Its stamp has digests of all three, so
 //! they are found by trying the candidates. That also finds what has moved since.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 use crate::config::{self, Config, Request};
 use crate::console;
+use crate::files::children;
 use crate::files::paths::{absolute, relative};
 use crate::output::Rebuild;
 use crate::output::record::{self, Record, RecordedRequest};
@@ -112,8 +112,7 @@ impl Search<'_> {
         let above = self.folder.ancestors().take_while(|it| it.starts_with(self.root));
         let usual = above.chain([self.root]).map(|folder| folder.join(config::FILE));
         // `--config` takes a file of any name, so every other TOML file is a candidate.
-        let entries = tree::folders(self.root).flat_map(fs::read_dir).flatten().flatten();
-        let others = entries.map(|entry| entry.path()).filter(|path| {
+        let others = tree::folders(self.root).flat_map(|it| children(&it)).filter(|path| {
             path.extension().is_some_and(|it| it == "toml")
                 && !["Cargo.toml", "applied.toml"].iter().any(|name| path.ends_with(name))
         });
@@ -144,7 +143,7 @@ impl Search<'_> {
         }
         let inside: Vec<_> = tree::folders(self.root).filter(fits).collect();
         let above = self.root.ancestors().skip(1).take(MAX_CLIMB);
-        let beside = above.clone().flat_map(fs::read_dir).flatten().flatten().map(|it| it.path());
+        let beside = above.clone().flat_map(children);
         let outside = beside.chain(above.map(Path::to_owned)).filter(fits);
         let same = inside.iter().cloned().chain(outside).find(|it| self.record.stamp.has_files(it));
         // An edited crate is still recognised by its package's name. An edited plain folder is not,

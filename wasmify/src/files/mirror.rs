@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::Files;
+use super::{Files, children};
 use crate::cache::put;
 
 /// The names that are not linked, because cargo would then share the original's lock file, settings
@@ -40,12 +40,7 @@ fn fill(
     }
     fs::create_dir_all(&folder)?;
     let names = |folder: &Path| -> BTreeSet<OsString> {
-        fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name())
-            .collect()
+        children(folder).filter_map(|path| path.file_name().map(OsString::from)).collect()
     };
     let own: BTreeSet<_> = files
         .keys()

@@ -11,7 +11,7 @@ pub mod transaction;
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -25,6 +25,11 @@ pub fn discard(folder: &Path) -> io::Result<()> {
 
 pub fn ignore_absence(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// The paths of what a folder holds, in no fixed order. What cannot be read is left out.
+pub fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {

@@ -28,7 +28,7 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use crate::backend::Backend;
-use crate::files::discard;
+use crate::files::{children, discard};
 use crate::source::Origin;
 use crate::toolchain::GUEST_ALLOCATOR;
 use crate::{cache, console};
@@ -69,7 +69,7 @@ impl BuildFolder {
     /// tries again with any that cannot be removed now.
     pub fn prune_others(&self) {
         let Some(builds) = self.folder.parent() else { return };
-        for folder in fs::read_dir(builds).into_iter().flatten().flatten().map(|e| e.path()) {
+        for folder in children(builds) {
             let used = folder.join(USED);
 
             let orphaned = fs::read_to_string(&used).is_ok_and(|path| !Path::new(&path).exists());

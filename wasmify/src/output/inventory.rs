@@ -5,7 +5,6 @@
 //! that uses one of those runtimes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -15,6 +14,7 @@ use super::record::{self, Kind};
 use super::{hook, runtime};
 use crate::cargo::manifest;
 use crate::config::Config;
+use crate::files::children;
 use crate::files::paths::absolute;
 use crate::project::{self, PATCHED};
 use crate::source::tree;
@@ -102,9 +102,7 @@ impl Inventory {
     fn complete(mut self) -> Result<Inventory> {
         for copy in self.runtimes.clone() {
             let project = runtime::project_root(&copy);
-            let beside =
-                fs::read_dir(copy.parent().unwrap_or(&copy)).into_iter().flatten().flatten();
-            let beside = beside.map(|entry| entry.path()).filter(|it| !tree::is_hidden(it));
+            let beside = children(copy.parent().unwrap_or(&copy)).filter(|it| !tree::is_hidden(it));
             for folder in project.into_iter().flat_map(folders_in).chain(beside) {
                 if folder.join(record::FILE).exists() {
                     if runtime::named_by(&folder).is_some_and(|it| is_same(&it, &copy)) {

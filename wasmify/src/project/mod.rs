@@ -13,13 +13,13 @@ pub mod overlay;
 pub mod replacement;
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use cargo_metadata::{Metadata, Node, NodeDep, Package, PackageId};
 
 use crate::cargo::{self, metadata};
+use crate::files;
 use crate::source::{name, tree};
 
 /// Where the crates that stand in for dependencies go, from the workspace's root.
@@ -46,8 +46,7 @@ pub fn root() -> Result<PathBuf> {
 
 /// What a workspace has in [`PATCHED`], in a fixed order.
 pub fn patched_folders(root: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(root.join(PATCHED)).into_iter().flatten().flatten();
-    let mut folders: Vec<_> = entries.map(|entry| entry.path()).collect();
+    let mut folders: Vec<_> = files::children(&root.join(PATCHED)).collect();
     folders.sort();
     folders
 }

@@ -48,16 +48,12 @@ impl Database {
         }
         let home = crate::cargo::home();
         let folder = given.map(Path::to_owned).or(home.map(|home| home.join("advisory-db")));
-        Ok(folder
-            .map(|folder| folder.join("crates"))
-            .filter(|folder| folder.is_dir())
-            .map(Database))
+        Ok(folder.map(|it| Database(it.join("crates"))).filter(|it| it.0.is_dir()))
     }
 
     pub fn of(&self, package: &Package) -> Vec<Advisory> {
-        let files = fs::read_dir(self.0.join(&*package.name)).into_iter().flatten().flatten();
-        let mut found: Vec<_> = files
-            .filter_map(|file| affecting(&fs::read_to_string(file.path()).ok()?, &package.version))
+        let mut found: Vec<_> = crate::files::children(&self.0.join(&*package.name))
+            .filter_map(|file| affecting(&fs::read_to_string(file).ok()?, &package.version))
             .collect();
         found.sort_by(|a, b| a.id.cmp(&b.id));
         found
