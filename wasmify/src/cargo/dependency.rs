@@ -26,6 +26,11 @@ pub fn table_for<'a>(manifest: &'a mut Table, dependency: &Dependency) -> &'a mu
     table(owner, if is_for_script { "build-dependencies" } else { "dependencies" })
 }
 
+/// Sets a key of a manifest's table, if there is a value for it.
+pub fn set_optional(table: &mut Table, key: &str, value: Option<impl Into<Value>>) {
+    table.extend(value.map(|value| (key.to_owned(), value.into())));
+}
+
 pub fn table<'a>(owner: &'a mut Table, key: &str) -> &'a mut Table {
     match owner.entry(key).or_insert_with(|| Table::new().into()) {
         Value::Table(table) => table,

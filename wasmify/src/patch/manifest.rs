@@ -6,7 +6,7 @@ use cargo_metadata::{Dependency, DependencyKind, Package};
 use quote::quote;
 use toml::{Table, Value};
 
-use crate::cargo::dependency::{git_keys, key, table, table_for};
+use crate::cargo::dependency::{git_keys, key, set_optional, table, table_for};
 use crate::cargo::{self, metadata};
 use crate::files::Files;
 use crate::files::paths::relative;
@@ -63,8 +63,8 @@ fn manifest(package: &Package, record: &Record, output: &Output) -> Result<Table
     let description = format!("{}, with its C in a sandbox", package.name);
     about.insert("description".to_owned(), description.into());
     about.insert("rust-version".to_owned(), env!("CARGO_PKG_RUST_VERSION").into());
-    about.extend(package.links.clone().map(|links| ("links".to_owned(), links.into())));
-    about.extend(record.license.clone().map(|license| ("license".to_owned(), license.into())));
+    set_optional(about, "links", package.links.clone());
+    set_optional(about, "license", record.license.clone());
 
     manifest.extend(output.dependencies(record.backend)?.parse::<Table>()?);
 
@@ -93,16 +93,13 @@ fn line(dependency: &Dependency, output: &Output) -> Table {
         (dependency.features.clone(), dependency.uses_default_features, dependency.optional);
     let mut line =
         toml::toml! { features = features default-features = defaults optional = optional };
-    let mut add = |key: &str, value: &str| line.insert(key.to_owned(), value.into());
-    add("version", &dependency.req.to_string());
-    dependency.rename.as_ref().map(|_| add("package", &dependency.name));
-    dependency.registry.as_ref().map(|url| add("registry-index", url));
-    dependency
-        .path
-        .as_ref()
-        .map(|it| add("path", &relative(it.as_std_path(), &output.folder).to_string_lossy()));
-    for (key, value) in git_keys(dependency).into_iter().flatten() {
-        add(key, value);
-    }
+    let path = dependency.path.as_ref().map(|it| relative(it.as_std_path(), &output.folder));
+    line.insert("version".to_owned(), dependency.req.to_string().into());
+    set_optional(&mut line, "package", dependency.rename.as_ref().map(|_| &*dependency.name));
+    set_optional(&mut line, "registry-index", dependency.registry.clone());
+    set_optional(&mut line, "path", path.map(|it| it.display().to_string()));
+    line.extend(
+        git_keys(dependency).into_iter().flatten().map(|(key, it)| (key.into(), it.into())),
+    );
     line
 }

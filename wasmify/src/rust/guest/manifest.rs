@@ -7,7 +7,7 @@ use cargo_metadata::{Dependency, DependencyKind, Package};
 use toml::{Table, Value};
 
 use super::EditedCrate;
-use crate::cargo::dependency::{git_keys, key, table, table_for};
+use crate::cargo::dependency::{git_keys, key, set_optional, table, table_for};
 use crate::cargo::{self, metadata};
 use crate::files;
 use crate::project::{PATCHED, Project};
@@ -29,14 +29,8 @@ pub fn of_guest(
     let mut manifest = skeleton(krate);
     let about = table(&mut manifest, "package");
     about.insert("build".into(), script.map_or(false.into(), |it| it.display().to_string().into()));
-    about.extend(is_library.then(|| ("name".to_owned(), library.clone().into())));
-    about.extend(
-        package
-            .links
-            .clone()
-            .filter(|_| script.is_some() && !is_library)
-            .map(|it| ("links".to_owned(), it.into())),
-    );
+    set_optional(about, "name", is_library.then_some(&*library));
+    set_optional(about, "links", package.links.clone().filter(|_| script.is_some() && !is_library));
 
     for declared in package.dependencies.iter().filter(|it| it.name != "wasmify-runtime") {
         let name = extern_name(project, package, declared);
@@ -139,23 +133,19 @@ pub fn line(
         declared.features.iter().cloned().chain(forwarded.map(|it| it.1.to_owned())).collect();
     let (name, default) = (declared.name.clone(), declared.uses_default_features);
     let mut line = toml::toml! { features = features default-features = default };
-    line.extend(declared.rename.as_ref().map(|_| ("package".to_owned(), name.into())));
+    set_optional(&mut line, "package", declared.rename.as_ref().map(|_| name));
     let found = resolved(project, package, declared).map(|it| it.1).filter(|_| for_guest);
     if let Some(path) = &declared.path {
         let original =
             found.and_then(|it| proxy_record::original_folder(&project.root, metadata::root(it)));
-        line.insert(
-            "path".into(),
-            original.map_or(path.to_string(), |it| it.display().to_string()).into(),
-        );
+        let path = original.map_or(path.to_string(), |it| it.display().to_string());
+        line.insert("path".into(), path.into());
     } else if let Some(keys) = git_keys(declared) {
         line.extend(keys.map(|(key, value)| (key.to_owned(), value.into())));
     } else {
-        line.insert(
-            "version".into(),
-            found.map_or(declared.req.to_string(), |it| cargo::exactly(&it.version)).into(),
-        );
-        line.extend(declared.registry.clone().map(|url| ("registry-index".to_owned(), url.into())));
+        let version = found.map_or(declared.req.to_string(), |it| cargo::exactly(&it.version));
+        line.insert("version".into(), version.into());
+        set_optional(&mut line, "registry-index", declared.registry.clone());
     }
     Some(line)
 }
@@ -168,12 +158,8 @@ pub fn add_type_crates(manifest: &mut Table, source: &EditedCrate) {
         let (name, version) =
             (package.name.to_string(), format!("^{}", &cargo::exactly(&package.version)[1..]));
         let mut line = toml::toml! { package = name version = version default-features = false };
-        line.extend(
-            package
-                .source
-                .is_none()
-                .then(|| ("path".to_owned(), metadata::root(package).display().to_string().into())),
-        );
+        let path = package.source.is_none().then(|| metadata::root(package).display().to_string());
+        set_optional(&mut line, "path", path);
         table(manifest, "dependencies").insert(key.clone(), line.into());
     }
 }
