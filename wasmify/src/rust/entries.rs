@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use cargo_metadata::Package;
-use syn::{ImplItem, Item};
+use syn::Item;
 use wasmify_wit::spelling;
 
 use super::marked::sites::{self, Site};
@@ -82,9 +82,10 @@ impl RustEntry {
             match (self.table, def.item) {
                 (Table::Functions, Item::Fn(_)) => found.push(mark(def, None)),
                 (Table::Functions, _) if def.is_type() && !is_last => {
-                    let is_it = |it: &ImplItem| matches!(it, ImplItem::Fn(it) if path.last().is_some_and(|name| it.sig.ident == name));
                     let method = |(block, _): (Def, _)| {
-                        Some(mark(block, Some(block.as_impl()?.items.iter().position(is_it)?)))
+                        let name = path.last()?;
+                        let (position, _) = block.methods().find(|(_, it)| it.sig.ident == name)?;
+                        Some(mark(block, Some(position)))
                     };
                     found.extend(names::impls_of(def).filter_map(method));
                 }
@@ -121,9 +122,7 @@ impl RustEntry {
                 _ => def.is_type() && !sites::is_private(def) && !sites::is_open(def, &|_| true),
             };
             found.extend(wanted.then(|| Site::stated(def, None, options)));
-            found.extend(
-                def.declares.into_iter().flat_map(|inner| self.module(Scope::new(scope.0, inner))),
-            );
+            found.extend(def.inner().into_iter().flat_map(|inner| self.module(inner)));
         }
         found
     }

@@ -153,10 +153,9 @@ pub fn inactive_bodies(site: &Site) -> Vec<Range<usize>> {
             Item::Fn(it) if !item.active.ever() && (item == def || !sites::is_private(item)) => {
                 bodies.push(range_of(&it.block));
             }
-            Item::Impl(block) => {
-                for (position, method) in block.items.iter().enumerate() {
-                    if let ImplItem::Fn(it) = method
-                        && site.unit.1.is_none_or(|only| only == position)
+            Item::Impl(_) => {
+                for (position, it) in item.methods() {
+                    if site.unit.1.is_none_or(|only| only == position)
                         && !item.active.and(def.0.cfg.active(&it.attrs)).ever()
                     {
                         bodies.push(range_of(&it.block));
@@ -231,8 +230,7 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
                 }) {
                     continue;
                 }
-                for (position, method) in block.items.iter().enumerate() {
-                    let ImplItem::Fn(it) = method else { continue };
+                for (position, it) in item.methods() {
                     let required = site.unit.1.is_some()
                         || block.trait_.is_some()
                         || !matches!(it.vis, Visibility::Inherited);

@@ -186,9 +186,7 @@ impl Plan {
         let (host, guest) =
             (sides::host_reach(self.krate, &bodies).units, self.reach(None, |_| true).units);
         move |def, at| {
-            let member = def
-                .as_impl()
-                .and_then(|block| block.items.iter().position(|it| range_of(it).contains(&at)));
+            let member = def.impl_items().position(|(_, it)| range_of(it).contains(&at));
             self.members.iter().any(|it| it.unit.0 == def && it.body.contains(&at))
                 || guest.contains(&(def, member)) && !host.contains(&(def, member))
         }

@@ -111,9 +111,7 @@ impl Plan {
             _ if !reach.has(def) => edits.remove(def.file(), def.range.clone()),
             _ => edits.strip(def.file(), def.attrs(), |it| lifted && is_condition(it)),
         }
-        for (index, item) in
-            def.as_impl().into_iter().flat_map(|block| block.items.iter().enumerate())
-        {
+        for (index, item) in def.impl_items() {
             let unit = (def, Some(index));
             if !reach.units.contains(&unit) {
                 edits.remove(def.file(), range_of(item));

@@ -246,6 +246,28 @@ impl Def {
         (0..self.as_impl().map_or(0, |block| block.items.len())).map(Some)
     }
 
+    /// The methods with their positions, if this is an `impl` block.
+    pub fn methods(self) -> impl Iterator<Item = (usize, &'static syn::ImplItemFn)> {
+        self.impl_items().filter_map(|(position, item)| match item {
+            syn::ImplItem::Fn(method) => Some((position, method)),
+            _ => None,
+        })
+    }
+
+    /// The members with their positions, if this is an `impl` block.
+    pub fn impl_items(self) -> impl Iterator<Item = (usize, &'static syn::ImplItem)> {
+        self.as_impl().into_iter().flat_map(|block| &block.items).enumerate()
+    }
+
+    /// The module that this declares.
+    pub fn inner(self) -> Option<Scope> {
+        self.declares.map(|module| At::new(self.0, module))
+    }
+
+    pub fn has_attribute(self, name: &str) -> bool {
+        self.attrs().iter().any(|it| it.path().is_ident(name))
+    }
+
     pub fn member(self, position: Option<usize>) -> Option<&'static syn::ImplItem> {
         self.as_impl()?.items.get(position?)
     }

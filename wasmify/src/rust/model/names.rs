@@ -42,7 +42,7 @@ impl Meaning {
 
     fn scope(&self) -> Option<Scope> {
         match self {
-            Meaning::Item(def) => def.declares.map(|module| At::new(def.0, module)),
+            Meaning::Item(def) => def.inner(),
             Meaning::Root(krate) => Some(krate.root()),
             _ => None,
         }
@@ -270,7 +270,7 @@ pub fn path_to(def: Def, name: &str, from: Scope) -> Option<Vec<String>> {
             return Some([scope.path(), vec![name.to_owned()]].concat());
         }
         let inner = scope.defs().filter(|it| it.active.ever() && shows(*it));
-        pending.extend(inner.filter_map(|it| Some(Scope::new(it.0, it.declares?))));
+        pending.extend(inner.filter_map(Def::inner));
     }
     None
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use syn::{ImplItem, Item, TraitItem, Type, Visibility};
+use syn::{Item, TraitItem, Type, Visibility};
 
 use crate::rust::crossing::Function;
 use crate::rust::model::mentions::{Kind, Mention};
@@ -76,8 +76,7 @@ pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<
                     .trait_
                     .as_ref()
                     .map(|it| names::local_at(def.scope(), &it.1).is_none_or(Def::is_pub));
-                for (index, item) in block.items.iter().enumerate() {
-                    let ImplItem::Fn(it) = item else { continue };
+                for (index, it) in def.methods() {
                     let exposed = of.unwrap_or(matches!(it.vis, Visibility::Public(_)));
                     add(Some(index), &it.attrs, &it.sig, range_of(it), &it.block, exposed);
                 }
@@ -149,17 +148,13 @@ pub fn public(krate: &'static Crate) -> (BTreeSet<Def>, Vec<Meaning>) {
                     if !def.active.normal
                         || matches!(def.item, Item::Macro(it) if it.ident.is_none() && !it.mac.tokens.to_string().contains("pub ")) =>
                     {}
-                Meaning::Item(def) if found.insert(def) => {
-                    pending.extend(def.declares.map(|it| crate::rust::model::Scope::new(krate, it)))
-                }
+                Meaning::Item(def) if found.insert(def) => pending.extend(def.inner()),
                 Meaning::Item(_) => {}
                 other => foreign.push(other),
             }
         }
     }
-    let is_exported = |def: &Def| {
-        def.active.normal && def.attrs().iter().any(|it| it.path().is_ident("macro_export"))
-    };
+    let is_exported = |def: &Def| def.active.normal && def.has_attribute("macro_export");
     found.extend(krate.defs().filter(is_exported));
     (found, foreign)
 }

@@ -100,16 +100,11 @@ impl Split {
         let (krate, [mut all, mut bare]) = (self.krate, [Hidden::default(), Hidden::default()]);
         let (mut reach, api) = (self.reach(&mut all, true), self.reach(&mut bare, false));
         let uses_macros = api.defs().any(|def| matches!(def.item, Item::Macro(it) if it.ident.is_none() && !self.is_left_out(def) && !krate.defs().any(|own| it.mac.path.is_ident(own.name()))));
-        let with_macros = krate.defs().filter(|def| {
-            uses_macros
-                && def.active.normal
-                && def.attrs().iter().any(|it| it.path().is_ident("macro_use"))
+        let with_macros = krate.defs().filter_map(|def| {
+            let Item::ExternCrate(item) = def.item else { return None };
+            let is_needed = uses_macros && def.active.normal && def.has_attribute("macro_use");
+            is_needed.then(|| item.ident.to_string())
         });
-        let with_macros: Vec<_> = with_macros
-            .filter_map(|def| {
-                if let Item::ExternCrate(it) = def.item { Some(it.ident.to_string()) } else { None }
-            })
-            .collect();
         reach.externs = api.externs.iter().cloned().chain(with_macros).collect();
 
         let mut library = Library::of(krate);
@@ -207,9 +202,7 @@ impl Split {
             _ if !reach.has(def) || self.is_left_out(def) => edits.remove(file, def.range.clone()),
             _ => {}
         }
-        for (index, item) in
-            def.as_impl().into_iter().flat_map(|block| block.items.iter().enumerate())
-        {
+        for (index, item) in def.impl_items() {
             if !reach.units.contains(&(def, Some(index)))
                 || self.removed.contains_key(&(file, range_of(item).start))
             {

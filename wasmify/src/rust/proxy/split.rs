@@ -257,9 +257,7 @@ impl Split {
                                     && crate::rust::marked::members::is_guest_only(block)
                         })
                 }
-                Item::Macro(call)
-                    if def.attrs().iter().any(|it| it.path().is_ident("macro_export")) =>
-                {
+                Item::Macro(call) if def.has_attribute("macro_export") => {
                     has_word(call.mac.tokens.to_token_stream(), &["unsafe"])
                 }
                 Item::ForeignMod(_) => true,

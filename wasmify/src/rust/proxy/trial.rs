@@ -116,7 +116,7 @@ impl Split {
         let Some(def) = around.filter(|def| !matches!(def.item, Item::Mod(_))).last() else {
             return;
         };
-        let members = def.as_impl().into_iter().flat_map(|block| &block.items).map(range_of);
+        let mut members = def.impl_items().map(|(_, it)| range_of(it));
         let anchor = match def.item {
             Item::Use(_) => *at,
             _ if self.handles.contains(&def) && *is_generated => *at,
@@ -128,10 +128,7 @@ impl Split {
                 self.forced.insert(def);
                 return;
             }
-            _ => members
-                .into_iter()
-                .find(|range| range.contains(at))
-                .map_or(def.range.start, |it| it.start),
+            _ => members.find(|it| it.contains(at)).map_or(def.range.start, |it| it.start),
         };
         self.removed.entry((*file, anchor)).or_insert(message.clone());
     }
