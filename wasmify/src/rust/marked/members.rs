@@ -170,22 +170,26 @@ pub fn inactive_bodies(site: &Site) -> Vec<Range<usize>> {
 
 pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, Problem> {
     let (def, mut found) = (site.def(), Vec::new());
-    let member = |unit: Unit, signature, owner, range, body, required| {
-        let mut function = Function::new(signature, owner, unit.0.scope());
-        (function.types, function.discovers) = (site.options.parsed_types(), site.mark.is_some());
-        let active = site.active.and(unit.0.active).and(def.0.cfg.active(sites::attrs_of(unit)));
-        Member {
-            site: index,
-            unit,
-            function,
-            range,
-            body,
-            active,
-            required,
-            derived: None,
-            call: None,
-        }
-    };
+    let member =
+        |unit: Unit, signature: &syn::Signature, owner: Option<&syn::ItemImpl>, body, required| {
+            let mut function = Function::new(signature, owner, unit.0.scope());
+            (function.types, function.discovers) =
+                (site.options.parsed_types(), site.mark.is_some());
+            let range = unit.0.member(unit.1).map_or(unit.0.range.clone(), range_of);
+            let active =
+                site.active.and(unit.0.active).and(def.0.cfg.active(sites::attrs_of(unit)));
+            Member {
+                site: index,
+                unit,
+                function,
+                range,
+                body,
+                active,
+                required,
+                derived: None,
+                call: None,
+            }
+        };
     let inside_function = match &site.kind {
         Kind::Broken => return Ok(found),
         Kind::Nested(it) => Some((&it.sig, range_of(&it.block))),
@@ -193,7 +197,8 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
         Kind::Unit => None,
     };
     if let Some((signature, body)) = inside_function {
-        return Ok(vec![member(site.unit, signature, None, site.range.clone(), body, true)]);
+        let whole = member(site.unit, signature, None, body, true);
+        return Ok(vec![Member { range: site.range.clone(), ..whole }]);
     }
     if !def.is_type() && !matches!(def.item, Item::Fn(_) | Item::Impl(_) | Item::Mod(_)) {
         let message =
@@ -213,14 +218,7 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
             Item::Fn(it) if !in_module || it.sig.constness.is_none() => {
                 let required =
                     if in_module { !sites::is_private(item) } else { !site.options.internal };
-                found.push(member(
-                    (item, None),
-                    &it.sig,
-                    None,
-                    item.range.clone(),
-                    range_of(&it.block),
-                    required,
-                ));
+                found.push(member((item, None), &it.sig, None, range_of(&it.block), required));
             }
             Item::Impl(block) => {
                 let ty = item.self_type();
@@ -235,14 +233,8 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
                         || block.trait_.is_some()
                         || !matches!(it.vis, Visibility::Inherited);
                     if site.unit.1.is_none_or(|only| only == position) {
-                        found.push(member(
-                            (item, Some(position)),
-                            &it.sig,
-                            Some(block),
-                            range_of(it),
-                            range_of(&it.block),
-                            required,
-                        ));
+                        let (unit, body) = ((item, Some(position)), range_of(&it.block));
+                        found.push(member(unit, &it.sig, Some(block), body, required));
                     }
                 }
             }
@@ -256,22 +248,10 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
                     return Err(Problem { at: item.range.start, message });
                 }
                 for block in blocks {
-                    let Some(signature) = handle::signature(&block).cloned() else { continue };
-                    let mut function = Function::new(&signature, Some(&block), item.scope());
-                    function.types = site.options.parsed_types();
-                    let (unit, range, active) =
-                        ((item, None), item.range.clone(), site.active.and(item.active));
-                    found.push(Member {
-                        site: index,
-                        unit,
-                        function,
-                        range,
-                        body: 0..0,
-                        active,
-                        required: true,
-                        derived: Some(block),
-                        call: None,
-                    });
+                    let Some(signature) = handle::signature(&block) else { continue };
+                    let mut method = member((item, None), signature, Some(&block), 0..0, true);
+                    (method.function.discovers, method.derived) = (false, Some(block));
+                    found.push(method);
                 }
             }
             _ => {}
