@@ -1,7 +1,7 @@
 //! A type that lives in the guest: its stand-in on the host, and how both sides send it.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 use syn::{ItemImpl, parse_quote};
 
 use super::{Side, anonymous, runtime};
@@ -85,49 +85,29 @@ pub fn derived(def: Def) -> (Vec<ItemImpl>, Vec<String>) {
     let runtime = runtime();
     let std = quote!(#runtime::std);
     for derive in def.0.cfg.derives(def.attrs()) {
-        let (of, function) = match &*derive {
-            "Clone" => (
-                quote!(clone::Clone),
-                quote!(
-                    fn clone(&self) -> Self {}
-                ),
-            ),
-            "Default" => (
-                quote!(default::Default),
-                quote!(
-                    fn default() -> Self {}
-                ),
-            ),
-            "Debug" => (
-                quote!(fmt::Debug),
-                quote!(fn fmt(&self, f: &mut #std::fmt::Formatter<'_>) -> #std::fmt::Result {}),
-            ),
-            "PartialEq" => (
-                quote!(cmp::PartialEq),
-                quote!(
-                    fn eq(&self, other: &Self) -> bool {}
-                ),
-            ),
-            "Eq" => (quote!(cmp::Eq), quote!()),
-            "PartialOrd" => (
-                quote!(cmp::PartialOrd),
-                quote!(fn partial_cmp(&self, other: &Self) -> #std::option::Option<#std::cmp::Ordering> {}),
-            ),
-            "Ord" => {
-                (quote!(cmp::Ord), quote!(fn cmp(&self, other: &Self) -> #std::cmp::Ordering {}))
+        let (module, signature) = match &*derive {
+            "Clone" => ("clone", quote!(clone(&self) -> Self)),
+            "Default" => ("default", quote!(default() -> Self)),
+            "Debug" => {
+                ("fmt", quote!(fmt(&self, f: &mut #std::fmt::Formatter<'_>) -> #std::fmt::Result))
             }
-            "Hash" => (
-                quote!(hash::Hash),
-                quote!(fn hash<__H: #std::hash::Hasher>(&self, state: &mut __H) {}),
+            "PartialEq" => ("cmp", quote!(eq(&self, other: &Self) -> bool)),
+            "Eq" => ("cmp", quote!()),
+            "PartialOrd" => (
+                "cmp",
+                quote!(partial_cmp(&self, other: &Self) -> #std::option::Option<#std::cmp::Ordering>),
             ),
+            "Ord" => ("cmp", quote!(cmp(&self, other: &Self) -> #std::cmp::Ordering)),
+            "Hash" => ("hash", quote!(hash<__H: #std::hash::Hasher>(&self, state: &mut __H))),
             _ => {
                 lost.push(derive);
                 continue;
             }
         };
-        blocks.push(
-            parse_quote!(impl #parameters #std::#of for #name #arguments #bounds { #function }),
-        );
+        let (module, of) = (format_ident!("{module}"), format_ident!("{derive}"));
+        let function = (!signature.is_empty()).then(|| quote!(fn #signature {}));
+        let ty = quote!(#name #arguments #bounds);
+        blocks.push(parse_quote!(impl #parameters #std::#module::#of for #ty { #function }));
     }
     (blocks, lost)
 }
