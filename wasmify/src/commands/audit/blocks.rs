@@ -50,12 +50,7 @@ pub fn findings(model: &'static Model) -> Result<Vec<Finding>> {
                             Err((Status::Exposed, why))
                         }),
                 };
-                found.push(Finding::new(
-                    name,
-                    holds,
-                    entry.as_ref().map_or_else(Clone::clone, Suggestion::how),
-                    entry.ok(),
-                ));
+                found.push(Finding::new(name, holds, entry));
             }
         }
     }

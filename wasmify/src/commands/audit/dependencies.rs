@@ -90,37 +90,27 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
             if c_files > 0 { format!(", {c_files} files of C") } else { String::new() }
         );
         let suggestion = Suggestion { table: Table::Crates, key: root.name.to_string() };
-        let (how, entry) = match proxy_record::summary(package) {
+        let verdict = match proxy_record::summary(package) {
             Some((summary, is_whole)) => {
                 holds = "a proxy".to_owned();
-                ((if is_whole { Status::Sandboxed } else { Status::Exposed }, summary), None)
+                Err((if is_whole { Status::Sandboxed } else { Status::Exposed }, summary))
             }
             None if is_generated => {
                 holds = "generated".to_owned();
-                ((Status::Sandboxed, "its C runs in a sandbox".to_owned()), None)
+                Err((Status::Sandboxed, "its C runs in a sandbox".to_owned()))
             }
             None if c_files > 0 && package.links.is_some() => {
-                ((Status::Possible, format!("run `wasmify patch {}`", package.name)), None)
+                Err((Status::Possible, format!("run `wasmify patch {}`", package.name)))
             }
-            None if proxy_record::is_proxy(root) => (
-                (
-                    Status::Exposed,
-                    format!(
-                        "the proxy of `{}` needs it on the host; list it under [crates] too",
-                        root.name
-                    ),
-                ),
-                None,
-            ),
-            None => match obstacle(root) {
-                Some(why) => ((Status::Exposed, why), None),
-                None => (suggestion.how(), Some(suggestion)),
-            },
+            None if proxy_record::is_proxy(root) => {
+                let advice = "list it under [crates] too";
+                let why = format!("the proxy of `{}` needs it on the host; {advice}", root.name);
+                Err((Status::Exposed, why))
+            }
+            None => obstacle(root).map_or(Ok(suggestion), |why| Err((Status::Exposed, why))),
         };
-        found.push(Finding {
-            advisories,
-            ..Finding::new(format!("{} {}", package.name, package.version), holds, how, entry)
-        });
+        let name = format!("{} {}", package.name, package.version);
+        found.push(Finding { advisories, ..Finding::new(name, holds, verdict) });
     }
     found.sort_by(|a, b| a.name.cmp(&b.name));
     found

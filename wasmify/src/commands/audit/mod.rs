@@ -100,19 +100,15 @@ pub fn run(args: &AuditArgs) -> Result<()> {
 }
 
 impl Finding {
-    fn new(
-        name: String,
-        holds: String,
-        (status, how): (Status, String),
-        entry: Option<Suggestion>,
-    ) -> Finding {
+    /// `verdict` is the entry that would sandbox it, or else its status and the reason for that.
+    fn new(name: String, holds: String, verdict: Result<Suggestion, (Status, String)>) -> Finding {
+        let (status, how, entry) = match verdict {
+            Ok(it) => {
+                (Status::Possible, format!("list `{}` under [{}]", it.key, it.table), Some(it))
+            }
+            Err((status, how)) => (status, how, None),
+        };
         Finding { name, holds, status, how, entry, advisories: Vec::new() }
-    }
-}
-
-impl Suggestion {
-    fn how(&self) -> (Status, String) {
-        (Status::Possible, format!("list `{}` under [{}]", self.key, self.table))
     }
 }
 
