@@ -52,6 +52,11 @@ fn has_module(own: &[&Package], name: &str) -> bool {
     own.iter().map(folder).any(|it| it.exists() || it.with_added_extension("rs").exists())
 }
 
+/// The sites that these entries name in a crate, in their order.
+pub fn sites_of(entries: &[&RustEntry], krate: &'static Crate) -> Vec<Site> {
+    entries.iter().flat_map(|entry| entry.sites(krate)).collect()
+}
+
 impl RustEntry {
     fn path(&self) -> Vec<String> {
         self.key.split("::").map(|name| name.trim().to_owned()).collect()

@@ -129,11 +129,7 @@ impl Plan {
 
     /// The first problem, with its place.
     pub fn problem(&self) -> Option<String> {
-        let mut all =
-            self.sites.iter().flat_map(|site| site.problems.iter().map(move |it| (site, it)));
-        all.next().map(|(site, problem)| {
-            format!("{}: {}", site.def().location(problem.at), problem.message)
-        })
+        self.sites.iter().find_map(Site::problem)
     }
 
     fn calls(&self) -> impl Iterator<Item = (&Member, &Call)> {

@@ -7,6 +7,7 @@ use syn::Item;
 
 use super::Plan;
 use super::members::Member;
+use super::sites::Kind;
 use crate::cargo::metadata;
 use crate::rust::crossing::{Outcome, Pass, Problem};
 use crate::rust::model::mentions::has_word;
@@ -98,12 +99,12 @@ impl Plan {
                 );
                 self.refuse(
                     index,
-                    Problem::at(&self.members[index].function.signature.ident.clone(), message),
+                    Problem::at(&self.members[index].function.signature.ident, message),
                 );
             }
             for index in 0..self.members.len() {
                 let member = &self.members[index];
-                let is_callee = self.sites[member.site].is(self.sites[member.site].unit)
+                let is_callee = matches!(self.sites[member.site].kind, Kind::Unit)
                     && reach.units.contains(&member.unit);
                 let Some(call) =
                     member.call.as_ref().filter(|it| it.sandbox != sandbox && is_callee)

@@ -64,6 +64,11 @@ impl Site {
         self.unit.0
     }
 
+    /// Its first problem, with the file and the line.
+    pub fn problem(&self) -> Option<String> {
+        self.problems.first().map(|it| format!("{}: {}", self.def().location(it.at), it.message))
+    }
+
     pub fn is(&self, unit: Unit) -> bool {
         matches!(self.kind, Kind::Unit) && self.unit == unit
     }

@@ -22,6 +22,7 @@ use crate::files::paths::relative;
 use crate::output::{self, Output};
 use crate::project::PATCHED;
 use crate::rust::edit::with_first_statement;
+use crate::rust::entries::sites_of;
 use crate::rust::guest::{self, EditedCrate, Guest, manifest};
 use crate::rust::marked::{Plan, members, sites};
 use crate::rust::model::{Crate, Model};
@@ -98,10 +99,7 @@ fn partial(
     if let Some(entry) = entries.iter().find(|entry| entry.sites(krate).is_empty()) {
         return Err(entry.not_found());
     }
-    let mut sites = sites::missing(
-        &entries.iter().flat_map(|entry| entry.sites(krate)).collect::<Vec<_>>(),
-        &[],
-    );
+    let mut sites = sites::missing(&sites_of(entries, krate), &[]);
     sites.extend(members::implied(krate, &sites));
     let plan = Plan::new(krate, sites);
     if let Some(problem) = plan.problem() {

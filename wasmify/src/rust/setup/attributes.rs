@@ -70,16 +70,13 @@ pub fn insert(
     }
     for krate in crates {
         let marked = sites::find(krate);
-        let mut new = sites::missing(
-            &entries.iter().flat_map(|entry| entry.sites(krate)).collect::<Vec<_>>(),
-            &marked,
-        );
+        let mut new = sites::missing(&entries::sites_of(entries, krate), &marked);
         let stated = new.len();
         new.extend(members::implied(krate, &[&marked[..], &new].concat()));
         let written = new.iter().map(|site| Site { mark: Some(0..0), ..site.clone() });
         let plan = Plan::new(krate, written.chain(marked).collect());
-        if let Some(site) = plan.sites[..stated].iter().find(|site| !site.problems.is_empty()) {
-            bail!("{}: {}", site.def().location(site.problems[0].at), site.problems[0].message);
+        if let Some(problem) = plan.sites[..stated].iter().find_map(Site::problem) {
+            bail!(problem);
         }
         for site in new {
             // It goes under the documentation, and above any derive.
@@ -109,7 +106,7 @@ pub fn remove(
 ) -> Result<&'static Model> {
     let mut changes = FileEdits::default();
     for krate in if entries.is_empty() { Vec::new() } else { own_crates(model)? } {
-        let mut stated: Vec<_> = entries.iter().flat_map(|entry| entry.sites(krate)).collect();
+        let mut stated = entries::sites_of(entries, krate);
         stated.extend(members::implied(krate, &stated));
         for site in sites::find(krate) {
             let ours = stated
