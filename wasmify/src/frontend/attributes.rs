@@ -1,10 +1,10 @@
 //! What attributes say: documentation, link names and representations.
 
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Expr, Lit, Meta, Token};
+use syn::{Attribute, Expr, Lit};
 use wasmify_wit::interface::Scalar;
 
 use super::standard;
+use crate::syntax;
 
 #[derive(Default)]
 pub struct Repr {
@@ -19,10 +19,7 @@ pub struct Repr {
 pub fn repr(attrs: &[Attribute]) -> Repr {
     let mut repr = Repr::default();
     let lists = attrs.iter().filter(|attr| attr.path().is_ident("repr"));
-    let parse = |attr: &Attribute| {
-        attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok()
-    };
-    for meta in lists.filter_map(parse).flatten() {
+    for meta in lists.flat_map(|attr| syntax::arguments(&attr.meta)) {
         let number =
             || meta.require_list().ok()?.parse_args::<syn::LitInt>().ok()?.base10_parse().ok();
         match meta.path().get_ident().map(ToString::to_string).unwrap_or_default().as_str() {

@@ -31,9 +31,12 @@ pub struct Edited {
 }
 
 impl Edits {
+    pub fn add(&mut self, file: usize, edit: Edit) {
+        self.0.entry(file).or_default().push(edit);
+    }
+
     pub fn remove(&mut self, file: usize, range: Range<usize>) {
-        let anchor = range.start;
-        self.0.entry(file).or_default().push(Edit { range, text: None, anchor });
+        self.add(file, Edit { anchor: range.start, range, text: None });
     }
 
     pub fn replace(
@@ -44,7 +47,7 @@ impl Edits {
         anchor: usize,
     ) {
         let text = Some(format!(" {} ", text.to_token_stream()));
-        self.0.entry(file).or_default().push(Edit { range, text, anchor });
+        self.add(file, Edit { range, text, anchor });
     }
 
     pub fn insert(&mut self, file: usize, at: usize, text: impl ToTokens, anchor: usize) {

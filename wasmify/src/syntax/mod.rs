@@ -9,7 +9,8 @@ pub mod use_tree;
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{GenericArgument, PathArguments, PathSegment};
+use syn::punctuated::Punctuated;
+use syn::{GenericArgument, Meta, PathArguments, PathSegment, Token};
 
 /// Prints tokens with the spacing that a person would write, as in `Vec<u8>`.
 pub fn spell(tokens: &impl ToTokens) -> String {
@@ -48,4 +49,10 @@ pub fn generic_arguments(segment: &PathSegment) -> impl Iterator<Item = &Generic
         PathArguments::AngleBracketed(list) => Some(&list.args).into_iter().flatten(),
         _ => None.into_iter().flatten(),
     }
+}
+
+/// What an attribute has in parentheses, which is nothing if that is not a list of attributes.
+pub fn arguments(meta: &Meta) -> Vec<Meta> {
+    let parse = Punctuated::<Meta, Token![,]>::parse_terminated;
+    meta.require_list().and_then(|it| it.parse_args_with(parse)).into_iter().flatten().collect()
 }

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail, ensure};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::edit::{Edited, Edits};
+use super::edit::{Edit, Edited, Edits};
 use super::model::{Crate, Scope};
 use super::profile::{Checked, Profile};
 use super::stubs::library::Library;
@@ -118,11 +118,7 @@ impl EditedCrate {
         // A file may end in a comment.
         let at_end = scope.end == self.krate.files[scope.file].text.len();
         let text = Some(format!("{}{items} ", if at_end { "\n" } else { " " }));
-        self.edits.0.entry(scope.file).or_default().push(super::edit::Edit {
-            range: scope.end..scope.end,
-            text,
-            anchor,
-        });
+        self.edits.add(scope.file, Edit { range: scope.end..scope.end, text, anchor });
     }
 
     pub fn edited(&self) -> Vec<Edited> {

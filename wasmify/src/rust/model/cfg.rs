@@ -5,8 +5,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use cfg_expr::{Expression, Predicate};
 use quote::ToTokens;
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Meta, Token};
+use syn::{Attribute, Meta};
+
+use crate::syntax::arguments;
 
 /// Conditions as rustc prints them: `unix`, `feature="std"`.
 #[derive(Clone)]
@@ -101,11 +102,6 @@ impl Cfg {
 /// upper case, it takes each for an ordinary key.
 fn parse(condition: &str) -> Option<Expression> {
     Expression::parse(&condition.replace("target_", "TARGET_")).ok()
-}
-
-fn arguments(meta: &Meta) -> Vec<Meta> {
-    let parse = Punctuated::<Meta, Token![,]>::parse_terminated;
-    meta.require_list().and_then(|it| it.parse_args_with(parse)).into_iter().flatten().collect()
 }
 
 #[cfg(test)]

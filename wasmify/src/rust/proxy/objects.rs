@@ -11,7 +11,6 @@ use quote::{format_ident, quote};
 use syn::{FnArg, Item, TraitItem};
 
 use crate::rust::crossing::{object_name, unnamed};
-use crate::rust::edit::Edits;
 use crate::rust::guest::EditedCrate;
 use crate::rust::model::Crate;
 
@@ -27,12 +26,9 @@ pub fn additions(krate: &'static Crate) -> BTreeMap<PathBuf, String> {
             source.append(def.scope(), items, 0);
         }
     }
-    let edits: Edits = source.edits;
-    edits
-        .0
-        .keys()
-        .map(|file| (krate.files[*file].path.clone(), edits.apply(krate, *file).text))
-        .collect()
+    let edited =
+        |file: &usize| (krate.files[*file].path.clone(), source.edits.apply(krate, *file).text);
+    source.edits.0.keys().map(edited).collect()
 }
 
 fn holder(item: &syn::ItemTrait) -> Option<TokenStream> {

@@ -1,5 +1,6 @@
 //! Has the compiler try both halves of a split, until it accepts them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -157,12 +158,9 @@ impl CheckFolder {
             runtime::FOLDER,
             Backend::Native
         );
-        let mut files: std::collections::BTreeMap<_, _> = krate
-            .files
-            .iter()
-            .zip(&edited)
-            .map(|(file, it)| (file.path.clone(), it.text.clone().into_bytes()))
-            .collect();
+        let texts = edited.iter().map(|it| it.text.clone().into_bytes());
+        let mut files =
+            BTreeMap::from_iter(krate.files.iter().map(|it| it.path.clone()).zip(texts));
         let mut own = package::manifest(host, &dependencies, None)?;
         table(&mut own, "package").insert("build".into(), false.into());
         files.insert("Cargo.toml".into(), own.to_string().into());
