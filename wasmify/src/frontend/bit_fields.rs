@@ -3,8 +3,7 @@
 use wasmify_wit::interface::{BitField, Field, Scalar, Type, TypeKind};
 
 use super::Reader;
-use super::index::{DefId, DefKind, Namespace};
-use super::resolve::Resolved;
+use super::index::{DefId, DefKind};
 use super::types::Scope;
 use crate::syntax::words;
 
@@ -57,11 +56,7 @@ impl Reader<'_> {
         if let Type::Scalar(scalar) = self.interface.resolve(&lowered) {
             return Some(*scalar);
         }
-        let syn::Type::Path(ty) = ty else { return None };
-        let Resolved::Def(def) = self.target(scope, &ty.path, Namespace::Type)? else {
-            return None;
-        };
-        let def = self.through_aliases(def)?;
+        let def = self.named(scope, ty).and_then(|def| self.through_aliases(def))?;
         let scope = self.scope_of(def);
         match &self.index.defs[def].clone().kind {
             DefKind::Enum(item) => match self.define_enum(&scope, item).ok()? {

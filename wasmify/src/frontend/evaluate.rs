@@ -250,13 +250,8 @@ impl Reader<'_> {
             let DefKind::Alias(alias) = &self.index.defs[def].clone().kind else {
                 return Some(def);
             };
-            let (scope, syn::Type::Path(ty)) = (self.scope_of(def), &*alias.ty) else {
-                return None;
-            };
-            let Resolved::Def(next) = self.target(&scope, &ty.path, Namespace::Type)? else {
-                return None;
-            };
-            def = next;
+            let scope = self.scope_of(def);
+            def = self.named(&scope, &alias.ty)?;
         }
         None
     }

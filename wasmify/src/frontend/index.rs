@@ -10,7 +10,7 @@ use syn::ext::IdentExt;
 use super::Crates;
 use super::items::{self, Item};
 use super::resolve::Resolved;
-use crate::syntax::use_tree;
+use crate::syntax::{last_name, use_tree};
 
 pub type CrateId = usize;
 pub type ModuleId = usize;
@@ -217,11 +217,10 @@ impl<'a> Index<'a> {
         };
         let id = self.defs.len();
         match owner {
-            Some(syn::Type::Path(owner)) => {
-                let owner = text(&owner.path.segments.last()?.ident);
+            Some(owner) => {
+                let owner = text(last_name(owner)?);
                 self.modules[module].members.entry(owner).or_default().push(id);
             }
-            Some(_) => return None,
             None => self.bind(module, name.clone(), visibility, Binding::Def(id)),
         }
         let public = visibility == Visibility::Public;

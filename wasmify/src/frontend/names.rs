@@ -1,7 +1,8 @@
 //! Gives definitions from many modules distinct names in one flat interface.
 
 use super::Reader;
-use super::index::{Def, DefId, Namespace};
+use super::index::{Def, DefId, Namespace, text};
+use crate::syntax::last_name;
 
 impl Reader<'_> {
     /// A name that no type has yet. Among namesakes, the plain name goes to the source crate's
@@ -33,13 +34,8 @@ impl Reader<'_> {
     /// The name with that of the definition's type, module or crate in front.
     pub(super) fn qualified(&self, def: &Def, name: &str) -> String {
         let module = &self.index.modules[def.module];
-        let prefix = match &def.owner {
-            Some(syn::Type::Path(owner)) => owner
-                .path
-                .segments
-                .last()
-                .map(|last| super::index::text(&last.ident))
-                .unwrap_or_default(),
+        let prefix = match def.owner.as_ref().and_then(last_name) {
+            Some(owner) => text(owner),
             _ if module.krate != 0 => self.index.crates[module.krate].name.clone(),
             _ => module.name.clone(),
         };

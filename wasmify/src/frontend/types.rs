@@ -7,7 +7,7 @@ use wasmify_wit::interface::{Pointer, Scalar, Type, TypeDef, TypeKind};
 use super::index::{DefId, DefKind, ModuleId, Namespace, text};
 use super::resolve::Resolved;
 use super::{Lowered, MAX_DEPTH, Reader, attributes, names, standard};
-use crate::syntax::{generic_arguments, spell};
+use crate::syntax::{generic_arguments, last_name, spell};
 
 /// Where a type or an expression is written.
 #[derive(Clone, Default)]
@@ -55,6 +55,15 @@ impl Reader<'_> {
                 Some(Resolved::Member(Box::new(Resolved::Def(scope.this?)), member.clone()))
             }
             _ => self.index.resolve(scope.module, &path, namespace),
+        }
+    }
+
+    /// The definition that a type names, which may be an alias.
+    pub(super) fn named(&mut self, scope: &Scope, ty: &syn::Type) -> Option<DefId> {
+        let syn::Type::Path(ty) = ty else { return None };
+        match self.target(scope, &ty.path, Namespace::Type)? {
+            Resolved::Def(def) => Some(def),
+            _ => None,
         }
     }
 
@@ -120,8 +129,7 @@ impl Reader<'_> {
     /// Lowers a type that is used only through pointers. One that cannot be lowered becomes opaque.
     pub(super) fn lower_or_opaque(&mut self, scope: &Scope, ty: &syn::Type) -> Type {
         self.lower(scope, ty).unwrap_or_else(|why| {
-            let syn::Type::Path(path) = ty else { return Type::Void };
-            let last = path.path.segments.last().map(|last| text(&last.ident)).unwrap_or_default();
+            let Some(last) = last_name(ty).map(text) else { return Type::Void };
             let (name, why) = (format!("{last}_opaque"), format!("is opaque, because {why}"));
             let taken = |name: &str| {
                 self.interface.types.contains_key(name) && self.why_opaque.get(name) != Some(&why)
@@ -152,10 +160,7 @@ impl Reader<'_> {
         owner: &syn::Type,
         path: &syn::Path,
     ) -> Option<Lowered<Type>> {
-        let syn::Type::Path(owner) = owner else { return None };
-        let Resolved::Def(owner) = self.target(scope, &owner.path, Namespace::Type)? else {
-            return None;
-        };
+        let owner = self.named(scope, owner)?;
         let name = text(&path.segments.last()?.ident);
         // Flag macros keep their bits in a hidden wrapper, and name the integer `Bits`.
         let bits = (name == "Internal").then(|| self.index.member(owner, "Bits")).flatten();

@@ -43,6 +43,12 @@ pub fn words(tokens: TokenStream) -> Vec<String> {
     tokens.into_iter().flat_map(of).collect()
 }
 
+/// The last name of a type that is a path, such as `Vec` for `std::vec::Vec<u8>`.
+pub fn last_name(ty: &syn::Type) -> Option<&syn::Ident> {
+    let syn::Type::Path(ty) = ty else { return None };
+    Some(&ty.path.segments.last()?.ident)
+}
+
 /// What a segment of a path has in angle brackets.
 pub fn generic_arguments(segment: &PathSegment) -> impl Iterator<Item = &GenericArgument> {
     match &segment.arguments {

@@ -21,7 +21,7 @@ use self::generics::{Adapter, Filler, Instance};
 use self::survey::{ELIDED, Survey, lifetime_name};
 use super::model::names::{self, SCALARS};
 use super::model::{Def, Scope, range_of};
-use crate::syntax::spell;
+use crate::syntax::{last_name, spell};
 
 /// The most arguments of a call that passes only numbers.
 const MAX_FLAT: usize = 12;
@@ -256,7 +256,7 @@ impl Function {
             }
             (None, Some(true)) => {
                 let inner = filler.fill(inner);
-                let is_formatter = matches!(&inner, Type::Path(it) if it.path.segments.last().is_some_and(|it| it.ident == "Formatter"));
+                let is_formatter = last_name(&inner).is_some_and(|it| it == "Formatter");
                 match inner {
                     _ if is_formatter && names::local_type(self.scope, &inner).is_none() => {
                         (Pass::Formatter, parse_quote!(()))

@@ -7,7 +7,7 @@ use syn::{GenericArgument, Item, Type, TypeParamBound};
 use super::{Class, Classes, Problem, foreign, standard};
 use crate::rust::model::names::{self, Meaning, PRELUDE, SCALARS};
 use crate::rust::model::{Def, Scope, range_of};
-use crate::syntax::{generic_arguments, spell};
+use crate::syntax::{generic_arguments, last_name, spell};
 
 /// The name of a lifetime that is not written.
 pub const ELIDED: &str = "_";
@@ -233,10 +233,7 @@ impl Surveyor<'_> {
 }
 
 fn is_bytes(ty: &Type) -> bool {
-    let name = |ty: &Type| match ty {
-        Type::Path(it) => it.path.segments.last().map(|it| it.ident.to_string()),
-        _ => None,
-    };
+    let name = |ty: &Type| last_name(ty).map(ToString::to_string);
     match ty {
         Type::Slice(slice) => name(&slice.elem).is_some_and(|name| {
             SCALARS.contains(&&*name) && !["bool", "char", "usize", "isize"].contains(&&*name)
