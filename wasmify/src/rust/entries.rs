@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use cargo_metadata::Package;
-use syn::{ImplItem, Item};
+use syn::Item;
 use wasmify_wit::spelling;
 
 use super::marked::sites::{self, Site};
@@ -52,6 +52,11 @@ fn has_module(own: &[&Package], name: &str) -> bool {
     own.iter().map(folder).any(|it| it.exists() || it.with_added_extension("rs").exists())
 }
 
+/// The sites that these entries name in a crate, in their order.
+pub fn sites_of(entries: &[&RustEntry], krate: &'static Crate) -> Vec<Site> {
+    entries.iter().flat_map(|entry| entry.sites(krate)).collect()
+}
+
 impl RustEntry {
     fn path(&self) -> Vec<String> {
         self.key.split("::").map(|name| name.trim().to_owned()).collect()
@@ -82,9 +87,10 @@ impl RustEntry {
             match (self.table, def.item) {
                 (Table::Functions, Item::Fn(_)) => found.push(mark(def, None)),
                 (Table::Functions, _) if def.is_type() && !is_last => {
-                    let is_it = |it: &ImplItem| matches!(it, ImplItem::Fn(it) if path.last().is_some_and(|name| it.sig.ident == name));
                     let method = |(block, _): (Def, _)| {
-                        Some(mark(block, Some(block.as_impl()?.items.iter().position(is_it)?)))
+                        let name = path.last()?;
+                        let (position, _) = block.methods().find(|(_, it)| it.sig.ident == name)?;
+                        Some(mark(block, Some(position)))
                     };
                     found.extend(names::impls_of(def).filter_map(method));
                 }
@@ -121,9 +127,7 @@ impl RustEntry {
                 _ => def.is_type() && !sites::is_private(def) && !sites::is_open(def, &|_| true),
             };
             found.extend(wanted.then(|| Site::stated(def, None, options)));
-            found.extend(
-                def.declares.into_iter().flat_map(|inner| self.module(Scope::new(scope.0, inner))),
-            );
+            found.extend(def.inner().into_iter().flat_map(|inner| self.module(inner)));
         }
         found
     }

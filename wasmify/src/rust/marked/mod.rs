@@ -129,11 +129,7 @@ impl Plan {
 
     /// The first problem, with its place.
     pub fn problem(&self) -> Option<String> {
-        let mut all =
-            self.sites.iter().flat_map(|site| site.problems.iter().map(move |it| (site, it)));
-        all.next().map(|(site, problem)| {
-            format!("{}: {}", site.def().location(problem.at), problem.message)
-        })
+        self.sites.iter().find_map(Site::problem)
     }
 
     fn calls(&self) -> impl Iterator<Item = (&Member, &Call)> {
@@ -186,9 +182,7 @@ impl Plan {
         let (host, guest) =
             (sides::host_reach(self.krate, &bodies).units, self.reach(None, |_| true).units);
         move |def, at| {
-            let member = def
-                .as_impl()
-                .and_then(|block| block.items.iter().position(|it| range_of(it).contains(&at)));
+            let member = def.impl_items().position(|(_, it)| range_of(it).contains(&at));
             self.members.iter().any(|it| it.unit.0 == def && it.body.contains(&at))
                 || guest.contains(&(def, member)) && !host.contains(&(def, member))
         }

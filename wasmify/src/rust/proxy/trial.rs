@@ -1,5 +1,6 @@
 //! Has the compiler try both halves of a split, until it accepts them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -116,7 +117,7 @@ impl Split {
         let Some(def) = around.filter(|def| !matches!(def.item, Item::Mod(_))).last() else {
             return;
         };
-        let members = def.as_impl().into_iter().flat_map(|block| &block.items).map(range_of);
+        let mut members = def.impl_items().map(|(_, it)| range_of(it));
         let anchor = match def.item {
             Item::Use(_) => *at,
             _ if self.handles.contains(&def) && *is_generated => *at,
@@ -128,10 +129,7 @@ impl Split {
                 self.forced.insert(def);
                 return;
             }
-            _ => members
-                .into_iter()
-                .find(|range| range.contains(at))
-                .map_or(def.range.start, |it| it.start),
+            _ => members.find(|it| it.contains(at)).map_or(def.range.start, |it| it.start),
         };
         self.removed.entry((*file, anchor)).or_insert(message.clone());
     }
@@ -160,12 +158,9 @@ impl CheckFolder {
             runtime::FOLDER,
             Backend::Native
         );
-        let mut files: std::collections::BTreeMap<_, _> = krate
-            .files
-            .iter()
-            .zip(&edited)
-            .map(|(file, it)| (file.path.clone(), it.text.clone().into_bytes()))
-            .collect();
+        let texts = edited.iter().map(|it| it.text.clone().into_bytes());
+        let mut files =
+            BTreeMap::from_iter(krate.files.iter().map(|it| it.path.clone()).zip(texts));
         let mut own = package::manifest(host, &dependencies, None)?;
         table(&mut own, "package").insert("build".into(), false.into());
         files.insert("Cargo.toml".into(), own.to_string().into());
