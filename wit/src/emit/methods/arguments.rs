@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 
 use super::body::{Body, Phase, span_of};
 use super::handle;
-use super::outline::{Outcome, Outside, Parameter};
+use super::outline::{Outside, Parameter};
 use crate::contract::Cursor;
 use crate::contract::methods::{Arg, GuestExpr, KeptBy, Len};
 use crate::interface::Type;
@@ -18,7 +18,7 @@ impl<'a> Body<'a> {
         let (spelled, value) = (self.rust.ty(ty), self.rust.ty(pointee));
         match &self.method.args[index] {
             Arg::Plain => {
-                self.take(&name, spelled, self.outside(ty));
+                self.outline.take(&name, spelled, self.outside(ty));
                 quote!(#name)
             }
             Arg::Fixed(expr) => {
@@ -35,20 +35,20 @@ impl<'a> Body<'a> {
             Arg::String { optional, kept_by } => {
                 let outside = if kept_by.is_some() { Outside::Nothing } else { Outside::Same };
                 let ty = if *optional { quote!(Option<&str>) } else { quote!(impl AsRef<[u8]>) };
-                self.take(&name, ty, outside);
+                self.outline.take(&name, ty, outside);
                 let ptr = self.stage(&name, *optional, quote!(self.copy_in_str(#name)));
                 self.keep(*kept_by, quote!(#name));
                 quote!(#ptr.cast())
             }
             Arg::In { optional } => {
                 let ty = if *optional { quote!(Option<&#value>) } else { quote!(&#value) };
-                self.take(&name, ty, self.outside(pointee));
+                self.outline.take(&name, ty, self.outside(pointee));
                 let ptr = self.stage(&name, *optional, quote!(glue::cell(self, #name)));
                 quote!(#ptr)
             }
             Arg::InOut => {
                 let cell = self.namer.rust(&format!("{name}_cell"));
-                self.take(&name, quote!(&mut #value), self.outside(pointee));
+                self.outline.take(&name, quote!(&mut #value), self.outside(pointee));
                 self.run(Phase::Stage, quote!(let #cell = glue::cell(self, &*#name)?;));
                 self.run(Phase::Collect, quote!(*#name = self.get(#cell.ptr())?;));
                 quote!(#cell.ptr())
@@ -61,8 +61,7 @@ impl<'a> Body<'a> {
                 let allow = matches!(arg, Arg::Scratch).then(|| quote!(#[allow(unused_variables)]));
                 self.run(Phase::Adopt, quote!(#allow let #name = self.get(#name.ptr())?;));
                 if matches!(arg, Arg::Out) {
-                    let outside = self.outside(pointee);
-                    self.results.push(Outcome { value: quote!(#name), ty: value, outside });
+                    self.outline.give(&name, value, self.outside(pointee));
                 }
                 quote!(#name.ptr())
             }
@@ -78,7 +77,7 @@ impl<'a> Body<'a> {
                 };
                 match self.handles.iter().rfind(|(made, _)| made == handle && self.in_sequence) {
                     Some((_, made)) => self.run(Phase::Stage, quote!(let #name = &#made;)),
-                    None => self.take(&name, taken, Outside::Nothing),
+                    None => self.outline.take(&name, taken, Outside::Nothing),
                 }
                 self.keep(*kept_by, shared);
                 handle::wrap(self.rust, ty, ptr)
@@ -101,7 +100,7 @@ impl<'a> Body<'a> {
                 match handle {
                     Some(handle) => {
                         let kind = self.handle_type(*handle);
-                        self.take(&name, quote!(&#kind), Outside::Nothing);
+                        self.outline.take(&name, quote!(&#kind), Outside::Nothing);
                     }
                     None => self.run(Phase::Stage, quote!(let #name = self.alloc::<#value>(1)?;)),
                 }
@@ -128,10 +127,6 @@ impl<'a> Body<'a> {
 
     pub fn handle_type(&self, handle: usize) -> Ident {
         format_ident!("{}", self.contract.handles[handle].name)
-    }
-
-    pub fn take(&mut self, name: &Ident, ty: TokenStream, outside: Outside) {
-        self.params.push(Parameter { name: name.clone(), ty, outside });
     }
 
     /// Rebinds `name` to the buffer that `copy` makes of it, and gives a variable with its pointer.
@@ -223,10 +218,10 @@ impl<'a> Body<'a> {
             (self.names[index].clone(), self.span(index), self.rust.ty(element));
         // The handles of a sequence end with it, so they can keep what is only borrowed.
         if kept_by.is_some() && !self.in_sequence {
-            self.take(&name, quote!(Buffer<#spelled>), Outside::Nothing);
+            self.outline.take(&name, quote!(Buffer<#spelled>), Outside::Nothing);
             self.run(Phase::Stage, quote!(let #span = #name.ptr().span(#name.len());));
         } else {
-            self.take(&name, quote!(impl Input<#spelled>), self.array_outside(element));
+            self.outline.take(&name, quote!(impl Input<#spelled>), self.array_outside(element));
             self.run(Phase::Stage, quote!(let #name = #name.stage(self)?; let #span = #name.span;));
         }
         self.keep(kept_by, quote!(#name));
@@ -279,14 +274,10 @@ impl<'a> Body<'a> {
                 Phase::Collect,
                 quote!(let #name = { let len = #count; #name.finish(self, len)? };),
             );
-            self.results.push(Outcome {
-                value: quote!(#name),
-                ty: quote!(Buffer<#spelled>),
-                outside: self.array_outside(element),
-            });
+            self.outline.give(&name, quote!(Buffer<#spelled>), self.array_outside(element));
         } else if let Some(count) = count {
-            self.notes.push(format!("It tells how much of `{name}` it has written."));
-            self.results.push(Outcome { value: count, ty: quote!(usize), outside: Outside::Same });
+            self.outline.note(&format!("It tells how much of `{name}` it has written."));
+            self.outline.give(count, quote!(usize), Outside::Same);
         }
         quote!(#span.ptr().cast())
     }
@@ -319,7 +310,7 @@ impl<'a> Body<'a> {
         let name = self.namer.rust(["src", "dst"][side]);
         let span = format_ident!("__{name}_span");
         if side == 0 {
-            self.take(&name, quote!(impl Input), Outside::Nothing);
+            self.outline.take(&name, quote!(impl Input), Outside::Nothing);
             self.run(Phase::Stage, quote!(let #name = #name.stage(self)?; let #span = #name.span;));
         } else {
             self.given_output(&name, &span, &quote!(u8));

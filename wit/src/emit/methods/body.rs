@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::expression::Printer;
-use super::outline::{Outcome, Outline, Outside, Parameter};
+use super::outline::{Outline, Outside, Parameter};
 use crate::contract::methods::{Arg, Method, MethodContract, Returns, Variable};
 use crate::emit::rust_names::RustNames;
 use crate::interface::Type;
@@ -63,17 +63,16 @@ pub struct Body<'a> {
     pub names: Vec<Ident>,
     pub returned: Ident,
     pub printer: Printer<'a>,
-    pub params: Vec<Parameter>,
+    /// The method so far, without its statements and its `late_params`.
+    pub outline: Outline,
     /// These come last: outputs, and `max`.
     pub late_params: Vec<Parameter>,
-    pub results: Vec<Outcome>,
     /// How much a step has consumed and produced.
     pub progress: [TokenStream; 2],
     /// The name of the room for the output, if the method allocates it.
     pub room: Option<Ident>,
     /// Closures that the guest can call only during this call.
     pub scoped_callbacks: Vec<(Ident, TokenStream)>,
-    pub notes: Vec<String>,
     statements: Vec<(Phase, TokenStream)>,
 }
 
@@ -105,6 +104,7 @@ impl<'a> Body<'a> {
             };
             variables.push((Variable::Param(index), value));
         }
+        let about = format!("Calls `{}`.", method.function.name);
         Self {
             rust,
             contract,
@@ -117,13 +117,11 @@ impl<'a> Body<'a> {
             names,
             returned,
             printer: Printer::new(rust, quote!(self), variables),
-            params: Vec::new(),
+            outline: Outline::new(&method.name, about, &method.function.docs),
             late_params: Vec::new(),
-            results: Vec::new(),
             progress: [quote!(0), quote!(0)],
             room: None,
             scoped_callbacks: Vec::new(),
-            notes: Vec::new(),
             statements: Vec::new(),
         }
     }
@@ -136,12 +134,13 @@ impl<'a> Body<'a> {
     pub fn max(&mut self) -> TokenStream {
         if !self.late_params.iter().any(|param| param.name == "max") {
             self.late_params.push(Parameter::max());
-            self.notes.push(Parameter::ABOUT_MAX.to_owned());
+            self.outline.note(Parameter::ABOUT_MAX);
         }
         quote!(max)
     }
 
-    pub fn outline(&mut self, name: &str) -> Outline {
+    /// The finished method, and what it leaves for the next step of a sequence.
+    pub fn finish(mut self) -> (Outline, Earlier) {
         let method = self.method;
         self.returned_value();
         let args: Vec<_> = (0..method.args.len()).map(|index| self.argument(index)).collect();
@@ -162,20 +161,13 @@ impl<'a> Body<'a> {
             let (returned, [read, written]) = (&self.returned, &self.progress);
             let status = self.rust.result(&method.signature.result);
             let value = quote!(glue::progress(#read, #written, #returned));
-            self.results =
-                vec![Outcome { value, ty: quote!(Progress<#status>), outside: Outside::Nothing }];
+            self.outline.results.clear();
+            self.outline.give(value, quote!(Progress<#status>), Outside::Nothing);
         }
         self.statements.sort_by_key(|(phase, _)| *phase);
-        self.params.append(&mut self.late_params);
-        self.notes.insert(0, format!("Calls `{}`.", method.function.name));
-        Outline {
-            name: format_ident!("{name}"),
-            about: self.notes.join(" "),
-            source_docs: method.function.docs.clone(),
-            params: std::mem::take(&mut self.params),
-            results: std::mem::take(&mut self.results),
-            statements: self.statements.drain(..).map(|(_, statement)| statement).collect(),
-        }
+        self.outline.params.extend(self.late_params);
+        self.outline.statements.extend(self.statements.into_iter().map(|(_, it)| it));
+        (self.outline, Earlier { namer: self.namer, handles: self.handles })
     }
 
     fn call(&mut self, args: &[TokenStream]) {
@@ -222,8 +214,7 @@ impl<'a> Body<'a> {
                 })?;
             },
         );
-        let outside = Outside::Array(quote!(u8));
-        self.results.push(Outcome { value: quote!(#name), ty: quote!(Buffer), outside });
+        self.outline.give(name, quote!(Buffer), Outside::Array(quote!(u8)));
         true
     }
 }

@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::body::{Body, Phase};
 use super::expression::Printer;
-use super::outline::{Outcome, Outside};
+use super::outline::Outside;
 use crate::contract::methods::{Copied, GuestExpr, KeptBy};
 use crate::emit::rust_names::option;
 use crate::interface::Type;
@@ -51,7 +51,7 @@ impl Body<'_> {
             Copied::Plain(ty) | Copied::Array { element: ty, .. } => self.outside(ty),
             Copied::String { .. } | Copied::Strings { .. } => Outside::Same,
         };
-        self.results.push(Outcome { value: quote!(#name), ty, outside });
+        self.outline.give(name, ty, outside);
     }
 
     pub fn callback(
@@ -84,11 +84,11 @@ impl Body<'_> {
         }
         let closure = quote!(impl FnMut(&mut Context, #args) -> Result<#result>);
         if kept_by.is_none() {
-            self.take(name, closure, Outside::Nothing);
+            self.outline.take(name, closure, Outside::Nothing);
             self.scoped_callbacks.push((name.clone(), pointer));
             return quote!(#name);
         }
-        self.take(name, quote!(#closure + Send + 'static), Outside::Nothing);
+        self.outline.take(name, quote!(#closure + Send + 'static), Outside::Nothing);
         let ptr = self.stage(name, false, quote!(self.callback::<#pointer>(#name)));
         self.keep(kept_by, quote!(#name));
         quote!(#ptr)

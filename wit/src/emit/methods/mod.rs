@@ -18,7 +18,7 @@ mod results;
 mod sequence;
 mod stream;
 
-use quote::quote;
+use quote::{format_ident, quote};
 
 use self::body::Body;
 use self::outline::Outline;
@@ -58,11 +58,11 @@ fn outlines(
     method: &Method<'_>,
 ) -> Vec<Outline> {
     let outputs = method.args.iter().filter(|arg| matches!(arg, Arg::Output { .. })).count();
-    let outline =
-        |name: &str, allocates| Body::new(rust, contract, method, allocates, None).outline(name);
+    let outline = |allocates| Body::new(rust, contract, method, allocates, None).finish().0;
     if outputs == 1 && !method.is_step(rust.interface) {
-        vec![outline(&method.name, true), outline(&format!("{}_into", method.name), false)]
+        let name = format_ident!("{}_into", method.name);
+        vec![outline(true), Outline { name, ..outline(false) }]
     } else {
-        vec![outline(&method.name, false)]
+        vec![outline(false)]
     }
 }

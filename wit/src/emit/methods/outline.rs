@@ -1,7 +1,7 @@
 //! A finished method, from which its one-line function follows.
 
 use proc_macro2::{Ident, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use crate::emit::rust_file::{docs, docs_with_source};
 use crate::interface::{Interface, Type};
@@ -55,6 +55,28 @@ impl Outside {
 }
 
 impl Outline {
+    /// A method that takes nothing, does nothing and returns nothing yet.
+    pub fn new(name: &str, about: String, source_docs: &str) -> Self {
+        let (name, source_docs) = (format_ident!("{name}"), source_docs.to_owned());
+        let (params, results, statements) = Default::default();
+        Self { name, about, source_docs, params, results, statements }
+    }
+
+    /// Adds a parameter.
+    pub fn take(&mut self, name: &Ident, ty: TokenStream, outside: Outside) {
+        self.params.push(Parameter { name: name.clone(), ty, outside });
+    }
+
+    /// Adds a result.
+    pub fn give(&mut self, value: impl ToTokens, ty: TokenStream, outside: Outside) {
+        self.results.push(Outcome { value: value.into_token_stream(), ty, outside });
+    }
+
+    /// Adds a sentence to the description.
+    pub fn note(&mut self, sentence: &str) {
+        self.about.extend([" ", sentence]);
+    }
+
     pub fn method(&self) -> TokenStream {
         let Self { name, statements, .. } = self;
         let docs = docs_with_source(&self.about, &self.source_docs);

@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::body::{Body, Phase};
 use super::handle;
-use super::outline::{Outcome, Outside};
+use super::outline::Outside;
 use crate::contract::methods::{GuestExpr, Owned, Returns, Variable};
 use crate::emit::rust_names::{number, option};
 
@@ -14,14 +14,7 @@ impl Body<'_> {
         let (returned, ty) = (self.returned.clone(), &self.method.signature.result);
         match &self.method.returns {
             Returns::Nothing => {}
-            Returns::Plain => {
-                let outcome = Outcome {
-                    value: quote!(#returned),
-                    ty: self.rust.result(ty),
-                    outside: self.outside(ty),
-                };
-                self.results.push(outcome);
-            }
+            Returns::Plain => self.outline.give(returned, self.rust.result(ty), self.outside(ty)),
             Returns::String { optional, free } => {
                 let (text, function) = (self.namer.rust("text"), &self.method.function.name);
                 let free = option(free.map(|free| handle::free(self.rust, free)));
@@ -32,7 +25,7 @@ impl Body<'_> {
                     quote!(let #text = glue::string(self, #returned.cast(), #free)? #required;),
                 );
                 let ty = if *optional { quote!(Option<String>) } else { quote!(String) };
-                self.results.push(Outcome { value: quote!(#text), ty, outside: Outside::Same });
+                self.outline.give(text, ty, Outside::Same);
             }
             Returns::Handle { handle, optional } => {
                 let ptr = handle::unwrap(self.rust, ty, quote!(#returned));
@@ -69,7 +62,7 @@ impl Body<'_> {
         self.made = Some(name.clone());
         self.handles.push((handle, name.clone()));
         if !self.in_sequence {
-            self.results.push(Outcome { value, ty, outside: Outside::Nothing });
+            self.outline.give(value, ty, Outside::Nothing);
         }
     }
 
@@ -94,8 +87,7 @@ impl Body<'_> {
                 };
             },
         );
-        let outside = self.array_outside(&owned.element);
-        self.results.push(Outcome { value: quote!(#name), ty: quote!(Buffer<#element>), outside });
+        self.outline.give(name, quote!(Buffer<#element>), self.array_outside(&owned.element));
     }
 
     fn refuse_null(&mut self, phase: Phase, ptr: &TokenStream) {

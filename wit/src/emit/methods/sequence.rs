@@ -1,7 +1,5 @@
 //! A method that makes several calls on handles of its own.
 
-use quote::format_ident;
-
 use super::body::{Body, Earlier};
 use super::outline::{Outline, Outside, Parameter};
 use crate::contract::methods::{MethodContract, Sequence};
@@ -14,19 +12,12 @@ pub fn outline(
 ) -> Outline {
     let calls: Vec<_> =
         sequence.steps.iter().map(|step| format!("`{}`", step.function.name)).collect();
-    let mut whole = Outline {
-        name: format_ident!("{}", sequence.name),
-        about: format!("Calls {}, in that order.", calls.join(", ")),
-        source_docs: String::new(),
-        params: Vec::new(),
-        results: Vec::new(),
-        statements: Vec::new(),
-    };
+    let about = format!("Calls {}, in that order.", calls.join(", "));
+    let mut whole = Outline::new(&sequence.name, about, "");
     let mut earlier = Earlier::new();
     for method in &sequence.steps {
-        let mut body = Body::new(rust, contract, method, true, Some(earlier));
-        let step = body.outline(&sequence.name);
-        earlier = Earlier { namer: body.namer, handles: body.handles };
+        let (step, left) = Body::new(rust, contract, method, true, Some(earlier)).finish();
+        earlier = left;
         for param in step.params {
             // The steps share one `max`.
             if !whole.params.iter().any(|other| other.name == param.name) {
@@ -42,7 +33,7 @@ pub fn outline(
         Outside::Max => 2,
     });
     if whole.params.last().is_some_and(|param| matches!(param.outside, Outside::Max)) {
-        whole.about.extend([" ", Parameter::ABOUT_MAX]);
+        whole.note(Parameter::ABOUT_MAX);
     }
     whole
 }

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use super::expression::Printer;
-use super::outline::{Outcome, Outline, Outside, Parameter};
+use super::outline::{Outline, Outside, Parameter};
 use crate::contract::methods::{Arg, MethodContract, Stream, Variable};
 use crate::emit::rust_names::RustNames;
 use crate::names::Namer;
@@ -15,8 +15,13 @@ pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Str
         vec![(Variable::Input, quote!(src.span.len())), (Variable::Return, quote!(step.status))];
     let mut printer = Printer::new(rust, quote!(self), variables);
     let bytes = || Outside::Array(quote!(u8));
-    let mut params =
-        vec![Parameter { name: format_ident!("src"), ty: quote!(impl Input), outside: bytes() }];
+    let about = format!(
+        "Runs all of `src` through [`{0}`](Self::{0}) and [`{1}`](Self::{1}).",
+        open.name, step.name
+    );
+    let mut whole = Outline::new(&stream.name, about, "");
+    whole.take(&format_ident!("src"), quote!(impl Input), bytes());
+    whole.give(quote!(dst), quote!(Buffer), bytes());
     let mut statements = vec![quote!(let src = src.stage(self)?;)];
 
     let mut namer = Namer::reserving(&["cx", "dst", "max", "room", "src", "step", "stream"]);
@@ -27,10 +32,7 @@ pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Str
                 let value = printer.value(value, &param.ty);
                 statements.push(quote!(let #name: #ty = #value;));
             }
-            None => {
-                let outside = Outside::of(rust.interface, &param.ty);
-                params.push(Parameter { name: name.clone(), ty, outside });
-            }
+            None => whole.take(&name, ty, Outside::of(rust.interface, &param.ty)),
         }
         quote!(#name)
     };
@@ -46,29 +48,21 @@ pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Str
             Arg::Handle { .. } => step_args.push(quote!(stream)),
             Arg::Input { .. } => step_args.push(quote!(src)),
             Arg::Stream { handle, input, .. } => {
-                step_args.extend(
-                    handle
-                        .map(|_| quote!(stream))
-                        .into_iter()
-                        .chain(input.as_ref().map(|_| quote!(src))),
-                );
+                step_args.extend(handle.map(|_| quote!(stream)));
+                step_args.extend(input.as_ref().map(|_| quote!(src)));
             }
             _ => {}
         }
     }
 
-    let mut about = format!(
-        "Runs all of `src` through [`{0}`](Self::{0}) and [`{1}`](Self::{1}).",
-        open.name, step.name
-    );
     statements.push(match &stream.bound {
         Some(bound) => {
             let bound = printer.integer(bound);
             quote!(let room = #bound; let room = glue::Room::exactly(self, room)?;)
         }
         None => {
-            about.extend([" ", Parameter::ABOUT_MAX]);
-            params.push(Parameter::max());
+            whole.note(Parameter::ABOUT_MAX);
+            whole.params.push(Parameter::max());
             quote!(let room = glue::Room::up_to(self, max, usize::MAX)?;)
         }
     });
@@ -82,12 +76,5 @@ pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Str
         })?;
     });
     statements.splice(..0, printer.kept_declaration());
-    Outline {
-        name: format_ident!("{}", stream.name),
-        about,
-        source_docs: String::new(),
-        params,
-        results: vec![Outcome { value: quote!(dst), ty: quote!(Buffer), outside: bytes() }],
-        statements,
-    }
+    Outline { statements, ..whole }
 }
