@@ -216,7 +216,7 @@ pub enum GuestOperand {
     Filled(Box<GuestExpr>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Variable {
     /// The parameter at this position, or what the function wrote through it.
     Param(usize),

@@ -158,18 +158,10 @@ impl<'a> Body<'a> {
         self.run(phase, quote!(#kept_by.0.keep(self, #value);));
     }
 
-    /// The variable that holds the span of the array at `index`.
-    fn span(&self, index: usize) -> Ident {
-        span_of(&self.names[index])
-    }
-
     fn length(&mut self, index: usize, array: usize, integer: &TokenStream) -> TokenStream {
-        let (name, span) = (self.names[index].clone(), self.span(array));
-        let phase = if matches!(self.method.args[array], Arg::Input { .. }) {
-            Phase::Measure
-        } else {
-            Phase::Offer
-        };
+        let (name, span) = (self.names[index].clone(), span_of(&self.names[array]));
+        let is_input = matches!(self.method.args[array], Arg::Input { .. });
+        let phase = if is_input { Phase::Measure } else { Phase::Offer };
         self.run(phase, quote!(let #name: #integer = glue::narrow(#span.len().widen())?;));
         if self.counts_through(index) {
             self.run(phase, quote!(let #name = glue::cell(self, &#name)?;));
@@ -199,10 +191,10 @@ impl<'a> Body<'a> {
         quote!(#count)
     }
 
-    fn require(&mut self, index: usize, len: &Len) {
+    fn require(&mut self, name: &Ident, len: &Len) {
         if let Len::Needs(needed) = len {
             let (label, span, needed) =
-                (self.names[index].to_string(), self.span(index), self.printer.integer(needed));
+                (name.to_string(), span_of(name), self.printer.integer(needed));
             self.run(Phase::Prepare, quote!(glue::at_least(#label, #span.len(), #needed)?;));
         }
     }
@@ -214,8 +206,8 @@ impl<'a> Body<'a> {
         len: &Len,
         kept_by: Option<KeptBy>,
     ) -> TokenStream {
-        let (name, span, spelled) =
-            (self.names[index].clone(), self.span(index), self.rust.ty(element));
+        let (name, spelled) = (self.names[index].clone(), self.rust.ty(element));
+        let span = span_of(&name);
         // The handles of a sequence end with it, so they can keep what is only borrowed.
         if kept_by.is_some() && !self.in_sequence {
             self.outline.take(&name, quote!(Buffer<#spelled>), Outside::Nothing);
@@ -225,7 +217,7 @@ impl<'a> Body<'a> {
             self.run(Phase::Stage, quote!(let #name = #name.stage(self)?; let #span = #name.span;));
         }
         self.keep(kept_by, quote!(#name));
-        self.require(index, len);
+        self.require(&name, len);
         if let Some(claimed) = self.counted(len) {
             self.progress[0] = self.count("read", &claimed, &quote!(#span.len()));
         }
@@ -241,8 +233,8 @@ impl<'a> Body<'a> {
         bound: Option<&GuestExpr>,
         limited: bool,
     ) -> TokenStream {
-        let (name, span, spelled) =
-            (self.names[index].clone(), self.span(index), self.rust.ty(element));
+        let (name, spelled) = (self.names[index].clone(), self.rust.ty(element));
+        let span = span_of(&name);
         if self.allocates {
             let room = match (bound, len) {
                 (Some(size), _) | (None, Len::Needs(size)) if limited => {
@@ -262,7 +254,7 @@ impl<'a> Body<'a> {
             self.room = Some(name.clone());
         } else {
             self.given_output(&name, &span, &spelled);
-            self.require(index, len);
+            self.require(&name, len);
         }
         let claimed =
             written.map(|written| self.printer.integer(written)).or_else(|| self.counted(len));
@@ -308,7 +300,7 @@ impl<'a> Body<'a> {
     /// `side` is 0 for a stream's input and 1 for its output.
     fn cursor(&mut self, stream: &Ident, def: &str, cursor: &Cursor, side: usize) {
         let name = self.namer.rust(["src", "dst"][side]);
-        let span = format_ident!("__{name}_span");
+        let span = span_of(&name);
         if side == 0 {
             self.outline.take(&name, quote!(impl Input), Outside::Nothing);
             self.run(Phase::Stage, quote!(let #name = #name.stage(self)?; let #span = #name.span;));

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::expression::Printer;
+use super::expression::{Printer, Variables};
 use super::outline::{Outline, Outside, Parameter};
 use crate::contract::methods::{Arg, Method, MethodContract, Returns, Variable};
 use crate::emit::rust_names::RustNames;
@@ -89,7 +89,7 @@ impl<'a> Body<'a> {
         let names: Vec<_> =
             method.signature.params.iter().map(|param| namer.snake(&param.name)).collect();
         let returned = namer.rust("returned");
-        let mut variables = vec![(Variable::Return, quote!(#returned))];
+        let mut variables = Variables::from([(Variable::Return, quote!(#returned))]);
         for (index, (arg, name)) in method.args.iter().zip(&names).enumerate() {
             let value = match arg {
                 Arg::Handle { .. } | Arg::NewHandle(_) | Arg::Init(_) | Arg::Stream { .. } => {
@@ -97,12 +97,12 @@ impl<'a> Body<'a> {
                 }
                 Arg::Input { .. } => {
                     let span = span_of(name);
-                    variables.push((Variable::End(index), quote!(#span.ptr().at(#span.len()))));
+                    variables.insert(Variable::End(index), quote!(#span.ptr().at(#span.len())));
                     quote!(#span.ptr())
                 }
                 _ => quote!(#name),
             };
-            variables.push((Variable::Param(index), value));
+            variables.insert(Variable::Param(index), value);
         }
         let about = format!("Calls `{}`.", method.function.name);
         Self {

@@ -1,9 +1,10 @@
 //! A recipe's expressions as Rust. Arithmetic is done in `i128`, and an overflow is an error.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 
 use crate::contract::Expr;
 use crate::contract::methods::{GuestExpr, GuestOperand, Variable};
@@ -11,11 +12,14 @@ use crate::emit::rust_names::{RustNames, number};
 use crate::interface::{Scalar, Signature, Type};
 use crate::operator::Operator;
 
+/// The Rust expression for each variable.
+pub type Variables = HashMap<Variable, TokenStream>;
+
 pub struct Printer<'a> {
     pub rust: &'a RustNames<'a>,
     /// The context that calls and reads go through.
     pub cx: TokenStream,
-    pub variables: Vec<(Variable, TokenStream)>,
+    variables: Variables,
     /// Whether what has been printed adds to the variable `__kept`.
     keeps: Cell<bool>,
 }
@@ -24,12 +28,8 @@ pub struct Printer<'a> {
 const TEXT_SIZE: usize = 1024;
 
 impl<'a> Printer<'a> {
-    pub fn new(
-        rust: &'a RustNames<'a>,
-        cx: TokenStream,
-        mut variables: Vec<(Variable, TokenStream)>,
-    ) -> Self {
-        variables.push((Variable::Text, quote!(__text.ptr())));
+    pub fn new(rust: &'a RustNames<'a>, cx: TokenStream, mut variables: Variables) -> Self {
+        variables.insert(Variable::Text, quote!(__text.ptr()));
         Self { rust, cx, variables, keeps: Cell::new(false) }
     }
 
@@ -122,11 +122,8 @@ impl<'a> Printer<'a> {
         let symbol = match operator {
             Operator::Or | Operator::And => {
                 let (left, right) = (self.condition(left), self.condition(right));
-                return if *operator == Operator::Or {
-                    quote!((#left || #right))
-                } else {
-                    quote!(#left && #right)
-                };
+                let is_or = *operator == Operator::Or;
+                return if is_or { quote!((#left || #right)) } else { quote!(#left && #right) };
             }
             Operator::Equal | Operator::NotEqual if matches!(**right, Expr::Null) => {
                 let (not, pointer) =
@@ -178,22 +175,13 @@ impl<'a> Printer<'a> {
     pub fn natural(&self, expr: &GuestExpr) -> TokenStream {
         let cx = &self.cx;
         let operand = match expr {
-            Expr::Number(value) => {
-                let value = number(*value);
-                return quote!(#value);
-            }
+            Expr::Number(value) => return number(*value).into_token_stream(),
             Expr::Null => return quote!(rt::Ptr::NULL),
             Expr::Binary(..) => return self.integer(expr),
             Expr::Operand(operand) => operand,
         };
         match operand {
-            GuestOperand::Variable(variable, _) => self
-                .variables
-                .iter()
-                .filter(|(other, _)| other == variable)
-                .map(|(_, value)| value.clone())
-                .take(1)
-                .collect(),
+            GuestOperand::Variable(it, _) => self.variables.get(it).cloned().unwrap_or_default(),
             GuestOperand::Field { base, def, field, .. } => {
                 let (base, field) = (self.natural(base), self.rust.field(def, *field));
                 quote!((#base).field(#field))

@@ -33,7 +33,7 @@ pub fn declare(rust: &RustNames<'_>, handle: &Handle<'_>) -> TokenStream {
 pub fn free(rust: &RustNames<'_>, free: Free<'_>) -> TokenStream {
     let [first, rest @ ..] = free.params else { return quote!(|cx, ptr| glue::free(cx, ptr)) };
     let (function, arg) = (rust.function(free.name), wrap(rust, &first.ty, quote!(ptr.cast())));
-    let printer = Printer::new(rust, quote!(cx), Vec::new());
+    let printer = Printer::new(rust, quote!(cx), Default::default());
     let rest = rest.iter().zip(free.with);
     let rest =
         rest.map(|(param, value)| printer.value(&GuestExpr::Number((*value).into()), &param.ty));

@@ -12,8 +12,8 @@ use crate::names::Namer;
 pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Stream) -> Outline {
     let (open, step) = (&contract.methods[stream.open], &contract.methods[stream.step]);
     let variables =
-        vec![(Variable::Input, quote!(src.span.len())), (Variable::Return, quote!(step.status))];
-    let mut printer = Printer::new(rust, quote!(self), variables);
+        [(Variable::Input, quote!(src.span.len())), (Variable::Return, quote!(step.status))];
+    let mut printer = Printer::new(rust, quote!(self), variables.into());
     let bytes = || Outside::Array(quote!(u8));
     let about = format!(
         "Runs all of `src` through [`{0}`](Self::{0}) and [`{1}`](Self::{1}).",
