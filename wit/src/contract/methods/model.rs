@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::contract::checker::{Checker, Cursor, Free};
 use crate::contract::expression::Expr;
-use crate::interface::{Function, Interface, Signature, Type};
+use crate::interface::{Function, Interface, Param, Signature, Type};
 
 pub(super) type MethodChecker<'a> = Checker<'a, MethodContract<'a>>;
 
@@ -166,15 +166,19 @@ pub struct Sequence<'a> {
 
 pub struct Stream {
     pub name: String,
-    /// Positions in [`MethodContract::methods`].
-    pub open: usize,
-    pub step: usize,
-    /// For each parameter of `open` and of `step`, its value if the recipe gives one.
-    pub open_values: Vec<Option<GuestExpr>>,
-    pub step_values: Vec<Option<GuestExpr>>,
+    pub open: StreamCall,
+    pub step: StreamCall,
     pub ended: GuestExpr,
     pub bound: Option<GuestExpr>,
     pub concatenated: bool,
+}
+
+/// One of the two methods that a stream calls.
+pub struct StreamCall {
+    /// A position in [`MethodContract::methods`].
+    pub method: usize,
+    /// For each parameter, its value if the recipe gives one.
+    pub values: Vec<Option<GuestExpr>>,
 }
 
 /// An expression that a method evaluates.
@@ -266,7 +270,12 @@ impl GuestExpr {
     }
 }
 
-impl Method<'_> {
+impl<'a> Method<'a> {
+    /// Each parameter with its role.
+    pub fn params(&self) -> impl Iterator<Item = (&Param, &Arg<'a>)> {
+        self.signature.params.iter().zip(&self.args)
+    }
+
     /// Whether the function may consume only a part of its input in one call.
     pub fn is_step(&self, interface: &Interface) -> bool {
         self.args.iter().any(|arg| match arg {

@@ -1,6 +1,6 @@
 //! Checks a method that runs a whole input through a streaming interface.
 
-use super::model::{Arg, GuestExpr, Method, MethodChecker, Returns, Stream, Variable};
+use super::model::{Arg, GuestExpr, Method, MethodChecker, Returns, Stream, StreamCall, Variable};
 use super::operand::at_key;
 use crate::contract::checker::Checked;
 use crate::interface::{Scalar, Type};
@@ -30,8 +30,7 @@ impl MethodChecker<'_> {
         let (open_values, step_values) = (self.values(open, entry)?, self.values(step, entry)?);
         let (mut handles, mut arrays) = (0, 0);
         let bytes = Type::Scalar(Scalar::U8);
-        for ((arg, value), param) in step.args.iter().zip(&step_values).zip(&step.signature.params)
-        {
+        for ((param, arg), value) in step.params().zip(&step_values) {
             match arg {
                 Arg::Handle { handle: own, optional: false, .. } if *own == handle => handles += 1,
                 Arg::Stream { handle: own, input, output, .. }
@@ -56,14 +55,10 @@ impl MethodChecker<'_> {
                 entry.step
             ));
         }
-        let takes = |method: &Method<'_>, key: &str| {
-            method
-                .args
-                .iter()
-                .zip(&method.signature.params)
-                .any(|(arg, param)| matches!(arg, Arg::Plain) && param.name == key)
-        };
-        if let Some(key) = entry.values.keys().find(|key| !takes(open, key) && !takes(step, key)) {
+        let params = || open.params().chain(step.params());
+        let takes =
+            |key: &str| params().any(|(it, arg)| matches!(arg, Arg::Plain) && it.name == key);
+        if let Some(key) = entry.values.keys().find(|key| !takes(key)) {
             return Err(format!("values.{key}: neither function takes a plain value of this name"));
         }
 
@@ -72,17 +67,10 @@ impl MethodChecker<'_> {
         let ended = self.integer("ended", &entry.ended, &status)?;
         let bound = self.optional_integer("bound", &entry.bound, &input)?;
         self.claim(name, false)?;
-        let (name, concatenated) = (name.to_owned(), entry.concatenated);
-        Ok(Stream {
-            name,
-            open: open_at,
-            step: step_at,
-            open_values,
-            step_values,
-            ended,
-            bound,
-            concatenated,
-        })
+        let open = StreamCall { method: open_at, values: open_values };
+        let step = StreamCall { method: step_at, values: step_values };
+        let concatenated = entry.concatenated;
+        Ok(Stream { name: name.to_owned(), open, step, ended, bound, concatenated })
     }
 
     fn values(
@@ -90,7 +78,7 @@ impl MethodChecker<'_> {
         method: &Method<'_>,
         entry: &recipe::Stream,
     ) -> Checked<Vec<Option<GuestExpr>>> {
-        let values = method.signature.params.iter().zip(&method.args).map(|(param, arg)| {
+        let values = method.params().map(|(param, arg)| {
             let key = format!("values.{}", param.name);
             let value = entry.values.get(&param.name).filter(|_| matches!(arg, Arg::Plain));
             value

@@ -1,6 +1,5 @@
 //! A method that runs a whole input through a streaming interface.
 
-use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 use super::expression::Printer;
@@ -10,7 +9,7 @@ use crate::emit::rust_names::RustNames;
 use crate::names::Namer;
 
 pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Stream) -> Outline {
-    let (open, step) = (&contract.methods[stream.open], &contract.methods[stream.step]);
+    let [open, step] = [&stream.open, &stream.step].map(|call| &contract.methods[call.method]);
     let variables =
         [(Variable::Input, quote!(src.span.len())), (Variable::Return, quote!(step.status))];
     let mut printer = Printer::new(rust, quote!(self), variables.into());
@@ -36,24 +35,22 @@ pub fn outline(rust: &RustNames<'_>, contract: &MethodContract<'_>, stream: &Str
         }
         quote!(#name)
     };
-    let open_params = open.signature.params.iter().zip(&open.args).zip(&stream.open_values);
-    let open_params = open_params.filter(|((_, arg), _)| matches!(arg, Arg::Plain));
-    let open_args: Vec<_> = open_params.map(|((param, _), value)| plain(param, value)).collect();
-    let mut step_args = Vec::<TokenStream>::new();
-    for ((param, arg), value) in
-        step.signature.params.iter().zip(&step.args).zip(&stream.step_values)
-    {
-        match arg {
-            Arg::Plain => step_args.push(plain(param, value)),
-            Arg::Handle { .. } => step_args.push(quote!(stream)),
-            Arg::Input { .. } => step_args.push(quote!(src)),
-            Arg::Stream { handle, input, .. } => {
-                step_args.extend(handle.map(|_| quote!(stream)));
-                step_args.extend(input.as_ref().map(|_| quote!(src)));
+    let [open_args, step_args] = [&stream.open, &stream.step].map(|call| {
+        let mut args = Vec::new();
+        for ((param, arg), value) in contract.methods[call.method].params().zip(&call.values) {
+            match arg {
+                Arg::Plain => args.push(plain(param, value)),
+                Arg::Handle { .. } => args.push(quote!(stream)),
+                Arg::Input { .. } => args.push(quote!(src)),
+                Arg::Stream { handle, input, .. } => {
+                    args.extend(handle.map(|_| quote!(stream)));
+                    args.extend(input.as_ref().map(|_| quote!(src)));
+                }
+                _ => {}
             }
-            _ => {}
         }
-    }
+        args
+    });
 
     statements.push(match &stream.bound {
         Some(bound) => {
