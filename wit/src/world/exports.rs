@@ -6,8 +6,9 @@ use wit_bindgen_core::wit_parser::TypeId;
 
 use super::World;
 use super::plan::{Bound, Exported};
-use super::rust_types::{docs, number};
+use super::rust_types::docs;
 use crate::emit::rust_file;
+use crate::emit::rust_names::{number, option};
 
 pub fn resource(world: &World, id: TypeId, docs: &TokenStream) -> TokenStream {
     let (name, destructor) = (&world.paths[&id].1, number(world.destructors[&id]));
@@ -44,7 +45,7 @@ fn method(world: &World, bound: &Bound, export: &Exported) -> TokenStream {
         false => quote!(|lowerer| { #this #(#written)* Ok(()) }),
     };
     let index = number(export.index);
-    let post_return = export.post_return.map(number).map_or(quote!(None), |at| quote!(Some(#at)));
+    let post_return = option(export.post_return.map(number));
     let layout = world.layout(function.params.iter().map(|param| &param.ty));
     let form = |docs: TokenStream, name, result: TokenStream| {
         quote! {

@@ -13,8 +13,7 @@ use wit_bindgen_core::wit_parser::{
 
 use super::facts::AllFacts;
 use super::scopes::{self, Scope};
-use crate::names::Namer;
-use crate::names::RESERVED_METHODS;
+use crate::names::{Namer, RESERVED_METHODS};
 
 /// The names that wit-bindgen gives to a guest's imports and exports.
 const MANGLING: ManglingAndAbi = ManglingAndAbi::Legacy(LiftLowerAbi::Sync);
@@ -171,6 +170,7 @@ impl World {
     }
 
     fn add_types(&mut self, scope: &Scope) {
+        use ResourceIntrinsic::*;
         let mut namer = Namer::reserving(RESERVED_TYPES);
         for &id in &scope.types {
             let def = &self.resolve.types[id];
@@ -180,7 +180,7 @@ impl World {
                 continue;
             }
             let interface = scope.key.as_ref();
-            let mut manage = |intrinsic, run, signature, description: String| {
+            let mut manage = |intrinsic, run, signature, description| {
                 let import = WasmImport::ResourceIntrinsic { interface, resource: id, intrinsic };
                 let (module, name) = self.resolve.wasm_import_name(MANGLING, import);
                 let role = Role::Manage(run, id);
@@ -188,33 +188,13 @@ impl World {
             };
             let Some(interface) = interface.filter(|_| scope.exported) else {
                 let words = format!("give up a `{name}` that the host has handed it");
-                manage(
-                    ResourceIntrinsic::ImportedDrop,
-                    "host_resource_drop",
-                    unary(HANDLE, None),
-                    words,
-                );
+                manage(ImportedDrop, "host_resource_drop", unary(HANDLE, None), words);
                 continue;
             };
             let words = |verb| format!("{verb} a handle to a `{name}` of its own");
-            manage(
-                ResourceIntrinsic::ExportedNew,
-                "resource_new",
-                unary(REP, Some(HANDLE)),
-                words("make"),
-            );
-            manage(
-                ResourceIntrinsic::ExportedRep,
-                "resource_rep",
-                unary(HANDLE, Some(REP)),
-                words("look up"),
-            );
-            manage(
-                ResourceIntrinsic::ExportedDrop,
-                "resource_drop",
-                unary(HANDLE, None),
-                words("drop"),
-            );
+            manage(ExportedNew, "resource_new", unary(REP, Some(HANDLE)), words("make"));
+            manage(ExportedRep, "resource_rep", unary(HANDLE, Some(REP)), words("look up"));
+            manage(ExportedDrop, "resource_drop", unary(HANDLE, None), words("drop"));
             let export = WasmExport::ResourceDtor { interface, resource: id };
             let index = self.add_export(export, unary(REP, None));
             self.destructors.insert(id, index);

@@ -9,7 +9,7 @@ use super::World;
 use super::facts::unalias;
 use super::plan::Bound;
 use crate::emit::rust_file;
-pub(crate) use crate::emit::rust_names::number;
+use crate::emit::rust_names::number;
 use crate::names::Namer;
 
 impl World {

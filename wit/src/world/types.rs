@@ -5,11 +5,12 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use wit_bindgen_core::wit_parser::{Docs, Flags, Record, Type, TypeDefKind, TypeId};
 
-use super::rust_types::{docs, number};
+use super::rust_types::docs;
 use super::scopes::Scope;
 use super::{World, exports, imports, root};
 use crate::File;
 use crate::emit::rust_file;
+use crate::emit::rust_names::number;
 use crate::names::Namer;
 
 pub fn generate(world: &World, scope: &Scope) -> File {
@@ -51,12 +52,8 @@ fn record(world: &World, id: TypeId, record: &Record) -> TokenStream {
         let (docs, ty) = (docs(&field.name, &field.docs), world.owned(&field.ty, &quote!('a)));
         quote!(#docs pub #name: #ty)
     });
-    let traits = traits(
-        world,
-        id,
-        quote!(Ok(Self { #(#names: from.get()?),* })),
-        quote!(#(to.put(&self.#names)?;)* Ok(())),
-    );
+    let lift = quote!(Ok(Self { #(#names: from.get()?),* }));
+    let traits = traits(world, id, lift, quote!(#(to.put(&self.#names)?;)* Ok(())));
     quote!(#derives pub struct #name #life { #(#fields),* } #traits)
 }
 
@@ -73,26 +70,16 @@ fn cases<'a>(
         let (case, docs) = (namer.rust(&title.to_upper_camel_case()), docs(title, about));
         let tag = number(index);
         let pattern = if index == last { quote!(_) } else { quote!(#tag) };
-        let write = quote!(to.case::<Self>(#tag, #count));
-        match payload.map(|ty| world.owned(&ty, &quote!('a))) {
-            Some(ty) => {
-                declared.push(quote!(#docs #case(#ty)));
-                lifted.push(quote!(#pattern => Self::#case(from.get()?)));
-                lowered.push(quote!(Self::#case(value) => #write.put(value)));
-            }
-            None => {
-                declared.push(quote!(#docs #case));
-                lifted.push(quote!(#pattern => Self::#case));
-                lowered.push(quote!(Self::#case => #write.put(&())));
-            }
-        }
+        let ty = payload.map(|ty| world.owned(&ty, &quote!('a)));
+        let [field, read, binding] = [quote!((#ty)), quote!((from.get()?)), quote!((value))]
+            .map(|tokens| payload.map(|_| tokens));
+        let value = if payload.is_some() { quote!(value) } else { quote!(&()) };
+        declared.push(quote!(#docs #case #field));
+        lifted.push(quote!(#pattern => Self::#case #read));
+        lowered.push(quote!(Self::#case #binding => to.case::<Self>(#tag, #count).put(#value)));
     }
-    let traits = traits(
-        world,
-        id,
-        quote!(Ok(match from.case::<Self>(#count)? { #(#lifted,)* })),
-        quote!(match self { #(#lowered,)* }),
-    );
+    let lift = quote!(Ok(match from.case::<Self>(#count)? { #(#lifted,)* }));
+    let traits = traits(world, id, lift, quote!(match self { #(#lowered,)* }));
     quote!(#derives pub enum #name #life { #(#declared),* } #traits)
 }
 
