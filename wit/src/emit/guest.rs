@@ -1,13 +1,13 @@
 //! The guest crate: wit-bindgen's exports, each of which calls one C function.
 
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 use wit_bindgen_core::wit_parser::Resolve;
 use wit_bindgen_core::{Files, WorldGenerator};
 use wit_bindgen_rust::{Opts, to_rust_ident};
 
 use super::rust_file;
-use super::rust_names::{flat_type, source_name};
+use super::rust_names::{flat_type, number, public_fields, source_name};
 use super::wit::{self, Names};
 use crate::File;
 use crate::abi::{self, Flat};
@@ -176,22 +176,15 @@ fn check_layout(interface: &Interface, name: &str, def: &TypeDef) -> Option<Toke
     let path = def.path.as_ref()?.iter().map(|segment| source_name(segment));
     let ty = quote!(source #(::#path)*);
     let layout = interface.layout(&Type::Named(name.to_owned()))?;
-    let mut facts =
-        vec![(quote!(size_of::<#ty>()), layout.size), (quote!(align_of::<#ty>()), layout.align)];
+    let (size, align) = (number(layout.size), number(layout.align));
+    let mut facts = vec![quote!(size_of::<#ty>() == #size), quote!(align_of::<#ty>() == #align)];
     if let TypeKind::Struct(def) = &def.kind {
-        for (field, offset) in def.fields.iter().zip(interface.struct_layout(def)?.offsets) {
-            let member = field.member.as_deref().map(source_name);
-            facts
-                .extend(member.map(|member| (quote!(core::mem::offset_of!(#ty, #member)), offset)));
-        }
+        let fields = public_fields(def, interface.struct_layout(def)?.offsets);
+        facts.extend(fields.map(|(it, at)| quote!(core::mem::offset_of!(#ty, #it) == #at)));
     }
-    let (actual, expected): (Vec<_>, Vec<_>) = facts
-        .into_iter()
-        .map(|(actual, expected)| (actual, Literal::u32_unsuffixed(expected)))
-        .unzip();
     let message = format!("wasmify has the layout of `{name}` wrong");
     Some(quote!(
-        const _: () = assert!(#(#actual == #expected)&&*, #message);
+        const _: () = assert!(#(#facts)&&*, #message);
     ))
 }
 

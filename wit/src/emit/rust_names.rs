@@ -193,14 +193,19 @@ pub fn option(value: Option<impl ToTokens>) -> TokenStream {
 
 /// A field's index, or an identifier of the source's, which may be a keyword.
 pub fn source_name(name: &str) -> TokenStream {
-    match name.parse() {
-        Ok(index) => {
-            let index = Literal::u32_unsuffixed(index);
-            quote!(#index)
-        }
+    match name.parse::<u32>() {
+        Ok(index) => number(index).into_token_stream(),
         Err(_) => {
-            let ident = Ident::new_raw(name.trim_start_matches("r#"), Span::call_site());
-            quote!(#ident)
+            Ident::new_raw(name.trim_start_matches("r#"), Span::call_site()).into_token_stream()
         }
     }
+}
+
+/// The source's name and the offset of each field that `offset_of!` can name.
+pub fn public_fields(
+    def: &Struct,
+    offsets: Vec<u32>,
+) -> impl Iterator<Item = (TokenStream, Literal)> {
+    let fields = def.fields.iter().zip(offsets);
+    fields.filter_map(|(field, at)| Some((source_name(field.member.as_ref()?), number(at))))
 }

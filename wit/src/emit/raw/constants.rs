@@ -3,7 +3,7 @@
 use std::ffi::CString;
 
 use proc_macro2::{Literal, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 
 use super::types::variant_names;
 use crate::emit::rust_file::docs_with_source;
@@ -38,17 +38,8 @@ fn text_constant(text: &[u8]) -> (TokenStream, TokenStream) {
 fn integer(rust: &RustNames<'_>, ty: &Type, value: i128) -> Option<TokenStream> {
     let (literal, address) = (number(value), number(value as u64));
     Some(match rust.interface.resolve(ty) {
-        Type::Scalar(Scalar::Bool) => {
-            if value == 0 {
-                quote!(false)
-            } else {
-                quote!(true)
-            }
-        }
-        Type::Scalar(Scalar::Char) => {
-            let byte = number(value as u8);
-            quote!(#byte)
-        }
+        Type::Scalar(Scalar::Bool) => (value != 0).into_token_stream(),
+        Type::Scalar(Scalar::Char) => number(value as u8).into_token_stream(),
         Type::Scalar(Scalar::F32 | Scalar::F64) => float(rust, ty, value as f64)?,
         Type::Scalar(_) => quote!(#literal),
         Type::Pointer(_) => quote!(rt::Ptr::from_bits(#address)),

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::guest::{self, Item};
 use super::rust_file;
-use super::rust_names::{number, source_name};
+use super::rust_names::{number, public_fields, source_name};
 use crate::contract::shims::ShimContract;
 use crate::interface::{Interface, Scalar, TypeKind};
 use crate::names::{Namer, is_identifier};
@@ -130,10 +130,7 @@ fn comparison(interface: &Interface, name: &str) -> Option<TokenStream> {
     match &def.kind {
         TypeKind::Struct(def) => {
             let layout = interface.struct_layout(def)?;
-            let fields = def.fields.iter().zip(layout.offsets).filter_map(|(field, offset)| {
-                let (member, offset) = (source_name(field.member.as_ref()?), number(offset));
-                Some(quote!(#member #offset))
-            });
+            let fields = public_fields(def, layout.offsets).map(|(it, at)| quote!(#it #at));
             let size = number(layout.whole.size);
             Some(quote!(struct #own, #size; #(#fields)*))
         }
