@@ -70,13 +70,19 @@ fn cases<'a>(
         let (case, docs) = (namer.rust(&title.to_upper_camel_case()), docs(title, about));
         let tag = number(index);
         let pattern = if index == last { quote!(_) } else { quote!(#tag) };
-        let ty = payload.map(|ty| world.owned(&ty, &quote!('a)));
-        let [field, read, binding] = [quote!((#ty)), quote!((from.get()?)), quote!((value))]
-            .map(|tokens| payload.map(|_| tokens));
-        let value = if payload.is_some() { quote!(value) } else { quote!(&()) };
-        declared.push(quote!(#docs #case #field));
-        lifted.push(quote!(#pattern => Self::#case #read));
-        lowered.push(quote!(Self::#case #binding => to.case::<Self>(#tag, #count).put(#value)));
+        let write = quote!(to.case::<Self>(#tag, #count));
+        match payload.map(|ty| world.owned(&ty, &quote!('a))) {
+            Some(ty) => {
+                declared.push(quote!(#docs #case(#ty)));
+                lifted.push(quote!(#pattern => Self::#case(from.get()?)));
+                lowered.push(quote!(Self::#case(value) => #write.put(value)));
+            }
+            None => {
+                declared.push(quote!(#docs #case));
+                lifted.push(quote!(#pattern => Self::#case));
+                lowered.push(quote!(Self::#case => #write.put(&())));
+            }
+        }
     }
     let lift = quote!(Ok(match from.case::<Self>(#count)? { #(#lifted,)* }));
     let traits = traits(world, id, lift, quote!(match self { #(#lowered,)* }));
