@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 
 use super::body::{Body, Phase, span_of};
 use super::handle;
-use super::outline::{Outcome, Outside, Parameter};
+use super::outline::{Outside, Parameter};
 use crate::contract::Cursor;
 use crate::contract::methods::{Arg, GuestExpr, KeptBy, Len};
 use crate::interface::Type;
@@ -18,7 +18,7 @@ impl<'a> Body<'a> {
         let (spelled, value) = (self.rust.ty(ty), self.rust.ty(pointee));
         match &self.method.args[index] {
             Arg::Plain => {
-                self.take(&name, spelled, self.outside(ty));
+                self.outline.take(&name, spelled, self.outside(ty));
                 quote!(#name)
             }
             Arg::Fixed(expr) => {
@@ -35,20 +35,20 @@ impl<'a> Body<'a> {
             Arg::String { optional, kept_by } => {
                 let outside = if kept_by.is_some() { Outside::Nothing } else { Outside::Same };
                 let ty = if *optional { quote!(Option<&str>) } else { quote!(impl AsRef<[u8]>) };
-                self.take(&name, ty, outside);
+                self.outline.take(&name, ty, outside);
                 let ptr = self.stage(&name, *optional, quote!(self.copy_in_str(#name)));
                 self.keep(*kept_by, quote!(#name));
                 quote!(#ptr.cast())
             }
             Arg::In { optional } => {
                 let ty = if *optional { quote!(Option<&#value>) } else { quote!(&#value) };
-                self.take(&name, ty, self.outside(pointee));
+                self.outline.take(&name, ty, self.outside(pointee));
                 let ptr = self.stage(&name, *optional, quote!(glue::cell(self, #name)));
                 quote!(#ptr)
             }
             Arg::InOut => {
                 let cell = self.namer.rust(&format!("{name}_cell"));
-                self.take(&name, quote!(&mut #value), self.outside(pointee));
+                self.outline.take(&name, quote!(&mut #value), self.outside(pointee));
                 self.run(Phase::Stage, quote!(let #cell = glue::cell(self, &*#name)?;));
                 self.run(Phase::Collect, quote!(*#name = self.get(#cell.ptr())?;));
                 quote!(#cell.ptr())
@@ -61,8 +61,7 @@ impl<'a> Body<'a> {
                 let allow = matches!(arg, Arg::Scratch).then(|| quote!(#[allow(unused_variables)]));
                 self.run(Phase::Adopt, quote!(#allow let #name = self.get(#name.ptr())?;));
                 if matches!(arg, Arg::Out) {
-                    let outside = self.outside(pointee);
-                    self.results.push(Outcome { value: quote!(#name), ty: value, outside });
+                    self.outline.give(&name, value, self.outside(pointee));
                 }
                 quote!(#name.ptr())
             }
@@ -78,7 +77,7 @@ impl<'a> Body<'a> {
                 };
                 match self.handles.iter().rfind(|(made, _)| made == handle && self.in_sequence) {
                     Some((_, made)) => self.run(Phase::Stage, quote!(let #name = &#made;)),
-                    None => self.take(&name, taken, Outside::Nothing),
+                    None => self.outline.take(&name, taken, Outside::Nothing),
                 }
                 self.keep(*kept_by, shared);
                 handle::wrap(self.rust, ty, ptr)
@@ -101,7 +100,7 @@ impl<'a> Body<'a> {
                 match handle {
                     Some(handle) => {
                         let kind = self.handle_type(*handle);
-                        self.take(&name, quote!(&#kind), Outside::Nothing);
+                        self.outline.take(&name, quote!(&#kind), Outside::Nothing);
                     }
                     None => self.run(Phase::Stage, quote!(let #name = self.alloc::<#value>(1)?;)),
                 }
@@ -128,10 +127,6 @@ impl<'a> Body<'a> {
 
     pub fn handle_type(&self, handle: usize) -> Ident {
         format_ident!("{}", self.contract.handles[handle].name)
-    }
-
-    pub fn take(&mut self, name: &Ident, ty: TokenStream, outside: Outside) {
-        self.params.push(Parameter { name: name.clone(), ty, outside });
     }
 
     /// Rebinds `name` to the buffer that `copy` makes of it, and gives a variable with its pointer.
@@ -163,18 +158,10 @@ impl<'a> Body<'a> {
         self.run(phase, quote!(#kept_by.0.keep(self, #value);));
     }
 
-    /// The variable that holds the span of the array at `index`.
-    fn span(&self, index: usize) -> Ident {
-        span_of(&self.names[index])
-    }
-
     fn length(&mut self, index: usize, array: usize, integer: &TokenStream) -> TokenStream {
-        let (name, span) = (self.names[index].clone(), self.span(array));
-        let phase = if matches!(self.method.args[array], Arg::Input { .. }) {
-            Phase::Measure
-        } else {
-            Phase::Offer
-        };
+        let (name, span) = (self.names[index].clone(), span_of(&self.names[array]));
+        let is_input = matches!(self.method.args[array], Arg::Input { .. });
+        let phase = if is_input { Phase::Measure } else { Phase::Offer };
         self.run(phase, quote!(let #name: #integer = glue::narrow(#span.len().widen())?;));
         if self.counts_through(index) {
             self.run(phase, quote!(let #name = glue::cell(self, &#name)?;));
@@ -204,10 +191,10 @@ impl<'a> Body<'a> {
         quote!(#count)
     }
 
-    fn require(&mut self, index: usize, len: &Len) {
+    fn require(&mut self, name: &Ident, len: &Len) {
         if let Len::Needs(needed) = len {
             let (label, span, needed) =
-                (self.names[index].to_string(), self.span(index), self.printer.integer(needed));
+                (name.to_string(), span_of(name), self.printer.integer(needed));
             self.run(Phase::Prepare, quote!(glue::at_least(#label, #span.len(), #needed)?;));
         }
     }
@@ -219,18 +206,18 @@ impl<'a> Body<'a> {
         len: &Len,
         kept_by: Option<KeptBy>,
     ) -> TokenStream {
-        let (name, span, spelled) =
-            (self.names[index].clone(), self.span(index), self.rust.ty(element));
+        let (name, spelled) = (self.names[index].clone(), self.rust.ty(element));
+        let span = span_of(&name);
         // The handles of a sequence end with it, so they can keep what is only borrowed.
         if kept_by.is_some() && !self.in_sequence {
-            self.take(&name, quote!(Buffer<#spelled>), Outside::Nothing);
+            self.outline.take(&name, quote!(Buffer<#spelled>), Outside::Nothing);
             self.run(Phase::Stage, quote!(let #span = #name.ptr().span(#name.len());));
         } else {
-            self.take(&name, quote!(impl Input<#spelled>), self.array_outside(element));
+            self.outline.take(&name, quote!(impl Input<#spelled>), self.array_outside(element));
             self.run(Phase::Stage, quote!(let #name = #name.stage(self)?; let #span = #name.span;));
         }
         self.keep(kept_by, quote!(#name));
-        self.require(index, len);
+        self.require(&name, len);
         if let Some(claimed) = self.counted(len) {
             self.progress[0] = self.count("read", &claimed, &quote!(#span.len()));
         }
@@ -246,8 +233,8 @@ impl<'a> Body<'a> {
         bound: Option<&GuestExpr>,
         limited: bool,
     ) -> TokenStream {
-        let (name, span, spelled) =
-            (self.names[index].clone(), self.span(index), self.rust.ty(element));
+        let (name, spelled) = (self.names[index].clone(), self.rust.ty(element));
+        let span = span_of(&name);
         if self.allocates {
             let room = match (bound, len) {
                 (Some(size), _) | (None, Len::Needs(size)) if limited => {
@@ -267,7 +254,7 @@ impl<'a> Body<'a> {
             self.room = Some(name.clone());
         } else {
             self.given_output(&name, &span, &spelled);
-            self.require(index, len);
+            self.require(&name, len);
         }
         let claimed =
             written.map(|written| self.printer.integer(written)).or_else(|| self.counted(len));
@@ -279,14 +266,10 @@ impl<'a> Body<'a> {
                 Phase::Collect,
                 quote!(let #name = { let len = #count; #name.finish(self, len)? };),
             );
-            self.results.push(Outcome {
-                value: quote!(#name),
-                ty: quote!(Buffer<#spelled>),
-                outside: self.array_outside(element),
-            });
+            self.outline.give(&name, quote!(Buffer<#spelled>), self.array_outside(element));
         } else if let Some(count) = count {
-            self.notes.push(format!("It tells how much of `{name}` it has written."));
-            self.results.push(Outcome { value: count, ty: quote!(usize), outside: Outside::Same });
+            self.outline.note(&format!("It tells how much of `{name}` it has written."));
+            self.outline.give(count, quote!(usize), Outside::Same);
         }
         quote!(#span.ptr().cast())
     }
@@ -317,9 +300,9 @@ impl<'a> Body<'a> {
     /// `side` is 0 for a stream's input and 1 for its output.
     fn cursor(&mut self, stream: &Ident, def: &str, cursor: &Cursor, side: usize) {
         let name = self.namer.rust(["src", "dst"][side]);
-        let span = format_ident!("__{name}_span");
+        let span = span_of(&name);
         if side == 0 {
-            self.take(&name, quote!(impl Input), Outside::Nothing);
+            self.outline.take(&name, quote!(impl Input), Outside::Nothing);
             self.run(Phase::Stage, quote!(let #name = #name.stage(self)?; let #span = #name.span;));
         } else {
             self.given_output(&name, &span, &quote!(u8));
