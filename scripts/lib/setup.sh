@@ -35,8 +35,9 @@ generate() {
     fi
 }
 
+# Takes a project, and options for clippy.
 lint() {
-    (cd "$1" && cargo fmt --check && cargo clippy --release --all-targets -- -D warnings) >&2
+    (cd "$1" && cargo fmt --check && cargo clippy --release --all-targets "${@:2}" -- -D warnings) >&2
 }
 
 # Puts a program on the PATH, from this conda-forge package if the machine has none.
