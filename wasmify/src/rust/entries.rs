@@ -80,7 +80,8 @@ impl RustEntry {
                 Meaning::Root(_) if self.table == Table::Modules => {
                     return self.module(krate.root());
                 }
-                Meaning::Item(def) if def.active.ever() => def,
+                // A glob import can lead into the package's library, which gets its own marks.
+                Meaning::Item(def) if def.0.is(krate) && def.active.ever() => def,
                 _ => continue,
             };
             let is_last = path.last().is_some_and(|name| name == def.name());
@@ -101,9 +102,9 @@ impl RustEntry {
                 (Table::Modules, Item::Mod(item)) if item.content.is_some() => {
                     found.push(mark(def, None))
                 }
-                (Table::Modules, Item::Mod(_)) => found.extend(
-                    def.declares.into_iter().flat_map(|it| self.module(Scope::new(krate, it))),
-                ),
+                (Table::Modules, Item::Mod(_)) => {
+                    found.extend(def.inner().into_iter().flat_map(|inner| self.module(inner)))
+                }
                 _ => {}
             }
         }
