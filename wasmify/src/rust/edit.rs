@@ -152,14 +152,12 @@ impl Edited {
 
 /// A program with one more line at the start of its `main`.
 pub fn with_first_statement(old: &str, line: &str) -> Option<String> {
-    let items = syn::parse_str::<syn::File>(old).map(|file| file.items).unwrap_or_default();
-    let opening = items.iter().find_map(|item| match item {
+    let at = syn::parse_str::<syn::File>(old).ok()?.items.iter().find_map(|item| match item {
         syn::Item::Fn(main) if main.sig.ident == "main" => {
             Some(main.block.brace_token.span.open().byte_range().end)
         }
         _ => None,
-    });
-    let at = opening?;
+    })?;
     let end = if old.contains("\r\n") { "\r\n" } else { "\n" };
     let rest = if old[at..].starts_with(end) { "" } else { end };
     Some(format!("{}{end}    {line}{rest}{}", &old[..at], &old[at..]))

@@ -12,7 +12,7 @@ use super::sites::Kind;
 use crate::rust::crossing::{Outcome, plain_name};
 use crate::rust::edit::{Edits, ORIGINAL};
 use crate::rust::model::names::{Meaning, Resolver};
-use crate::rust::model::{Active, Def, mentions, parts, range_of};
+use crate::rust::model::{Active, Def, mentions, range_of};
 use crate::rust::stubs::host::{Stub, name_parameters, restrict};
 use crate::rust::stubs::{Side, handle};
 
@@ -63,12 +63,8 @@ impl Plan {
                     if let syn::FnArg::Typed(it) = it { plain_name(&it.pat) } else { None }
                 });
                 edits.replace(file, head.clone(), signature, anchor);
-                edits.replace(
-                    file,
-                    body.end..site.range.end,
-                    quote!(sandboxed_block(#(#captures),*)),
-                    anchor,
-                );
+                let call = quote!(sandboxed_block(#(#captures),*));
+                edits.replace(file, body.end..site.range.end, call, anchor);
             } else if !keeps_body {
                 edits.insert(file, member.range.start, quote!(#[allow(unused_mut)]), anchor);
             }
@@ -76,12 +72,8 @@ impl Plan {
         for body in members::inactive_bodies(site) {
             let message = "wasmify cannot tell that this function exists, and has not sandboxed it; its `cfg` may \
                            name only features, the target and `test`";
-            edits.replace(
-                file,
-                body.clone(),
-                quote!({ ::core::compile_error!(#message) }),
-                body.start,
-            );
+            let error = quote!({ ::core::compile_error!(#message) });
+            edits.replace(file, body.clone(), error, body.start);
         }
         for item in self.krate.defs().filter(|item| site.covers(*item) && item.active.ever()) {
             let ty = item.self_type();
@@ -94,12 +86,7 @@ impl Plan {
                 let gate = gate(item.active);
                 let items = [stand_in, wire].into_iter().chain(impls).map(|it| quote!(#gate #it));
                 edits.remove(file, item.range.clone());
-                edits.insert(
-                    file,
-                    end_for(item),
-                    items.collect::<TokenStream>(),
-                    range_of(&parts(item.item).2).start,
-                );
+                edits.insert(file, end_for(item), quote!(#(#items)*), item.name_offset());
             } else if ty.is_some_and(|ty| self.types.handles.contains_key(&ty))
                 && item.as_impl().is_some_and(members::is_guest_only)
                 || is_module && item != def && self.is_private_and_touches_handles(item, ty)
@@ -108,12 +95,8 @@ impl Plan {
             }
         }
         if is_module {
-            edits.insert(
-                file,
-                def.range.start,
-                quote!(#[allow(dead_code, unused_imports)]),
-                def.range.start,
-            );
+            let allow = quote!(#[allow(dead_code, unused_imports)]);
+            edits.insert(file, def.range.start, allow, def.range.start);
         }
         edits
     }
@@ -138,12 +121,7 @@ impl Plan {
     }
 
     pub fn anchor(&self, member: &Member) -> usize {
-        let name = range_of(&member.function.signature.ident).start;
-        if member.derived.is_none() && member.range.contains(&name) {
-            name
-        } else {
-            member.range.start
-        }
+        member.blame(range_of(&member.function.signature.ident).start)
     }
 
     /// The definition of the sandboxes, if this member's stub is to hold it. In each of the normal
@@ -161,11 +139,9 @@ impl Plan {
 
     /// Whether its body may use the fields of a type that has none on the host.
     fn touches_handles(&self, member: &Member) -> bool {
-        !self.types.handles.is_empty()
-            && self
-                .reach(None, |it| std::ptr::eq(it, member))
-                .defs()
-                .any(|def| self.types.handles.contains_key(&def))
+        let handles = &self.types.handles;
+        let reach = || self.reach(None, |it| std::ptr::eq(it, member));
+        !handles.is_empty() && reach().defs().any(|def| handles.contains_key(&def))
     }
 
     /// Whether an item is an `impl` block of a private type, and mentions a type that lives in the

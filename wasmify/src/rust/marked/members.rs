@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use quote::ToTokens;
-use syn::{ImplItem, Item, Visibility};
+use syn::{ImplItem, Item, TraitItem, Visibility};
 
 use super::sites::{self, Kind, Site};
 use crate::rust::crossing::{Class, Crossing, Function, Problem, survey};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::reach::Unit;
-use crate::rust::model::{Active, Crate, Def, names, parts, range_of};
+use crate::rust::model::{Active, Crate, Def, names, range_of};
 use crate::rust::stubs::handle;
 
 /// A function at a site.
@@ -27,6 +27,14 @@ pub struct Member {
     pub derived: Option<syn::ItemImpl>,
     /// How it is called, if it has a stub.
     pub call: Option<Call>,
+}
+
+impl Member {
+    /// Where to report an error at this offset: there, if that is in the function's own text, and
+    /// else at its start.
+    pub fn blame(&self, at: usize) -> usize {
+        if self.derived.is_none() && self.range.contains(&at) { at } else { self.range.start }
+    }
 }
 
 pub struct Call {
@@ -81,7 +89,7 @@ impl Types {
                 "has private fields or a `Drop`, so code on the host may rely on what it holds, and a sandbox could \
                  forge that. Make its fields as visible as it is, or make it live in the sandbox: put \
                  `#[wasmify_runtime::sandbox]` on it ({}) and on its `impl` blocks, which `wasmify init` does if one of those has it",
-                def.location(range_of(&parts(def.item).2).start)
+                def.location(def.name_offset())
             )),
         })
     }
@@ -117,6 +125,7 @@ pub fn is_guest_only(block: &syn::ItemImpl) -> bool {
 /// The problem with an item under a mark that can have no stub, if it may hold `unsafe` code.
 fn left_on_the_host(item: Def, site: &Site) -> Option<Problem> {
     let has = |words: &[&str]| has_word(item.item.to_token_stream(), words);
+    let has_default = |it: &TraitItem| matches!(it, TraitItem::Fn(it) if it.default.is_some());
     let (at, what): (&dyn ToTokens, _) = match item.item {
         Item::Impl(block) if site.unit.1.is_none() => (
             block.items.iter().find(|it| matches!(it, ImplItem::Macro(_)))?,
@@ -127,12 +136,7 @@ fn left_on_the_host(item: Def, site: &Site) -> Option<Problem> {
         }
         _ if item == site.def() || sites::is_private(item) || !has(&["unsafe"]) => return None,
         Item::Fn(it) if it.sig.constness.is_some() => (&it.sig.ident, "a `const fn`"),
-        Item::Trait(it)
-            if it
-                .items
-                .iter()
-                .any(|it| matches!(it, syn::TraitItem::Fn(it) if it.default.is_some())) =>
-        {
+        Item::Trait(it) if it.items.iter().any(has_default) => {
             (&it.ident, "a trait's default method")
         }
         _ => return None,
@@ -154,10 +158,8 @@ pub fn inactive_bodies(site: &Site) -> Vec<Range<usize>> {
                 bodies.push(range_of(&it.block));
             }
             Item::Impl(_) => {
-                for (position, it) in item.methods() {
-                    if site.unit.1.is_none_or(|only| only == position)
-                        && !item.active.and(def.0.cfg.active(&it.attrs)).ever()
-                    {
+                for (_, it) in site.methods_of(item) {
+                    if !item.active.and(def.0.cfg.active(&it.attrs)).ever() {
                         bodies.push(range_of(&it.block));
                     }
                 }
@@ -228,14 +230,12 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
                 }) {
                     continue;
                 }
-                for (position, it) in item.methods() {
+                for (position, it) in site.methods_of(item) {
                     let required = site.unit.1.is_some()
                         || block.trait_.is_some()
                         || !matches!(it.vis, Visibility::Inherited);
-                    if site.unit.1.is_none_or(|only| only == position) {
-                        let (unit, body) = ((item, Some(position)), range_of(&it.block));
-                        found.push(member(unit, &it.sig, Some(block), body, required));
-                    }
+                    let (unit, body) = ((item, Some(position)), range_of(&it.block));
+                    found.push(member(unit, &it.sig, Some(block), body, required));
                 }
             }
             _ if types.handles.contains_key(&item) => {

@@ -88,29 +88,22 @@ impl Plan {
         if options.transient && crossing.survey.is_resident() {
             return Err(refuse("a transient sandbox keeps nothing between calls, so no value can live there; remove `transient`, or pass plain data".into()));
         }
-        for home in crossing
-            .survey
-            .handles()
-            .map(|def| (def, &self.sites[self.types.handles[&def]].options))
-        {
-            match &options.name {
-                None if home.1.name.is_some() => options = home.1,
-                name if *name != home.1.name => {
-                    return Err(refuse(format!(
-                        "`{}` lives in another sandbox than this function; give both the same `name`",
-                        home.0.name()
-                    )));
-                }
-                _ => {}
+        for def in crossing.survey.handles() {
+            let home = &self.sites[self.types.handles[&def]].options;
+            if options.name.is_none() && home.name.is_some() {
+                options = home;
+            } else if options.name != home.name {
+                return Err(refuse(format!(
+                    "`{}` lives in another sandbox than this function; give both the same `name`",
+                    def.name()
+                )));
             }
         }
         let default = || {
             if options.transient { format!("{} (transient)", krate.name()) } else { krate.name() }
         };
-        let sandbox = self
-            .library
-            .sandbox(options.name.clone().unwrap_or_else(default), options)
-            .map_err(refuse)?;
+        let name = options.name.clone().unwrap_or_else(default);
+        let sandbox = self.library.sandbox(name, options).map_err(refuse)?;
         let export = self.library.reserve(crossing.variants.len());
         Ok(Call { crossing, sandbox, export })
     }
@@ -118,9 +111,7 @@ impl Plan {
     /// A problem of generated code is reported at the item that it is for.
     fn refuse(&mut self, member: usize, mut problem: Problem) {
         let member = &self.members[member];
-        if member.derived.is_some() || !member.range.contains(&problem.at) {
-            problem.at = member.range.start;
-        }
+        problem.at = member.blame(problem.at);
         let problems = &mut self.sites[member.site].problems;
         if !problems.iter().any(|it| it.at == problem.at && it.message == problem.message) {
             problems.push(problem);
@@ -138,10 +129,9 @@ impl Plan {
 
     fn bodies(&self, pick: impl Fn(&Member) -> bool) -> Hidden {
         let mut hidden = Hidden::default();
-        self.members
-            .iter()
-            .filter(|it| pick(it))
-            .for_each(|it| hidden.add(it.unit.0, it.body.clone()));
+        for member in self.members.iter().filter(|it| pick(it)) {
+            hidden.add(member.unit.0, member.body.clone());
+        }
         hidden
     }
 

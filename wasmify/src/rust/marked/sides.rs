@@ -97,10 +97,8 @@ impl Plan {
                     def.name(),
                     def.location(def.range.end)
                 );
-                self.refuse(
-                    index,
-                    Problem::at(&self.members[index].function.signature.ident, message),
-                );
+                let ident = &self.members[index].function.signature.ident;
+                self.refuse(index, Problem::at(ident, message));
             }
             for index in 0..self.members.len() {
                 let member = &self.members[index];

@@ -5,7 +5,7 @@ use std::ops::Range;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::visit::Visit;
-use syn::{Attribute, ImplItem, Item, Visibility, parse_quote};
+use syn::{Attribute, ImplItem, ImplItemFn, Item, Visibility, parse_quote};
 
 use crate::config::Options;
 use crate::rust::crossing::{Problem, foreign, plain_name};
@@ -73,6 +73,11 @@ impl Site {
         matches!(self.kind, Kind::Unit) && self.unit == unit
     }
 
+    /// The methods of an `impl` block that this takes in, with their positions.
+    pub fn methods_of(&self, block: Def) -> impl Iterator<Item = (usize, &'static ImplItemFn)> {
+        block.methods().filter(|(position, _)| self.unit.1.is_none_or(|only| only == *position))
+    }
+
     /// Whether an item is this, or is in the module that this is.
     pub fn covers(&self, def: Def) -> bool {
         let mut around = def.scope().ancestors().filter_map(|scope| scope.declaration());
@@ -115,11 +120,8 @@ pub fn is_open(def: Def, is_sandboxed: &dyn Fn(Def) -> bool) -> bool {
 
 /// The marks in a crate's source.
 pub fn find(krate: &'static Crate) -> Vec<Site> {
-    let imported = krate
-        .modules
-        .iter()
-        .flat_map(|it| &it.imports)
-        .any(|it| it.path.first().is_some_and(|it| it == RUNTIME));
+    let mut imports = krate.modules.iter().flat_map(|it| &it.imports);
+    let imported = imports.any(|it| it.path.first().is_some_and(|it| it == RUNTIME));
     let mut finder = Finder { imported, current: None, found: Vec::new() };
     for def in krate.defs().filter(|def| def.active.ever()) {
         let is_module = matches!(def.item, Item::Mod(_));
@@ -145,16 +147,12 @@ impl Finder {
         let (def, member) = site.unit;
         self.current = Some(site.clone());
         self.attribute(attrs_of(site.unit), site);
-        match (def.item, def.member(member)) {
-            (_, Some(item)) => {
-                syn::visit::visit_impl_item(self, item);
-                self.blocks(item.to_token_stream());
-            }
-            (Item::Impl(_) | Item::Mod(_) | Item::Macro(_), _) => {}
-            (item, _) => {
-                syn::visit::visit_item(self, item);
-                self.blocks(item.to_token_stream());
-            }
+        if let Some(item) = def.member(member) {
+            syn::visit::visit_impl_item(self, item);
+            self.blocks(item.to_token_stream());
+        } else if !matches!(def.item, Item::Impl(_) | Item::Mod(_) | Item::Macro(_)) {
+            syn::visit::visit_item(self, def.item);
+            self.blocks(def.item.to_token_stream());
         }
     }
 

@@ -27,11 +27,8 @@ impl Plan {
     pub fn slices(&self, with_traits: bool) -> Vec<EditedCrate> {
         let reach = self.reach(None, |member| member.call.is_some());
         let mut sources = Vec::new();
-        for krate in self
-            .crates()
-            .into_iter()
-            .filter(|it| it.is(self.krate) || reach.externs.contains(&it.name()))
-        {
+        let is_needed = |it: &&Crate| it.is(self.krate) || reach.externs.contains(&it.name());
+        for krate in self.crates().into_iter().filter(is_needed) {
             let mut source = EditedCrate::whole(krate);
             let mut externs = reach.externs.clone();
             let types = self.calls().flat_map(|(_, call)| &call.crossing.survey.types);
@@ -60,19 +57,17 @@ impl Plan {
                 matches!(def.item, Item::ForeignMod(_))
                     || has_word(def.item.to_token_stream(), &["env", "option_env", "extern"])
             };
-            source.runs_script = reach.defs().any(|def| {
-                def.0.is(krate) && !matches!(def.item, Item::Mod(_)) && uses_script(def)
-            }) || self
-                .sites
-                .iter()
-                .any(|site| !matches!(site.kind, Kind::Unit) && uses_script(site.def()));
+            let is_own = |def: &Def| def.0.is(krate) && !matches!(def.item, Item::Mod(_));
+            let nested = self.sites.iter().filter(|site| !matches!(site.kind, Kind::Unit));
+            source.runs_script =
+                reach.defs().filter(is_own).chain(nested.map(Site::def)).any(uses_script);
             source.externs = Some(externs);
             for site in if krate.is(self.krate) { self.sites.clone() } else { sites::find(krate) } {
-                let mark = site
-                    .mark
-                    .clone()
-                    .filter(|_| !matches!(site.kind, Kind::Block { .. } | Kind::Broken));
-                mark.into_iter().for_each(|mark| source.edits.remove(site.def().file(), mark));
+                if !matches!(site.kind, Kind::Block { .. } | Kind::Broken)
+                    && let Some(mark) = &site.mark
+                {
+                    source.edits.remove(site.def().file(), mark.clone());
+                }
             }
             sources.push(source);
         }
@@ -105,10 +100,9 @@ impl Plan {
             Item::Use(_) | Item::ExternCrate(_) => {
                 edits.retain_imports(def, true, |index, _| imports.contains(&index))
             }
-            Item::Mod(_) if def.declares.is_some() => {
-                edits.strip(def.file(), def.attrs(), |it| lifted && is_condition(it))
+            _ if def.declares.is_none() && !reach.has(def) => {
+                edits.remove(def.file(), def.range.clone())
             }
-            _ if !reach.has(def) => edits.remove(def.file(), def.range.clone()),
             _ => edits.strip(def.file(), def.attrs(), |it| lifted && is_condition(it)),
         }
         for (index, item) in def.impl_items() {
@@ -134,22 +128,16 @@ impl Plan {
             let (scope, anchor, sandbox) =
                 (function.scope, self.anchor(member), call.sandbox as u32);
             let wire = self.wire(&call.crossing, scope, Side::Guest).unwrap_or_default();
-            let exports = export::generate(
-                function,
-                &call.crossing,
-                call.sandbox,
-                call.export,
-                !self.library.relays(call.sandbox),
-            );
+            let may_be_flat = !self.library.relays(call.sandbox);
+            let exports =
+                export::generate(function, &call.crossing, call.sandbox, call.export, may_be_flat);
             let exports = anonymous(quote!(#wire #exports));
             if !matches!(site.kind, Kind::Unit) {
                 let file = &self.krate.files[scope.file];
                 let name =
                     format!("{}#{number}", file.path.file_name().unwrap_or_default().display());
-                source.more.push((
-                    file.path.with_file_name(&name),
-                    hoisted(site, member, &exports.to_string()),
-                ));
+                let text = hoisted(site, member, &exports.to_string());
+                source.more.push((file.path.with_file_name(&name), text));
                 source.append(scope, quote!(include!(#name);), anchor);
                 continue;
             }
@@ -195,10 +183,8 @@ pub fn keeps_import(reach: &Reach, def: Def, index: usize, import: &Import) -> b
 }
 
 fn reached_in_library(reach: &Reach, meaning: &Meaning) -> bool {
-    Resolver::default()
-        .follow(vec![meaning.clone()])
-        .iter()
-        .any(|it| matches!(it, Meaning::Item(def) if reach.has(*def)))
+    let found = Resolver::default().follow(vec![meaning.clone()]);
+    found.into_iter().filter_map(Meaning::item).any(|def| reach.has(def))
 }
 
 fn may_be_trait(def: Def, import: &Import) -> bool {
@@ -289,8 +275,6 @@ fn hoisted(site: &Site, member: &Member, exports: &str) -> String {
             .strip(file, &function.attrs, |it| is_condition(it) || site.mark == Some(range_of(it))),
         _ => {}
     }
-    format!(
-        "const _: () = {{ {}\n{exports} }};\n",
-        edit::apply(text, &edits.0[&file]).text.trim_end()
-    )
+    let edited = edit::apply(text, &edits.0[&file]);
+    format!("const _: () = {{ {}\n{exports} }};\n", edited.text.trim_end())
 }

@@ -227,6 +227,11 @@ impl Def {
         self.0.nodes[self.1].names.first().map_or("", String::as_str)
     }
 
+    /// The offset of the item's name.
+    pub fn name_offset(self) -> usize {
+        range_of(&parts(self.item).2).start
+    }
+
     /// The file and the line of an offset in this item.
     pub fn location(self, offset: usize) -> String {
         let file = &self.0.files[self.file()];
