@@ -32,13 +32,17 @@ pub fn is_open(def: Def) -> bool {
     let sealed =
         |attrs: &[syn::Attribute]| attrs.iter().any(|it| it.path().is_ident("non_exhaustive"));
     let open = match def.item {
-        Item::Struct(_) => {
-            def.fields().iter().all(|it| matches!(it.vis, syn::Visibility::Public(_)))
-        }
+        Item::Struct(_) => has_public_fields(def),
         Item::Enum(item) => !item.variants.iter().any(|variant| sealed(&variant.attrs)),
         _ => false,
     };
     open && !sealed(def.attrs()) && !has_drop(def)
+}
+
+/// Whether all its fields are public, as those of an enum always are.
+pub fn has_public_fields(def: Def) -> bool {
+    matches!(def.item, Item::Enum(_))
+        || def.fields().iter().all(|it| matches!(it.vis, syn::Visibility::Public(_)))
 }
 
 pub fn has_drop(def: Def) -> bool {
@@ -60,13 +64,7 @@ pub fn class(def: Def) -> Result<Class, String> {
 
 pub fn conversion(def: Def) -> Option<Conversion> {
     if let Item::Macro(call) = def.item {
-        return call
-            .mac
-            .path
-            .segments
-            .last()
-            .filter(|it| it.ident == "bitflags")
-            .map(|_| Conversion::Flags);
+        return (call.mac.path.segments.last()?.ident == "bitflags").then_some(Conversion::Flags);
     }
     let (mut traits, mut has_new) = (Vec::new(), false);
     for (block, of) in impls_of(def) {

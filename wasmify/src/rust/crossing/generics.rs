@@ -54,10 +54,8 @@ impl Function {
                 }
                 _ => None,
             });
-            (
-                parameter.ident.clone(),
-                parameter.bounds.iter().chain(more.flatten()).cloned().collect(),
-            )
+            let all = parameter.bounds.iter().chain(more.flatten());
+            (parameter.ident.clone(), all.cloned().collect())
         };
         lists.iter().flat_map(|it| it.type_params()).map(bounds).collect()
     }
@@ -151,15 +149,11 @@ impl Function {
         let all = |lists: &[&[&str]]| {
             traits(bounds).all(|it| lists.iter().any(|list| list.contains(&&*last(it))))
         };
-        let numbers = match own {
-            _ if !self.types.is_empty()
-                || !self.discovers
-                    && (own.is_none() || !traits(bounds).any(|it| last(it) == "Copy")) =>
-            {
-                0
-            }
-            _ if all(&[&standard::NUMERIC]) => 12,
-            _ if all(&[&standard::NUMERIC, &standard::INTEGRAL]) => 10,
+        let is_copy = own.is_some() && traits(bounds).any(|it| last(it) == "Copy");
+        let may_guess = self.types.is_empty() && (self.discovers || is_copy);
+        let numbers = match may_guess {
+            true if all(&[&standard::NUMERIC]) => 12,
+            true if all(&[&standard::NUMERIC, &standard::INTEGRAL]) => 10,
             _ => 0,
         };
         found.extend(SCALARS[..numbers].iter().filter_map(|name| syn::parse_str(name).ok()));

@@ -130,6 +130,7 @@ impl Function {
         owner: Option<&syn::ItemImpl>,
         scope: Scope,
     ) -> Function {
+        let is_type = |it: &&syn::ImplItem| matches!(it, syn::ImplItem::Type(_));
         let owner = owner.map(|block| syn::ItemImpl {
             attrs: Vec::new(),
             defaultness: None,
@@ -139,12 +140,7 @@ impl Function {
             trait_: block.trait_.clone(),
             self_ty: block.self_ty.clone(),
             brace_token: block.brace_token,
-            items: block
-                .items
-                .iter()
-                .filter(|it| matches!(it, syn::ImplItem::Type(_)))
-                .cloned()
-                .collect(),
+            items: block.items.iter().filter(is_type).cloned().collect(),
         });
         Function { signature: signature.clone(), owner, scope, types: Vec::new(), discovers: false }
     }
@@ -197,13 +193,8 @@ impl Function {
             return Err(Problem::at(&written, why));
         }
         self.lend(classes, &found, &mut params).map_err(|why| Problem::at(&written, why))?;
-        Ok(Variant {
-            instance,
-            params,
-            outcome,
-            result,
-            result_borrows: found.borrows || found.has_static,
-        })
+        let result_borrows = found.borrows || found.has_static;
+        Ok(Variant { instance, params, outcome, result, result_borrows })
     }
 
     fn param(
@@ -272,25 +263,16 @@ impl Function {
             (None, _) => (Pass::Value, written.clone()),
         };
         let ty = filler.fill(&ty);
-        let mut found = survey(blamed, &ty)?;
-        if found.borrows_mutably || found.borrows && matches!(pass, Pass::Mut | Pass::MutSlice) {
+        let mut survey = survey(blamed, &ty)?;
+        if survey.borrows_mutably || survey.borrows && matches!(pass, Pass::Mut | Pass::MutSlice) {
             return refuse(
                 "has a reference inside a `&mut`, or a `&mut` inside another type, and cannot be written back; pass owned values, or the `&mut` by itself",
             );
         }
         if behind == Some(true) {
-            found.lifetimes.insert(lifetime_name(lifetime));
+            survey.lifetimes.insert(lifetime_name(lifetime));
         }
-        Ok(Param {
-            name,
-            adapter,
-            behind,
-            ty,
-            pass,
-            lends: false,
-            passes_borrow: false,
-            survey: found,
-        })
+        Ok(Param { name, adapter, behind, ty, pass, lends: false, passes_borrow: false, survey })
     }
 
     fn handle(&self, classes: Classes, ty: &Type) -> Option<Def> {

@@ -30,12 +30,8 @@ impl Stub<'_> {
         let (runtime, items, first) = (runtime(), &self.items, &self.crossing.variants[0]);
         let prepared =
             first.params.iter().enumerate().map(|(index, it)| prepare(index, it, first.outcome));
-        let variants = self
-            .crossing
-            .variants
-            .iter()
-            .zip(self.export..)
-            .map(|(it, export)| self.variant(it, export));
+        let numbered = self.crossing.variants.iter().zip(self.export..);
+        let variants = numbered.map(|(it, export)| self.variant(it, export));
         let missing =
             first.instance.first().map(|(name, _)| quote!(__rt::Err(__rt::no_instance::<#name>())));
         let result = self.result();
@@ -117,19 +113,22 @@ pub fn std_free(ty: &syn::Type) -> TokenStream {
     text.parse().unwrap_or_else(|_| quote!(#ty))
 }
 
+/// A shared reference to the value of a parameter, which `name` holds or refers to.
+fn borrow(param: &Param, name: &syn::Ident) -> TokenStream {
+    if param.behind.is_some() { quote!(&*#name) } else { quote!(&#name) }
+}
+
 /// Turns an argument into the type that the message has.
 fn prepare(index: usize, param: &Param, outcome: Outcome) -> TokenStream {
     let (local, name) = (argument(index), &param.name);
+    let borrowed = borrow(param, name);
     let (as_ref, collect) =
         (quote!(__rt::std::convert::AsRef), quote!(__rt::std::iter::FromIterator::from_iter));
     match (&param.adapter, param.pass) {
         (_, Pass::Formatter) => quote!(let #local = __rt::flags(#name);),
         (_, Pass::Hasher) => quote!(let #local = ();),
-        (Some(Adapter::AsRef(target)), _) if param.behind.is_some() => {
-            quote!(let #local = #as_ref::<#target>::as_ref(&*#name);)
-        }
         (Some(Adapter::AsRef(target)), _) => {
-            quote!(let #local = #as_ref::<#target>::as_ref(&#name);)
+            quote!(let #local = #as_ref::<#target>::as_ref(#borrowed);)
         }
         (Some(Adapter::Into(target)), _) => {
             quote!(let #local: #target = __rt::std::convert::Into::into(#name);)
@@ -157,11 +156,8 @@ fn steps(variant: &Variant, start: TokenStream, export: u32) -> TokenStream {
     for (index, param) in variant.params.iter().enumerate() {
         let (name, new) = (argument(index), format_ident!("__new{index}"));
         if param.passes_borrow {
-            puts.push(if param.behind.is_some() {
-                quote!(__call.inherit(&*#name);)
-            } else {
-                quote!(__call.inherit(&#name);)
-            });
+            let borrowed = borrow(param, &name);
+            puts.push(quote!(__call.inherit(#borrowed);));
         }
         puts.push(match param.pass {
             Pass::Value if param.lends => quote!(__call.lend::<__Wire, _>(#name)?;),
@@ -188,10 +184,9 @@ fn steps(variant: &Variant, start: TokenStream, export: u32) -> TokenStream {
             (Pass::Closure, Some(Adapter::Closure { inputs, once, .. })) => {
                 let given: Vec<_> =
                     (0..inputs.len()).map(|index| format_ident!("__given{index}")).collect();
-                let (position, take) = (
-                    index as u32,
-                    once.then(|| quote!(let #name = #name.take().ok_or_else(__rt::no_closure)?;)),
-                );
+                let position = index as u32;
+                let take =
+                    once.then(|| quote!(let #name = #name.take().ok_or_else(__rt::no_closure)?;));
                 arms.push(quote!(#position => {
                     let __keeper = <__rt::Keeper as __rt::std::default::Default>::default();
                     let (#(#given,)*): (#(#inputs,)*) = __back.arguments::<__Wire, _>(&__keeper)?;

@@ -62,18 +62,15 @@ type Bodies = (TokenStream, Option<TokenStream>, TokenStream, usize);
 
 fn structural(def: Def, path: &TokenStream) -> Bodies {
     let active = |attrs: &[syn::Attribute]| def.0.cfg.active(attrs).normal;
-    let (cases, tagged): (Vec<_>, _) = match def.item {
+    let tagged = !matches!(def.item, Item::Struct(_));
+    let case = |ident: &syn::Ident| quote!(#path::#ident);
+    let cases = match def.item {
         Item::Enum(item) => {
             let variants = item.variants.iter().filter(|it| active(&it.attrs));
-            (
-                variants
-                    .map(|syn::Variant { ident, fields, .. }| (quote!(#path::#ident), fields))
-                    .collect(),
-                true,
-            )
+            variants.map(|it| (case(&it.ident), &it.fields)).collect()
         }
-        Item::Struct(item) => (vec![(path.clone(), &item.fields)], false),
-        _ => (Vec::new(), true),
+        Item::Struct(item) => vec![(path.clone(), &item.fields)],
+        _ => Vec::new(),
     };
     let packed = def
         .attrs()
@@ -143,12 +140,8 @@ fn converted(conversion: Conversion, generics: &mut Generics, path: &TokenStream
             let items = read(&quote!(__rt::Vec<(#(#types,)*)>));
             let lift =
                 quote!(__rt::Ok(#items.into_iter().map(|(#(#parts,)*)| (#(#parts),*)).collect()));
-            return (
-                each(quote!(lower), quote!(self)),
-                Some(each(quote!(give), quote!(&self))),
-                lift,
-                count,
-            );
+            let give = each(quote!(give), quote!(&self));
+            return (each(quote!(lower), quote!(self)), Some(give), lift, count);
         }
     };
     (lower, None, quote!(__rt::Ok(#lift)), 0)
