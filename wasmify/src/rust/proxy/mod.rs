@@ -122,23 +122,17 @@ fn staleness(
     let changed = |(original, digest): &(PathBuf, String)| {
         !stamp::digest_of_files(&project.root.join(original)).is_ok_and(|now| now == *digest)
     };
-    Ok(
-        if !wanted.get(&fold(name)).is_some_and(|it| it.iter().copied().eq(&proxy.entries))
-            || config.backend != proxy.backend
-        {
-            Some(format!("the proxy of `{name}` was made from other settings"))
-        } else if let Some(feature) =
-            project.features(package).iter().find(|it| !proxy.features.contains(it))
-        {
-            Some(format!("the proxy of `{name}` was made without the feature `{feature}`"))
-        } else {
-            proxy
-                .original
-                .as_ref()
-                .filter(|it| changed(it))
-                .map(|_| format!("`{name}` has changed since its proxy was made"))
-        },
-    )
+    let has_entries =
+        wanted.get(&fold(name)).is_some_and(|it| it.iter().copied().eq(&proxy.entries));
+    let features = project.features(package);
+    Ok(if !has_entries || config.backend != proxy.backend {
+        Some(format!("the proxy of `{name}` was made from other settings"))
+    } else if let Some(feature) = features.iter().find(|it| !proxy.features.contains(it)) {
+        Some(format!("the proxy of `{name}` was made without the feature `{feature}`"))
+    } else {
+        let has_changed = proxy.original.as_ref().is_some_and(changed);
+        has_changed.then(|| format!("`{name}` has changed since its proxy was made"))
+    })
 }
 
 /// What keeps a dependency that `wasmify.toml` names from being sandboxed as it says.

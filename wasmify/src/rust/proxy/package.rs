@@ -112,22 +112,14 @@ fn partial(
     progress("Compiling it for WebAssembly");
     let linked = guest.link(&[source])?.map_err(|refused| refused.error)?;
     let mut files = guest.finish(&linked, &plan.library)?;
-    let (definition, mut host) = (
-        plan.library.definition(&guest::code(&files, config.backend, None)?),
-        EditedCrate::whole(krate),
-    );
+    let definition = plan.library.definition(&guest::code(&files, config.backend, None)?);
+    let mut host = EditedCrate::whole(krate);
     silence(krate, &mut host.edits, quote!());
     for (file, edits) in (0..plan.sites.len()).flat_map(|site| plan.host_edits(site, &definition).0)
     {
         host.edits.0.entry(file).or_default().extend(edits);
     }
-    host.append(
-        krate.root(),
-        quote!(
-            extern crate wasmify_runtime;
-        ),
-        0,
-    );
+    host.append(krate.root(), quote! { extern crate wasmify_runtime; }, 0);
     files.extend(linked.licenses);
     add_crate(&host, config, &mut files)?;
     let names: Vec<_> = entries.iter().map(|entry| format!("`{}`", entry.key)).collect();
@@ -232,15 +224,12 @@ fn report(split: &Split, halves: &Halves) -> Result<(String, String)> {
     let mut lists: [BTreeSet<String>; 3] = Default::default();
     for index in halves.reached.iter().copied().filter(|index| split.candidates[*index].exposed) {
         let (candidate, placement) = (&split.candidates[index], split.placements[index]);
+        let title = candidate.function.title();
         let refusal = split.crossings[index].as_ref().and_then(|it| it.as_ref().err());
-        let why = refusal
-            .or(split.failed.get(&(index, Placement::Forward)))
-            .map(|why| format!(": {why}"));
-        let line = format!(
-            "`{}`{}",
-            candidate.function.title(),
-            why.filter(|_| placement != Placement::Forward).unwrap_or_default()
-        );
+        let line = match refusal.or(split.failed.get(&(index, Placement::Forward))) {
+            Some(why) if placement != Placement::Forward => format!("`{title}`: {why}"),
+            _ => format!("`{title}`"),
+        };
         lists[(placement as usize).min(2)].insert(line);
     }
     let [inside, kept, mut missing] = lists;
@@ -252,11 +241,8 @@ fn report(split: &Split, halves: &Halves) -> Result<(String, String)> {
     );
     for ((file, at), why) in &split.removed {
         let file = &split.krate.files[*file];
-        missing.insert(format!(
-            "the item at {}:{}: {why}",
-            file.path.display(),
-            file.line_of(file.text.floor_char_boundary(*at))
-        ));
+        let line = file.line_of(file.text.floor_char_boundary(*at));
+        missing.insert(format!("the item at {}:{line}: {why}", file.path.display()));
     }
     let handles =
         split.handles.iter().filter(|def| def.is_pub()).map(|def| {
@@ -280,11 +266,8 @@ fn report(split: &Split, halves: &Halves) -> Result<(String, String)> {
         ("Functions in the sandbox", inside),
     ] {
         if !lines.is_empty() {
-            write!(
-                text,
-                "\n## {title}\n\n{}",
-                lines.iter().map(|line| format!("- {line}\n")).collect::<String>()
-            )?;
+            writeln!(text, "\n## {title}\n")?;
+            lines.iter().try_for_each(|line| writeln!(text, "- {line}"))?;
         }
     }
     Ok((text, summary))

@@ -65,16 +65,10 @@ impl Split {
             if self.is_left_out(def) {
                 hidden.add(def, def.range.clone());
             } else if self.handles.contains(&def) || is_sealed {
-                let attrs = def
-                    .attrs()
-                    .iter()
-                    .map(range_of)
-                    .filter(|_| !is_sealed || self.handles.contains(&def));
-                def.fields()
-                    .into_iter()
-                    .map(range_of)
-                    .chain(attrs)
-                    .for_each(|range| hidden.add(def, range));
+                def.fields().into_iter().for_each(|field| hidden.add(def, range_of(field)));
+                if self.handles.contains(&def) {
+                    def.attrs().iter().for_each(|attr| hidden.add(def, range_of(attr)));
+                }
             }
         }
         let mut reach = Reach::new(&[self.krate], Some(hidden));
@@ -133,24 +127,16 @@ impl Split {
         }
         for def in self.handles.iter().filter(|def| reach.has(**def)) {
             halves.has_handles = true;
-            halves.host.edits.replace(
-                def.file(),
-                def.range.clone(),
-                handle::definition(*def),
-                def.range.start,
-            );
+            let stand_in = handle::definition(*def);
+            halves.host.edits.replace(def.file(), def.range.clone(), stand_in, def.range.start);
             halves.both(*def, |side| handle::wire(*def, side));
         }
         for derived in self.derived.iter().filter(|it| reach.has(it.def)) {
-            let body = derived
-                .call
-                .as_ref()
-                .map(|(function, crossing)| halves.call(function, crossing, derived.anchor()));
-            halves.host.append(
-                derived.def.scope(),
-                handle::with_body(&derived.block, &body.unwrap_or_default()),
-                derived.anchor(),
-            );
+            let anchor = derived.anchor();
+            let body =
+                derived.call.as_ref().map(|(it, crossing)| halves.call(it, crossing, anchor));
+            let block = handle::with_body(&derived.block, &body.unwrap_or_default());
+            halves.host.append(derived.def.scope(), block, anchor);
         }
         for (def, name, class) in crossing_types.types.iter().filter(|it| it.2 != Class::Handle) {
             halves.add_wire_impls(*def, name, *class);
@@ -169,11 +155,8 @@ impl Split {
             #[diagnostic::on_unimplemented(message = #message, note = #note)]
             pub trait __Sandboxed {}
         );
-        halves.host.append(
-            krate.root(),
-            quote!(extern crate wasmify_runtime; #shared #missing),
-            usize::MAX,
-        );
+        let items = quote!(extern crate wasmify_runtime; #shared #missing);
+        halves.host.append(krate.root(), items, usize::MAX);
         halves.guest.append(krate.root(), shared, usize::MAX);
         halves
     }
@@ -223,15 +206,8 @@ impl Halves {
         let (export, items) = (self.library.reserve(crossing.variants.len()), marker());
         let exports = export::generate(function, crossing, 0, export, true);
         self.guest.append(function.scope, anonymous(quote!(#items #exports)), anchor);
-        Stub {
-            function,
-            crossing,
-            sandbox: Some(self.library.find(0)),
-            export,
-            may_be_flat: true,
-            items,
-        }
-        .body()
+        let sandbox = Some(self.library.find(0));
+        Stub { function, crossing, sandbox, export, may_be_flat: true, items }.body()
     }
 
     fn forward(&mut self, candidate: &Candidate, crossing: &Crossing) {
@@ -248,12 +224,8 @@ impl Halves {
     fn refuse(&mut self, candidate: &Candidate) {
         let signature = &candidate.function.signature;
         let bounds = more_bounds(signature, quote!(for<'__w> &'__w (): crate::__Sandboxed));
-        self.host.edits.insert(
-            candidate.function.scope.file,
-            candidate.body.start,
-            bounds,
-            candidate.body.start,
-        );
+        let at = candidate.body.start;
+        self.host.edits.insert(candidate.function.scope.file, at, bounds, at);
         self.replace_body(candidate, quote!({ unreachable!() }));
     }
 
@@ -282,12 +254,8 @@ impl Halves {
             return self.both(def, impls(quote!(#name)));
         }
         let root = krate.extern_name(def.0.package).cloned().unwrap_or_else(|| {
-            format!(
-                "wasmify_{}_{}_{}",
-                def.0.name(),
-                def.0.package.version.major,
-                def.0.package.version.minor
-            )
+            let version = &def.0.package.version;
+            format!("wasmify_{}_{}_{}", def.0.name(), version.major, version.minor)
         });
         let path = names::path_to(def, name, krate.root()).unwrap_or_else(|| vec![name.to_owned()]);
         let impls = impls(format!("__carrier::{}", path.join("::")).parse().unwrap_or_default());
@@ -295,11 +263,8 @@ impl Halves {
             (krate.files[0].text.len() + self.foreign.len(), format_ident!("{root}"));
         for (source, side) in [(&mut self.host, Side::Host), (&mut self.guest, Side::Guest)] {
             let impls = impls(side);
-            source.append(
-                krate.root(),
-                quote!(const _: () = { extern crate #carrier as __carrier; #impls };),
-                anchor,
-            );
+            let items = quote!(const _: () = { extern crate #carrier as __carrier; #impls };);
+            source.append(krate.root(), items, anchor);
             source.type_crates.insert(root.clone(), def.0.package);
         }
         self.foreign.push(def);

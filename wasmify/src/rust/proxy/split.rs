@@ -11,6 +11,8 @@ use syn::{Item, Type};
 
 use super::functions::{self, Candidate};
 use crate::rust::crossing::{Class, Crossing, Function, foreign, survey};
+use crate::rust::marked::members::is_guest_only;
+use crate::rust::marked::sides::is_mutable_static;
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::Meaning;
 use crate::rust::model::{Crate, Def};
@@ -119,24 +121,18 @@ impl Split {
     /// size. A guest could forge their private fields, which is harmless because the host's half
     /// has no `unsafe` code to rely on them.
     pub fn class_types(&mut self) {
-        let types = self
-            .krate
-            .defs()
-            .filter(|def| def.active.normal && matches!(def.item, Item::Struct(_) | Item::Enum(_)));
-        self.values = types
-            .filter(|def| {
-                !self.uncopyable.contains(def)
-                    && !self.forced.contains(def)
-                    && !foreign::has_drop(*def)
-            })
-            .collect();
+        let may_be_copied = |def: &Def| {
+            def.active.normal
+                && matches!(def.item, Item::Struct(_) | Item::Enum(_))
+                && !self.uncopyable.contains(def)
+                && !self.forced.contains(def)
+                && !foreign::has_drop(*def)
+        };
+        self.values = self.krate.defs().filter(may_be_copied).collect();
         for by_shape in [true, false] {
             loop {
                 let fits = |def: &Def| {
-                    let is_open = def.fields().iter().all(|it| {
-                        matches!(def.item, Item::Enum(_))
-                            || matches!(it.vis, syn::Visibility::Public(_))
-                    });
+                    let is_open = foreign::has_public_fields(*def);
                     let any_size = is_open
                         || self.krate.cfg.derives(def.attrs()).iter().any(|it| it == "Copy");
                     // An open type can hold what does not cross, once that has become a handle.
@@ -185,14 +181,12 @@ impl Split {
     }
 
     pub fn forwarded(&self) -> impl Iterator<Item = (usize, &Candidate, &Crossing)> {
-        let all = self
-            .candidates
-            .iter()
-            .zip(&self.crossings)
-            .enumerate()
-            .filter(|(index, _)| self.placements[*index] == Placement::Forward);
-        all.filter_map(|(index, (candidate, crossing))| {
-            Some((index, candidate, crossing.as_ref()?.as_ref().ok()?))
+        let all = self.candidates.iter().zip(&self.crossings).enumerate();
+        all.filter_map(|(index, pair)| match (self.placements[index], pair) {
+            (Placement::Forward, (candidate, Some(Ok(crossing)))) => {
+                Some((index, candidate, crossing))
+            }
+            _ => None,
         })
     }
 
@@ -213,14 +207,10 @@ impl Split {
         } else {
             [Placement::Keep, Placement::Forward]
         };
-        let placements = [first, second, Placement::Refuse];
-        placements
-            .into_iter()
-            .find(|placement| {
-                !self.failed.contains_key(&(index, *placement))
-                    && self.is_possible(index, *placement)
-            })
-            .unwrap_or(Placement::Drop)
+        let fits = |it: &Placement| {
+            !self.failed.contains_key(&(index, *it)) && self.is_possible(index, *it)
+        };
+        [first, second, Placement::Refuse].into_iter().find(fits).unwrap_or(Placement::Drop)
     }
 
     fn is_possible(&mut self, index: usize, placement: Placement) -> bool {
@@ -253,8 +243,7 @@ impl Split {
                     block.unsafety.is_some()
                         || ty.is_some_and(|ty| {
                             self.is_removed(ty)
-                                || self.handles.contains(&ty)
-                                    && crate::rust::marked::members::is_guest_only(block)
+                                || self.handles.contains(&ty) && is_guest_only(block)
                         })
                 }
                 Item::Macro(call) if def.has_attribute("macro_export") => {
@@ -262,7 +251,7 @@ impl Split {
                 }
                 Item::ForeignMod(_) => true,
                 // A mutable static must exist only once, and the guest has it.
-                _ => crate::rust::marked::sides::is_mutable_static(def),
+                _ => is_mutable_static(def),
             }
     }
 }

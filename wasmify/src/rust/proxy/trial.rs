@@ -48,13 +48,12 @@ pub fn compile_halves(
             progress("Compiling it for WebAssembly");
             match guest.link(std::slice::from_ref(&halves.guest))? {
                 Ok(linked) => return Ok((halves, linked)),
-                Err(refused)
-                    if refused.compile_errors.is_empty()
-                        || refused.compile_errors.iter().any(|it| !it.is_generated) =>
-                {
-                    return Err(refused.error);
+                Err(refused) => {
+                    errors = refused.compile_errors;
+                    if errors.is_empty() || errors.iter().any(|it| !it.is_generated) {
+                        return Err(refused.error);
+                    }
                 }
-                Err(refused) => errors = refused.compile_errors,
             }
         }
         if !split.learn(&halves, &errors) {
@@ -183,11 +182,9 @@ impl CheckFolder {
             "check",
             "--message-format=json",
             "--no-default-features",
-            "--features",
         ]);
-        command
-            .arg(project.features(krate.package).join(","))
-            .env("CARGO_TARGET_DIR", self.folder.join("target"));
+        command.arg("--features").arg(project.features(krate.package).join(","));
+        command.env("CARGO_TARGET_DIR", self.folder.join("target"));
         command.envs([
             ("RUSTFLAGS", ""),
             ("CARGO_ENCODED_RUSTFLAGS", ""),
