@@ -93,11 +93,8 @@ fn resolved<'a>(
                 || declared.req.matches(&it.version)
                 || !it.version.pre.is_empty())
     };
-    project
-        .direct(package)
-        .into_iter()
-        .find(|(_, it)| fits(it))
-        .map(|(node, it)| (node.name.clone(), it))
+    let (node, found) = project.direct(package).into_iter().find(|(_, it)| fits(it))?;
+    Some((node.name.clone(), found))
 }
 
 pub fn extern_name(project: &Project, package: &Package, declared: &Dependency) -> String {

@@ -303,12 +303,9 @@ impl<'a> Guest<'a> {
     fn refusal(&self, error: &anyhow::Error, log: &str, source: &EditedCrate) -> Refused {
         let package = self.krate.package;
         let own = |text: &str| {
-            let prefixes = [
-                format!("{}-library-{}/", package.name, package.version),
-                format!("{}-{}/", package.name, package.version),
-            ];
-            let text =
-                prefixes.iter().fold(text.to_owned(), |text, prefix| text.replace(prefix, ""));
+            let (name, version) = (&package.name, &package.version);
+            let text = text.replace(&format!("{name}-library-{version}/"), "");
+            let text = text.replace(&format!("{name}-{version}/"), "");
             let mut pieces = text.split(".rs#");
             let first = pieces.next().unwrap_or_default().to_owned();
             pieces.fold(first, |text, piece| {
@@ -327,12 +324,8 @@ impl<'a> Guest<'a> {
             let start: usize = lines.by_ref().take(line - 1).map(str::len).sum();
             let (at, is_generated) =
                 edited[file].origin(start + lines.next()?.char_indices().nth(column - 1)?.0);
-            Some(CompileError {
-                file,
-                at,
-                is_generated,
-                message: message.lines().next()?.split_once(": ")?.1.to_owned(),
-            })
+            let message = message.lines().next()?.split_once(": ")?.1.to_owned();
+            Some(CompileError { file, at, is_generated, message })
         };
         Refused {
             error: anyhow::anyhow!(own(&format!("{error:#}"))),

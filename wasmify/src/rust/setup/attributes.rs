@@ -28,11 +28,8 @@ impl FileEdits {
     fn add(&mut self, site: &Site, range: Range<usize>, text: String) {
         let (krate, file) = (site.def().0, &site.def().0.files[site.def().file()]);
         let path = metadata::root(krate.package).join(&file.path);
-        self.0
-            .entry(path)
-            .or_insert((&file.text, BTreeMap::new()))
-            .1
-            .insert(range.start, (range.end, text));
+        let (_, changes) = self.0.entry(path).or_insert((&file.text, BTreeMap::new()));
+        changes.insert(range.start, (range.end, text));
     }
 
     /// Writes the edited files, and returns the model of the project as it then is.
@@ -115,11 +112,8 @@ pub fn remove(
             let Some(mark) = site.mark.clone().filter(|_| ours) else { continue };
             let text = &krate.files[site.def().file()].text;
             progress(format_args!("Unmarking {}", site.def().location(mark.start)));
-            changes.add(
-                &site,
-                mark.start..text.len() - text[mark.end..].trim_start().len(),
-                String::new(),
-            );
+            let end = text.len() - text[mark.end..].trim_start().len();
+            changes.add(&site, mark.start..end, String::new());
         }
     }
     changes.write(model, transaction)

@@ -37,11 +37,8 @@ pub fn set_up(
     let (own, fallback) = (["dependencies", NAME], ["target", &elsewhere, "dependencies", NAME]);
     let entry = |features: Vec<String>| -> Result<_> {
         let path = ("path", relative_path(runtime, folder)?.into());
-        Ok(InlineTable::from_iter([
-            path,
-            ("features", toml_edit::Value::from(Array::from_iter(features))),
-        ])
-        .into())
+        let features = ("features", toml_edit::Value::from(Array::from_iter(features)));
+        Ok(InlineTable::from_iter([path, features]).into())
     };
     let old = manifest.get(&own).and_then(|it| it.get("features")).and_then(Item::as_array);
     let theirs = old
@@ -76,11 +73,8 @@ pub fn set_up(
         "include!({:?});",
         relative_path(&root.join(HOOK), path.parent().unwrap_or(folder))?
     );
-    let new = with_first_statement(&old, &line);
-    transaction.write(
-        &path,
-        &new.with_context(|| {
-            format!("cannot find `fn main` in {}; start it with `{line}`", path.display())
-        })?,
-    )
+    let new = with_first_statement(&old, &line).with_context(|| {
+        format!("cannot find `fn main` in {}; start it with `{line}`", path.display())
+    })?;
+    transaction.write(&path, &new)
 }
