@@ -12,11 +12,8 @@ impl Reader<'_> {
         if !fields.iter().any(|field| field.name.starts_with("_bitfield_")) {
             return Vec::new();
         }
-        self.index
-            .members(def)
-            .into_iter()
-            .filter_map(|member| self.getter(member, fields))
-            .collect()
+        let members = self.index.members(def);
+        members.into_iter().filter_map(|member| self.getter(member, fields)).collect()
     }
 
     /// Reads `fn name(&self) -> T { … self._bitfield_1.get(offset, width) … }`.
@@ -41,13 +38,8 @@ impl Reader<'_> {
         let ty = self.storage(&scope, result)?;
         let fits =
             u64::from(offset) + u64::from(width) <= u64::from(bytes) * 8 && width <= ty.size() * 8;
-        (fits && width > 0).then(|| BitField {
-            name: def.name.clone(),
-            unit: unit.name.clone(),
-            offset,
-            width,
-            ty,
-        })
+        let (name, unit) = (def.name.clone(), unit.name.clone());
+        (fits && width > 0).then_some(BitField { name, unit, offset, width, ty })
     }
 
     /// The integer behind a getter's result, which may be an enum or a newtype.

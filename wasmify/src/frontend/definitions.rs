@@ -95,7 +95,7 @@ impl Reader<'_> {
         let second = generic_arguments(path.segments.last()?).nth(1)?;
         let syn::GenericArgument::Type(align) = second else { return None };
         let ty = Type::Array(Box::new(self.lower(scope, align).ok()?), 0);
-        Some(Field { name: format!("{unit}_align"), docs: String::new(), ty, member: None })
+        Some(added_field(format!("{unit}_align"), ty))
     }
 
     /// The C type that one of bindgen's generic types stands for.
@@ -115,12 +115,7 @@ impl Reader<'_> {
 
     /// A 128-bit integer, which is also how bindgen writes `long double`, as its two halves.
     pub(super) fn wide_integer(&mut self, name: &str) -> Type {
-        let half = |name: &str| Field {
-            name: name.into(),
-            docs: String::new(),
-            ty: Type::Scalar(Scalar::U64),
-            member: None,
-        };
+        let half = |name: &str| added_field(name.into(), Type::Scalar(Scalar::U64));
         let fields = vec![half("low"), half("high")];
         let kind = TypeKind::Struct(Struct { fields, align: Some(16), ..Struct::default() });
         let taken = |name: &str| self.interface.types.get(name).is_some_and(|def| def.kind != kind);
@@ -166,14 +161,17 @@ impl Reader<'_> {
     ) -> Option<i128> {
         let ty = attributes::repr(&item.attrs).integer.unwrap_or(Scalar::SSize);
         let earlier = item.variants.iter().enumerate().take(position + 1);
-        match earlier
-            .filter_map(|(at, variant)| Some((at, &variant.discriminant.as_ref()?.1)))
-            .next_back()
-        {
+        let mut stated = earlier.filter_map(|(at, it)| Some((at, &it.discriminant.as_ref()?.1)));
+        match stated.next_back() {
             Some((at, expr)) => Some(self.integer(scope, expr, ty)? + (position - at) as i128),
             None => Some(position as i128),
         }
     }
+}
+
+/// A field that the Rust source does not have.
+fn added_field(name: String, ty: Type) -> Field {
+    Field { name, docs: String::new(), ty, member: None }
 }
 
 /// The last name in a type's path, and the path.

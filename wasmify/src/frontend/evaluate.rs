@@ -139,10 +139,8 @@ impl Reader<'_> {
         ty: Option<Scalar>,
     ) -> Option<ConstValue> {
         use BinOp::*;
-        let (shifts, compares) = (
-            matches!(op, Shl(_) | Shr(_)),
-            matches!(op, Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_)),
-        );
+        let shifts = matches!(op, Shl(_) | Shr(_));
+        let compares = matches!(op, Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_));
         let ty = ty.filter(|_| !compares);
         let (a, ty) = match self.evaluate(frame, left, ty)? {
             ConstValue::Integer(a, own) => (a, own),
@@ -203,10 +201,8 @@ impl Reader<'_> {
     fn path(&mut self, frame: &Frame, expr: &syn::ExprPath) -> Option<ConstValue> {
         let path = &expr.path;
         if let Some(qself) = &expr.qself {
-            return limit(
-                self.scalar(&frame.scope, &qself.ty)?,
-                &text(&path.segments.last()?.ident),
-            );
+            let ty = self.scalar(&frame.scope, &qself.ty)?;
+            return limit(ty, &text(&path.segments.last()?.ident));
         }
         if let Some((_, value)) = frame.locals.iter().rev().find(|(name, _)| path.is_ident(name)) {
             return Some(value.clone());

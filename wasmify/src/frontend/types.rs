@@ -114,10 +114,8 @@ impl Reader<'_> {
                 .is_some_and(|name| standard::UNSIZED.contains(&&*name)),
         };
         if is_unsized {
-            return Err(format!(
-                "a pointer to `{}` is two words wide, which C has no type for",
-                spell(to)
-            ));
+            let to = spell(to);
+            return Err(format!("a pointer to `{to}` is two words wide, which C has no type for"));
         }
         let to = match self.lower_or_opaque(scope, to) {
             to if to == marker() => Type::Void,
@@ -176,10 +174,9 @@ impl Reader<'_> {
         }
         match self.target(scope, path, Namespace::Type) {
             Some(Resolved::Standard(name)) => self.standard(scope, &name, path),
-            Some(Resolved::Def(def)) if path.is_ident("Self") => self.instance(
-                def,
-                scope.generics.iter().map(|(_, argument)| argument.clone()).collect(),
-            ),
+            Some(Resolved::Def(def)) if path.is_ident("Self") => {
+                self.instance(def, scope.generics.iter().map(|(_, it)| it.clone()).collect())
+            }
             Some(Resolved::Def(def)) => {
                 let arguments =
                     arguments(path).map(|argument| self.argument(scope, argument)).collect();
@@ -190,11 +187,8 @@ impl Reader<'_> {
                     let error = krate.root.as_ref()?.as_ref().err()?.lines().next()?;
                     Some(format!(" (the crate `{}` could not be read: {error})", krate.name))
                 });
-                Err(format!(
-                    "wasmify cannot find the type `{}`{}",
-                    spell(path),
-                    unread.unwrap_or_default()
-                ))
+                let unread = unread.unwrap_or_default();
+                Err(format!("wasmify cannot find the type `{}`{unread}", spell(path)))
             }
         }
     }
@@ -284,9 +278,8 @@ impl Reader<'_> {
             };
             let argument =
                 given.next().or_else(|| Some(Argument::Type(self.lower(&scope, default?))));
-            scope
-                .generics
-                .push((text(name), argument.ok_or_else(|| format!("`{}` is generic", def.name))?));
+            let argument = argument.ok_or_else(|| format!("`{}` is generic", def.name))?;
+            scope.generics.push((text(name), argument));
         }
         let ty = match (&def.kind, self.bindgen_helper(&def.name, &arguments)) {
             (_, Some(ty)) => Ok(ty),

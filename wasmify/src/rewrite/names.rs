@@ -26,9 +26,8 @@ pub fn tidy(module: &mut Module) {
 
 pub fn of(module: &Module, function: FunctionId) -> String {
     let import = module.imports.get_imported_func(function).map(|import| &import.name);
-    import
-        .or(module.funcs.get(function).name.as_ref())
-        .map_or("(unnamed)".into(), |name| readable(name))
+    let name = import.or(module.funcs.get(function).name.as_ref());
+    name.map_or("(unnamed)".into(), |name| readable(name))
 }
 
 pub fn readable(symbol: &str) -> String {

@@ -25,10 +25,8 @@ pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String
     let null_addresses = null_addresses(wasm)?;
     let mut by_name: HashMap<&str, Vec<FunctionId>> = HashMap::new();
     for function in module.funcs.iter() {
-        by_name
-            .entry(function.name.as_deref().unwrap_or_default())
-            .or_default()
-            .push(function.id());
+        let name = function.name.as_deref().unwrap_or_default();
+        by_name.entry(name).or_default().push(function.id());
     }
     let named = |name: &str| by_name.get(name).cloned().unwrap_or_default();
 

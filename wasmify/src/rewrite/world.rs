@@ -24,9 +24,8 @@ pub fn sections(wasm: &[u8]) -> Result<Vec<String>> {
 pub fn connect(wasm: &[u8], world: &World) -> Result<Vec<u8>> {
     let mut module = super::sections::parse(wasm)?;
     for export in &world.exports {
-        let function = module.exports.get_func(&export.name).ok();
         let (name, world) = (&export.name, &world.name);
-        let Some(function) = function else {
+        let Ok(function) = module.exports.get_func(name) else {
             bail!(
                 "the guest does not export `{name}` of the world `{world}`; call `export!` with \
                  the type that implements it, {ADVICE}"

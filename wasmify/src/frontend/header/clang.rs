@@ -51,10 +51,8 @@ impl<'a> Clang<'a> {
         while lines.iter().any(|line| !line.is_empty()) {
             let source = format!("{prelude}#line 1 \"{TRIAL}\"\n{}\n", lines.join("\n"));
             // Some faults, such as an alias of nothing, only show when code is generated.
-            let output = self.run(
-                &source,
-                &["-S", "-emit-llvm", "-o-", "-ferror-limit=0", "-fno-caret-diagnostics"],
-            )?;
+            let mode = ["-S", "-emit-llvm", "-o-", "-ferror-limit=0", "-fno-caret-diagnostics"];
+            let output = self.run(&source, &mode)?;
             if output.status.success() {
                 break;
             }

@@ -35,13 +35,9 @@ pub fn run_as_generator() -> Option<ExitCode> {
     let mut args = env::args_os().skip(1);
     let job = args.next().filter(|first| first == SUBCOMMAND).and(args.next())?;
     let generate = || serde_json::from_slice::<BindgenJob>(&fs::read(job)?)?.generate();
-    Some(generate().map_or_else(
-        |error| {
-            eprintln!("{error:#}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    ))
+    let Err(error) = generate() else { return Some(ExitCode::SUCCESS) };
+    eprintln!("{error:#}");
+    Some(ExitCode::FAILURE)
 }
 
 impl BindgenJob {

@@ -105,10 +105,8 @@ fn unescape(text: &str) -> String {
 /// Gives the constants their macros' names, and removes the other probes.
 pub fn adopt(file: &mut syn::File) {
     let items = file.items.clone();
-    let defined: BTreeMap<String, &Item> = items
-        .iter()
-        .flat_map(|item| names(item).into_iter().map(move |name| (name, item)))
-        .collect();
+    let defined = items.iter().flat_map(|it| names(it).into_iter().map(move |name| (name, it)));
+    let defined: BTreeMap<String, &Item> = defined.collect();
     file.items.retain_mut(|item| {
         let Some(probe) = names(item).pop() else { return true };
         let Some(name) = probe.strip_prefix(VALUE) else {

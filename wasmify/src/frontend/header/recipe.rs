@@ -1,6 +1,5 @@
 //! Binds the headers that a recipe names, beside whatever their crate declares itself.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -8,6 +7,7 @@ use wasmify_wit::interface::Interface;
 use wasmify_wit::recipe::Build;
 
 use super::{HeaderOptions, Headers};
+use crate::files::children;
 use crate::frontend::{self, Crates, script};
 use crate::toolchain::{TARGET, Toolchain};
 
@@ -35,10 +35,8 @@ pub fn read(
         })
     };
     let files = build.headers.iter().map(find).collect::<Result<Vec<_>>>()?;
-    let beside = files
-        .iter()
-        .flat_map(|file| file.ancestors().skip(1).take(2))
-        .filter(|it| it.starts_with(root));
+    let beside = files.iter().flat_map(|file| file.ancestors().skip(1).take(2));
+    let beside = beside.filter(|it| it.starts_with(root));
     let search = beside.map(Path::to_owned).chain(made.iter().cloned()).collect();
     let options = HeaderOptions { toolchain, build, root, search };
     let headers = Headers::open(&options, &files, false).map_err(|error| {
@@ -57,11 +55,8 @@ pub fn read(
 
 /// Where the build scripts that have run may have put headers.
 fn made_folders(guest: &Path) -> Vec<PathBuf> {
-    let runs =
-        fs::read_dir(guest.join("target").join(TARGET).join("release/build")).into_iter().flatten();
-    let folders = runs
-        .flatten()
-        .flat_map(|run| ["out/include", "out/build", "out"].map(|it| run.path().join(it)));
+    let runs = children(&guest.join("target").join(TARGET).join("release/build"));
+    let folders = runs.flat_map(|run| ["out/include", "out/build", "out"].map(|it| run.join(it)));
     let mut folders: Vec<PathBuf> = folders.filter(|folder| folder.is_dir()).collect();
     folders.sort();
     folders
