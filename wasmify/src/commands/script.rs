@@ -37,10 +37,9 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
     let features: Vec<_> =
         package.features.keys().filter(is_on).map(|it| format!("{}/{it}", package.name)).collect();
     let mut options = vec!["--features".to_owned(), features.join(",")];
-    options.extend(
-        (members.members().count() == 1 || !features.is_empty())
-            .then(|| "--no-default-features".to_owned()),
-    );
+    if members.members().count() == 1 || !features.is_empty() {
+        options.push("--no-default-features".to_owned());
+    }
     let project = Project::load_for(&args.target, &root, &options)?;
     let profile = Profile::of_build(&project, package, &args.out)?;
     let cfg = Cfg::of_target(Some(&args.target))?;
@@ -48,28 +47,19 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
     let model = Model::with_cfg(project, cfg);
     let package = model.project.at(&here).context("cargo has lost the package")?;
 
+    let variables = profile.variables().map(|it| format!("cargo:rerun-if-env-changed={it}\n"));
     let mut script = Script {
         out: args.out.join("wasmify"),
         config: &config,
         profile: &profile,
         plan: String::new(),
-        directives: profile
-            .variables()
-            .map(|it| format!("cargo:rerun-if-env-changed={it}\n"))
-            .collect(),
+        directives: variables.collect(),
         watched: profile.watched(&args.out.join("wasmify-configs"))?,
     };
-    script.watched.extend(
-        FOLDERS
-            .iter()
-            .chain(&["Cargo.toml"])
-            .map(|it| here.join(it))
-            .chain([root.join("Cargo.lock")])
-            .filter(|it| it.exists()),
-    );
-    script.watched.extend(
-        proxy_record::originals(&root)?.iter().flat_map(|it| crate::source::tree::files(it)),
-    );
+    let own = FOLDERS.iter().chain(&["Cargo.toml"]).map(|it| here.join(it));
+    script.watched.extend(own.chain([root.join("Cargo.lock")]).filter(|it| it.exists()));
+    let originals = proxy_record::originals(&root)?;
+    script.watched.extend(originals.iter().flat_map(|it| crate::source::tree::files(it)));
     match entries::crates_of(model, package) {
         Err(error) if error.is::<Unparsed>() => {
             script.line(&["failure", &format!("wasmify cannot read {error}")])
@@ -87,16 +77,11 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
     }
     let plan = script.out.join("plan");
     cache::put(&plan, script.plan.as_bytes())?;
-    let watched: String = script
-        .watched
-        .iter()
-        .map(|path| format!("cargo:rerun-if-changed={}\n", path.display()))
-        .collect();
-    console::result(&format!(
-        "{}{watched}cargo:rustc-env=WASMIFY_PLAN={}\n",
-        script.directives,
-        plan.display()
-    ))
+    for path in &script.watched {
+        writeln!(script.directives, "cargo:rerun-if-changed={}", path.display())?;
+    }
+    writeln!(script.directives, "cargo:rustc-env=WASMIFY_PLAN={}", plan.display())?;
+    console::result(&script.directives)
 }
 
 struct Script<'a> {
@@ -113,10 +98,8 @@ impl Script<'_> {
     fn add(&mut self, plan: &Plan) -> Result<()> {
         let krate = plan.krate;
         let folder = self.out.join(format!("{}-{}", krate.kind(), krate.name()));
-        let cannot_compile = plan
-            .sites
-            .iter()
-            .any(|site| site.active.normal && site.active.test && !site.problems.is_empty());
+        let mut always_active = plan.sites.iter().filter(|it| it.active.normal && it.active.test);
+        let cannot_compile = always_active.any(|site| !site.problems.is_empty());
         let mut definition = quote!();
         if !plan.library.sandboxes.is_empty() && !cannot_compile {
             definition = self.build(plan, &folder).unwrap_or_else(|error| {
@@ -132,13 +115,8 @@ impl Script<'_> {
             let file = &krate.files[site.def().file()];
             let tokens = Tokens::of(site)?;
             let line = file.line_of(site.mark.as_ref().map_or(0, |mark| mark.start)).to_string();
-            self.line(&[
-                "item",
-                &krate.name(),
-                &file.path.display().to_string(),
-                &line,
-                &tokens.spelling,
-            ]);
+            let path = file.path.display().to_string();
+            self.line(&["item", &krate.name(), &path, &line, &tokens.spelling]);
             for problem in &site.problems {
                 let at = if site.mark.as_ref().is_some_and(|mark| mark.start == problem.at) {
                     usize::MAX
@@ -180,28 +158,19 @@ impl Script<'_> {
                     std::fs::remove_file(needed_traits).map(|()| linked)?
                 }
                 Ok(linked) => cache::put(&needed_traits, b"").map(|_| linked)?,
-                Err(second) => {
-                    return Err(
-                        if second.compile_errors.is_empty()
-                            || with_traits && !first.compile_errors.is_empty()
-                        {
-                            first.error
-                        } else {
-                            second.error
-                        },
-                    );
+                Err(second) if second.compile_errors.is_empty() => return Err(first.error),
+                Err(_) if with_traits && !first.compile_errors.is_empty() => {
+                    return Err(first.error);
                 }
+                Err(second) => return Err(second.error),
             },
         };
         self.watched.extend(linked.inputs.iter().cloned());
         let files = guest.finish(&linked, &plan.library)?;
         mirror::write_only(folder, &files)?;
         if let Some(parent) = guest::archive(&files).and_then(Path::parent) {
-            writeln!(
-                self.directives,
-                "cargo:rustc-link-search=native={}",
-                folder.join(parent).display()
-            )?;
+            let search = folder.join(parent);
+            writeln!(self.directives, "cargo:rustc-link-search=native={}", search.display())?;
         }
         let folder = folder.to_str().context("cargo's target folder is not UTF-8")?;
         Ok(plan.library.definition(&guest::code(&files, self.config.backend, Some(folder))?))

@@ -66,11 +66,8 @@ fn affecting(text: &str, version: &Version) -> Option<Advisory> {
     let Header { advisory, versions } = toml::from_str(header).ok()?;
     let is_spared =
         versions.patched.iter().chain(&versions.unaffected).any(|range| range.matches(version));
-    let title = body
-        .lines()
-        .find_map(|line| line.strip_prefix("# "))
-        .unwrap_or_default()
-        .replace(char::is_control, " ");
+    let title = body.lines().find_map(|line| line.strip_prefix("# "));
+    let title = title.unwrap_or_default().replace(char::is_control, " ");
     (!is_spared && advisory.withdrawn.is_none()).then_some(Advisory { id: advisory.id, title })
 }
 

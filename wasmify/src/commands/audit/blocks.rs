@@ -30,11 +30,10 @@ pub fn findings(model: &'static Model) -> Result<Vec<Finding>> {
                 if !seen.insert((name.clone(), at)) {
                     continue;
                 }
-                let prefix = (packages.len() > 1
-                    || krate
-                        .externs
-                        .contains_key(unit.0.scope().path().first().map_or("", String::as_str)))
-                .then(|| package.name.to_string());
+                let path = unit.0.scope().path();
+                let is_ambiguous = packages.len() > 1
+                    || krate.externs.contains_key(path.first().map_or("", String::as_str));
+                let prefix = is_ambiguous.then(|| package.name.to_string());
                 let key = key(unit)
                     .map(|path| prefix.into_iter().chain(path).collect::<Vec<_>>().join("::"));
                 let holds = key
@@ -45,10 +44,8 @@ pub fn findings(model: &'static Model) -> Result<Vec<Finding>> {
                         Err((Status::Sandboxed, "it runs only in a sandbox".to_owned()))
                     }
                     None => Err((Status::Exposed, "move it into a function".to_owned())),
-                    Some(key) => obstacle(&plan, unit)
-                        .map_or(Ok(Suggestion { table: Table::Functions, key }), |why| {
-                            Err((Status::Exposed, why))
-                        }),
+                    Some(_) if let Some(why) = obstacle(&plan, unit) => Err((Status::Exposed, why)),
+                    Some(key) => Ok(Suggestion { table: Table::Functions, key }),
                 };
                 found.push(Finding::new(name, holds, entry));
             }
@@ -100,11 +97,8 @@ fn obstacle(plan: &Plan, (def, member): Unit) -> Option<String> {
         path.first()
             .filter(|it| SYSTEM.contains(&&***it) && path.get(1).is_none_or(|it| it != "raw"))
     });
-    let foreign = defs
-        .iter()
-        .filter(|it| matches!(it.item, Item::ForeignMod(_)))
-        .map(|it| &it.0.nodes[it.1].names)
-        .filter_map(|names| names.first());
+    let foreign = defs.iter().filter(|it| matches!(it.item, Item::ForeignMod(_)));
+    let foreign = foreign.filter_map(|it| it.0.nodes[it.1].names.first());
     let mut needs =
         module.chain(words.iter().filter(|it| SYSTEM_WORDS.contains(&&***it))).chain(foreign);
     needs.next().map(|name| format!("its function uses `{name}`, which may need more than a sandbox has; mark the function yourself if it does not, {BY_HAND}"))

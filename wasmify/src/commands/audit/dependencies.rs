@@ -46,33 +46,25 @@ fn linked<'a>(
 /// The libraries that a package links directly. wasmify's runtime is left out: it and its
 /// dependencies are the sandbox's trusted base.
 fn direct<'a>(project: &'a Project, package: &Package) -> Vec<&'a Package> {
-    let normal = project
-        .direct(package)
-        .into_iter()
-        .filter(|(it, _)| it.dep_kinds.iter().any(|it| it.kind == DependencyKind::Normal));
-    normal
-        .map(|it| it.1)
-        .filter(|it| metadata::library(it).is_some() && it.name != "wasmify-runtime")
-        .collect()
+    let libraries = project.direct(package).into_iter().filter_map(|(edge, it)| {
+        let is_normal = edge.dep_kinds.iter().any(|it| it.kind == DependencyKind::Normal);
+        (is_normal && metadata::library(it).is_some()).then_some(it)
+    });
+    libraries.filter(|it| it.name != "wasmify-runtime").collect()
 }
 
 pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> {
     let own = project.own_packages();
-    let roots = own
-        .iter()
-        .flat_map(|it| direct(project, it))
-        .filter(|it| !own.iter().any(|own| own.id == it.id));
+    let roots = own.iter().flat_map(|it| direct(project, it));
+    let roots = roots.filter(|it| !own.iter().any(|own| own.id == it.id));
     let all = linked(project, roots.collect());
     let contents: BTreeMap<_, _> =
         all.iter().map(|(id, (package, _))| (*id, contents(package))).collect();
     // Why a direct dependency cannot have a proxy.
     let obstacle = |root: &Package| {
         let inside = linked(project, vec![all[&root.id].0]);
-        let binding = inside
-            .values()
-            .map(|it| it.0.name.as_str())
-            .find(|name| BINDINGS.contains(name))
-            .map(str::to_owned);
+        let mut names = inside.values().map(|it| it.0.name.as_str());
+        let binding = names.find(|name| BINDINGS.contains(name)).map(str::to_owned);
         let system = contents[&root.id].system.clone().map(|it| format!("std::{it}")).or(binding);
         system.map(|name| format!("`{}` uses `{name}`, which may need more than a sandbox has; list it under [crates] yourself if it does not", root.name))
     };
@@ -85,10 +77,8 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
         if unsafes + c_files + advisories.len() == 0 && !is_generated {
             continue;
         }
-        let mut holds = format!(
-            "{unsafes} `unsafe`{}",
-            if c_files > 0 { format!(", {c_files} files of C") } else { String::new() }
-        );
+        let c = if c_files > 0 { format!(", {c_files} files of C") } else { String::new() };
+        let mut holds = format!("{unsafes} `unsafe`{c}");
         let suggestion = Suggestion { table: Table::Crates, key: root.name.to_string() };
         let verdict = match proxy_record::summary(package) {
             Some((summary, is_whole)) => {
@@ -118,9 +108,8 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
 
 fn contents(package: &Package) -> Contents {
     let (mut found, root) = (Contents::default(), metadata::root(package));
-    let sources = metadata::library(package)
-        .and_then(|it| it.src_path.parent())
-        .map_or(root, |it| it.as_std_path());
+    let sources = metadata::library(package).and_then(|it| it.src_path.parent());
+    let sources = sources.map_or(root, |it| it.as_std_path());
     let has_script = metadata::build_script(package).is_some();
     for path in tree::files(root) {
         found.c_files += usize::from(has_script && is_c_file(&path));

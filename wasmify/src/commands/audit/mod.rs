@@ -15,7 +15,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
 use super::init::{self, Change};
@@ -158,8 +158,7 @@ fn apply(root: &Path, report: &Report) -> Result<Vec<(Suggestion, String)>> {
         entries.extend((!entries.contains(entry)).then(|| entry.clone()));
     }
     if !entries.is_empty() {
-        attempt(root, None)
-            .map_err(|error| error.context("the project does not build as it is"))?;
+        attempt(root, None).context("the project does not build as it is")?;
     }
     let mut failures = Vec::new();
     for entry in entries {
@@ -178,21 +177,14 @@ fn attempt(root: &Path, entry: Option<&Suggestion>) -> Result<()> {
     let mut change = Change::default();
     if let Some(Suggestion { table, key }) = entry {
         let mut settings = Manifest::read(&root.join(config::FILE))?;
-        settings.set(
-            &[&table.to_string(), key],
-            toml_edit::InlineTable::new().into(),
-            "added by `wasmify audit --apply`.",
-        )?;
+        let empty = toml_edit::InlineTable::new().into();
+        settings.set(&[&table.to_string(), key], empty, "added by `wasmify audit --apply`.")?;
         settings.save(&mut change.files)?;
     }
     init::apply(root, &mut change)?;
     let mut check = Command::new("cargo");
-    check.current_dir(root).args([
-        "check",
-        "--workspace",
-        "--all-targets",
-        "--message-format=short",
-    ]);
+    check.current_dir(root);
+    check.args(["check", "--workspace", "--all-targets", "--message-format=short"]);
     let run = cargo::run(&mut check, |_| false)?;
     let error = run.log.lines().find(|line| line.contains("error")).unwrap_or_default();
     ensure!(run.succeeded, "the project does not build with it\n{error}");
