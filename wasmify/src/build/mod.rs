@@ -85,6 +85,7 @@ pub fn build(request: &Request, source: &Source, config: &Config, locked: bool) 
     output.check()?;
     let copy = runtime::locate(&output.folder);
     let mut needs_copy = !request.publishable;
+    let obtain = |source: &Source| obtain(request, source, config, &out, locked, None);
     let mut package = match &source.origin {
         Origin::Path(folder) if inputs::use_the_runtime(folder) => {
             needs_copy = true;
@@ -93,14 +94,13 @@ pub fn build(request: &Request, source: &Source, config: &Config, locked: bool) 
                 let mut overlay = Overlay::new()?;
                 overlay.put(&copy, &runtime::sealed()?)?;
                 let origin = Origin::Path(overlay.path(folder));
-                let source = Source { name: source.name.clone(), origin };
-                obtain(request, &source, config, &out, locked, None)?
+                obtain(&Source { name: source.name.clone(), origin })?
             } else {
                 runtime::publish(&copy)?;
-                obtain(request, source, config, &out, locked, None)?
+                obtain(source)?
             }
         }
-        _ => obtain(request, source, config, &out, locked, None)?,
+        _ => obtain(source)?,
     };
     package.record.stamp = Stamp::of_request(request, &source.name, config)?;
     package.record.publishable = request.publishable;

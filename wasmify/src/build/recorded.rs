@@ -61,16 +61,13 @@ pub fn read(folder: &Path, root: &Path) -> Result<Rebuild> {
     };
     // An old record lacks the features that were asked for. Until `settings` finds them, the
     // request has all that were on.
+    let asked = record.request.as_ref();
     let request = Request {
         spec,
         name: Some(search.name().to_owned()),
         out: Some(folder.to_owned()),
-        features: record
-            .request
-            .as_ref()
-            .map_or(&record.source.features, |it| &it.features)
-            .clone(),
-        default_features: record.request.as_ref().is_some_and(|it| it.default_features),
+        features: asked.map_or(&record.source.features, |it| &it.features).clone(),
+        default_features: asked.is_some_and(|it| it.default_features),
         backend: Some(record.backend),
         publishable: record.publishable,
     };
@@ -190,13 +187,9 @@ impl Search<'_> {
                 return Ok((request.clone(), configs.swap_remove(index)));
             }
         }
-        let is_its_own = |config: &Config| {
-            self.entry(config).is_some()
-                || config
-                    .file
-                    .as_ref()
-                    .is_some_and(|it| Some(it) == stated.as_ref() || it.ends_with(config::FILE))
-        };
+        let is_its_file = |it: &PathBuf| Some(it) == stated.as_ref() || it.ends_with(config::FILE);
+        let is_its_own =
+            |it: &Config| self.entry(it).is_some() || it.file.as_ref().is_some_and(is_its_file);
         let krate = &self.record.source.name;
         let Some(config) = configs.into_iter().find(is_its_own) else {
             let source = match &request.spec {

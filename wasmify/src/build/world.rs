@@ -11,6 +11,7 @@ use wasmify_wit::world::{Package, World};
 
 use super::module::describe_import;
 use super::{Bound, Job};
+use crate::cargo::dependency::key;
 use crate::console::progress;
 use crate::guest_build::BuildFolder;
 use crate::guest_build::compile::Compiler;
@@ -31,9 +32,7 @@ pub(super) fn check_generator(graph: &Graph, title: &str) -> Result<()> {
     const OLDEST: Version = Version::new(0, 41, 0);
     let id = &graph.source().id.repr;
     let own = graph.source().dependencies.iter().filter(|it| it.name.starts_with("wit-bindgen"));
-    let mut used = own.filter_map(|it| {
-        graph.dependency(id, &it.rename.as_ref().unwrap_or(&it.name).replace('-', "_"))
-    });
+    let mut used = own.filter_map(|it| graph.dependency(id, &key(it).replace('-', "_")));
     let Some(old) = used.find(|package| package.version < OLDEST) else { return Ok(()) };
     bail!(
         "{title} uses {} {}, whose code works only with 32-bit pointers; use version {OLDEST} or later",

@@ -28,10 +28,8 @@ pub fn relative(to: &Path, from: &Path) -> PathBuf {
 
 /// The relative path from the folder `base` to `path`, as the text that a manifest needs.
 pub fn relative_path(path: &Path, base: &Path) -> Result<String> {
-    relative(path, base)
-        .to_str()
-        .map(str::to_owned)
-        .context("cargo cannot use a path that is not UTF-8")
+    let path = relative(path, base);
+    Ok(path.to_str().context("cargo cannot use a path that is not UTF-8")?.to_owned())
 }
 
 /// A path as a message shows it, relative to the current folder.

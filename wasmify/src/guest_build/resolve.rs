@@ -104,9 +104,8 @@ impl BuildFolder {
             Origin::Folder(_) => {
                 // The crate that is made for a folder has its own name, which its manifest gives.
                 let made: Table = fs::read_to_string(self.source().join("Cargo.toml"))?.parse()?;
-                line.extend(
-                    made["package"].get("name").map(|name| ("package".into(), name.clone())),
-                );
+                let name = made["package"].get("name");
+                line.extend(name.map(|name| ("package".into(), name.clone())));
                 line.insert("path".into(), text(&self.source())?.into())
             }
         };

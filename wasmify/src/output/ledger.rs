@@ -37,10 +37,8 @@ impl Ledger {
     /// The files that have been changed or removed.
     pub fn altered(&self, folder: &Path) -> impl Iterator<Item = &str> {
         let same = |name, digest| digest::of_file(&folder.join(name)).ok().as_ref() == Some(digest);
-        self.files
-            .iter()
-            .filter(move |&(name, digest)| !same(name, digest))
-            .map(|(name, _)| &**name)
+        let altered = self.files.iter().filter(move |&(name, digest)| !same(name, digest));
+        altered.map(|(name, _)| &**name)
     }
 }
 

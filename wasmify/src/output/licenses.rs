@@ -88,10 +88,8 @@ pub fn collect(crates: &[Compiled]) -> Result<Licenses> {
                 let unknown = || format!("LicenseRef-{}", krate.name.replace('_', "-"));
                 own.push(identify(&bytes).map_or_else(unknown, str::to_owned));
             }
-            files.insert(
-                format!("licenses/{}-{}/{}", krate.name, krate.version, name.display()),
-                bytes,
-            );
+            let copy = format!("licenses/{}-{}/{}", krate.name, krate.version, name.display());
+            files.insert(copy, bytes);
         }
         complete &= !own.is_empty();
         terms.extend(own);

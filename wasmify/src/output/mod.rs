@@ -51,12 +51,9 @@ pub struct Output {
 impl Output {
     pub fn new(folder: &Path) -> Result<Output> {
         let folder = absolute(folder)?;
-        let reserved = folder.iter().any(|name| name == runtime::FOLDER);
-        ensure!(
-            !reserved,
-            "`{}` is the name of the runtime's folder; use another",
-            runtime::FOLDER
-        );
+        let reserved = runtime::FOLDER;
+        let is_free = folder.iter().all(|name| name != reserved);
+        ensure!(is_free, "`{reserved}` is the name of the runtime's folder; use another");
         Ok(Output { runtime: Some(runtime::locate(&folder)), folder })
     }
 
@@ -109,10 +106,7 @@ impl Output {
     /// comes last, so that more lines can follow.
     pub fn dependencies(&self, backend: Backend) -> Result<String> {
         let source = match &self.runtime {
-            Some(copy) => {
-                let path = relative_path(copy, &self.folder)?;
-                format!("path = {}", Value::from(path))
-            }
+            Some(copy) => format!("path = {}", Value::from(relative_path(copy, &self.folder)?)),
             None => format!("version = {}", Value::from(runtime::version()?.to_string())),
         };
         let line =

@@ -106,10 +106,8 @@ fn is_workspace(folder: &Path) -> bool {
 pub fn check(folder: &Path) -> Result<()> {
     publish::check(folder)?;
     refuse_later(folder)?;
-    let (Some(RuntimeRecord { version: theirs, .. }), ours) = (read_record(folder)?, version()?)
-    else {
-        return Ok(());
-    };
+    let Some(record) = read_record(folder)? else { return Ok(()) };
+    let (theirs, ours) = (record.version, version()?);
     ensure!(
         theirs <= ours,
         "{} is version {theirs} of the runtime, and this wasmify has only {ours}; update wasmify, \

@@ -51,11 +51,8 @@ fn problems(
     let is_drop_in = |package: &_| all.iter().any(|it| project.at(&it.folder) == Some(package));
     for other in project.named(&record.source.name).into_iter().filter(|it| !is_drop_in(it)) {
         let users: Vec<_> = project.dependents(other).iter().map(|it| it.name.as_str()).collect();
-        problems.push(format!(
-            "version {} runs outside the sandbox, for {}",
-            other.version,
-            users.join(", ")
-        ));
+        let (version, users) = (&other.version, users.join(", "));
+        problems.push(format!("version {version} runs outside the sandbox, for {users}"));
     }
     match project.at(folder) {
         None => problems.push("the patch is unused".to_owned()),

@@ -87,10 +87,8 @@ fn functions(library: &Package) -> BTreeSet<String> {
 fn files(package: &Package, wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> {
     let root = metadata::root(package);
     let is_nested = move |file: &Path| {
-        file.ancestors()
-            .skip(1)
-            .take_while(|it| *it != root)
-            .any(|it| it.join("Cargo.toml").exists())
+        let mut folders = file.ancestors().skip(1).take_while(|it| *it != root);
+        folders.any(|it| it.join("Cargo.toml").exists())
     };
     let files = tree::files(root).filter(move |file| wanted(file));
     files.filter(move |file| !is_nested(file))

@@ -98,8 +98,7 @@ fn line(dependency: &Dependency, output: &Output) -> Table {
     set_optional(&mut line, "package", dependency.rename.as_ref().map(|_| &*dependency.name));
     set_optional(&mut line, "registry-index", dependency.registry.clone());
     set_optional(&mut line, "path", path.map(|it| it.display().to_string()));
-    line.extend(
-        git_keys(dependency).into_iter().flatten().map(|(key, it)| (key.into(), it.into())),
-    );
+    let git = git_keys(dependency).into_iter().flatten();
+    line.extend(git.map(|(key, it)| (key.into(), it.into())));
     line
 }

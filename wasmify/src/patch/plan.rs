@@ -92,13 +92,8 @@ pub fn targets(
         let undo = earlier.map(|it| it.patched.undo.clone()).unwrap_or_default();
         let (features, options) = (project.features(package), options.clone());
         let patched = Patched { features, options, original, undo };
-        targets.push(PatchTarget {
-            package: package.clone(),
-            spec,
-            folder,
-            patched,
-            in_place: earlier.is_some(),
-        });
+        let in_place = earlier.is_some();
+        targets.push(PatchTarget { package: package.clone(), spec, folder, patched, in_place });
     }
     Ok(targets)
 }

@@ -204,11 +204,8 @@ fn redirect(
         let old = manifest.get(&keys).filter(|old| names(old, base, from));
         if let Some(old) = old.and_then(Item::as_value).cloned() {
             manifest.set(&keys, relative_path(to, base)?.into(), "")?;
-            overwritten.push(Overwritten {
-                manifest: relative(path, root),
-                keys,
-                value: bare(old),
-            });
+            let manifest = relative(path, root);
+            overwritten.push(Overwritten { manifest, keys, value: bare(old) });
         }
     }
     Ok(overwritten)

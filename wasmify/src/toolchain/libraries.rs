@@ -93,10 +93,8 @@ pub fn support(store: &Store, zig: &Zig, libc: &Path) -> Result<PathBuf> {
         let support = sources.into_iter().filter(|file| file.starts_with(into.join("support")));
         let jobs: Vec<_> = support.chain([setjmp]).map(|file| (file, target.clone())).collect();
         batch.archive(&jobs, &into.join(SUPPORT_ARCHIVE))?;
-        batch.compile(
-            &(into.join("long_double.c"), target.clone()),
-            &into.join(LONG_DOUBLE_OBJECT),
-        )?;
+        let long_double = (into.join("long_double.c"), target.clone());
+        batch.compile(&long_double, &into.join(LONG_DOUBLE_OBJECT))?;
         let speed =
             [target, flags::owned(&["-msimd128", "-mbulk-memory", "-fno-builtin"])].concat();
         batch.compile(&(into.join("speed/memory.c"), speed), &into.join(SPEED_OBJECT))

@@ -100,17 +100,14 @@ impl Toolchain {
 
     /// The version of each tool that decides a module's bytes.
     pub fn versions(&self) -> BTreeMap<String, String> {
-        let version = |tool: &Option<Installed>| tool.as_ref().map(|tool| tool.version.to_owned());
-        [
-            ("rustc", Some(self.rust.description())),
-            ("rust-std", Some(rust::std_digest())),
-            ("zig", Some(zig::VERSION.to_owned())),
-            ("guest-support", Some(libraries::support_digest())),
-            ("simde", version(&self.simde)),
-        ]
-        .into_iter()
-        .filter_map(|(name, version)| Some((name.to_owned(), version?)))
-        .collect()
+        let mut versions = BTreeMap::from([
+            ("rustc".to_owned(), self.rust.description()),
+            ("rust-std".to_owned(), rust::std_digest()),
+            ("zig".to_owned(), zig::VERSION.to_owned()),
+            ("guest-support".to_owned(), libraries::support_digest()),
+        ]);
+        versions.extend(self.simde.as_ref().map(|it| ("simde".to_owned(), it.version.to_owned())));
+        versions
     }
 
     /// A warning for each optional tool that this build would use and that is missing.
@@ -138,15 +135,13 @@ impl Toolchain {
     pub fn licenses(&self) -> Result<Files> {
         let lib = self.zig.lib();
         let read = |(name, file)| Ok((format!("licenses/{name}"), files::read(&lib.join(file))?));
-        [
+        let licenses = [
             ("musl/COPYRIGHT", "libc/musl/COPYRIGHT"),
             ("wasi-libc/LICENSE", "libc/wasi/LICENSE"),
             ("wasi-libc/LICENSE-MIT", "libc/wasi/LICENSE-MIT"),
             ("zig/LICENSE", "../LICENSE"),
-        ]
-        .into_iter()
-        .map(read)
-        .collect()
+        ];
+        licenses.into_iter().map(read).collect()
     }
 
     /// The shared library's own path, which is also a valid `LIBCLANG_PATH`.

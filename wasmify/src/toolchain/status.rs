@@ -20,6 +20,9 @@ pub struct ToolStatus {
     pub problem: Option<String>,
 }
 
+/// A tool's name and its purpose.
+type About = (&'static str, &'static str);
+
 struct Tools {
     install: bool,
     tools: Vec<ToolStatus>,
@@ -27,12 +30,7 @@ struct Tools {
 
 impl Tools {
     /// Adds a tool that the user has to install.
-    fn given(
-        &mut self,
-        name: &'static str,
-        purpose: &'static str,
-        version: Result<String, String>,
-    ) {
+    fn given(&mut self, (name, purpose): About, version: Result<String, String>) {
         let (problem, version) = (version.clone().err(), version.ok());
         self.tools.push(ToolStatus { name, purpose, required: true, version, problem });
     }
@@ -40,7 +38,7 @@ impl Tools {
     /// Adds a tool that wasmify installs, after installing it if that is wanted and it is missing.
     fn pinned(
         &mut self,
-        (name, purpose): (&'static str, &'static str),
+        (name, purpose): About,
         version: impl Fn() -> Option<String>,
         install: impl FnOnce() -> Result<()>,
     ) -> &mut ToolStatus {
@@ -65,10 +63,10 @@ pub fn status(install: bool) -> Result<Vec<ToolStatus>> {
 
     let rust = Rust::find().map_err(|error| format!("{error:#}"));
     let version = rust.as_ref().map(|rust| rust.version.clone()).map_err(String::clone);
-    found.given("rustc", "compiles the guest crate", version);
+    found.given(("rustc", "compiles the guest crate"), version);
     let cc = which("cc").map(|_| "system".to_owned());
     let cc = cc.map_err(|_| "install your system's C compiler".to_owned());
-    found.given("cc", "links build scripts", cc);
+    found.given(("cc", "links build scripts"), cc);
 
     let pinned = || zig::VERSION.to_owned();
     let about = ("zig", "compiles C and C++ to wasm");
@@ -88,16 +86,10 @@ pub fn status(install: bool) -> Result<Vec<ToolStatus>> {
         let version = || find(store).map(|tool| tool.version.to_owned());
         found.pinned(about, version, || get(store)).required = false;
     };
-    extra(
-        ("simde", "speed: maps SSE and NEON onto wasm SIMD"),
-        optional::simde,
-        optional::install_simde,
-    );
-    extra(
-        ("libclang", "for C folders and bindgen"),
-        optional::libclang,
-        optional::install_libclang,
-    );
+    let about = ("simde", "speed: maps SSE and NEON onto wasm SIMD");
+    extra(about, optional::simde, optional::install_simde);
+    let about = ("libclang", "for C folders and bindgen");
+    extra(about, optional::libclang, optional::install_libclang);
     extra(("cmake", "for crates that build with it"), optional::cmake, optional::install_cmake);
     Ok(found.tools)
 }

@@ -46,14 +46,8 @@ pub(super) fn bind<'a>(
         let (name, reason) = (function.c_name().to_owned(), function.signature.err());
         record::Function { name, bound: reason.is_none(), reason, method: None, hint: None }
     });
-    Ok(Bound {
-        linked,
-        module: module.wasm,
-        sources,
-        imports,
-        functions: functions.collect(),
-        warnings,
-    })
+    let functions = functions.collect();
+    Ok(Bound { linked, module: module.wasm, sources, imports, functions, warnings })
 }
 
 /// What the original's build script told rustc, as lines for cargo.

@@ -45,12 +45,10 @@ pub fn read(package: &Package, script: Option<&BuildScript>) -> Result<Sources> 
     let mut sources = Sources { files: Vec::new(), tables: String::new(), diverging: Vec::new() };
     let (mut blocks, mut uses_made) = (0, false);
     while let Some(file) = pending.pop() {
+        let outside = || format!("{file:?} is outside its crate");
         let name = match made.and_then(|made| file.strip_prefix(made).ok()) {
             Some(name) => Path::new(GENERATED).join(name),
-            None => file
-                .strip_prefix(root)
-                .with_context(|| format!("{file:?} is outside its crate"))?
-                .to_owned(),
+            None => file.strip_prefix(root).with_context(outside)?.to_owned(),
         };
         let path = name.to_str().context("cargo cannot use a path that is not UTF-8")?.to_owned();
         if sources.files.iter().any(|known| known.path == path) {
