@@ -37,28 +37,20 @@ impl<'a> Params<'_, 'a> {
                 (Arg::Handle { handle, optional, kept_by }, &["handle", "optional", "kept-by"])
             }
             (None, ..) if interface.is_plain(ty) => (Arg::Plain, &[]),
-            (None, ..) if pointer.is_some_and(|pointer| pointer.reference) && value().is_ok() => (
-                if pointer.is_some_and(|pointer| pointer.mutable) {
-                    Arg::InOut
-                } else {
-                    Arg::In { optional }
-                },
-                &["optional"],
-            ),
+            (None, ..) if pointer.is_some_and(|pointer| pointer.reference) && value().is_ok() => {
+                let mutable = pointer.is_some_and(|pointer| pointer.mutable);
+                (if mutable { Arg::InOut } else { Arg::In { optional } }, &["optional"])
+            }
             (None, ..) => {
                 return Err(
                     "say what this pointer is, or pass it as it is with \"plain\"".to_owned()
                 );
             }
             (Some(Role::Plain), ..) => (Arg::Plain, &[]),
-            (Some(Role::Input), ..) => (
-                Arg::Input {
-                    element: checker.element(to()?)?,
-                    len: self.len(index, note)?,
-                    kept_by,
-                },
-                &["len", "kept-by"],
-            ),
+            (Some(Role::Input), ..) => {
+                let (element, len) = (checker.element(to()?)?, self.len(index, note)?);
+                (Arg::Input { element, len, kept_by }, &["len", "kept-by"])
+            }
             (Some(Role::Output), ..) => {
                 let (element, len) = (checker.element(to()?)?, self.len(index, note)?);
                 let written = checker.optional_integer("written", &note.written, &self.after)?;
@@ -166,17 +158,12 @@ impl<'a> Params<'_, 'a> {
     }
 
     fn len(&self, index: usize, note: &Annotation) -> Checked<Len> {
-        match self.lengths.iter().position(|array| *array == Some(index)) {
-            Some(param) => Ok(Len::Param(param)),
-            None if note.len.is_none() && self.passes_end(index) => {
-                Ok(Len::Needs(GuestExpr::Number(0)))
-            }
-            None => self
-                .checker
-                .optional_integer("len", &note.len, &self.before)?
-                .map(Len::Needs)
-                .ok_or("an array needs a `len`".to_owned()),
+        if let Some(param) = self.lengths.iter().position(|array| *array == Some(index)) {
+            return Ok(Len::Param(param));
         }
+        let len = self.checker.optional_integer("len", &note.len, &self.before)?;
+        let len = len.or_else(|| self.passes_end(index).then_some(GuestExpr::Number(0)));
+        Ok(Len::Needs(len.ok_or("an array needs a `len`")?))
     }
 
     /// Whether another parameter gets the end of this one, in place of a length.
@@ -188,20 +175,14 @@ impl<'a> Params<'_, 'a> {
 
     /// `ty` is the pointer to the array.
     fn owned(&self, note: &Annotation, ty: &Type) -> Checked<Owned<'a>> {
-        let pointer = self
-            .checker
-            .interface
-            .pointer(ty)
-            .ok_or("a buffer is returned as a pointer, or through a pointer to one")?;
-        Ok(Owned {
-            element: self.checker.element(&pointer.to)?,
-            len: self
-                .checker
-                .optional_integer("len", &note.len, &self.after)?
-                .ok_or("a buffer needs a `len`")?,
-            bound: self.checker.optional_integer("bound", &note.bound, &self.after)?,
-            free: self.checker.free(note.free.as_ref().ok_or("a buffer needs a `free`")?, &[])?,
-        })
+        let (checker, after) = (self.checker, &self.after);
+        let not_one = "a buffer is returned as a pointer, or through a pointer to one";
+        let element = checker.element(&checker.interface.pointer(ty).ok_or(not_one)?.to)?;
+        let len = checker.optional_integer("len", &note.len, after)?;
+        let len = len.ok_or("a buffer needs a `len`")?;
+        let bound = checker.optional_integer("bound", &note.bound, after)?;
+        let free = checker.free(note.free.as_ref().ok_or("a buffer needs a `free`")?, &[])?;
+        Ok(Owned { element, len, bound, free })
     }
 
     fn stream(&self, ty: &Type, handle: Option<usize>) -> Checked<Arg<'a>> {

@@ -117,14 +117,8 @@ impl<'c, 'a> Params<'c, 'a> {
         notes: &'c [&'c Annotation],
     ) -> Checked<Self> {
         let interface = checker.interface;
-        let mut params = Self {
-            checker,
-            signature,
-            lengths: vec![None; notes.len()],
-            notes,
-            before: vec![],
-            after: vec![],
-        };
+        let (lengths, before, after) = (vec![None; notes.len()], vec![], vec![]);
+        let mut params = Self { checker, signature, lengths, notes, before, after };
         for (index, note) in notes.iter().enumerate() {
             if let (Some(Role::Input | Role::Output), Some(Term::Name(name))) =
                 (note.is, note.len.as_ref().map(|len| &len.term))
@@ -141,6 +135,7 @@ impl<'c, 'a> Params<'c, 'a> {
         for (index, (param, note)) in signature.params.iter().zip(notes).enumerate() {
             let variable =
                 |name: &str, ty: &Type| (name.to_owned(), Variable::Param(index), ty.clone());
+            let itself = || variable(&param.name, &param.ty);
             let to = interface.pointer(&param.ty).map(|pointer| &pointer.to);
             let handle = params.handle(note, &param.ty).ok().flatten().filter(|_| !note.optional);
             if let (Some(handle), None | Some(Role::Stream | Role::Init | Role::Out)) =
@@ -158,14 +153,12 @@ impl<'c, 'a> Params<'c, 'a> {
                 (None | Some(Role::Plain), None, _)
                     if note.value.is_none() && (to.is_none() || note.is.is_some()) =>
                 {
-                    params.before.push(variable(&param.name, &param.ty));
-                    params.after.push(variable(&param.name, &param.ty));
+                    params.before.push(itself());
+                    params.after.push(itself());
                 }
                 (_, Some(array), None) => {
-                    params.before.extend(
-                        (array == Some(Role::Input)).then(|| variable(&param.name, &param.ty)),
-                    );
-                    params.after.push(variable(&param.name, &param.ty));
+                    params.before.extend((array == Some(Role::Input)).then(itself));
+                    params.after.push(itself());
                 }
                 (Some(Role::Out | Role::Scratch), _, Some(to)) => {
                     params.after.push(variable(&param.name, to))
@@ -175,9 +168,7 @@ impl<'c, 'a> Params<'c, 'a> {
                     let end = (format!("end({})", param.name), Variable::End(index), start.clone());
                     params.before.extend([variable(&param.name, &start), end]);
                 }
-                (None, None, _) if note.value.is_some() => {
-                    params.after.push(variable(&param.name, &param.ty));
-                }
+                (None, None, _) if note.value.is_some() => params.after.push(itself()),
                 _ => {}
             }
         }

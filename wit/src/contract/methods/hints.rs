@@ -22,7 +22,7 @@ impl MethodContract<'_> {
         match (method, self.interface.function(function).map(|function| &function.signature)) {
             (Some(method), _) => Form::Method(method.name.clone()),
             (None, Some(Ok(signature))) if !frees => {
-                suggest(self.interface, self, signature).map_or(Form::Raw, Form::Hint)
+                suggest(self, signature).map_or(Form::Raw, Form::Hint)
             }
             _ => Form::Raw,
         }
@@ -30,15 +30,11 @@ impl MethodContract<'_> {
 }
 
 /// Lines for the function's table in a recipe, or `None` if no annotations would do.
-fn suggest(
-    interface: &Interface,
-    contract: &MethodContract<'_>,
-    signature: &Signature,
-) -> Option<String> {
+fn suggest(contract: &MethodContract<'_>, signature: &Signature) -> Option<String> {
     if signature.variadic {
         return None;
     }
-    let mut lines = Vec::new();
+    let (interface, mut lines) = (contract.interface, Vec::new());
     let mut params = signature.params.iter().peekable();
     while let Some(param) = params.next() {
         let length = |next: &&Param| {
@@ -65,7 +61,7 @@ fn suggest(
                     format!(r#"{{ is = "{is}", len = "{}" }}"#, len.name)
                 } else if is_text(interface, &param.ty) {
                     r#""string""#.to_owned()
-                } else if let Some(handle) = handle(interface, contract, &param.ty) {
+                } else if let Some(handle) = handle(contract, &param.ty) {
                     handle
                 } else if array || !sized {
                     r#""plain""#.to_owned()
@@ -77,7 +73,7 @@ fn suggest(
         lines.push(format!("args.{} = {role}", param.name));
     }
     if !interface.is_plain(&signature.result) {
-        let role = match handle(interface, contract, &signature.result) {
+        let role = match handle(contract, &signature.result) {
             Some(handle) => handle,
             None if is_text(interface, &signature.result) => r#""string""#.to_owned(),
             None => r#""plain""#.to_owned(),
@@ -93,7 +89,8 @@ fn is_text(interface: &Interface, ty: &Type) -> bool {
 }
 
 /// A handle that the recipe has for this type, or a place for one if the type is opaque.
-fn handle(interface: &Interface, contract: &MethodContract<'_>, ty: &Type) -> Option<String> {
+fn handle(contract: &MethodContract<'_>, ty: &Type) -> Option<String> {
+    let interface = contract.interface;
     let pointee = interface.resolve(&interface.pointer(ty)?.to);
     let known = contract.handles.iter().find(|handle| interface.resolve(handle.pointee) == pointee);
     match (known, pointee) {

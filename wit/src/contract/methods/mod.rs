@@ -156,9 +156,9 @@ impl<'a> MethodChecker<'a> {
             Some(pointer) => pointer.reference && self.interface.is_plain(&pointer.to),
             None => self.interface.is_plain(ty),
         };
-        let annotated = [&function.name, &function.symbol]
-            .iter()
-            .any(|name| self.recipe.functions.contains_key(*name));
+        let entries = &self.recipe.functions;
+        let annotated =
+            entries.contains_key(&function.name) || entries.contains_key(&function.symbol);
         if annotated || !signature.params.iter().all(|param| certain(&param.ty)) {
             return None;
         }
@@ -179,10 +179,8 @@ impl<'a> MethodChecker<'a> {
         if !is_identifier(name) || name != name.to_lowercase() {
             return Err(format!("`{name}` cannot be a method's name; give another as `name`"));
         }
-        let names: Vec<_> = [Some(name.to_owned()), into.then(|| format!("{name}_into"))]
-            .into_iter()
-            .flatten()
-            .collect();
+        let mut names = vec![name.to_owned()];
+        names.extend(into.then(|| format!("{name}_into")));
         let is_taken = |name: &&String| {
             self.contract.names.contains(*name) || RESERVED_METHODS.contains(&name.as_str())
         };

@@ -16,10 +16,9 @@ impl<'a> MethodChecker<'a> {
                 statements.push(step.clone());
                 continue;
             };
-            let function = self.recipe.functions.get(key);
-            let mut function = function
-                .ok_or_else(|| format!("`{key}` needs an entry under `functions`"))?
-                .clone();
+            let Some(mut function) = self.recipe.functions.get(key).cloned() else {
+                return Err(format!("`{key}` needs an entry under `functions`"));
+            };
             function.before.splice(..0, statements.drain(..));
             let method =
                 self.entry(key, &function).map_err(|problem| format!("{key}: {problem}"))?;

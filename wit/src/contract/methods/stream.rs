@@ -81,9 +81,7 @@ impl MethodChecker<'_> {
         let values = method.params().map(|(param, arg)| {
             let key = format!("values.{}", param.name);
             let value = entry.values.get(&param.name).filter(|_| matches!(arg, Arg::Plain));
-            value
-                .map(|value| at_key(&key, value, self.passed(&value.term, &[], &param.ty)))
-                .transpose()
+            value.map(|it| at_key(&key, it, self.passed(&it.term, &[], &param.ty))).transpose()
         });
         values.collect()
     }

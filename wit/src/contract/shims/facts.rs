@@ -14,18 +14,17 @@ impl ShimChecker<'_> {
         let constant =
             |key, it: Option<&Expression>| it.map(|it| self.constant(key, it)).transpose();
         let codes = entry.codes.as_ref().or(status.map(|status| &status.codes));
-        let tells = entry
-            .tells
-            .iter()
-            .map(|(name, it)| Ok((name.clone(), self.expression("tells", it, after)?)));
+        let codes = codes.into_iter().flatten().map(|it| self.constant("codes", it));
+        let fault = entry.fault.as_ref().or(status.and_then(|it| it.fault.as_ref()));
+        let tells = entry.tells.iter();
+        let tells =
+            tells.map(|(name, it)| Ok((name.clone(), self.expression("tells", it, after)?)));
         let setting =
             entry.setting.as_ref().map(|per| per.iter().map(|it| position(before, it)).collect());
         let pieces = entry.pieces.as_ref().map(|pieces| -> Checked<_> {
             let when = self.optional_expression("when", pieces.when.as_ref(), before)?;
-            Ok((
-                when.unwrap_or(Expr::Number(1)),
-                self.expression("while", &pieces.wants_more, after)?,
-            ))
+            let wants_more = self.expression("while", &pieces.wants_more, after)?;
+            Ok((when.unwrap_or(Expr::Number(1)), wants_more))
         });
         let facts = Facts {
             requires: self.optional_expression("requires", entry.requires.as_ref(), before)?,
@@ -33,15 +32,8 @@ impl ShimChecker<'_> {
             ensures: self.optional_expression("ensures", entry.ensures.as_ref(), after)?,
             retried: self.optional_expression("retried", entry.retried.as_ref(), after)?,
             restarts: self.optional_expression("restarts", entry.restarts.as_ref(), before)?,
-            codes: codes
-                .into_iter()
-                .flatten()
-                .map(|it| self.constant("codes", it))
-                .collect::<Checked<_>>()?,
-            fault: constant(
-                "fault",
-                entry.fault.as_ref().or(status.and_then(|it| it.fault.as_ref())),
-            )?,
+            codes: codes.collect::<Checked<_>>()?,
+            fault: constant("fault", fault)?,
             tells: tells.collect::<Checked<_>>()?,
             setting: setting.transpose()?,
             once: entry.once == Some(true),

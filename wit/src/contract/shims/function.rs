@@ -28,15 +28,11 @@ impl<'a> ShimChecker<'a> {
             scope.iter().map(|(name, _)| entry.args.get(*name).cloned().unwrap_or_default());
         let mut notes: Vec<_> = notes.collect();
         scope.push(("return", &signature.result));
-        notes.push(Annotation {
-            status: entry.status.clone(),
-            ..entry.returns.clone().unwrap_or_default()
-        });
+        let returns = entry.returns.clone().unwrap_or_default();
+        notes.push(Annotation { status: entry.status.clone(), ..returns });
 
-        let freed = recipe
-            .handles
-            .iter()
-            .find(|(_, it)| it.free == name || Some(&it.free) == entry.like.as_ref());
+        let is_this = |free: &String| free == name || Some(free) == entry.like.as_ref();
+        let freed = recipe.handles.iter().find(|(_, it)| is_this(&it.free));
         let releases = freed.is_none() && result == 1 && self.frees_buffers(name);
         match (freed, &entry.appends) {
             (Some((handle, _)), _) if result > 0 => notes[0].handle = Some(handle.clone()),
@@ -60,14 +56,7 @@ impl<'a> ShimChecker<'a> {
             let is_struct = handle.entry.state.is_some();
             Some(Subject { name: scope[at].0, ty: self.handle_type(handle.name)?, is_struct })
         });
-        let access = Access {
-            flow: Flow::In,
-            streams: false,
-            state: None,
-            subject,
-            foreign: false,
-            depth: 0,
-        };
+        let access = Access { subject, ..Access::default() };
         let site = Site { scope: &scope, notes: &notes, access };
         let slots = self.slots(&site, &handles)?;
 

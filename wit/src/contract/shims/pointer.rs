@@ -81,11 +81,10 @@ impl ShimChecker<'_> {
         match self.number_size(element) {
             Some(size) => Ok(Shape::Input { size, len, kept }),
             None if kept => Err("the library may keep only arrays of numbers".to_owned()),
-            None => Ok(Shape::Elements {
-                of: self.stored(element, note, site.flowing(Flow::In))?,
-                len,
-                ends,
-            }),
+            None => {
+                let of = self.stored(element, note, site.flowing(Flow::In))?;
+                Ok(Shape::Elements { of, len, ends })
+            }
         }
     }
 

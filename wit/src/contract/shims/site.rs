@@ -9,8 +9,9 @@ use crate::spelling::suggestion;
 pub type Scope<'s> = [(&'s str, &'s Type)];
 
 /// The direction in which a value crosses.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub enum Flow {
+    #[default]
     In,
     Out,
     InOut,
@@ -29,7 +30,7 @@ pub struct Subject<'s> {
 }
 
 /// How a function uses a value.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Access<'s> {
     pub flow: Flow,
     /// The function moves the value's cursors.

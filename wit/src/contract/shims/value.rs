@@ -69,13 +69,8 @@ impl<'a> ShimChecker<'a> {
         }
         note.fields.keys().try_for_each(|field| field_index(name, def, field).map(drop))?;
         let (scope, entry) = (site::fields(def), self.struct_entry(name));
-        let notes = scope.iter().map(|(field, _)| {
-            note.fields
-                .get(*field)
-                .or_else(|| entry?.fields.get(*field))
-                .cloned()
-                .unwrap_or_default()
-        });
+        let note_of = |field: &str| note.fields.get(field).or_else(|| entry?.fields.get(field));
+        let notes = scope.iter().map(|(field, _)| note_of(field).cloned().unwrap_or_default());
         let inner = Access { streams: false, state: None, depth: access.depth + 1, ..access };
         let site = Site { scope: &scope, notes: &notes.collect::<Vec<_>>(), access: inner };
 
