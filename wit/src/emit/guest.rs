@@ -73,15 +73,7 @@ pub fn generate(interface: &Interface, name: &str) -> Result<Vec<File>, String> 
     });
     let checks = interface.types.iter().map(|(name, def)| check_layout(interface, name, def));
     let package = rust_name(&names.package);
-    let root = quote! {
-        #![allow(warnings)]
-
-        extern crate source;
-
-        mod allocator;
-        mod bindings;
-        mod support;
-
+    let items = quote! {
         struct Guest;
         bindings::export!(Guest with_types_in bindings);
 
@@ -92,12 +84,25 @@ pub fn generate(interface: &Interface, name: &str) -> Result<Vec<File>, String> 
 
         #(#checks)*
     };
-    sources(root, &wit::generate(interface, name))
+    sources(items, &wit::generate(interface, name))
 }
 
 /// The sources of a guest around `source`, a crate that exports a world of its own. It also needs
 /// `src/allocator.rs`.
 pub fn around_world() -> Result<Vec<File>, String> {
+    let items = quote! {
+        // Lists change hands between the source and the host's buffers, so they share a heap.
+        #[global_allocator]
+        static HEAP: std::alloc::System = std::alloc::System;
+
+        struct Guest;
+        bindings::export!(Guest with_types_in bindings);
+    };
+    sources(items, &[File { path: "guest.wit".to_owned(), text: wit::BASE.to_owned() }])
+}
+
+/// The files of a guest whose root has `items` after its modules.
+fn sources(items: TokenStream, wit: &[File]) -> Result<Vec<File>, String> {
     let root = quote! {
         #![allow(warnings)]
 
@@ -107,17 +112,8 @@ pub fn around_world() -> Result<Vec<File>, String> {
         mod bindings;
         mod support;
 
-        // Lists change hands between the source and the host's buffers, so they share a heap.
-        #[global_allocator]
-        static HEAP: std::alloc::System = std::alloc::System;
-
-        struct Guest;
-        bindings::export!(Guest with_types_in bindings);
+        #items
     };
-    sources(root, &[File { path: "guest.wit".to_owned(), text: wit::BASE.to_owned() }])
-}
-
-fn sources(root: TokenStream, wit: &[File]) -> Result<Vec<File>, String> {
     Ok(vec![
         rust_file::format("src/lib.rs", root),
         File { path: "src/bindings.rs".to_owned(), text: bindings(wit)? },

@@ -132,16 +132,14 @@ impl<'a> Body<'a> {
     /// Rebinds `name` to the buffer that `copy` makes of it, and gives a variable with its pointer.
     pub fn stage(&mut self, name: &Ident, optional: bool, copy: TokenStream) -> Ident {
         let ptr = self.namer.rust(&format!("{name}_ptr"));
-        self.run(
-            Phase::Stage,
-            match optional {
-                true => quote! {
-                    let #name = #name.map(|#name| #copy).transpose()?;
-                    let #ptr = #name.as_ref().map_or(rt::Ptr::NULL, Buffer::ptr);
-                },
-                false => quote!(let #name = #copy?; let #ptr = #name.ptr();),
+        let statements = match optional {
+            true => quote! {
+                let #name = #name.map(|#name| #copy).transpose()?;
+                let #ptr = #name.as_ref().map_or(rt::Ptr::NULL, Buffer::ptr);
             },
-        );
+            false => quote!(let #name = #copy?; let #ptr = #name.ptr();),
+        };
+        self.run(Phase::Stage, statements);
         ptr
     }
 

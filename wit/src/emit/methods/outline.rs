@@ -83,11 +83,8 @@ impl Outline {
         let params = self.params.iter().map(|Parameter { name, ty, .. }| quote!(#name: #ty));
         let ty = tuple(self.results.iter().map(|result| result.ty.clone()));
         let value = tuple(self.results.iter().map(|result| result.value.clone()));
-        let lifetime = self
-            .params
-            .iter()
-            .any(|param| param.ty.to_string().contains("'o"))
-            .then(|| quote!(<'o>));
+        let borrows = self.params.iter().any(|param| param.ty.to_string().contains("'o"));
+        let lifetime = borrows.then(|| quote!(<'o>));
         quote! {
             #docs
             #[inline]

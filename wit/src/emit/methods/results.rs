@@ -101,11 +101,8 @@ impl Body<'_> {
             (&self.printer, &self.method.function.name, &self.method.signature.result);
         let failed = printer.condition(&status.failed);
         let text = status.message.as_ref().map_or(quote!(None), |it| printer.message(it));
-        let returned = self
-            .rust
-            .interface
-            .is_integer(result)
-            .then(|| GuestExpr::variable(Variable::Return, result.clone()));
+        let is_code = self.rust.interface.is_integer(result);
+        let returned = is_code.then(|| GuestExpr::variable(Variable::Return, result.clone()));
         let error = match status.code.as_ref().or(returned.as_ref()) {
             None => quote!(glue::refused(#function, #text)),
             Some(code) => {
@@ -114,10 +111,8 @@ impl Body<'_> {
                     let value = number(*value);
                     quote!((#value, #name))
                 });
-                let no_room = status
-                    .no_room
-                    .as_ref()
-                    .map_or(quote!(false), |no_room| printer.condition(no_room));
+                let no_room =
+                    status.no_room.as_ref().map_or(quote!(false), |it| printer.condition(it));
                 quote!(glue::refusal(#function, #code, #text, &[#(#names),*], #no_room))
             }
         };

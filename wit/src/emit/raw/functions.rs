@@ -23,10 +23,8 @@ pub fn generate(rust: &RustNames<'_>, exports: &[Export]) -> TokenStream {
             }
             Item::Static(at) => {
                 let (variable, name) = (&rust.interface.statics[at], &rust.statics[at]);
-                let docs = docs_with_source(
-                    &format!("The address of `{}`.", variable.name),
-                    &variable.docs,
-                );
+                let about = format!("The address of `{}`.", variable.name);
+                let docs = docs_with_source(&about, &variable.docs);
                 let ty = rust.ty(&variable.ty);
                 quote! {
                     #docs

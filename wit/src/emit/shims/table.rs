@@ -24,7 +24,7 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
     let Shim { export, slots, subject, action, facts, .. } = shim;
     let Facts { requires, failed, ensures, retried, restarts, codes, tells, once, .. } = facts;
     let (codes, told) = (numbers(codes), tells.iter().map(|(name, it)| quote!((#name, #it))));
-    let setting = facts.setting.as_deref().map(numbers);
+    let (setting, pieces) = (facts.setting.as_deref().map(numbers), facts.pieces.as_ref());
     let keys = [
         some("subject", subject.map(number)),
         action.as_ref().map(|it| quote!(action: Action::#it)),
@@ -39,10 +39,7 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
         some("setting", setting.map(|per| quote!(Setting { per: #per, once: #once }))),
         some(
             "pieces",
-            facts
-                .pieces
-                .as_ref()
-                .map(|(when, more)| quote!(Pieces { when: #when, wants_more: #more })),
+            pieces.map(|(when, more)| quote!(Pieces { when: #when, wants_more: #more })),
         ),
         some("awaited", facts.awaited.map(number)),
         facts.calls_back.then(|| quote!(calls_back: true)),
