@@ -106,11 +106,8 @@ impl Layout {
 
     /// A variant of two cases.
     const fn either(one: Self, other: Self) -> Self {
-        let payload = Self::new(
-            max(one.size, other.size),
-            max(one.align, other.align),
-            max(one.flat, other.flat),
-        );
+        let (size, align) = (max(one.size, other.size), max(one.align, other.align));
+        let payload = Self::new(size, align, max(one.flat, other.flat));
         Self::record(&[u8::LAYOUT, payload])
     }
 

@@ -102,11 +102,8 @@ impl Table {
     }
 
     pub fn get<R: ?Sized + 'static>(&self, handle: u32) -> Result<&Referent> {
-        match self
-            .records
-            .get(handle.wrapping_sub(1) as usize)
-            .and_then(|record| record.held.as_ref())
-        {
+        let record = self.records.get(handle.wrapping_sub(1) as usize);
+        match record.and_then(|record| record.held.as_ref()) {
             Some((ty, referent)) if *ty == TypeId::of::<R>() => Ok(referent),
             _ => Err(not_a_handle(handle)),
         }

@@ -140,11 +140,8 @@ fn func_type(engine: &wasmtime::Engine, signature: &Signature) -> FuncType {
         Core::F32 => ValType::F32,
         Core::F64 => ValType::F64,
     };
-    FuncType::new(
-        engine,
-        signature.params.iter().map(val_type),
-        signature.result.iter().map(val_type),
-    )
+    let (params, result) = (signature.params.iter(), signature.result.iter());
+    FuncType::new(engine, params.map(val_type), result.map(val_type))
 }
 
 fn core(ty: &ValType) -> Option<Core> {

@@ -192,9 +192,8 @@ impl<H: HasStore> Machine for H {
     }
 
     fn grow(&mut self, bytes: usize) -> bool {
-        self.data()
-            .memory
-            .is_some_and(|memory| memory.grow(self, (bytes / WASM_PAGE) as u64).is_ok())
+        let pages = (bytes / WASM_PAGE) as u64;
+        self.data().memory.is_some_and(|memory| memory.grow(self, pages).is_ok())
     }
 
     fn stripe(&self) -> Option<Stripe> {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use wasmtime::{Config, Engine, ThrownException, Trap, WasmBacktrace};
+use wasmtime::{Config, Engine, FrameInfo, ThrownException, Trap, WasmBacktrace};
 
 use crate::backend::stop::{self, GuestTrap};
 use crate::{Error, Fault, FaultKind};
@@ -11,13 +11,11 @@ use crate::{Error, Fault, FaultKind};
 #[cold]
 pub fn translate(error: wasmtime::Error) -> Error {
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-    let names: Vec<String> = frames
-        .iter()
-        .map(|frame| match frame.func_name() {
-            Some(name) => name.to_owned(),
-            None => format!("function {}", frame.func_index()),
-        })
-        .collect();
+    let name = |frame: &FrameInfo| match frame.func_name() {
+        Some(name) => name.to_owned(),
+        None => format!("function {}", frame.func_index()),
+    };
+    let names: Vec<_> = frames.iter().map(name).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let error = error.downcast::<Error>().unwrap_or_else(|error| classify(&error).into());
     stop::with_backtrace(error, &names)

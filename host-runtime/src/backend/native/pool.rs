@@ -46,11 +46,8 @@ pub(crate) fn slots(
     prepared: bool,
 ) -> Result<Box<dyn Slots>> {
     let mut model = into_native(model);
-    let first_used = model
-        .stack_pointer()
-        .map_or(0, offset_of)
-        .min(model.memory().0.len())
-        .saturating_sub(HOT_STACK);
+    let stack_top = model.stack_pointer().map_or(0, offset_of).min(model.memory().0.len());
+    let first_used = stack_top.saturating_sub(HOT_STACK);
     let (program, source) = (model.program, prepared.then_some(&model.instance));
     let stripes = options.mpk.choose(Stripes::get)?;
     let most = model.state().limits.largest_memory();

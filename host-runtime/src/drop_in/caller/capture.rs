@@ -34,12 +34,8 @@ impl Frame<'_> {
             let other = is_other.then(|| resolve(HandlePointer { kind, region })).transpose()?;
             let is_read = kind.object.is_some() && usage != Usage::Init;
             let fields = if is_read { structure(fields, region)? } else { Value::Absent };
-            values.push(Value::Handle(Box::new(HandleArgument {
-                other,
-                region,
-                fields,
-                guest: 0,
-            })));
+            let handle = HandleArgument { other, region, fields, guest: 0 };
+            values.push(Value::Handle(Box::new(handle)));
         }
         complete(function.params(), &mut values, |index| self.args[index])?;
         values.push(Value::Absent);

@@ -85,9 +85,8 @@ impl Copies {
             Ok(match given {
                 Given::Number(number) => {
                     let value = value.number().filter(|value| number.allows(*value));
-                    return Ok(
-                        value.ok_or_else(|| Error::invalid("a value is not of its type"))? as u64
-                    );
+                    let value = value.map(|value| value as u64);
+                    return value.ok_or_else(|| Error::invalid("a value is not of its type"));
                 }
                 Given::Context => context,
                 Given::Subject => subject,

@@ -94,12 +94,8 @@ fn detach(shape: &Shape, value: &Value) -> Option<Value> {
                 Value::Items(items) => Value::Items(fields.iter().zip(items).map(field).collect()),
                 _ => Value::Absent,
             };
-            Value::Handle(Box::new(HandleArgument {
-                other: it.other.clone(),
-                region,
-                fields,
-                guest,
-            }))
+            let other = it.other.clone();
+            Value::Handle(Box::new(HandleArgument { other, region, fields, guest }))
         }
         _ => return None,
     })

@@ -72,10 +72,8 @@ impl Fallback<'_> {
     /// Reports a success with blank output. `token` is that of a new handle.
     pub fn succeed(&self, token: usize) {
         let function = self.frame.function();
-        self.answer(
-            codes(function).find(|code| !means_failure(function, *code)).unwrap_or(0),
-            token,
-        );
+        let success = codes(function).find(|code| !means_failure(function, *code));
+        self.answer(success.unwrap_or(0), token);
     }
 
     /// Gives this result, with blank output.

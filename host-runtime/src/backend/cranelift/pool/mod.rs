@@ -78,11 +78,8 @@ pub(crate) fn slots(
         info,
         retired: AtomicU64::new(0),
     };
-    Ok(Box::new(Slabs {
-        config: Arc::new(config),
-        capacity: options.capacity,
-        slabs: <_>::default(),
-    }))
+    let (config, capacity) = (Arc::new(config), options.capacity);
+    Ok(Box::new(Slabs { config, capacity, slabs: RwLock::default() }))
 }
 
 impl Slots for Slabs {
