@@ -7,7 +7,8 @@ use std::thread;
 use items::data::{self, Everything, Tree};
 use items::resident::{self, Guard, Index};
 use items::shapes::{self, Point, Tally, inline};
-use items::{instances, listed};
+// Through this glob, the entries of wasmify.toml name items of the library in this crate too.
+use items::*;
 use wasmify_runtime::{Counters, Fault, FaultKind, Shared};
 
 const WILD: usize = 0x7000_0000;
