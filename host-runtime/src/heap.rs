@@ -142,12 +142,9 @@ impl Context {
         if ptr.is_null() {
             return Ok(None);
         }
-        match locate(ptr.span(len), state, memory.len()) {
-            Ok(_) => Ok(Some(ptr)),
-            Err(error) => {
-                Err(state.corrupt(format_args!("the allocator gave a bad block: {error}")))
-            }
-        }
+        locate(ptr.span(len), state, memory.len())
+            .map_err(|why| state.corrupt(format_args!("the allocator gave a bad block: {why}")))?;
+        Ok(Some(ptr))
     }
 }
 

@@ -97,11 +97,10 @@ pub(super) fn call_target<A: Arguments, R: Returned>(
 ) -> Result<R> {
     let mut owner = if A::OWNED || R::OWNED { cx.state().owner } else { Owner::ANY };
     let args = args.lower(&mut owner)?;
+    let (machine, args) = (cx.machine_mut(), args.as_ref());
     let result = match target {
-        Target::Export(index) => cx.machine_mut().call(index, args.as_ref()),
-        Target::Table(index, signature) => {
-            cx.machine_mut().call_table(index, signature, args.as_ref())
-        }
+        Target::Export(index) => machine.call(index, args),
+        Target::Table(index, signature) => machine.call_table(index, signature, args),
     };
     R::lift(result?, owner)
 }

@@ -38,15 +38,10 @@ pub(crate) fn is_member(state: &State) -> bool {
 pub(super) fn member_of<'a>(cx: &'a mut Context, heap: &Arc<Heap>) -> Result<&'a mut Member> {
     let state = cx.state_mut();
     state.alive()?;
-    state
-        .extensions
-        .get_mut::<Member>()
-        .filter(|member| Arc::ptr_eq(&member.heap, heap))
-        .ok_or_else(|| {
-            Error::invalid(
-                "the sandbox is not in this exchange: `admit` it, and again after a reset",
-            )
-        })
+    let member = state.extensions.get_mut::<Member>();
+    member.filter(|member| Arc::ptr_eq(&member.heap, heap)).ok_or_else(|| {
+        Error::invalid("the sandbox is not in this exchange: `admit` it, and again after a reset")
+    })
 }
 
 impl Member {

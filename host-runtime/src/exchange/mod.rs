@@ -55,7 +55,7 @@ use self::member::{Member, member_of};
 pub use self::object::{Object, Refused};
 use crate::borrow_lock::OwnedBorrowLock;
 use crate::instance::Wraps;
-use crate::memory::WASM_PAGE;
+use crate::memory::{WASM_PAGE, address_of};
 use crate::{Context, Error, Ptr, Result};
 
 /// Smaller objects are copied, which takes less time than changing the page tables. At this size the
@@ -188,10 +188,8 @@ impl Exchange {
         let range =
             range.or_else(|error| member.borrowed(handle).map(|loan| loan.range()).ok_or(error))?;
         let start = range.start + place_of(array, range.len())?.start;
-        Ok(Ptr::new(
-            crate::memory::address_of(sandbox.state().window.start + start),
-            sandbox.state().owner,
-        ))
+        let state = sandbox.state();
+        Ok(Ptr::new(address_of(state.window.start + start), state.owner))
     }
 
     /// The bytes that all objects take now, whoever owns them.

@@ -196,9 +196,8 @@ impl Window {
     fn split(&mut self, range: Range<usize>) -> Result<Option<Stripe>> {
         for offset in [range.start, range.end] {
             if let Entry::Vacant(split) = self.splits.entry(offset) {
-                split.insert(
-                    Claim::new(0, 1).map_err(|error| Error::new(ErrorKind::Full, None, error))?,
-                );
+                let claim = Claim::new(0, 1);
+                split.insert(claim.map_err(|error| Error::new(ErrorKind::Full, None, error))?);
             }
         }
         Ok(self.stripe)

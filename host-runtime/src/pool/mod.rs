@@ -79,13 +79,11 @@ impl<L: Wraps + ?Sized> Pool<L> {
     /// An instance, or an error of the kind [`Full`](crate::ErrorKind::Full) after `timeout`.
     pub fn get_timeout(&self, timeout: Duration) -> Result<Sandbox<L>> {
         let shared = &self.shared;
-        let admitted = shared.semaphore.try_acquire()
-            || !timeout.is_zero() && {
-                let (_waiting, span) = shared.counters.wait();
-                span.in_scope(|| {
-                    shared.semaphore.acquire().block(Instant::now().checked_add(timeout))
-                })
-            };
+        let wait = || {
+            let (_waiting, span) = shared.counters.wait();
+            span.in_scope(|| shared.semaphore.acquire().block(Instant::now().checked_add(timeout)))
+        };
+        let admitted = shared.semaphore.try_acquire() || (!timeout.is_zero() && wait());
         if !admitted {
             return Err(shared.full());
         }

@@ -45,11 +45,8 @@ impl PoolState {
     #[cold]
     pub fn full(&self) -> Error {
         let capacity = self.options.capacity;
-        self.counters.refuse(Error::new(
-            ErrorKind::Full,
-            None,
-            format_args!("the pool is full: all of its {capacity} instances are in use"),
-        ))
+        let message = format!("the pool is full: all of its {capacity} instances are in use");
+        self.counters.refuse(Error::new(ErrorKind::Full, None, message))
     }
 }
 

@@ -191,13 +191,10 @@ impl Callback<'_> {
     fn relay(&mut self, export: u32) -> Result<()> {
         let domain = self.domain;
         let callee = domain.settings.callees.iter().find(|(allowed, _)| *allowed == export);
-        let callee =
-            callee.and_then(|(_, index)| domain.siblings.get(*index)).ok_or_else(|| {
-                Fault::new(
-                    FaultKind::BadCall,
-                    "the guest called a function that its code does not name",
-                )
-            })?;
+        let Some(callee) = callee.and_then(|(_, index)| domain.siblings.get(*index)) else {
+            let message = "the guest called a function that its code does not name";
+            return Err(Fault::new(FaultKind::BadCall, message).into());
+        };
         let request = message_at(self.cx, self.request)?.to_vec();
         let forward = || {
             let mut call = callee.call()?;

@@ -123,10 +123,9 @@ impl<'m, 'a> Reader<'m, 'a> {
     /// The address and the bytes of a sequence of numbers. The address 0 means that they follow.
     pub(super) fn plain_bytes<T: Pod>(&mut self) -> Result<(u32, &'m [u8])> {
         let (len, address) = (self.count::<T>()? * size_of::<T>(), self.number()?);
-        Ok((
-            address,
-            if address == 0 { self.take(len)? } else { self.cx.view_at(address.into(), len)? },
-        ))
+        let bytes =
+            if address == 0 { self.take(len) } else { self.cx.view_at(address.into(), len) };
+        Ok((address, bytes?))
     }
 
     pub(super) fn plain<T: Pod>(&mut self) -> Result<Vec<T>> {

@@ -1,12 +1,12 @@
 //! Numbers that stay in a sandbox between calls.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use super::failure::raise;
 use super::handle::Ownership;
 use super::{Domain, Lift, Lower, Reader, Writer};
-use crate::{Context, Error, Plain, Result, Span};
+use crate::{Context, Error, Plain, Result};
 
 /// A sequence of numbers that sandboxed Rust functions take and return without a copy.
 ///
@@ -44,7 +44,7 @@ impl<T: Plain> Shared<T> {
     /// With a [`Fault`](crate::Fault) as the payload, if a fault has ended their instance.
     #[track_caller]
     pub fn view<R>(&self, read: impl FnOnce(&[T]) -> R) -> R {
-        let on_host = self.on_host();
+        let on_host = self.on_host.read().unwrap_or_else(PoisonError::into_inner);
         if self.in_sandbox.get().is_none() {
             return read(&on_host);
         }
@@ -61,26 +61,18 @@ impl<T: Plain> Shared<T> {
         }
     }
 
-    fn on_host(&self) -> RwLockReadGuard<'_, Vec<T>> {
-        self.on_host.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
     #[track_caller]
     fn in_place<R>(&self, code: impl FnOnce(&mut [T]) -> R) -> R {
         let outcome = self.in_sandbox.get().ok_or_else(gone).and_then(|(domain, ownership)| {
             let mut guard = domain.lock_instance()?;
             ownership.check(guard.cx())?;
-            let values = guard.cx().view_mut(self.span(ownership))?;
+            let values = guard.cx().view_mut(ownership.block.cast::<T>().span(self.len))?;
             Ok(domain.lock.run_user_code(|| code(values)))
         });
         match outcome {
             Ok(result) => result,
             Err(error) => raise(error),
         }
-    }
-
-    fn span(&self, ownership: &Ownership) -> Span<'static, T> {
-        ownership.block.cast::<T>().span(self.len)
     }
 
     fn move_into_sandbox(

@@ -82,10 +82,8 @@ fn store(bytes: &[u8], filled: &[bool]) -> io::Result<(File, Mapping)> {
         }
         at = end;
     }
-    fcntl_add_seals(
-        &file,
-        SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL,
-    )?;
+    let seals = SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL;
+    fcntl_add_seals(&file, seals)?;
     let mapping = Mapping::of_file(file.as_fd(), bytes.len())?;
     Ok((file, mapping))
 }

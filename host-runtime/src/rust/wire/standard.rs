@@ -104,12 +104,11 @@ fn os_str(bytes: &[u8]) -> Option<&OsStr> {
 
 converted!(Box<str> as String, |text| text.to_string(), |text| Some(text.into()));
 converted!(Arc<str> as String, |text| text.to_string(), |text| Some(text.into()));
-converted!(Duration as (u64, u32), |time| (time.as_secs(), time.subsec_nanos()), |(
-    seconds,
-    nanos,
-)| (nanos
-    < 1_000_000_000)
-    .then(|| Duration::new(seconds, nanos)));
+converted!(Duration as (u64, u32), |time| (time.as_secs(), time.subsec_nanos()), duration);
+
+fn duration((seconds, nanos): (u64, u32)) -> Option<Duration> {
+    (nanos < 1_000_000_000).then(|| Duration::new(seconds, nanos))
+}
 
 converted!(convert::Infallible as (), |_| (), |()| None);
 converted!(fmt::Error as (), |_| (), |()| Some(fmt::Error));
