@@ -3,8 +3,8 @@
 //! This file identifies the source and reuses the last result where it can. A [`Job`] holds all
 //! that decides what is built.
 //!
-//! - `pipeline` runs the steps, and binds a C library to a sandbox crate.
-//! - `drop_in` and `world` bind a drop-in and a guest with its own `.wit` instead.
+//! - `pipeline` runs the steps, and binds a C library to a sandbox crate or a drop-in.
+//! - `drop_in` generates a drop-in's Rust, and `world` binds a guest with its own `.wit`.
 //! - `module` finds the functions that linked but cannot work, and finishes the module.
 //! - `saved` keeps the last result, and `inputs` tells whether the user's files have changed since.
 //! - `recorded` recovers the request from a crate's record, for an update.

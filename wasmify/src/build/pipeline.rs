@@ -124,23 +124,24 @@ fn bind_c<'a>(
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
     ensure_some_bound(&interface, title, &compiler)?;
     drop(compiler);
-    if let Some(settings) = job.shims {
-        return drop_in::bind(job, settings, source, interface, linked, warnings);
-    }
-    let bindings = check(&interface, job)?;
-    if !bindings.skipped.is_empty() {
-        let skipped = bindings.skipped.join(", ");
-        progress(format_args!("Leaving out what the recipe has and this build lacks: {skipped}"));
-    }
+    let (mut sources, bindings) = if let Some(settings) = job.shims {
+        (drop_in::generate(job, settings, source, linked.script.as_ref(), &mut interface)?, None)
+    } else {
+        let bindings = check(&interface, job)?;
+        if !bindings.skipped.is_empty() {
+            let names = bindings.skipped.join(", ");
+            progress(format_args!("Leaving out what the recipe has and this build lacks: {names}"));
+        }
+        let description = format!("{title}, in a sandbox.");
+        (safe_crate::generate(&bindings, job.name, &description), Some(bindings))
+    };
+    sources.extend(wit::generate(&interface, job.name));
 
     progress("Optimising the module");
     let module = module::finish(&linked.wasm, &interface, job)?;
     warnings.extend(module.warnings);
-
-    let mut sources = safe_crate::generate(&bindings, job.name, &format!("{title}, in a sandbox."));
-    sources.extend(wit::generate(&interface, job.name));
     let imports = module.imports.into_iter().map(describe_import).collect();
-    let functions = describe_functions(&interface, &bindings);
+    let functions = describe_functions(&interface, bindings.as_ref());
     Ok(Bound { linked, module: module.wasm, sources, imports, functions, warnings })
 }
 
@@ -233,10 +234,13 @@ fn describe_source(job: &Job, graph: &Graph) -> record::Source {
     }
 }
 
-fn describe_functions(interface: &Interface, bindings: &MethodContract) -> Vec<record::Function> {
+fn describe_functions(
+    interface: &Interface,
+    bindings: Option<&MethodContract>,
+) -> Vec<record::Function> {
     let functions = interface.functions.iter().map(|function| {
         let reason = function.signature.as_ref().err().cloned();
-        let (method, hint) = match reason.is_none().then(|| bindings.form(&function.name)) {
+        let (method, hint) = match bindings.map(|it| it.form(&function.name)) {
             Some(Form::Method(method)) => (Some(method), None),
             Some(Form::Hint(hint)) => (None, Some(hint)),
             Some(Form::Raw) | None => (None, None),
