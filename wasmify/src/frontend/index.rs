@@ -107,12 +107,12 @@ pub enum DefKind {
 }
 
 impl<'a> Index<'a> {
-    pub fn new(root: &str, source: &'a mut dyn Crates) -> Result<Self> {
+    pub fn new(root: &str, text: &str, source: &'a mut dyn Crates) -> Result<Self> {
         let (crates, modules, defs, looking, glob_sources) = Default::default();
         let mut index =
             Index { source, crates, modules, defs, looking, glob_sources, may_expand: true };
         let krate = index.crate_with_id(root, "");
-        index.expand(krate)?;
+        index.add_crate(krate, text)?;
         Ok(index)
     }
 
@@ -136,8 +136,12 @@ impl<'a> Index<'a> {
     }
 
     fn expand(&mut self, krate: CrateId) -> Result<()> {
+        let text = self.source.expand(&self.crates[krate].id)?;
+        self.add_crate(krate, &text)
+    }
+
+    fn add_crate(&mut self, krate: CrateId, text: &str) -> Result<()> {
         let Crate { id, edition, .. } = &self.crates[krate];
-        let text = self.source.expand(id)?;
         let mut tokens = (text.parse::<TokenStream>().map_err(|error| anyhow!("{error}")))
             .with_context(|| format!("the expanded source of {id} is not Rust"))?;
         if *edition < 2018 {

@@ -51,8 +51,14 @@ pub trait Crates {
 
 /// Reads what the crate `root` declares. A dependency is expanded only if a declaration needs it.
 pub fn read(root: &str, crates: &mut dyn Crates) -> Result<Interface> {
+    let text = crates.expand(root)?;
+    read_expanded(root, &text, crates)
+}
+
+/// As [`read`], with `text` as the expanded source of `root`.
+fn read_expanded(root: &str, text: &str, crates: &mut dyn Crates) -> Result<Interface> {
     let mut reader = Reader {
-        index: Index::new(root, crates)?,
+        index: Index::new(root, text, crates)?,
         interface: Interface::default(),
         instances: HashMap::new(),
         pending: VecDeque::new(),

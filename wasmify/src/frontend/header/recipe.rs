@@ -50,7 +50,7 @@ pub fn read(
         script::write(guest, &options.search_flags(), &[], &[], Some(&bindings))?;
     }
     let text = format!("{declared}\nmod headers {{\n{}}}\n", bindings.rust);
-    frontend::read(id, &mut WithRoot { crates, id, text })
+    frontend::read_expanded(id, &text, crates)
 }
 
 /// Where the build scripts that have run may have put headers.
@@ -60,25 +60,4 @@ fn made_folders(guest: &Path) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = folders.filter(|folder| folder.is_dir()).collect();
     folders.sort();
     folders
-}
-
-/// The crates, with other text for one of them.
-struct WithRoot<'a> {
-    crates: &'a mut dyn Crates,
-    id: &'a str,
-    text: String,
-}
-
-impl Crates for WithRoot<'_> {
-    fn expand(&mut self, krate: &str) -> Result<String> {
-        if krate == self.id { Ok(self.text.clone()) } else { self.crates.expand(krate) }
-    }
-
-    fn dependency(&self, krate: &str, extern_name: &str) -> Option<String> {
-        self.crates.dependency(krate, extern_name)
-    }
-
-    fn edition(&self, krate: &str) -> u32 {
-        self.crates.edition(krate)
-    }
 }
