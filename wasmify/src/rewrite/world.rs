@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use walrus::{FunctionId, ImportKind, Module, ValType};
 use wasmify_runtime::__private::tool;
-use wasmify_wit::world::{CoreType, Signature, World};
+use wasmify_wit::world::{Signature, WasmType, World};
 use wasmparser::{Parser, Payload};
 
 const ADVICE: &str = "point `wit_bindgen::generate!` at the crate's wit/ folder, and leave its \
@@ -46,13 +46,14 @@ pub fn connect(wasm: &[u8], world: &World) -> Result<Vec<u8>> {
 }
 
 fn check(module: &Module, function: FunctionId, name: &str, expected: &Signature) -> Result<()> {
-    let core = |ty: &CoreType| match ty {
-        CoreType::I32 => ValType::I32,
-        CoreType::I64 => ValType::I64,
-        CoreType::F32 => ValType::F32,
-        CoreType::F64 => ValType::F64,
+    let core = |ty: &WasmType| match ty {
+        WasmType::I32 => ValType::I32,
+        WasmType::I64 | WasmType::PointerOrI64 => ValType::I64,
+        WasmType::Pointer | WasmType::Length => ValType::I64,
+        WasmType::F32 => ValType::F32,
+        WasmType::F64 => ValType::F64,
     };
-    let same = |found: &[ValType], expected: &[CoreType]| {
+    let same = |found: &[ValType], expected: &[WasmType]| {
         found.iter().copied().eq(expected.iter().map(core))
     };
     let ty = module.types.get(module.funcs.get(function).ty());

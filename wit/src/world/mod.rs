@@ -20,8 +20,10 @@ mod rust_types;
 mod scopes;
 mod types;
 
+pub use wit_bindgen_core::wit_parser::abi::WasmType;
+
 pub use self::package::Package;
-pub use self::plan::{CoreExport, CoreImport, CoreType, Signature, World};
+pub use self::plan::{CoreExport, CoreImport, Signature, World};
 use crate::File;
 
 impl World {

@@ -19,8 +19,8 @@ use crate::names::{Namer, RESERVED_METHODS};
 const MANGLING: ManglingAndAbi = ManglingAndAbi::Legacy(LiftLowerAbi::Sync);
 
 /// The types of a handle, and of the address by which a guest knows its own resource.
-const HANDLE: CoreType = CoreType::I32;
-const REP: CoreType = CoreType::I64;
+const HANDLE: WasmType = WasmType::I32;
+const REP: WasmType = WasmType::Pointer;
 
 /// What generated code names without a path.
 const RESERVED_TYPES: &[&str] = &["Arc", "Ok", "Option", "Result", "Send", "String", "Sync", "Vec"];
@@ -95,22 +95,9 @@ pub(super) enum Role {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
     /// What it takes.
-    pub params: Vec<CoreType>,
+    pub params: Vec<WasmType>,
     /// What it returns.
-    pub results: Vec<CoreType>,
-}
-
-/// A number type of WebAssembly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CoreType {
-    /// `i32`
-    I32,
-    /// `i64`
-    I64,
-    /// `f32`
-    F32,
-    /// `f64`
-    F64,
+    pub results: Vec<WasmType>,
 }
 
 impl CoreImport {
@@ -293,18 +280,8 @@ impl World {
     }
 
     fn signature(&self, variant: AbiVariant, function: &Function) -> Signature {
-        let core = |ty: WasmType| match ty {
-            WasmType::I32 => CoreType::I32,
-            WasmType::I64 | WasmType::PointerOrI64 => CoreType::I64,
-            WasmType::Pointer | WasmType::Length => CoreType::I64,
-            WasmType::F32 => CoreType::F32,
-            WasmType::F64 => CoreType::F64,
-        };
         let signature = self.resolve.wasm_signature(variant, function);
-        Signature {
-            params: signature.params.into_iter().map(core).collect(),
-            results: signature.results.into_iter().map(core).collect(),
-        }
+        Signature { params: signature.params, results: signature.results }
     }
 }
 
@@ -320,6 +297,6 @@ impl Bound {
     }
 }
 
-fn unary(param: CoreType, result: Option<CoreType>) -> Signature {
+fn unary(param: WasmType, result: Option<WasmType>) -> Signature {
     Signature { params: vec![param], results: result.into_iter().collect() }
 }
