@@ -61,6 +61,27 @@ fn single_scalar(interface: &Interface, ty: &Type) -> Option<Flat> {
     }
 }
 
+/// The parameters and the result that really cross. An empty value is left out, and an indirect one
+/// is a pointer.
+pub fn passed<'a>(
+    interface: &Interface,
+    signature: &'a Signature,
+) -> (Vec<(&'a str, Type)>, Option<&'a Type>) {
+    let (mut params, mut result) = (Vec::new(), None);
+    match passing(interface, &signature.result) {
+        Passing::Nothing => {}
+        Passing::Direct(_) => result = Some(&signature.result),
+        Passing::Indirect => params.push(("returned", Type::pointer_to(signature.result.clone()))),
+    }
+    params.extend(signature.params.iter().filter_map(|it| match passing(interface, &it.ty) {
+        Passing::Nothing => None,
+        Passing::Direct(_) => Some((&*it.name, it.ty.clone())),
+        Passing::Indirect => Some((&*it.name, Type::pointer_to(it.ty.clone()))),
+    }));
+    params.extend(signature.variadic.then(|| ("variadic", Type::pointer_to(Type::Void))));
+    (params, result)
+}
+
 /// A signature as WebAssembly has it.
 pub struct FlatSignature<'a> {
     pub params: Vec<(&'a str, Flat)>,
@@ -68,21 +89,9 @@ pub struct FlatSignature<'a> {
 }
 
 pub fn flatten<'a>(interface: &Interface, signature: &'a Signature) -> FlatSignature<'a> {
-    let mut flat = FlatSignature { params: Vec::new(), result: None };
-    match passing(interface, &signature.result) {
-        Passing::Nothing => {}
-        Passing::Direct(result) => flat.result = Some(result),
-        Passing::Indirect => flat.params.push(("returned", Flat::Pointer)),
-    }
-    flat.params.extend(signature.params.iter().filter_map(|param| {
-        match passing(interface, &param.ty) {
-            Passing::Nothing => None,
-            Passing::Direct(flat) => Some((&*param.name, flat)),
-            Passing::Indirect => Some((&*param.name, Flat::Pointer)),
-        }
-    }));
-    if signature.variadic {
-        flat.params.push(("variadic", Flat::Pointer));
-    }
-    flat
+    let (params, result) = passed(interface, signature);
+    let params =
+        params.iter().filter_map(|(name, ty)| Some((*name, single_scalar(interface, ty)?)));
+    let result = result.and_then(|ty| single_scalar(interface, ty));
+    FlatSignature { params: params.collect(), result }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
-use crate::abi::{self, Flat, Passing};
+use crate::abi::{self, Flat};
 use crate::interface::{Interface, Scalar, Signature, Struct, Type, TypeKind};
 use crate::names::Namer;
 
@@ -132,27 +132,14 @@ impl<'a> RustNames<'a> {
 
     /// The argument tuple and the result of a function pointer, as C passes them.
     pub fn callable(&self, signature: &Signature) -> (TokenStream, TokenStream) {
-        let pointer = |ty: &Type| self.ty(&Type::pointer_to(ty.clone()));
         // The host's `char` is `u8`, and C expects it with its sign extended.
         let direct = |ty: &Type| match self.interface.resolve(ty) {
             Type::Scalar(Scalar::Char) => quote!(i8),
             _ => self.ty(ty),
         };
-        let (mut args, mut result) = (Vec::new(), quote!(()));
-        match abi::passing(self.interface, &signature.result) {
-            Passing::Nothing => {}
-            Passing::Direct(_) => result = direct(&signature.result),
-            Passing::Indirect => args.push(pointer(&signature.result)),
-        }
-        for param in &signature.params {
-            match abi::passing(self.interface, &param.ty) {
-                Passing::Nothing => {}
-                Passing::Direct(_) => args.push(direct(&param.ty)),
-                Passing::Indirect => args.push(pointer(&param.ty)),
-            }
-        }
-        args.extend(signature.variadic.then(|| pointer(&Type::Void)));
-        (quote!((#(#args,)*)), result)
+        let (params, result) = abi::passed(self.interface, signature);
+        let args = params.iter().map(|(_, ty)| direct(ty));
+        (quote!((#(#args,)*)), result.map_or(quote!(()), direct))
     }
 }
 
