@@ -85,6 +85,15 @@ impl Ir {
         result
     }
 
+    /// Adds a call of a function that has these results, and gives the first of them.
+    pub fn call(&mut self, call: fmt::Arguments<'_>, results: &[ValType]) -> Option<Value> {
+        if results.is_empty() {
+            self.add(call);
+            return None;
+        }
+        Some(self.assign(call))
+    }
+
     /// A variable, which LLVM moves into registers.
     pub fn slot(&mut self, ty: impl Display) -> Value {
         let slot = self.temporary();

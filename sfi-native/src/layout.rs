@@ -34,11 +34,8 @@ impl Layout {
         let result_size = (exception_bits / 8).next_multiple_of(CELL);
         // LLVM leaves the arguments that it pushes out of a frame's size.
         let size = |ty: &ValType| if *ty == ValType::ExnRef { result_size } else { CELL };
-        if module
-            .signatures
-            .iter()
-            .any(|it| it.params.iter().map(size).sum::<usize>() > MAX_FRAME / 2)
-        {
+        let sizes = module.signatures.iter().map(|it| it.params.iter().map(size).sum::<usize>());
+        if sizes.max().unwrap_or(0) > MAX_FRAME / 2 {
             return unsupported(format_args!("parameters of more than {} bytes", MAX_FRAME / 2));
         }
         let most_results = module.signatures.iter().map(|it| it.results.len()).max().unwrap_or(0);

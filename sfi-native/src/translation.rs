@@ -60,10 +60,8 @@ impl<'a> Translation<'a> {
         };
         thread::scope(|scope| {
             let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            let join = |worker: thread::ScopedJoinHandle<'_, _>| worker.join();
-            workers.into_iter().try_for_each(|worker| {
-                join(worker).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
+            let mut joined = workers.into_iter().map(thread::ScopedJoinHandle::join);
+            joined.try_for_each(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;
         Ok(objects)
     }

@@ -57,18 +57,12 @@ impl<'a> Plan<'a> {
         signature: &Signature,
         args: &[Value],
     ) -> Vec<Value> {
-        let call = format!(
-            "notail call {} {callee}({})",
-            self.returns(signature),
-            self.list(signature, args)
-        );
-        let result = |(index, ty): (usize, _)| match index {
-            0 => value!(ir, "{call}"),
-            _ => ir.load_state(self.layout.ty(ty), self.layout.result(index)),
-        };
-        let results: Vec<_> = signature.results.iter().copied().enumerate().map(result).collect();
-        if results.is_empty() {
-            line!(ir, "{call}");
+        let (returns, args) = (self.returns(signature), self.list(signature, args));
+        let first =
+            ir.call(format_args!("notail call {returns} {callee}({args})"), &signature.results);
+        let mut results = Vec::from_iter(first);
+        for (index, ty) in signature.results.iter().enumerate().skip(1) {
+            results.push(ir.load_state(self.layout.ty(*ty), self.layout.result(index)));
         }
         results
     }
@@ -113,10 +107,8 @@ impl<'a> Unit<'a> {
     /// `fixed_table`.
     pub fn array(&mut self, name: &str) -> String {
         let symbol = self.plan.symbols.own(name, 0, self.level);
-        self.symbols.insert(
-            symbol.clone(),
-            Some(format!("{symbol} = external hidden constant [0 x i8]\n")),
-        );
+        let declaration = format!("{symbol} = external hidden constant [0 x i8]\n");
+        self.symbols.insert(symbol.clone(), Some(declaration));
         symbol
     }
 

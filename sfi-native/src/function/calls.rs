@@ -33,7 +33,7 @@ impl Function<'_, '_> {
             if throws {
                 self.check_exception();
             }
-            self.push_all(&signature.results, &results);
+            self.stack.extend(signature.results.iter().copied().zip(results));
         } else {
             self.tail_call(&callee, signature, &args);
         }
@@ -87,16 +87,10 @@ impl Function<'_, '_> {
 
     fn tail_call(&mut self, callee: &str, signature: &Signature, args: &[Value]) {
         let (returns, args) = (self.plan.returns(signature), self.plan.list(signature, args));
-        match signature.results.first() {
-            Some(ty) => {
-                let result = value!(self.ir, "musttail call {returns} {callee}({args})");
-                line!(self.ir, "ret {} {result}", self.plan.layout.ty(*ty));
-            }
-            None => {
-                line!(self.ir, "musttail call {returns} {callee}({args})");
-                line!(self.ir, "ret void");
-            }
-        }
+        let (ir, types) = (&mut self.ir, &signature.results);
+        let first = ir.call(format_args!("musttail call {returns} {callee}({args})"), types);
+        // The callee has left its other results in their places.
+        self.plan.ret(ir, signature, first.as_slice());
         self.skipping = Some(0);
     }
 }

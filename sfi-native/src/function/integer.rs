@@ -54,7 +54,7 @@ impl Function<'_, '_> {
                 self.swaps.note(value, stem, [first, last], width);
                 value
             }
-            "div" | "rem" => self.divide(result, bits, stem, signed, last),
+            "div" | "rem" => self.divide(result, stem, signed, last),
             "clz" => value!(self.ir, "call {ty} @llvm.ctlz({ty} {last}, i1 false)"),
             "ctz" => value!(self.ir, "call {ty} @llvm.cttz({ty} {last}, i1 false)"),
             "popcnt" => value!(self.ir, "call {ty} @llvm.ctpop({ty} {last})"),
@@ -96,21 +96,15 @@ impl Function<'_, '_> {
         Some(())
     }
 
-    fn divide(
-        &mut self,
-        result: ValType,
-        bits: u32,
-        stem: &str,
-        signed: bool,
-        mut by: Value,
-    ) -> Value {
+    fn divide(&mut self, result: ValType, stem: &str, signed: bool, mut by: Value) -> Value {
         let (ty, number) = (self.ty(result), self.pop());
         let zero = value!(self.ir, "icmp eq {ty} {by}, 0");
         self.ir.trap_if(zero, Trap::DivisionByZero);
         if signed {
             let minus_one = value!(self.ir, "icmp eq {ty} {by}, -1");
             if stem == "div" {
-                let least = value!(self.ir, "icmp eq {ty} {number}, {}", -1i64 << (bits - 1));
+                let min = if result == ValType::I32 { i64::from(i32::MIN) } else { i64::MIN };
+                let least = value!(self.ir, "icmp eq {ty} {number}, {min}");
                 let overflows = value!(self.ir, "and i1 {minus_one}, {least}");
                 self.ir.trap_if(overflows, Trap::IntegerOverflow);
             } else {

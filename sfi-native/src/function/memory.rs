@@ -38,12 +38,7 @@ impl Function<'_, '_> {
                 _ if part.is_empty() => self.store(own, value, index, offset),
                 Some(bits) => {
                     let shape = Shape::integers(bits.parse().ok()?);
-                    let lanes = self.as_shape(value, shape);
-                    let lane = value!(
-                        self.ir,
-                        "extractelement {shape} {lanes}, i32 {}",
-                        instruction.lane?
-                    );
+                    let lane = self.lane_of(value, shape, instruction.lane?);
                     self.store(shape.lane(), lane, index, offset);
                 }
                 None => {
@@ -55,7 +50,7 @@ impl Function<'_, '_> {
         }
         let part = stem.strip_prefix("load")?;
         if ty == ValType::V128 && !part.is_empty() {
-            return self.load_part_of_vector(part, signed, instruction.lane, offset);
+            return self.load_part_of_vector(part, instruction);
         }
         let index = self.pop();
         let value = if part.is_empty() {
@@ -69,13 +64,8 @@ impl Function<'_, '_> {
     }
 
     /// `part` is like `8x8`, `16_splat`, `32_zero` or `64_lane`.
-    fn load_part_of_vector(
-        &mut self,
-        part: &str,
-        signed: bool,
-        lane: Option<u8>,
-        offset: u64,
-    ) -> Option<()> {
+    fn load_part_of_vector(&mut self, part: &str, instruction: &Instruction) -> Option<()> {
+        let (offset, (_, signed)) = (instruction.memory?.offset, instruction.stem());
         let (bits, how) = part.split_once(['x', '_'])?;
         let shape = Shape::integers(bits.parse().ok()?);
         let into = if how == "lane" { self.pop_vector(shape) } else { Value::Zero };
@@ -90,12 +80,7 @@ impl Function<'_, '_> {
         let value = self.load(shape.lane(), index, offset);
         let lanes = match how {
             "splat" => self.splat(shape, value),
-            _ => value!(
-                self.ir,
-                "insertelement {shape} {into}, {} {value}, i32 {}",
-                shape.lane(),
-                lane.unwrap_or(0)
-            ),
+            _ => self.with_lane(shape, into, instruction.lane.unwrap_or(0), value),
         };
         self.push_vector(shape, lanes);
         Some(())

@@ -79,10 +79,9 @@ pub fn define(unit: &mut Unit<'_>, index: u32) -> Result<()> {
     }
     let operators =
         body.get_operators_reader()?.into_iter().collect::<wasmparser::Result<Vec<_>>>()?;
-    if operators
-        .iter()
-        .any(|it| matches!(it, Operator::Call { .. } | Operator::CallIndirect { .. }))
-    {
+    let is_call =
+        |it: &Operator<'_>| matches!(it, Operator::Call { .. } | Operator::CallIndirect { .. });
+    if operators.iter().any(is_call) {
         function.ir.check_stack();
     }
     function.open_body();
@@ -159,10 +158,6 @@ impl Function<'_, '_> {
 
     fn push(&mut self, ty: ValType, value: Value) {
         self.stack.push((ty, value));
-    }
-
-    fn push_all(&mut self, types: &[ValType], values: &[Value]) {
-        self.stack.extend(types.iter().copied().zip(values.iter().copied()));
     }
 
     fn push_condition(&mut self, condition: Value) {

@@ -101,8 +101,7 @@ impl Function<'_, '_> {
             }
             "replace_lane" => {
                 let (value, lanes) = (self.pop_lane(shape), self.pop_vector(shape));
-                let (lane, index) = (shape.lane(), instruction.lane?);
-                value!(self.ir, "insertelement {shape} {lanes}, {lane} {value}, i32 {index}")
+                self.with_lane(shape, lanes, instruction.lane?, value)
             }
             // The name of a conversion has the shape that it starts from.
             _ => match instruction.name.split('_').find_map(Shape::named) {
@@ -139,22 +138,23 @@ impl Function<'_, '_> {
                 value!(self.ir, "{name} {shape} {first}, {last}")
             }
             "not" => value!(self.ir, "xor {shape} {last}, splat (i64 -1)"),
-            "andnot" | "bitselect" => {
-                let (first, inverse) =
-                    (self.pop(), value!(self.ir, "xor {shape} {last}, splat (i64 -1)"));
-                let cleared = value!(self.ir, "and {shape} {first}, {inverse}");
-                if name == "andnot" {
-                    cleared
-                } else {
-                    let chosen = self.pop();
-                    let chosen = value!(self.ir, "and {shape} {chosen}, {last}");
-                    value!(self.ir, "or {shape} {chosen}, {cleared}")
-                }
+            "andnot" => self.and_not(last),
+            "bitselect" => {
+                let (cleared, chosen) = (self.and_not(last), self.pop());
+                let chosen = value!(self.ir, "and {shape} {chosen}, {last}");
+                value!(self.ir, "or {shape} {chosen}, {cleared}")
             }
             _ => return None,
         };
         self.push(ValType::V128, value);
         Some(())
+    }
+
+    /// Pops a vector, and clears the bits that `mask` has.
+    fn and_not(&mut self, mask: Value) -> Value {
+        let (shape, vector) = (Shape::integers(64), self.pop());
+        let inverse = value!(self.ir, "xor {shape} {mask}, splat (i64 -1)");
+        value!(self.ir, "and {shape} {vector}, {inverse}")
     }
 
     fn integer_lanes(&mut self, shape: Shape, stem: &str, signed: bool) -> Option<Value> {
@@ -261,8 +261,8 @@ impl Function<'_, '_> {
     }
 
     fn extract(&mut self, shape: Shape, index: u8, signed: bool) -> Option<()> {
-        let lanes = self.pop_vector(shape);
-        let mut value = value!(self.ir, "extractelement {shape} {lanes}, i32 {index}");
+        let vector = self.pop();
+        let mut value = self.lane_of(vector, shape, index);
         if shape.bits < 32 {
             value = value!(self.ir, "{} {} {value} to i32", extension(signed), shape.lane());
         }
@@ -302,12 +302,18 @@ impl Function<'_, '_> {
     }
 
     pub(super) fn splat(&mut self, shape: Shape, value: Value) -> Value {
-        let first = value!(
-            self.ir,
-            "insertelement {shape} zeroinitializer, {} {value}, i32 0",
-            shape.lane()
-        );
+        let first = self.with_lane(shape, Value::Zero, 0, value);
         self.pick(shape, first, first, (0..shape.count).map(|_| 0))
+    }
+
+    /// These lanes, with the one at `index` replaced.
+    pub(super) fn with_lane(&mut self, shape: Shape, lanes: Value, index: u8, new: Value) -> Value {
+        value!(self.ir, "insertelement {shape} {lanes}, {} {new}, i32 {index}", shape.lane())
+    }
+
+    pub(super) fn lane_of(&mut self, vector: Value, shape: Shape, index: u8) -> Value {
+        let lanes = self.as_shape(vector, shape);
+        value!(self.ir, "extractelement {shape} {lanes}, i32 {index}")
     }
 
     fn pop_lane(&mut self, shape: Shape) -> Value {
@@ -319,7 +325,7 @@ impl Function<'_, '_> {
         }
     }
 
-    pub(super) fn as_shape(&mut self, vector: Value, shape: Shape) -> Value {
+    fn as_shape(&mut self, vector: Value, shape: Shape) -> Value {
         value!(self.ir, "bitcast <2 x i64> {vector} to {shape}")
     }
 
