@@ -36,7 +36,11 @@ unsafe fn run<E: Embedder>(
     unsafe {
         let state = RuntimeState::of(header);
         match (service, operands) {
-            (Service::MemoryGrow, [pages, ..]) => return grow_memory::<E>(header, pages * PAGE),
+            (Service::MemoryGrow, [pages, ..]) => {
+                let allowed = pages == 0 || allowed::<E>(header, pages * PAGE)?;
+                let grown = allowed.then(|| extend_memory(header, pages * PAGE));
+                return Ok(grown.flatten().map_or(FAILED, |old| (old / PAGE) as u64));
+            }
             (Service::TableGrow, [table, value, count, ..]) => {
                 let allowed = allowed::<E>(header, count * size_of::<u64>())?;
                 let grown = allowed.then(|| extend_table(header, table, count, value as u64));
@@ -86,16 +90,6 @@ unsafe fn allowed<E: Embedder>(header: *mut Header, bytes: usize) -> Result<bool
         } else {
             Err((*header).trap)
         }
-    }
-}
-
-unsafe fn grow_memory<E: Embedder>(header: *mut Header, bytes: usize) -> Result<u64, Trap> {
-    // SAFETY: the instance is running.
-    unsafe {
-        if bytes > 0 && !allowed::<E>(header, bytes)? {
-            return Ok(FAILED);
-        }
-        Ok(extend_memory(header, bytes).map_or(FAILED, |old| (old / PAGE) as u64))
     }
 }
 
