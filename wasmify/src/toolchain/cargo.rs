@@ -91,13 +91,12 @@ impl Toolchain {
 
     /// `FROM=TO` for each folder whose path depends on the machine. Later pairs win.
     fn remapped(&self, work: &Path, source_root: &Path) -> Vec<String> {
-        let registries = rust::registry_folders();
         let mut folders: Vec<(PathBuf, &str)> = vec![(self.store.root().into(), "/toolchain")];
         for (folder, name) in [(work, "/guest"), (source_root, "/source")] {
             folders.push((folder.into(), name));
             folders.extend(folder.canonicalize().ok().map(|real| (real, name)));
         }
-        folders.extend(registries.into_iter().map(|folder| (folder, "/cargo")));
+        folders.extend(rust::registry_folders().into_iter().map(|folder| (folder, "/cargo")));
         folders.sort();
         folders.dedup();
         folders.iter().map(|(from, to)| format!("{}={to}", from.display())).collect()
@@ -140,10 +139,8 @@ impl Toolchain {
                 }
             }
         }
-        let overlay = edited.overlay(source_root, &tools);
-        overlay.iter().try_for_each(|(name, text)| put(&tools.join(name), text).map(drop))?;
-        if let Some((map, _)) = overlay.first() {
-            flags.extend(["-ivfsoverlay".to_owned(), tools.join(map).display().to_string()]);
+        if let Some(map) = edited.write_overlay(source_root, &tools)? {
+            flags.extend(["-ivfsoverlay".to_owned(), map.display().to_string()]);
         }
         flags.extend(
             build.include.iter().map(|dir| format!("-I{}", source_root.join(dir).display())),

@@ -9,6 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use wasmify_wit::recipe::Edit;
 
+use crate::cache::put;
+
 /// The new text of each edited file, by its path under the source's root.
 #[derive(Clone, Default)]
 pub struct EditedFiles(BTreeMap<PathBuf, String>);
@@ -41,30 +43,30 @@ impl EditedFiles {
         Ok(self)
     }
 
-    /// The files of an overlay that lives in `folder`, as names and contents. The first is the
-    /// one that `-ivfsoverlay` takes. Empty if nothing is edited.
-    pub fn overlay(&self, root: &Path, folder: &Path) -> Vec<(String, String)> {
+    /// Writes an overlay into `folder`, and gives the file that `-ivfsoverlay` takes. There is none
+    /// if nothing is edited.
+    pub fn write_overlay(&self, root: &Path, folder: &Path) -> Result<Option<PathBuf>> {
         if self.0.is_empty() {
-            return Vec::new();
+            return Ok(None);
         }
         // Clang matches paths as text, and a build script may reach the file by either one.
         let mut roots = vec![root.to_owned()];
         roots.extend(root.canonicalize().ok().filter(|real| real != root));
-        let (mut entries, mut copies) = (Vec::new(), Vec::new());
+        let mut entries = Vec::new();
         for (index, (path, text)) in self.0.iter().enumerate() {
-            let copy = format!("edited-{index}");
-            entries.extend(roots.iter().map(|root| {
-                json!({
+            let copy = folder.join(format!("edited-{index}"));
+            put(&copy, text)?;
+            for root in &roots {
+                entries.push(json!({
                     "type": "file",
                     "name": root.join(path).to_string_lossy(),
-                    "external-contents": folder.join(&copy).to_string_lossy(),
-                })
-            }));
-            copies.push((copy, text.clone()));
+                    "external-contents": copy.to_string_lossy(),
+                }));
+            }
         }
         let map = json!({ "version": 0, "use-external-names": false, "roots": entries });
-        copies.insert(0, ("overlay.json".to_owned(), map.to_string()));
-        copies
+        let file = folder.join("overlay.json");
+        put(&file, map.to_string()).map(|_| Some(file))
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::batch::Batch;
+use super::extensions::has_extension;
 use super::install::zig::{self, Zig};
 use super::store::Store;
 use super::{flags, libc};
@@ -105,17 +106,16 @@ pub fn support(store: &Store, zig: &Zig, libc: &Path) -> Result<PathBuf> {
 
 /// libc++, libc++abi and the unwinder in one archive. Zig's own build of them cannot throw.
 pub fn cxx(store: &Store, zig: &Zig, libc: &Path, support: &Path) -> Result<PathBuf> {
+    let is_cxx = |file: &Path| has_extension(file, &["cpp"]);
     let fill = |into: &Path, scratch: &Path| {
-        let (headers, mut sources): (Vec<_>, Vec<_>) = write(CXX_FILES, scratch)?
-            .into_iter()
-            .partition(|file| file.extension().is_some_and(|end| end == "h"));
+        let (headers, mut sources): (Vec<_>, Vec<_>) =
+            write(CXX_FILES, scratch)?.into_iter().partition(|file| has_extension(file, &["h"]));
         sources.push(zig.lib().join("libunwind/src/Unwind-wasm.c"));
         for folder in ["libcxx/src", "libcxx/src/filesystem", "libcxx/src/ryu", "libcxxabi/src"] {
             for file in fs::read_dir(zig.lib().join(folder))? {
-                let file = file?;
-                let name = file.file_name().to_string_lossy().into_owned();
-                if name.ends_with(".cpp") && !CXX_LEFT_OUT.contains(&name.as_str()) {
-                    sources.push(file.path());
+                let file = file?.path();
+                if is_cxx(&file) && !CXX_LEFT_OUT.iter().any(|name| file.ends_with(name)) {
+                    sources.push(file);
                 }
             }
         }
@@ -134,8 +134,8 @@ pub fn cxx(store: &Store, zig: &Zig, libc: &Path, support: &Path) -> Result<Path
             extra.push(format!("-I{}", zig.lib().join(folder).display()));
         }
         let job = |file: PathBuf| {
-            let cxx = file.extension().is_some_and(|end| end == "cpp");
-            (file, [flags::target(zig, libc, support, cxx), extra.clone()].concat())
+            let target = flags::target(zig, libc, support, is_cxx(&file));
+            (file, [target, extra.clone()].concat())
         };
         let jobs: Vec<_> = sources.into_iter().map(job).collect();
         Batch { store, zig, scratch }.archive(&jobs, &into.join(CXX_ARCHIVE))

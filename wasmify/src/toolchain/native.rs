@@ -1,14 +1,14 @@
 //! LLVM as the native back end's compiler, and the cache of what it has compiled.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use wasmify_sfi::Llvm;
 
 use super::{Toolchain, process, zig};
-use crate::cache;
+use crate::{cache, files};
 
 /// An object that no build has used for this long is deleted.
 const KEPT: Duration = Duration::from_secs(14 * 24 * 60 * 60);
@@ -30,17 +30,10 @@ impl Toolchain {
         process::run(
             self.zig.llvm("ar").args(["--format=gnu", "qcsD"]).arg(&library).args(objects),
         )?;
-        forget_unused(&folder);
-        Ok(fs::read(library)?)
-    }
-}
-
-/// Deletes the objects that are older than [`KEPT`]. A failure is ignored, since it only costs disk
-/// space.
-fn forget_unused(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if cache::is_older_than(&entry.path(), KEPT) {
-            _ = fs::remove_file(entry.path());
+        // A failure to delete an object is ignored, since it only costs disk space.
+        for unused in files::children(&folder).filter(|it| cache::is_older_than(it, KEPT)) {
+            _ = fs::remove_file(unused);
         }
+        Ok(fs::read(library)?)
     }
 }

@@ -1,6 +1,6 @@
 //! Fetching a package with the user's own client, which knows their mirrors and proxies.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -41,13 +41,10 @@ fn pip_client(scratch: &Path) -> Result<Command> {
     Ok(module(&venv.join("bin/python")))
 }
 
-pub fn conda_client() -> Option<PathBuf> {
-    ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which(name).ok())
-}
-
 /// Installs a package from conda-forge, and what it depends on, into the new folder `prefix`.
 pub fn conda(spec: &str, prefix: &Path) -> Result<()> {
-    let mut command = Command::new(conda_client().context("micromamba is not installed")?);
+    let client = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| which(name).ok());
+    let mut command = Command::new(client.context("micromamba is not installed")?);
     command.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"]);
     command.env("CONDA_REGISTER_ENVS", "false").env("MAMBA_REGISTER_ENVS", "false");
     run(command.arg(prefix).arg(spec)).map(drop)

@@ -131,15 +131,12 @@ fn is_cxx(args: &[String], cxx_driver: bool) -> bool {
             "" => args.get(at + 1).map(String::as_str),
             language => Some(language),
         });
+    let is_cxx_file =
+        |arg: &String| !arg.starts_with('-') && has_extension(Path::new(arg), CXX_SOURCES);
     match language {
         Some(language) if language != "none" => language.starts_with("c++"),
-        _ => cxx_driver || args.iter().any(|arg| is_cxx_file(arg)),
+        _ => cxx_driver || args.iter().any(is_cxx_file),
     }
-}
-
-fn is_cxx_file(arg: &str) -> bool {
-    let file = Path::new(arg);
-    !arg.starts_with('-') && has_extension(file, CXX_SOURCES)
 }
 
 #[cfg(test)]
