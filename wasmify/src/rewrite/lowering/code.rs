@@ -34,10 +34,8 @@ struct Scratch {
 impl Scratch {
     fn new(locals: &mut ModuleLocals) -> Self {
         use ValType::*;
-        Self {
-            values: [I32, I64, F32, F64, V128].map(|ty| (ty, locals.add(ty))),
-            length: locals.add(I64),
-        }
+        let values = [I32, I64, F32, F64, V128].map(|ty| (ty, locals.add(ty)));
+        Self { values, length: locals.add(I64) }
     }
 
     fn of(&self, ty: ValType) -> LocalId {
@@ -136,15 +134,13 @@ impl Code<'_> {
         let (length, second) =
             (self.scratch.length, self.scratch.of(source.unwrap_or(ValType::I32)));
         // The translator does a short operation in place if it can see the length.
-        let constant = self.done.pop_if(|last| {
-            matches!(last, Instr::Const(Const { value: Value::I64(1..0xffff_ffff) }))
-        });
-        let known = match constant {
-            Some(Instr::Const(Const { value: Value::I64(known) })) => Some(known as i32),
+        let known = match self.done.last() {
+            Some(&Instr::Const(Const { value: Value::I64(len @ 1..0xffff_ffff) })) => Some(len),
             _ => None,
         };
-        if known.is_none() {
-            self.add(LocalSet { local: length });
+        match known {
+            Some(_) => _ = self.done.pop(),
+            None => self.add(LocalSet { local: length }),
         }
         self.add(LocalSet { local: second });
         self.start_of_range(known.is_none());
@@ -153,7 +149,7 @@ impl Code<'_> {
             self.start_of_range(known.is_none());
         }
         match known {
-            Some(known) => self.add(Const { value: Value::I32(known) }),
+            Some(known) => self.add(Const { value: Value::I32(known as i32) }),
             None => {
                 self.add(LocalGet { local: length });
                 self.saturate();
