@@ -157,7 +157,7 @@ converted!(
     |(kind, message)| Some(io::Error::new(*IO_KINDS.get(kind)?, message))
 );
 
-fn fault_kinds(status: i32) -> [FaultKind; 12] {
+fn fault_kinds(status: i32) -> [FaultKind; 13] {
     use FaultKind::*;
     [
         Abort,
@@ -172,6 +172,7 @@ fn fault_kinds(status: i32) -> [FaultKind; 12] {
         MemoryLimit,
         Corrupt,
         Callback,
+        Cancelled,
     ]
 }
 
@@ -193,3 +194,13 @@ converted!(
         error.map_or_else(|message| Error::host(printable(message.as_bytes())), Error::from)
     )
 );
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cancelled_call_is_a_kind_of_fault_that_crosses() {
+        assert!(fault_kinds(0).contains(&Fault::cancelled().kind()));
+    }
+}

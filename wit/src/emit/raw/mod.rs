@@ -16,7 +16,7 @@ use crate::emit::rust_names::RustNames;
 pub fn generate(rust: &RustNames<'_>, exports: &[Export]) -> Vec<File> {
     let docs = "The library's C interface under its C names. `Context::raw` has the functions.\n\n\
         All of it is safe to use: a wrong pointer gives an error or a fault, and at worst spoils \
-        this one sandbox. `char` is `u8`. `long` and `size_t` are `isize` and `usize`, and have 32 \
+        this one sandbox. `char` is `u8`. `long` and `size_t` are `isize` and `usize`, and have 64 \
         bits in the guest.";
     let docs = docs.lines().map(|line| format!(" {line}"));
     let root = quote! {
