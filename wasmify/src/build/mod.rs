@@ -3,8 +3,8 @@
 //! This file identifies the source and reuses the last result where it can. A [`Job`] holds all
 //! that decides what is built.
 //!
-//! - `pipeline` runs the steps, and binds a C library to a sandbox crate.
-//! - `drop_in` and `world` bind a drop-in and a guest with its own `.wit` instead.
+//! - `pipeline` runs the steps, and binds a C library to a sandbox crate or a drop-in.
+//! - `drop_in` generates a drop-in's Rust, and `world` binds a guest with its own `.wit`.
 //! - `module` finds the functions that linked but cannot work, and finishes the module.
 //! - `saved` keeps the last result, and `inputs` tells whether the user's files have changed since.
 //! - `recorded` recovers the request from a crate's record, for an update.
@@ -85,6 +85,7 @@ pub fn build(request: &Request, source: &Source, config: &Config, locked: bool) 
     output.check()?;
     let copy = runtime::locate(&output.folder);
     let mut needs_copy = !request.publishable;
+    let obtain = |source: &Source| obtain(request, source, config, &out, locked, None);
     let mut package = match &source.origin {
         Origin::Path(folder) if inputs::use_the_runtime(folder) => {
             needs_copy = true;
@@ -93,14 +94,13 @@ pub fn build(request: &Request, source: &Source, config: &Config, locked: bool) 
                 let mut overlay = Overlay::new()?;
                 overlay.put(&copy, &runtime::sealed()?)?;
                 let origin = Origin::Path(overlay.path(folder));
-                let source = Source { name: source.name.clone(), origin };
-                obtain(request, &source, config, &out, locked, None)?
+                obtain(&Source { name: source.name.clone(), origin })?
             } else {
                 runtime::publish(&copy)?;
-                obtain(request, source, config, &out, locked, None)?
+                obtain(source)?
             }
         }
-        _ => obtain(request, source, config, &out, locked, None)?,
+        _ => obtain(source)?,
     };
     package.record.stamp = Stamp::of_request(request, &source.name, config)?;
     package.record.publishable = request.publishable;

@@ -104,12 +104,11 @@ fn os_str(bytes: &[u8]) -> Option<&OsStr> {
 
 converted!(Box<str> as String, |text| text.to_string(), |text| Some(text.into()));
 converted!(Arc<str> as String, |text| text.to_string(), |text| Some(text.into()));
-converted!(Duration as (u64, u32), |time| (time.as_secs(), time.subsec_nanos()), |(
-    seconds,
-    nanos,
-)| (nanos
-    < 1_000_000_000)
-    .then(|| Duration::new(seconds, nanos)));
+converted!(Duration as (u64, u32), |time| (time.as_secs(), time.subsec_nanos()), duration);
+
+fn duration((seconds, nanos): (u64, u32)) -> Option<Duration> {
+    (nanos < 1_000_000_000).then(|| Duration::new(seconds, nanos))
+}
 
 converted!(convert::Infallible as (), |_| (), |()| None);
 converted!(fmt::Error as (), |_| (), |()| Some(fmt::Error));
@@ -158,7 +157,7 @@ converted!(
     |(kind, message)| Some(io::Error::new(*IO_KINDS.get(kind)?, message))
 );
 
-fn fault_kinds(status: i32) -> [FaultKind; 12] {
+fn fault_kinds(status: i32) -> [FaultKind; 13] {
     use FaultKind::*;
     [
         Abort,
@@ -173,6 +172,7 @@ fn fault_kinds(status: i32) -> [FaultKind; 12] {
         MemoryLimit,
         Corrupt,
         Callback,
+        Cancelled,
     ]
 }
 
@@ -194,3 +194,13 @@ converted!(
         error.map_or_else(|message| Error::host(printable(message.as_bytes())), Error::from)
     )
 );
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cancelled_call_is_a_kind_of_fault_that_crosses() {
+        assert!(fault_kinds(0).contains(&Fault::cancelled().kind()));
+    }
+}
