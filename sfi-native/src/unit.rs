@@ -6,7 +6,7 @@ use std::fmt::Write;
 use wasmify_sfi_runtime::Level;
 
 use crate::error::Result;
-use crate::ir::{Ir, METADATA, Value, line, value};
+use crate::ir::{Ir, METADATA, Value, line};
 use crate::layout::Layout;
 use crate::module::{Module, Signature};
 use crate::symbols::Symbols;
