@@ -12,13 +12,13 @@ use super::{Expression, Function, Handle, Status, Struct};
 pub struct DropIn {
     /// Features that only choose how the native library is found or built.
     pub without: Vec<String>,
-    /// These add to [`Recipe::statuses`].
+    /// These add to [`Recipe::statuses`](super::Recipe::statuses).
     pub statuses: BTreeMap<String, Status>,
-    /// These add to [`Recipe::handles`].
+    /// These add to [`Recipe::handles`](super::Recipe::handles).
     pub handles: BTreeMap<String, Handle>,
-    /// These add to [`Recipe::structs`].
+    /// These add to [`Recipe::structs`](super::Recipe::structs).
     pub structs: BTreeMap<String, Struct>,
-    /// Each adds to the entry of its name in [`Recipe::functions`].
+    /// Each adds to the entry of its name in [`Recipe::functions`](super::Recipe::functions).
     pub functions: BTreeMap<String, Function>,
 }
 

@@ -11,6 +11,8 @@ use items::shapes::{self, Point, Tally, inline};
 use items::*;
 use wasmify_runtime::{Counters, Fault, FaultKind, Shared};
 
+/// The first address of a guest's memory.
+const MAPPED: usize = 0x100_0000;
 const WILD: usize = 0x7000_0000;
 
 fn counters(name: &str) -> Counters {
@@ -162,7 +164,7 @@ fn a_type_with_private_fields_lives_inside() {
 fn handles_drop_their_values_and_end_with_their_instance() {
     drop(Guard::at(0));
     assert_eq!(Guard::drops(), 1);
-    let (valid, wild) = (Guard::at(1 << 20), Guard::at(WILD));
+    let (valid, wild) = (Guard::at(MAPPED), Guard::at(WILD));
     valid.read().unwrap();
     assert_eq!(wild.read().unwrap_err().kind(), FaultKind::OutOfBounds);
     assert!(valid.read().unwrap_err().message().contains("a fault has ended"));
@@ -230,7 +232,7 @@ fn sandboxes_call_each_other() {
     assert_eq!((counters("ping").calls, counters("pong").calls), (800, 800));
 
     assert_eq!(instances::supervise(WILD), (1, Err("OutOfBounds".to_owned())));
-    assert_eq!(instances::supervise(64), (2, Ok(0)));
+    assert_eq!(instances::supervise(MAPPED), (2, Ok(0)));
     assert_eq!((counters("outer").faults, counters("inner").faults), (0, 1));
 }
 

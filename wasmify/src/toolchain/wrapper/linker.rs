@@ -48,19 +48,19 @@ pub fn run(settings: &ToolSettings, args: Vec<String>) -> Result<bool> {
     if !strict {
         lld.arg("--allow-undefined");
     }
+    let mismatched = trial.split("function signature mismatch: ").skip(1);
+    let mismatched: Vec<_> = mismatched.filter_map(|rest| rest.lines().next()).collect();
     if guest {
         // The linker has replaced the calls of a mismatched definition with traps. Exporting the
         // definition keeps it in the module, so that `rewrite` can adapt the calls or report them.
-        let mismatched = trial.split("function signature mismatch: ").skip(1);
-        let mismatched = mismatched.filter_map(|rest| rest.lines().next());
-        lld.args(mismatched.map(|name| format!("--export-if-defined={name}")));
+        lld.args(mismatched.iter().map(|name| format!("--export-if-defined={name}")));
     }
     if guarded {
         lld.args([uncaught::HANDLER, uncaught::TAG].map(|name| format!("--export={name}")));
     }
     let linked = succeeds(&mut lld)?;
     if let Some(module) = output(&args).filter(|_| linked && guarded) {
-        uncaught::guard_exports(module)?;
+        uncaught::guard_exports(module, &mismatched)?;
     }
     Ok(linked)
 }

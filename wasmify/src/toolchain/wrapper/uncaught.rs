@@ -14,7 +14,8 @@ use walrus::{ExportItem, FunctionBuilder, FunctionId, Module, ModuleConfig, TagI
 pub const HANDLER: &str = "wasmify_uncaught";
 pub const TAG: &str = "__cpp_exception";
 
-pub fn guard_exports(path: &std::path::Path) -> Result<()> {
+/// Leaves out the `internal` exports, through which `rewrite` finds a definition itself.
+pub fn guard_exports(path: &std::path::Path, internal: &[&str]) -> Result<()> {
     let mut module =
         ModuleConfig::new().generate_producers_section(false).parse(&fs::read(path)?)?;
     let (ExportItem::Function(handler), ExportItem::Tag(tag)) =
@@ -22,8 +23,8 @@ pub fn guard_exports(path: &std::path::Path) -> Result<()> {
     else {
         bail!("the library defines its own `{HANDLER}` or `{TAG}`");
     };
-    let exports: Vec<_> = module.exports.iter().map(|export| (export.id(), export.item)).collect();
-    for (export, item) in exports {
+    let exports = module.exports.iter().filter(|export| !internal.contains(&&*export.name));
+    for (export, item) in exports.map(|it| (it.id(), it.item)).collect::<Vec<_>>() {
         if let ExportItem::Function(function) = item {
             let guard = guard(&mut module, function, tag, handler);
             module.exports.get_mut(export).item = ExportItem::Function(guard);
