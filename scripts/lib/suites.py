@@ -96,7 +96,7 @@ def check(name: str, suite: Suite, options: argparse.Namespace) -> str:
     features = suite.get("cargo", [])
     run(folder, options.wasmify, "patch", suite["patch"], "--backend=native", *features)
     run(folder, options.wasmify, "check")
-    shims = folder / "sandboxes/patched" / suite["patch"] / "src/__wasmify.rs"
+    [shims] = (folder / "sandboxes/patched" / suite["patch"]).rglob("__wasmify.rs")
     shutil.copy(shims, options.folder / f"{name}.shims.rs")
     passed, failed = test(folder, suite, options.thorough)
     broken, left_out = set(suite.get("broken", [])), set(suite.get("left-out", {}))

@@ -32,9 +32,11 @@ fn frames_of_9_mib_and_more_overflow() -> Result<()> {
     let overflow = Some(FaultKind::StackOverflow);
     assert_eq!(fault(Sandbox::new()?.raw().stack_frame_9_mib()), overflow);
     assert_eq!(fault(Sandbox::new()?.raw().stack_recurse(9 << 4)), overflow);
-    // The larger ones reach past the whole stack and whatever lies below it.
+    // The larger ones reach past the whole stack and whatever lies below it. A function that calls
+    // no other need not store its stack pointer, and then the runtime sees only a wild access.
     for mib in [9, 12, 16, 64] {
-        assert_eq!(fault(Sandbox::new()?.raw().stack_array(mib << 10)), overflow, "{mib} MiB");
+        let kind = fault(Sandbox::new()?.raw().stack_array(mib << 10));
+        assert!([overflow, Some(FaultKind::OutOfBounds)].contains(&kind), "{mib} MiB: {kind:?}");
     }
     Ok(())
 }
