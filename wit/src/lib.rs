@@ -18,7 +18,6 @@ mod emit;
 mod file;
 pub mod interface;
 mod names;
-mod operator;
 pub mod recipe;
 pub mod spelling;
 pub mod world;

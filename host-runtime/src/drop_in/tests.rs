@@ -75,7 +75,7 @@ pub static SET: Function = Function {
     export: 4,
     slots: &[CHANGED, NUMBER, NUMBER],
     setting: Some(Setting { per: &[], once: false }),
-    failed: Some(Expr::Op(&At(&[2]), Op::Less, &Int(0))),
+    failed: Some(Expr::Op(&At(&[2]), Operator::Less, &Int(0))),
     ..METHOD
 };
 /// Reads the second handle in the instance of the first.

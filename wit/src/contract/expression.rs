@@ -7,9 +7,10 @@
 //! run time. A method may ask the guest for one. A shim may not, because its lengths bound accesses
 //! to the caller's memory.
 
+use wasmify_runtime::__private::drop_in::Operator;
+
 use super::checker::{Checked, Checker};
 use crate::interface::{Interface, Type};
-use crate::operator::Operator;
 use crate::recipe::Term;
 use crate::spelling::suggestion;
 

@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-use crate::operator::Operator;
+use wasmify_runtime::__private::drop_in::Operator;
 
 /// Together these bound how deeply an expression nests.
 const MAX_LENGTH: usize = 400;

@@ -3,7 +3,7 @@
 use super::*;
 use crate::drop_in::caller::{CallerFunction, Frame, Region, Transfer, Value, static_copy};
 use crate::drop_in::table::Expr::{At, Int};
-use crate::drop_in::table::{Counts, Cursor, Expr, Function, Kept, Number, Op, Owner, Shape};
+use crate::drop_in::table::{Counts, Cursor, Expr, Function, Kept, Number, Operator, Owner, Shape};
 use crate::drop_in::tests::{COUNT, I64, LIBRARY, NUMBER, TEXT, address, word};
 use crate::{Context, FaultKind, Result};
 
@@ -97,9 +97,12 @@ fn a_result_must_be_one_that_the_table_allows() {
 
 #[test]
 fn a_check_that_cannot_be_evaluated_fails() {
-    const SHARE: Expr = Expr::Op(&Int(8), Op::Divide, &At(&[2]));
-    const CUBE: Expr =
-        Expr::Op(&At(&[2]), Op::Multiply, &Expr::Op(&At(&[2]), Op::Multiply, &At(&[2])));
+    const SHARE: Expr = Expr::Op(&Int(8), Operator::Divide, &At(&[2]));
+    const CUBE: Expr = Expr::Op(
+        &At(&[2]),
+        Operator::Multiply,
+        &Expr::Op(&At(&[2]), Operator::Multiply, &At(&[2])),
+    );
     let checks = [
         (|| Function { ensures: Some(SHARE), ..ECHO }) as fn() -> Function,
         || Function { failed: Some(SHARE), ..ECHO },
@@ -115,7 +118,7 @@ fn a_check_that_cannot_be_evaluated_fails() {
 #[test]
 fn a_check_of_an_output_that_the_caller_declines_is_skipped() {
     const POSITIVE: Function =
-        Function { ensures: Some(Expr::Op(&At(&[0]), Op::Greater, &Int(0))), ..ECHO };
+        Function { ensures: Some(Expr::Op(&At(&[0]), Operator::Greater, &Int(0))), ..ECHO };
     assert_eq!(answer(POSITIVE, &[0, 1]), Some(1));
     assert_eq!(answer(POSITIVE, &[address(&mut 0_i64), 1]), None);
 }

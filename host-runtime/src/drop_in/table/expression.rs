@@ -3,7 +3,7 @@
 //! Arithmetic is exact. An overflow of `i128` or a division by zero leaves an expression without
 //! a value, and a check without a value fails.
 
-use super::{Number, bits_of};
+use super::{Number, Operator, bits_of};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy)]
@@ -15,23 +15,7 @@ pub enum Expr {
     Sum(usize, &'static Number),
     /// A value that an earlier call has given under this name, in its `tells`.
     Told(&'static str),
-    Op(&'static Expr, Op, &'static Expr),
-}
-
-#[derive(Clone, Copy)]
-pub enum Op {
-    Or,
-    And,
-    Equal,
-    NotEqual,
-    LessOrEqual,
-    GreaterOrEqual,
-    Less,
-    Greater,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
+    Op(&'static Expr, Operator, &'static Expr),
 }
 
 /// The values that earlier calls have given in their `tells`, by name.
@@ -69,8 +53,8 @@ impl Expr {
             }
             Expr::Told(name) => observed.iter().find(|it| it.0 == name).map(|it| it.1),
             Expr::Op(left, op, right) => match (op, left.value(scope, observed)?) {
-                (Op::Or, left) if left != 0 => Some(1),
-                (Op::And, 0) => Some(0),
+                (Operator::Or, left) if left != 0 => Some(1),
+                (Operator::And, 0) => Some(0),
                 (_, left) => op.apply(left, right.value(scope, observed)?),
             },
         };
@@ -126,24 +110,5 @@ impl Expr {
             Expr::Op(left, _, right) => [left, right].iter().for_each(|it| it.slots(visit)),
             _ => {}
         }
-    }
-}
-
-impl Op {
-    fn apply(self, left: i128, right: i128) -> Option<i128> {
-        let truth = match self {
-            Op::Add => return left.checked_add(right),
-            Op::Subtract => return left.checked_sub(right),
-            Op::Multiply => return left.checked_mul(right),
-            Op::Divide => return left.checked_div(right),
-            Op::Or | Op::And => right != 0,
-            Op::Equal => left == right,
-            Op::NotEqual => left != right,
-            Op::LessOrEqual => left <= right,
-            Op::GreaterOrEqual => left >= right,
-            Op::Less => left < right,
-            Op::Greater => left > right,
-        };
-        Some(truth.into())
     }
 }

@@ -10,19 +10,22 @@
 //! - `shape.rs` describes slots, and the kinds of handle.
 //! - `number.rs` describes integers and floats.
 //! - `expression.rs` evaluates a recipe's lengths and conditions.
+//! - `operator.rs` says what each operator means, here and in the checker of recipes.
 
 #![allow(missing_docs)]
 
 mod expression;
 mod function;
 mod number;
+mod operator;
 mod shape;
 #[cfg(test)]
 mod tests;
 
-pub use expression::{Expr, Op};
+pub use expression::Expr;
 pub(super) use expression::{Observed, Operand, Unevaluable};
 pub use function::*;
 pub use number::Number;
 pub(super) use number::bits_of;
+pub use operator::Operator;
 pub use shape::*;

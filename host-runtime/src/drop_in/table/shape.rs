@@ -113,15 +113,16 @@ pub enum Shape {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What a function does to a handle that it is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Usage {
     Init,
     Read,
     Change,
 }
 
-/// How long the host's copy of something lives.
-#[derive(Clone, Copy)]
+/// How long the host's copy of an array or a string lives.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Owner {
     Forever,
     /// With `replaced`, only until the function's next call.
@@ -145,7 +146,8 @@ pub struct Cursor {
     pub total: &'static [usize],
 }
 
-#[derive(Clone, Copy)]
+/// How the library says how far it has moved a cursor.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Counts {
     /// The pointer advances and the length goes down.
     Down,

@@ -3,7 +3,7 @@ use super::*;
 use crate::drop_in::caller::Value;
 
 const UNDEFINED: Result<i128, Unevaluable> = Err(Unevaluable::Undefined);
-const BY_ZERO: Expr = Expr::Op(&Int(1), Op::Divide, &Int(0));
+const BY_ZERO: Expr = Expr::Op(&Int(1), Operator::Divide, &Int(0));
 
 fn value(expression: Expr) -> Result<i128, Unevaluable> {
     let most = Value::Number(u64::MAX.into());
@@ -13,27 +13,27 @@ fn value(expression: Expr) -> Result<i128, Unevaluable> {
 
 #[test]
 fn arithmetic_does_not_wrap_at_the_size_of_a_c_type() {
-    assert_eq!(value(Expr::Op(&At(&[0]), Op::Add, &Int(1))), Ok(1 << 64));
-    assert_eq!(value(Expr::Op(&Int(0), Op::Subtract, &At(&[0]))), Ok(1 - (1 << 64)));
-    assert_eq!(value(Expr::Op(&Int(-7), Op::Divide, &Int(2))), Ok(-3));
+    assert_eq!(value(Expr::Op(&At(&[0]), Operator::Add, &Int(1))), Ok(1 << 64));
+    assert_eq!(value(Expr::Op(&Int(0), Operator::Subtract, &At(&[0]))), Ok(1 - (1 << 64)));
+    assert_eq!(value(Expr::Op(&Int(-7), Operator::Divide, &Int(2))), Ok(-3));
     assert_eq!(value(Sum(3, const { &Number::new(2, false) })), Ok(65536));
     assert_eq!(value(Told("width")), Ok(640));
 }
 
 #[test]
 fn overflow_and_division_by_zero_have_no_value() {
-    assert_eq!(value(Expr::Op(&At(&[0]), Op::Multiply, &At(&[0]))), UNDEFINED);
-    assert_eq!(value(Expr::Op(&Int(i128::MIN), Op::Divide, &Int(-1))), UNDEFINED);
-    assert_eq!(value(Expr::Op(&BY_ZERO, Op::Or, &Int(1))), UNDEFINED);
+    assert_eq!(value(Expr::Op(&At(&[0]), Operator::Multiply, &At(&[0]))), UNDEFINED);
+    assert_eq!(value(Expr::Op(&Int(i128::MIN), Operator::Divide, &Int(-1))), UNDEFINED);
+    assert_eq!(value(Expr::Op(&BY_ZERO, Operator::Or, &Int(1))), UNDEFINED);
     assert_eq!(value(Told("height")), UNDEFINED);
     assert_eq!(value(At(&[2])), UNDEFINED);
 }
 
 #[test]
 fn logic_evaluates_only_what_it_needs() {
-    assert_eq!(value(Expr::Op(&Int(2), Op::Or, &BY_ZERO)), Ok(1));
-    assert_eq!(value(Expr::Op(&Int(0), Op::And, &BY_ZERO)), Ok(0));
-    assert_eq!(value(Expr::Op(&Int(1), Op::And, &BY_ZERO)), UNDEFINED);
+    assert_eq!(value(Expr::Op(&Int(2), Operator::Or, &BY_ZERO)), Ok(1));
+    assert_eq!(value(Expr::Op(&Int(0), Operator::And, &BY_ZERO)), Ok(0));
+    assert_eq!(value(Expr::Op(&Int(1), Operator::And, &BY_ZERO)), UNDEFINED);
 }
 
 #[test]

@@ -5,6 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use wasmify_runtime::__private::drop_in::{Counts, Owner, Usage};
+
 use crate::abi::Flat;
 use crate::contract::checker::Checker;
 use crate::contract::expression::Expr;
@@ -198,39 +200,6 @@ pub enum Shape {
     Context {
         kept: bool,
     },
-}
-
-/// What a function does to a handle that it is given.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Usage {
-    Init,
-    Read,
-    Change,
-}
-
-/// How long the host's copy of an array or a string lives.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Owner {
-    Forever,
-    /// With `replaced`, it lives only until the function's next call.
-    Handle {
-        replaced: bool,
-    },
-    /// `free` is the export that frees the guest's original, if that is not C's `free`.
-    Caller {
-        free: Option<usize>,
-    },
-}
-
-/// How the library says how far it has moved a cursor.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Counts {
-    /// The pointer advances and the length goes down.
-    Down,
-    /// The length is replaced by the count.
-    Used,
-    /// The number in this slot goes up.
-    Position(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]

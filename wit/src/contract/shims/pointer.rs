@@ -113,7 +113,7 @@ impl ShimChecker<'_> {
             (Some(free), ..) => {
                 let export = self.export(free)?;
                 self.free(free, &[])?;
-                Owner::Caller { free: Some(export) }
+                Owner::Caller { free: Some(export as u32) }
             }
             (None, true, _) => Owner::Handle { replaced: note.replaced },
             (None, false, Some(Role::String)) if note.len.is_none() => Owner::Forever,

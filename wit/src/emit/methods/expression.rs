@@ -5,12 +5,12 @@ use std::collections::HashMap;
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
+use wasmify_runtime::__private::drop_in::Operator;
 
 use crate::contract::Expr;
 use crate::contract::methods::{GuestExpr, GuestOperand, Variable};
 use crate::emit::rust_names::{RustNames, number};
 use crate::interface::{Scalar, Signature, Type};
-use crate::operator::Operator;
 
 /// The Rust expression for each variable.
 pub type Variables = HashMap<Variable, TokenStream>;

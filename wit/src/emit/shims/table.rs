@@ -162,24 +162,28 @@ impl ToTokens for Shape {
                 quote!(Handle { kind: &#kind, fields: #fields, usage: Usage::#usage, kept: #kept })
             }
             Self::NewHandle => quote!(NewHandle),
-            Self::Buffer { size, len, owner } => with_numbers!(size => Buffer { size: #size, len: #len, owner: #owner }),
-            Self::Text { optional, owner } => quote!(Text { optional: #optional, owner: #owner }),
+            Self::Buffer { size, len, owner: it } => {
+                let owner = owner(*it);
+                with_numbers!(size => Buffer { size: #size, len: #len, owner: #owner })
+            }
+            Self::Text { optional, owner: it } => {
+                let owner = owner(*it);
+                quote!(Text { optional: #optional, owner: #owner })
+            }
             Self::Callback(callback) => quote!(Callback(&#callback)),
             Self::Context { kept } => quote!(Context { kept: #kept }),
         });
     }
 }
 
-impl ToTokens for Owner {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        tokens.extend(match self {
-            Self::Forever => quote!(Owner::Forever),
-            Self::Handle { replaced } => quote!(Owner::Handle { replaced: #replaced }),
-            Self::Caller { free } => {
-                let free = option(free.map(number));
-                quote!(Owner::Caller { free: #free })
-            }
-        });
+fn owner(owner: Owner) -> TokenStream {
+    match owner {
+        Owner::Forever => quote!(Owner::Forever),
+        Owner::Handle { replaced } => quote!(Owner::Handle { replaced: #replaced }),
+        Owner::Caller { free } => {
+            let free = option(free.map(number));
+            quote!(Owner::Caller { free: #free })
+        }
     }
 }
 
@@ -260,7 +264,7 @@ impl ToTokens for HostExpr {
             Expr::Operand(HostOperand::Told(name)) => quote!(Told(#name)),
             Expr::Binary(left, operator, right) => {
                 let operator = format_ident!("{}", format!("{operator:?}"));
-                quote!(Expr::Op(&#left, Op::#operator, &#right))
+                quote!(Expr::Op(&#left, Operator::#operator, &#right))
             }
         });
     }
