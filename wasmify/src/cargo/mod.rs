@@ -44,7 +44,9 @@ pub fn query_with(folder: &Path, args: &[&str], variables: &[(&str, PathBuf)]) -
     let attempt = |extra: &[&str]| {
         let mut command = Command::new("cargo");
         command.current_dir(folder).args(args).args(extra).envs(variables.iter().cloned());
-        for name in ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER"] {
+        for name in
+            ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"]
+        {
             command.env(name, "");
         }
         run(&mut command, |_| true)
