@@ -170,7 +170,7 @@ fn obtain(
     let build_folder =
         BuildFolder::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
     let tool = digest::of_file(&std::env::current_exe()?).context("cannot read the tool itself")?;
-    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe))?;
+    let key = digest::of_value(&(tool, job.toolchain.versions(), &recipe, shims))?;
     let result = build_folder.result(name, job.backend);
     let package = match saved::load(&result, &key, lock.as_deref()) {
         Some(package) => package,

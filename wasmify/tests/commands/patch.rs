@@ -184,3 +184,17 @@ fn a_patch_that_is_killed_can_be_finished_and_undone() {
         assert_eq!(manifests(), before);
     }
 }
+
+#[test]
+fn a_saved_build_is_used_only_for_its_own_kind_of_crate_and_settings() {
+    let project = project();
+    let patch = || {
+        project.succeeds(&["patch", "tally-sys"]);
+        project.read("sandboxes/patched/tally-sys/src/__wasmify.rs")
+    };
+    assert!(!patch().contains(".reuse(true)"));
+    project.append("wasmify.toml", "[patches.tally-sys]\nreuse = true\n");
+    assert!(patch().contains(".reuse(true)"));
+    project.succeeds(&["build", "./tally-sys", "--no-default-features", "--out", "safe"]);
+    assert!(project.read("safe/src/lib.rs").contains("Sandbox"));
+}
