@@ -23,6 +23,33 @@ FLAGS = [
 ]
 RUNTIME = ["wasm-rt-impl.c", "wasm-rt-mem-impl.c", "wasm-rt-exceptions-impl.c"]
 DECLARATION = re.compile(r"/\* (import|export): .*?'([^']*)' \*/\n(\w+) (\w+)\((.*)\);")
+# wasm2c lacks wide arithmetic. The codecs have a few such instructions, in the C library and in no
+# hot loop, and these functions take their place.
+WIDE = """
+(func $i64.add128 (param $a i64) (param $a_high i64) (param $b i64) (param $b_high i64) (result i64 i64)
+  (local.tee $a (i64.add (local.get $a) (local.get $b)))
+  (i64.add (i64.add (local.get $a_high) (local.get $b_high))
+           (i64.extend_i32_u (i64.lt_u (local.get $a) (local.get $b)))))
+(func $low (param i64) (result i64) (i64.and (local.get 0) (i64.const 0xffffffff)))
+(func $high (param i64) (result i64) (i64.shr_u (local.get 0) (i64.const 32)))
+(func $i64.mul_wide_u (param $a i64) (param $b i64) (result i64 i64) (local $one i64) (local $two i64)
+  (local.set $one (i64.add (i64.mul (call $high (local.get $a)) (call $low (local.get $b)))
+                           (call $high (i64.mul (call $low (local.get $a)) (call $low (local.get $b))))))
+  (local.set $two (i64.add (i64.mul (call $low (local.get $a)) (call $high (local.get $b)))
+                           (call $low (local.get $one))))
+  (i64.mul (local.get $a) (local.get $b))
+  (i64.add (i64.mul (call $high (local.get $a)) (call $high (local.get $b)))
+           (i64.add (call $high (local.get $one)) (call $high (local.get $two)))))
+"""
+
+
+def without_wide_arithmetic(wabt: Path, module: Path, output: Path) -> None:
+    features = ["--enable-exceptions", "--enable-wide-arithmetic"]
+    to_text = [str(wabt / "bin/wasm2wat"), *features, "--no-debug-names", str(module)]
+    text = subprocess.check_output(to_text, text=True).rstrip().removesuffix(")")
+    text = re.sub(r"^ *(i64\.add128|i64\.mul_wide_u)\b", r"call $\1", text, flags=re.MULTILINE)
+    to_binary = [str(wabt / "bin/wat2wasm"), "--enable-exceptions", "-", "-o", str(output)]
+    subprocess.run(to_binary, input=f"{text}{WIDE})", text=True, check=True)
 
 
 def glue(header: str) -> str:
@@ -57,8 +84,9 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as scratch:
         code, header, own = (Path(scratch, name) for name in ["guest.c", "guest.h", "glue.c"])
-        features = ["--enable-exceptions", "--enable-wide-arithmetic"]
-        translate = [wabt / "bin/wasm2c", *features, "-n", "guest", module, "-o", code]
+        plain = Path(scratch, "guest.wasm")
+        without_wide_arithmetic(wabt, module, plain)
+        translate = [wabt / "bin/wasm2c", "--enable-exceptions", "-n", "guest", plain, "-o", code]
         subprocess.run([str(part) for part in translate], check=True)
         own.write_text(glue(header.read_text()))
         sources = [code, own, *(wabt / "share/wabt/wasm2c" / name for name in RUNTIME)]
