@@ -37,8 +37,14 @@ pub enum ErrorKind {
 }
 
 enum Repr {
-    Message { kind: ErrorKind, message: String, code: Option<i64> },
+    Message {
+        kind: ErrorKind,
+        message: String,
+        code: Option<i64>,
+    },
     Unwind(String),
+    /// The system has no room for an instance.
+    NoRoom(String),
     Fault(Fault),
     Host(Source),
 }
@@ -66,6 +72,7 @@ impl Error {
         match &*self.0 {
             Repr::Message { kind, .. } => *kind,
             Repr::Unwind(_) => ErrorKind::Library,
+            Repr::NoRoom(_) => ErrorKind::Setup,
             Repr::Fault(_) => ErrorKind::Fault,
             Repr::Host(_) => ErrorKind::Host,
         }
@@ -117,10 +124,15 @@ impl Error {
 
     #[cold]
     pub(crate) fn no_address_space(cause: impl fmt::Display) -> Self {
-        Self::setup(format_args!(
-            "{cause:#}; each instance reserves several GiB of address space, so drop some, or raise \
-             `ulimit -v` and `vm.max_map_count`"
-        ))
+        Self(Box::new(Repr::NoRoom(format!(
+            "cannot start the sandbox: {cause:#}; each instance reserves several GiB of address \
+             space, so drop some, or raise `ulimit -v` and `vm.max_map_count`"
+        ))))
+    }
+
+    /// Whether an instance could be had if there were fewer others.
+    pub(crate) fn is_shortage(&self) -> bool {
+        matches!(*self.0, Repr::NoRoom(_) | Repr::Message { kind: ErrorKind::Full, .. })
     }
 
     /// If this is an [`unwind`](Self::unwind), the error that the caller of the guest gets for it.
@@ -135,7 +147,9 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.0 {
-            Repr::Message { message, .. } | Repr::Unwind(message) => f.write_str(message),
+            Repr::Message { message, .. } | Repr::Unwind(message) | Repr::NoRoom(message) => {
+                f.write_str(message)
+            }
             Repr::Fault(fault) => fault.fmt(f),
             Repr::Host(source) => source.fmt(f),
         }

@@ -36,6 +36,11 @@ pub const TABLE: &str = "__indirect_function_table";
 /// The name under which a module exports the pointer to its C stack.
 pub const STACK_POINTER: &str = "__stack_pointer";
 
+/// The export of each further mutable global. They are numbered from 0.
+pub fn hidden_global(number: usize) -> String {
+    format!("__global_{number}")
+}
+
 /// The module that every import of a WIT world is moved to at build time.
 pub const IMPORT_MODULE: &str = "wasmify:guest/world";
 

@@ -35,6 +35,10 @@ impl<K, V: Copy> ScopeStack<K, V> {
         run()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.get().is_null()
+    }
+
     /// The value of the innermost scope with this key.
     #[inline]
     pub fn innermost(&self, key: &K) -> Option<V> {

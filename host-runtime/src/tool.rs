@@ -8,7 +8,7 @@ pub use crate::backend::WASMTIME_VERSION;
 use crate::instance::State;
 pub use crate::memory::{ORIGIN, USUAL_STACK};
 use crate::module::{BUILTINS, MEMORY};
-pub use crate::module::{IMPORT_MODULE, STACK_POINTER, TABLE};
+pub use crate::module::{IMPORT_MODULE, STACK_POINTER, TABLE, hidden_global};
 use crate::wasi::Wasi;
 use crate::{Context, Limits, Result, backend, entry, imports};
 

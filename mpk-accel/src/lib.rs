@@ -23,7 +23,7 @@
 // | `vault/` | Pages for secrets. |
 // | `budget.rs` | The address space and the mappings that pools may take. |
 // | `signals.rs` | Signal handlers for traps, beside the application's own. |
-// | `fork.rs` | Resets state in a forked child. |
+// | `fork.rs` | Resets state in a forked child, and keeps locks out of one. |
 // | `ranges.rs` | An allocator of address ranges. |
 // | `system.rs` | The page size, and other facts about the system. |
 // | `poison.rs` | Locking that ignores poison. |
@@ -50,7 +50,7 @@ pub use keys::{Access, Key, Unavailable};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::budget::{Claim, next_slab};
-    pub use crate::fork::OnFork;
+    pub use crate::fork::{OnFork, without_fork};
     pub use crate::keys::{Rights, Stripe, Stripes};
     pub use crate::ranges::Ranges;
     #[cfg(target_os = "linux")]
@@ -58,5 +58,5 @@ pub mod __private {
     #[cfg(target_os = "linux")]
     pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard};
     pub use crate::slots::{Store, map_zeros};
-    pub use crate::system::{locks_new_pages, page_size, unblock_traps};
+    pub use crate::system::{data_limit, forget, locks_new_pages, page_size, unblock_traps};
 }

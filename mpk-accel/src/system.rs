@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::LazyLock;
 
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
 
 /// The protection of open pages. Closed pages have no flag.
 pub const OPEN: MprotectFlags = MprotectFlags::READ.union(MprotectFlags::WRITE);
@@ -23,6 +24,11 @@ pub fn page_size() -> usize {
     static SIZE: LazyLock<usize> =
         LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as _);
     *SIZE
+}
+
+/// The most bytes of private, writable pages that the process may have, as `ulimit -d` sets it.
+pub fn data_limit() -> usize {
+    getrlimit(Resource::Data).current.map_or(usize::MAX, |most| most as usize)
 }
 
 /// The outcome of a call that returns 0 or sets `errno`.
@@ -43,6 +49,17 @@ pub fn unblock_traps() {
             libc::sigaddset(&mut set, signal);
         }
         libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
+    }
+}
+
+/// Gives the whole pages among these bytes back to the system, if it takes them. They then hold
+/// zeros, the contents of their file, or what they held before.
+pub fn forget(bytes: &mut [u8]) {
+    let skipped = bytes.as_ptr().align_offset(page_size()).min(bytes.len());
+    let len = (bytes.len() - skipped) / page_size() * page_size();
+    if len > 0 {
+        // SAFETY: the pages are borrowed mutably, and any contents are valid bytes.
+        let _ = unsafe { mm::madvise(bytes[skipped..].as_mut_ptr().cast(), len, DISCARD) };
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::Function;
 use super::closure::ClosureCell;
 use crate::backend::{self, Installable};
-use crate::instance::{AnyClosure, Registration, Release, Releases, Wraps};
+use crate::instance::{AnyClosure, Machine, Registration, Release, Releases, Wraps};
 use crate::{Context, Error, Ptr, Result};
 
 /// A table entry is reused only after this many others for the same type of closure have been
@@ -117,7 +117,10 @@ fn add_entry(cx: &mut Context, cell: Arc<dyn AnyCell>, cell_type: TypeId) -> Res
     if !cx.state_mut().try_charge(CELL_COST + size_of_val(&*cell)) {
         return Err(Error::limit("the memory limit has no room for another callback"));
     }
-    let table_index = backend::add_callback(cx.machine_mut(), cell.clone())?;
-    cx.state_mut().callbacks().entries.push(Registration { cell, cell_type, table_index });
+    let handler = cell.clone();
+    let add_to =
+        Box::new(move |machine: &mut dyn Machine| backend::add_callback(machine, handler.clone()));
+    let table_index = add_to(cx.machine_mut())?;
+    cx.state_mut().callbacks().entries.push(Registration { cell, cell_type, table_index, add_to });
     Ok(())
 }

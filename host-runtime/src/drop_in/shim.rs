@@ -3,17 +3,16 @@
 
 #![allow(unsafe_code)]
 
-use std::mem::{MaybeUninit, take};
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use super::caller::{Frame, Region, Value};
 use super::instances::{CallbackPolicy, Library, ended};
 use super::marshal::{Checked, GuestCall};
 use super::objects::{self, Handle, LastInput, Placement, Target};
-use super::policy::{Fallback, pieces, replay, replica, stalls};
+use super::policy::{Fallback, pieces, prefix, replay, replica, stalls};
 use super::table::{Action, Function, Kind, Operand, Usage};
 use crate::entry::as_one_call;
-use crate::poison::lock;
 use crate::{Context, Error, Result};
 
 /// Calls a function with the arguments at these addresses.
@@ -166,6 +165,9 @@ impl Shim<'_> {
                 token
             }
         };
+        if token != 0 {
+            self.frame.copy_subject();
+        }
         structure.inspect(|it| it.set_token(token));
         Ok(())
     }
@@ -206,7 +208,7 @@ impl Shim<'_> {
     }
 
     fn fallback(&self) -> Fallback<'_> {
-        Fallback { krate: self.library.name, frame: self.frame }
+        Fallback { library: self.library, frame: self.frame }
     }
 }
 
@@ -219,12 +221,13 @@ fn perform(
 ) -> Result<Checked> {
     let (instance, object, observed) = (target.instance, target.object(), target.observed);
     let (kept, temporary) = replica::resolve(cx, target, function, &mut values, perform)?;
-    let scratch = take(&mut *lock(&instance.scratch));
+    let scratch = instance.take_scratch();
     let mut call = GuestCall { function, callbacks: target, observed, scratch, kept };
     let pieces = function.pieces.as_ref().filter(|it| it.when.holds(&values));
-    let run = |cx: &mut Context| match pieces {
-        Some(pieces) => pieces::run(cx, &mut call, pieces, object, values),
-        None => call.run(cx, values, None),
+    let run = |cx: &mut Context| match (pieces, &function.prefix) {
+        (Some(pieces), _) => pieces::run(cx, &mut call, pieces, object, values),
+        (_, Some(prefix)) => prefix::run(cx, &mut call, prefix, values),
+        _ => call.run(cx, values, None),
     };
     let outer = instance.reentry.replace(CallbackPolicy::of(function));
     let answer = match cx.state().limits.deadline {
@@ -232,7 +235,7 @@ fn perform(
         Some(_) => as_one_call(cx.machine_mut(), |machine| run(Context::new_mut(machine))),
     };
     instance.reentry.replace(outer);
-    *lock(&instance.scratch) = call.scratch;
+    instance.keep_scratch(call.scratch);
     let answer = answer?;
     if let Some(object) = object {
         stalls::count(cx, object, pieces, &answer)?;

@@ -13,9 +13,10 @@ const GUEST: &str = r#"(module
     (memory (export "memory") 64)
     (table (export "__indirect_function_table") 2 funcref)
     (global (export "__stack_pointer") (mut i64) (i64.const 0x1001000))
-    (global $top (export "top") (mut i64) (i64.const 0x1002000))
-    (global $steps (export "steps") (mut i64) (i64.const 0))
+    (global $top (export "__global_0") (mut i64) (i64.const 0x1002000))
+    (global $steps (export "__global_1") (mut i64) (i64.const 0))
     (data (i32.const 64) "text\00")
+    (data (i32.const 0x1800) "data")
     (func $at (param i64) (result i32) (i32.wrap_i64 (i64.sub (local.get 0) (i64.const 0x1000000))))
     (func $allocate (export "wasmify:guest/libc#allocate") (param i64 i64) (result i64)
         (global.get $top)
@@ -45,6 +46,8 @@ const EXPORTS: &[&str] =
 
 /// The guest's address of the string "text".
 pub const TEXT: i64 = 0x100_0040;
+/// That of the string "data", which lies above the C stack.
+pub const DATA: u64 = 0x100_1800;
 pub const I64: Number = Number::new(8, true);
 pub const NUMBER: Slot = word(Shape::Number(I64));
 pub const CHANGED: Slot =

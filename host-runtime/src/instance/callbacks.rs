@@ -6,6 +6,9 @@ use std::any::{Any, TypeId};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
+use super::Machine;
+use crate::Result;
+
 /// The cell that holds one closure, whatever its type.
 pub(crate) trait AnyClosure: Send + Sync {
     /// Records in the cell that its closure is running.
@@ -42,7 +45,11 @@ pub(crate) struct Registration {
     pub cell: Arc<dyn AnyClosure>,
     pub cell_type: TypeId,
     pub table_index: u32,
+    pub add_to: AddToTable,
 }
+
+/// Adds a cell to a machine's table, and gives its index there.
+pub(crate) type AddToTable = Box<dyn Fn(&mut dyn Machine) -> Result<u32> + Send + Sync>;
 
 impl Callbacks {
     /// Whether it holds no closure.

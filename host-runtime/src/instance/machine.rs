@@ -49,6 +49,7 @@ pub(crate) trait Machine: Enter {
 
     /// The bits of an exported global that holds a number.
     fn global(&mut self, name: &str) -> Option<u64>;
+    fn set_global(&mut self, name: &str, bits: u64) -> Result<()>;
 
     fn stack_pointer(&mut self) -> Option<u64>;
     fn set_stack_pointer(&mut self, address: u64);

@@ -32,6 +32,7 @@ use std::time::{Duration, Instant};
 #[cfg(feature = "tokio")]
 pub use lease::Lease;
 pub use stats::PoolStats;
+pub(crate) use trimmer::release_idle_slots;
 
 use self::state::PoolState;
 use crate::canonical::Factory;

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, IntoRawFd};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 use crate::fork::OnFork;
 use crate::system::page_size;
@@ -22,6 +22,7 @@ const RUNS: usize = 64;
 const UNOPENED: i32 = -2;
 const ABSENT: i32 = -1;
 static PAGEMAP: AtomicI32 = AtomicI32::new(UNOPENED);
+static HAS_WORKED: AtomicBool = AtomicBool::new(false);
 
 #[repr(C)]
 #[derive(Default)]
@@ -72,7 +73,15 @@ pub fn scan(
         };
         // SAFETY: the kernel writes to the request, and to as many runs as it has room for.
         let found = unsafe { libc::ioctl(pagemap, PAGEMAP_SCAN as _, &raw mut request) };
-        let Ok(found) = usize::try_from(found) else { break };
+        let Ok(found) = usize::try_from(found) else {
+            // If it used to work, the program has closed the descriptor.
+            let next = if HAS_WORKED.swap(false, Ordering::Relaxed) { UNOPENED } else { pagemap };
+            let _ = PAGEMAP.compare_exchange(pagemap, next, Ordering::AcqRel, Ordering::Acquire);
+            break;
+        };
+        if !HAS_WORKED.load(Ordering::Relaxed) {
+            HAS_WORKED.store(true, Ordering::Relaxed);
+        }
         // SAFETY: the kernel has written that many.
         for run in unsafe { runs[..found].assume_init_ref() } {
             let run = run.start as usize..run.end as usize;

@@ -33,11 +33,14 @@ pub struct Slot {
     extent: usize,
     wipes: u32,
     remapped: bool,
+    /// The image is copied and not mapped, so a page of it that is discarded holds zeros.
+    is_copy: bool,
 }
 
 impl Slot {
     pub(super) fn new(range: SlotRange, image: Arc<Image>) -> io::Result<Self> {
-        let mut slot = Self { range, image, size: 0, extent: 0, wipes: 0, remapped: false };
+        let mut slot =
+            Self { range, image, size: 0, extent: 0, wipes: 0, remapped: false, is_copy: false };
         slot.show_image()?;
         Ok(slot)
     }
@@ -116,6 +119,10 @@ impl Slot {
         // SAFETY: as above.
         unsafe { pages::protect(self.pages(self.image.size()..self.size), false, self.stripe()) }?;
         self.size = self.image.size();
+        if self.is_copy {
+            // SAFETY: as above.
+            unsafe { self.image.copy_to(self.base()) };
+        }
         Ok(())
     }
 
@@ -172,7 +179,8 @@ impl Slot {
     fn show_image(&mut self) -> io::Result<()> {
         self.grow(self.image.size())?;
         // SAFETY: that many bytes are this slot's, and they are new.
-        unsafe { self.image.map(self.base(), self.stripe()) }
+        self.is_copy = !unsafe { self.image.map(self.base(), self.stripe()) }?;
+        Ok(())
     }
 
     /// Leaves the slot closed and empty, whatever was mapped there.

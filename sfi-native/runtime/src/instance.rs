@@ -323,12 +323,15 @@ impl<E> Instance<E> {
         Some((ty, unsafe { self.global_cell(index).read() }))
     }
 
-    /// Sets a global, if it is a 64-bit integer.
-    pub fn set_global(&mut self, index: usize, value: u64) {
-        if let Some((ValType::I64, _)) = self.global(index) {
-            // SAFETY: each global has a cell.
-            unsafe { self.global_cell(index).write([value, 0]) };
-        }
+    /// Sets a global to as many of these bits as it has, if it is a number.
+    pub fn set_global(&mut self, index: usize, bits: u64) {
+        let bits = match self.global(index) {
+            Some((ValType::I64 | ValType::F64, _)) => bits,
+            Some((ValType::I32 | ValType::F32, _)) => (bits as u32).into(),
+            _ => return,
+        };
+        // SAFETY: each global has a cell.
+        unsafe { self.global_cell(index).write([bits, 0]) };
     }
 
     /// What another thread can cancel this instance's watched calls with.

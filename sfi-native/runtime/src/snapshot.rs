@@ -51,7 +51,7 @@ impl Snapshot {
         Ok(Self {
             module,
             level,
-            image: Arc::new(Image::new(model.memory()).map_err(StartError::Memory)?),
+            image: Arc::new(Image::new(model.memory())),
             cells,
             tables: state.tables.clone(),
             dropped_data: state.dropped_data.clone(),

@@ -64,7 +64,11 @@ pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Re
 /// Keeps what is bound, and optimises it.
 pub fn finish(wasm: &[u8], interface: &Interface, job: &Job) -> Result<Finished> {
     let keep = guest::exports(interface, job.name).into_iter().map(|export| export.name).collect();
-    rewrite::finish(wasm, &keep)
+    if job.shims.is_some() {
+        rewrite::finish_drop_in(wasm, &keep)
+    } else {
+        rewrite::finish(wasm, &keep)
+    }
 }
 
 pub fn describe_import((module, name): (String, String)) -> record::Import {

@@ -47,13 +47,13 @@ pub fn export_table(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-/// A pool's snapshot can save only the globals that are exported.
+/// A pool's snapshot and a parked instance can save only the globals that are exported.
 pub fn export_mutable_globals(module: &mut Module) {
     let hidden = module.globals.iter().filter(|global| {
         global.mutable && module.exports.get_exported_global(global.id()).is_none()
     });
     for (number, id) in hidden.map(Global::id).collect::<Vec<_>>().into_iter().enumerate() {
-        export(module, &format!("__global_{number}"), id.into());
+        export(module, &tool::hidden_global(number), id.into());
     }
 }
 

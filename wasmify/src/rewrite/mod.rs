@@ -9,6 +9,7 @@
 //! - `names` demangles the functions' names.
 //! - `lowering` turns 64-bit addresses into 32-bit ones.
 //! - `constructors` runs the constructors and stores their result.
+//! - `start` has instances copy that result, for a patched crate.
 //!
 //! Before that, `unusable` finds the exports that cannot work, and `world` fits a module to a
 //! handwritten WIT world. `needs` explains what C expects of an operating system. `calls` and
@@ -25,6 +26,7 @@ mod needs;
 mod operands;
 mod products;
 mod sections;
+mod start;
 #[cfg(test)]
 mod tests;
 mod unusable;
@@ -47,6 +49,15 @@ pub struct Finished {
 
 /// Keeps the exports in `keep` and the runtime's, and everything that they need.
 pub fn finish(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
+    finish_with(wasm, keep, |_| {})
+}
+
+/// The same for a patched crate, whose program may do anything that it could do natively.
+pub fn finish_drop_in(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
+    finish_with(wasm, keep, start::copy_data)
+}
+
+fn finish_with(wasm: &[u8], keep: &BTreeSet<String>, last: fn(&mut Module)) -> Result<Finished> {
     let mut module = sections::parse(wasm)?;
     if let Some(name) = keep.iter().find(|name| !module.exports.iter().any(|it| it.name == **name))
     {
@@ -64,6 +75,7 @@ pub fn finish(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
     constructors::run(&mut module, stack)?;
     gc::run(&mut module);
     layout::export_mutable_globals(&mut module);
+    last(&mut module);
     let imports = module.imports.iter().map(|it| (it.module.clone(), it.name.clone()));
     let imports = imports.collect::<BTreeSet<_>>().into_iter().collect();
     let mark = ORIGIN.to_le_bytes().into();

@@ -17,30 +17,38 @@ pub struct EditedFiles(BTreeMap<PathBuf, String>);
 
 impl EditedFiles {
     pub fn with(mut self, root: &Path, edits: &[Edit]) -> Result<Self> {
-        for Edit { file, find, replace } in edits {
-            let path: PathBuf =
-                Path::new(file).components().filter(|part| *part != Component::CurDir).collect();
-            ensure!(
-                path.components().all(|part| matches!(part, Component::Normal(_))),
-                "the recipe edits `{file}`; name a file inside the crate, relative to its root"
-            );
-            let text = match self.0.remove(&path) {
-                Some(text) => text,
-                None => fs::read_to_string(root.join(&path)).with_context(|| {
-                    format!("the recipe edits `{file}`, which cannot be read in {}", root.display())
-                })?,
-            };
-            // A recipe's edits are written with LF, and must also match a checkout that has CRLF.
-            let text = text.replace("\r\n", "\n");
-            match text.matches(find.as_str()).count() {
-                1 => self.0.insert(path, text.replacen(find.as_str(), replace, 1)),
-                n => bail!(
-                    "the recipe's edit of `{file}` must match exactly once, but {find:?} \
-                     occurs {n} times"
-                ),
-            };
+        for edit in edits {
+            match self.apply(root, edit) {
+                Err(_) if edit.optional => {}
+                outcome => outcome?,
+            }
         }
         Ok(self)
+    }
+
+    fn apply(&mut self, root: &Path, Edit { file, find, replace, .. }: &Edit) -> Result<()> {
+        let path: PathBuf =
+            Path::new(file).components().filter(|part| *part != Component::CurDir).collect();
+        ensure!(
+            path.components().all(|part| matches!(part, Component::Normal(_))),
+            "the recipe edits `{file}`; name a file inside the crate, relative to its root"
+        );
+        let text = match self.0.get(&path) {
+            Some(text) => text.clone(),
+            None => fs::read_to_string(root.join(&path)).with_context(|| {
+                format!("the recipe edits `{file}`, which cannot be read in {}", root.display())
+            })?,
+        };
+        // A recipe's edits are written with LF, and must also match a checkout that has CRLF.
+        let text = text.replace("\r\n", "\n");
+        match text.matches(find.as_str()).count() {
+            1 => self.0.insert(path, text.replacen(find.as_str(), replace, 1)),
+            n => bail!(
+                "the recipe's edit of `{file}` must match exactly once, but {find:?} \
+                     occurs {n} times"
+            ),
+        };
+        Ok(())
     }
 
     /// Writes an overlay into `folder`, and gives the file that `-ivfsoverlay` takes. There is none
@@ -81,6 +89,7 @@ mod tests {
             file: file.into(),
             find: find.into(),
             replace: replace.into(),
+            optional: replace == "optional",
         });
         let edited = EditedFiles::default().with(root.path(), &edits.collect::<Vec<_>>())?;
         assert_eq!(fs::read_to_string(root.path().join("a.c"))?, "int a;\r\nint b;\r\n");
@@ -91,6 +100,12 @@ mod tests {
     fn edits_of_one_file_add_up() {
         let edits = [("a.c", "a;\nint", "a;\nlong"), ("./a.c", "int a", "char a")];
         assert_eq!(edit(&edits).unwrap(), "char a;\nlong b;\n");
+    }
+
+    #[test]
+    fn an_optional_edit_that_does_not_match_is_left_out() {
+        let edits = [("a.c", "b", "c"), ("a.c", "float", "optional"), ("b.c", "int", "optional")];
+        assert_eq!(edit(&edits).unwrap(), "int a;\nint c;\n");
     }
 
     #[test]

@@ -27,7 +27,8 @@ pub fn in_drop_in_tables(interface: &Interface, recipe: &Recipe) -> Vec<String> 
     let tables = Tables { interface, only_shims: true };
     let mut problems = tables.problems(&recipe.drop_in.functions, &recipe.drop_in.structs);
     problems.extend(recipe.drop_in.statuses.iter().filter_map(|(name, status)| {
-        let why = only(status.method_keys(), &["failed", "fault", "codes", "lowest"]).err()?;
+        let why = only(status.method_keys(), &["failed", "fault", "no-memory", "codes", "lowest"])
+            .err()?;
         Some(format!("statuses.{name}: {why}"))
     }));
     problems.iter().map(|problem| format!("drop-in.{problem}")).collect()
@@ -71,6 +72,14 @@ impl Tables<'_> {
                 "`{key}` means nothing to a shim; it is accepted under `functions`"
             ));
         }
+        match entry.params.as_ref().map(Vec::len) {
+            Some(_) if !self.only_shims => {
+                return Err("`params` is accepted only under `drop-in.functions`".to_owned());
+            }
+            // The check of the shim reports this, and the names mean nothing until it is mended.
+            Some(stated) if stated != signature.params.len() => return Ok(()),
+            _ => {}
+        }
         self.params(&entry.args, signature, Target::Param)?;
         let Some(note) = &entry.returns else { return Ok(()) };
         self.annotation(note, &signature.result, Target::Result)
@@ -104,6 +113,9 @@ impl Tables<'_> {
         }
         let mut accepted = self.accepted(note, ty, value, target)?;
         accepted.retain(|key| !(self.only_shims && ["bound", "count", "limited"].contains(key)));
+        if self.only_shims && note.is == Some(Role::Input) && target == Target::Param {
+            accepted.extend(["count", "stride"]);
+        }
         only(note.keys(), &accepted)?;
         if let (Some(notes), Type::Function(callback)) = (&note.args, self.interface.resolve(ty)) {
             self.params(notes, callback, Target::CallbackParam)?;

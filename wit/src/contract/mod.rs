@@ -40,11 +40,12 @@ impl<'a> Contract<'a> {
     /// Each problem starts with the key of the entry that it is about.
     pub fn check(interface: &'a Interface, recipe: &'a Recipe) -> Self {
         let shared = keys::in_shared_tables(interface, recipe);
-        let all = [shared.clone(), keys::in_drop_in_tables(interface, recipe)].concat();
+        let renamed = &shims::renamed(interface, recipe);
+        let all = [shared.clone(), keys::in_drop_in_tables(renamed, recipe)].concat();
         let none_of = |problems: Vec<_>| if problems.is_empty() { Ok(()) } else { Err(problems) };
         Self {
             methods: methods::check(interface, recipe).and_then(|it| none_of(shared).map(|()| it)),
-            shims: none_of(all).and_then(|()| shims::check(interface, recipe)),
+            shims: none_of(all).and_then(|()| shims::check(renamed, recipe)),
         }
     }
 }

@@ -43,6 +43,8 @@ pub struct Annotation {
     pub fields: BTreeMap<String, Annotation>,
     /// The parameter that points to the offset at which the function goes on.
     pub position: Option<String>,
+    /// For an input of `count` rows: the elements from one row to the next, which may be negative.
+    pub stride: Option<Expression>,
     /// The condition for the last element of an array that has no length.
     pub until: Option<Expression>,
     /// The types that a `void *` can point to, each with its condition.
@@ -103,6 +105,7 @@ impl Annotation {
         self.method_keys().chain(keys_that_are_set([
             ("fields", !self.fields.is_empty()),
             ("position", self.position.is_some()),
+            ("stride", self.stride.is_some()),
             ("until", self.until.is_some()),
             ("types", !self.types.is_empty()),
             ("status", self.status.is_some()),

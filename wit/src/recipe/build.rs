@@ -86,4 +86,7 @@ pub struct Edit {
     pub find: String,
     /// What takes the place of the text that is found.
     pub replace: String,
+    /// The edit is left out for a version of the source that it does not match.
+    #[serde(default)]
+    pub optional: bool,
 }

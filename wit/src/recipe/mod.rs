@@ -64,6 +64,8 @@ pub struct Status {
     pub names: Vec<String>,
     /// The code that a shim returns for a fault.
     pub fault: Option<Expression>,
+    /// The code that a shim returns when its sandbox lacks memory.
+    pub no_memory: Option<Expression>,
     /// Every code that there is.
     #[serde(default)]
     pub codes: Vec<Expression>,
@@ -140,6 +142,12 @@ pub struct Function {
     // Only shims use the rest. `docs/shims.md` is their reference.
     /// An entry whose keys this one starts from.
     pub like: Option<String>,
+    /// The names that the recipe uses for the parameters, whatever the crate calls them.
+    pub params: Option<Vec<String>>,
+    /// Why the function cannot work in a sandbox, and so gets no shim.
+    pub unsupported: Option<String>,
+    /// No result can stand for a fault, so the shim panics.
+    pub panics: Option<bool>,
     /// The result for a fault.
     pub fault: Option<Expression>,
     /// Every result that it can have.
@@ -158,6 +166,10 @@ pub struct Function {
     pub restarts: Option<Expression>,
     /// How its input can be split.
     pub pieces: Option<Pieces>,
+    /// The outcomes for a prefix of its input that more input would not change.
+    pub enough: Option<Expression>,
+    /// The parameter whose struct it copies to that of the handle that it makes.
+    pub copies: Option<String>,
     /// The outcomes to which callers answer with another call.
     pub retried: Option<Expression>,
     /// A result that some wrapper waits for in a loop, whatever errors it gets.

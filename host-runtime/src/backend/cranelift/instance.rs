@@ -6,7 +6,7 @@ use std::any::Any;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use wasmify_mpk::__private::{Stripe, Stripes};
+use wasmify_mpk::__private::{Stripe, Stripes, without_fork};
 use wasmtime::{
     AsContextMut, Extern, ExternType, Func, Instance, Memory, ModuleExport, Mutability, Ref,
     ResourceLimiter, Store, Table, UpdateDeadline, Val, ValRaw,
@@ -128,19 +128,6 @@ pub(super) fn grow_to(store: &mut Store<StoreData>, size: usize) -> Result<()> {
     }
 }
 
-/// The reverse of [`Machine::global`].
-pub(super) fn set_global(store: &mut Store<StoreData>, name: &str, bits: u64) -> Result<()> {
-    let global = store.data().instance.and_then(|instance| instance.get_global(&mut *store, name));
-    let global = global.ok_or_else(|| mismatch(&format!("the global `{name}`")))?;
-    let value = match global.get(&mut *store) {
-        Val::I32(_) => Val::I32(bits as i32),
-        Val::F32(_) => Val::F32(bits as u32),
-        Val::F64(_) => Val::F64(bits),
-        _ => Val::I64(bits.cast_signed()),
-    };
-    global.set(store, value).map_err(Error::setup)
-}
-
 /// A store, or a host function's view of one.
 trait HasStore: AsContextMut<Data = StoreData> {
     #[inline]
@@ -207,7 +194,7 @@ impl<H: HasStore> Machine for H {
     fn add_callback(&mut self, forms: &[&dyn Any]) -> Result<u32> {
         let handler = own_form::<dyn Installable>(forms);
         let table = table(self)?;
-        let func = handler.into_func(self.as_context_mut());
+        let func = without_fork(|| handler.into_func(self.as_context_mut()));
         let index = table.grow(self, 1, Ref::Func(Some(func))).ok();
         index.and_then(|index| index.try_into().ok()).ok_or_else(stop::no_room_for_callback)
     }
@@ -220,6 +207,18 @@ impl<H: HasStore> Machine for H {
             Val::F64(bits) => Some(bits),
             _ => None,
         }
+    }
+
+    fn set_global(&mut self, name: &str, bits: u64) -> Result<()> {
+        let global = self.data().instance.and_then(|it| it.get_global(&mut *self, name));
+        let global = global.ok_or_else(|| mismatch(&format!("the global `{name}`")))?;
+        let value = match global.get(&mut *self) {
+            Val::I32(_) => Val::I32(bits as i32),
+            Val::F32(_) => Val::F32(bits as u32),
+            Val::F64(_) => Val::F64(bits),
+            _ => Val::I64(bits.cast_signed()),
+        };
+        global.set(self, value).map_err(Error::setup)
     }
 
     fn stack_pointer(&mut self) -> Option<u64> {
@@ -251,7 +250,8 @@ impl<H: HasStore> Execute for H {
         let (func, params) = match target {
             Target::Export(index) => match self.data().functions.get(index as usize) {
                 Some(Some(known)) => *known,
-                _ => look_up(self, index as usize)?,
+                // This takes a lock of the engine's.
+                _ => without_fork(|| look_up(self, index as usize))?,
             },
             Target::Table(index, signature) => table_entry(self, index, signature)?,
         };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmify_mpk::__private::OnFork;
+use wasmify_mpk::__private::{OnFork, without_fork};
 
 use super::engine;
 use crate::Result;
@@ -32,7 +32,7 @@ impl Ticking {
         GUARDS.fetch_add(1, SeqCst);
         let ticking = Self(());
         if !TICKING.load(SeqCst) {
-            wake()?;
+            without_fork(wake)?;
         }
         Ok(ticking)
     }
@@ -72,7 +72,7 @@ fn run() {
         let mut idle = 0;
         while idle < LINGER {
             thread::sleep(TICK);
-            engine::tick();
+            without_fork(engine::tick);
             idle = if GUARDS.load(SeqCst) == 0 { idle + 1 } else { 0 };
         }
         // A call that starts now is either counted below, or finds the flag clear and unparks this

@@ -39,14 +39,18 @@ pub(crate) fn start(
 ) -> Result<BoxedMachine> {
     let program = Program::of(module, code)?;
     state.charge(code.first_size())?;
-    let instance = Instance::new(code, program.level).map_err(|error| match error {
-        StartError::Trap(trap) => guest_trap(trap).into(),
-        error @ StartError::Memory(_) => Error::no_address_space(error),
-        error => Error::setup(error),
-    })?;
+    let instance = Instance::new(code, program.level).map_err(not_started)?;
     let mut machine = Native::new(state, instance, program);
     machine.run_start()?;
     Ok(machine)
+}
+
+pub(super) fn not_started(error: StartError) -> Error {
+    match error {
+        StartError::Trap(trap) => guest_trap(trap).into(),
+        StartError::Memory(_) => Error::no_address_space(error),
+        _ => Error::setup(error),
+    }
 }
 
 impl Native {
@@ -230,6 +234,13 @@ impl Machine for Native {
         let (ty, [bits, _]) =
             self.instance.global(self.program.code.export(Kind::Global, name)?)?;
         program::is_number(ty).then_some(bits)
+    }
+
+    fn set_global(&mut self, name: &str, bits: u64) -> Result<()> {
+        let global = self.program.code.export(Kind::Global, name);
+        let global = global.ok_or_else(|| stop::mismatch(&format!("the global `{name}`")))?;
+        self.instance.set_global(global, bits);
+        Ok(())
     }
 
     fn stack_pointer(&mut self) -> Option<u64> {

@@ -11,13 +11,13 @@ use wasmify_mpk::__private::{Arena, Stripes};
 use wasmify_sfi_runtime::{Instance, Snapshot};
 
 use super::idle::Idle;
-use super::instance::Native;
+use super::instance::{Native, not_started};
 use super::program::Program;
 use crate::backend::slots::no_slot;
 use crate::backend::{BoxedMachine, OccupiedSlot, OwnedInstance, SlotCounts, Slots};
 use crate::instance::{Machine, State};
 use crate::memory::offset_of;
-use crate::{Error, PoolOptions, Result};
+use crate::{PoolOptions, Result};
 
 /// Most calls use no more than this much of the C stack.
 const HOT_STACK: usize = 64 << 10;
@@ -53,7 +53,7 @@ pub(crate) fn slots(
     let most = model.state().limits.largest_memory();
     Ok(Box::new(Arc::new(NativeSlots {
         program,
-        snapshot: Snapshot::new(program.code, program.level, source).map_err(Error::setup)?,
+        snapshot: Snapshot::new(program.code, program.level, source).map_err(not_started)?,
         unstarted: !prepared,
         keep_resident: options.keep_resident,
         arena: Arena::new(program.code.reach(), most, first_used, options.capacity, stripes),

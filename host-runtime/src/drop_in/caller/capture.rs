@@ -38,6 +38,14 @@ impl Frame<'_> {
             values.push(Value::Handle(Box::new(handle)));
         }
         complete(function.params(), &mut values, |index| self.args[index])?;
+        for (slot, _) in function.starts {
+            if let Value::Input(region) = values[*slot] {
+                let start =
+                    self.args[*slot].pointer().wrapping_sub(function.start_of(*slot, &values)?);
+                // SAFETY: the C function requires an array of this length, which starts there.
+                values[*slot] = Value::Input(unsafe { Region::new(start, region.len()) });
+            }
+        }
         values.push(Value::Absent);
         if function.requires.is_some_and(|condition| !condition.holds(&values)) {
             return Err(Error::invalid("these arguments ask for what a sandbox cannot do"));

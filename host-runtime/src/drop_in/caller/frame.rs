@@ -44,6 +44,13 @@ impl<'a> Frame<'a> {
         Some((HandlePointer { kind, region: self.pointee(slot) }, usage))
     }
 
+    /// Makes the subject's struct a copy of another of the caller's, if the function does that.
+    pub fn copy_subject(&self) {
+        if let (Some(to), Some(from)) = (self.function.subject, self.function.copies) {
+            self.pointee(to).copy_from(self.pointee(from));
+        }
+    }
+
     /// What a parameter points to, if that is one value or a handle. Otherwise it is null.
     #[inline]
     pub(super) fn pointee(&self, slot: usize) -> Region {

@@ -83,6 +83,12 @@ impl Region {
         Self { address: self.address + offset, len: self.len - offset }
     }
 
+    /// The part before `len`.
+    pub(crate) fn first(self, len: usize) -> Self {
+        self.start(len);
+        Self { len, ..self }
+    }
+
     /// The first `len` bytes.
     #[inline]
     pub(crate) fn bytes(&self, len: usize) -> &[u8] {
@@ -98,6 +104,14 @@ impl Region {
     pub(crate) fn write(self, bytes: &[u8]) {
         // SAFETY: `start` checks that there is room.
         unsafe { ptr::copy(bytes.as_ptr(), self.start(bytes.len()), bytes.len()) }
+    }
+
+    /// Overwrites the first bytes with those of `source`, which need not be initialised.
+    pub(super) fn copy_from(self, source: Self) {
+        if !source.is_null() {
+            // SAFETY: `start` checks that both have that many bytes.
+            unsafe { ptr::copy(source.start(source.len), self.start(source.len), source.len) }
+        }
     }
 
     pub(super) fn zero(self) {

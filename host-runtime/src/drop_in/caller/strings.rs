@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, CString};
 use std::sync::{PoisonError, RwLock};
 
+use wasmify_mpk::__private::without_fork;
+
 use crate::{Error, ErrorKind, FaultKind, Result};
 
 /// These are never freed, so a guest must not be able to make up ever more of them.
@@ -14,6 +16,10 @@ static STRINGS: RwLock<BTreeSet<&'static CStr>> = RwLock::new(BTreeSet::new());
 
 /// The address of a copy that lives for ever. It is UTF-8, which callers unwrap.
 pub fn static_copy(text: &CStr) -> Result<usize> {
+    without_fork(|| intern(text))
+}
+
+fn intern(text: &CStr) -> Result<usize> {
     if let Some(known) = STRINGS.read().unwrap_or_else(PoisonError::into_inner).get(text) {
         return Ok(address(known));
     }

@@ -1,25 +1,17 @@
-//! A patched crate's module, and where its instances come from.
+//! A patched crate's module, and which instance each call gets.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex};
+
+use wasmify_mpk::__private::without_fork;
 
 use super::Instance;
 use super::settings::{self, Settings};
-use crate::builder::builder;
+use super::supply::{Held, Supply};
+use crate::Result;
 use crate::drop_in::table::{Function, Kind};
 use crate::module::Module;
 use crate::poison::lock;
-use crate::{Context, Error, ErrorKind, Limits, Pool, PoolOptions, Result, Sandbox};
-
-const DEFAULT_MEMORY: usize = 1 << 30;
-const DEFAULT_INSTANCES: usize = 8192;
-/// Instances beyond the handles', for calls that have none. There is at most one a thread.
-const FOR_CALLS: usize = 1024;
-/// An instance starts with this much heap, and its slot keeps as many written bytes for the next.
-const WARM: usize = 16 << 20;
-/// With `reuse`: how many instances wait for their next use, and how often each is used.
-const MAX_IDLE: usize = 64;
-const MAX_USES: u32 = 1000;
 
 /// A patched crate's module, with its settings and its instances.
 pub struct Library {
@@ -27,54 +19,42 @@ pub struct Library {
     module: Module,
     /// The settings of `wasmify.toml`.
     settings: Settings,
-    supply: Mutex<Option<Arc<Supply>>>,
-    /// How many instances handles hold.
-    held: AtomicUsize,
+    current: Mutex<Option<Arc<Generation>>>,
+    held: Held,
+    /// A bit for each warning that has been given.
+    warned: AtomicU8,
 }
 
-/// Instances for one set of settings.
-struct Supply {
-    generation: u64,
-    /// One for each kind of handle, and for each function without one. A wipe takes as long as its
-    /// slot has pages, so a decoder must not inherit the slots of an encoder.
-    pools: Mutex<Vec<(&'static str, Pool<Context>)>>,
-    module: &'static Module,
-    limits: Limits,
-    memory: usize,
-    instances: usize,
-    reuse: bool,
-    idle: Mutex<Vec<(Sandbox<Context>, u32)>>,
+/// What is replaced when the program applies settings.
+struct Generation {
+    number: u64,
+    supply: Arc<Supply>,
     /// The instance that calls of pure functions share.
     spare: Mutex<Option<Arc<Instance>>>,
 }
 
-/// A sandbox from a [`Supply`].
-pub(super) struct Supplied {
-    sandbox: Sandbox<Context>,
-    uses: u32,
-    /// Set if the instance may be used again.
-    supply: Option<Arc<Supply>>,
-    _reservation: Option<Reservation>,
-}
-
-/// Counts one instance in [`Library::held`] until it is dropped.
-struct Reservation(&'static Library);
-
 impl Library {
     /// `name` is the crate's.
     pub const fn new(name: &'static str, module: Module, settings: Settings) -> Self {
-        Self { name, module, settings, supply: Mutex::new(None), held: AtomicUsize::new(0) }
+        let (held, warned) = (Held::new(), AtomicU8::new(0));
+        Self { name, module, settings, current: Mutex::new(None), held, warned }
+    }
+
+    /// Notes the warning with this number, and says whether it is new.
+    pub(crate) fn is_first_warning(&self, number: u8) -> bool {
+        self.warned.fetch_or(1 << number, Ordering::Relaxed) & 1 << number == 0
     }
 
     /// An instance for a new handle, which counts against the limit on instances.
     pub(crate) fn instance_for(&'static self, kind: &Kind) -> Result<Arc<Instance>> {
-        let supply = self.supply()?;
-        let (held, reservation) = (self.held.fetch_add(1, Ordering::Relaxed), Reservation(self));
-        if held >= supply.instances {
-            let message = format!("handles hold all of the {} instances", supply.instances);
-            return Err(Error::new(ErrorKind::Full, None, message));
-        }
-        Ok(Instance::new(Supplied { _reservation: Some(reservation), ..supply.take(kind.name)? }))
+        let supply = &self.generation().supply;
+        let mut reservation = Some(supply.reserve(&self.held)?);
+        let instance = Instance::new(|| {
+            let (sandbox, origin) = supply.take(kind.name)?;
+            Ok((sandbox, origin.with(reservation.take())))
+        })?;
+        instance.allow_parking();
+        Ok(instance)
     }
 
     /// Runs a call that has no handle.
@@ -83,85 +63,32 @@ impl Library {
         function: &Function,
         call: impl FnOnce(&Instance) -> Result<T>,
     ) -> Result<T> {
-        let supply = self.supply()?;
+        let Generation { supply, spare, .. } = &*self.generation();
         if !function.pure {
-            return call(&Instance::new(supply.take(function.name)?));
+            return call(&*Instance::new(|| supply.take(function.name))?);
         }
-        let spare = lock(&supply.spare).take();
-        let fresh = || supply.take("").map(|it| Instance::new(Supplied { supply: None, ..it }));
-        let instance = spare.map_or_else(fresh, Ok)?;
+        let fresh = || {
+            let take =
+                || supply.take("").map(|(sandbox, origin)| (sandbox, origin.without_reuse()));
+            Instance::new(take).inspect(|it| it.allow_parking())
+        };
+        let instance = without_fork(|| lock(spare).take()).map_or_else(fresh, Ok)?;
         let result = call(&instance);
         if instance.is_alive() {
-            lock(&supply.spare).get_or_insert(instance);
+            without_fork(|| _ = lock(spare).get_or_insert(instance));
         }
         result
     }
 
-    fn supply(&'static self) -> Result<Arc<Supply>> {
-        let generation = settings::generation();
-        let mut current = lock(&self.supply);
-        if let Some(supply) = current.as_ref().filter(|it| it.generation == generation) {
-            return Ok(supply.clone());
-        }
-        let settings = self.settings.in_force(self.name);
-        let memory = Limits::new().memory(settings.memory.unwrap_or(DEFAULT_MEMORY)).memory;
-        let instances = settings.instances.unwrap_or(DEFAULT_INSTANCES);
-        // A slot must also have room for the caller's buffers, whatever their size.
-        let limits = Limits { deadline: settings.deadline, ..Limits::new().memory(usize::MAX) };
-        let (module, reuse) = (&self.module, settings.reuse == Some(true));
-        let (pools, idle, spare) = Default::default();
-        let supply =
-            Supply { generation, pools, module, limits, memory, instances, reuse, idle, spare };
-        Ok(current.insert(Arc::new(supply)).clone())
-    }
-}
-
-impl Supply {
-    fn pool(&self, purpose: &'static str) -> Result<Pool<Context>> {
-        let mut pools = lock(&self.pools);
-        if let Some((_, pool)) = pools.iter().find(|(other, _)| *other == purpose) {
-            return Ok(pool.clone());
-        }
-        let options = PoolOptions::new(self.instances.saturating_add(FOR_CALLS))
-            .heap(WARM.min(self.memory / 4))
-            .keep_resident(WARM);
-        let pool: Pool<Context> = builder(self.module).limits(self.limits.clone()).pool(options)?;
-        pools.push((purpose, pool.clone()));
-        Ok(pool)
-    }
-
-    fn take(self: &Arc<Self>, purpose: &'static str) -> Result<Supplied> {
-        let used = if self.reuse { lock(&self.idle).pop() } else { None };
-        let (mut sandbox, uses) = match used {
-            Some(used) => used,
-            None => (self.pool(purpose)?.try_get()?, 0),
-        };
-        if uses == 0 {
-            sandbox.state_mut().limits.memory = self.memory;
-        }
-        Ok(Supplied { sandbox, uses, supply: self.reuse.then(|| self.clone()), _reservation: None })
-    }
-}
-
-impl Supplied {
-    #[inline]
-    pub fn context(&mut self) -> &mut Context {
-        &mut self.sandbox
-    }
-
-    /// Keeps the sandbox for another use, if the settings allow that.
-    pub fn retire(self) {
-        if let Some(supply) = self.supply.filter(|_| self.uses < MAX_USES) {
-            let mut idle = lock(&supply.idle);
-            if idle.len() < MAX_IDLE {
-                idle.push((self.sandbox, self.uses + 1));
-            }
-        }
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.0.held.fetch_sub(1, Ordering::Relaxed);
+    fn generation(&'static self) -> Arc<Generation> {
+        without_fork(|| {
+            let (number, mut current) = (settings::generation(), lock(&self.current));
+            current.take_if(|it| it.number != number);
+            let new = || {
+                let supply = Supply::new(&self.module, self.settings.in_force(self.name));
+                Arc::new(Generation { number, supply, spare: Mutex::default() })
+            };
+            current.get_or_insert_with(new).clone()
+        })
     }
 }

@@ -4,15 +4,23 @@
 //! *Re-entry* is a call of the library from one of the caller's callbacks, while the call that made
 //! the callback still holds the instance.
 //!
+//! An instance is a *resident* while it has a slot of a pool. To *park* it is to save the pages that
+//! it has written, and to give its slot to another. The copies of its last arguments are *warm*
+//! while their pages are in memory.
+//!
 //! - `settings.rs` has the limits that a program can choose, and its hook for failures.
-//! - `library.rs` supplies sandboxes under those limits.
+//! - `library.rs` decides which instance a call gets, and `supply.rs` has the pools for them.
 //! - `instance.rs` has one of them, with what the host keeps in it between calls.
+//! - `residents.rs` decides which instances are parked, and `parked.rs` saves and restores one.
 //! - `reentry.rs` decides which callbacks may run, and lets them back in.
 
 mod instance;
 mod library;
+mod parked;
 mod reentry;
+mod residents;
 mod settings;
+mod supply;
 #[cfg(all(test, feature = "cranelift"))]
 mod tests;
 

@@ -23,6 +23,11 @@ thread_local! {
     static CALLBACKS: ScopeStack<Reentry, NonNull<Context>> = const { ScopeStack::new() };
 }
 
+/// Whether this thread is in a callback of any instance.
+pub(super) fn is_in_callback() -> bool {
+    !CALLBACKS.with(ScopeStack::is_empty)
+}
+
 impl CallbackPolicy {
     /// A caller may drop a callback's context before it frees the handle that keeps the callback.
     const NONE: Self = Self(0);

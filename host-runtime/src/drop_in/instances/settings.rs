@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use wasmify_mpk::__private::without_fork;
+
 use crate::Error;
 use crate::poison::lock;
 
@@ -38,7 +40,7 @@ impl Settings {
     }
 
     /// The most bytes that the library may use in one instance, besides the copies of the caller's
-    /// buffers. The default is 1 GiB.
+    /// buffers. The default is all that a guest can have, nearly 4 GiB.
     pub const fn memory(self, bytes: usize) -> Self {
         Self { memory: Some(bytes), ..self }
     }
@@ -48,7 +50,8 @@ impl Settings {
         Self { deadline: Some(per_call), ..self }
     }
 
-    /// The most instances that one crate's handles hold at a time. The default is 8,192.
+    /// The most instances that one crate's handles hold at a time, parked ones included. The
+    /// default is no limit.
     pub const fn instances(self, most: usize) -> Self {
         Self { instances: Some(most), ..self }
     }
@@ -70,10 +73,12 @@ impl Settings {
     }
 
     fn store(self, krate: Option<String>) {
-        let mut applied = lock(&APPLIED);
-        applied.retain(|(other, _)| *other != krate);
-        applied.push((krate, self));
-        GENERATION.fetch_add(1, Ordering::Release);
+        without_fork(|| {
+            let mut applied = lock(&APPLIED);
+            applied.retain(|(other, _)| *other != krate);
+            applied.push((krate, self));
+            GENERATION.fetch_add(1, Ordering::Release);
+        });
     }
 
     /// These settings, with those that the program has applied taking precedence.
@@ -116,19 +121,19 @@ impl fmt::Display for Failure<'_> {
 }
 
 /// Has `hook` called for each [`Failure`] of any patched crate, in place of an earlier hook. It runs
-/// on the calling thread, before the C function returns. Its panic is caught.
+/// on the calling thread, before the C function returns. Its panic is caught. Without a hook, the
+/// first call that runs into each limit is reported on standard error.
 ///
 /// ```
 /// wasmify_runtime::drop_in::on_failure(|failure| eprintln!("{failure:#}"));
 /// ```
 pub fn on_failure(hook: impl Fn(&Failure<'_>) + Send + Sync + 'static) {
-    *lock(&HOOK) = Some(Arc::new(hook));
+    drop(without_fork(|| lock(&HOOK).replace(Arc::new(hook))));
 }
 
-pub(crate) fn report(failure: &Failure<'_>) {
-    let hook = lock(&HOOK).clone();
-    if let Some(hook) = hook {
-        // The panic has been printed, and cannot pass through a C function.
-        drop(catch_unwind(AssertUnwindSafe(|| hook(failure))));
-    }
+/// Calls the program's hook, and says whether it has one.
+pub(crate) fn report(failure: &Failure<'_>) -> bool {
+    let hook = without_fork(|| lock(&HOOK).clone());
+    // A panic has been printed, and cannot pass through a C function.
+    hook.map(|hook| drop(catch_unwind(AssertUnwindSafe(|| hook(failure))))).is_some()
 }

@@ -1,8 +1,10 @@
+use super::residents::Resident;
 use super::*;
+use crate::drop_in::marshal::install;
 use crate::drop_in::table::Function;
-use crate::drop_in::tests::{FREE, GET, KIND, LIBRARY, SET, library};
+use crate::drop_in::tests::{DATA, FREE, GET, KIND, LIBRARY, SET, library};
 use crate::module::own_export;
-use crate::{ErrorKind, Result};
+use crate::{Context, ErrorKind, Result};
 
 /// Stores a number in the guest, and returns the one that was there.
 fn swap(instance: &Instance, new: u8) -> Result<u8> {
@@ -16,6 +18,29 @@ fn handles_hold_no_more_instances_than_the_settings_allow() {
     assert_eq!(library.instance_for(&KIND).err().map(|it| it.kind()), Some(ErrorKind::Full));
     drop(first);
     assert!(library.instance_for(&KIND).is_ok());
+}
+
+#[test]
+fn a_parked_instance_keeps_its_memory_globals_and_callbacks() {
+    let instance = LIBRARY.instance_for(&KIND).unwrap();
+    let new = |cx: &mut Context| cx.machine_mut().call(own_export(2), &[]);
+    let (first, (callback, _kept)) = instance
+        .enter(|cx| {
+            assert!(cx.machine_mut().grow(1 << 16));
+            *cx.machine_mut().memory_mut().0.last_mut().unwrap() = 9;
+            cx.view_at_mut(DATA, 4)?.fill(0);
+            Ok((new(cx)?, install::<(u64,), u64>(cx, Box::new(|_, bits| Ok(bits[0] + 1)))?))
+        })
+        .unwrap();
+    assert_eq!([instance.park(), instance.park()], [false, true], "it has just been used");
+
+    let check = |cx: &mut Context| {
+        assert_eq!(cx.machine().memory().0.last(), Some(&9));
+        assert_eq!(cx.view_at(DATA, 4)?, [0; 4]);
+        assert!(new(cx)? > first, "the allocator's global has moved on");
+        cx.machine_mut().call(own_export(8), &[0, callback, 0])
+    };
+    assert_eq!(instance.enter(check).unwrap(), 0xbae);
 }
 
 #[test]

@@ -31,7 +31,7 @@ impl GuestCall<'_> {
     ) -> Result<Checked> {
         let (function, params) = (self.function, self.function.params());
         let unread = self.scratch.unread.take().filter(|it| it.0.is(function) && window.is_none());
-        self.scratch.next = 0;
+        self.scratch.start_call();
         let mut lowering = Lowering {
             cx,
             call: self,
@@ -49,6 +49,12 @@ impl GuestCall<'_> {
         for (slot, value) in params.iter().zip(&mut values) {
             args[count] = lowering.argument(&slot.shape, value)?;
             count += 1;
+        }
+        for (slot, _) in function.starts {
+            let pointer = &mut args[count - params.len() + slot];
+            if *pointer != 0 {
+                *pointer += function.start_of(*slot, &values)? as u64;
+            }
         }
         let Lowering { refreshed, temporary, .. } = lowering;
 

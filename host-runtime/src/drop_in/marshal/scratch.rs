@@ -1,5 +1,7 @@
 //! The blocks of an instance that hold the arguments of its calls.
 
+use wasmify_mpk::__private::forget;
+
 use crate::drop_in::table::Function;
 use crate::{Buffer, Context, Limits, Result};
 
@@ -14,7 +16,10 @@ const SLACK: usize = 128 << 10;
 pub struct Scratch {
     blocks: Vec<Buffer>,
     /// The index of the block for the next request.
-    pub(super) next: usize,
+    next: usize,
+    /// The bytes that this call has asked for, and the most that any has since the last discard.
+    used: usize,
+    peak: usize,
     /// The input that the last call has left in a block, and the function of that call.
     pub(super) unread: Option<(&'static Function, Unread)>,
 }
@@ -31,6 +36,23 @@ pub struct Unread {
 }
 
 impl Scratch {
+    /// About how many bytes of the blocks are in memory. It is 0 while the next call needs them.
+    pub fn spare_bytes(&self) -> usize {
+        if self.unread.is_some() { 0 } else { self.peak }
+    }
+
+    /// Gives the blocks' pages back to the system.
+    pub fn discard(&mut self, cx: &mut Context) {
+        for block in &self.blocks {
+            cx.view_at_mut(block.ptr().bits(), block.len()).into_iter().for_each(forget);
+        }
+        (self.peak, self.unread) = (0, None);
+    }
+
+    pub(super) fn start_call(&mut self) {
+        (self.next, self.used) = (0, 0);
+    }
+
     #[inline]
     pub(super) fn block(&mut self, cx: &mut Context, len: usize) -> Result<u64> {
         let index = self.next;
@@ -39,7 +61,8 @@ impl Scratch {
             let doubled = old.map_or(0, |old| (2 * old).min(DOUBLING));
             self.blocks.insert(index, allocate(cx, len.max(doubled))?);
         }
-        self.next += 1;
+        (self.next, self.used) = (index + 1, self.used + len);
+        self.peak = self.peak.max(self.used);
         Ok(self.blocks[index].ptr().bits())
     }
 }

@@ -2,19 +2,19 @@
 
 use std::io::Write;
 
+use super::limits::Limit;
 use super::replay::recording;
 use super::stalls::MAX_STALLS;
 use crate::Error;
 use crate::drop_in::caller::{Blank, Frame, Value, static_message};
-use crate::drop_in::instances::{self, Failure};
+use crate::drop_in::instances::{self, Failure, Library};
 use crate::drop_in::objects::{self, Handle, Life};
 use crate::drop_in::table::{Function, Shape, Slot, Usage};
 use crate::rust::fault_of;
 
 /// Answers one call in the library's place.
 pub(crate) struct Fallback<'a> {
-    /// The name of the patched crate.
-    pub krate: &'static str,
+    pub library: &'a Library,
     pub frame: Frame<'a>,
 }
 
@@ -57,7 +57,8 @@ impl Fallback<'_> {
             Shape::Void => function.params().iter().any(answers),
             _ => false,
         };
-        let code = fault_code(function);
+        let lacks_memory = matches!(Limit::of(error), Some(Limit::Memory | Limit::Instances));
+        let code = function.no_memory.filter(|_| lacks_memory).or_else(|| fault_code(function));
         // This caller cannot be told that its arrays have not been filled.
         if would_mislead && !code.is_some_and(|code| means_failure(function, code)) {
             self.frame.zero_outputs(&objects::capture(&self.frame).unwrap_or_default());
@@ -65,7 +66,7 @@ impl Fallback<'_> {
         Blank { result: code.unwrap_or(0), message: static_message(error), token: 0 }
             .write(&self.frame);
         if would_mislead && code.is_none() {
-            self.panic(error, "It has no error code to return, and its recipe has no `fault`.");
+            self.panic(error, "It has no result that its caller would take for an error.");
         }
     }
 
@@ -81,9 +82,12 @@ impl Fallback<'_> {
         Blank { result, message: 0, token }.write(&self.frame);
     }
 
-    /// Tells the program's hook.
+    /// Tells the program's hook, or else the user if the cause is a limit.
     pub fn report(&self, error: &Error) {
-        instances::report(&self.failure(error));
+        let failure = self.failure(error);
+        if !instances::report(&failure) {
+            Limit::of(error).inspect(|limit| limit.explain_once(self.library, &failure));
+        }
     }
 
     /// Returns if the thread is unwinding already, where another panic would abort the process.
@@ -96,13 +100,14 @@ impl Fallback<'_> {
     }
 
     fn failure<'a>(&self, error: &'a Error) -> Failure<'a> {
-        Failure { krate: self.krate, function: self.frame.function().name, error }
+        Failure { krate: self.library.name, function: self.frame.function().name, error }
     }
 }
 
 /// The result that stands for a fault.
 fn fault_code(function: &Function) -> Option<i128> {
-    function.fault.or_else(|| codes(function).find(|code| means_failure(function, *code)))
+    let failure = || codes(function).find(|code| means_failure(function, *code));
+    function.fault.or_else(failure).filter(|_| !function.panics)
 }
 
 /// Results that the function can have.

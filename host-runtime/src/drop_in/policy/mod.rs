@@ -5,11 +5,15 @@
 //!   `restarts` and a kind's `replayed`).
 //! - `replica.rs` uses that to copy an object into the instance of a call that is given its handle.
 //! - `pieces.rs` offers a large input a piece at a time (`pieces`).
+//! - `prefix.rs` offers only as much of an input as the answer depends on (`enough`).
 //! - `stalls.rs` ends a library that keeps its caller in a loop without doing work (`retried`).
-//! - `failure.rs` chooses what a caller is told when no guest has answered (`fault`, `awaited`).
+//! - `failure.rs` chooses what a caller is told when no guest has answered (`fault`, `no-memory`,
+//!   `awaited`), and `limits.rs` what the user is told of a limit.
 
 mod failure;
+mod limits;
 pub(super) mod pieces;
+pub(super) mod prefix;
 pub(super) mod replay;
 pub(super) mod replica;
 pub(super) mod stalls;

@@ -6,6 +6,8 @@
 
 use std::sync::{Arc, Weak};
 
+use wasmify_mpk::__private::without_fork;
+
 use super::replay::{Perform, ReplayDelta, replay};
 use crate::drop_in::caller::{Opaque, Value};
 use crate::drop_in::instances::{Instance, ended};
@@ -45,9 +47,9 @@ pub(crate) fn resolve(
             argument.guest = target.object().map_or(0, Object::address);
             continue;
         };
-        if let Some(here) =
-            other.placement().filter(|it| std::ptr::eq(&*it.instance, target.instance))
-        {
+        // Other threads use this handle too, and so does the child of a fork.
+        let placement = without_fork(|| other.placement());
+        if let Some(here) = placement.filter(|it| std::ptr::eq(&*it.instance, target.instance)) {
             argument.guest = here.object.address();
             continue;
         }
@@ -71,7 +73,7 @@ fn replicate(
     is_shared: bool,
     perform: Perform,
 ) -> Result<Arc<Replica>> {
-    let (version, calls) = history(source)?;
+    let (version, calls) = without_fork(|| history(source))?;
     let is_current =
         |it: &Replica| it.version == version && it.source.as_ptr() == Arc::as_ptr(source);
     let known =

@@ -1,5 +1,6 @@
 //! Callers go on for as long as a library asks for another call, so it must not ask in vain for
-//! ever. A *stall* is a call that asks for another, had room for output, and moved no cursor.
+//! ever. A *stall* is a call that asks for another, had room for output, moved no cursor, and
+//! gave no array.
 
 use std::sync::atomic::Ordering;
 
@@ -15,7 +16,6 @@ pub(super) const MAX_STALLS: u32 = 1000;
 pub(crate) fn count(
     cx: &mut Context,
     object: &Object,
-
     pieces: Option<&Pieces>,
     answer: &Checked,
 ) -> Result<()> {
@@ -23,7 +23,7 @@ pub(crate) fn count(
     // To want more input while some is unread is to ask for another call too.
     let wants_more = pieces.filter(|_| moved.has_unread).map(|it| &it.wants_more);
     let mut asks = wants_more.into_iter().chain(&answer.function().retried);
-    if moved.consumed + moved.produced > 0 {
+    if moved.consumed + moved.produced > 0 || !answer.lent.is_empty() {
         object.stalls.store(0, Ordering::Relaxed);
     } else if !moved.blocked
         && asks.any(|it| it.holds(answer.values()))

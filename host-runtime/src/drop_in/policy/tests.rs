@@ -1,7 +1,7 @@
 use super::stalls::MAX_STALLS;
 use crate::Fault;
-use crate::drop_in::table::Expr::Int;
-use crate::drop_in::table::{Counts, Cursor, Function, Pieces, Shape};
+use crate::drop_in::table::Expr::{self, At, Int};
+use crate::drop_in::table::{Counts, Cursor, Function, Operator, Pieces, Prefix, Shape};
 use crate::drop_in::tests::*;
 
 const INPUT: Cursor =
@@ -59,6 +59,22 @@ fn pieces_grow_while_they_are_taken_whole_and_count_as_one_call() {
         assert_eq!(step(&PIECES, handle, 100_000, 20_000), (4, 4096 + 16_384 + 20_000));
         assert_eq!(step(&WHOLE, handle, 100_000, 100_000), (5, 100_000));
     });
+}
+
+#[test]
+fn a_prefix_grows_until_the_answer_is_enough() {
+    const INPUT: Shape = Shape::Input { size: 1, len: At(&[1]), kept: false };
+    const ENOUGH: Expr = Expr::Op(&At(&[2]), Operator::Greater, &Int(5000));
+    // The guest returns the length that it is given.
+    static LENGTH: Function = Function {
+        slots: &[word(INPUT), NUMBER, NUMBER],
+        prefix: Some(Prefix { input: 0, len: 1, enough: ENOUGH }),
+        ..Function::DEFAULT
+    };
+    let mut input = vec![0_u8; 100_000];
+    let seen =
+        [0, 100, 3000, 100_000].map(|len| word_of(&LENGTH, [address(input.as_mut_ptr()), len]));
+    assert_eq!(seen, [0, 100, 3000, 8192]);
 }
 
 #[test]

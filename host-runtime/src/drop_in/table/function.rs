@@ -1,6 +1,7 @@
 //! The table of one function.
 
-use super::{Expr, Kind, Shape, Slot, Usage};
+use super::{Expr, Kind, Operand, Shape, Slot, Usage};
+use crate::Result;
 
 pub struct Function {
     pub name: &'static str,
@@ -18,6 +19,12 @@ pub struct Function {
     pub codes: &'static [i128],
     /// The result that stands for a fault.
     pub fault: Option<i128>,
+    /// The result that stands for a lack of memory or of instances.
+    pub no_memory: Option<i128>,
+    /// No result stands for a fault.
+    pub panics: bool,
+    /// The inputs that may start before their pointers, each with the count of those elements.
+    pub starts: &'static [(usize, Expr)],
     /// What holds after every call.
     pub ensures: Option<Expr>,
     /// Named values that all calls on one handle, or on one input, must agree on.
@@ -26,6 +33,9 @@ pub struct Function {
     /// Whether the call starts the handle's work afresh.
     pub restarts: Option<Expr>,
     pub pieces: Option<Pieces>,
+    pub prefix: Option<Prefix>,
+    /// The parameter whose struct the new handle's struct is a copy of.
+    pub copies: Option<usize>,
     /// Whether a caller answers this outcome with another call.
     pub retried: Option<Expr>,
     /// A result that some caller waits for, whatever errors it gets.
@@ -79,6 +89,16 @@ pub struct Pieces {
     pub wants_more: Expr,
 }
 
+/// A function whose answer often depends only on the start of its input.
+#[derive(Clone, Copy)]
+pub struct Prefix {
+    /// The parameters that have the input and its length.
+    pub input: usize,
+    pub len: usize,
+    /// Whether an answer is the one that the whole input would get.
+    pub enough: Expr,
+}
+
 impl Function {
     pub const DEFAULT: Self = Self {
         name: "",
@@ -90,11 +110,16 @@ impl Function {
         failed: None,
         codes: &[],
         fault: None,
+        no_memory: None,
+        panics: false,
+        starts: &[],
         ensures: None,
         tells: &[],
         setting: None,
         restarts: None,
         pieces: None,
+        prefix: None,
+        copies: None,
         retried: None,
         awaited: None,
         calls_back: false,
@@ -108,6 +133,15 @@ impl Function {
             at += 1;
         }
         at == sizes.len() && at == self.slots.len()
+    }
+
+    /// How many bytes of the input in this slot lie before its pointer.
+    #[inline]
+    pub(crate) fn start_of(&self, slot: usize, values: &[impl Operand]) -> Result<usize> {
+        match (self.starts.iter().find(|it| it.0 == slot), &self.slots[slot].shape) {
+            (Some((_, before)), Shape::Input { size, .. }) => before.bytes(*size, values, &[]),
+            _ => Ok(0),
+        }
     }
 
     pub(crate) fn params(&self) -> &'static [Slot] {

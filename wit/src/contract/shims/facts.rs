@@ -1,6 +1,6 @@
 //! Checks what a recipe says about a function as a whole.
 
-use super::model::{Action, Facts, ShimChecker};
+use super::model::{Action, Facts, HostExpr, HostOperand, Shape, ShimChecker, Slot, Usage};
 use super::site::{Site, position};
 use crate::contract::checker::{Checked, field_index};
 use crate::contract::expression::Expr;
@@ -8,14 +8,30 @@ use crate::interface::{Scalar, Type, TypeKind};
 use crate::recipe::{self, Appends, Expression, Role};
 
 impl ShimChecker<'_> {
-    pub(super) fn facts(&self, entry: &recipe::Function, site: &Site) -> Checked<Facts> {
+    pub(super) fn facts(
+        &self,
+        entry: &recipe::Function,
+        site: &Site,
+        slots: &[Slot],
+    ) -> Checked<Facts> {
         let (before, after) = (site.before(), site.scope);
         let status = entry.status.as_ref().map(|name| self.status(name)).transpose()?;
         let constant =
             |key, it: Option<&Expression>| it.map(|it| self.constant(key, it)).transpose();
         let codes = entry.codes.as_ref().or(status.map(|status| &status.codes));
         let codes = codes.into_iter().flatten().map(|it| self.constant("codes", it));
+        let codes = codes.collect::<Checked<Vec<_>>>()?;
+        let panics = entry.panics == Some(true);
+        // A wrapper may panic over a code that the function never gives.
+        let no_memory = constant("no-memory", status.and_then(|it| it.no_memory.as_ref()))?;
+        let no_memory =
+            no_memory.filter(|code| !panics && (codes.is_empty() || codes.contains(code)));
         let fault = entry.fault.as_ref().or(status.and_then(|it| it.fault.as_ref()));
+        let fault = fault.filter(|_| !panics);
+        let mut starts = Vec::new();
+        for (slot, note) in site.notes.iter().enumerate().filter(|(_, it)| it.stride.is_some()) {
+            starts.extend(self.rows(note, site)?.map(|rows| (slot, rows.before())));
+        }
         let tells = entry.tells.iter();
         let tells =
             tells.map(|(name, it)| Ok((name.clone(), self.expression("tells", it, after)?)));
@@ -32,7 +48,12 @@ impl ShimChecker<'_> {
             ensures: self.optional_expression("ensures", entry.ensures.as_ref(), after)?,
             retried: self.optional_expression("retried", entry.retried.as_ref(), after)?,
             restarts: self.optional_expression("restarts", entry.restarts.as_ref(), before)?,
-            codes: codes.collect::<Checked<_>>()?,
+            codes,
+            no_memory,
+            starts,
+            panics,
+            enough: self.enough(entry, site, slots)?,
+            copies: entry.copies.as_ref().map(|name| copied(name, site, slots)).transpose()?,
             fault: constant("fault", fault)?,
             tells: tells.collect::<Checked<_>>()?,
             setting: setting.transpose()?,
@@ -43,10 +64,12 @@ impl ShimChecker<'_> {
             pure: entry.pure == Some(true),
         };
         let result = self.interface.definition(after[before.len()].1);
-        if let (Some(fault), Some(TypeKind::Enum(def))) = (facts.fault, result)
-            && !def.variants.iter().any(|variant| variant.value == fault)
-        {
-            return Err("its `fault` is no value of its result's type".to_owned());
+        for (key, code) in [("fault", facts.fault), ("no-memory", facts.no_memory)] {
+            if let (Some(code), Some(TypeKind::Enum(def))) = (code, result)
+                && !def.variants.iter().any(|variant| variant.value == code)
+            {
+                return Err(format!("its `{key}` is no value of its result's type"));
+            }
         }
         // An entry may inherit these keys through `like` and have no use for them.
         let needs_handle = facts.setting.is_some() || facts.restarts.is_some() || facts.calls_back;
@@ -55,10 +78,41 @@ impl ShimChecker<'_> {
                 "`setting`, `restarts` and `calls-back` are accepted only with a handle".to_owned()
             );
         }
+        if panics && !matches!(slots[before.len()].shape, Shape::Number(_)) {
+            return Err("`panics` is accepted only where the result is a number".to_owned());
+        }
         if facts.once && facts.setting.is_none() {
             return Err("`once` is accepted only beside `setting`".to_owned());
         }
         Ok(facts)
+    }
+
+    fn enough(
+        &self,
+        entry: &recipe::Function,
+        site: &Site,
+        slots: &[Slot],
+    ) -> Checked<Option<(usize, usize, HostExpr)>> {
+        let enough = self.optional_expression("enough", entry.enough.as_ref(), site.scope)?;
+        let Some(enough) = enough.filter(|it| it.constant() != Some(0)) else { return Ok(None) };
+        // The function may be called several times, so no call may change what the next one gets.
+        let is_inert = |shape: &Shape| match shape {
+            Shape::Cell { to, read: false, .. } => is_plain(&to.shape, &self.contract.structs),
+            other => is_plain(other, &self.contract.structs),
+        };
+        let mut others = slots.iter().enumerate().filter(|(_, slot)| !is_inert(&slot.shape));
+        match (others.next().map(|(at, slot)| (at, &slot.shape)), others.next()) {
+            (Some((input, Shape::Input { size: 1, len: Expr::Operand(len), .. })), None)
+                if let HostOperand::Integer(path) = len
+                    && let [len] = path[..]
+                    && matches!(slots[len].shape, Shape::Number(_)) =>
+            {
+                Ok(Some((input, len, enough)))
+            }
+            _ => Err("`enough` needs one input of bytes whose `len` is a parameter, and besides \
+                      that only numbers that go in or out"
+                .to_owned()),
+        }
     }
 
     pub(super) fn appends(
@@ -92,5 +146,33 @@ impl ShimChecker<'_> {
         let capacity = appends.capacity.as_ref().map(|name| offset(name, true)).transpose()?;
         let result = result.map_or(Ok(0), |it| self.constant("value", it))?;
         Ok(Action::Append { input, param, through, ptr, len, capacity, result })
+    }
+}
+
+/// Whether a value holds no pointer.
+fn is_plain(shape: &Shape, structs: &[Vec<Slot>]) -> bool {
+    match shape {
+        Shape::Void | Shape::Number(_) => true,
+        Shape::Array(of, _) => is_plain(&of.shape, structs),
+        Shape::Struct(fields, _) => structs[*fields].iter().all(|it| is_plain(&it.shape, structs)),
+        _ => false,
+    }
+}
+
+/// The slot of the parameter `name`, whose struct the function copies.
+fn copied(name: &str, site: &Site, slots: &[Slot]) -> Checked<usize> {
+    let source = position(site.before(), name)?;
+    let made = slots.iter().find_map(|slot| match &slot.shape {
+        Shape::Handle { name, usage: Usage::Init, .. } => Some(name),
+        _ => None,
+    });
+    match &slots[source].shape {
+        Shape::Handle { name, usage, .. } if made == Some(name) && *usage != Usage::Init => {
+            Ok(source)
+        }
+        _ => {
+            Err("`copies` must name a handle of the type that the function makes by `init`"
+                .to_owned())
+        }
     }
 }

@@ -19,6 +19,11 @@ impl<'a> ShimChecker<'a> {
         let (recipe, name, blank) = (self.recipe, &*function.name, recipe::Function::default());
         let entry = recipe.functions.get(name).or(recipe.functions.get(&function.symbol));
         let entry = entry.unwrap_or(&blank);
+        entry.unsupported.clone().map_or(Ok(()), Err)?;
+        let declared = signature.params.len();
+        if let Some(stated) = entry.params.as_ref().map(Vec::len).filter(|it| *it != declared) {
+            return Err(format!("`params` has {stated} names, and it has {declared}"));
+        }
         // An entry inherits annotations through `like` for parameters that it may not have.
         if entry.like.is_none() {
             entry.args.keys().try_for_each(|name| param_index(signature, name).map(drop))?;
@@ -74,7 +79,7 @@ impl<'a> ShimChecker<'a> {
             _ if freed.is_some() => Some(Action::Free),
             _ => releases.then_some(Action::Release),
         };
-        let facts = self.facts(entry, &site)?;
+        let facts = self.facts(entry, &site, &slots)?;
         if let Some((_, handle)) = main {
             self.uses_handle(handle.name, facts.restarts.is_some());
         }
@@ -86,7 +91,7 @@ impl<'a> ShimChecker<'a> {
             slots,
             subject: main.filter(|(_, handle)| !handle.out).map(|(at, _)| at),
             action,
-            may_panic: !always_returns || facts.awaited.is_some(),
+            may_panic: !always_returns || facts.panics || facts.awaited.is_some(),
             facts,
             relied_on: std::mem::take(&mut self.contract.relied_on),
         })
@@ -152,6 +157,9 @@ impl<'a> ShimChecker<'a> {
     fn counted(&mut self, at: usize, site: &Site, shapes: &mut [Option<Shape>]) -> Checked<()> {
         let (interface, note) = (self.interface, &site.notes[at]);
         let Some(role @ (Role::Input | Role::Output)) = note.is else { return Ok(()) };
+        if note.stride.is_some() {
+            return Ok(());
+        }
         let len = match note.len.as_ref().map(|len| &len.term) {
             Some(Term::Name(len)) => position(site.scope, len).ok(),
             _ => None,

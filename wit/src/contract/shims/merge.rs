@@ -1,6 +1,7 @@
 //! Combines the entries that together describe one shim.
 
 use crate::contract::checker::Checked;
+use crate::interface::Interface;
 use crate::recipe::{Function, Recipe};
 
 /// How long a chain of `like` may be.
@@ -40,6 +41,17 @@ pub fn merged(recipe: &Recipe) -> Checked<Recipe> {
     Ok(merged)
 }
 
+/// The interface with the parameters' names that the recipe states under `params`.
+pub fn renamed(interface: &Interface, recipe: &Recipe) -> Interface {
+    let mut interface = interface.clone();
+    for function in &mut interface.functions {
+        let names = recipe.drop_in.functions.get(&function.name).and_then(|it| it.params.as_ref());
+        let (Some(names), Ok(signature)) = (names, &mut function.signature) else { continue };
+        signature.params.iter_mut().zip(names).for_each(|(it, name)| it.name = name.clone());
+    }
+    interface
+}
+
 /// The keys of `entry`, and those of `base` that it does not set.
 fn over(entry: Function, mut base: Function) -> Function {
     base.args.extend(entry.args);
@@ -48,6 +60,9 @@ fn over(entry: Function, mut base: Function) -> Function {
         status: entry.status.or(base.status),
         returns: entry.returns.or(base.returns),
         like: entry.like.or(base.like),
+        unsupported: entry.unsupported.or(base.unsupported),
+        panics: entry.panics.or(base.panics),
+        params: entry.params,
         fault: entry.fault.or(base.fault),
         codes: entry.codes.or(base.codes),
         requires: entry.requires.or(base.requires),
@@ -56,6 +71,8 @@ fn over(entry: Function, mut base: Function) -> Function {
         once: entry.once.or(base.once),
         restarts: entry.restarts.or(base.restarts),
         pieces: entry.pieces.or(base.pieces),
+        enough: entry.enough.or(base.enough),
+        copies: entry.copies.or(base.copies),
         retried: entry.retried.or(base.retried),
         awaited: entry.awaited.or(base.awaited),
         calls_back: entry.calls_back.or(base.calls_back),

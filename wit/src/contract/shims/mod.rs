@@ -10,7 +10,7 @@
 //! - `merge.rs` combines the entries for a function, and `function.rs` checks the function.
 //! - `facts.rs` checks the keys about a call as a whole, and `operand.rs` an expression.
 //! - `handle.rs`, `pointer.rs`, `callback.rs` and `value.rs` each give the shapes of one kind of
-//!   slot, and `site.rs` tells them where that slot is.
+//!   slot, and `site.rs` tells them where that slot is. `rows.rs` has the lengths of images.
 
 mod callback;
 mod facts;
@@ -20,9 +20,11 @@ mod merge;
 mod model;
 mod operand;
 mod pointer;
+mod rows;
 mod site;
 mod value;
 
+pub(super) use self::merge::renamed;
 pub use self::model::*;
 use crate::interface::Interface;
 use crate::recipe::Recipe;
@@ -54,7 +56,7 @@ pub(super) fn check(interface: &Interface, recipe: &Recipe) -> Result<ShimContra
         }
         for (function, shim) in interface.functions.iter_mut().zip(shims) {
             let (Ok(_), Err(why)) = (&function.signature, shim) else { continue };
-            if own().any(|(name, _)| *name == function.name) {
+            if own().any(|(name, it)| *name == function.name && it.unsupported.is_none()) {
                 problems.push(problem(&function.name, &why));
             }
             function.signature = Err(why);

@@ -59,12 +59,19 @@ pub struct Facts {
     pub retried: Option<HostExpr>,
     pub restarts: Option<HostExpr>,
     pub fault: Option<i128>,
+    pub no_memory: Option<i128>,
     pub codes: Vec<i128>,
     pub tells: Vec<(String, HostExpr)>,
     pub setting: Option<Vec<usize>>,
     pub once: bool,
     /// The conditions `when` and `while`.
     pub pieces: Option<(HostExpr, HostExpr)>,
+    /// The slots of an input and of its length, and the condition.
+    pub enough: Option<(usize, usize, HostExpr)>,
+    pub copies: Option<usize>,
+    /// For each input of rows: its slot, and how many of its elements lie before its pointer.
+    pub starts: Vec<(usize, HostExpr)>,
+    pub panics: bool,
     pub awaited: Option<i128>,
     pub calls_back: bool,
     pub pure: bool,

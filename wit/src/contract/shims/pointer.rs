@@ -68,7 +68,13 @@ impl ShimChecker<'_> {
         kept: bool,
     ) -> Checked<Shape> {
         let (len, ends) = match (&note.len, &note.until) {
-            (Some(len), None) => (self.expression("len", len, site.before())?, false),
+            (Some(len), None) => {
+                let len = self.expression("len", len, site.before())?;
+                match self.rows(note, site)? {
+                    Some(rows) => (rows.span(len), false),
+                    None => (len, false),
+                }
+            }
             (None, Some(last)) => {
                 let fields = site::fields(self.structure(element)?.1);
                 (self.expression("until", last, &fields)?, true)
@@ -80,6 +86,7 @@ impl ShimChecker<'_> {
         };
         match self.number_size(element) {
             Some(size) => Ok(Shape::Input { size, len, kept }),
+            None if note.stride.is_some() => Err("only rows of numbers have a `stride`".to_owned()),
             None if kept => Err("the library may keep only arrays of numbers".to_owned()),
             None => {
                 let of = self.stored(element, note, site.flowing(Flow::In))?;

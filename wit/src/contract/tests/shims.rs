@@ -130,11 +130,38 @@ fn the_keys_of_a_function_must_agree() {
                 "once = true }\nbound.restarts = true",
                 "are accepted only with a handle",
             ),
+            ("restarts = true", "copies = \"codec\"", "`copies` must name a handle of the type"),
+            ("awaited = 1", "enough = \"return > 0\"", "`enough` needs one input of bytes"),
             ("awaited = 1", "awaited = \"flush\"", "in `awaited`, `flush` is no constant"),
             ("like = \"codec_init\"", "like = \"codec_step\"", "`like` goes in a circle"),
             ("like = \"codec_init\"", "like = \"draw\"", "`like` names `draw`, which has no entry"),
         ],
     );
+}
+
+#[test]
+fn a_recipe_may_name_parameters_itself_and_refuse_a_function() {
+    let text = r#"
+        [drop-in.functions.squash]
+        params = ["from", "width", "to", "room"]
+        args.to = { is = "output", len = "room" }
+        args.from = { is = "input", len = "width", count = "2", stride = "0 - width" }
+        [drop-in.functions.ratio]
+        unsupported = "it needs a GPU"
+    "#;
+    rules(
+        Shims,
+        text,
+        &[
+            (", \"room\"]", "]", "`params` has 3 names, and it has 4"),
+            ("count = \"2\", ", "", "rows need both a `count` and a `stride`"),
+            ("drop-in.functions.squash", "functions.squash", "`params` is accepted only under"),
+        ],
+    );
+    let (interface, recipe) = (library::interface(), recipe(text));
+    let shims = Contract::check(&interface, &recipe).shims.unwrap();
+    let refused = &shims.interface.function("ratio").unwrap().signature;
+    assert_eq!(refused.as_ref().unwrap_err(), "it needs a GPU");
 }
 
 #[test]

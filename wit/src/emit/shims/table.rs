@@ -25,6 +25,7 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
     let Facts { requires, failed, ensures, retried, restarts, codes, tells, once, .. } = facts;
     let (codes, told) = (numbers(codes), tells.iter().map(|(name, it)| quote!((#name, #it))));
     let (setting, pieces) = (facts.setting.as_deref().map(numbers), facts.pieces.as_ref());
+    let starts = facts.starts.iter().map(|(slot, it)| with_numbers!(slot => (#slot, #it)));
     let keys = [
         some("subject", subject.map(number)),
         action.as_ref().map(|it| quote!(action: Action::#it)),
@@ -34,6 +35,7 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
         some("retried", retried.as_ref()),
         some("restarts", restarts.as_ref()),
         some("fault", facts.fault.map(number)),
+        some("no_memory", facts.no_memory.map(number)),
         (!facts.codes.is_empty()).then(|| quote!(codes: #codes)),
         (!tells.is_empty()).then(|| quote!(tells: &[#(#told),*])),
         some("setting", setting.map(|per| quote!(Setting { per: #per, once: #once }))),
@@ -41,6 +43,12 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
             "pieces",
             pieces.map(|(when, more)| quote!(Pieces { when: #when, wants_more: #more })),
         ),
+        some("prefix", facts.enough.as_ref().map(|(input, len, enough)| {
+            with_numbers!(input, len => Prefix { input: #input, len: #len, enough: #enough })
+        })),
+        some("copies", facts.copies.map(number)),
+        (!facts.starts.is_empty()).then(|| quote!(starts: &[#(#starts),*])),
+        facts.panics.then(|| quote!(panics: true)),
         some("awaited", facts.awaited.map(number)),
         facts.calls_back.then(|| quote!(calls_back: true)),
         facts.pure.then(|| quote!(pure: true)),

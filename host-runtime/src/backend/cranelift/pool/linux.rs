@@ -12,8 +12,8 @@ pub struct Overlay(Image);
 impl Overlay {
     /// An overlay with these bytes. The version for other systems gives `None`, and the bytes are
     /// then copied.
-    pub fn new(bytes: &[u8]) -> io::Result<Option<Self>> {
-        Image::new(bytes).map(Self).map(Some)
+    pub fn new(bytes: &[u8]) -> Option<Self> {
+        Some(Self(Image::new(bytes)))
     }
 
     /// Maps the overlay over `zeros`, which must be passed to [`clear`] before Wasmtime gets the
@@ -21,7 +21,7 @@ impl Overlay {
     pub fn map(&self, zeros: &mut [u8], stripe: Option<Stripe>) -> io::Result<()> {
         assert_eq!(zeros.len(), self.0.size());
         // SAFETY: the pages are borrowed mutably, so nothing else refers to them.
-        unsafe { self.0.map(zeros.as_mut_ptr(), stripe) }
+        unsafe { self.0.map(zeros.as_mut_ptr(), stripe) }.map(drop)
     }
 }
 

@@ -9,8 +9,8 @@ use wasmify_mpk::__private::Stripe;
 pub enum Overlay {}
 
 impl Overlay {
-    pub fn new(_: &[u8]) -> io::Result<Option<Self>> {
-        Ok(None)
+    pub fn new(_: &[u8]) -> Option<Self> {
+        None
     }
 
     pub fn map(&self, _: &mut [u8], _: Option<Stripe>) -> io::Result<()> {

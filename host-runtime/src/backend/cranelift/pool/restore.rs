@@ -55,7 +55,7 @@ impl Restore {
         let initial = changed.partition_point(|at| *at < before.len());
         let mut mapped = None;
         if (changed.len() - initial) * PIECE > MOST_COPIED
-            && let Some(overlay) = Overlay::new(&memory[before.len()..]).map_err(no_slot)?
+            && let Some(overlay) = Overlay::new(&memory[before.len()..])
         {
             changed.truncate(initial);
             mapped = Some((before.len(), overlay));
@@ -72,9 +72,7 @@ impl Restore {
 
     pub fn apply(&self, store: &mut Store<StoreData>, stripe: Option<Stripe>) -> Result<()> {
         instance::grow_to(store, self.size)?;
-        self.globals
-            .iter()
-            .try_for_each(|(name, bits)| instance::set_global(store, name, *bits))?;
+        self.globals.iter().try_for_each(|(name, bits)| store.set_global(name, *bits))?;
         let memory = store.memory_mut().0;
         for (at, bytes) in &self.copied {
             memory[*at..][..bytes.len()].copy_from_slice(bytes);

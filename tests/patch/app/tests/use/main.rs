@@ -1,6 +1,7 @@
 //! Patched libraries in ordinary use. Settings and memory belong to the whole process, so these
 //! tests take turns.
 
+mod handles;
 #[cfg(feature = "more")]
 mod more;
 mod settings;

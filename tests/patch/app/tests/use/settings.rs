@@ -6,6 +6,7 @@ use patched_app::{gunzip, gzip, text, trick};
 use wasmify_runtime::drop_in::{Settings, on_failure};
 use wasmify_runtime::{ErrorKind, FaultKind};
 
+use super::handles::crowd;
 use super::turn;
 
 const SECRET: &[u8] = b"the secret of another stream";
@@ -49,6 +50,18 @@ fn a_guest_sees_no_byte_of_another_stream_unless_instances_are_reused() {
     Settings::new().reuse(true).apply();
     drop(stream_with_secret());
     assert!(has_secret(&echo(&mut Decompress::new(false))));
+}
+
+#[test]
+fn parking_moves_no_byte_from_one_stream_to_another() {
+    let _turn = turn();
+    let (mut early_spy, mut open) = (Decompress::new(false), stream_with_secret());
+    let mut crowd = crowd();
+    assert!(has_secret(&echo(&mut open)), "it has its own data back");
+    // Both get slots that other streams have had, and the first has been parked.
+    drop(open);
+    assert!(!has_secret(&echo(&mut early_spy)));
+    assert!(!has_secret(&echo(crowd.last_mut().unwrap())));
 }
 
 #[test]
