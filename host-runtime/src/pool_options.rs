@@ -29,6 +29,8 @@ pub struct PoolOptions {
     pub(crate) idle: Duration,
     pub(crate) mpk: Mpk,
     pub(crate) share_entropy: bool,
+    /// The program may close descriptors that it has not opened, as a patched one may.
+    pub(crate) may_lose_descriptors: bool,
 }
 
 impl PoolOptions {
@@ -41,6 +43,7 @@ impl PoolOptions {
             idle: Duration::from_secs(10),
             mpk: Mpk::Off,
             share_entropy: false,
+            may_lose_descriptors: false,
         }
     }
 

@@ -50,7 +50,7 @@ pub use keys::{Access, Key, Unavailable};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::budget::{Claim, next_slab};
-    pub use crate::fork::{OnFork, without_fork};
+    pub use crate::fork::{OnFork, urgently_without_fork, without_fork};
     pub use crate::keys::{Rights, Stripe, Stripes};
     pub use crate::ranges::Ranges;
     #[cfg(target_os = "linux")]

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmify_mpk::__private::{OnFork, without_fork};
+use wasmify_mpk::__private::{OnFork, urgently_without_fork, without_fork};
 
 use super::engine;
 use crate::Result;
@@ -72,7 +72,8 @@ fn run() {
         let mut idle = 0;
         while idle < LINGER {
             thread::sleep(TICK);
-            without_fork(engine::tick);
+            // A fork may be waiting for a guest that only its deadline is going to stop.
+            urgently_without_fork(engine::tick);
             idle = if GUARDS.load(SeqCst) == 0 { idle + 1 } else { 0 };
         }
         // A call that starts now is either counted below, or finds the flag clear and unparks this

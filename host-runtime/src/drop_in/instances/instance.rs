@@ -147,8 +147,8 @@ impl Resident for Instance {
             return false;
         }
         self.discard_scratch(sandbox);
-        (*body, *noted) = (Body::Parked(Parked::new(sandbox)), 0);
-        true
+        *noted = 0;
+        Parked::new(sandbox).map(|parked| *body = Body::Parked(parked)).is_some()
     }
 
     fn cool(&self) -> bool {

@@ -24,21 +24,24 @@ pub(super) struct Parked {
     written: Box<[Range<u32>]>,
     /// The parts of those that are not zeros, and their bytes.
     filled: Box<[Range<u32>]>,
-    bytes: Box<[u8]>,
+    bytes: Vec<u8>,
 }
 
 impl Parked {
-    /// Saves an instance that is in no call. It must not be used afterwards.
-    pub fn new(cx: &mut Context) -> Box<Self> {
+    /// Saves an instance that is in no call. It must not be used afterwards, unless the result is
+    /// `None` because the host has no memory for the copy.
+    pub fn new(cx: &mut Context) -> Option<Box<Self>> {
         let machine = cx.machine_mut();
         let globals = (0..).map_while(|index| machine.global(&hidden_global(index))).collect();
-        let written = written_parts(machine);
+        let written = written_parts(machine)?;
         let (memory, state) = machine.memory_mut();
         let chunks = written.iter().flat_map(|part| widen(part).step_by(CHUNK));
-        let filled = join(chunks.filter(|at| !is_zero(&memory[*at..][..CHUNK])), CHUNK);
-        let bytes = Vec::from_iter(filled.iter().map(|part| &memory[widen(part)])).concat().into();
+        let filled = join(chunks.filter(|at| !is_zero(&memory[*at..][..CHUNK])), CHUNK)?;
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(filled.iter().map(ExactSizeIterator::len).sum()).ok()?;
+        filled.iter().for_each(|part| bytes.extend_from_slice(&memory[widen(part)]));
         let state = std::mem::replace(state, State::new(state.limits.clone()));
-        Box::new(Self { state, size: memory.len(), globals, written, filled, bytes })
+        Some(Box::new(Self { state, size: memory.len(), globals, written, filled, bytes }))
     }
 
     /// Turns a fresh instance of the same pool into the saved one. After a success, this is spent.
@@ -74,7 +77,7 @@ impl Parked {
 }
 
 /// The pages above the C stack, which is dead between calls, that may differ from a fresh instance's.
-fn written_parts(machine: &dyn Machine) -> Box<[Range<u32>]> {
+fn written_parts(machine: &dyn Machine) -> Option<Box<[Range<u32>]>> {
     let ((memory, state), page) = (machine.memory(), page_size());
     let start = state.idle_stack_pointer.map_or(0, offset_of).min(memory.len()) / page * page;
     // Constructors that run in each instance may write other pages the next time.
@@ -101,15 +104,15 @@ fn private_pages(memory: &[u8]) -> Option<Vec<bool>> {
 }
 
 /// The runs of neighbours among pieces of `len` bytes at these rising offsets.
-fn join(starts: impl Iterator<Item = usize>, len: usize) -> Box<[Range<u32>]> {
+fn join(starts: impl Iterator<Item = usize>, len: usize) -> Option<Box<[Range<u32>]>> {
     let mut runs = Vec::<Range<u32>>::new();
     for piece in starts.map(|start| start as u32..(start + len) as u32) {
         match runs.last_mut() {
             Some(last) if last.end == piece.start => last.end = piece.end,
-            _ => runs.push(piece),
+            _ => runs.try_reserve(1).map(|()| runs.push(piece)).ok()?,
         }
     }
-    runs.into()
+    Some(runs.into())
 }
 
 fn widen(range: &Range<u32>) -> Range<usize> {

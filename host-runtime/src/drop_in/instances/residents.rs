@@ -2,12 +2,14 @@
 //! longest give way.
 
 use std::collections::VecDeque;
+use std::mem::replace;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{LazyLock, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use wasmify_mpk::__private::{OnFork, data_limit, without_fork};
+use wasmify_mpk::Budget;
 
 use super::reentry::is_in_callback;
 use crate::Result;
@@ -25,8 +27,8 @@ const POLL: Duration = Duration::from_micros(200);
 
 /// An instance, as far as it can give way. Neither method waits for a call that is running.
 pub(super) trait Resident: Send + Sync {
-    /// Gives up the slot, unless the instance has been used since the last attempt. Says whether it
-    /// has no slot now.
+    /// Gives up the slot, unless the instance has been used since the last attempt or the host has
+    /// no memory to save it in. Says whether it has no slot now.
     fn park(&self) -> bool;
 
     /// Gives up the pages of its arguments' copies. Says whether it could.
@@ -98,28 +100,41 @@ pub(super) fn with_room<T>(mut take: impl FnMut() -> Result<T>) -> Result<(T, Oc
     static FORGET: OnFork = OnFork::new(forget);
 
     let mut has_reserved = scopeguard::guard(false, |it| _ = it.then(|| forget()));
-    let mut since = None;
+    let (mut since, mut has_had_all_room) = (None, false);
     loop {
+        let is_late = since.is_some_and(|since: Instant| since.elapsed() > MAX_WAIT);
         // A callback's thread has a slot, which others may be waiting for.
-        if *has_reserved || !RESERVED.load(SeqCst) || is_in_callback() {
+        let cannot_wait = is_late || is_in_callback();
+        if *has_reserved || !RESERVED.load(SeqCst) || cannot_wait {
             let (others, occupancy) = (OCCUPIED.fetch_add(1, SeqCst), Occupancy(()));
             let error = match without_fork(&mut take) {
-                Err(error) if error.is_shortage() => error,
+                Err(error) if error.is_shortage() && !is_late => error,
                 outcome => return outcome.map(|taken| (taken, occupancy)),
             };
             drop(occupancy);
-            let was_alone = *has_reserved && others == 0;
+            since.get_or_insert_with(Instant::now);
+            let is_last = cannot_wait || *has_reserved && others == 0;
             *has_reserved |= FORGET.register() && !RESERVED.swap(true, SeqCst);
-            if release_idle_slots() || without_fork(park_oldest) {
+            // A failed attempt may itself leave an idle slot, and to free that again is no progress.
+            if release_idle_slots() && !(is_last && replace(&mut has_had_all_room, true)) {
                 continue;
             }
-            let waited = since.get_or_insert_with(Instant::now).elapsed();
-            if was_alone || is_in_callback() || waited > MAX_WAIT {
+            if without_fork(park_oldest) {
+                has_had_all_room = false;
+                continue;
+            }
+            if is_last {
                 return Err(error);
             }
         }
+        since.get_or_insert_with(Instant::now);
         std::thread::sleep(POLL);
     }
+}
+
+/// Whether sandboxes that no instance has may keep their slots, since no shortage is to be expected.
+pub(super) fn has_plenty_of_room() -> bool {
+    data_limit() == usize::MAX && Budget::limit().address_space >= 1 << 45
 }
 
 /// Takes one instance off the list, and says whether any would go. Each is passed over once if it

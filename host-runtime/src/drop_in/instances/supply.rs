@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::residents::has_plenty_of_room;
 use super::settings::Settings;
 use crate::builder::builder;
 use crate::module::Module;
@@ -21,6 +22,7 @@ pub(super) struct Supply {
     pools: Mutex<Vec<(&'static str, Pool<Context>)>>,
     module: &'static Module,
     settings: Settings,
+    reuses: bool,
     idle: Mutex<Vec<Used>>,
 }
 
@@ -44,7 +46,8 @@ pub(super) struct Reservation(&'static Held);
 
 impl Supply {
     pub fn new(module: &'static Module, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { pools: Mutex::default(), module, settings, idle: Mutex::default() })
+        let reuses = settings.reuse == Some(true) && has_plenty_of_room();
+        Arc::new(Self { pools: Mutex::default(), module, settings, reuses, idle: Mutex::default() })
     }
 
     /// Counts one more instance of a handle, if the settings allow it.
@@ -60,7 +63,7 @@ impl Supply {
     }
 
     pub fn take(self: &Arc<Self>, purpose: &'static str) -> Result<(Sandbox<Context>, Origin)> {
-        let supply = (self.settings.reuse == Some(true)).then(|| self.clone());
+        let supply = self.reuses.then(|| self.clone());
         let (sandbox, pool, uses) = match supply.as_ref().and_then(|it| lock(&it.idle).pop()) {
             Some(used) => used,
             None => {
@@ -88,6 +91,7 @@ impl Supply {
         let options = PoolOptions::new(u32::MAX as usize)
             .heap(WARM.min(self.memory() / 4))
             .keep_resident(WARM);
+        let options = PoolOptions { may_lose_descriptors: true, ..options };
         let pool: Result<Pool<Context>> = builder(self.module).limits(limits).pool(options);
         let pool = pool.map_err(|error| match error.kind() {
             ErrorKind::Limit => Error::no_address_space("the system has no room for a heap"),

@@ -28,9 +28,13 @@ impl ShimChecker<'_> {
             no_memory.filter(|code| !panics && (codes.is_empty() || codes.contains(code)));
         let fault = entry.fault.as_ref().or(status.and_then(|it| it.fault.as_ref()));
         let fault = fault.filter(|_| !panics);
+        let mut requires = self.optional_expression("requires", entry.requires.as_ref(), before)?;
         let mut starts = Vec::new();
         for (slot, note) in site.notes.iter().enumerate().filter(|(_, it)| it.stride.is_some()) {
-            starts.extend(self.rows(note, site)?.map(|rows| (slot, rows.before())));
+            let len = self.optional_expression("len", note.len.as_ref(), before)?;
+            let (Some(rows), Some(len)) = (self.rows(note, site)?, len) else { continue };
+            requires = Some(rows.require_apart(len, requires));
+            starts.push((slot, rows.before()));
         }
         let tells = entry.tells.iter();
         let tells =
@@ -43,7 +47,7 @@ impl ShimChecker<'_> {
             Ok((when.unwrap_or(Expr::Number(1)), wants_more))
         });
         let facts = Facts {
-            requires: self.optional_expression("requires", entry.requires.as_ref(), before)?,
+            requires,
             failed: self.optional_expression("failed", status.map(|it| &it.failed), after)?,
             ensures: self.optional_expression("ensures", entry.ensures.as_ref(), after)?,
             retried: self.optional_expression("retried", entry.retried.as_ref(), after)?,

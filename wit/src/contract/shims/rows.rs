@@ -1,7 +1,7 @@
 //! An input that is the rows of an image. With a negative stride, the caller's pointer is to the row
 //! that lies last in memory.
 
-use wasmify_runtime::__private::drop_in::Operator::{self, Add, Greater, Less, Multiply, Subtract};
+use wasmify_runtime::__private::drop_in::Operator::{self, *};
 
 use super::model::{HostExpr, ShimChecker};
 use super::site::Site;
@@ -37,6 +37,15 @@ impl Rows {
         let is_upwards = join(self.stride.clone(), Less, Number(0));
         let back = join(Number(0), Subtract, self.distance());
         join(join(self.has_any(), Multiply, is_upwards), Multiply, back)
+    }
+
+    /// The condition `other`, and that rows of `len` elements do not overlap. Libraries refuse such
+    /// a stride without reading, and the caller's array is then likely to be shorter than the span.
+    pub fn require_apart(&self, len: HostExpr, other: Option<HostExpr>) -> HostExpr {
+        let back = join(Number(0), Subtract, self.stride.clone());
+        let [down, up] =
+            [self.stride.clone(), back].map(|it| join(it, GreaterOrEqual, len.clone()));
+        other.into_iter().fold(join(down, Or, up), |apart, other| join(other, And, apart))
     }
 
     /// From the first row to the last.

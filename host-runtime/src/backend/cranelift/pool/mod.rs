@@ -44,6 +44,9 @@ struct SlabConfig {
     info: ModuleInfo,
     limits: Limits,
     keep_resident: usize,
+    /// Whether Wasmtime may ask the kernel for the written pages. It keeps a descriptor for that,
+    /// and in each forked child it replaces whichever file has that number by then.
+    may_scan: bool,
     stripes: Option<&'static Stripes>,
     restore: Option<Restore>,
     retired: AtomicU64,
@@ -73,6 +76,7 @@ pub(crate) fn slots(
         module,
         limits: model.state().limits.clone(),
         keep_resident: options.keep_resident,
+        may_scan: !options.may_lose_descriptors,
         stripes,
         restore: prepared.then(|| Restore::new(module, &info, &mut *model)).transpose()?,
         info,

@@ -90,7 +90,8 @@ impl Slab {
         let claim = Claim::new(bytes, memories * each + ENGINE_MAPPINGS).map_err(no_slot)?;
 
         // Without `PAGEMAP_SCAN`, Wasmtime would write to all pages that it keeps, touched or not.
-        let keep = usize::from(PoolingAllocationConfig::is_pagemap_scan_available());
+        let scans = config.may_scan && PoolingAllocationConfig::is_pagemap_scan_available();
+        let keep = if scans { config.keep_resident.min(slot_size(config)) } else { 0 };
         let mut pooling = PoolingAllocationConfig::new();
         pooling
             .total_core_instances(count as u32)
@@ -103,9 +104,9 @@ impl Slab {
             .max_core_instance_size(1 << 30)
             .max_memory_size(slot_size(config))
             .table_elements(elements)
-            .linear_memory_keep_resident(keep * config.keep_resident.min(slot_size(config)))
+            .linear_memory_keep_resident(keep)
             .table_keep_resident(64 << 10)
-            .pagemap_scan(Enabled::Auto)
+            .pagemap_scan(if scans { Enabled::Auto } else { Enabled::No })
             .memory_protection_keys(if keys > 1 { Enabled::Yes } else { Enabled::No })
             .max_memory_protection_keys(keys);
         let engine = stripes::keeping_rights(config.stripes, || profile.pooled_engine(pooling));

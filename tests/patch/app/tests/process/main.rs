@@ -31,6 +31,16 @@ fn alone(command: &str, scenario: fn()) -> Option<String> {
     Some(stderr)
 }
 
+/// Whether `check` holds in a forked child, within 20 seconds.
+fn in_child(check: impl FnOnce() -> bool) -> bool {
+    let (child, mut status) = (unsafe { libc::fork() }, 0);
+    if child == 0 {
+        unsafe { libc::alarm(20) };
+        unsafe { libc::_exit((!check()).into()) };
+    }
+    unsafe { libc::waitpid(child, &mut status, 0) == child && status == 0 }
+}
+
 /// Has several streams of two libraries open at once.
 fn interleave_streams() {
     let plain = text(3000);
@@ -63,6 +73,14 @@ fn streams_take_turns_when_writable_memory_is_limited() {
 }
 
 #[test]
+fn reuse_keeps_no_slot_that_a_stream_needs() {
+    alone("ulimit -v 16000000", || {
+        Settings::new().reuse(true).apply();
+        (0..3).for_each(|_| interleave_streams());
+    });
+}
+
+#[test]
 fn no_file_needs_to_be_written() {
     alone("ulimit -f 0", || (0..3).for_each(|_| interleave_streams()));
 }
@@ -77,30 +95,22 @@ fn a_daemon_may_close_its_descriptors() {
         // New settings drop the old pools, which must not close what is no longer theirs.
         Settings::new().apply();
         interleave_streams();
-        own.iter_mut().for_each(|file| file.read_exact(&mut [1]).unwrap());
+        let mut are_ours = || own.iter_mut().all(|file| file.read_exact(&mut [1]).is_ok());
+        assert!(in_child(&mut are_ours) && are_ours());
     });
 }
 
 #[test]
 fn the_child_of_a_busy_parent_does_not_hang() {
-    fn work() {
-        Decompress::new(false).decompress(&[3, 0], &mut [0; 8], FlushDecompress::None).unwrap();
-    }
-    fn child_works() -> bool {
-        let (child, mut status) = (unsafe { libc::fork() }, 0);
-        if child == 0 {
-            unsafe { libc::alarm(20) };
-            work();
-            unsafe { libc::_exit(0) };
-        }
-        unsafe { libc::waitpid(child, &mut status, 0) == child && status == 0 }
+    fn works() -> bool {
+        Decompress::new(false).decompress(&[3, 0], &mut [0; 8], FlushDecompress::None).is_ok()
     }
     alone(":", || {
         let is_done = AtomicBool::new(false);
         let all_work = thread::scope(|scope| {
             let busy = || (0..10_000_000).take_while(|_| !is_done.load(Ordering::Relaxed));
-            (0..3).for_each(|_| drop(scope.spawn(move || busy().for_each(|_| work()))));
-            let all_work = (0..500).all(|_| child_works());
+            (0..3).for_each(|_| drop(scope.spawn(move || busy().for_each(|_| assert!(works())))));
+            let all_work = (0..500).all(|_| in_child(works));
             is_done.store(true, Ordering::Relaxed);
             all_work
         });

@@ -104,6 +104,10 @@ fn rows_may_go_upwards() {
     let rows: Vec<_> = rgb.chunks(16).rev().map(|row| &row[..12]).collect();
     assert_eq!(*decoded.unwrap(), rows.concat());
     unsafe { libwebp_sys::WebPFree(file.cast()) };
+
+    // libwebp refuses rows that overlap without reading them.
+    let nowhere = std::ptr::dangling();
+    assert_eq!(unsafe { libwebp_sys::WebPEncodeLosslessRGB(nowhere, 4, 3, 4, &mut file) }, 0);
 }
 
 #[test]
