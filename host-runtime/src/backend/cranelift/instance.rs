@@ -99,7 +99,7 @@ pub(super) fn populate(store: &mut Store<StoreData>) -> Result<()> {
                 trap::translate(error)
             } else if error.is::<wasmtime::PoolConcurrencyLimitError>() {
                 Error::new(ErrorKind::Full, None, error)
-            } else if format!("{error:#}").contains("mmap") {
+            } else if is_refused_by_system(&error) {
                 Error::no_address_space(error)
             } else {
                 Error::setup(error)
@@ -109,6 +109,13 @@ pub(super) fn populate(store: &mut Store<StoreData>) -> Result<()> {
     store.data_mut().instance = Some(instance);
     store.data_mut().memory = export(&mut *store, program.memory).and_then(Extern::into_memory);
     Ok(())
+}
+
+/// Whether the system has had no room for a mapping, or for opening its pages. Wasmtime has no type
+/// for that.
+fn is_refused_by_system(error: &wasmtime::Error) -> bool {
+    let text = format!("{error:#}");
+    text.contains("mmap") || text.contains(&format!("os error {}", libc::ENOMEM))
 }
 
 /// Takes the state out of a store that got no slot, for another attempt.
@@ -121,9 +128,13 @@ pub(super) fn abandon(store: Store<StoreData>) -> State {
 pub(super) fn grow_to(store: &mut Store<StoreData>, size: usize) -> Result<()> {
     let pages = size.saturating_sub(store.memory().0.len()) / WASM_PAGE;
     match store.data().memory {
-        Some(memory) if pages > 0 => {
-            memory.grow(store, pages as u64).map(drop).map_err(trap::translate)
-        }
+        Some(memory) if pages > 0 => memory.grow(store, pages as u64).map(drop).map_err(|error| {
+            if error.is::<Error>() {
+                trap::translate(error)
+            } else {
+                Error::no_address_space(error)
+            }
+        }),
         _ => Ok(()),
     }
 }
