@@ -58,5 +58,7 @@ pub mod __private {
     #[cfg(target_os = "linux")]
     pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard};
     pub use crate::slots::{Store, map_zeros};
-    pub use crate::system::{data_limit, forget, locks_new_pages, page_size, unblock_traps};
+    pub use crate::system::{
+        data_limit, forget, is_zero, locks_new_pages, page_size, unblock_traps,
+    };
 }

@@ -26,6 +26,13 @@ pub fn page_size() -> usize {
     *SIZE
 }
 
+/// Whether a page, or a part of one, holds only zeros.
+#[inline]
+pub fn is_zero(bytes: &[u8]) -> bool {
+    const ZEROS: &[u8] = &[0; 4096];
+    bytes.chunks(ZEROS.len()).all(|chunk| *chunk == ZEROS[..chunk.len()])
+}
+
 /// The most bytes of private, writable pages that the process may have, as `ulimit -d` sets it.
 pub fn data_limit() -> usize {
     getrlimit(Resource::Data).current.map_or(usize::MAX, |most| most as usize)

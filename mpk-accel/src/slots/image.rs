@@ -12,7 +12,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::pages::{self, Backing, Mapping};
 use crate::keys::Stripe;
-use crate::system::page_size;
+use crate::system::{is_zero, page_size};
 
 /// A memory's size, and its pages from the first to the last that is not zero.
 #[derive(Debug)]
@@ -133,11 +133,6 @@ impl Drop for Descriptor {
 
 fn identity(file: &File) -> io::Result<(u64, u64)> {
     file.metadata().map(|it| (it.dev(), it.ino()))
-}
-
-pub(super) fn is_zero(page: &[u8]) -> bool {
-    const ZEROS: &[u8] = &[0; 4096];
-    page.chunks(ZEROS.len()).all(|chunk| chunk == ZEROS)
 }
 
 fn store(bytes: &[u8], filled: &[bool]) -> io::Result<Contents> {

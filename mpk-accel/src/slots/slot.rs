@@ -12,11 +12,10 @@ use std::{io, ptr, slice};
 use rustix::mm::ProtFlags;
 
 use super::arena::SlotRange;
-use super::image::is_zero;
 use super::pages::Backing;
 use super::{Image, dirty, pages};
 use crate::keys::Stripe;
-use crate::system::page_size;
+use crate::system::{is_zero, page_size};
 
 /// A page that stays resident counts as written from then on, so every wipe rewrites it. One wipe
 /// in this many therefore compares such pages with the image, and discards those that have not

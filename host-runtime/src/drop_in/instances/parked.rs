@@ -5,7 +5,7 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-use wasmify_mpk::__private::page_size;
+use wasmify_mpk::__private::{is_zero, page_size};
 
 use crate::instance::{Machine, State};
 use crate::memory::offset_of;
@@ -117,8 +117,4 @@ fn join(starts: impl Iterator<Item = usize>, len: usize) -> Option<Box<[Range<u3
 
 fn widen(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
-}
-
-fn is_zero(bytes: &[u8]) -> bool {
-    bytes.as_chunks::<CHUNK>().0.iter().all(|chunk| *chunk == [0; CHUNK])
 }
