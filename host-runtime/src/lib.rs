@@ -48,6 +48,7 @@ mod pool_options;
 mod rust;
 mod sandbox;
 mod scopes;
+mod stack;
 #[cfg(feature = "cranelift")]
 mod tool;
 mod wasi;

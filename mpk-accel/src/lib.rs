@@ -23,6 +23,7 @@
 // | `vault/` | Pages for secrets. |
 // | `budget.rs` | The address space and the mappings that pools may take. |
 // | `signals.rs` | Signal handlers for traps, beside the application's own. |
+// | `stack.rs` | Memory for a stack. |
 // | `fork.rs` | Resets state in a forked child, and keeps locks out of one. |
 // | `ranges.rs` | An allocator of address ranges. |
 // | `system.rs` | The page size, and other facts about the system. |
@@ -40,6 +41,7 @@ mod ranges;
 mod signals;
 #[cfg_attr(not(target_os = "linux"), path = "no_slots.rs")]
 mod slots;
+mod stack;
 mod system;
 pub mod vault;
 
@@ -57,7 +59,8 @@ pub mod __private {
     pub use crate::signals::{Chain, mask_trap_handlers, widen_alternate_stack, without_signals};
     #[cfg(target_os = "linux")]
     pub use crate::slots::{Arena, FRONT_GUARD, Geometry, Image, Slot, discard};
-    pub use crate::slots::{Store, map_zeros};
+    pub use crate::slots::{FaultCount, Store, map_zeros};
+    pub use crate::stack::Stack;
     pub use crate::system::{
         data_limit, forget, is_zero, locks_new_pages, page_size, unblock_traps,
     };

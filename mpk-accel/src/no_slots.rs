@@ -15,6 +15,15 @@ pub unsafe fn map_zeros(_: *mut [u8], _: Option<Stripe>) -> io::Result<()> {
     Err(unsupported())
 }
 
+#[derive(Clone, Copy)]
+pub enum FaultCount {}
+
+impl FaultCount {
+    pub fn now() -> Option<Self> {
+        None
+    }
+}
+
 #[derive(Debug)]
 pub enum Store {}
 

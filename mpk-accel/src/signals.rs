@@ -9,15 +9,16 @@
 
 use std::cell::OnceCell;
 use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
 use std::sync::{Mutex, OnceLock};
 use std::{io, mem};
 
 use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_SIGINFO, SIG_DFL, SIG_IGN, sigset_t};
-use rustix::mm::{self, MapFlags, ProtFlags};
 
 use crate::poison::lock;
-use crate::system::{OPEN, check, page_size};
+use crate::stack::Stack;
+use crate::system::check;
 
 /// The size of an alternate stack. It is as much as Wasmtime asks for, so that Wasmtime does not
 /// replace it.
@@ -151,36 +152,27 @@ pub fn widen_alternate_stack() {
     }
 }
 
-/// The mapping of a guard page, and of a thread's alternate stack above that.
-struct AlternateStack(*mut c_void);
+struct AlternateStack(ManuallyDrop<Stack>);
 
 impl AlternateStack {
     fn new() -> Option<Self> {
-        let (len, closed) = (page_size() + ALTERNATE_STACK, ProtFlags::empty());
-        // SAFETY: the kernel picks an address that is free.
-        let mapping =
-            Self(unsafe { mm::mmap_anonymous(null_mut(), len, closed, MapFlags::PRIVATE) }.ok()?);
-        let stack = libc::stack_t { ss_sp: mapping.base(), ss_flags: 0, ss_size: ALTERNATE_STACK };
-        // SAFETY: the range lies in the new mapping, which `drop` takes out of use before it goes.
-        let installed = unsafe {
-            mm::mprotect(stack.ss_sp, stack.ss_size, OPEN).is_ok()
-                && libc::sigaltstack(&stack, null_mut()) == 0
-        };
-        installed.then_some(mapping)
-    }
-
-    fn base(&self) -> *mut c_void {
-        self.0.wrapping_byte_add(page_size())
+        let memory = Stack::new(ALTERNATE_STACK).ok()?;
+        let stack =
+            libc::stack_t { ss_sp: memory.base().cast(), ss_flags: 0, ss_size: memory.size() };
+        // SAFETY: `drop` takes the stack out of use before its memory goes.
+        let installed = unsafe { libc::sigaltstack(&stack, null_mut()) == 0 };
+        installed.then(|| Self(ManuallyDrop::new(memory)))
     }
 }
 
 impl Drop for AlternateStack {
     fn drop(&mut self) {
         let none = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-        // SAFETY: the mapping goes only if it is not the thread's stack, or has just ceased to be.
+        let is_installed = alternate_stack().ss_sp == self.0.base().cast();
+        // SAFETY: the memory goes only if it is not the thread's stack, or has just ceased to be.
         unsafe {
-            if alternate_stack().ss_sp != self.base() || libc::sigaltstack(&none, null_mut()) == 0 {
-                let _ = mm::munmap(self.0, page_size() + ALTERNATE_STACK);
+            if !is_installed || libc::sigaltstack(&none, null_mut()) == 0 {
+                ManuallyDrop::drop(&mut self.0);
             }
         }
     }

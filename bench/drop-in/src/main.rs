@@ -4,7 +4,9 @@
 //!     wasmify-bench-drop-in DATA_DIR REPORT_FILE [--json]
 //!     DATA_DIR/drop-in-VARIANT DATA_DIR      does the work that standard input asks for
 
+mod call;
 mod report;
+mod small;
 mod work;
 
 use std::io::{BufRead, BufReader, Write};
@@ -27,10 +29,11 @@ fn main() {
         let mut command = Command::new(format!("{data}/drop-in-{variant}"));
         command.arg(data).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
     });
-    let names = all.iter().map(|(name, _)| name).enumerate();
-    let alone = names.clone().map(|(index, name)| (format!("{index} 0"), name.clone()));
-    let shared = names.filter(|(_, name)| name.contains("decode")).flat_map(|(index, name)| {
-        [1, 2].map(|threads| (format!("{index} {threads}"), report::threaded(name, threads)))
+    let alone = all.iter().enumerate().map(|(index, it)| (format!("{index} 0"), it.name.clone()));
+    let shared =
+        all.iter().enumerate().filter(|(_, it)| it.name.contains("decode") && it.repeats == 1);
+    let shared = shared.flat_map(|(index, it)| {
+        [1, 2].map(|threads| (format!("{index} {threads}"), report::threaded(&it.name, threads)))
     });
     let (requests, mut rows): (Vec<_>, Vec<report::Row>) =
         alone.chain(shared).map(|(request, name)| (request, (name, [f64::INFINITY; 2]))).unzip();
@@ -55,7 +58,7 @@ fn main() {
 fn serve(all: &[work::Work]) {
     for line in std::io::stdin().lines().map(Result::unwrap) {
         let (index, threads) = line.split_once(' ').unwrap();
-        let work = &all[index.parse::<usize>().unwrap()].1;
+        let work::Work { run: work, repeats, .. } = &all[index.parse::<usize>().unwrap()];
         let time = |work: &dyn Fn()| {
             let start = Instant::now();
             work();
@@ -79,6 +82,6 @@ fn serve(all: &[work::Work]) {
                 })
             }
         };
-        println!("{}", took.as_nanos());
+        println!("{}", took.as_nanos() as f64 / *repeats as f64);
     }
 }

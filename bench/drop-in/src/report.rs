@@ -1,6 +1,6 @@
 //! The results, in the forms that every group of `scripts/bench` has.
 
-use crate::VARIANTS;
+use crate::{VARIANTS, call, small};
 
 /// A piece of work, and its nanoseconds in each variant.
 pub type Row = (String, [f64; VARIANTS.len()]);
@@ -30,27 +30,43 @@ pub fn json(rows: &[Row]) -> String {
 }
 
 pub fn table(rows: &[Row]) -> String {
-    let head = |title| format!("\n| {title} | {} |\n|---|---|---|", VARIANTS.join(" | "));
-    let mut lines = vec![format!("Machine: {}", machine()), head("drop-in")];
+    let mut lines = vec![format!("Machine: {}", machine())];
     let (shared, alone): (Vec<_>, Vec<_>) =
         rows.iter().partition(|(name, _)| name.contains(THREADS));
-    for (name, [plain, ours]) in &alone {
-        lines.push(format!(
-            "| {name} | {:.2} ms | {:.2} ms ({:.2}x) |",
-            plain / 1e6,
-            ours / 1e6,
-            ours / plain
-        ));
+    let (calls, mut rest): (Vec<_>, Vec<_>) =
+        alone.into_iter().partition(|it| it.0.starts_with(call::SHIM));
+    let small = small::SIZES.map(|(suffix, _)| {
+        (suffix, rest.extract_if(.., |(name, _)| name.ends_with(suffix)).collect::<Vec<_>>())
+    });
+    for (suffix, rows) in [("", rest)].into_iter().chain(small).filter(|it| !it.1.is_empty()) {
+        lines.push(head(&format!("drop-in{suffix}")));
+        lines.extend(rows.iter().map(|row| line(row)));
+        let logs = rows.iter().map(|(_, [plain, ours])| (ours / plain).ln());
+        let mean = (logs.sum::<f64>() / rows.len() as f64).exp();
+        lines.push(format!("| geometric mean | | {mean:.2}x |"));
     }
-    let logs = alone.iter().map(|(_, [plain, ours])| (ours / plain).ln());
-    lines.push(format!(
-        "| geometric mean | | {:.2}x |",
-        (logs.sum::<f64>() / alone.len() as f64).exp()
-    ));
+    if let [shim @ (_, [_, ours]), binding @ (_, [_, generated])] = calls[..] {
+        lines.extend([head("drop-in, one call"), line(shim), line(binding)]);
+        lines.push(format!("| the shim over the binding | | {:.2}x |", ours / generated));
+    }
     lines.push(head("throughput of two threads over that of one"));
     for [(name, one), (_, two)] in shared.as_chunks().0 {
         let name = name.split_once(THREADS).unwrap().0;
         lines.push(format!("| {name} | {:.2}x | {:.2}x |", one[0] / two[0], one[1] / two[1]));
     }
     lines.join("\n") + "\n"
+}
+
+fn head(title: &str) -> String {
+    format!("\n| {title} | {} |\n|---|---|---|", VARIANTS.join(" | "))
+}
+
+fn line((name, [plain, ours]): &Row) -> String {
+    let (unit, size) = match plain.min(*ours) {
+        ..20.0 => ("ns", 1.0),
+        ..1e6 => ("µs", 1e3),
+        _ => ("ms", 1e6),
+    };
+    let ratio = ours / plain;
+    format!("| {name} | {:.2} {unit} | {:.2} {unit} ({ratio:.2}x) |", plain / size, ours / size)
 }

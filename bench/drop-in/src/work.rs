@@ -5,10 +5,22 @@ use std::path::Path;
 
 const PIECE: usize = 8 << 10;
 
-/// It returns how many bytes it has made.
-pub type Work = (String, Box<dyn Fn() -> usize + Sync>);
+/// One row.
+pub struct Work {
+    pub name: String,
+    /// It returns how many bytes it has made.
+    pub run: Box<dyn Fn() -> usize + Sync>,
+    /// How many times a run does the work.
+    pub repeats: usize,
+}
 
-type Bytes = &'static [u8];
+impl Work {
+    fn new(name: String, run: impl Fn() -> usize + Sync + 'static) -> Self {
+        Self { name, run: Box::new(run), repeats: 1 }
+    }
+}
+
+pub type Bytes = &'static [u8];
 type Writes<'a> = &'a dyn Fn(&mut dyn Write);
 
 /// A streaming format: how to run some writes through its encoder, and how to open its decoder.
@@ -104,8 +116,8 @@ pub fn all(data: &Path) -> Vec<Work> {
                 move |it, len| decode(it).bytes_of(len),
             ),
         }
-        all.push((format!("{name} encode, 8 KiB"), Box::new(move || write(PIECE).len())));
-        all.push((format!("{name} decode, 8 KiB"), Box::new(read)));
+        all.push(Work::new(format!("{name} encode, 8 KiB"), move || write(PIECE).len()));
+        all.push(Work::new(format!("{name} decode, 8 KiB"), read));
     }
     pair(&mut all, "libdeflate", text, deflate, inflate);
 
@@ -115,6 +127,10 @@ pub fn all(data: &Path) -> Vec<Work> {
     let png::OutputInfo { width, height, .. } = png.next_frame(pixels).unwrap();
     let encode = move |pixels| webp::Encoder::from_rgb(pixels, width, height).encode(75.0).to_vec();
     pair(&mut all, "webp", pixels, encode, |file, _| webp::Decoder::new(file).decode().unwrap());
+    all.extend(crate::small::all(text));
+    all.extend(crate::call::all());
+    let wanted = std::env::var("WASMIFY_BENCH_ROWS").unwrap_or_default();
+    all.retain(|work| work.name.contains(&wanted));
     all
 }
 
@@ -129,8 +145,8 @@ fn pair<T: std::ops::Deref<Target = [u8]>>(
     let packed: Bytes = encode(plain).leak();
     let decoded = decode(packed, plain.len());
     assert!(*decoded == *plain || name == "webp" && decoded.len() == plain.len());
-    all.push((format!("{name} encode"), Box::new(move || encode(plain).len())));
-    all.push((format!("{name} decode"), Box::new(move || decode(packed, plain.len()).len())));
+    all.push(Work::new(format!("{name} encode"), move || encode(plain).len()));
+    all.push(Work::new(format!("{name} decode"), move || decode(packed, plain.len()).len()));
 }
 
 fn deflate(plain: Bytes) -> Vec<u8> {

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::{fmt, io};
 
+use wasmify_mpk::__private::FaultCount;
+
 use crate::instance::{Machine, State};
 use crate::{Context, Error, ErrorKind, Result};
 
@@ -44,6 +46,23 @@ pub(crate) struct OwnedInstance {
 pub(crate) trait OccupiedSlot: Send + Sync {
     /// Drops the instance that was in this slot, and leaves nothing of it for the next.
     fn vacate(self: Box<Self>, machine: BoxedMachine);
+
+    /// About how many bytes the slot keeps resident, if the instance is one that can be rewound.
+    fn footprint(&self, _machine: &dyn OwnedMachine) -> Option<usize> {
+        None
+    }
+
+    /// Makes an instance that has a footprint as fresh as a new one, apart from its state. Gives the
+    /// bytes that it starts with, and otherwise the instance must be dropped. `faults` is as for [`Pool::rewind`].
+    ///
+    /// [`Pool::rewind`]: crate::Pool::rewind
+    fn rewind(
+        &self,
+        _machine: &mut dyn OwnedMachine,
+        _faults: Option<FaultCount>,
+    ) -> Option<usize> {
+        None
+    }
 }
 
 impl OwnedInstance {
@@ -62,6 +81,17 @@ impl OwnedInstance {
     pub fn context_mut(&mut self) -> &mut Context {
         let Some(machine) = &mut self.machine else { unreachable!() };
         Context::new_mut(&mut **machine)
+    }
+
+    #[inline]
+    pub fn footprint(&self) -> Option<usize> {
+        self.slot.as_ref()?.footprint(self.machine.as_deref()?)
+    }
+
+    /// As [`OccupiedSlot::rewind`].
+    #[inline]
+    pub fn rewind(&mut self, faults: Option<FaultCount>) -> Option<usize> {
+        self.slot.as_ref()?.rewind(self.machine.as_deref_mut()?, faults)
     }
 
     #[inline]

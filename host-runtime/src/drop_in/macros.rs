@@ -55,7 +55,11 @@ macro_rules! __shim {
             $($check)*
             // SAFETY: the table is for this declaration, and the caller keeps to C's contract.
             unsafe {
-                $crate::__private::drop_in::call(&$library, &$table, [$((&raw const $arg).cast()),*])
+                $crate::__private::drop_in::call::<_, _, { $table.way() }>(
+                    &$library,
+                    &$table,
+                    [$((&raw const $arg).cast()),*],
+                )
             }
         }
     };

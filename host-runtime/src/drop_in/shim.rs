@@ -6,36 +6,60 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::caller::{Frame, Region, Value};
-use super::instances::{CallbackPolicy, Library, ended};
-use super::marshal::{Checked, GuestCall};
+use super::caller::{Frame, Region, Stream, Value};
+use super::instances::{CallbackPolicy, Library, ended, is_in_callback};
+use super::marshal::{Checked, FlatCall, GuestCall, Outcome};
 use super::objects::{self, Handle, LastInput, Placement, Target};
-use super::policy::{Fallback, pieces, prefix, replay, replica, stalls};
-use super::table::{Action, Function, Kind, Operand, Usage};
+use super::policy::{Fallback, pieces, prefix, replay, replica, stalls, template};
+use super::table::{Action, Function, Kind, Operand, Setting, Shape, Usage, Word, way};
 use crate::entry::as_one_call;
 use crate::{Context, Error, Result};
 
-/// Calls a function with the arguments at these addresses.
+/// Calls a function with the arguments at these addresses. `WAY` is [`Function::way`].
 ///
 /// # Safety
 ///
 /// The table must describe the arguments and `R`, and the arguments must be what the C function
 /// requires of its callers.
-#[inline]
-pub unsafe fn call<R, const N: usize>(
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub unsafe fn call<R, const N: usize, const WAY: u8>(
     library: &'static Library,
     function: &'static Function,
     args: [*const u8; N],
 ) -> R {
     let mut result = MaybeUninit::<R>::zeroed();
-    // SAFETY: the table has the size of each argument, which `__shim!` asserts, and the caller
-    // vouches for the rest. Every way through `run` writes a valid result.
+    // SAFETY: the caller vouches for the table and the arguments. Every way through a shim writes a
+    // valid result.
     unsafe {
-        let args: [_; N] = std::array::from_fn(|at| Region::new(args[at], function.slots[at].at));
         let output = Region::new(result.as_mut_ptr().cast(), size_of::<R>());
-        Shim { library, function, frame: Frame::new(function, &args, output) }.run();
+        let mut outcome = None;
+        if const { WAY != way::USUAL } {
+            let args = regions(function, args);
+            let shim = Shim { library, function, frame: Frame::new(function, &args, output) };
+            outcome = if const { WAY == way::FLAT } {
+                shim.flat::<N, false>()
+            } else {
+                shim.flat::<N, true>()
+            };
+        }
+        if !matches!(outcome, Some(Ok(()))) {
+            let args = regions(function, args);
+            Shim { library, function, frame: Frame::new(function, &args, output) }.run(outcome);
+        }
         result.assume_init()
     }
+}
+
+/// # Safety
+///
+/// As for [`call`].
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn regions<const N: usize>(function: &Function, args: [*const u8; N]) -> [Region; N] {
+    // SAFETY: the table has the size of each argument, which `__shim!` asserts.
+    std::array::from_fn(
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        |at| unsafe { Region::new(args[at], function.slots[at].at) },
+    )
 }
 
 struct Shim<'a> {
@@ -45,8 +69,94 @@ struct Shim<'a> {
 }
 
 impl Shim<'_> {
-    fn run(&self) {
-        if let Err(error) = self.act() {
+    /// The short way for a flat function. `None` means that this call needs the usual way, and that
+    /// nothing has been done.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn flat<const N: usize, const IS_STREAM: bool>(&self) -> Option<Result<()>> {
+        let (function, result) = (self.function, self.frame.result());
+        let args = self.frame.capture_flat::<N>()?;
+        if let (Action::Answer(formula), Shape::Number(number)) =
+            (&function.action, function.result())
+        {
+            let value = formula.of_words(&args.map(|it| it.word), Word::Unknown).ok()?;
+            result.set_number(number, value);
+            return Some(Ok(()));
+        }
+        let stream = if IS_STREAM { Some(self.frame.capture_stream()?) } else { None };
+        let is_whole =
+            function.prefix.as_ref().is_none_or(|it| args[it.input].region.len() <= prefix::SHORT)
+                && stream.is_none_or(|Stream { arrays: [input, room], .. }| {
+                    pieces::is_one(input.len(), room.len())
+                });
+        let call = FlatCall::<N, IS_STREAM>::new(function, args, stream).filter(|_| is_whole)?;
+        let subject = self.frame.subject();
+        let peeked = match (function.action, subject) {
+            (Action::Call, None) => {
+                let outcome = self.library.with_spare(
+                    function,
+                    #[cfg_attr(not(debug_assertions), inline(always))]
+                    |cx| call.run(cx, 0, result),
+                );
+                return Some(outcome??.map(drop));
+            }
+            (Action::Call | Action::Free, Some((pointer, _))) => Ok(Handle::peek(pointer)?),
+            (Action::Make(kind), _) => Err(self.begin(kind).ok()?),
+            _ => return None,
+        };
+        let placed;
+        let (handle, Placement { object, instance }) = match &peeked {
+            Ok(peeked) => *peeked,
+            Err(new) => {
+                placed = replay::place(new, self.library, None, true, perform);
+                match &placed {
+                    Ok((placement, _)) => (&**new, placement),
+                    Err(_) => return placed.err().map(|error| self.made(new, Err(error))),
+                }
+            }
+        };
+        if !stalls::allows_flat(object, function) {
+            return None;
+        }
+        let outcome = instance.enter(
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |cx| {
+                let outer = instance.reentry.replace(CallbackPolicy::of(function));
+                let outcome = call.run(cx, object.address(), result);
+                instance.reentry.replace(outer);
+                outcome.transpose()
+            },
+        );
+        let outcome = outcome.transpose()?;
+        Some(match (&peeked, function.action) {
+            (Err(new), _) => self.made(
+                new,
+                outcome.map(|Outcome { failed, made, .. }| {
+                    object.set_address(made);
+                    (!failed, None)
+                }),
+            ),
+            (_, Action::Free) => self.freed(Some(outcome.map(drop))),
+            _ => outcome.map(
+                #[cfg_attr(not(debug_assertions), inline(always))]
+                |Outcome { failed, has_moved, .. }| {
+                    stalls::count_flat(object, function, has_moved);
+                    match (function.setting, subject) {
+                        (Some(Setting { once: false, .. }), _) if !failed => {
+                            replay::record_flat(handle, &self.frame, &args, stream)
+                        }
+                        (Some(Setting { once: false, .. }), _) => {}
+                        (_, Some((_, Usage::Change))) => handle.mark_used(),
+                        _ => {}
+                    }
+                },
+            ),
+        })
+    }
+
+    /// `outcome` is that of the short way, if the call has gone there.
+    #[inline(never)]
+    fn run(&self, outcome: Option<Result<()>>) {
+        if let Err(error) = outcome.unwrap_or_else(|| self.act()) {
             self.fallback().report(&error);
             self.fallback().fail(&error);
         }
@@ -87,7 +197,9 @@ impl Shim<'_> {
             }
             handle
         });
-        let placement = handle.placement().map_or_else(|| self.place(&handle, &mut values), Ok);
+        let moved = template::relocate(self.library, &handle, self.function, &values, perform);
+        let placement = moved.or_else(|| handle.placement());
+        let placement = placement.map_or_else(|| self.place(&handle, usage, &mut values), Ok);
         let Ok(placement) = placement.inspect_err(|error| self.fallback().miss(&handle, error))
         else {
             return Ok(());
@@ -102,11 +214,12 @@ impl Shim<'_> {
     }
 
     /// Gives an instance to a handle that has none, if replay can make its object.
-    fn place(&self, handle: &Handle, values: &mut [Value]) -> Result<Placement> {
+    fn place(&self, handle: &Handle, usage: Usage, values: &mut [Value]) -> Result<Placement> {
         if !replay::can_place(handle, self.function, values) {
             return Err(ended());
         }
-        let placed = replay::place(handle, self.library, None, perform);
+        let is_exclusive = usage == Usage::Change && !is_in_callback();
+        let placed = replay::place(handle, self.library, None, is_exclusive, perform);
         let (placement, delta) = placed.inspect_err(|error| self.fallback().report(error))?;
         delta.apply(self.function, values);
         Ok(placement)
@@ -123,11 +236,26 @@ impl Shim<'_> {
         answer.deliver(self.frame.result(), 0)
     }
 
-    /// Callers unwrap their constructors. So one that gets no instance, or has a fault in it,
-    /// succeeds, and is made again by the handle's first operation.
     fn make(&self, kind: &'static Kind, values: Vec<Value>) -> Result<()> {
-        let (handle, structure) = (Handle::new(kind), self.frame.subject().map(|it| it.0));
-        if let Some(structure) = structure {
+        let handle = self.begin(kind)?;
+        let parent = values.iter().find_map(|value| match value {
+            Value::Handle(argument) => Some(Handle::of(argument)?.placement()?.instance),
+            _ => None,
+        });
+        let structure = self.frame.subject().map(|it| it.0.region.address());
+        let pointer = structure.unwrap_or(Arc::as_ptr(&handle).expose_provenance());
+        let placed = replay::place(&handle, self.library, parent, true, perform);
+        let outcome = placed.and_then(|(placement, _)| {
+            let mut answer = self.enter(&handle, &placement, pointer, values)?;
+            handle.adopt(&mut answer, false)?;
+            Ok((!answer.failed() && placement.object.address() != 0, Some(answer)))
+        });
+        self.made(&handle, outcome)
+    }
+
+    /// The handle for a constructor. A struct of the caller's loses the one that it had.
+    fn begin(&self, kind: &'static Kind) -> Result<Arc<Handle>> {
+        if let Some((structure, _)) = self.frame.subject() {
             if structure.region.is_null() {
                 return Err(Error::invalid("the struct is null"));
             }
@@ -135,31 +263,32 @@ impl Shim<'_> {
             old.into_iter().for_each(Handle::release);
             structure.set_token(0);
         }
-        let parent = values.iter().find_map(|value| match value {
-            Value::Handle(argument) => Some(Handle::of(argument)?.placement()?.instance),
-            _ => None,
-        });
-        let pointer =
-            structure.map_or(Arc::as_ptr(&handle).expose_provenance(), |it| it.region.address());
-        let outcome =
-            replay::place(&handle, self.library, parent, perform).and_then(|(placement, _)| {
-                let mut answer = self.enter(&handle, &placement, pointer, values)?;
-                handle.adopt(&mut answer, false)?;
-                Ok((!answer.failed() && placement.object.address() != 0, answer))
-            });
+        Ok(Handle::new(kind))
+    }
+
+    /// Ends a constructor. `outcome` says whether the library has made its object, and has the
+    /// answer unless all of that but the token has been delivered.
+    ///
+    /// Callers unwrap their constructors. So one that gets no instance, or has a fault in it,
+    /// succeeds, and is made again by the handle's first operation.
+    fn made(&self, handle: &Arc<Handle>, outcome: Result<(bool, Option<Checked>)>) -> Result<()> {
         let token = match outcome {
             Ok((is_made, answer)) => {
                 if is_made {
-                    replay::record(&handle, &self.frame);
+                    replay::record(handle, &self.frame);
                 }
                 let token = if is_made { handle.token() } else { 0 };
-                answer.deliver(self.frame.result(), token)?;
+                match (answer, self.function.result()) {
+                    (Some(answer), _) => answer.deliver(self.frame.result(), token)?,
+                    (None, Shape::NewHandle) => self.frame.result().set_pointer(token),
+                    (None, _) => {}
+                }
                 token
             }
             Err(error) => {
                 let Some(constructor) = replay::recording(&self.frame) else { return Err(error) };
                 self.fallback().report(&error);
-                replay::defer(&handle, constructor);
+                replay::defer(handle, constructor);
                 let token = handle.token();
                 self.fallback().succeed(token);
                 token
@@ -168,29 +297,31 @@ impl Shim<'_> {
         if token != 0 {
             self.frame.copy_subject();
         }
-        structure.inspect(|it| it.set_token(token));
+        self.frame.subject().inspect(|(structure, _)| structure.set_token(token));
         Ok(())
     }
 
-    /// Freeing a valid handle always works, whatever the guest does.
     fn free(&self) -> Result<()> {
         let Some((pointer, _)) = self.frame.subject() else { return Ok(()) };
-        let Some(handle) = Handle::find(pointer)? else {
-            self.fallback().succeed(0);
-            return Ok(());
-        };
-        let freed = handle.placement().map(|placement| {
+        let placed = Handle::find(pointer)?.and_then(|handle| Some((handle.placement()?, handle)));
+        self.freed(placed.map(|(placement, handle)| {
             let mut values = objects::capture(&self.frame)?;
             self.function.subject.into_iter().for_each(|slot| values[slot].forget_pointers());
             let answer = self.enter(&handle, &placement, pointer.region.address(), values)?;
             answer.deliver(self.frame.result(), 0)
-        });
-        if !matches!(freed, Some(Ok(()))) {
-            freed.and_then(Result::err).inspect(|error| self.fallback().report(error));
+        }))
+    }
+
+    /// Freeing a valid handle always works, whatever the `outcome` of the guest's call, if it had one.
+    fn freed(&self, outcome: Option<Result<()>>) -> Result<()> {
+        if !matches!(outcome, Some(Ok(()))) {
+            outcome.and_then(Result::err).inspect(|error| self.fallback().report(error));
             self.fallback().succeed(0);
         }
+        let Some((pointer, _)) = self.frame.subject() else { return Ok(()) };
+        let handle = Handle::find(pointer)?;
         pointer.set_token(0);
-        handle.release();
+        handle.into_iter().for_each(Handle::release);
         Ok(())
     }
 

@@ -101,7 +101,14 @@ pub fn address<T: ?Sized>(pointer: *mut T) -> i64 {
 /// Calls a function whose parameters are all words. Its pointers must be valid.
 pub fn run<R, const N: usize>(function: &'static Function, args: [i64; N]) -> R {
     // SAFETY: each test passes what its table describes.
-    unsafe { call(&LIBRARY, function, args.each_ref().map(|arg| std::ptr::from_ref(arg).cast())) }
+    unsafe {
+        let call = match function.way() {
+            way::USUAL => call::<R, N, { way::USUAL }>,
+            way::FLAT => call::<R, N, { way::FLAT }>,
+            _ => call::<R, N, { way::FLAT_STREAM }>,
+        };
+        call(&LIBRARY, function, args.each_ref().map(|arg| std::ptr::from_ref(arg).cast()))
+    }
 }
 
 pub fn word_of<const N: usize>(function: &'static Function, args: [i64; N]) -> i64 {

@@ -7,7 +7,7 @@ use crate::fault::printable;
 use crate::instance::{Enter, Machine, Signature, Target};
 use crate::memory::offset_of;
 use crate::module::Builtin;
-use crate::{Context, Error, Fault, FaultKind, Result};
+use crate::{Context, Error, Fault, FaultKind, Result, stack};
 
 /// Stack beyond the guest's limit, for the callbacks that it makes and for handling its traps.
 const HOST_RESERVE: usize = 256 << 10;
@@ -107,17 +107,18 @@ fn outermost_slow<M: Execute, T>(
     let needed = state.limits.stack + HOST_RESERVE;
     let _guard = state.limits.deadline.map(|_| M::enable_deadlines()).transpose()?;
     as_one_call(machine, |machine| {
-        if M::surely_has_stack(needed) || has_stack(needed) {
-            outermost(machine, guest)
-        } else {
-            stacker::grow(needed + HOST_RESERVE, || outermost(machine, guest))
+        if M::surely_has_stack(needed) || stack::has(needed) {
+            return outermost(machine, guest);
         }
+        stack::on_spare(needed + HOST_RESERVE, || outermost(machine, guest)).map_err(|error| {
+            Error::limit(format_args!("the host has no room for a stack: {error}"))
+        })?
     })
 }
 
 #[inline(always)]
 fn outermost<M: Execute, T>(machine: &mut M, guest: impl FnOnce(&mut M) -> Result<T>) -> Result<T> {
-    machine.state_mut().stack_base = Some(stack_address());
+    machine.state_mut().stack_base = Some(stack::address());
     let result = guest(machine);
     machine.state_mut().stack_base = None;
     result.map_err(|error| {
@@ -136,7 +137,7 @@ fn nested<M: Execute, T>(
     machine.state_mut().callbacks().mark_running();
     let stack_pointer = machine.stack_pointer();
     // The limit is an address on the outermost call's stack, and means nothing on another.
-    let result = match base.checked_sub(stack_address()) {
+    let result = match base.checked_sub(stack::address()) {
         Some(used) if used < machine.state().limits.stack => guest(machine),
         _ => Err(Fault::new(FaultKind::StackOverflow, "stack overflow").into()),
     };
@@ -214,15 +215,4 @@ pub(crate) fn initialize(cx: &mut Context) -> Result<()> {
         call_builtin(cx, Builtin::Initialize, &[])?;
     }
     Ok(())
-}
-
-#[inline]
-pub(crate) fn has_stack(bytes: usize) -> bool {
-    stacker::remaining_stack().is_some_and(|left| left >= bytes)
-}
-
-#[inline(always)]
-fn stack_address() -> usize {
-    let marker = 0u8;
-    std::ptr::from_ref(&marker).addr()
 }

@@ -58,6 +58,20 @@ pub(crate) struct State {
 
 impl State {
     pub fn new(limits: Limits) -> Self {
+        Self::with(limits, Arc::default(), Some(Instant::now()))
+    }
+
+    /// Makes this the state of a new instance, whose clock has yet to be set.
+    #[inline]
+    pub fn renew(&mut self, limits: &Limits) {
+        // Blocks of the old instance that are still about must not be freed in the new one.
+        let is_idle = Arc::strong_count(&self.releases) == 1 && !self.releases.pending();
+        let releases = if is_idle { self.releases.clone() } else { Arc::default() };
+        *self = Self::with(limits.clone(), releases, None);
+    }
+
+    #[inline(always)]
+    fn with(limits: Limits, releases: Arc<Releases>, started: Option<Instant>) -> Self {
         Self {
             owner: Owner::unique(),
             limits,
@@ -67,9 +81,9 @@ impl State {
             idle_stack_pointer: None,
             allocating: false,
             releasing: false,
-            releases: Arc::default(),
+            releases,
             extensions: Extensions::default(),
-            started: Some(Instant::now()),
+            started,
             cancel: None,
             remapped: None,
             window: 0..0,

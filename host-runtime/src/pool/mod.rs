@@ -33,6 +33,7 @@ use std::time::{Duration, Instant};
 pub use lease::Lease;
 pub use stats::PoolStats;
 pub(crate) use trimmer::release_idle_slots;
+use wasmify_mpk::__private::FaultCount;
 
 use self::state::PoolState;
 use crate::canonical::Factory;
@@ -90,6 +91,20 @@ impl<L: Wraps + ?Sized> Pool<L> {
         }
         let permit = shared.permit();
         Ok(Sandbox::new_in(permit.start(&self.setup, None)?, Some(permit), self.setup.module))
+    }
+
+    /// Makes one of the pool's sandboxes fresh where it is. Says whether it could, and otherwise the
+    /// sandbox must be dropped. With `faults`, only this thread may have used the sandbox since it
+    /// was fresh, and the count must be from after that use.
+    pub(crate) fn rewind(&self, sandbox: &mut Sandbox<L>, faults: Option<FaultCount>) -> bool {
+        let instance = &mut sandbox.raw.instance;
+        let Some(snapshot) = &self.shared.snapshot else { return false };
+        let Some(size) = instance.rewind(faults) else { return false };
+        let state = instance.context_mut().state_mut();
+        state.renew(&self.setup.limits);
+        self.setup.attach(state).is_ok()
+            && snapshot.restore(state).is_ok()
+            && state.try_charge(size)
     }
 
     /// The same pool, for instances with other limits, such as one tenant's. Their memory cannot

@@ -21,7 +21,7 @@ pub(super) struct PoolState {
     pub memory: usize,
     pub semaphore: Semaphore,
     pub slots: Box<dyn Slots>,
-    snapshot: Option<Snapshot>,
+    pub snapshot: Option<Snapshot>,
     pub counters: PoolCounters,
 }
 

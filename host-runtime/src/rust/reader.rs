@@ -215,7 +215,7 @@ impl<'m, 'a> Reader<'m, 'a> {
 
 /// Runs one level of a recursion whose depth the guest decides.
 pub(super) fn with_stack<R>(level: impl FnOnce() -> R) -> R {
-    stacker::maybe_grow(STACK_RESERVE, STACK_SEGMENT, level)
+    crate::stack::ensure(STACK_RESERVE, STACK_SEGMENT, level)
 }
 
 fn copy_of<T: Pod>(bytes: &[u8]) -> Vec<T> {

@@ -43,6 +43,12 @@ impl<L: Wraps + ?Sized> Sandbox<L> {
         Frozen::new(sandbox.raw, &buffer)
     }
 
+    /// About how many bytes its slot keeps resident, if its pool can rewind it.
+    #[inline]
+    pub(crate) fn footprint(&self) -> Option<usize> {
+        self.raw.instance.footprint()
+    }
+
     pub(crate) fn start(setup: &Setup) -> Result<Self> {
         let mut machine = backend::start(setup.module, setup.state()?)?;
         entry::initialize(Context::new_mut(&mut *machine))?;

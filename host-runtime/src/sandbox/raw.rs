@@ -12,7 +12,7 @@ use crate::cancel::Cancel;
 /// An instance, and its permit if it comes from a pool.
 pub(crate) struct RawSandbox {
     /// This field comes first, so that the slot is wiped before the permit admits the next caller.
-    pub(super) instance: OwnedInstance,
+    pub instance: OwnedInstance,
     pub permit: Option<Permit>,
 }
 

@@ -26,12 +26,18 @@ impl Setup {
     /// The state of a new instance.
     pub fn state(&self) -> Result<State> {
         let mut state = State::new(self.limits.clone());
-        Wasi::grant(&mut state, self.granted.clone());
+        self.attach(&mut state).map(|()| state)
+    }
+
+    /// Gives a new state its grants and its host.
+    #[inline]
+    pub fn attach(&self, state: &mut State) -> Result<()> {
+        Wasi::grant(state, self.granted.clone());
         match &self.hosts {
-            Some(factory) => Hosts::install(&mut state, factory.clone()),
+            Some(factory) => Hosts::install(state, factory.clone()),
             None if self.module.needs_host => return Err(Hosts::missing()),
             None => {}
         }
-        Ok(state)
+        Ok(())
     }
 }

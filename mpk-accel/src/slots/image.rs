@@ -60,6 +60,11 @@ impl Image {
         self.size
     }
 
+    /// The offsets from the first page that is not zeros to the last.
+    pub(super) fn stored(&self) -> Range<usize> {
+        self.stored.clone()
+    }
+
     /// Puts the stored pages into a memory of zeros that starts at `base`. Says whether they are
     /// mapped, so that discarding a page brings back the image's, or else only copied.
     ///

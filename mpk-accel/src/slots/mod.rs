@@ -13,6 +13,7 @@
 //! | `slot.rs` | Grows and wipes one memory. |
 //! | `image.rs` | A memory's contents in a sealed file. |
 //! | `dirty.rs` | Asks the kernel which pages have been written. |
+//! | `faults.rs` | Spares a wipe that question, by the count of its thread's page faults. |
 //! | `store.rs` | The shared pages of an exchange. |
 //! | `pages.rs` | The system calls on ranges of pages. |
 
@@ -20,6 +21,7 @@
 
 mod arena;
 mod dirty;
+mod faults;
 mod image;
 mod pages;
 mod slot;
@@ -28,6 +30,7 @@ mod store;
 pub use arena::{Arena, FRONT_GUARD, Geometry};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use dirty::pagemap as open_pagemap;
+pub use faults::FaultCount;
 pub use image::Image;
 pub use pages::{discard, map_zeros};
 pub use slot::Slot;

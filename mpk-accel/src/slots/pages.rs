@@ -9,7 +9,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{self, Advice, MapFlags, MprotectFlags, ProtFlags};
 
 use crate::keys::Stripe;
-use crate::system::{DISCARD, OPEN, page_size};
+use crate::system::{DISCARD, OPEN, check, page_size};
 
 /// The address space that one page table covers.
 pub fn table_span() -> usize {
@@ -161,6 +161,14 @@ pub unsafe fn protect(pages: *mut [u8], open: bool, stripe: Option<Stripe>) -> i
 pub unsafe fn discard(pages: *mut [u8]) -> io::Result<()> {
     // SAFETY: the caller owns the pages, and nothing refers to them.
     Ok(unsafe { mm::madvise(pages.cast(), pages.len(), DISCARD) }?)
+}
+
+/// For each page, a byte whose lowest bit says whether the page or its file's is in memory.
+pub fn residency(pages: *mut [u8]) -> io::Result<Vec<u8>> {
+    let mut states = vec![0; pages.len() / page_size()];
+    // SAFETY: the kernel touches none of the pages, and writes one byte for each.
+    check(unsafe { libc::mincore(pages.cast(), pages.len(), states.as_mut_ptr()) })?;
+    Ok(states)
 }
 
 /// Puts open pages of zeros in place of whatever is mapped there.

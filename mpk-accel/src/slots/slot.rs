@@ -4,6 +4,8 @@
 //! 1. The first `size` bytes are open, under the slot's colour, and the rest is closed.
 //! 2. A closed page holds zeros.
 //! 3. A wipe rewrites or discards every open page unless the kernel reports it as unwritten.
+//! 4. After a wipe, a write to any page but the `written` is a page fault. So a count of faults that
+//!    has not moved is such a report.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,7 +15,7 @@ use rustix::mm::ProtFlags;
 
 use super::arena::SlotRange;
 use super::pages::Backing;
-use super::{Image, dirty, pages};
+use super::{FaultCount, Image, dirty, faults, pages};
 use crate::keys::Stripe;
 use crate::system::{is_zero, page_size};
 
@@ -34,12 +36,32 @@ pub struct Slot {
     remapped: bool,
     /// The image is copied and not mapped, so a page of it that is discarded holds zeros.
     is_copy: bool,
+    /// The runs of pages that the last wipe has rewritten, in order, and their bytes in all.
+    written: Vec<Range<usize>>,
+    kept: usize,
+    /// Memory for the next such list.
+    spare_runs: Vec<Range<usize>>,
+    /// The count of faults at the last wipe, if it had one.
+    faults: Option<FaultCount>,
 }
 
 impl Slot {
     pub(super) fn new(range: SlotRange, image: Arc<Image>) -> io::Result<Self> {
-        let mut slot =
-            Self { range, image, size: 0, extent: 0, wipes: 0, remapped: false, is_copy: false };
+        let (size, extent, wipes, remapped, is_copy, written, kept, spare_runs, faults) =
+            Default::default();
+        let mut slot = Self {
+            range,
+            image,
+            size,
+            extent,
+            wipes,
+            remapped,
+            is_copy,
+            written,
+            kept,
+            spare_runs,
+            faults,
+        };
         slot.show_image()?;
         Ok(slot)
     }
@@ -82,47 +104,118 @@ impl Slot {
         self.remapped = true;
     }
 
+    /// About how many bytes stay resident after a wipe, going by the last one.
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        self.kept + (self.extent - self.image.size())
+    }
+
     /// Brings back the image and its size. Up to `keep` bytes of written pages are rewritten and
-    /// stay resident. After an error the slot holds anything, and must be dropped.
+    /// stay resident. After an error the slot holds anything, and must be dropped or wiped again.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may refer to the memory. With `faults`, only this thread may have written to the
+    /// memory since its last wipe, and the count must be from after the last of those writes.
+    pub unsafe fn wipe(&mut self, keep: usize, faults: Option<FaultCount>) -> io::Result<()> {
+        self.wipes = self.wipes.wrapping_add(1);
+        let review = self.wipes.is_multiple_of(REVIEW);
+        // Pages that a copy of the image or growth has brought in are not among the `written`.
+        let is_plain = !self.remapped && !self.is_copy && self.size == self.image.size();
+        let faults = faults.filter(|it| is_plain && it.covers(self.base().addr()));
+        if faults.is_some() && faults == self.faults && !review {
+            // SAFETY: the runs are open, and nothing refers to them.
+            self.written.iter().for_each(|run| unsafe { self.rewrite(run.clone()) });
+            return Ok(());
+        }
+        // SAFETY: nothing refers to the memory.
+        let outcome = unsafe { self.wipe_all(keep, review, faults.is_some()) };
+        self.remapped |= outcome.is_err();
+        self.faults = faults.filter(|_| outcome.is_ok());
+        self.kept = self.written.iter().map(Range::len).sum();
+        outcome
+    }
+
+    /// A wipe that knows nothing of the pages, and finds the `written` anew. If `is_counted`, later
+    /// wipes may rely on those, so that it pays to find them even where that is slow.
     ///
     /// # Safety
     ///
     /// Nothing may refer to the memory.
-    pub unsafe fn wipe(&mut self, keep: usize) -> io::Result<()> {
+    unsafe fn wipe_all(&mut self, keep: usize, review: bool, is_counted: bool) -> io::Result<()> {
         if self.remapped {
             self.clear()?;
             return self.show_image();
         }
-        self.wipes = self.wipes.wrapping_add(1);
-        let review = self.wipes.is_multiple_of(REVIEW);
-        let (base, page) = (self.base().addr(), page_size());
-        let mut outcome = Ok(());
-        let known = dirty::scan(base..base + self.size, keep / page, |run| {
-            let run = run.start - base..run.end - base;
-            if review {
-                // SAFETY: the run is open, and nothing refers to it.
-                if let Err(error) = unsafe { self.review(run) } {
-                    outcome = Err(error);
-                }
-            } else {
-                // SAFETY: as above.
-                unsafe { self.rewrite(run) };
-            }
+        let (base, earlier) = (self.base().addr(), std::mem::take(&mut self.written));
+        let mut runs = std::mem::take(&mut self.spare_runs);
+        runs.clear();
+        let known = dirty::scan(base..base + self.size, keep / page_size(), |run| {
+            runs.push(run.start - base..run.end - base);
         }) - base;
-        outcome?;
-        if known < self.size || (review && known < self.extent) {
-            // SAFETY: the pages are this slot's, and nothing refers to them.
-            unsafe { pages::discard(self.pages(known..self.extent)) }?;
-            self.extent = self.size;
-        }
-        // SAFETY: as above.
-        unsafe { pages::protect(self.pages(self.image.size()..self.size), false, self.stripe()) }?;
-        self.size = self.image.size();
-        if self.is_copy {
-            // SAFETY: as above.
-            unsafe { self.image.copy_to(self.base()) };
+        // SAFETY: the pages are this slot's, the runs are open, and nothing refers to them.
+        unsafe {
+            if known == 0 && is_counted {
+                self.written = faults::excusing(|| self.survey(&earlier, keep, review))?;
+            } else {
+                self.written = if review { self.review(&runs)? } else { runs };
+                self.written.iter().for_each(|run| self.rewrite(run.clone()));
+                if known < self.size || (review && known < self.extent) {
+                    pages::discard(self.pages(known..self.extent))?;
+                    self.extent = self.size;
+                }
+            }
+            pages::protect(self.pages(self.image.size()..self.size), false, self.stripe())?;
+            (self.size, self.spare_runs) = (self.image.size(), earlier);
+            let size = self.size;
+            self.written.retain_mut(|run| {
+                run.end = run.end.min(size);
+                run.start < size
+            });
+            if self.is_copy {
+                self.image.copy_to(self.base());
+            }
         }
         Ok(())
+    }
+
+    /// Wipes where the kernel does not say which pages are written. It guesses them, rewrites those
+    /// and discards all others, so a wrong guess costs only time. Gives the pages that it has kept.
+    ///
+    /// # Safety
+    ///
+    /// Nothing may refer to the memory.
+    #[cold]
+    unsafe fn survey(
+        &mut self,
+        earlier: &[Range<usize>],
+        keep: usize,
+        review: bool,
+    ) -> io::Result<Vec<Range<usize>>> {
+        let (page, stored) = (page_size(), self.image.stored());
+        let resident = pages::residency(self.pages(0..self.size))?;
+        let resident = resident.iter().enumerate().filter(|(_, state)| *state & 1 != 0);
+        let was_written = |at: &usize| {
+            let run = earlier.partition_point(|run| run.end <= *at);
+            earlier.get(run).is_some_and(|run| run.contains(at))
+        };
+        // SAFETY: the pages are this slot's, those below its size are open, and nothing refers to them.
+        unsafe {
+            // The image's pages count as resident whether or not this slot has a copy of them.
+            let written = resident.map(|(index, _)| index * page).filter(|at| {
+                !review && (!stored.contains(at) || was_written(at)) || !self.is_unchanged(*at)
+            });
+            let (written, mut from) = (runs_of(written.take(keep / page)), 0);
+            for run in written.iter().cloned().chain(std::iter::once(self.extent..self.extent)) {
+                pages::discard(self.pages(from..run.start))?;
+                from = run.end;
+                self.rewrite(run);
+            }
+            // Otherwise the next tenant would have a fault where it only reads.
+            stored.step_by(page).for_each(|at| _ = self.base().add(at).read_volatile());
+            self.extent = self.size;
+            Ok(written)
+        }
     }
 
     /// # Safety
@@ -145,33 +238,29 @@ impl Slot {
         }
     }
 
-    /// Discards the pages that equal the image's, and rewrites the others.
+    /// Discards those of the pages that equal the image's, and gives the others.
     ///
     /// # Safety
     ///
     /// As for [`rewrite`](Self::rewrite).
     #[cold]
-    unsafe fn review(&self, run: Range<usize>) -> io::Result<()> {
-        let page = page_size();
-        let unchanged = |offset: usize| {
-            // SAFETY: the caller guarantees that the pages are open, and that nothing refers to them.
-            let bytes = unsafe { slice::from_raw_parts(self.base().add(offset), page) };
-            self.image.page(offset).map_or_else(|| is_zero(bytes), |original| bytes == original)
-        };
-        let verdicts: Vec<_> = run.clone().step_by(page).map(unchanged).collect();
-        let mut start = run.start;
-        for alike in verdicts.chunk_by(|one, next| one == next) {
-            let part = start..start + alike.len() * page;
-            start = part.end;
-            // SAFETY: the caller guarantees that the pages are open, and that nothing refers to them.
-            unsafe {
-                match alike[0] {
-                    true => pages::discard(self.pages(part))?,
-                    false => self.rewrite(part),
-                }
-            }
+    unsafe fn review(&self, runs: &[Range<usize>]) -> io::Result<Vec<Range<usize>>> {
+        let all = runs.iter().flat_map(|run| run.clone().step_by(page_size()));
+        // SAFETY: the caller guarantees that the pages are open, and that nothing refers to them.
+        unsafe {
+            let (unchanged, changed): (Vec<_>, Vec<_>) = all.partition(|at| self.is_unchanged(*at));
+            runs_of(unchanged).into_iter().try_for_each(|run| pages::discard(self.pages(run)))?;
+            Ok(runs_of(changed))
         }
-        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`rewrite`](Self::rewrite).
+    unsafe fn is_unchanged(&self, offset: usize) -> bool {
+        // SAFETY: the caller guarantees that the page is open, and that nothing refers to it.
+        let bytes = unsafe { slice::from_raw_parts(self.base().add(offset), page_size()) };
+        self.image.page(offset).map_or_else(|| is_zero(bytes), |original| bytes == original)
     }
 
     /// Opens the pages of the image, and maps it. The slot must be closed and empty.
@@ -191,12 +280,25 @@ impl Slot {
             pages::keep_small(all);
         }
         (self.size, self.extent, self.remapped) = (0, 0, false);
+        self.written.clear();
         Ok(())
     }
 
     fn pages(&self, range: Range<usize>) -> *mut [u8] {
         ptr::slice_from_raw_parts_mut(self.base().wrapping_add(range.start), range.len())
     }
+}
+
+/// The runs of neighbours among pages at these rising offsets.
+fn runs_of(offsets: impl IntoIterator<Item = usize>) -> Vec<Range<usize>> {
+    let mut runs = Vec::<Range<usize>>::new();
+    for at in offsets {
+        match runs.last_mut() {
+            Some(last) if last.end == at => last.end += page_size(),
+            _ => runs.push(at..at + page_size()),
+        }
+    }
+    runs
 }
 
 impl Drop for Slot {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr::null_mut;
 
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
-use wasmify_mpk::__private::{FRONT_GUARD, Slot, Stripe};
+use wasmify_mpk::__private::{FRONT_GUARD, FaultCount, Slot, Stripe};
 
 use crate::abi::PAGE;
 
@@ -70,17 +70,22 @@ impl Memory {
         self.slot.iter_mut().for_each(Slot::mark_remapped);
     }
 
-    /// Brings a pool's memory back to its image. After an error it must be dropped.
+    #[inline]
+    pub fn footprint(&self) -> Option<usize> {
+        self.slot.as_ref().map(Slot::footprint)
+    }
+
+    /// Brings a pool's memory back to its image.
     ///
     /// # Safety
     ///
-    /// Nothing may refer to the memory.
-    pub unsafe fn wipe(&mut self, keep: usize) -> io::Result<()> {
+    /// As for [`Slot::wipe`].
+    pub unsafe fn wipe(&mut self, keep: usize, faults: Option<FaultCount>) -> io::Result<()> {
         let slot = self.slot.as_mut().ok_or(io::ErrorKind::Unsupported)?;
-        // SAFETY: the caller guarantees that nothing refers to the memory.
-        unsafe { slot.wipe(keep) }?;
+        // SAFETY: this function has the same requirements.
+        let outcome = unsafe { slot.wipe(keep, faults) };
         self.len = slot.size();
-        Ok(())
+        outcome
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use wasmify_mpk::__private::{Arena, Image};
+use wasmify_mpk::__private::{Arena, FaultCount, Image};
 
 use crate::abi::{Level, Module, ValType};
 use crate::instance::{cell, mirror_table};
@@ -75,22 +75,26 @@ impl Snapshot {
     }
 
     /// Brings an instance back to the snapshot, so that nothing of its past remains. Up to `keep`
-    /// bytes of its written pages stay resident.
+    /// bytes of its written pages stay resident. After an error it must not be used, except for
+    /// another reset.
     ///
     /// # Safety
     ///
-    /// [`instantiate`](Self::instantiate) of this snapshot must have made the instance.
+    /// [`instantiate`](Self::instantiate) of this snapshot must have made the instance, and no call
+    /// may be running. With `faults`, only this thread may have used the instance since its last
+    /// reset, and the count must be from after that use.
     pub unsafe fn reset<E>(
         &self,
-        mut instance: Instance<E>,
+        instance: &mut Instance<E>,
         keep: usize,
-    ) -> io::Result<Instance<E>> {
-        // SAFETY: views borrow the instance, which this owns.
-        unsafe { instance.state_mut().memory.wipe(keep) }?;
-        self.restore(&mut instance);
+        faults: Option<FaultCount>,
+    ) -> io::Result<()> {
+        // SAFETY: views borrow the instance, which this has mutably.
+        unsafe { instance.state_mut().memory.wipe(keep, faults) }?;
+        self.restore(instance);
         // No table refers to them any more.
         instance.state_mut().callbacks.clear();
-        Ok(instance)
+        Ok(())
     }
 
     /// The instance must be of this module and level, and its memory must show the image.
@@ -114,6 +118,12 @@ impl Snapshot {
 }
 
 impl<E> Instance<E> {
+    /// About how many bytes its slot keeps resident after a reset, if it is in a slot.
+    #[inline]
+    pub fn footprint(&self) -> Option<usize> {
+        self.state().memory.footprint()
+    }
+
     /// Records that other pages have been mapped into its memory, which a reset then maps anew.
     pub fn mark_remapped(&mut self) {
         self.state_mut().memory.mark_remapped();

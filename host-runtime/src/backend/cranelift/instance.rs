@@ -253,7 +253,7 @@ impl<H: HasStore> Execute for H {
 
     #[inline(always)]
     fn surely_has_stack(bytes: usize) -> bool {
-        entry::has_stack(bytes)
+        crate::stack::has(bytes)
     }
 
     #[inline(always)]

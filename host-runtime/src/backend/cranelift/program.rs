@@ -33,7 +33,7 @@ impl Program {
         if let Some((_, program)) = loaded.iter().find(|(other, _)| *other == profile) {
             return Ok(program.clone());
         }
-        let program = stacker::maybe_grow(COMPILER_STACK / 2, COMPILER_STACK, || {
+        let program = crate::stack::ensure(COMPILER_STACK / 2, COMPILER_STACK, || {
             Self::link(&load(module, profile)?, module.exports(), module.imports)
         })?;
         loaded.push((profile, program.clone()));
@@ -42,7 +42,7 @@ impl Program {
 
     /// The same code in another engine of the same profile.
     pub fn copy_to(&self, engine: &Engine, module: &Module) -> wasmtime::Result<Arc<Self>> {
-        stacker::maybe_grow(COMPILER_STACK / 2, COMPILER_STACK, || {
+        crate::stack::ensure(COMPILER_STACK / 2, COMPILER_STACK, || {
             let code = self.instances.module().serialize()?;
             // SAFETY: Wasmtime has just made these bytes.
             let compiled = unsafe { wasmtime::Module::deserialize(engine, code) }?;

@@ -63,6 +63,12 @@ impl Native {
         Box::new(Self { state, instance, program, callbacks: Vec::new(), error: None })
     }
 
+    /// For an instance that has been reset, and whose table has lost them.
+    #[inline]
+    pub(super) fn forget_callbacks(&mut self) {
+        self.callbacks.clear();
+    }
+
     pub(super) fn run_start(&mut self) -> Result<()> {
         let Program { code, level, .. } = *self.program;
         if let Some(start) = code.start().and_then(|index| code.function(level, index)) {

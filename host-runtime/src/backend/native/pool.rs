@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wasmify_mpk::__private::{Arena, Stripes};
+use wasmify_mpk::__private::{Arena, FaultCount, Stripes};
 use wasmify_sfi_runtime::{Instance, Snapshot};
 
 use super::idle::Idle;
 use super::instance::{Native, not_started};
 use super::program::Program;
-use crate::backend::slots::no_slot;
+use crate::backend::slots::{OwnedMachine, no_slot};
 use crate::backend::{BoxedMachine, OccupiedSlot, OwnedInstance, SlotCounts, Slots};
 use crate::instance::{Machine, State};
 use crate::memory::offset_of;
@@ -105,13 +105,33 @@ impl OccupiedSlot for PooledSlot {
         if machine.state().cancel.is_some() {
             machine.instance.renew_watch();
         }
-        // SAFETY: this snapshot has made the instance.
-        match unsafe { pool.snapshot.reset(machine.into_instance(), pool.keep_resident) } {
-            Ok(instance) => pool.idle.put((instance, count)),
+        let mut instance = machine.into_instance();
+        // SAFETY: this snapshot has made the instance, which this owns.
+        match unsafe { pool.snapshot.reset(&mut instance, pool.keep_resident, None) } {
+            Ok(()) => pool.idle.put((instance, count)),
             Err(error) => {
                 pool.retired.fetch_add(1, Relaxed);
                 tracing::error!(%error, "a slot cannot be wiped, and is retired");
             }
         }
+    }
+
+    #[inline]
+    fn footprint(&self, machine: &dyn OwnedMachine) -> Option<usize> {
+        let machine: &Native = (machine as &dyn Any).downcast_ref()?;
+        let State { remapped, cancel, .. } = machine.state();
+        let is_plain = !self.0.unstarted && remapped.is_none() && cancel.is_none();
+        machine.instance.footprint().filter(|_| is_plain)
+    }
+
+    fn rewind(&self, machine: &mut dyn OwnedMachine, faults: Option<FaultCount>) -> Option<usize> {
+        let NativeSlots { snapshot, keep_resident, .. } = &*self.0;
+        self.footprint(machine)?;
+        let machine: &mut Native = (machine as &mut dyn Any).downcast_mut()?;
+        // SAFETY: this snapshot has made the instance, whose owner has it mutably and so is in no
+        // call. The caller answers for the count.
+        unsafe { snapshot.reset(&mut machine.instance, *keep_resident, faults) }.ok()?;
+        machine.forget_callbacks();
+        Some(snapshot.size())
     }
 }

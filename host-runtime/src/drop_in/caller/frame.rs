@@ -26,6 +26,7 @@ impl<'a> Frame<'a> {
     ///
     /// `function` must describe the regions, and the arguments must be what the C function
     /// requires of its callers. Every pointer that this folder follows rests on that.
+    #[inline(always)]
     pub unsafe fn new(function: &'static Function, args: &'a [Region], result: Region) -> Self {
         Self { function, args, result }
     }
@@ -34,11 +35,13 @@ impl<'a> Frame<'a> {
         self.function
     }
 
+    #[inline(always)]
     pub fn result(&self) -> Region {
         self.result
     }
 
     /// The call's subject, and how the function uses it.
+    #[inline(always)]
     pub fn subject(&self) -> Option<(HandlePointer, Usage)> {
         let (slot, kind, usage) = self.function.subject()?;
         Some((HandlePointer { kind, region: self.pointee(slot) }, usage))
@@ -52,7 +55,7 @@ impl<'a> Frame<'a> {
     }
 
     /// What a parameter points to, if that is one value or a handle. Otherwise it is null.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pointee(&self, slot: usize) -> Region {
         let len = match self.function.slots[slot].shape {
             Shape::Cell { to, .. } => to.size,
@@ -66,6 +69,7 @@ impl<'a> Frame<'a> {
 
 impl HandlePointer {
     /// The token, or 0 if there is none.
+    #[inline(always)]
     pub fn token(self) -> usize {
         self.state().map_or(self.region.address(), |state| state.pointer().addr())
     }
@@ -75,6 +79,7 @@ impl HandlePointer {
         self.state().into_iter().for_each(|state| state.set_pointer(token));
     }
 
+    #[inline(always)]
     fn state(self) -> Option<Region> {
         let (_, offset) = self.kind.object.filter(|_| !self.region.is_null())?;
         Some(self.region.after(offset))

@@ -6,6 +6,7 @@
 //!
 //! - `region.rs` has regions, and `frame.rs` those of one call's arguments and result.
 //! - `capture.rs` reads the arguments into the tree of values that `value.rs` defines.
+//! - `flat.rs` reads those of a function that needs no such tree.
 //! - `blank.rs` writes the outcome of a call that no guest has answered.
 //! - `block.rs` and `strings.rs` hold the copies that the caller is given pointers to.
 //! - `invoke.rs` calls the caller's callbacks.
@@ -13,6 +14,7 @@
 mod blank;
 mod block;
 mod capture;
+mod flat;
 mod frame;
 mod invoke;
 mod region;
@@ -23,6 +25,7 @@ mod value;
 
 pub use blank::Blank;
 pub use block::{Block, empty_array};
+pub use flat::{Argument, Stream};
 pub use frame::{Frame, HandlePointer};
 pub use invoke::invoke;
 pub use region::Region;

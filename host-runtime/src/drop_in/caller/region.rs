@@ -64,14 +64,17 @@ impl Region {
         }
     }
 
+    #[inline]
     pub(crate) fn is_null(self) -> bool {
         self.address == 0
     }
 
+    #[inline]
     pub(crate) fn address(self) -> usize {
         self.address
     }
 
+    #[inline]
     pub(crate) fn len(self) -> usize {
         self.len
     }
@@ -132,7 +135,7 @@ impl Region {
         unsafe { self.start(size_of::<usize>()).cast::<*mut u8>().write_unaligned(pointer) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(self, number: &Number) -> i128 {
         // SAFETY: `start` checks that the integer fits.
         let bits = unsafe {
@@ -146,7 +149,7 @@ impl Region {
         number.decode(bits)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_number(self, number: &Number, value: i128) {
         match number.size {
             8 => self.write(&(value as u64).to_le_bytes()),

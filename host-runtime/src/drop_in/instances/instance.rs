@@ -1,19 +1,23 @@
 //! An instance, and what the host keeps in it between calls.
 
+#![allow(unsafe_code)]
+
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use wasmify_mpk::__private::without_fork;
 
+use super::library::Reservation;
 use super::parked::Parked;
 use super::reentry::Reentry;
 use super::residents::{self, Occupancy, Resident};
-use super::supply::Origin;
+use super::source::{Source, Taken};
+use super::spares::Wipe;
 use crate::drop_in::caller::Opaque;
 use crate::drop_in::marshal::Scratch;
 use crate::poison::lock;
-use crate::{Context, Error, Fault, FaultKind, Result, Sandbox};
+use crate::{Context, Error, Fault, FaultKind, Result};
 
 /// An instance may always keep this many bytes of its arguments' copies in memory.
 const FREE_WARM: usize = 128 << 10;
@@ -33,28 +37,38 @@ pub(crate) struct Instance {
 
 struct Tenant {
     body: Body,
-    origin: Origin,
+    _reservation: Option<Reservation>,
     /// Whether it has had a call since it was last asked to give up its slot.
     was_used: bool,
     /// How many of its warm bytes [`residents`] knows of.
     noted: usize,
+    /// The only thread that has entered it in this slot, or else 0.
+    thread: usize,
 }
 
 enum Body {
-    InSlot(Sandbox<Context>, Occupancy),
-    Parked(Box<Parked>),
+    InSlot(Box<Taken>, Occupancy),
+    Parked(Box<Parked>, Arc<Source>),
 }
 
 impl Instance {
-    /// An instance in the sandbox that `take` gives.
     pub(super) fn new(
-        take: impl FnMut() -> Result<(Sandbox<Context>, Origin)>,
-    ) -> Result<Arc<Self>> {
-        let ((sandbox, origin), occupancy) = residents::with_room(take)?;
-        let body = Body::InSlot(sandbox, occupancy);
-        let tenant = Mutex::new(Some(Tenant { body, origin, was_used: true, noted: 0 }));
-        let (alive, (reentry, scratch, warm, cached)) = (true.into(), Default::default());
-        let new = |this: &Weak<_>| Self {
+        (taken, occupancy): (Box<Taken>, Occupancy),
+        reservation: Option<Reservation>,
+    ) -> Arc<Self> {
+        let (body, thread) = (Body::InSlot(taken, occupancy), this_thread());
+        Self::of(Some(Tenant { body, _reservation: reservation, was_used: true, noted: 0, thread }))
+    }
+
+    /// An instance that cannot be entered. It stands for one whose context the caller already has.
+    pub fn detached() -> Arc<Self> {
+        Self::of(None)
+    }
+
+    fn of(tenant: Option<Tenant>) -> Arc<Self> {
+        let (tenant, alive) = (Mutex::new(tenant), true.into());
+        let (reentry, scratch, warm, cached) = Default::default();
+        Arc::new_cyclic(|this| Self {
             this: this.clone(),
             tenant,
             alive,
@@ -62,45 +76,91 @@ impl Instance {
             scratch,
             warm,
             cached,
-        };
-        Ok(Arc::new_cyclic(new))
+        })
     }
 
     /// Lets the instance be parked between its calls. One that outlives a call needs this.
-    pub(super) fn allow_parking(&self) {
+    pub(super) fn allowing_parking(self: Arc<Self>) -> Arc<Self> {
         residents::admit(self.this.clone());
+        self
     }
 
+    #[inline]
     pub fn is_alive(&self) -> bool {
         self.alive.load(Relaxed)
     }
 
     /// Runs `calls` with the instance to itself. A callback may come back in.
+    #[inline(always)]
     pub fn enter<T>(&self, calls: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {
-        let calls = match self.reentry.reenter(calls) {
-            Ok(result) => return result,
-            Err(calls) => calls,
+        let mut guard: Option<MutexGuard<'_, _>> = None;
+        let cx = match self.reentry.running() {
+            // SAFETY: the callback that has this context is waiting for this call.
+            Some(cx) => unsafe { &mut *cx.as_ptr() },
+            None => self.sandbox(&mut **guard.insert(lock(&self.tenant)))?,
         };
-        let mut guard = lock(&self.tenant);
-        let Some(tenant) = &mut *guard else { return Err(ended()) };
-        // The caller may not notice this failure, so the handle must not go on without the call.
-        let (result, is_over) = match self.sandbox(&mut tenant.body, &tenant.origin) {
-            Ok(sandbox) => (calls(sandbox), sandbox.fault().is_some()),
-            Err(error) => (Err(error), true),
-        };
-        if result.is_err() && is_over {
-            self.alive.store(false, Relaxed);
-            without_fork(|| *guard = None);
-            return result;
+        let result = calls(cx);
+        let is_over = result.is_err() && cx.fault().is_some();
+        match guard {
+            Some(mut guard) if is_over => self.end(&mut guard),
+            Some(guard) if self.warm.load(Relaxed) > FREE_WARM => self.note_warm(guard),
+            _ => {}
         }
-        tenant.was_used = true;
+        result
+    }
+
+    #[inline(always)]
+    fn sandbox<'a>(&self, tenant: &'a mut Option<Tenant>) -> Result<&'a mut Context> {
+        if !matches!(tenant, Some(Tenant { body: Body::InSlot(..), .. })) {
+            self.unpark(tenant)?;
+        }
+        let Some(Tenant { body: Body::InSlot(taken, _), was_used, thread, .. }) = tenant else {
+            unreachable!()
+        };
+        *was_used = true;
+        if *thread != this_thread() {
+            *thread = 0;
+        }
+        Ok(&mut taken.sandbox)
+    }
+
+    #[cold]
+    fn unpark(&self, tenant: &mut Option<Tenant>) -> Result<()> {
+        let Some(Tenant { body, thread, .. }) = tenant else { return Err(ended()) };
+        let Body::Parked(parked, source) = body else { return Ok(()) };
+        let resumed = residents::with_room(|| {
+            let mut taken = source.clone().take_fresh()?;
+            parked.resume(&mut taken.sandbox).map(|()| taken)
+        });
+        match resumed {
+            Ok((taken, occupancy)) => {
+                (*body, *thread) = (Body::InSlot(taken, occupancy), this_thread())
+            }
+            // The caller may not notice this failure, so the handle must not go on without the call.
+            Err(error) => {
+                self.end(tenant);
+                return Err(error);
+            }
+        }
+        residents::admit(self.this.clone());
+        Ok(())
+    }
+
+    #[cold]
+    fn end(&self, tenant: &mut Option<Tenant>) {
+        self.alive.store(false, Relaxed);
+        without_fork(|| *tenant = None);
+    }
+
+    #[inline(never)]
+    fn note_warm(&self, mut guard: MutexGuard<'_, Option<Tenant>>) {
+        let Some(tenant) = &mut *guard else { return };
         let more = self.warm.load(Relaxed).saturating_sub(tenant.noted);
         if more > FREE_WARM {
             tenant.noted += more;
             drop(guard);
             residents::note_warm(self.this.clone(), more);
         }
-        result
     }
 
     /// The blocks for a call's arguments. A call that is nested in that one gets others.
@@ -113,25 +173,6 @@ impl Instance {
         *lock(&self.scratch) = scratch;
     }
 
-    #[inline]
-    fn sandbox<'a>(&self, body: &'a mut Body, origin: &Origin) -> Result<&'a mut Context> {
-        if let Body::Parked(parked) = body {
-            *body = self.unpark(parked, origin)?;
-        }
-        let Body::InSlot(sandbox, _) = body else { unreachable!() };
-        Ok(sandbox)
-    }
-
-    #[cold]
-    fn unpark(&self, parked: &mut Parked, origin: &Origin) -> Result<Body> {
-        let (sandbox, occupancy) = residents::with_room(|| {
-            let mut sandbox = origin.pool.try_get()?;
-            parked.resume(&mut sandbox).map(|()| sandbox)
-        })?;
-        self.allow_parking();
-        Ok(Body::InSlot(sandbox, occupancy))
-    }
-
     fn discard_scratch(&self, cx: &mut Context) {
         lock(&self.scratch).discard(cx);
         self.warm.store(0, Relaxed);
@@ -142,20 +183,22 @@ impl Resident for Instance {
     fn park(&self) -> bool {
         let Ok(mut guard) = self.tenant.try_lock() else { return false };
         let Some(Tenant { body, was_used, noted, .. }) = &mut *guard else { return true };
-        let Body::InSlot(sandbox, _) = body else { return true };
+        let Body::InSlot(taken, _) = body else { return true };
         if std::mem::take(was_used) {
             return false;
         }
-        self.discard_scratch(sandbox);
+        self.discard_scratch(&mut taken.sandbox);
         *noted = 0;
-        Parked::new(sandbox).map(|parked| *body = Body::Parked(parked)).is_some()
+        let parked =
+            Parked::new(&mut taken.sandbox).map(|it| Body::Parked(it, taken.source.clone()));
+        parked.map(|parked| *body = parked).is_some()
     }
 
     fn cool(&self) -> bool {
         let Ok(mut guard) = self.tenant.try_lock() else { return false };
-        if let Some(Tenant { body: Body::InSlot(sandbox, _), noted, .. }) = &mut *guard {
+        if let Some(Tenant { body: Body::InSlot(taken, _), noted, .. }) = &mut *guard {
             if self.warm.load(Relaxed) > 0 {
-                self.discard_scratch(sandbox);
+                self.discard_scratch(&mut taken.sandbox);
             }
             *noted = 0;
         }
@@ -168,13 +211,21 @@ impl Drop for Instance {
         // Nothing frees cached objects here, so a sandbox that has some is not used again.
         let is_reusable = lock(&self.cached).is_empty();
         drop(self.take_scratch());
-        without_fork(|| {
-            let Some(Tenant { body, origin, .. }) = lock(&self.tenant).take() else { return };
-            if is_reusable && let Body::InSlot(sandbox, _occupancy) = body {
-                origin.retire(sandbox);
+        let Some(Tenant { body, thread, .. }) = lock(&self.tenant).take() else { return };
+        match body {
+            Body::InSlot(taken, _occupancy) => {
+                taken.retire(is_reusable, (thread == this_thread()).then_some(Wipe::Now));
             }
-        });
+            parked => without_fork(|| drop(parked)),
+        }
     }
+}
+
+/// A number that no other running thread has, and that is never 0.
+#[inline(always)]
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
 /// The error of a handle whose instance has had a fault.

@@ -9,7 +9,8 @@
 //! while their pages are in memory.
 //!
 //! - `settings.rs` has the limits that a program can choose, and its hook for failures.
-//! - `library.rs` decides which instance a call gets, and `supply.rs` has the pools for them.
+//! - `library.rs` decides which instance a call gets, and `source.rs` has the pools for them.
+//! - `spares.rs` has the sandboxes that a thread keeps for its next calls.
 //! - `instance.rs` has one of them, with what the host keeps in it between calls.
 //! - `residents.rs` decides which instances are parked, and `parked.rs` saves and restores one.
 //! - `reentry.rs` decides which callbacks may run, and lets them back in.
@@ -20,12 +21,14 @@ mod parked;
 mod reentry;
 mod residents;
 mod settings;
-mod supply;
+mod source;
+mod spares;
 #[cfg(all(test, feature = "cranelift"))]
 mod tests;
 
 pub(super) use instance::{Instance, ended};
 pub use library::Library;
-pub(super) use reentry::CallbackPolicy;
+pub(super) use reentry::{CallbackPolicy, is_in_callback};
 pub(super) use settings::report;
 pub use settings::{Failure, Settings, on_failure};
+pub(super) use source::Source;

@@ -1,8 +1,6 @@
 //! Decides which of the caller's callbacks a guest may call, and lets a running callback call the
 //! library in the instance that its thread has already locked.
 
-#![allow(unsafe_code)]
-
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU8, Ordering};
 
@@ -24,7 +22,7 @@ thread_local! {
 }
 
 /// Whether this thread is in a callback of any instance.
-pub(super) fn is_in_callback() -> bool {
+pub(crate) fn is_in_callback() -> bool {
     !CALLBACKS.with(ScopeStack::is_empty)
 }
 
@@ -36,6 +34,7 @@ impl CallbackPolicy {
     const PASSED: Self = Self(1);
     const ALL: Self = Self(2);
 
+    #[inline(always)]
     pub fn of(function: &Function) -> Self {
         match (function.action, function.subject()) {
             (Action::Free, _) => Self::NONE,
@@ -47,6 +46,7 @@ impl CallbackPolicy {
 
 impl Reentry {
     /// Returns the earlier policy. Only the thread that has entered the instance calls this.
+    #[inline]
     pub fn replace(&self, policy: CallbackPolicy) -> CallbackPolicy {
         let before = CallbackPolicy(self.0.load(Ordering::Relaxed));
         self.0.store(policy.0, Ordering::Relaxed);
@@ -64,13 +64,10 @@ impl Reentry {
         Ok(ScopeStack::during(&CALLBACKS, self, cx.into(), run))
     }
 
-    /// Runs `calls` if this thread is in a callback of the instance, and else hands them back.
-    pub(super) fn reenter<T, F: FnOnce(&mut Context) -> T>(&self, calls: F) -> Result<T, F> {
-        match CALLBACKS.with(|callbacks| callbacks.innermost(self)) {
-            // SAFETY: the innermost `call_back` holds this context mutably, and does not use it
-            // until its callback returns.
-            Some(cx) => Ok(calls(unsafe { &mut *cx.as_ptr() })),
-            None => Err(calls),
-        }
+    /// The instance's context, if this thread is in one of its callbacks. The innermost `call_back`
+    /// holds it mutably, and does not use it until its callback returns.
+    #[inline(always)]
+    pub(super) fn running(&self) -> Option<NonNull<Context>> {
+        CALLBACKS.with(|callbacks| callbacks.innermost(self))
     }
 }

@@ -50,6 +50,14 @@ struct Warm {
 /// Counts a slot as in use. It must be dropped after the slot's sandbox.
 pub(super) struct Occupancy(());
 
+impl Occupancy {
+    /// For a slot that has not been asked for, since a thread had it to spare.
+    pub fn new() -> Self {
+        OCCUPIED.fetch_add(1, SeqCst);
+        Self(())
+    }
+}
+
 impl Drop for Occupancy {
     fn drop(&mut self) {
         OCCUPIED.fetch_sub(1, SeqCst);

@@ -96,6 +96,7 @@ impl Settings {
 }
 
 /// A number that changes whenever the program applies settings.
+#[inline]
 pub(super) fn generation() -> u64 {
     GENERATION.load(Ordering::Acquire)
 }

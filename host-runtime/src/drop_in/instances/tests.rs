@@ -46,9 +46,9 @@ fn a_parked_instance_keeps_its_memory_globals_and_callbacks() {
 #[test]
 fn only_pure_functions_share_an_instance() {
     let twice =
-        |function| [1, 2].map(|new| LIBRARY.with_instance(&function, |it| swap(it, new)).unwrap());
-    assert_eq!(twice(Function::DEFAULT), [0, 0]);
-    assert_eq!(twice(Function { pure: true, ..Function::DEFAULT }), [0, 1]);
+        |function| [1, 2].map(|new| LIBRARY.with_instance(function, |it| swap(it, new)).unwrap());
+    assert_eq!(twice(&Function::DEFAULT), [0, 0]);
+    assert_eq!(twice(&Function { pure: true, ..Function::DEFAULT }), [0, 1]);
 }
 
 #[test]

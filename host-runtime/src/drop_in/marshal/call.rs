@@ -1,6 +1,7 @@
 //! One call of a C function in an instance that has been chosen.
 
 use super::lower::Lowering;
+use super::stack::GuestStack;
 use super::{Callbacks, Checked, Scratch, Unchecked};
 use crate::drop_in::caller::Value;
 use crate::drop_in::table::{Function, Kept, Observed, Shape};
@@ -26,6 +27,20 @@ impl GuestCall<'_> {
     pub fn run(
         &mut self,
         cx: &mut Context,
+        values: Vec<Value>,
+        window: Option<usize>,
+    ) -> Result<Checked> {
+        let mut stack = GuestStack::new(cx);
+        let answer = self.run_above(cx, &mut stack, values, window);
+        stack.inspect(|it| it.release(cx));
+        answer
+    }
+
+    #[inline(always)]
+    fn run_above(
+        &mut self,
+        cx: &mut Context,
+        stack: &mut Option<GuestStack>,
         mut values: Vec<Value>,
         window: Option<usize>,
     ) -> Result<Checked> {
@@ -35,6 +50,7 @@ impl GuestCall<'_> {
         let mut lowering = Lowering {
             cx,
             call: self,
+            stack,
             window: window.unwrap_or(usize::MAX),
             unread: unread.map(|(_, unread)| unread),
             refreshed: 0,
@@ -58,6 +74,7 @@ impl GuestCall<'_> {
         }
         let Lowering { refreshed, temporary, .. } = lowering;
 
+        stack.inspect(|it| it.protect(cx));
         let bits = cx.machine_mut().call(own_export(function.export), &args[..count])?;
         drop(temporary);
         let returned = if count > params.len() { args[0] } else { bits };

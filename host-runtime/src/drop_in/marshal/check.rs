@@ -127,14 +127,11 @@ impl Unchecked {
     ) -> Result<Checked> {
         let Self { function, mut values } = self;
         let code = values[function.params().len()].number().unwrap_or(0);
-        let is_valid = !matches!(function.result(), Shape::Number(it) if !it.allows(code));
-        if !is_valid || !function.codes.is_empty() && !function.codes.contains(&code) {
-            return Err(Error::invalid(format_args!("it returned the unknown code {code}")));
-        }
+        function.check_code(code)?;
         if let Some(ensures) = &function.ensures
             && ensures.for_check(&values, observed)? == Some(0)
         {
-            return Err(Error::invalid("it gave a result that its recipe rules out"));
+            return Err(Function::ruled_out());
         }
         let failed = match (function.result(), &function.failed) {
             (Shape::NewHandle | Shape::Buffer { .. }, _) if code == 0 => true,
@@ -284,9 +281,7 @@ impl Checker<'_> {
     }
 
     fn cursor(&mut self, cursor: &Cursor, array: &mut Transfer, scope: &[Value]) -> Result<()> {
-        let Some(used) = cursor::used(cursor, array, scope) else {
-            return Err(Error::invalid("it moved a cursor backwards, or out of its buffer"));
-        };
+        let used = cursor::used(cursor, array, scope).ok_or_else(cursor::astray)?;
         let (start, moved) = (array.done, &mut self.answer.moved);
         array.done += used;
         if cursor.output {

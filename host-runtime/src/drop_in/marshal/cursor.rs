@@ -3,6 +3,7 @@
 //! The guest only ever says how many bytes it has used of those that it was offered. Every
 //! pointer, length and total that the caller sees is computed from that count.
 
+use crate::Error;
 use crate::drop_in::caller::{Transfer, Value, total_of};
 use crate::drop_in::table::{Counts, Cursor, Slot};
 
@@ -25,6 +26,12 @@ pub(super) fn used(cursor: &Cursor, array: &Transfer, scope: &[Value]) -> Option
         Counts::Position(slot) => scope[slot].count()?,
     };
     (used <= array.offered).then_some(used)
+}
+
+/// The error for a count that cannot be true.
+#[cold]
+pub(super) fn astray() -> Error {
+    Error::invalid("it moved a cursor backwards, or out of its buffer")
 }
 
 /// Replaces the guest's counts with those that the caller is to see.

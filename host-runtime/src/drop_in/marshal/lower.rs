@@ -2,6 +2,7 @@
 //! padding, no old contents of an output, and no address of the host's.
 
 use super::scratch::{Unread, allocate};
+use super::stack::GuestStack;
 use super::{GuestCall, cursor};
 use crate::drop_in::caller::{MAX_ROOM, Transfer, Value};
 use crate::drop_in::table::{Cursor, Kept, Operand, Shape, Slot};
@@ -13,6 +14,7 @@ const REFRESHED: usize = 64 << 10;
 pub(super) struct Lowering<'a, 'b> {
     pub cx: &'a mut Context,
     pub call: &'a mut GuestCall<'b>,
+    pub stack: &'a mut Option<GuestStack>,
     /// The most input that a cursor offers.
     pub window: usize,
     /// What the last call has left of its input.
@@ -118,6 +120,7 @@ impl Lowering<'_, '_> {
                 at
             }
             (Shape::Callback(table), Value::Callback(function)) => {
+                self.stack.inspect(|it| it.protect(self.cx));
                 let (index, guard) = self.call.callbacks.add(self.cx, *function)?;
                 if table.kept { &mut self.call.kept } else { &mut self.temporary }.push(guard);
                 index
@@ -135,6 +138,12 @@ impl Lowering<'_, '_> {
 
     #[inline]
     fn block(&mut self, len: usize, kept: bool) -> Result<u64> {
+        let stack = self.stack.as_mut().filter(|_| !kept && len < GuestStack::ROOM);
+        if let Some(at) = stack.and_then(|it| it.take(GuestStack::padded(len))) {
+            self.call.scratch.skip();
+            return Ok(at);
+        }
+        self.stack.inspect(|it| it.protect(self.cx));
         if !kept {
             return self.call.scratch.block(self.cx, len);
         }

@@ -8,7 +8,9 @@
 //! - `call.rs` takes one call of the guest through the next four files.
 //! - `lower.rs`, `lift.rs`, `check.rs` and `deliver.rs` are those steps.
 //! - `cursor.rs` computes the counts of arrays that a call uses in part.
-//! - `scratch.rs` keeps the guest's blocks for arguments from call to call.
+//! - `flat.rs` takes those steps at once, for a function that needs no tree of values, and
+//!   `flat_stream.rs` for the struct of such a function.
+//! - `stack.rs` has room for small arguments, and `scratch.rs` keeps blocks for the others.
 //! - `callback.rs` handles calls in the other direction.
 
 mod call;
@@ -16,9 +18,12 @@ mod callback;
 mod check;
 mod cursor;
 mod deliver;
+mod flat;
+mod flat_stream;
 mod lift;
 mod lower;
 mod scratch;
+mod stack;
 #[cfg(all(test, feature = "cranelift"))]
 mod tests;
 
@@ -26,5 +31,6 @@ pub(super) use call::{GuestCall, end_instance};
 pub use callback::install;
 pub(super) use callback::{Callbacks, forward};
 pub use check::Checked;
+pub(super) use flat::{FlatCall, Outcome};
 pub use lift::Unchecked;
 pub(super) use scratch::Scratch;

@@ -14,7 +14,8 @@ const SLACK: usize = 128 << 10;
 /// find their pages warm.
 #[derive(Default)]
 pub struct Scratch {
-    blocks: Vec<Buffer>,
+    /// A request that the guest's stack has met leaves a gap.
+    blocks: Vec<Option<Buffer>>,
     /// The index of the block for the next request.
     next: usize,
     /// The bytes that this call has asked for, and the most that any has since the last discard.
@@ -43,7 +44,7 @@ impl Scratch {
 
     /// Gives the blocks' pages back to the system.
     pub fn discard(&mut self, cx: &mut Context) {
-        for block in &self.blocks {
+        for block in self.blocks.iter().flatten() {
             cx.view_at_mut(block.ptr().bits(), block.len()).into_iter().for_each(forget);
         }
         (self.peak, self.unread) = (0, None);
@@ -53,17 +54,24 @@ impl Scratch {
         (self.next, self.used) = (0, 0);
     }
 
+    /// Passes over a block, so that later requests get those that they had in the last call.
     #[inline]
+    pub(super) fn skip(&mut self) {
+        self.next += 1;
+    }
+
     pub(super) fn block(&mut self, cx: &mut Context, len: usize) -> Result<u64> {
-        let index = self.next;
-        if self.blocks.get(index).is_none_or(|block| block.len() < len) {
-            let old = (index < self.blocks.len()).then(|| self.blocks.remove(index).len());
-            let doubled = old.map_or(0, |old| (2 * old).min(DOUBLING));
-            self.blocks.insert(index, allocate(cx, len.max(doubled))?);
-        }
-        (self.next, self.used) = (index + 1, self.used + len);
+        self.blocks.resize_with(self.blocks.len().max(self.next + 1), || None);
+        let place = &mut self.blocks[self.next];
+        let small = place.take_if(|block| block.len() < len);
+        let doubled = small.map_or(0, |old| (2 * old.len()).min(DOUBLING));
+        let block = match place {
+            Some(block) => block,
+            None => place.insert(allocate(cx, len.max(doubled))?),
+        };
+        (self.next, self.used) = (self.next + 1, self.used + len);
         self.peak = self.peak.max(self.used);
-        Ok(self.blocks[index].ptr().bits())
+        Ok(block.ptr().bits())
     }
 }
 

@@ -3,12 +3,14 @@
 #![allow(unsafe_code)]
 
 use std::mem::take;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+
+use wasmify_mpk::__private::without_fork;
 
 use super::Object;
 use super::journal::Journal;
-use crate::drop_in::caller::{Block, Frame, HandleArgument, HandlePointer, Value};
+use crate::drop_in::caller::{Block, Frame, HandleArgument, HandlePointer, Opaque, Value};
 use crate::drop_in::instances::Instance;
 use crate::drop_in::marshal::Checked;
 use crate::drop_in::table::{Function, Kind};
@@ -24,12 +26,21 @@ pub(crate) struct Handle {
     pub(super) context: Arc<AtomicUsize>,
     /// Whether any value has been observed. Most handles have none, and so save a lock.
     has_observed: AtomicBool,
+    /// A call that is neither a constructor nor a setting has changed the object.
+    is_used: AtomicBool,
+    /// The state's `pinned` placement while that is the present one, and else null.
+    quick: AtomicPtr<Placement>,
     state: Mutex<HandleState>,
 }
 
 #[derive(Default)]
 pub(crate) struct HandleState {
-    pub life: Life,
+    life: Life,
+    /// Calls use this without a lock, so only one that has the handle to itself replaces it.
+    pinned: Option<Arc<Placement>>,
+    /// For a handle that others are given: how many have been, and its template.
+    pub joined: u32,
+    pub template: Option<Opaque>,
     pub journal: Journal,
     /// How many calls have failed since the handle last had an instance.
     pub misses: u32,
@@ -61,10 +72,16 @@ pub(crate) fn capture(frame: &Frame) -> Result<Vec<Value>> {
     frame.capture(|pointer| Ok(Handle::find(pointer)?.unwrap_or_else(|| Handle::new(pointer.kind))))
 }
 
+impl HandleState {
+    pub fn life(&self) -> &Life {
+        &self.life
+    }
+}
+
 impl Handle {
     pub fn new(kind: &'static Kind) -> Arc<Self> {
-        let (context, has_observed, state) = Default::default();
-        Arc::new(Self { kind, context, has_observed, state })
+        let (context, has_observed, is_used, quick, state) = Default::default();
+        Arc::new(Self { kind, context, has_observed, is_used, quick, state })
     }
 
     /// The caller's pointer, which holds a reference until [`release`](Self::release).
@@ -93,6 +110,20 @@ impl Handle {
         }
     }
 
+    /// The handle behind the caller's pointer and its placement, if they can be had without a lock
+    /// or a count of references. They must not be used after the call that was given the pointer.
+    #[inline(always)]
+    pub fn peek<'a>(pointer: HandlePointer) -> Option<(&'a Self, &'a Placement)> {
+        // SAFETY: as in `find`, and C also requires that no handle is freed or changed while a call
+        // uses it. Nothing else drops the `pinned` placement.
+        unsafe {
+            let handle = std::ptr::with_exposed_provenance::<Self>(pointer.token()).as_ref()?;
+            let placement = handle.quick.load(Ordering::Acquire).as_ref()?;
+            let fits = std::ptr::eq(handle.kind, pointer.kind) && placement.instance.is_alive();
+            (fits && !handle.has_observed.load(Ordering::Relaxed)).then_some((handle, placement))
+        }
+    }
+
     /// The handle that [`capture`] has found for an argument. `None` for the subject.
     #[inline]
     pub fn of(argument: &HandleArgument) -> Option<Arc<Self>> {
@@ -102,7 +133,8 @@ impl Handle {
     /// Takes back the token's reference. `self` must have come from [`find`](Self::find).
     pub fn release(self: Arc<Self>) {
         let mut state = self.state();
-        let remains = (std::mem::replace(&mut state.life, Life::Dead), take(&mut state.lent));
+        let life = self.replace_life(&mut state, Life::Dead, true);
+        let remains = (life, take(&mut state.lent), state.template.take());
         drop(state);
         drop(remains);
         // SAFETY: the caller gives up its token with this call, and `self` is another reference.
@@ -112,6 +144,37 @@ impl Handle {
     /// The guard must be dropped before a guest runs, since a callback may use the handle.
     pub fn state(&self) -> MutexGuard<'_, HandleState> {
         lock(&self.state)
+    }
+
+    /// Returns what the handle had before, which should be dropped after the state's guard.
+    /// `is_exclusive` says that no other call is using the handle.
+    pub fn replace_life(
+        &self,
+        state: &mut HandleState,
+        life: Life,
+        is_exclusive: bool,
+    ) -> impl Sized + use<> {
+        let old = state.pinned.take_if(|_| is_exclusive);
+        let quick = match (&life, &state.pinned) {
+            (Life::Placed(it), None) => Arc::as_ptr(state.pinned.insert(Arc::new(it.clone()))),
+            _ => std::ptr::null(),
+        };
+        self.quick.store(quick.cast_mut(), Ordering::Release);
+        (std::mem::replace(&mut state.life, life), old)
+    }
+
+    pub fn is_used(&self) -> bool {
+        self.is_used.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn mark_used(&self) {
+        self.is_used.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether replaying its journal gives an object just like its own.
+    pub fn is_as_journalled(&self) -> bool {
+        !self.is_used() && !without_fork(|| self.state().journal.has_gaps)
     }
 
     /// `None` unless the handle has an instance that can run.
@@ -131,8 +194,13 @@ impl Handle {
     /// Takes over the observed values and the lent copies of an answer. `used` is whether the call
     /// has changed the object in a way that the journal does not have.
     pub fn adopt(&self, answer: &mut Checked, used: bool) -> Result<()> {
+        if used {
+            self.mark_used();
+        }
+        if answer.observed.is_empty() && answer.lent.is_empty() {
+            return Ok(());
+        }
         let (function, mut state) = (answer.function(), self.state());
-        state.journal.is_used |= used;
         for observed in &answer.observed {
             if !state.observed.contains(observed) {
                 state.observed.push(*observed);

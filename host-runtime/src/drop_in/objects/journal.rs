@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::drop_in::caller::{HandleArgument, Pointee, Region, Value};
-use crate::drop_in::table::{Function, Operand, Shape, Slot};
+use crate::drop_in::caller::{Argument, HandleArgument, Pointee, Region, Stream, Value};
+use crate::drop_in::table::{Function, Operand, Shape, Slot, Word};
 
 #[derive(Default)]
 pub(crate) struct Journal {
@@ -12,8 +12,6 @@ pub(crate) struct Journal {
     pub version: u64,
     /// Some constructor or setting is not among the calls.
     pub has_gaps: bool,
-    /// A call that is neither of those has changed the object.
-    pub is_used: bool,
 }
 
 pub(crate) struct RecordedCall {
@@ -30,13 +28,25 @@ impl Journal {
     pub fn record(&mut self, call: Option<Arc<RecordedCall>>) {
         self.version += 1;
         let Some(call) = call else { return self.has_gaps = true };
-        let key = call.key();
-        self.calls.retain(|old| !old.function.is(call.function) || old.key() != key);
+        self.calls.retain(|old| !old.function.is(call.function) || old.key() != call.key());
         self.calls.push(call);
     }
 }
 
 impl RecordedCall {
+    /// Whether this is a flat call of `function` that has only these numbers and this subject.
+    pub fn is_call(&self, function: &Function, args: &[Argument], stream: Option<Stream>) -> bool {
+        let has_field = |(index, field): (usize, &Value)| {
+            stream.is_some_and(|it| it.number(index).is_none_or(|it| Some(it) == field.number()))
+        };
+        let is_same = |(value, arg): (&Value, &Argument)| match (value, arg.word) {
+            (Value::Handle(_), _) => value.items().iter().enumerate().all(has_field),
+            (Value::Number(then), Word::Number(now)) => *then == now,
+            _ => false,
+        };
+        self.function.is(function) && self.values.iter().zip(args).all(is_same)
+    }
+
     /// `None` for a call that gives the caller output, or takes its callbacks.
     pub fn new(function: &'static Function, values: &[Value]) -> Option<Arc<Self>> {
         Some(Arc::new(Self { function, values: detach_all(function.slots, values)? }))

@@ -33,17 +33,24 @@ impl Object {
     }
 
     /// Its address in the guest, or 0 before a constructor has given one.
+    #[inline]
     pub fn address(&self) -> u64 {
         self.address.load(Ordering::Relaxed)
+    }
+
+    /// Notes the address that a constructor has given, unless that is 0.
+    #[inline]
+    pub fn set_address(&self, address: u64) {
+        if address != 0 {
+            self.address.store(address, Ordering::Relaxed);
+        }
     }
 
     /// Takes over what a call that has not failed leaves behind: the address that a constructor
     /// gives, and `new`, the arguments that the library keeps. A setting drops those it replaces.
     pub fn adopt(&self, answer: &Checked, new: Vec<Kept>) {
         let function = answer.function();
-        if answer.made != 0 {
-            self.address.store(answer.made, Ordering::Relaxed);
-        }
+        self.set_address(answer.made);
         if function.setting.is_none() && new.is_empty() {
             return;
         }

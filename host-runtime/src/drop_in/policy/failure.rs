@@ -24,7 +24,7 @@ impl Fallback<'_> {
     pub fn miss(&self, handle: &Handle, error: &Error) {
         let function = self.frame.function();
         let is_noticed = fault_code(function).is_some_and(|code| means_failure(function, code));
-        let is_deferred = matches!(handle.state().life, Life::Deferred);
+        let is_deferred = matches!(handle.state().life(), Life::Deferred);
         let can_wait = function.setting.is_some() && (is_deferred || !is_noticed);
         if let Some(call) = can_wait.then(|| recording(&self.frame)).flatten() {
             handle.state().journal.record(Some(call));
@@ -33,7 +33,7 @@ impl Fallback<'_> {
         // A handle must not go on after a change that its caller wrongly believes was made.
         let changes = matches!(function.subject(), Some((.., Usage::Change)));
         if changes && !is_noticed && function.restarts.is_none() {
-            handle.state().life = Life::Dead;
+            let _old = handle.replace_life(&mut handle.state(), Life::Dead, false);
         }
         self.fail(error);
         let Some(awaited) = function.awaited else { return };

@@ -4,6 +4,7 @@
 //! - `replay.rs` makes a handle's object by repeating the calls in its journal (`setting`,
 //!   `restarts` and a kind's `replayed`).
 //! - `replica.rs` uses that to copy an object into the instance of a call that is given its handle.
+//! - `template.rs` starts new handles in instances that already have such a copy.
 //! - `pieces.rs` offers a large input a piece at a time (`pieces`).
 //! - `prefix.rs` offers only as much of an input as the answer depends on (`enough`).
 //! - `stalls.rs` ends a library that keeps its caller in a loop without doing work (`retried`).
@@ -17,6 +18,7 @@ pub(super) mod prefix;
 pub(super) mod replay;
 pub(super) mod replica;
 pub(super) mod stalls;
+pub(super) mod template;
 #[cfg(all(test, feature = "cranelift"))]
 mod tests;
 

@@ -13,6 +13,12 @@ use crate::{Context, Result};
 const MIN_PIECE: usize = 4 << 10;
 const MAX_PIECE: usize = 16 << 20;
 
+/// Whether a call with this much input and room for output needs only one piece.
+#[inline(always)]
+pub(crate) fn is_one(input: usize, room: usize) -> bool {
+    input <= room.max(MIN_PIECE)
+}
+
 /// Calls the guest once for each piece, and gives one answer for all of them.
 pub(crate) fn run(
     cx: &mut Context,
@@ -46,12 +52,13 @@ pub(crate) fn run(
     Ok(answer)
 }
 
-/// The length of a call's shortest array. Wherever pieces matter, that is the room for output.
+/// The length of the shorter of a call's two arrays. Wherever pieces matter, that is the room for
+/// output.
 fn room(values: &[Value]) -> usize {
     let all = values.iter().flat_map(|value| value.items().iter().chain([value]));
-    let lengths = all.filter_map(|value| match value {
+    let mut lengths = all.filter_map(|value| match value {
         Value::Transfer(array) => Some(array.region.len()),
         _ => None,
     });
-    lengths.min().unwrap_or(0)
+    lengths.next().min(lengths.min()).unwrap_or(0)
 }

@@ -7,7 +7,7 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use crate::drop_in::caller::{Frame, Value};
+use crate::drop_in::caller::{Argument, Frame, Stream, Value};
 use crate::drop_in::instances::{Instance, Library};
 use crate::drop_in::marshal::Checked;
 use crate::drop_in::objects::{self, Handle, Life, Object, Placement, RecordedCall, Target};
@@ -38,24 +38,41 @@ pub(crate) fn record(handle: &Handle, frame: &Frame) {
     }
 }
 
+/// The same for a flat setting, which callers often repeat.
+pub(crate) fn record_flat(
+    handle: &Handle,
+    frame: &Frame,
+    args: &[Argument],
+    stream: Option<Stream>,
+) {
+    let is_repeat = |last: &Arc<RecordedCall>| last.is_call(frame.function(), args, stream);
+    if !handle.state().journal.calls.last().is_some_and(is_repeat) {
+        record(handle, frame);
+    }
+}
+
 /// Defers a constructor that has not got through.
 pub(crate) fn defer(handle: &Handle, constructor: Arc<RecordedCall>) {
     let mut state = handle.state();
-    (state.life, state.journal.has_gaps) = (Life::Deferred, false);
+    let _old = handle.replace_life(&mut state, Life::Deferred, true);
+    state.journal.has_gaps = false;
     state.journal.record(Some(constructor));
+    drop(state);
 }
 
 /// Whether a handle without an instance may get one for this call.
 pub(crate) fn can_place(handle: &Handle, function: &Function, values: &[Value]) -> bool {
     let (restarts, state) = (function.restarts.is_some_and(|it| it.holds(values)), handle.state());
-    matches!(state.life, Life::Deferred) || restarts && !state.journal.has_gaps
+    matches!(state.life(), Life::Deferred) || restarts && !state.journal.has_gaps
 }
 
-/// Makes the handle's object in `instance`, or else in a fresh one.
+/// Makes the handle's object in `instance`, or else in a fresh one. `is_exclusive` says that no
+/// other call is using the handle.
 pub(crate) fn place(
     handle: &Handle,
     library: &'static Library,
     instance: Option<Arc<Instance>>,
+    is_exclusive: bool,
     perform: Perform,
 ) -> Result<(Placement, ReplayDelta)> {
     let instance = instance.map_or_else(|| library.instance_for(handle.kind), Ok)?;
@@ -63,9 +80,11 @@ pub(crate) fn place(
     let (object, delta) = instance.enter(|cx| replay(cx, &instance, handle, &calls, perform))?;
     let placement = Placement { object: Arc::new(object), instance };
     let (replayed, mut state) = (handle.kind.replayed, handle.state());
-    (state.life, state.misses) = (Life::Placed(placement.clone()), 0);
+    let _old = handle.replace_life(&mut state, Life::Placed(placement.clone()), is_exclusive);
+    state.misses = 0;
     state.journal.calls.retain(|it| replayed && !it.function.setting.is_some_and(|it| it.once));
     state.journal.has_gaps |= !replayed;
+    drop(state);
     Ok((placement, delta))
 }
 

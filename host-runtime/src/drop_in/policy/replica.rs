@@ -66,7 +66,7 @@ pub(crate) fn resolve(
     Ok((keep, temporary))
 }
 
-fn replicate(
+pub(super) fn replicate(
     cx: &mut Context,
     instance: &Instance,
     source: &Arc<Handle>,
@@ -93,10 +93,10 @@ fn replicate(
 /// The version of a handle's journal, and the calls that make another object just like its own.
 fn history(handle: &Handle) -> Result<(u64, Vec<Arc<RecordedCall>>)> {
     let (name, state) = (handle.kind.name, handle.state());
-    if !state.journal.has_gaps && !state.journal.is_used {
+    if !state.journal.has_gaps && !handle.is_used() {
         return Ok((state.journal.version, state.journal.calls.clone()));
     }
-    Err(match state.life {
+    Err(match state.life() {
         Life::Dead => ended(),
         _ => Error::invalid(format_args!("a {name} that is in use cannot join another handle")),
     })

@@ -6,11 +6,34 @@ use std::sync::atomic::Ordering;
 
 use crate::drop_in::marshal::{Checked, end_instance};
 use crate::drop_in::objects::Object;
-use crate::drop_in::table::Pieces;
+use crate::drop_in::table::{Function, Pieces};
 use crate::{Context, Error, Result};
 
 /// The most stalls in a row.
 pub(super) const MAX_STALLS: u32 = 1000;
+
+/// The short way for flat functions does not ask what a call's answer means. It counts each call
+/// without progress as a stall, and leaves those after this many to the usual way.
+const MAX_PRESUMED: u32 = 16;
+
+#[inline(always)]
+pub(crate) fn allows_flat(object: &Object, function: &Function) -> bool {
+    !is_counted(function) || object.stalls.load(Ordering::Relaxed) < MAX_PRESUMED
+}
+
+#[inline(always)]
+pub(crate) fn count_flat(object: &Object, function: &Function, has_moved: bool) {
+    if has_moved {
+        object.stalls.store(0, Ordering::Relaxed);
+    } else if is_counted(function) {
+        object.stalls.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+#[inline(always)]
+fn is_counted(function: &Function) -> bool {
+    function.retried.is_some() || function.pieces.is_some()
+}
 
 /// Ends the instance after too many stalls. `pieces` is set if the input was offered in pieces.
 pub(crate) fn count(

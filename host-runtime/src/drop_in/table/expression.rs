@@ -30,6 +30,17 @@ pub(crate) enum Unevaluable {
     Undefined,
 }
 
+impl Unevaluable {
+    /// As [`Expr::for_check`], for an expression that has been evaluated.
+    #[inline(always)]
+    pub(crate) fn in_check(value: Result<i128, Self>) -> Result<Option<i128>> {
+        match value {
+            Err(Self::Undefined) => Err(Error::invalid("a check of its recipe has no value")),
+            value => Ok(value.ok()),
+        }
+    }
+}
+
 /// What a slot holds during a call.
 pub(crate) trait Operand: Sized {
     /// The number that these fields lead to, through any pointers.
@@ -73,12 +84,7 @@ impl Expr {
         scope: &[impl Operand],
         observed: &Observed,
     ) -> Result<Option<i128>> {
-        match self.value(scope, observed) {
-            Err(Unevaluable::Undefined) => {
-                Err(Error::invalid("a check of its recipe has no value"))
-            }
-            value => Ok(value.ok()),
-        }
+        Unevaluable::in_check(self.value(scope, observed))
     }
 
     /// The size in bytes of this many elements of `size` bytes.
@@ -96,10 +102,17 @@ impl Expr {
         bytes.ok_or_else(|| Error::invalid(format_args!("an array cannot have the length {count}")))
     }
 
-    pub(crate) fn has_sum(&self) -> bool {
+    pub(crate) const fn has_sum(&self) -> bool {
         match *self {
             Expr::Op(left, _, right) => left.has_sum() || right.has_sum(),
             other => matches!(other, Expr::Sum(..)),
+        }
+    }
+
+    pub(crate) const fn has_fields(&self) -> bool {
+        match *self {
+            Expr::Op(left, _, right) => left.has_fields() || right.has_fields(),
+            other => matches!(other, Expr::At([_, _, ..])),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The table of one function.
 
 use super::{Expr, Kind, Operand, Shape, Slot, Usage};
-use crate::Result;
+use crate::{Error, Result};
 
 pub struct Function {
     pub name: &'static str,
@@ -144,15 +144,36 @@ impl Function {
         }
     }
 
+    /// Fails unless the function can have this result.
+    #[inline(always)]
+    pub(crate) fn check_code(&self, code: i128) -> Result<()> {
+        #[cold]
+        fn unknown(code: i128) -> Error {
+            Error::invalid(format_args!("it returned the unknown code {code}"))
+        }
+        let is_valid = !matches!(self.result(), Shape::Number(it) if !it.allows(code));
+        let is_known = self.codes.is_empty() || self.codes.contains(&code);
+        if is_valid && is_known { Ok(()) } else { Err(unknown(code)) }
+    }
+
+    /// The error for an answer that breaks `ensures`.
+    #[cold]
+    pub(crate) fn ruled_out() -> Error {
+        Error::invalid("it gave a result that its recipe rules out")
+    }
+
+    #[inline(always)]
     pub(crate) fn params(&self) -> &'static [Slot] {
         &self.slots[..self.slots.len() - 1]
     }
 
+    #[inline(always)]
     pub(crate) fn result(&self) -> &'static Shape {
         &self.slots[self.slots.len() - 1].shape
     }
 
     /// The parameter that holds the subject, and how the function uses it.
+    #[inline(always)]
     pub(crate) fn subject(&self) -> Option<(usize, &'static Kind, Usage)> {
         let slot = self.subject?;
         match self.slots[slot].shape {

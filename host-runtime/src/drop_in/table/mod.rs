@@ -7,6 +7,7 @@
 //! it is compiled. The *subject* of a call is the handle that decides its instance.
 //!
 //! - `function.rs` describes a function as a whole.
+//! - `flat.rs` says which functions need only a short way through the engine.
 //! - `shape.rs` describes slots, and the kinds of handle.
 //! - `number.rs` describes integers and floats.
 //! - `expression.rs` evaluates a recipe's lengths and conditions.
@@ -15,6 +16,7 @@
 #![allow(missing_docs)]
 
 mod expression;
+mod flat;
 mod function;
 mod number;
 mod operator;
@@ -24,6 +26,8 @@ mod tests;
 
 pub use expression::Expr;
 pub(super) use expression::{Observed, Operand, Unevaluable};
+pub use flat::way;
+pub(super) use flat::{MAX_FIELDS, Word, each_field, each_slot};
 pub use function::*;
 pub use number::Number;
 pub(super) use number::bits_of;

@@ -30,8 +30,15 @@ pub enum Operator {
 }
 
 impl Operator {
+    /// Whether its right operand is evaluated only for some values of the left.
+    #[inline(always)]
+    pub(crate) fn is_logical(self) -> bool {
+        matches!(self, Self::Or | Self::And)
+    }
+
     /// The exact result, or `None` if that overflows or divides by zero. Division rounds towards
     /// zero, and a condition is 0 or 1.
+    #[inline(always)]
     pub fn apply(self, left: i128, right: i128) -> Option<i128> {
         match self {
             Self::Add => left.checked_add(right),

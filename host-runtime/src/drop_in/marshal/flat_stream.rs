@@ -1,0 +1,107 @@
+//! The subject of a flat call, where that is a struct of the caller's with numbers and cursors.
+
+use super::cursor;
+use crate::drop_in::caller::{Stream, static_copy};
+use crate::drop_in::table::{MAX_FIELDS, Shape, Usage, bits_of, each_field};
+use crate::{Context, Ptr, Result};
+
+/// Where the guest has the struct, and the copies of its input and its output.
+#[derive(Clone, Copy)]
+pub(super) struct Places {
+    pub object: u64,
+    pub arrays: [u64; 2],
+}
+
+/// What the caller is to find in each field, and how far the input and the output have moved.
+pub(super) struct Answer {
+    fields: [u64; MAX_FIELDS],
+    pub used: [usize; 2],
+}
+
+/// Writes the fields. The input must have been copied.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn lower(cx: &mut Context, stream: &Stream, places: Places) -> Result<()> {
+    if stream.usage == Usage::Init {
+        return Ok(());
+    }
+    let guest = cx.view_at_mut(places.object, stream.region.len())?;
+    each_field!(_index, field in stream.fields => {
+        let (to, width) = (&mut guest[field.at..], field.shape.width());
+        match &field.shape {
+            Shape::Number(_) => to[..width].copy_from_slice(stream.region.after(field.at).bytes(width)),
+            Shape::Idle(_) => to[..width].fill(0),
+            Shape::Cursor(it) => to[..width].copy_from_slice(&places.arrays[usize::from(it.output)].to_le_bytes()),
+            _ => {}
+        }
+    });
+    Ok(())
+}
+
+/// Reads the fields, and checks them as `check.rs` does.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn check(
+    cx: &Context,
+    stream: &Stream,
+    places: Places,
+    answer: &mut Answer,
+) -> Result<()> {
+    if stream.usage == Usage::Read {
+        return Ok(());
+    }
+    let (guest, slots) = (cx.view_at(places.object, stream.region.len())?, stream.fields);
+    let theirs = |index: usize| bits_of(&guest[slots[index].at..][..slots[index].shape.width()]);
+    let ours = |index: usize| match stream.usage {
+        Usage::Init => 0,
+        _ => bits_of(stream.region.after(slots[index].at).bytes(slots[index].shape.width())),
+    };
+    each_field!(index, field in slots => match &field.shape {
+        Shape::Number(_) => answer.fields[index] = theirs(index),
+        Shape::Text { optional: true, .. } if theirs(index) == 0 => {}
+        Shape::Text { .. } => answer.fields[index] = message(cx, theirs(index))?,
+        Shape::Cursor(it) => {
+            let side = usize::from(it.output);
+            let (array, start) = (stream.arrays[side], places.arrays[side]);
+            if it.active {
+                let used = usize::try_from(theirs(it.len)).ok().and_then(|left| array.len().checked_sub(left));
+                let used = used.filter(|used| theirs(index) == start + *used as u64);
+                answer.used[side] = used.ok_or_else(cursor::astray)?;
+                answer.fields[index] = array.after(answer.used[side]).address() as u64;
+            }
+            // A call that moves no cursor can still reset the stream.
+            let was_reset = !it.active && it.total.iter().all(|part| theirs(*part) == 0);
+            let mut carry = answer.used[side] as u128;
+            for part in it.total {
+                carry += if was_reset { 0 } else { u128::from(ours(*part)) };
+                answer.fields[*part] = carry as u64;
+                carry >>= 8 * slots[*part].shape.width();
+            }
+        }
+        _ => {}
+    });
+    Ok(())
+}
+
+/// Writes the fields. The output must have been copied.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn deliver(stream: &Stream, answer: &Answer) {
+    if stream.usage == Usage::Read {
+        return;
+    }
+    each_field!(index, field in stream.fields => {
+        let (to, bits) = (stream.region.after(field.at), answer.fields[index]);
+        match &field.shape {
+            Shape::Number(it) | Shape::Total(it) => to.set_number(it, bits.into()),
+            Shape::Cursor(it) if !it.active => {}
+            Shape::Cursor(_) | Shape::Text { .. } => to.set_pointer(bits as usize),
+            _ => {}
+        }
+    });
+}
+
+fn message(cx: &Context, at: u64) -> Result<u64> {
+    static_copy(cx.view_c_str(Ptr::from_bits(at))?).map(|it| it as u64)
+}
+
+impl Answer {
+    pub const EMPTY: Self = Self { fields: [0; MAX_FIELDS], used: [0; 2] };
+}
