@@ -14,7 +14,6 @@ import tomllib
 ROOT = Path(__file__).parents[2]
 PROJECT = ROOT / "tests/patch/differential"
 TIME_LIMIT = 3600
-MEMORY_KIB = 8 << 20
 # How many calls before a difference are shown with it.
 SHOWN = 6
 
@@ -27,7 +26,7 @@ def record(folder: Path, feature: str, name: str, options: argparse.Namespace) -
     """Builds the project, and starts the program that writes its calls to the file `name`."""
     run(folder, "cargo", "build", "--quiet", "--features", feature)
     program = shutil.copy(Path(os.environ["CARGO_TARGET_DIR"], "debug/differential"), folder / f"run-{name}")
-    limits = f'ulimit -t {TIME_LIMIT} && ulimit -m {MEMORY_KIB} && exec "$@" >{name}'
+    limits = f'ulimit -t {TIME_LIMIT} && exec "$@" >{name}'
     return subprocess.Popen(["sh", "-c", limits, "sh", program, str(options.seed), str(options.calls)], cwd=folder)
 
 

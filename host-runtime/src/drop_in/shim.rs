@@ -131,7 +131,7 @@ impl Shim<'_> {
             (Err(new), _) => self.made(
                 new,
                 outcome.map(|Outcome { failed, made, .. }| {
-                    object.set_address(made);
+                    object.note_made(function, made);
                     (!failed, None)
                 }),
             ),
@@ -164,12 +164,26 @@ impl Shim<'_> {
 
     fn act(&self) -> Result<()> {
         let values = || objects::capture(&self.frame);
+        if let (Some((pointer, Usage::Read | Usage::Change)), Shape::Number(result)) =
+            (self.frame.subject(), self.function.result())
+            && let Some(code) = pointer
+                .kind
+                .invalid
+                .filter(|_| self.function.failed.is_some() && pointer.token() == 0)
+        {
+            self.frame.result().set_number(result, code);
+            return Ok(());
+        }
         let result = match self.function.action {
             Action::Call => return self.call(values()?),
             Action::Make(kind) => return self.make(kind, values()?),
             Action::Free => return self.free(),
             Action::Release => {
                 self.frame.release();
+                return Ok(());
+            }
+            Action::ReleaseEach(slot, offset) => {
+                self.frame.release_each(slot, offset, &values()?[slot]);
                 return Ok(());
             }
             Action::Answer(formula) => {
@@ -189,10 +203,11 @@ impl Shim<'_> {
         else {
             return self.call_without_handle(values);
         };
-        // A zeroed struct gets its handle from the first call that changes it.
+        // A zeroed struct gets its handle from the first call that changes it. Any other struct that
+        // has none gets one for this call, so that the library can refuse it in its own way.
         let handle = Handle::find(pointer)?.unwrap_or_else(|| {
             let handle = Handle::new(pointer.kind);
-            if usage == Usage::Change {
+            if usage == Usage::Change && pointer.kind.zeroed {
                 pointer.set_token(handle.token());
             }
             handle
@@ -354,8 +369,9 @@ fn perform(
     let (kept, temporary) = replica::resolve(cx, target, function, &mut values, perform)?;
     let scratch = instance.take_scratch();
     let mut call = GuestCall { function, callbacks: target, observed, scratch, kept };
-    let pieces = function.pieces.as_ref().filter(|it| it.when.holds(&values));
-    let run = |cx: &mut Context| match (pieces, &function.prefix) {
+    let pieces = function.pieces.as_ref().filter(|it| pieces::apply(it, object, &values));
+    let prefix = function.prefix.as_ref().filter(|it| it.when.holds(&values));
+    let run = |cx: &mut Context| match (pieces, prefix) {
         (Some(pieces), _) => pieces::run(cx, &mut call, pieces, object, values),
         (_, Some(prefix)) => prefix::run(cx, &mut call, prefix, values),
         _ => call.run(cx, values, None),

@@ -60,8 +60,15 @@ pub const COUNT: Slot =
 pub const METHOD: Function = Function { subject: Some(0), fault: Some(-1), ..Function::DEFAULT };
 
 pub static LIBRARY: LazyLock<Library> = LazyLock::new(|| library(Settings::new()));
-pub static KIND: Kind =
-    Kind { name: "cell", free: 3, free_with: &[], object: None, zeroed: false, replayed: true };
+pub static KIND: Kind = Kind {
+    name: "cell",
+    free: 3,
+    free_with: &[],
+    object: None,
+    zeroed: false,
+    invalid: None,
+    replayed: true,
+};
 pub static NEW: Function = Function {
     export: 2,
     slots: &[word(Shape::NewHandle)],

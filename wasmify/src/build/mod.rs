@@ -21,6 +21,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use cargo_metadata::semver::VersionReq;
 use wasmify_wit::File;
 use wasmify_wit::drop_in::Settings;
 use wasmify_wit::recipe::Recipe;
@@ -183,6 +184,15 @@ fn obtain(
     };
 
     package.warnings.iter().for_each(console::warn);
+    let record::Source { name, version, .. } = &package.record.source;
+    if let Some(range) =
+        recipe.versions.filter(|it| VersionReq::parse(it).is_ok_and(|it| !it.matches(version)))
+    {
+        console::warn(format_args!(
+            "the recipe for {name} is tested with the versions {range}, and this is {version}; run \
+             your tests with care"
+        ));
+    }
     Ok(package)
 }
 

@@ -97,7 +97,7 @@ impl Search<'_> {
     }
 
     fn recipe(&self, config: &Config) -> Option<toml::Value> {
-        config.as_written("recipes", &self.record.source.name)
+        config.recipe_as_written(&self.record.source.name).ok().and_then(|[_, own]| own)
     }
 
     /// The files that may have the crate's entry or its recipe, the likeliest first.

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use cargo_metadata::Package;
 
+use crate::backend::Backend;
 use crate::cli::PatchArgs;
 use crate::config::Config;
 use crate::console;
@@ -14,7 +15,7 @@ use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
 use crate::output::record::{self, Patched, Record};
 use crate::output::{Output, outdated, runtime};
-use crate::patch::{CrateArg, PatchTarget, plan, removal};
+use crate::patch::{CrateArg, PatchTarget, plan, removal, wrappers};
 use crate::project::{self, Project, replacement};
 use crate::update::Update;
 
@@ -37,7 +38,8 @@ pub fn run(args: PatchArgs) -> Result<()> {
     // Every drop-in is built before the project is changed, so a failed or interrupted build
     // changes nothing.
     let (mut built, mut update) = (Vec::new(), Update::default());
-    for PatchTarget { package, spec, folder, patched, .. } in &targets {
+    for target in targets {
+        let PatchTarget { package, spec, folder, patched, .. } = &target;
         let (krate, earlier) = (&*package.name, record::read::<Record>(folder)?);
         let backend = args.backend.or(config.patch(krate).backend).or(config.stated_backend);
         let backend = backend.or(earlier.as_ref().map(|record| record.backend));
@@ -50,7 +52,11 @@ pub fn run(args: PatchArgs) -> Result<()> {
                 update.include(folder, Output::new(folder)?.seal(&record, files.clone())?);
             }
         }
-        built.push((record, files));
+        let copies = match record.backend {
+            Backend::Cranelift => wrappers::copies(&root, &target, &record, &config)?,
+            Backend::Native => Vec::new(),
+        };
+        built.extend([(target, record, files)].into_iter().chain(copies));
     }
     let updated = update.apply()?;
 
@@ -58,7 +64,7 @@ pub fn run(args: PatchArgs) -> Result<()> {
     transaction.watch(&root.join("Cargo.lock"))?;
     let mut new = removal::NewFolders::default();
     let mut summary = String::new();
-    for (target, (record, files)) in targets.into_iter().zip(built) {
+    for (target, record, files) in built {
         new.watch(&target.folder);
         summary += &install(&root, target, record, files, &mut transaction)?;
     }
@@ -98,6 +104,11 @@ fn install(
     let (all, shown) = (record.functions.len(), relative(&folder, root));
     let unmapped = record.functions.iter().filter(|it| !it.bound).count();
     let (Package { name, version, .. }, shown) = (package, shown.display());
+    if let Some(krate) = patched.serves {
+        return Ok(format!(
+            "{name} {version} is copied to {shown}, with an edit that it needs beside the patched {krate}\n"
+        ));
+    }
     let mut summary =
         format!("{name} {version} is patched, in {shown}, on the {} back end\n", record.backend);
     writeln!(summary, "  {} of {all} functions have a shim", all - unmapped)?;

@@ -15,7 +15,8 @@ mod rust_entry;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use cargo_metadata::semver::VersionReq;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use toml::Spanned;
@@ -147,6 +148,10 @@ impl Config {
             ..Config::default()
         };
         for (key, recipe) in tables.recipes {
+            if let Some(Err(error)) = recipe.versions.as_deref().map(VersionReq::parse) {
+                let message = format!("`versions` must be a range such as \">=1.2, <2\": {error}");
+                return Err(document.problem(key.span(), &message));
+            }
             if config.recipes.insert(name::fold(key.get_ref()), recipe).is_some() {
                 return Err(document.problem(key.span(), &format!("a second recipe for `{key}`")));
             }
@@ -185,9 +190,15 @@ impl Config {
         entries.find(|(key, _)| name::fold(key) == name::fold(krate)).map(|(_, it)| it.clone())
     }
 
-    /// The shipped recipe and the user's.
+    /// The shipped recipe and the user's. If either has tables for a crate that the recipe extends,
+    /// it is a list of all its tables.
     pub fn recipe_as_written(&self, krate: &str) -> Result<[Option<toml::Value>; 2]> {
-        Ok([&Config::shipped(krate)?, self].map(|config| config.as_written("recipes", krate)))
+        let (mut shipped, mut own) = (Vec::new(), Vec::new());
+        for (name, _) in self.lineage(krate)? {
+            shipped.extend(Config::shipped(&name)?.as_written("recipes", &name));
+            own.extend(self.as_written("recipes", &name));
+        }
+        Ok([shipped, own].map(|mut all| if all.len() > 1 { Some(all.into()) } else { all.pop() }))
     }
 
     fn shipped(krate: &str) -> Result<Config> {
@@ -197,13 +208,34 @@ impl Config {
         found.map_or_else(|| Ok(Config::default()), |(file, text)| Config::of_text(file, text))
     }
 
-    /// The shipped recipe for a crate, with the user's entries on top.
+    /// A crate and each that its recipe extends in turn, with their own shipped and user's entries.
+    fn lineage(&self, krate: &str) -> Result<Vec<(String, Recipe)>> {
+        let (mut lineage, mut next) = (Vec::<(String, Recipe)>::new(), Some(krate.to_owned()));
+        while let Some(name) = next.map(|it| name::fold(&it)) {
+            ensure!(
+                lineage.iter().all(|it| it.0 != name),
+                "[recipes.{krate}]: `extends` goes in a circle"
+            );
+            let shipped = Config::shipped(&name)?.recipes.remove(&name).map(Recipe::shipped);
+            let own = self.recipes.get(&name).cloned();
+            ensure!(
+                lineage.is_empty() || shipped.is_some() || own.is_some(),
+                "[recipes.{krate}]: `extends` names `{name}`, which has no recipe"
+            );
+            let recipe = shipped.unwrap_or_default().overlay(own.unwrap_or_default());
+            next = recipe.extends.clone();
+            lineage.push((name, recipe));
+        }
+        Ok(lineage)
+    }
+
+    /// The shipped recipe for a crate with the user's entries on top, over the one that it extends.
     pub fn recipe(&self, krate: &str) -> Result<Recipe> {
-        let folded = name::fold(krate);
-        let shipped = Config::shipped(krate)?.recipes.remove(&folded);
-        let recipe = shipped.map(Recipe::shipped).unwrap_or_default();
-        if let Some(own) = self.recipes.get(&folded) {
-            return Ok(recipe.overlay(own.clone()));
+        let (folded, lineage) = (name::fold(krate), self.lineage(krate)?.into_iter().rev());
+        let recipe =
+            lineage.fold(Recipe::default(), |base, (_, own)| base.inherited().overlay(own));
+        if self.recipes.contains_key(&folded) {
+            return Ok(recipe);
         }
         let close =
             |key: &&String| *key == name::short(&folded) || strsim::osa_distance(key, &folded) == 1;
@@ -274,6 +306,40 @@ mod tests {
     }
 
     #[test]
+    fn a_recipe_gets_the_entries_of_the_one_it_extends_and_not_its_build() {
+        let text = "[recipes.fork-sys]\nextends = 'libz-ng-sys'\nfunctions.crc32.name = 'own'";
+        let recipe = parse(text).unwrap().recipe("fork-sys").unwrap();
+        assert_eq!(recipe.functions["crc32"].name.as_deref(), Some("own"));
+        assert!(
+            recipe.functions["zng_deflateInit2"].optional && recipe.functions["deflate"].optional
+        );
+        assert!(recipe.build.features.is_empty() && recipe.versions.is_none());
+        for (text, expected) in [
+            ("[recipes]\na.extends = 'b'\nb.extends = 'a'", "goes in a circle"),
+            ("[recipes]\na.extends = 'b'", "`b`, which has no recipe"),
+        ] {
+            assert!(parse(text).unwrap().recipe("a").unwrap_err().to_string().contains(expected));
+        }
+    }
+
+    #[test]
+    fn the_differential_test_has_both_ends_of_each_range_of_versions() {
+        let crates = include_str!("../../../tests/patch/differential/crates.toml");
+        for (krate, entry) in crates.parse::<toml::Table>().unwrap() {
+            let range = Config::default().recipe(&krate).unwrap().versions.unwrap();
+            let ends = entry["versions"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+            let ends: Vec<_> = ends.map(|it| it.parse().unwrap()).collect();
+            let range = VersionReq::parse(&range).unwrap();
+            assert!(ends.iter().all(|end| range.matches(end)), "{krate}");
+            let lowest = &range.comparators[0];
+            assert_eq!(
+                (lowest.minor, lowest.patch.unwrap_or(0)),
+                (Some(ends[0].minor), ends[0].patch)
+            );
+        }
+    }
+
+    #[test]
     fn paths_are_relative_to_the_file() {
         let text = "\u{feff}[sandboxes.zip-sys]\r\npath = 'vendor/zip'\r\n";
         let config = parse(text).unwrap();
@@ -300,6 +366,7 @@ mod tests {
             ("[sandboxes.'../a']", "not a crate name"),
             ("[sandboxes.a]\n[sandboxes.a-sys]", "of another sandbox"),
             ("[recipes.a-b]\n[recipes.a_b]", "a second recipe"),
+            ("[recipes.a]\nversions = 'new'", "`versions` must be a range"),
             ("[sandboxes]\na = '1.0.0'", "a table such as"),
             ("format = 2\nfrom-the-future = true", "1:10: this wasmify reads format 1, not 2"),
             ("format = 1\nfrom-the-future = true", "2:1: unknown field"),

@@ -180,6 +180,9 @@ pub struct Patched {
     pub options: Vec<String>,
     pub original: Original,
     pub undo: Undo,
+    /// For the edited copy of a wrapper: the patched crate that needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serves: Option<String>,
 }
 
 /// Where the crate that a drop-in replaces comes from.

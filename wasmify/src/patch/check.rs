@@ -24,6 +24,13 @@ pub fn run(root: &Path, config: &Config, findings: &mut Findings) -> Result<()> 
     // This fails if a manifest names a drop-in that is gone.
     let mut projects = BTreeMap::from([(&[][..], Project::load(root, &[])?)]);
     for drop_in in &all {
+        if let Some(krate) = &drop_in.patched.serves {
+            let problem = tampering(&drop_in.folder, None)?;
+            findings.problems.extend(
+                problem.map(|why| format!("{why}; undo the patch of {krate}, and make it again")),
+            );
+            continue;
+        }
         let options = &drop_in.patched.options[..];
         if !projects.contains_key(options) {
             projects.insert(options, Project::load(root, options)?);

@@ -5,6 +5,7 @@
 //!
 //! - `plan` finds the packages to patch, and `linkers` the C of other crates that would break.
 //! - `manifest` writes a drop-in's manifest and build script.
+//! - `wrappers` copies a wrapper that needs an edit.
 //! - `recorded` builds a drop-in again for an update.
 //! - `check` is the part of `wasmify check` for drop-ins, and `removal` undoes a patch.
 
@@ -14,12 +15,14 @@ mod manifest;
 pub mod plan;
 pub mod recorded;
 pub mod removal;
+pub mod wrappers;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cargo_metadata::Package;
 use cargo_metadata::semver::Version;
+use wasmify_wit::recipe::{self, Recipe, Superseded};
 
 use crate::backend::Backend;
 use crate::config::{Config, Request};
@@ -28,7 +31,7 @@ use crate::output::Output;
 use crate::output::record::{self, Kind, Original, Patched, Record};
 use crate::output::stamp::Stamp;
 use crate::source::{Spec, Wanted, name};
-use crate::{build, project};
+use crate::{build, console, project};
 
 /// A drop-in on disk.
 struct DropIn {
@@ -77,7 +80,15 @@ impl Patched {
         backend: Option<Backend>,
         config: &Config,
     ) -> Result<(Record, Files)> {
-        let without = config.recipe(krate)?.drop_in.without;
+        let Recipe { build, drop_in: recipe::DropIn { without, superseded, .. }, .. } =
+            config.recipe(krate)?;
+        let was_bundled = build.features.iter().all(|it| self.features.contains(it));
+        if let Some(Superseded { by, because }) = superseded.filter(|_| !was_bundled) {
+            console::warn(format_args!(
+                "patched, {krate} always uses the library that it bundles, and never the system's. \
+                 That may be a step back: {because}. To avoid it, move to {by}"
+            ));
+        }
         let request = Request {
             spec: spec.clone(),
             name: None,

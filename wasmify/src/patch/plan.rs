@@ -91,7 +91,7 @@ pub fn targets(
         };
         let undo = earlier.map(|it| it.patched.undo.clone()).unwrap_or_default();
         let (features, options) = (project.features(package), options.clone());
-        let patched = Patched { features, options, original, undo };
+        let patched = Patched { features, options, original, undo, serves: None };
         let in_place = earlier.is_some();
         targets.push(PatchTarget { package: package.clone(), spec, folder, patched, in_place });
     }

@@ -14,6 +14,10 @@ use crate::source::{Spec, Wanted};
 /// Reads the record of the drop-in in `folder`, which belongs to the project at `root`.
 pub fn read(folder: &Path, root: &Path) -> Result<Rebuild> {
     let mut record: Record = record::read(folder)?.context("its record is gone")?;
+    if record.patch.as_ref().is_some_and(|it| it.serves.is_some()) {
+        let folder = folder.to_owned();
+        return Ok(Box::new(move || super::wrappers::resealed(&folder, record)));
+    }
     let patched = record.patch.take().unwrap_or_default();
     let (name, version) = (record.source.name.clone(), record.source.version.clone());
     let advice = format!("put it back, or run `wasmify patch --undo {name}`");

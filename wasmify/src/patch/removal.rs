@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::{CrateArg, drop_ins};
+use super::{CrateArg, DropIn, drop_ins};
 use crate::console;
 use crate::files::transaction::Transaction;
 use crate::output::ledger::Ledger;
@@ -18,9 +18,15 @@ pub fn undo(root: &Path, crates: &[CrateArg]) -> Result<()> {
     let (mut folders, mut summary) = (Vec::new(), String::new());
     for krate in crates {
         let known = folders.len();
-        for drop_in in
-            all.iter().filter(|it| krate.matches(&it.record.source.name, &it.record.source.version))
-        {
+        let is_named =
+            |it: &&DropIn| krate.matches(&it.record.source.name, &it.record.source.version);
+        let serves = |wrapper: &&DropIn| {
+            let mut served = all
+                .iter()
+                .filter(|it| wrapper.patched.serves.as_ref() == Some(&it.record.source.name));
+            served.clone().next().is_some() && served.all(|it| is_named(&it))
+        };
+        for drop_in in all.iter().filter(serves).chain(all.iter().filter(is_named)) {
             replacement::undo(root, &drop_in.folder, &drop_in.patched.undo, &mut transaction)?;
             folders.push(&drop_in.folder);
         }

@@ -113,10 +113,16 @@ impl Tables<'_> {
         }
         let mut accepted = self.accepted(note, ty, value, target)?;
         accepted.retain(|key| !(self.only_shims && ["bound", "count", "limited"].contains(key)));
-        if self.only_shims && note.is == Some(Role::Input) && target == Target::Param {
+        if self.only_shims
+            && note.is == Some(Role::Input)
+            && matches!(target, Target::Param | Target::Field)
+        {
             accepted.extend(["count", "stride"]);
         }
         only(note.keys(), &accepted)?;
+        if let Some(name) = note.types.keys().find(|it| !self.interface.types.contains_key(*it)) {
+            return Err(format!("there is no type `{name}`"));
+        }
         if let (Some(notes), Type::Function(callback)) = (&note.args, self.interface.resolve(ty)) {
             self.params(notes, callback, Target::CallbackParam)?;
         }
@@ -176,6 +182,7 @@ impl Tables<'_> {
                 &[&["len", "optional", "free", "kept-by", "replaced"]]
             }
             (Some(String), _) => &[&["optional", "kept-by"]],
+            (Some(Buffer), _) if !note.types.is_empty() => &[&["types", "free"]],
             (Some(Buffer | Array), _) => &[&["len", "bound", "free", "kept-by", "replaced"]],
             (Some(Out), _) if note.handle.is_some() => &[&["handle"]],
             (Some(In | InOut), _) if note.handle.is_some() => &[&["handle", "kept-by"], of_value],

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Expression, Function, Handle, Status, Struct};
+use super::{Edit, Expression, Function, Handle, Status, Struct};
 
 /// What only shims need to know.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -12,6 +12,10 @@ use super::{Expression, Function, Handle, Status, Struct};
 pub struct DropIn {
     /// Features that only choose how the native library is found or built.
     pub without: Vec<String>,
+    /// The crate to move to, if this one bundles a library that is older than a system's.
+    pub superseded: Option<Superseded>,
+    /// For each wrapper, the edits without which it does not compile beside Wasmtime.
+    pub wrappers: BTreeMap<String, Vec<Edit>>,
     /// These add to [`Recipe::statuses`](super::Recipe::statuses).
     pub statuses: BTreeMap<String, Status>,
     /// These add to [`Recipe::handles`](super::Recipe::handles).
@@ -20,6 +24,31 @@ pub struct DropIn {
     pub structs: BTreeMap<String, Struct>,
     /// Each adds to the entry of its name in [`Recipe::functions`](super::Recipe::functions).
     pub functions: BTreeMap<String, Function>,
+}
+
+/// Why a crate's users are better off with another.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Superseded {
+    /// The other crate.
+    pub by: String,
+    /// What the bundled library lacks.
+    pub because: String,
+}
+
+/// The outcomes for a prefix of a function's input that more input would not change.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "a condition, or a table with `when` and `is`")]
+pub enum Enough {
+    /// The condition.
+    Always(Expression),
+    /// The same for only some calls.
+    Sometimes {
+        /// The arguments for which a prefix can be enough.
+        when: Expression,
+        /// The condition.
+        is: Expression,
+    },
 }
 
 /// A step that can be given its input a piece at a time.
@@ -53,6 +82,8 @@ pub struct Appends {
 impl DropIn {
     pub(super) fn overlay(&mut self, user: DropIn) {
         self.without.extend(user.without);
+        self.superseded = user.superseded.or(self.superseded.take());
+        self.wrappers.extend(user.wrappers);
         self.statuses.extend(user.statuses);
         self.handles.extend(user.handles);
         self.structs.extend(user.structs);

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 pub use annotation::{Annotation, Role};
 pub use build::{Build, Edit, Speed};
-pub use drop_in::{Appends, DropIn, Pieces};
+pub use drop_in::{Appends, DropIn, Enough, Pieces, Superseded};
 pub use expression::{Expression, Term};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Recipe {
+    /// The crate whose recipe this one starts from.
+    pub extends: Option<String>,
+    /// The versions of the crate that it has been tested with, as cargo states a requirement.
+    pub versions: Option<String>,
     /// How the library is compiled.
     pub build: Build,
     /// The SPDX terms of the bundled code that is compiled, where its files leave them in doubt.
@@ -87,6 +91,8 @@ pub struct Handle {
     /// The struct is valid, and owns nothing, while `state` is null.
     #[serde(default)]
     pub zeroed: bool,
+    /// The status that a function gives for a struct that has not been initialised.
+    pub invalid: Option<Expression>,
 }
 
 /// What is known about the fields of a struct.
@@ -166,12 +172,17 @@ pub struct Function {
     pub restarts: Option<Expression>,
     /// How its input can be split.
     pub pieces: Option<Pieces>,
+    /// The stream that it makes takes input long before it needs it.
+    #[serde(rename = "reads-ahead")]
+    pub reads_ahead: Option<bool>,
     /// The outcomes for a prefix of its input that more input would not change.
-    pub enough: Option<Expression>,
+    pub enough: Option<Enough>,
     /// The parameter whose struct it copies to that of the handle that it makes.
     pub copies: Option<String>,
     /// The outcomes to which callers answer with another call.
     pub retried: Option<Expression>,
+    /// The outcomes with which the library may leave its totals as they were.
+    pub uncounted: Option<Expression>,
     /// A result that some wrapper waits for in a loop, whatever errors it gets.
     pub awaited: Option<Expression>,
     /// It calls a handle's callbacks although it takes that as `const`.
@@ -181,6 +192,8 @@ pub struct Function {
     pub pure: Option<bool>,
     /// The host can do its work.
     pub appends: Option<Appends>,
+    /// It only frees the buffer in this field of each element of its input.
+    pub releases: Option<String>,
 
     /// See [`Recipe::shipped`].
     #[serde(skip_deserializing)]
@@ -259,11 +272,32 @@ impl Recipe {
         self
     }
 
+    /// What another recipe gets by extending this one: all but the facts about this very crate.
+    #[must_use]
+    pub fn inherited(self) -> Recipe {
+        let drop_in = DropIn {
+            without: Vec::new(),
+            superseded: None,
+            wrappers: BTreeMap::new(),
+            ..self.drop_in
+        };
+        Recipe {
+            extends: None,
+            versions: None,
+            build: Build::default(),
+            license: None,
+            drop_in,
+            ..self
+        }
+    }
+
     /// `user`'s entries on top of these. An entry replaces the one of its name as a whole.
     #[must_use]
     pub fn overlay(mut self, user: Recipe) -> Recipe {
         self.build = self.build.overlay(user.build);
         self.license = user.license.or(self.license);
+        self.extends = user.extends.or(self.extends);
+        self.versions = user.versions.or(self.versions);
         self.prefixes.splice(..0, user.prefixes);
         self.statuses.extend(user.statuses);
         self.handles.extend(user.handles);

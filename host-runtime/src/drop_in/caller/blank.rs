@@ -67,7 +67,7 @@ impl Blank {
             Shape::NewHandle => at.set_pointer(self.token),
             Shape::Text { owner: Owner::Caller { .. }, .. } => at.set_pointer(0),
             Shape::Text { .. } => at.set_pointer(self.message),
-            Shape::Cleared | Shape::Buffer { .. } => at.set_pointer(0),
+            Shape::Cleared | Shape::Buffer { .. } | Shape::Boxed(..) => at.set_pointer(0),
             _ => {}
         }
     }

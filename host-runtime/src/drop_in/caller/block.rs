@@ -5,8 +5,8 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 
-use super::{Frame, MAX_ROOM, Region};
-use crate::drop_in::table::{Append, Number};
+use super::{Frame, MAX_ROOM, Region, Value};
+use crate::drop_in::table::{Append, Number, Shape};
 use crate::{Error, Result};
 
 unsafe extern "C" {
@@ -47,6 +47,12 @@ impl Block {
         self.start.as_ptr().expose_provenance()
     }
 
+    /// Lets `write` change the bytes.
+    pub fn with_region(&mut self, write: impl FnOnce(Region)) {
+        // SAFETY: the block owns that many bytes, and outlives the closure.
+        write(unsafe { Region::new(self.start.as_ptr(), self.len) });
+    }
+
     /// Makes it the caller's to free.
     pub fn leak(self) -> usize {
         std::mem::ManuallyDrop::new(self).address()
@@ -65,6 +71,21 @@ impl Frame<'_> {
     pub fn release(&self) {
         // SAFETY: C requires null or an array that the library gave out, which is a leaked block.
         unsafe { free(allocation(self.args[0])) }
+    }
+
+    /// For a function whose action is `ReleaseEach`. `array` is the value of that slot.
+    pub fn release_each(&self, slot: usize, offset: usize, array: &Value) {
+        let Shape::Elements { of, ends, .. } = self.function.slots[slot].shape else { return };
+        let count = array.items().len().saturating_sub(ends.into());
+        // SAFETY: `capture` has found that many elements, and C requires that the field of each is
+        // null or a leaked block.
+        unsafe {
+            let elements = self.args[slot].follow(count * of.size);
+            for field in (0..count).map(|index| elements.after(index * of.size + offset)) {
+                free(allocation(field));
+                field.set_pointer(0);
+            }
+        }
     }
 
     /// For a function whose action is `Append`: adds `input` to a block that the caller holds.

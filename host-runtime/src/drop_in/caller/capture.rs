@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::{CallerFunction, Frame, HandleArgument, HandlePointer, Opaque, Pointee, Region};
-use super::{Transfer, Value, total_of};
+use super::{RowsArgument, Transfer, Value, total_of};
 use crate::drop_in::table::{Counts, Cursor, Expr, Shape, Slot, Type, Usage};
 use crate::{Error, Result};
 
@@ -38,14 +38,6 @@ impl Frame<'_> {
             values.push(Value::Handle(Box::new(handle)));
         }
         complete(function.params(), &mut values, |index| self.args[index])?;
-        for (slot, _) in function.starts {
-            if let Value::Input(region) = values[*slot] {
-                let start =
-                    self.args[*slot].pointer().wrapping_sub(function.start_of(*slot, &values)?);
-                // SAFETY: the C function requires an array of this length, which starts there.
-                values[*slot] = Value::Input(unsafe { Region::new(start, region.len()) });
-            }
-        }
         values.push(Value::Absent);
         if function.requires.is_some_and(|condition| !condition.holds(&values)) {
             return Err(Error::invalid("these arguments ask for what a sandbox cannot do"));
@@ -128,6 +120,12 @@ fn dependent(slots: &[Slot], shape: &'static Shape, at: Region, scope: &[Value])
         Shape::Cursor(it) => Value::Transfer(Box::new(cursor(it, at, slots, scope)?)),
         Shape::Input { size, len, .. } if !at.pointer().is_null() => {
             Value::Input(array(at, len.bytes(*size, scope, &[])?)?)
+        }
+        Shape::Rows(rows) if !at.pointer().is_null() => {
+            let (before, after) = rows.extent(scope)?;
+            // SAFETY: the C function requires rows of this extent around the pointer.
+            let region = unsafe { Region::new(at.pointer().wrapping_sub(before), before + after) };
+            Value::Rows(Box::new(RowsArgument { all: Value::Input(region), before, guest: 0 }))
         }
         Shape::Output { size, len, .. } => {
             let region = array(at, len.bytes(*size, scope, &[])?)?;

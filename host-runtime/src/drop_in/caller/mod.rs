@@ -31,5 +31,6 @@ pub use invoke::invoke;
 pub use region::Region;
 pub use strings::{static_copy, static_message};
 pub use value::{
-    CallerFunction, HandleArgument, MAX_ROOM, Opaque, Pointee, Transfer, Value, total_of,
+    CallerFunction, HandleArgument, MAX_ROOM, Opaque, Pointee, RowsArgument, Transfer, Value,
+    total_of,
 };

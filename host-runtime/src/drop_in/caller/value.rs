@@ -26,6 +26,7 @@ pub enum Value {
     Pointee(Box<Pointee>),
     Handle(Box<HandleArgument>),
     Input(Region),
+    Rows(Box<RowsArgument>),
     /// A copy of an input, which can outlive the call.
     Saved(Arc<[u8]>),
     Transfer(Box<Transfer>),
@@ -44,6 +45,14 @@ pub struct Pointee {
     pub region: Region,
     pub guest: u64,
     pub value: Value,
+}
+
+pub struct RowsArgument {
+    /// The input, and how many of its bytes lie before the caller's pointer.
+    pub all: Value,
+    pub before: usize,
+    /// The pointer that the guest is given.
+    pub guest: u64,
 }
 
 pub struct HandleArgument {
@@ -145,7 +154,9 @@ impl Value {
         if let Value::Handle(handle) = self
             && let Value::Items(fields) = &mut handle.fields
         {
-            let is_pointer = |it: &&mut Value| matches!(it, Value::Input(_) | Value::Pointee(_));
+            let is_pointer = |it: &&mut Value| {
+                matches!(it, Value::Input(_) | Value::Rows(_) | Value::Pointee(_))
+            };
             fields.iter_mut().filter(is_pointer).for_each(|field| *field = Value::Null);
         }
     }
@@ -169,6 +180,7 @@ impl Operand for Value {
         match self {
             Value::Input(region) => Some(region.bytes(region.len())),
             Value::Saved(bytes) => Some(bytes),
+            Value::Rows(rows) => rows.all.input(),
             _ => None,
         }
     }

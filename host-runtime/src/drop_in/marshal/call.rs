@@ -66,12 +66,6 @@ impl GuestCall<'_> {
             args[count] = lowering.argument(&slot.shape, value)?;
             count += 1;
         }
-        for (slot, _) in function.starts {
-            let pointer = &mut args[count - params.len() + slot];
-            if *pointer != 0 {
-                *pointer += function.start_of(*slot, &values)? as u64;
-            }
-        }
         let Lowering { refreshed, temporary, .. } = lowering;
 
         stack.inspect(|it| it.protect(cx));

@@ -4,8 +4,8 @@
 //! The result comes first, since it says whether the call has failed and how long its arrays are.
 
 use super::scratch::Unread;
-use super::{Unchecked, cursor};
-use crate::drop_in::caller::{Block, Transfer, Value, empty_array, static_copy};
+use super::{Unchecked, cursor, deliver, lift};
+use crate::drop_in::caller::{Block, Transfer, Value, empty_array, static_copy, total_of};
 use crate::drop_in::table::{Cursor, Function, Observed, Operand, Owner, Shape, Slot, Usage};
 use crate::entry::call_builtin;
 use crate::module::{Builtin, own_export};
@@ -108,6 +108,11 @@ impl Checked {
         Some(Status(*code, self.failed))
     }
 
+    /// Reports no progress of the cursors that only count.
+    pub(crate) fn take_back(&mut self) {
+        cursor::take_back(self.function.slots, &mut self.values);
+    }
+
     /// Reports the status of an earlier answer of the same function.
     pub(crate) fn set_status(&mut self, Status(code, failed): Status) {
         (self.values[self.function.params().len()], self.failed) = (Value::Number(code), failed);
@@ -139,10 +144,11 @@ impl Unchecked {
             (_, None) => false,
         };
         let told = if failed { Vec::new() } else { tells(function, &values, observed)? };
+        let counts = !function.uncounted.is_some_and(|it| it.holds(&values));
         let (moved, lent) = Default::default();
         let mut answer =
             Checked { function, values: Vec::new(), failed, moved, made: 0, observed: told, lent };
-        Checker { cx, answer: &mut answer, observed, refreshed, unread }
+        Checker { cx, answer: &mut answer, observed, counts, refreshed, unread }
             .scope(function.slots, &mut values)?;
         answer.values = values;
         Ok(answer)
@@ -171,6 +177,8 @@ struct Checker<'a> {
     cx: &'a mut Context,
     answer: &'a mut Checked,
     observed: &'a Observed,
+    /// Whether the totals have to advance.
+    counts: bool,
     refreshed: usize,
     unread: &'a mut Option<Unread>,
 }
@@ -194,9 +202,13 @@ impl Checker<'_> {
     /// The caller's arrays in a struct are read again by the next call, at the length it gives then.
     fn fields(&mut self, fields: &[Slot], values: &mut [Value]) -> Result<()> {
         for (field, value) in fields.iter().zip(&*values) {
-            if let (Shape::Input { size, len, .. }, Some(input)) = (&field.shape, value.input())
-                && len.bytes(*size, values, &[])? > input.len()
-            {
+            let (before, after) = match (&field.shape, value.input()) {
+                (Shape::Input { size, len, .. }, Some(_)) => (0, len.bytes(*size, values, &[])?),
+                (Shape::Rows(rows), Some(_)) => rows.extent(values)?,
+                _ => continue,
+            };
+            let had_before = if let Value::Rows(rows) = value { rows.before } else { 0 };
+            if before > had_before || had_before + after > value.input().map_or(0, <[u8]>::len) {
                 return Err(Error::invalid("it made an array of its caller's longer"));
             }
         }
@@ -228,14 +240,12 @@ impl Checker<'_> {
             (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
                 self.fields(fields, it.fields.items_mut(fields.len()))?;
             }
-            (Shape::Cursor(cursor), Value::Transfer(array)) => {
-                if cursor.active {
-                    self.cursor(cursor, array, scope)?;
+            (Shape::Cursor(cursor), Value::Transfer(array)) if cursor.active => {
+                self.cursor(cursor, array, scope)?;
+                if !self.counts && total_of(cursor, slots, scope) == array.total {
+                    array.total = array.total.wrapping_sub(array.done as u64);
                 }
                 cursor::recount(cursor, array, slots, scope);
-            }
-            (Shape::Cursor(cursor), _) => {
-                cursor::recount(cursor, &Transfer::default(), slots, scope)
             }
             (Shape::Output { size, written, .. }, Value::Transfer(array)) if !failed => {
                 let (room, mut len) = (array.offered, array.offered);
@@ -266,6 +276,18 @@ impl Checker<'_> {
                     0 if at == 0 => Value::Absent,
                     len => self.hand_over(Block::new(self.cx.view_at(at, len)?)?, at, owner)?,
                 };
+            }
+            (Shape::Boxed(cases, owner), &mut Value::GuestAddress(at)) => {
+                *value = Value::Absent;
+                if let Some((_, to)) =
+                    cases.iter().find(|it| at != 0 && !failed && it.0.holds(scope))
+                {
+                    lift::load(self.cx, &to.shape, self.cx.view_at(at, to.size)?, value)?;
+                    self.value(&to.shape, value, slots, scope)?;
+                    let mut block = Block::new(&vec![0; to.size])?;
+                    block.with_region(|region| deliver::store(&to.shape, value, region, 0));
+                    *value = self.hand_over(block, at, owner)?;
+                }
             }
             (Shape::Text { optional: true, .. }, Value::GuestAddress(0)) => *value = Value::Absent,
             (Shape::Text { owner, .. }, &mut Value::GuestAddress(at)) => {

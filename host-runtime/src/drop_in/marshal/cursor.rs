@@ -4,8 +4,8 @@
 //! pointer, length and total that the caller sees is computed from that count.
 
 use crate::Error;
-use crate::drop_in::caller::{Transfer, Value, total_of};
-use crate::drop_in::table::{Counts, Cursor, Slot};
+use crate::drop_in::caller::{Transfer, Value};
+use crate::drop_in::table::{Counts, Cursor, Shape, Slot};
 
 /// Tells the guest, through the cursor's counts, that it has `offered` bytes.
 pub(super) fn offer(cursor: &Cursor, offered: usize, scope: &mut [Value]) {
@@ -34,23 +34,43 @@ pub(super) fn astray() -> Error {
     Error::invalid("it moved a cursor backwards, or out of its buffer")
 }
 
-/// Replaces the guest's counts with those that the caller is to see.
+/// Replaces the guest's counts with those that the caller is to see. The cursor must be active.
 pub(super) fn recount(cursor: &Cursor, array: &Transfer, slots: &[Slot], scope: &mut [Value]) {
-    // A call that moves no cursor can still reset the stream.
-    let was_reset = !cursor.active && total_of(cursor, slots, scope) == 0;
-    let mut total = if was_reset { 0 } else { u128::from(array.total) + array.done as u128 };
+    let mut total = u128::from(array.total.wrapping_add(array.done as u64));
     for slot in cursor.total {
         let bits = 8 * slots[*slot].shape.width();
         scope[*slot] = Value::Number((total & ((1 << bits) - 1)) as i128);
         total >>= bits;
     }
     match cursor.counts {
-        _ if !cursor.active => {}
         Counts::Down => scope[cursor.len].set(array.region.len() - array.done),
         Counts::Used => scope[cursor.len].set(array.done),
         Counts::Position(slot) => {
             scope[cursor.len].set(array.position + array.region.len());
             scope[slot].set(array.position + array.done);
         }
+    }
+}
+
+/// Makes it seem that no cursor has moved, unless the library has advanced its pointer.
+pub(super) fn take_back(slots: &[Slot], scope: &mut [Value]) {
+    for (index, slot) in slots.iter().enumerate() {
+        let mut value = std::mem::take(&mut scope[index]);
+        match (&slot.shape, &mut value) {
+            (Shape::Cursor(cursor), Value::Transfer(array))
+                if cursor.active && cursor.counts != Counts::Down =>
+            {
+                array.done = 0;
+                recount(cursor, array, slots, scope);
+            }
+            (Shape::Cell { to, .. }, Value::Pointee(it)) => {
+                if let (Shape::Struct(fields, _), Value::Items(values)) = (&to.shape, &mut it.value)
+                {
+                    take_back(fields, values);
+                }
+            }
+            _ => {}
+        }
+        scope[index] = value;
     }
 }

@@ -21,9 +21,11 @@ impl Checked {
         if !self.lent.is_empty() {
             return Err(Error::invalid("the handle is null"));
         }
-        let params = self.function.params();
+        let (params, failed) = (self.function.params(), self.failed());
         for (slot, value) in params.iter().zip(&mut self.values) {
-            pointee(&slot.shape, value, token);
+            if !(failed && slot.shape.is_left_by_failure()) {
+                pointee(&slot.shape, value, token);
+            }
         }
         store(self.function.result(), &mut self.values[params.len()], result, token);
         Ok(())
@@ -59,7 +61,7 @@ fn pointee(shape: &Shape, value: &mut Value, token: usize) {
     }
 }
 
-fn store(shape: &Shape, value: &mut Value, at: Region, token: usize) {
+pub(super) fn store(shape: &Shape, value: &mut Value, at: Region, token: usize) {
     match (shape, &mut *value) {
         (Shape::Number(number) | Shape::Total(number), Value::Number(value)) => {
             at.set_number(number, *value);
@@ -83,8 +85,9 @@ fn store(shape: &Shape, value: &mut Value, at: Region, token: usize) {
                 at.set_pointer(array.region.after(array.done).address());
             }
         }
+        (Shape::Rows(_), Value::Null) => at.set_pointer(0),
         (Shape::NewHandle, _) => at.set_pointer(token),
-        (Shape::Cleared | Shape::Buffer { .. } | Shape::Text { .. }, _) => {
+        (Shape::Cleared | Shape::Buffer { .. } | Shape::Boxed(..) | Shape::Text { .. }, _) => {
             at.set_pointer(match take(value) {
                 Value::Block(block) => block.leak(),
                 Value::HostAddress(address) => address,

@@ -173,9 +173,19 @@ impl<const N: usize, const IS_STREAM: bool> FlatCall<N, IS_STREAM> {
         });
         let mut answer = Answer::EMPTY;
         if IS_STREAM && let Some(stream) = &self.stream {
-            flat_stream::check(cx, stream, self.places(stream, base, subject), &mut answer)?;
+            let counts = check(function.uncounted.as_ref(), &words, code)?.is_none_or(|it| it == 0);
+            flat_stream::check(
+                cx,
+                stream,
+                self.places(stream, base, subject),
+                counts,
+                &mut answer,
+            )?;
             stream.arrays[1].write(&copies[self.array_offsets[1]..][..answer.used[1]]);
-            flat_stream::deliver(stream, &answer);
+            if !(failed && function.subject.is_some_and(|it| slots[it].shape.is_left_by_failure()))
+            {
+                flat_stream::deliver(stream, &answer);
+            }
         }
 
         each_slot!(at < N => match (&slots[at].shape, words[at]) {

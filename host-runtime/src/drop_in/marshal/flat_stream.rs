@@ -28,7 +28,7 @@ pub(super) fn lower(cx: &mut Context, stream: &Stream, places: Places) -> Result
     each_field!(_index, field in stream.fields => {
         let (to, width) = (&mut guest[field.at..], field.shape.width());
         match &field.shape {
-            Shape::Number(_) => to[..width].copy_from_slice(stream.region.after(field.at).bytes(width)),
+            Shape::Number(_) | Shape::Total(_) => to[..width].copy_from_slice(stream.region.after(field.at).bytes(width)),
             Shape::Idle(_) => to[..width].fill(0),
             Shape::Cursor(it) => to[..width].copy_from_slice(&places.arrays[usize::from(it.output)].to_le_bytes()),
             _ => {}
@@ -37,12 +37,13 @@ pub(super) fn lower(cx: &mut Context, stream: &Stream, places: Places) -> Result
     Ok(())
 }
 
-/// Reads the fields, and checks them as `check.rs` does.
+/// Reads the fields, and checks them as `check.rs` does. The totals have to advance if the call `counts`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn check(
     cx: &Context,
     stream: &Stream,
     places: Places,
+    counts: bool,
     answer: &mut Answer,
 ) -> Result<()> {
     if stream.usage == Usage::Read {
@@ -50,28 +51,27 @@ pub(super) fn check(
     }
     let (guest, slots) = (cx.view_at(places.object, stream.region.len())?, stream.fields);
     let theirs = |index: usize| bits_of(&guest[slots[index].at..][..slots[index].shape.width()]);
-    let ours = |index: usize| match stream.usage {
-        Usage::Init => 0,
-        _ => bits_of(stream.region.after(slots[index].at).bytes(slots[index].shape.width())),
+    let ours = |index: usize| {
+        bits_of(stream.region.after(slots[index].at).bytes(slots[index].shape.width()))
     };
     each_field!(index, field in slots => match &field.shape {
-        Shape::Number(_) => answer.fields[index] = theirs(index),
+        Shape::Number(_) | Shape::Total(_) => answer.fields[index] = theirs(index),
         Shape::Text { optional: true, .. } if theirs(index) == 0 => {}
         Shape::Text { .. } => answer.fields[index] = message(cx, theirs(index))?,
-        Shape::Cursor(it) => {
+        _ => {}
+    });
+    each_field!(index, field in slots => match &field.shape {
+        Shape::Cursor(it) if it.active => {
             let side = usize::from(it.output);
             let (array, start) = (stream.arrays[side], places.arrays[side]);
-            if it.active {
-                let used = usize::try_from(theirs(it.len)).ok().and_then(|left| array.len().checked_sub(left));
-                let used = used.filter(|used| theirs(index) == start + *used as u64);
-                answer.used[side] = used.ok_or_else(cursor::astray)?;
-                answer.fields[index] = array.after(answer.used[side]).address() as u64;
-            }
-            // A call that moves no cursor can still reset the stream.
-            let was_reset = !it.active && it.total.iter().all(|part| theirs(*part) == 0);
-            let mut carry = answer.used[side] as u128;
+            let used = usize::try_from(theirs(it.len)).ok().and_then(|left| array.len().checked_sub(left));
+            let used = used.filter(|used| theirs(index) == start + *used as u64);
+            answer.used[side] = used.ok_or_else(cursor::astray)?;
+            answer.fields[index] = array.after(answer.used[side]).address() as u64;
+            let counts = counts || it.total.iter().any(|part| theirs(*part) != ours(*part));
+            let mut carry = if counts { answer.used[side] as u128 } else { 0 };
             for part in it.total {
-                carry += if was_reset { 0 } else { u128::from(ours(*part)) };
+                carry += u128::from(ours(*part));
                 answer.fields[*part] = carry as u64;
                 carry >>= 8 * slots[*part].shape.width();
             }

@@ -40,10 +40,17 @@ fn scalar(shape: &Shape, bits: u64, value: &mut Value) {
         (Shape::Number(number) | Shape::Total(number), value) => {
             *value = Value::Number(number.decode(bits));
         }
-        (Shape::NewHandle | Shape::Buffer { .. } | Shape::Text { .. }, value) => {
+        (
+            Shape::NewHandle | Shape::Buffer { .. } | Shape::Boxed(..) | Shape::Text { .. },
+            value,
+        ) => {
             *value = Value::GuestAddress(bits);
         }
         (_, Value::Transfer(array)) => array.moved_to = bits,
+        // The library has put rows of its own in the place of the caller's.
+        (_, value) if matches!(&*value, Value::Rows(it) if it.guest != bits) => {
+            *value = Value::Null
+        }
         _ => {}
     }
 }
@@ -63,7 +70,7 @@ fn pointee(cx: &Context, shape: &Shape, value: &mut Value) -> Result<()> {
 }
 
 /// Reads the value at the start of `bytes`.
-fn load(cx: &Context, shape: &Shape, bytes: &[u8], value: &mut Value) -> Result<()> {
+pub(super) fn load(cx: &Context, shape: &Shape, bytes: &[u8], value: &mut Value) -> Result<()> {
     match shape {
         Shape::Struct(fields, _) => {
             let mut fields = fields.iter().zip(value.items_mut(fields.len()));

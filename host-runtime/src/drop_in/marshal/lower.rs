@@ -94,9 +94,9 @@ impl Lowering<'_, '_> {
     #[inline]
     fn bits(&mut self, shape: &Shape, value: &mut Value) -> Result<Option<u64>> {
         let bits = match (shape, value) {
-            (Shape::Number(_), Value::Number(value)) => *value as u64,
+            (Shape::Number(_) | Shape::Total(_), Value::Number(value)) => *value as u64,
             (Shape::Idle(_) | Shape::Callback(_), Value::Absent) => 0,
-            (Shape::Total(_) | Shape::Text { .. } | Shape::Buffer { .. }, _) => return Ok(None),
+            (Shape::Text { .. } | Shape::Buffer { .. }, _) => return Ok(None),
             (_, Value::Transfer(array)) => array.guest,
             (Shape::Handle { fields, .. }, Value::Handle(handle)) => {
                 self.fields(fields, &mut handle.fields, handle.guest)?;
@@ -111,6 +111,11 @@ impl Lowering<'_, '_> {
             (_, Value::Pointee(it)) => {
                 it.guest = self.zeroed(it.to.size)?;
                 self.store(&it.to.shape, &mut it.value, it.guest)?;
+                it.guest
+            }
+            (Shape::Rows(rows), Value::Rows(it)) => {
+                let start = self.bits(&Shape::String { kept: rows.kept }, &mut it.all)?;
+                it.guest = start.unwrap_or(0) + it.before as u64;
                 it.guest
             }
             (Shape::Input { kept, .. } | Shape::String { kept }, value) => {

@@ -99,11 +99,7 @@ impl Handle {
             Arc::increment_strong_count(token);
             Arc::from_raw(token)
         });
-        let fits = match &handle {
-            Some(handle) => handle.kind.name == kind.name,
-            None => pointer.region.is_null() || kind.zeroed,
-        };
-        if fits {
+        if handle.as_ref().is_none_or(|it| it.kind.name == kind.name) {
             Ok(handle)
         } else {
             Err(Error::invalid(format_args!("this is no {}", kind.name)))

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::drop_in::caller::{Argument, HandleArgument, Pointee, Region, Stream, Value};
+use crate::drop_in::caller::{
+    Argument, HandleArgument, Pointee, Region, RowsArgument, Stream, Value,
+};
 use crate::drop_in::table::{Function, Operand, Shape, Slot, Word};
 
 #[derive(Default)]
@@ -84,6 +86,11 @@ fn detach(shape: &Shape, value: &Value) -> Option<Value> {
         (_, Value::HostAddress(address)) => Value::HostAddress(*address),
         (_, Value::Saved(bytes)) => Value::Saved(bytes.clone()),
         (_, Value::Input(_)) => Value::Saved(value.input()?.into()),
+        (_, Value::Rows(it)) => Value::Rows(Box::new(RowsArgument {
+            all: detach(shape, &it.all)?,
+            before: it.before,
+            guest,
+        })),
         (Shape::Cursor(_), _) => Value::Transfer(Box::default()),
         (Shape::Struct(fields, _), Value::Items(items)) => Value::Items(detach_all(fields, items)?),
         (Shape::Array(of, _) | Shape::Elements { of, .. }, Value::Items(items)) => {

@@ -1,11 +1,11 @@
 //! An object of the library's in one instance.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 use super::journal::SettingKey;
 use crate::drop_in::marshal::Checked;
-use crate::drop_in::table::{Kept, Kind};
+use crate::drop_in::table::{Function, Kept, Kind};
 use crate::module::own_export;
 use crate::poison::lock;
 use crate::{Buffer, Context, Result};
@@ -20,6 +20,7 @@ pub(crate) struct Object {
     kept: Mutex<Vec<(SettingKey, Vec<Kept>)>>,
     /// For input in pieces: the size of the next call's first piece, or 0 if that is not known.
     pub next_piece: AtomicUsize,
+    pub reads_ahead: AtomicBool,
     /// For stalls: how many calls have done no work since the last that did some.
     pub stalls: AtomicU32,
 }
@@ -28,8 +29,8 @@ impl Object {
     pub fn new(cx: &mut Context, kind: &'static Kind) -> Result<Self> {
         let structure = kind.object.map(|(size, _)| cx.alloc::<u8>(size)).transpose()?;
         let address = structure.as_ref().map_or(0, |it| it.ptr().bits()).into();
-        let (kept, next_piece, stalls) = Default::default();
-        Ok(Self { kind, address, _structure: structure, kept, next_piece, stalls })
+        let (kept, next_piece, reads_ahead, stalls) = Default::default();
+        Ok(Self { kind, address, _structure: structure, kept, next_piece, reads_ahead, stalls })
     }
 
     /// Its address in the guest, or 0 before a constructor has given one.
@@ -38,9 +39,12 @@ impl Object {
         self.address.load(Ordering::Relaxed)
     }
 
-    /// Notes the address that a constructor has given, unless that is 0.
+    /// Notes what a call has made of the object, if it is a constructor. `address` may be 0.
     #[inline]
-    pub fn set_address(&self, address: u64) {
+    pub fn note_made(&self, function: &Function, address: u64) {
+        if function.reads_ahead {
+            self.reads_ahead.store(true, Ordering::Relaxed);
+        }
         if address != 0 {
             self.address.store(address, Ordering::Relaxed);
         }
@@ -50,7 +54,7 @@ impl Object {
     /// gives, and `new`, the arguments that the library keeps. A setting drops those it replaces.
     pub fn adopt(&self, answer: &Checked, new: Vec<Kept>) {
         let function = answer.function();
-        self.set_address(answer.made);
+        self.note_made(function, answer.made);
         if function.setting.is_none() && new.is_empty() {
             return;
         }

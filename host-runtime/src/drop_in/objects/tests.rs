@@ -27,13 +27,11 @@ fn a_token_holds_its_handle_until_it_is_released_and_fits_only_its_kind() {
 }
 
 #[test]
-fn a_struct_without_a_token_is_valid_only_if_its_kind_says_so() {
+fn a_struct_without_a_token_has_no_handle() {
     static PLAIN: Kind = Kind { object: Some((16, 8)), ..KIND };
-    static ZEROED: Kind = Kind { zeroed: true, ..PLAIN };
     let words = [1_usize, 0];
     let region = region(words.as_ptr().expose_provenance(), 16);
-    assert!(Handle::find(HandlePointer { kind: &PLAIN, region }).is_err());
-    assert!(Handle::find(HandlePointer { kind: &ZEROED, region }).unwrap().is_none());
+    assert!(Handle::find(HandlePointer { kind: &PLAIN, region }).unwrap().is_none());
 }
 
 #[test]

@@ -19,6 +19,13 @@ pub(crate) fn is_one(input: usize, room: usize) -> bool {
     input <= room.max(MIN_PIECE)
 }
 
+/// Whether to offer this call's input in pieces. An object that reads ahead would take less from
+/// them than from the whole, so it gets the whole for as long as that is no longer than a piece.
+pub(crate) fn apply(pieces: &Pieces, object: Option<&Object>, values: &[Value]) -> bool {
+    let reads_ahead = object.is_some_and(|it| it.reads_ahead.load(Ordering::Relaxed));
+    pieces.when.holds(values) && !(reads_ahead && lengths(values).all(|len| len <= MAX_PIECE))
+}
+
 /// Calls the guest once for each piece, and gives one answer for all of them.
 pub(crate) fn run(
     cx: &mut Context,
@@ -43,6 +50,10 @@ pub(crate) fn run(
         {
             answer.set_status(status);
         }
+        // A library that reports no progress beside an error would have reported none for the whole.
+        if answer.failed() && answer.moved.consumed + answer.moved.produced == 0 {
+            answer.take_back();
+        }
         answer.moved.consumed += consumed;
     }
     // A call that leaves input unread shows about how much the next one is going to take.
@@ -55,10 +66,14 @@ pub(crate) fn run(
 /// The length of the shorter of a call's two arrays. Wherever pieces matter, that is the room for
 /// output.
 fn room(values: &[Value]) -> usize {
+    let mut lengths = lengths(values);
+    lengths.next().min(lengths.min()).unwrap_or(0)
+}
+
+fn lengths(values: &[Value]) -> impl Iterator<Item = usize> {
     let all = values.iter().flat_map(|value| value.items().iter().chain([value]));
-    let mut lengths = all.filter_map(|value| match value {
+    all.filter_map(|value| match value {
         Value::Transfer(array) => Some(array.region.len()),
         _ => None,
-    });
-    lengths.next().min(lengths.min()).unwrap_or(0)
+    })
 }

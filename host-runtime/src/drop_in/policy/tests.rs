@@ -68,7 +68,7 @@ fn a_prefix_grows_until_the_answer_is_enough() {
     // The guest returns the length that it is given.
     static LENGTH: Function = Function {
         slots: &[word(INPUT), NUMBER, NUMBER],
-        prefix: Some(Prefix { input: 0, len: 1, enough: ENOUGH }),
+        prefix: Some(Prefix { input: 0, len: 1, when: Int(1), enough: ENOUGH }),
         ..Function::DEFAULT
     };
     let mut input = vec![0_u8; 100_000];

@@ -93,7 +93,7 @@ impl Function {
             && is_of_words(&self.requires)
             && is_of_words(&self.ensures)
             && is_of_words(&self.failed)
-            && self.starts.is_empty()
+            && is_of_words(&self.uncounted)
             && self.tells.is_empty()
     }
 }

@@ -1,6 +1,6 @@
 //! The table of one function.
 
-use super::{Expr, Kind, Operand, Shape, Slot, Usage};
+use super::{Expr, Kind, Shape, Slot, Usage};
 use crate::{Error, Result};
 
 pub struct Function {
@@ -23,8 +23,6 @@ pub struct Function {
     pub no_memory: Option<i128>,
     /// No result stands for a fault.
     pub panics: bool,
-    /// The inputs that may start before their pointers, each with the count of those elements.
-    pub starts: &'static [(usize, Expr)],
     /// What holds after every call.
     pub ensures: Option<Expr>,
     /// Named values that all calls on one handle, or on one input, must agree on.
@@ -33,11 +31,15 @@ pub struct Function {
     /// Whether the call starts the handle's work afresh.
     pub restarts: Option<Expr>,
     pub pieces: Option<Pieces>,
+    /// The object that it makes takes input long before it needs it.
+    pub reads_ahead: bool,
     pub prefix: Option<Prefix>,
     /// The parameter whose struct the new handle's struct is a copy of.
     pub copies: Option<usize>,
     /// Whether a caller answers this outcome with another call.
     pub retried: Option<Expr>,
+    /// Whether the library may leave its cursors' totals as they were.
+    pub uncounted: Option<Expr>,
     /// A result that some caller waits for, whatever errors it gets.
     pub awaited: Option<i128>,
     /// The function may call the callbacks of a handle that it only reads.
@@ -55,6 +57,8 @@ pub enum Action {
     Answer(Expr),
     /// Frees a [`Shape::Buffer`], which is the host's.
     Release,
+    /// Frees one in each element of the array in this slot, where the element has it at this offset.
+    ReleaseEach(usize, usize),
     /// Adds bytes to a [`Shape::Buffer`].
     Append(&'static Append),
 }
@@ -95,6 +99,8 @@ pub struct Prefix {
     /// The parameters that have the input and its length.
     pub input: usize,
     pub len: usize,
+    /// The arguments for which a prefix may do.
+    pub when: Expr,
     /// Whether an answer is the one that the whole input would get.
     pub enough: Expr,
 }
@@ -112,15 +118,16 @@ impl Function {
         fault: None,
         no_memory: None,
         panics: false,
-        starts: &[],
         ensures: None,
         tells: &[],
         setting: None,
         restarts: None,
         pieces: None,
+        reads_ahead: false,
         prefix: None,
         copies: None,
         retried: None,
+        uncounted: None,
         awaited: None,
         calls_back: false,
         pure: false,
@@ -133,15 +140,6 @@ impl Function {
             at += 1;
         }
         at == sizes.len() && at == self.slots.len()
-    }
-
-    /// How many bytes of the input in this slot lie before its pointer.
-    #[inline]
-    pub(crate) fn start_of(&self, slot: usize, values: &[impl Operand]) -> Result<usize> {
-        match (self.starts.iter().find(|it| it.0 == slot), &self.slots[slot].shape) {
-            (Some((_, before)), Shape::Input { size, .. }) => before.bytes(*size, values, &[]),
-            _ => Ok(0),
-        }
     }
 
     /// Fails unless the function can have this result.

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use super::{Expr, Number};
-use crate::{Context, Result};
+use super::{Expr, Number, Operand};
+use crate::{Context, Error, Result};
 
 /// Keeps something in an instance, such as a buffer or a callback, until it is dropped.
 pub type Kept = Box<dyn Any + Send + Sync>;
@@ -22,6 +22,8 @@ pub struct Kind {
     pub object: Option<(usize, usize)>,
     /// The struct is valid while that pointer is null.
     pub zeroed: bool,
+    /// Otherwise, the result of a function with a status that is given such a struct.
+    pub invalid: Option<i128>,
     /// The handle opts into replay, since some function needs it made again in another instance.
     pub replayed: bool,
 }
@@ -42,7 +44,7 @@ pub struct Type {
 pub enum Shape {
     Void,
     Number(Number),
-    /// A count of bytes that the host keeps itself.
+    /// A count of bytes, which the host advances itself in a call that moves its cursor.
     Total(Number),
     /// A cursor's length, in a call that does not use the cursor.
     Idle(Number),
@@ -70,6 +72,7 @@ pub enum Shape {
         len: Expr,
         kept: bool,
     },
+    Rows(&'static Rows),
     /// Input that is not plain numbers. With `ends`, `len` is the condition for the last element.
     Elements {
         of: &'static Type,
@@ -102,6 +105,8 @@ pub enum Shape {
         len: Expr,
         owner: Owner,
     },
+    /// One value that the library hands out, of the first type whose condition holds.
+    Boxed(&'static [(Expr, Type)], Owner),
     Text {
         optional: bool,
         owner: Owner,
@@ -133,6 +138,37 @@ pub enum Owner {
     Caller {
         free: Option<u32>,
     },
+}
+
+/// An input of `count` rows of `len` elements, which lie `stride` elements apart. With a negative
+/// stride, the pointer is to the row that lies last in memory.
+pub struct Rows {
+    pub size: usize,
+    pub len: Expr,
+    pub count: Expr,
+    pub stride: Expr,
+    pub kept: bool,
+}
+
+impl Rows {
+    /// How many bytes lie before the pointer, and how many from it on.
+    pub(crate) fn extent(&self, scope: &[impl Operand]) -> Result<(usize, usize)> {
+        let (len, count) = (self.len.bytes(self.size, scope, &[])?, self.count.value(scope, &[]));
+        let extent =
+            count.ok().zip(self.stride.value(scope, &[]).ok()).and_then(|(count, stride)| {
+                let step = usize::try_from(stride.unsigned_abs()).ok()?.checked_mul(self.size)?;
+                let distance = step.checked_mul(usize::try_from(count.max(1) - 1).ok()?)?;
+                // Libraries refuse rows that overlap without reading, and the caller's array is then
+                // likely to be shorter than their extent.
+                isize::try_from(distance.checked_add(len)?).ok().filter(|_| step >= len)?;
+                Some(match (count > 0, stride < 0) {
+                    (false, _) => (0, 0),
+                    (_, true) => (distance, len),
+                    (_, false) => (0, distance + len),
+                })
+            });
+        extent.ok_or_else(|| Error::invalid("these arguments ask for what a sandbox cannot do"))
+    }
 }
 
 /// A pointer into an array of bytes of which a call uses a part, and the slots that count it.
@@ -188,6 +224,12 @@ pub enum Given {
 }
 
 impl Shape {
+    /// Whether it is a constructor's struct that stays as it was if the constructor fails.
+    #[inline]
+    pub(crate) fn is_left_by_failure(&self) -> bool {
+        matches!(self, Shape::Handle { usage: Usage::Init, kind, .. } if !kind.zeroed)
+    }
+
     /// The size of a number or a pointer.
     #[inline]
     pub(crate) fn width(&self) -> usize {

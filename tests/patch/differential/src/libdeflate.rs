@@ -12,10 +12,21 @@ pub unsafe fn sequence(trial: &mut Trial) {
         return;
     }
     let (decompressor, format) = (libdeflate_alloc_decompressor(), trial.random.usize(..3));
-    let bound = [libdeflate_deflate_compress_bound, libdeflate_zlib_compress_bound, libdeflate_gzip_compress_bound][format];
-    let compress = [libdeflate_deflate_compress, libdeflate_zlib_compress, libdeflate_gzip_compress][format];
-    let decompress = [libdeflate_deflate_decompress, libdeflate_zlib_decompress, libdeflate_gzip_decompress][format];
-    let decompress_first = [libdeflate_deflate_decompress_ex, libdeflate_zlib_decompress_ex, libdeflate_gzip_decompress_ex][format];
+    let bound = [
+        libdeflate_deflate_compress_bound,
+        libdeflate_zlib_compress_bound,
+        libdeflate_gzip_compress_bound,
+    ][format];
+    let compress =
+        [libdeflate_deflate_compress, libdeflate_zlib_compress, libdeflate_gzip_compress][format];
+    let decompress =
+        [libdeflate_deflate_decompress, libdeflate_zlib_decompress, libdeflate_gzip_decompress]
+            [format];
+    let decompress_first = [
+        libdeflate_deflate_decompress_ex,
+        libdeflate_zlib_decompress_ex,
+        libdeflate_gzip_decompress_ex,
+    ][format];
 
     let (mut members, mut lens) = (Vec::new(), Vec::new());
     for _ in 0..trial.random.u32(1..8) {
@@ -31,7 +42,14 @@ pub unsafe fn sequence(trial: &mut Trial) {
         trial.damage(&mut packed);
         let (mut again, mut size) = (trial.room(len), 0);
         let count = if trial.one_in(4) { null_mut() } else { &raw mut size };
-        let result = decompress(decompressor, packed.as_ptr().cast(), packed.len(), again.as_mut_ptr().cast(), again.len(), count);
+        let result = decompress(
+            decompressor,
+            packed.as_ptr().cast(),
+            packed.len(),
+            again.as_mut_ptr().cast(),
+            again.len(),
+            count,
+        );
         let made = if count.is_null() { again.len() } else { size };
         trial.log("decompress", (result, (result == 0).then(|| digest(&again[..made]))));
         members.extend(packed);
@@ -40,8 +58,17 @@ pub unsafe fn sequence(trial: &mut Trial) {
     let mut rest = &*members;
     for len in lens {
         let (mut again, mut taken, mut made) = (trial.room(len), 0, 0);
-        let result = decompress_first(decompressor, rest.as_ptr().cast(), rest.len(), again.as_mut_ptr().cast(), again.len(), &mut taken, &mut made);
-        trial.log("decompress_ex", (result, (result == 0).then(|| (taken, digest(&again[..made])))));
+        let result = decompress_first(
+            decompressor,
+            rest.as_ptr().cast(),
+            rest.len(),
+            again.as_mut_ptr().cast(),
+            again.len(),
+            &mut taken,
+            &mut made,
+        );
+        trial
+            .log("decompress_ex", (result, (result == 0).then(|| (taken, digest(&again[..made])))));
         rest = &rest[if result == 0 { taken } else { 0 }..];
     }
     libdeflate_free_compressor(compressor);

@@ -31,13 +31,27 @@ unsafe fn block(trial: &mut Trial, plain: &[u8]) {
     let whole = packed.clone();
     trial.damage(&mut packed);
     let mut again = trial.room(plain.len());
-    let size = LZ4_decompress_safe(packed.as_ptr().cast(), again.as_mut_ptr().cast(), packed.len() as _, again.len() as _);
+    let size = LZ4_decompress_safe(
+        packed.as_ptr().cast(),
+        again.as_mut_ptr().cast(),
+        packed.len() as _,
+        again.len() as _,
+    );
     // A damaged block may copy from where nothing has been written.
-    trial.log("LZ4_decompress_safe", (size, (packed == whole).then(|| digest(&again[..size.max(0) as usize]))));
+    trial.log(
+        "LZ4_decompress_safe",
+        (size, (packed == whole).then(|| digest(&again[..size.max(0) as usize]))),
+    );
 }
 
 /// Logs a function of frames, and appends what it has written.
-unsafe fn wrote(trial: &mut Trial, function: &str, result: usize, room: &[u8], output: &mut Vec<u8>) -> bool {
+unsafe fn wrote(
+    trial: &mut Trial,
+    function: &str,
+    result: usize,
+    room: &[u8],
+    output: &mut Vec<u8>,
+) -> bool {
     let failed = LZ4F_isError(result) != 0;
     let made = &room[..if failed { 0 } else { result }];
     trial.log(function, (result, digest(made), text(LZ4F_getErrorName(result))));
@@ -55,7 +69,8 @@ unsafe fn pack(trial: &mut Trial, mut input: &[u8]) -> Vec<u8> {
     if trial.one_in(2) {
         settings.frame_info.content_checksum_flag = ContentChecksum::ChecksumEnabled;
     }
-    (settings.compression_level, settings.auto_flush) = (trial.random.u32(..6), trial.random.u32(..2));
+    (settings.compression_level, settings.auto_flush) =
+        (trial.random.u32(..6), trial.random.u32(..2));
     let settings = if trial.one_in(4) { null() } else { &raw const settings };
     let last = trial.random.u32(1..12);
     for turn in u32::from(trial.one_in(20))..=last {
@@ -69,7 +84,10 @@ unsafe fn pack(trial: &mut Trial, mut input: &[u8]) -> Vec<u8> {
             _ if trial.one_in(6) => ("LZ4F_flush", LZ4F_flush(context, to, size, null())),
             _ => {
                 let piece = input.split_off(..len).unwrap();
-                ("LZ4F_compressUpdate", LZ4F_compressUpdate(context, to, size, piece.as_ptr(), len, null()))
+                (
+                    "LZ4F_compressUpdate",
+                    LZ4F_compressUpdate(context, to, size, piece.as_ptr(), len, null()),
+                )
             }
         };
         if !wrote(trial, function, result, &room, &mut output) {
@@ -89,10 +107,20 @@ unsafe fn unpack(trial: &mut Trial, mut input: &[u8]) {
         let result = if trial.one_in(if turn == 0 { 3 } else { 30 }) {
             let mut info: LZ4FFrameInfo = std::mem::zeroed();
             let result = LZ4F_getFrameInfo(context, &mut info, input.as_ptr(), &mut len);
-            trial.log("LZ4F_getFrameInfo", (result, len, info.block_size_id as u32, info.block_mode as u32));
+            trial.log(
+                "LZ4F_getFrameInfo",
+                (result, len, info.block_size_id as u32, info.block_mode as u32),
+            );
             result
         } else {
-            let result = LZ4F_decompress(context, room.as_mut_ptr(), &mut size, input.as_ptr(), &mut len, null());
+            let result = LZ4F_decompress(
+                context,
+                room.as_mut_ptr(),
+                &mut size,
+                input.as_ptr(),
+                &mut len,
+                null(),
+            );
             trial.log("LZ4F_decompress", (result, len, digest(&room[..size])));
             result
         };

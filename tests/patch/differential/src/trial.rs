@@ -61,6 +61,8 @@ impl Trial {
     pub fn input(&mut self) -> Vec<u8> {
         let len = self.len();
         let mut input = self.text[self.random.usize(..400_000)..][..len].to_vec();
+        // Some libraries compute addresses before an input, and so need a real one for an empty input.
+        input.reserve(1);
         if self.one_in(4) {
             self.random.fill(&mut input[len / 3..]);
         }

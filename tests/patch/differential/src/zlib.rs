@@ -79,13 +79,20 @@ unsafe fn pack(trial: &mut Trial, mut input: &[u8], bits: c_int, dictionary: &[u
     let (mut stream, mut output) = (blank(), Vec::new());
     let (level, memory, strategy) = (trial.near(-1, 9), trial.near(1, 9), trial.near(0, 4));
     let version = zlibVersion();
-    if on!(trial, deflateInit2_(stream, level, Z_DEFLATED, bits, memory, strategy, version, SIZE)) != Z_OK {
+    if on!(trial, deflateInit2_(stream, level, Z_DEFLATED, bits, memory, strategy, version, SIZE))
+        != Z_OK
+    {
         return output;
     }
     for turn in 0..trial.random.u32(..40) {
         let (len, mut room) = trial.step(input.len());
         match trial.random.u32(..if turn == 0 { 8 } else { 60 }) {
-            0 => _ = on!(trial, deflateSetDictionary(stream, dictionary.as_ptr(), dictionary.len() as _)),
+            0 => {
+                _ = on!(
+                    trial,
+                    deflateSetDictionary(stream, dictionary.as_ptr(), dictionary.len() as _)
+                )
+            }
             1 => _ = on!(trial, deflateBound(stream, input.len() as _)),
             2 => _ = on!(trial, deflateTune(stream, 4, 8, 16, trial.random.i32(4..64))),
             3 => {
@@ -105,7 +112,9 @@ unsafe fn pack(trial: &mut Trial, mut input: &[u8], bits: c_int, dictionary: &[u
             _ => {
                 let flush = if trial.one_in(5) { trial.near(0, 5) } else { Z_NO_FLUSH };
                 let flush = if input.is_empty() { Z_FINISH } else { flush };
-                if step!(trial, stream, input[..len], room => output, deflate(&mut *stream, flush), fields(&stream)) == Z_STREAM_END {
+                if step!(trial, stream, input[..len], room => output, deflate(&mut *stream, flush), fields(&stream))
+                    == Z_STREAM_END
+                {
                     break;
                 }
             }
@@ -128,12 +137,16 @@ unsafe fn unpack(trial: &mut Trial, mut input: &[u8], bits: c_int, dictionary: &
     for _ in 0..trial.random.u32(..40) {
         let (len, mut room) = trial.step(input.len());
         last = match if last == Z_NEED_DICT { 0 } else { trial.random.u32(..70) } {
-            0 => on!(trial, inflateSetDictionary(stream, dictionary.as_ptr(), dictionary.len() as _)),
+            0 => {
+                on!(trial, inflateSetDictionary(stream, dictionary.as_ptr(), dictionary.len() as _))
+            }
             1 => on!(trial, inflateMark(stream)).min(0) as c_int,
             2 => on!(trial, inflateReset(stream)),
             3 => on!(trial, inflateReset2(stream, trial.near(8, 15))),
             4 => on!(trial, inflatePrime(stream, trial.near(0, 16), 1)),
-            5 => step!(trial, stream, input[..len], room => output, inflateSync(&mut *stream), fields(&stream)),
+            5 => {
+                step!(trial, stream, input[..len], room => output, inflateSync(&mut *stream), fields(&stream))
+            }
             6 => {
                 let mut copy = blank();
                 on!(trial, inflateCopy(copy, &raw mut *stream));

@@ -21,7 +21,8 @@ struct Dictionary {
 pub unsafe fn sequence(trial: &mut Trial) {
     let (bytes, level) = (trial.input(), trial.near(1, 5).min(6));
     let packs = ZSTD_createCDict(bytes.as_ptr().cast(), bytes.len(), level);
-    let dictionary = Dictionary { packs, unpacks: ZSTD_createDDict(bytes.as_ptr().cast(), bytes.len()), bytes };
+    let dictionary =
+        Dictionary { packs, unpacks: ZSTD_createDDict(bytes.as_ptr().cast(), bytes.len()), bytes };
     call!(trial, ZSTD_getDictID_fromDDict(dictionary.unpacks));
     // Enough contexts share a dictionary for some to start from its template.
     for _ in 0..trial.pick(&[1, 2, 100]) {
@@ -34,7 +35,14 @@ pub unsafe fn sequence(trial: &mut Trial) {
             let (start, len) = (packed.as_ptr().cast(), packed.len());
             call!(trial, ZSTD_getFrameContentSize(start, len));
             call!(trial, ZSTD_findFrameCompressedSize(start, len));
-            unpack(trial, unpacker, (&packed, packed.starts_with(&whole)), plain.len(), &dictionary, way);
+            unpack(
+                trial,
+                unpacker,
+                (&packed, packed.starts_with(&whole)),
+                plain.len(),
+                &dictionary,
+                way,
+            );
         }
         call!(trial, ZSTD_freeCCtx(packer));
         call!(trial, ZSTD_freeDCtx(unpacker));
@@ -50,7 +58,13 @@ unsafe fn wrote(trial: &mut Trial, function: &str, result: usize, mut room: Vec<
     room
 }
 
-unsafe fn pack(trial: &mut Trial, context: *mut ZSTD_CCtx, plain: &[u8], dictionary: &Dictionary, way: u32) -> Vec<u8> {
+unsafe fn pack(
+    trial: &mut Trial,
+    context: *mut ZSTD_CCtx,
+    plain: &[u8],
+    dictionary: &Dictionary,
+    way: u32,
+) -> Vec<u8> {
     let (start, len, words) = (plain.as_ptr().cast(), plain.len(), &dictionary.bytes);
     let set = |trial: &mut Trial| {
         let (parameter, low, high) = trial.pick(&[
@@ -60,7 +74,11 @@ unsafe fn pack(trial: &mut Trial, context: *mut ZSTD_CCtx, plain: &[u8], diction
             (ZSTD_c_contentSizeFlag, 0, 1),
             (ZSTD_c_minMatch, 3, 7),
         ]);
-        let value = trial.near(low, high).min(if parameter == ZSTD_c_compressionLevel { high } else { 200 });
+        let value = trial.near(low, high).min(if parameter == ZSTD_c_compressionLevel {
+            high
+        } else {
+            200
+        });
         call!(trial, ZSTD_CCtx_setParameter(context, parameter, value));
     };
     (0..trial.random.u32(..3)).for_each(|_| set(trial));
@@ -113,20 +131,41 @@ unsafe fn pack(trial: &mut Trial, context: *mut ZSTD_CCtx, plain: &[u8], diction
 
 /// A damaged frame may decode to what the context's window held before, so only an intact one's
 /// output is logged.
-unsafe fn unpack(trial: &mut Trial, context: *mut ZSTD_DCtx, (packed, is_intact): (&[u8], bool), len: usize, dictionary: &Dictionary, way: u32) {
+unsafe fn unpack(
+    trial: &mut Trial,
+    context: *mut ZSTD_DCtx,
+    (packed, is_intact): (&[u8], bool),
+    len: usize,
+    dictionary: &Dictionary,
+    way: u32,
+) {
     let (start, words) = (packed.as_ptr().cast(), &dictionary.bytes);
     match way {
         0 => call!(trial, ZSTD_DCtx_refDDict(context, dictionary.unpacks)),
         1 => call!(trial, ZSTD_DCtx_loadDictionary(context, words.as_ptr().cast(), words.len())),
         2 => call!(trial, ZSTD_DCtx_refPrefix(context, words.as_ptr().cast(), words.len())),
         3 => call!(trial, ZSTD_DCtx_reset(context, trial.pick(&RESETS))),
-        _ => call!(trial, ZSTD_DCtx_setParameter(context, ZSTD_dParameter::ZSTD_d_windowLogMax, trial.near(10, 24))),
+        _ => call!(
+            trial,
+            ZSTD_DCtx_setParameter(
+                context,
+                ZSTD_dParameter::ZSTD_d_windowLogMax,
+                trial.near(10, 24)
+            )
+        ),
     };
     if trial.one_in(2) {
         let mut room = trial.room(len);
         let (to, size) = (room.as_mut_ptr().cast(), room.len());
         let result = match (way, trial.one_in(2)) {
-            (0, true) => ZSTD_decompress_usingDDict(context, to, size, start, packed.len(), dictionary.unpacks),
+            (0, true) => ZSTD_decompress_usingDDict(
+                context,
+                to,
+                size,
+                start,
+                packed.len(),
+                dictionary.unpacks,
+            ),
             (4, true) => ZSTD_decompress(to, size, start, packed.len()),
             _ => ZSTD_decompressDCtx(context, to, size, start, packed.len()),
         };
@@ -138,7 +177,10 @@ unsafe fn unpack(trial: &mut Trial, context: *mut ZSTD_DCtx, (packed, is_intact)
             input.size += more;
             let mut to = ZSTD_outBuffer { dst: room.as_mut_ptr().cast(), size: room.len(), pos: 0 };
             let result = ZSTD_decompressStream(context, &mut to, &mut input);
-            trial.log("ZSTD_decompressStream", (result, input.pos, to.pos, is_intact.then(|| digest(&room[..to.pos]))));
+            trial.log(
+                "ZSTD_decompressStream",
+                (result, input.pos, to.pos, is_intact.then(|| digest(&room[..to.pos]))),
+            );
             if ZSTD_isError(result) != 0 || input.pos == packed.len() && trial.one_in(2) {
                 break;
             }

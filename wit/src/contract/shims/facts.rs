@@ -5,7 +5,7 @@ use super::site::{Site, position};
 use crate::contract::checker::{Checked, field_index};
 use crate::contract::expression::Expr;
 use crate::interface::{Scalar, Type, TypeKind};
-use crate::recipe::{self, Appends, Expression, Role};
+use crate::recipe::{self, Appends, Enough, Expression, Role};
 
 impl ShimChecker<'_> {
     pub(super) fn facts(
@@ -28,14 +28,6 @@ impl ShimChecker<'_> {
             no_memory.filter(|code| !panics && (codes.is_empty() || codes.contains(code)));
         let fault = entry.fault.as_ref().or(status.and_then(|it| it.fault.as_ref()));
         let fault = fault.filter(|_| !panics);
-        let mut requires = self.optional_expression("requires", entry.requires.as_ref(), before)?;
-        let mut starts = Vec::new();
-        for (slot, note) in site.notes.iter().enumerate().filter(|(_, it)| it.stride.is_some()) {
-            let len = self.optional_expression("len", note.len.as_ref(), before)?;
-            let (Some(rows), Some(len)) = (self.rows(note, site)?, len) else { continue };
-            requires = Some(rows.require_apart(len, requires));
-            starts.push((slot, rows.before()));
-        }
         let tells = entry.tells.iter();
         let tells =
             tells.map(|(name, it)| Ok((name.clone(), self.expression("tells", it, after)?)));
@@ -47,14 +39,14 @@ impl ShimChecker<'_> {
             Ok((when.unwrap_or(Expr::Number(1)), wants_more))
         });
         let facts = Facts {
-            requires,
+            requires: self.optional_expression("requires", entry.requires.as_ref(), before)?,
             failed: self.optional_expression("failed", status.map(|it| &it.failed), after)?,
             ensures: self.optional_expression("ensures", entry.ensures.as_ref(), after)?,
             retried: self.optional_expression("retried", entry.retried.as_ref(), after)?,
+            uncounted: self.optional_expression("uncounted", entry.uncounted.as_ref(), after)?,
             restarts: self.optional_expression("restarts", entry.restarts.as_ref(), before)?,
             codes,
             no_memory,
-            starts,
             panics,
             enough: self.enough(entry, site, slots)?,
             copies: entry.copies.as_ref().map(|name| copied(name, site, slots)).transpose()?,
@@ -65,6 +57,7 @@ impl ShimChecker<'_> {
             pieces: pieces.transpose()?,
             awaited: constant("awaited", entry.awaited.as_ref())?,
             calls_back: entry.calls_back == Some(true),
+            reads_ahead: entry.reads_ahead == Some(true),
             pure: entry.pure == Some(true),
         };
         let result = self.interface.definition(after[before.len()].1);
@@ -96,27 +89,54 @@ impl ShimChecker<'_> {
         entry: &recipe::Function,
         site: &Site,
         slots: &[Slot],
-    ) -> Checked<Option<(usize, usize, HostExpr)>> {
-        let enough = self.optional_expression("enough", entry.enough.as_ref(), site.scope)?;
-        let Some(enough) = enough.filter(|it| it.constant() != Some(0)) else { return Ok(None) };
-        // The function may be called several times, so no call may change what the next one gets.
+    ) -> Checked<Option<(usize, usize, HostExpr, HostExpr)>> {
+        let (when, enough) = match &entry.enough {
+            Some(Enough::Always(is)) => (Expr::Number(1), is),
+            Some(Enough::Sometimes { when, is }) => {
+                (self.expression("when", when, site.before())?, is)
+            }
+            None => return Ok(None),
+        };
+        let enough = self.expression("enough", enough, site.scope)?;
+        if enough.constant() == Some(0) {
+            return Ok(None);
+        }
+        // The function may be called several times, so no call may change the handle for the next.
         let is_inert = |shape: &Shape| match shape {
-            Shape::Cell { to, read: false, .. } => is_plain(&to.shape, &self.contract.structs),
+            Shape::Cell { to, .. } => is_plain(&to.shape, &self.contract.structs),
+            Shape::Handle { .. } => entry.restarts.is_some(),
+            Shape::Output { kept, .. } => !kept,
+            Shape::Cursor { output, .. } => *output,
+            Shape::Ignored | Shape::Elements { .. } => true,
             other => is_plain(other, &self.contract.structs),
         };
         let mut others = slots.iter().enumerate().filter(|(_, slot)| !is_inert(&slot.shape));
         match (others.next().map(|(at, slot)| (at, &slot.shape)), others.next()) {
+            (Some((input, Shape::Cursor { len, .. })), None) => {
+                Ok(Some((input, *len, when, enough)))
+            }
             (Some((input, Shape::Input { size: 1, len: Expr::Operand(len), .. })), None)
                 if let HostOperand::Integer(path) = len
                     && let [len] = path[..]
                     && matches!(slots[len].shape, Shape::Number(_)) =>
             {
-                Ok(Some((input, len, enough)))
+                Ok(Some((input, len, when, enough)))
             }
             _ => Err("`enough` needs one input of bytes whose `len` is a parameter, and besides \
-                      that only numbers that go in or out"
+                      that only numbers, outputs and a handle that the call `restarts`"
                 .to_owned()),
         }
+    }
+
+    /// The action of a function that frees the field `name` of each element of its input.
+    pub(super) fn releases(&mut self, name: &str, site: &Site, slots: &[Slot]) -> Checked<Action> {
+        let array = slots.iter().position(|it| matches!(it.shape, Shape::Elements { .. }));
+        let array = array.ok_or("`releases` needs an input that is an array of structs")?;
+        let element = self.interface.through_pointer(site.scope[array].1);
+        let (owner, def) = self.structure(element)?;
+        let field = field_index(owner, def, name)?;
+        self.interface.pointer(&def.fields[field].ty).ok_or("`releases` must name a pointer")?;
+        Ok(Action::ReleaseEach(array, self.offset(element, field)?))
     }
 
     pub(super) fn appends(

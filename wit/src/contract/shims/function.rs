@@ -67,6 +67,7 @@ impl<'a> ShimChecker<'a> {
 
         let action = match (main, &entry.appends, &notes[result].value) {
             (_, Some(appends), value) => Some(self.appends(appends, &site, value.as_ref())?),
+            _ if let Some(field) = &entry.releases => Some(self.releases(field, &site, &slots)?),
             (None, _, Some(value)) => {
                 Some(Action::Answer(self.expression("value", value, site.before())?))
             }
@@ -84,7 +85,7 @@ impl<'a> ShimChecker<'a> {
             self.uses_handle(handle.name, facts.restarts.is_some());
         }
         let always_returns = facts.fault.is_some()
-            || freed.is_some() | releases | entry.appends.is_some()
+            || freed.is_some() | releases | entry.appends.is_some() | entry.releases.is_some()
             || self.interface.pointer(&signature.result).is_some();
         Ok(Shim {
             export: self.export(name)?,

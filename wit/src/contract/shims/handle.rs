@@ -97,7 +97,10 @@ impl<'a> ShimChecker<'a> {
                     entry.state.as_ref().map(|state| self.object(&name, state)).transpose();
                 let object = object.map_err(|why| format!("handles.{name}: {why}"))?;
                 let (free, with) = (self.export(&entry.free)?, entry.with.clone());
-                Ok(Handle { name, free, with, object, zeroed: entry.zeroed, replayed })
+                let invalid =
+                    entry.invalid.as_ref().map(|it| self.constant("invalid", it)).transpose();
+                let invalid = invalid.map_err(|why| format!("handles.{name}: {why}"))?;
+                Ok(Handle { name, free, with, object, zeroed: entry.zeroed, invalid, replayed })
             });
         handles.collect()
     }

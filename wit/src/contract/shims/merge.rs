@@ -71,13 +71,16 @@ fn over(entry: Function, mut base: Function) -> Function {
         once: entry.once.or(base.once),
         restarts: entry.restarts.or(base.restarts),
         pieces: entry.pieces.or(base.pieces),
+        reads_ahead: entry.reads_ahead.or(base.reads_ahead),
         enough: entry.enough.or(base.enough),
         copies: entry.copies.or(base.copies),
         retried: entry.retried.or(base.retried),
+        uncounted: entry.uncounted.or(base.uncounted),
         awaited: entry.awaited.or(base.awaited),
         calls_back: entry.calls_back.or(base.calls_back),
         pure: entry.pure.or(base.pure),
         appends: entry.appends.or(base.appends),
+        releases: entry.releases.or(base.releases),
         optional: entry.optional,
         ..base
     }

@@ -10,7 +10,7 @@
 //! - `merge.rs` combines the entries for a function, and `function.rs` checks the function.
 //! - `facts.rs` checks the keys about a call as a whole, and `operand.rs` an expression.
 //! - `handle.rs`, `pointer.rs`, `callback.rs` and `value.rs` each give the shapes of one kind of
-//!   slot, and `site.rs` tells them where that slot is. `rows.rs` has the lengths of images.
+//!   slot, and `site.rs` tells them where that slot is.
 
 mod callback;
 mod facts;
@@ -20,7 +20,6 @@ mod merge;
 mod model;
 mod operand;
 mod pointer;
-mod rows;
 mod site;
 mod value;
 

@@ -57,6 +57,7 @@ pub struct Facts {
     pub failed: Option<HostExpr>,
     pub ensures: Option<HostExpr>,
     pub retried: Option<HostExpr>,
+    pub uncounted: Option<HostExpr>,
     pub restarts: Option<HostExpr>,
     pub fault: Option<i128>,
     pub no_memory: Option<i128>,
@@ -66,11 +67,10 @@ pub struct Facts {
     pub once: bool,
     /// The conditions `when` and `while`.
     pub pieces: Option<(HostExpr, HostExpr)>,
-    /// The slots of an input and of its length, and the condition.
-    pub enough: Option<(usize, usize, HostExpr)>,
+    /// The slots of an input and of its length, and the conditions `when` and `is`.
+    pub enough: Option<(usize, usize, HostExpr, HostExpr)>,
+    pub reads_ahead: bool,
     pub copies: Option<usize>,
-    /// For each input of rows: its slot, and how many of its elements lie before its pointer.
-    pub starts: Vec<(usize, HostExpr)>,
     pub panics: bool,
     pub awaited: Option<i128>,
     pub calls_back: bool,
@@ -87,6 +87,8 @@ pub enum Action {
     Answer(HostExpr),
     /// It frees the host's copy of a buffer.
     Release,
+    /// It frees such a copy in each element of the array in this slot, at this offset.
+    ReleaseEach(usize, u32),
     /// It adds the bytes of the slot `input` to a buffer. The slot `param` leads to the buffer's
     /// struct through the pointers at the offsets `through`, and the rest are offsets in that struct.
     Append {
@@ -109,6 +111,7 @@ pub struct Handle {
     /// If the caller owns the handle's struct: its size, and the offset of its `state`.
     pub object: Option<(u32, u32)>,
     pub zeroed: bool,
+    pub invalid: Option<i128>,
     /// Some function needs the handle made again in another instance.
     pub replayed: bool,
 }
@@ -158,6 +161,14 @@ pub enum Shape {
         len: HostExpr,
         kept: bool,
     },
+    /// The rows of an image, each of `len` numbers.
+    Rows {
+        size: u32,
+        len: HostExpr,
+        count: HostExpr,
+        stride: HostExpr,
+        kept: bool,
+    },
     /// Any other input. With `ends`, `len` is the condition for its last element.
     Elements {
         of: Stored,
@@ -197,6 +208,8 @@ pub enum Shape {
         len: HostExpr,
         owner: Owner,
     },
+    /// One value that the library hands out: the first of these whose condition holds.
+    Boxed(Vec<(HostExpr, Stored)>, Owner),
     /// A string that the library hands out.
     Text {
         optional: bool,

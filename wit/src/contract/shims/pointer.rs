@@ -1,6 +1,6 @@
 //! The shapes of pointers: those that the caller passes, and those that the library hands out.
 
-use super::model::{Owner, Shape, ShimChecker, Stored};
+use super::model::{HostExpr, Owner, Shape, ShimChecker, Stored};
 use super::site::{self, Access, Flow, Site, position};
 use crate::contract::checker::Checked;
 use crate::interface::Type;
@@ -29,7 +29,9 @@ impl ShimChecker<'_> {
             Some(Role::String) if interface.is_bytes(to()?) => return Ok(Shape::String { kept }),
             Some(Role::Input) => return self.input(to()?, note, site, kept),
             Some(Role::Output) => return self.output(to()?, note, site, kept),
-            Some(Role::In) if !note.types.is_empty() => return self.tagged(note, site),
+            Some(Role::In) if !note.types.is_empty() => {
+                return self.tagged(note, site, Flow::In).map(Shape::Tagged);
+            }
             Some(Role::Buffer) => return self.returned(to()?, note, site).map(out_pointer),
             Some(Role::Out) if interface.pointer(to()?).is_some() && note.len.is_some() => {
                 let array = Annotation { is: Some(Role::Array), ..note.clone() };
@@ -50,14 +52,21 @@ impl ShimChecker<'_> {
         Ok(Shape::Cell { to, read: flow != Flow::Out, write: flow != Flow::In })
     }
 
-    fn tagged(&mut self, note: &Annotation, site: &Site) -> Checked<Shape> {
-        let cases = note.types.iter().map(|(name, tag)| {
-            self.interface.types.get(name).ok_or_else(|| format!("there is no type `{name}`"))?;
+    fn tagged(
+        &mut self,
+        note: &Annotation,
+        site: &Site,
+        flow: Flow,
+    ) -> Checked<Vec<(HostExpr, Stored)>> {
+        let interface = self.interface;
+        // A shipped recipe may name types that this version lacks.
+        let cases = note.types.iter().filter(|(name, _)| interface.types.contains_key(*name));
+        let cases = cases.map(|(name, tag)| {
             let (tag, ty) =
                 (self.expression("types", tag, site.before())?, Type::Named(name.clone()));
-            Ok((tag, self.stored(&ty, &Annotation::default(), site.flowing(Flow::In))?))
+            Ok((tag, self.stored(&ty, &Annotation::default(), site.flowing(flow))?))
         });
-        cases.collect::<Checked<_>>().map(Shape::Tagged)
+        cases.collect()
     }
 
     fn input(
@@ -68,13 +77,7 @@ impl ShimChecker<'_> {
         kept: bool,
     ) -> Checked<Shape> {
         let (len, ends) = match (&note.len, &note.until) {
-            (Some(len), None) => {
-                let len = self.expression("len", len, site.before())?;
-                match self.rows(note, site)? {
-                    Some(rows) => (rows.span(len), false),
-                    None => (len, false),
-                }
-            }
+            (Some(len), None) => (self.expression("len", len, site.before())?, false),
             (None, Some(last)) => {
                 let fields = site::fields(self.structure(element)?.1);
                 (self.expression("until", last, &fields)?, true)
@@ -84,8 +87,14 @@ impl ShimChecker<'_> {
             }
             (None, None) => return Err("an array needs a `len`".to_owned()),
         };
+        let count = self.optional_expression("count", note.count.as_ref(), site.before())?;
+        let stride = self.optional_expression("stride", note.stride.as_ref(), site.before())?;
         match self.number_size(element) {
-            Some(size) => Ok(Shape::Input { size, len, kept }),
+            Some(size) => match (count, stride) {
+                (Some(count), Some(stride)) => Ok(Shape::Rows { size, len, count, stride, kept }),
+                (None, None) => Ok(Shape::Input { size, len, kept }),
+                _ => Err("rows need both a `count` and a `stride`".to_owned()),
+            },
             None if note.stride.is_some() => Err("only rows of numbers have a `stride`".to_owned()),
             None if kept => Err("the library may keep only arrays of numbers".to_owned()),
             None => {
@@ -133,6 +142,9 @@ impl ShimChecker<'_> {
         match (note.is, &note.len, self.number_size(to)) {
             _ if note.replaced && !matches!(owner, Owner::Handle { .. }) => {
                 Err("`replaced` is accepted only beside `kept-by`, and without `free`".to_owned())
+            }
+            (Some(Role::Buffer), None, _) if !note.types.is_empty() => {
+                Ok(Shape::Boxed(self.tagged(note, site, Flow::Out)?, owner))
             }
             (Some(Role::String), None, Some(1)) => {
                 Ok(Shape::Text { optional: note.optional, owner })

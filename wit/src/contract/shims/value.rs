@@ -117,6 +117,9 @@ impl<'a> ShimChecker<'a> {
             (Some(Role::Message), Flow::In) => Ok(Shape::Ignored),
             (Some(Role::Message), _) => Ok(Shape::Text { optional: true, owner: Owner::Forever }),
             (Some(Role::Buffer), Flow::Out) => self.returned(ty, note, site),
+            (Some(Role::Buffer), Flow::InOut) if !note.types.is_empty() => {
+                self.returned(ty, note, site)
+            }
             (_, Flow::Out) => Ok(Shape::Cleared),
             (_, Flow::Init) => Ok(Shape::Ignored),
             // The callbacks of another handle would be given the subject in place of their own.

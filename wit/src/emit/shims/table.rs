@@ -25,7 +25,6 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
     let Facts { requires, failed, ensures, retried, restarts, codes, tells, once, .. } = facts;
     let (codes, told) = (numbers(codes), tells.iter().map(|(name, it)| quote!((#name, #it))));
     let (setting, pieces) = (facts.setting.as_deref().map(numbers), facts.pieces.as_ref());
-    let starts = facts.starts.iter().map(|(slot, it)| with_numbers!(slot => (#slot, #it)));
     let keys = [
         some("subject", subject.map(number)),
         action.as_ref().map(|it| quote!(action: Action::#it)),
@@ -33,6 +32,7 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
         some("failed", failed.as_ref()),
         some("ensures", ensures.as_ref()),
         some("retried", retried.as_ref()),
+        some("uncounted", facts.uncounted.as_ref()),
         some("restarts", restarts.as_ref()),
         some("fault", facts.fault.map(number)),
         some("no_memory", facts.no_memory.map(number)),
@@ -43,11 +43,11 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
             "pieces",
             pieces.map(|(when, more)| quote!(Pieces { when: #when, wants_more: #more })),
         ),
-        some("prefix", facts.enough.as_ref().map(|(input, len, enough)| {
-            with_numbers!(input, len => Prefix { input: #input, len: #len, enough: #enough })
+        some("prefix", facts.enough.as_ref().map(|(input, len, when, enough)| {
+            with_numbers!(input, len => Prefix { input: #input, len: #len, when: #when, enough: #enough })
         })),
         some("copies", facts.copies.map(number)),
-        (!facts.starts.is_empty()).then(|| quote!(starts: &[#(#starts),*])),
+        facts.reads_ahead.then(|| quote!(reads_ahead: true)),
         facts.panics.then(|| quote!(panics: true)),
         some("awaited", facts.awaited.map(number)),
         facts.calls_back.then(|| quote!(calls_back: true)),
@@ -58,12 +58,13 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
 }
 
 pub fn handle(handle: &Handle) -> TokenStream {
-    let Handle { name, free, with, object, zeroed, replayed } = handle;
+    let Handle { name, free, with, object, zeroed, invalid, replayed } = handle;
+    let invalid = option(invalid.map(number));
     let object =
         option(object.as_ref().map(|(size, state)| with_numbers!(size, state => (#size, #state))));
     let (constant, with) = (handle_constant(name), numbers(with));
     with_numbers!(free => static #constant: Kind = Kind {
-        name: #name, free: #free, free_with: #with, object: #object, zeroed: #zeroed, replayed: #replayed
+        name: #name, free: #free, free_with: #with, object: #object, zeroed: #zeroed, invalid: #invalid, replayed: #replayed
     };)
 }
 
@@ -102,6 +103,7 @@ impl ToTokens for Action {
             Self::Free => quote!(Free),
             Self::Answer(value) => quote!(Answer(#value)),
             Self::Release => quote!(Release),
+            Self::ReleaseEach(slot, offset) => with_numbers!(slot, offset => ReleaseEach(#slot, #offset)),
             Self::Append { input, param, through, ptr, len, capacity, result } => {
                 let (through, capacity) = (numbers(through), option(capacity.map(number)));
                 with_numbers!(input, param, ptr, len, result => Append(&Append {
@@ -147,6 +149,13 @@ impl ToTokens for Shape {
                 quote!(Tagged(&[#(#cases),*]))
             }
             Self::Input { size, len, kept } => with_numbers!(size => Input { size: #size, len: #len, kept: #kept }),
+            Self::Rows { size, len, count, stride, kept } => {
+                with_numbers!(size => Rows(&Rows { size: #size, len: #len, count: #count, stride: #stride, kept: #kept }))
+            }
+            Self::Boxed(cases, it) => {
+                let (cases, owner) = (cases.iter().map(|(tag, value)| quote!((#tag, #value))), owner(*it));
+                quote!(Boxed(&[#(#cases),*], #owner))
+            }
             Self::Elements { of, len, ends } => quote!(Elements { of: &#of, len: #len, ends: #ends }),
             Self::String { kept } => quote!(String { kept: #kept }),
             Self::Output { size, len, written, capacity, kept } => {
