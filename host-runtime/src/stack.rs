@@ -38,7 +38,12 @@ pub(crate) fn ensure<T>(needed: usize, size: usize, work: impl FnOnce() -> T) ->
 /// Runs `work` on the thread's spare stack, which is made to have `size` bytes.
 pub(crate) fn on_spare<T>(size: usize, work: impl FnOnce() -> T) -> std::io::Result<T> {
     let kept = SPARE.try_with(Cell::take).ok().flatten().filter(|it| it.size() >= size);
-    let stack = kept.map_or_else(|| Stack::new(size), Ok)?;
+    let stack = kept.map_or_else(|| Stack::new(address() / 2, size), Ok)?;
+    // A callback may ask `stacker` for room. Below the stack that it knows, it finds none and makes
+    // its own. Above, it would find far too much.
+    if stack.base().addr() > address() {
+        return Ok(stacker::grow(size, work));
+    }
     let outer = IN_USE.replace((stack.base().addr(), stack.base().addr() + stack.size()));
     // SAFETY: the stack is aligned to a page, nothing else uses it, and no panic unwinds out of it.
     let outcome = unsafe {

@@ -156,7 +156,7 @@ struct AlternateStack(ManuallyDrop<Stack>);
 
 impl AlternateStack {
     fn new() -> Option<Self> {
-        let memory = Stack::new(ALTERNATE_STACK).ok()?;
+        let memory = Stack::new(0, ALTERNATE_STACK).ok()?;
         let stack =
             libc::stack_t { ss_sp: memory.base().cast(), ss_flags: 0, ss_size: memory.size() };
         // SAFETY: `drop` takes the stack out of use before its memory goes.

@@ -3,8 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
-use std::io;
-use std::ptr::null_mut;
+use std::{io, ptr};
 
 use rustix::mm::{self, MapFlags, ProtFlags};
 
@@ -17,13 +16,13 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// A stack of at least `size` bytes.
-    pub fn new(size: usize) -> io::Result<Self> {
+    /// A stack of at least `size` bytes, at the address `near` if that is free and not 0.
+    pub fn new(near: usize, size: usize) -> io::Result<Self> {
         let size = size.next_multiple_of(page_size());
         // SAFETY: the kernel picks an address that is free, and only that mapping is changed.
         unsafe {
             let mapping = mm::mmap_anonymous(
-                null_mut(),
+                ptr::without_provenance_mut(near / page_size() * page_size()),
                 page_size() + size,
                 ProtFlags::empty(),
                 MapFlags::PRIVATE,

@@ -99,6 +99,9 @@ def main(wasmify: str, program: str, folder: str) -> None:
         ("call: strings in a Rust `Vec`", 100_000, partial(called, "rust")),
         ("call: bytes of output", 8 << 20, partial(called, "bytes")),
         ("call: lines on standard error", 30_000, partial(called, "stderr")),
+        ("patched: zstd frames in one input", 100_000, partial(called, "frames")),
+        ("patched: zlib streams, one after another", 100_000, partial(called, "streams")),
+        ("patched: zlib handles, all open at once", 10_000, partial(called, "handles")),
     ]
     print("| growth | usual size | time | at ten times | memory | at ten times |\n|---|--:|--:|--:|--:|--:|")
     for name, size, measure in rows:

@@ -114,7 +114,7 @@ impl Shim<'_> {
                 }
             }
         };
-        if !stalls::allows_flat(object, function) {
+        if !stalls::allows_flat(object, function) || instance.has_unread() {
             return None;
         }
         let outcome = instance.enter(

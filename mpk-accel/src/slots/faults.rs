@@ -44,7 +44,7 @@ pub struct FaultCount {
     forks: u64,
     thread: u64,
     faults: u64,
-    witness: usize,
+    pub(super) witness: usize,
 }
 
 /// Two mappings of one page of a file. The private one follows the shared one until something gives

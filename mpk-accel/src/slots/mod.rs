@@ -26,6 +26,8 @@ mod image;
 mod pages;
 mod slot;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use arena::{Arena, FRONT_GUARD, Geometry};
 #[cfg(target_arch = "x86_64")]

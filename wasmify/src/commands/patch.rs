@@ -90,6 +90,7 @@ fn install(
         let earlier = record::read::<Record>(&folder)?.and_then(|it| it.patch).unwrap_or_default();
         replacement::undo(root, &folder, &earlier.undo, transaction)?;
     }
+    wrappers::undo_deleted(root, &package.name, transaction)?;
     record.patch = Some(patched.clone());
     output.publish(&output.seal(&record, files.clone())?)?;
     let project = Project::reload(root, &patched.options)?;

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use cargo_metadata::Package;
 use wasmify_wit::spelling;
 
-use super::{CrateArg, DropIn, PatchTarget, drop_ins, linkers};
+use super::{CrateArg, DropIn, PatchTarget, drop_ins, linkers, wrappers};
 use crate::cargo::metadata;
 use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
@@ -42,7 +42,7 @@ pub fn targets(
     for drop_in in &loose {
         replacement::undo(root, &drop_in.folder, &drop_in.patched.undo, &mut unchanged)?;
     }
-    undone |= replacement::undo_deleted(root, &krate.name, &mut unchanged)?;
+    undone |= wrappers::undo_deleted(root, &krate.name, &mut unchanged)?;
     let mut project = if undone { Project::reload(root, &options)? } else { as_it_is? };
     if options.is_empty() && project.named(&krate.name).is_empty() {
         options = options_for(&project, &krate.name);

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::{CrateArg, DropIn, drop_ins};
+use super::{CrateArg, DropIn, drop_ins, wrappers};
 use crate::console;
 use crate::files::transaction::Transaction;
 use crate::output::ledger::Ledger;
 use crate::output::{record, runtime};
 use crate::project::{PATCHED, Project, replacement};
+use crate::source::name;
 
 pub fn undo(root: &Path, crates: &[CrateArg]) -> Result<()> {
     let (mut transaction, all) = (Transaction::default(), drop_ins(root)?);
@@ -24,15 +25,16 @@ pub fn undo(root: &Path, crates: &[CrateArg]) -> Result<()> {
             let mut served = all
                 .iter()
                 .filter(|it| wrapper.patched.serves.as_ref() == Some(&it.record.source.name));
-            served.clone().next().is_some() && served.all(|it| is_named(&it))
+            let served_name = wrapper.patched.serves.as_deref().map(name::fold);
+            served_name == Some(name::fold(&krate.name)) && served.all(|it| is_named(&it))
         };
         for drop_in in all.iter().filter(serves).chain(all.iter().filter(is_named)) {
             replacement::undo(root, &drop_in.folder, &drop_in.patched.undo, &mut transaction)?;
             folders.push(&drop_in.folder);
         }
         // The user may have deleted the folder first.
-        let undone = folders.len() > known
-            || replacement::undo_deleted(root, &krate.name, &mut transaction)?;
+        let undone =
+            wrappers::undo_deleted(root, &krate.name, &mut transaction)? || folders.len() > known;
         ensure!(undone, "{krate} is not patched, so there is nothing to undo");
         summary += &format!("{krate} is no longer sandboxed\n");
     }

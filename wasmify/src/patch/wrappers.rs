@@ -17,10 +17,11 @@ use super::{CrateArg, PatchTarget, plan};
 use crate::cargo::dependency::table;
 use crate::cargo::metadata;
 use crate::config::Config;
+use crate::files::transaction::Transaction;
 use crate::files::{Files, read_lossy};
 use crate::output::record::{self, Record};
 use crate::output::{HEADER, Output, ledger, runtime};
-use crate::project::Project;
+use crate::project::{Project, replacement};
 use crate::source::tree;
 
 /// The copies that the drop-in for `target` needs, with their records and files.
@@ -30,21 +31,39 @@ pub fn copies(
     drop_in: &Record,
     config: &Config,
 ) -> Result<Vec<(PatchTarget, Record, Files)>> {
-    let mut copies = Vec::new();
+    let (mut copies, mut unchanged) = (Vec::new(), Transaction::default());
+    unchanged.watch(&root.join("Cargo.lock"))?;
+    let undone = undo_deleted(root, &target.package.name, &mut unchanged)?;
+    let load = if undone { Project::reload } else { Project::load };
     for (name, edits) in config.recipe(&target.package.name)?.drop_in.wrappers {
-        let project = Project::load(root, &target.patched.options)?;
-        let applies = |package: &&Package| edits.iter().any(|edit| edited(package, edit).is_some());
-        for package in project.named(&name).into_iter().filter(applies) {
-            let krate = CrateArg { name: name.clone(), version: Some(package.version.clone()) };
-            for mut wrapper in plan::targets(root, &krate, &target.patched.options, &[])? {
-                wrapper.patched.serves = Some(target.package.name.to_string());
-                let (record, files) =
-                    (describe(&wrapper.package, drop_in), copy(&wrapper.package, &edits)?);
-                copies.push((wrapper, record, files));
-            }
+        let options = &target.patched.options;
+        let applies = |package: &Package| edits.iter().any(|edit| fits(package, edit));
+        if !load(root, options)?.named(&name).into_iter().any(applies) {
+            continue;
+        }
+        let wrappers = plan::targets(root, &CrateArg { name, version: None }, options, &[])?;
+        for mut wrapper in wrappers.into_iter().filter(|it| applies(&it.package)) {
+            wrapper.patched.serves = Some(target.package.name.to_string());
+            let files = copy(&wrapper.package, &edits)?;
+            let record = describe(&wrapper.package, drop_in);
+            copies.push((wrapper, record, files));
         }
     }
     Ok(copies)
+}
+
+pub fn is_copy(folder: &Path) -> bool {
+    let record = record::read::<Record>(folder).ok().flatten();
+    record.and_then(|it| it.patch?.serves).is_some()
+}
+
+/// As [`replacement::undo_deleted`], for a crate and for the copies of its wrappers.
+pub fn undo_deleted(root: &Path, krate: &str, transaction: &mut Transaction) -> Result<bool> {
+    let mut undone = replacement::undo_deleted(root, krate, transaction)?;
+    for wrapper in Config::of_project(root)?.recipe(krate)?.drop_in.wrappers.keys() {
+        undone |= replacement::undo_deleted(root, wrapper, transaction)?;
+    }
+    Ok(undone)
 }
 
 /// The sealed files of a copy for this tool's runtime. Nothing in them but the record depends on it.
@@ -54,11 +73,10 @@ pub fn resealed(folder: &Path, record: Record) -> Result<Files> {
     Output::new(folder)?.seal(&Record { runtime: runtime::digest()?, ..record }, files)
 }
 
-/// The new text of the edit's file, if this version has what the edit looks for.
-fn edited(package: &Package, edit: &Edit) -> Option<String> {
-    let text = read_lossy(&metadata::root(package).join(&edit.file));
-    (package.source.is_some() && text.contains(&edit.find))
-        .then(|| text.replace(&edit.find, &edit.replace))
+/// Whether this version has what the edit looks for.
+fn fits(package: &Package, edit: &Edit) -> bool {
+    let file = metadata::root(package).join(&edit.file);
+    package.source.is_some() && read_lossy(&file).contains(&edit.find)
 }
 
 fn copy(package: &Package, edits: &[Edit]) -> Result<Files> {
@@ -69,11 +87,11 @@ fn copy(package: &Package, edits: &[Edit]) -> Result<Files> {
             .to_str()
             .context("cargo cannot use a path that is not UTF-8")?;
         if !name.starts_with('.') && !["Cargo.lock", "Cargo.toml.orig"].contains(&name) {
-            let new = edits.iter().filter(|it| it.file == name).find_map(|it| edited(package, it));
-            files.insert(
-                name.to_owned(),
-                new.map_or_else(|| fs::read(&file), |it| Ok(it.into_bytes()))?,
-            );
+            let mut bytes = fs::read(&file)?;
+            for edit in edits.iter().filter(|it| it.file == name) {
+                bytes = String::from_utf8(bytes)?.replace(&edit.find, &edit.replace).into_bytes();
+            }
+            files.insert(name.to_owned(), bytes);
         }
     }
     // The copy becomes a member of the workspace, where its tests and its warnings do not belong.

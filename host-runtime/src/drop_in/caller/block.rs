@@ -73,17 +73,19 @@ impl Frame<'_> {
         unsafe { free(allocation(self.args[0])) }
     }
 
-    /// For a function whose action is `ReleaseEach`. `array` is the value of that slot.
+    /// For a function whose action is `ReleaseEach`. `array` is the value of that slot. If its last
+    /// element marks the end, all others become like it.
     pub fn release_each(&self, slot: usize, offset: usize, array: &Value) {
         let Shape::Elements { of, ends, .. } = self.function.slots[slot].shape else { return };
         let count = array.items().len().saturating_sub(ends.into());
         // SAFETY: `capture` has found that many elements, and C requires that the field of each is
         // null or a leaked block.
         unsafe {
-            let elements = self.args[slot].follow(count * of.size);
-            for field in (0..count).map(|index| elements.after(index * of.size + offset)) {
-                free(allocation(field));
-                field.set_pointer(0);
+            let elements = self.args[slot].follow(array.items().len() * of.size);
+            for element in (0..count).map(|index| elements.after(index * of.size)) {
+                free(allocation(element.after(offset)));
+                element.copy_from(elements.after(count * of.size));
+                element.after(offset).set_pointer(0);
             }
         }
     }

@@ -31,6 +31,7 @@ pub(crate) struct Instance {
     scratch: Mutex<Scratch>,
     /// The bytes of copies that the last call has left in memory, and does not need.
     warm: AtomicUsize,
+    has_unread: AtomicBool,
     /// Objects of the library's that no handle owns, and that a policy keeps for later calls.
     pub cached: Mutex<Vec<Opaque>>,
 }
@@ -67,7 +68,7 @@ impl Instance {
 
     fn of(tenant: Option<Tenant>) -> Arc<Self> {
         let (tenant, alive) = (Mutex::new(tenant), true.into());
-        let (reentry, scratch, warm, cached) = Default::default();
+        let (reentry, scratch, warm, has_unread, cached) = Default::default();
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             tenant,
@@ -75,6 +76,7 @@ impl Instance {
             reentry,
             scratch,
             warm,
+            has_unread,
             cached,
         })
     }
@@ -97,7 +99,7 @@ impl Instance {
         let cx = match self.reentry.running() {
             // SAFETY: the callback that has this context is waiting for this call.
             Some(cx) => unsafe { &mut *cx.as_ptr() },
-            None => self.sandbox(&mut **guard.insert(lock(&self.tenant)))?,
+            None => self.sandbox(guard.insert(lock(&self.tenant)))?,
         };
         let result = calls(cx);
         let is_over = result.is_err() && cx.fault().is_some();
@@ -170,7 +172,14 @@ impl Instance {
 
     pub fn keep_scratch(&self, scratch: Scratch) {
         self.warm.store(scratch.spare_bytes(), Relaxed);
+        self.has_unread.store(scratch.has_unread(), Relaxed);
         *lock(&self.scratch) = scratch;
+    }
+
+    /// Whether the last call has left input for the next, which must then take the scratch.
+    #[inline(always)]
+    pub fn has_unread(&self) -> bool {
+        self.has_unread.load(Relaxed)
     }
 
     fn discard_scratch(&self, cx: &mut Context) {

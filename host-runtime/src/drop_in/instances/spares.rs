@@ -28,6 +28,7 @@ thread_local! {
 struct Spares(Vec<Group>);
 
 /// The spares from one source.
+#[expect(clippy::vec_box, reason = "a sandbox is large, and moves in and out with each message")]
 struct Group {
     key: Key,
     ready: Vec<Box<Taken>>,

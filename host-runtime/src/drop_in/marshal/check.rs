@@ -145,10 +145,11 @@ impl Unchecked {
         };
         let told = if failed { Vec::new() } else { tells(function, &values, observed)? };
         let counts = !function.uncounted.is_some_and(|it| it.holds(&values));
+        let input = values.iter().filter_map(Value::input).map(<[u8]>::len).sum();
         let (moved, lent) = Default::default();
         let mut answer =
             Checked { function, values: Vec::new(), failed, moved, made: 0, observed: told, lent };
-        Checker { cx, answer: &mut answer, observed, counts, refreshed, unread }
+        Checker { cx, answer: &mut answer, observed, counts, input, refreshed, unread }
             .scope(function.slots, &mut values)?;
         answer.values = values;
         Ok(answer)
@@ -179,6 +180,8 @@ struct Checker<'a> {
     observed: &'a Observed,
     /// Whether the totals have to advance.
     counts: bool,
+    /// The bytes of the call's input arrays.
+    input: usize,
     refreshed: usize,
     unread: &'a mut Option<Unread>,
 }
@@ -246,6 +249,11 @@ impl Checker<'_> {
                     array.total = array.total.wrapping_sub(array.done as u64);
                 }
                 cursor::recount(cursor, array, slots, scope);
+            }
+            // A copy gets the totals of the caller's original.
+            (Shape::Cursor(cursor), array) if self.answer.function.copies.is_none() => {
+                let before = if let Value::Transfer(array) = array { array.total } else { 0 };
+                cursor::check_idle_total(before, total_of(cursor, slots, scope), self.input)?;
             }
             (Shape::Output { size, written, .. }, Value::Transfer(array)) if !failed => {
                 let (room, mut len) = (array.offered, array.offered);

@@ -3,9 +3,9 @@
 //! The guest only ever says how many bytes it has used of those that it was offered. Every
 //! pointer, length and total that the caller sees is computed from that count.
 
-use crate::Error;
 use crate::drop_in::caller::{Transfer, Value};
 use crate::drop_in::table::{Counts, Cursor, Shape, Slot};
+use crate::{Error, Result};
 
 /// Tells the guest, through the cursor's counts, that it has `offered` bytes.
 pub(super) fn offer(cursor: &Cursor, offered: usize, scope: &mut [Value]) {
@@ -32,6 +32,14 @@ pub(super) fn used(cursor: &Cursor, array: &Transfer, scope: &[Value]) -> Option
 #[cold]
 pub(super) fn astray() -> Error {
     Error::invalid("it moved a cursor backwards, or out of its buffer")
+}
+
+/// Checks a total after a call that has not moved its cursor. The library may have reset it, or have
+/// counted other `input` of the call, such as a dictionary.
+#[inline]
+pub(super) fn check_idle_total(before: u64, after: u64, input: usize) -> Result<()> {
+    let is_possible = after == 0 || after.checked_sub(before).is_some_and(|it| it <= input as u64);
+    if is_possible { Ok(()) } else { Err(astray()) }
 }
 
 /// Replaces the guest's counts with those that the caller is to see. The cursor must be active.

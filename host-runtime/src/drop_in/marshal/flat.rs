@@ -174,11 +174,16 @@ impl<const N: usize, const IS_STREAM: bool> FlatCall<N, IS_STREAM> {
         let mut answer = Answer::EMPTY;
         if IS_STREAM && let Some(stream) = &self.stream {
             let counts = check(function.uncounted.as_ref(), &words, code)?.is_none_or(|it| it == 0);
+            let mut input = 0;
+            each_slot!(at < N => if matches!(slots[at].shape, Shape::Input { .. }) {
+                input += self.args[at].region.len();
+            });
             flat_stream::check(
                 cx,
                 stream,
                 self.places(stream, base, subject),
                 counts,
+                input,
                 &mut answer,
             )?;
             stream.arrays[1].write(&copies[self.array_offsets[1]..][..answer.used[1]]);

@@ -37,13 +37,15 @@ pub(super) fn lower(cx: &mut Context, stream: &Stream, places: Places) -> Result
     Ok(())
 }
 
-/// Reads the fields, and checks them as `check.rs` does. The totals have to advance if the call `counts`.
+/// Reads the fields, and checks them as `check.rs` does. The totals have to advance if the call `counts`,
+/// and `input` is the bytes of its other arrays.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn check(
     cx: &Context,
     stream: &Stream,
     places: Places,
     counts: bool,
+    input: usize,
     answer: &mut Answer,
 ) -> Result<()> {
     if stream.usage == Usage::Read {
@@ -75,6 +77,15 @@ pub(super) fn check(
                 answer.fields[*part] = carry as u64;
                 carry >>= 8 * slots[*part].shape.width();
             }
+        }
+        Shape::Cursor(it) => {
+            let (mut before, mut after, mut shift) = (0, 0, 0);
+            for part in it.total {
+                before |= if stream.usage == Usage::Init { 0 } else { ours(*part) << shift };
+                after |= theirs(*part) << shift;
+                shift += 8 * slots[*part].shape.width();
+            }
+            cursor::check_idle_total(before, after, input)?;
         }
         _ => {}
     });

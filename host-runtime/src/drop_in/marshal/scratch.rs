@@ -42,6 +42,10 @@ impl Scratch {
         if self.unread.is_some() { 0 } else { self.peak }
     }
 
+    pub fn has_unread(&self) -> bool {
+        self.unread.is_some()
+    }
+
     /// Gives the blocks' pages back to the system.
     pub fn discard(&mut self, cx: &mut Context) {
         for block in self.blocks.iter().flatten() {

@@ -11,6 +11,7 @@ use super::{Finding, SYSTEM, Status, Suggestion};
 use crate::cargo::metadata;
 use crate::config::Table;
 use crate::output::record;
+use crate::patch::wrappers;
 use crate::project::Project;
 use crate::rust::proxy_record;
 use crate::source::tree;
@@ -72,8 +73,10 @@ pub fn findings(project: &Project, database: Option<&Database>) -> Vec<Finding> 
     for (id, (package, root)) in &all {
         let Contents { unsafes, c_files, .. } = contents[id];
         let advisories = database.map(|it| it.of(package)).unwrap_or_default();
-        let is_generated =
-            package.source.is_none() && metadata::root(package).join(record::FILE).exists();
+        let folder = metadata::root(package);
+        let is_generated = package.source.is_none()
+            && folder.join(record::FILE).exists()
+            && !wrappers::is_copy(folder);
         if unsafes + c_files + advisories.len() == 0 && !is_generated {
             continue;
         }

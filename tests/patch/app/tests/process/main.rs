@@ -86,6 +86,22 @@ fn no_file_needs_to_be_written() {
 }
 
 #[test]
+fn a_thread_needs_little_stack() {
+    let small = thread::Builder::new().stack_size(128 << 10);
+    small.spawn(|| (0..3).for_each(|_| interleave_streams())).unwrap().join().unwrap();
+}
+
+#[test]
+fn no_file_needs_to_be_opened() {
+    alone(":", || {
+        let none = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &none) }, 0);
+        assert!(File::open("/proc/self/maps").is_err());
+        interleave_on_threads();
+    });
+}
+
+#[test]
 fn a_daemon_may_close_its_descriptors() {
     alone(":", || {
         gzip(b"before").unwrap();

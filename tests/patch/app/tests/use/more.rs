@@ -26,6 +26,24 @@ fn threads_share_a_dictionary() {
     });
 }
 
+/// After some uses, a new context starts from a snapshot that has the dictionary.
+#[test]
+fn a_new_context_for_each_message_gets_its_own_dictionary_and_settings() {
+    let _turn = turn();
+    let plain = text(300);
+    let dictionaries = [text(20_000), vec![7; 500]].map(|it| EncoderDictionary::copy(&it, 3));
+    let encode = |which: usize, checksum| {
+        let mut encoder = zstd::bulk::Compressor::default();
+        encoder.include_checksum(checksum).unwrap();
+        encoder.set_prepared_dictionary(&dictionaries[which]).unwrap();
+        encoder.compress(&plain).unwrap()
+    };
+    let all = || [encode(0, false), encode(0, true), encode(1, false)];
+    let first = all();
+    assert!(first[0].len() + 4 == first[1].len() && first[1].len() < first[2].len());
+    (0..50).for_each(|_| assert_eq!(all(), first));
+}
+
 #[test]
 fn at_capacity_settings_wait_for_the_first_operation() {
     let _turn = turn();

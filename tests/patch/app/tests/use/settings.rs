@@ -53,6 +53,19 @@ fn a_guest_sees_no_byte_of_another_stream_unless_instances_are_reused() {
 }
 
 #[test]
+fn the_instances_that_a_thread_keeps_hold_nothing_of_its_earlier_streams() {
+    let _turn = turn();
+    // By now the thread's wipes rely on its count of page faults, which another thread escapes.
+    (0..50).for_each(|_| drop(stream_with_secret()));
+    let (packed, mut lent) = (gzip(&SECRET.repeat(9000)).unwrap(), Decompress::new_gzip(15));
+    let fill = || lent.decompress(&packed, &mut [0; 100_000], FlushDecompress::None).unwrap();
+    std::thread::scope(|scope| drop(scope.spawn(fill)));
+    drop(lent);
+    let mut spies: Vec<_> = (0..8).map(|_| Decompress::new(false)).collect();
+    assert!(!spies.iter_mut().any(|spy| has_secret(&echo(spy))));
+}
+
+#[test]
 fn parking_moves_no_byte_from_one_stream_to_another() {
     let _turn = turn();
     let (mut early_spy, mut open) = (Decompress::new(false), stream_with_secret());
