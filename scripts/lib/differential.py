@@ -32,6 +32,8 @@ def record(folder: Path, feature: str, name: str, options: argparse.Namespace) -
 
 def compare(krate: str, version: str, entry: dict[str, Any], options: argparse.Namespace) -> bool:
     folder, feature = options.folder, entry["drives"]
+    if options.oldest:
+        feature = entry.get("drives-oldest", feature)
     # The runtime stays, so that cargo compiles it once.
     for old in [*folder.glob("sandboxes/patched/[!.]*"), folder / "src"]:
         shutil.rmtree(old, ignore_errors=True)

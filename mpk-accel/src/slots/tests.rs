@@ -1,5 +1,7 @@
 //! A wipe restores every byte, whichever way it learns of the written pages.
 
+#![expect(clippy::undocumented_unsafe_blocks, reason = "each test owns the memory that it touches")]
+
 use std::process::Command;
 use std::sync::Arc;
 use std::{env, slice, thread};

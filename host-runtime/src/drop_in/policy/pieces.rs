@@ -46,8 +46,8 @@ pub(crate) fn run(
         let next = call.run(cx, answer.into_values(), Some(size));
         answer = next.map_err(|error| end_instance(cx, error))?;
         // If this piece had no room and consumed nothing, report the status of the piece before it.
-        if let Some(status) = status.filter(|_| answer.moved.blocked && answer.moved.consumed == 0)
-        {
+        let is_idle = answer.moved.blocked && answer.moved.consumed == 0 && !answer.failed();
+        if let Some(status) = status.filter(|_| is_idle) {
             answer.set_status(status);
         }
         // A library that reports no progress beside an error would have reported none for the whole.

@@ -22,11 +22,6 @@ pub unsafe fn sequence(trial: &mut Trial) {
     let decompress =
         [libdeflate_deflate_decompress, libdeflate_zlib_decompress, libdeflate_gzip_decompress]
             [format];
-    let decompress_first = [
-        libdeflate_deflate_decompress_ex,
-        libdeflate_zlib_decompress_ex,
-        libdeflate_gzip_decompress_ex,
-    ][format];
 
     let (mut members, mut lens) = (Vec::new(), Vec::new());
     for _ in 0..trial.random.u32(1..8) {
@@ -55,7 +50,25 @@ pub unsafe fn sequence(trial: &mut Trial) {
         members.extend(packed);
         lens.push(len);
     }
-    let mut rest = &*members;
+    #[cfg(feature = "libdeflate-ex")]
+    decompress_in_turn(trial, decompressor, format, &members, lens);
+    libdeflate_free_compressor(compressor);
+    libdeflate_free_decompressor(decompressor);
+}
+
+#[cfg(feature = "libdeflate-ex")]
+unsafe fn decompress_in_turn(
+    trial: &mut Trial,
+    decompressor: *mut libdeflate_decompressor,
+    format: usize,
+    mut rest: &[u8],
+    lens: Vec<usize>,
+) {
+    let decompress_first = [
+        libdeflate_deflate_decompress_ex,
+        libdeflate_zlib_decompress_ex,
+        libdeflate_gzip_decompress_ex,
+    ][format];
     for len in lens {
         let (mut again, mut taken, mut made) = (trial.room(len), 0, 0);
         let result = decompress_first(
@@ -71,6 +84,4 @@ pub unsafe fn sequence(trial: &mut Trial) {
             .log("decompress_ex", (result, (result == 0).then(|| (taken, digest(&again[..made])))));
         rest = &rest[if result == 0 { taken } else { 0 }..];
     }
-    libdeflate_free_compressor(compressor);
-    libdeflate_free_decompressor(decompressor);
 }

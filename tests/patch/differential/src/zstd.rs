@@ -175,6 +175,10 @@ unsafe fn unpack(
         for _ in 0..trial.random.u32(..40) {
             let (more, mut room) = trial.step(packed.len() - input.size);
             input.size += more;
+            // Of more input than this, a shim may consume less if it is in an uncompressed block.
+            if packed.len() > len / 2 {
+                input.size = input.size.min(input.pos + 4096);
+            }
             let mut to = ZSTD_outBuffer { dst: room.as_mut_ptr().cast(), size: room.len(), pos: 0 };
             let result = ZSTD_decompressStream(context, &mut to, &mut input);
             trial.log(
