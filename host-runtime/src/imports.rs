@@ -1,9 +1,13 @@
 //! Everything that a guest can import: WASI, the runtime's own functions, a WIT world's, and the
 //! exchange's. Back ends link a module against this list and nothing else.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
 use crate::fault::printable;
-use crate::instance::{Import, ImportFn};
+use crate::instance::{Extension, Import, ImportFn};
 use crate::module::{IMPORT_MODULE, WorldImport};
+use crate::poison::lock;
 use crate::{Context, Fault, FaultKind, Result, exchange, wasi};
 
 /// The host's code for an import. `own` has the imports of the module's WIT world.
@@ -23,6 +27,10 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
     match (module, name) {
         ("wasi_snapshot_preview1", name) => wasi::find(name),
         ("wasmify:guest/host", name) => find_own(name),
+        ("wasmify:guest/files", name) => wasi::find_file_import(name),
+        ("wasmify:guest/interruptions", "next") => {
+            Some(Import { description: "ask whether to stop its work", run: next_interruption })
+        }
         (IMPORT_MODULE, _) => Some(Import { description: "call the host", run: not_given }),
         _ => exchange::find_import(module, name),
     }
@@ -48,6 +56,41 @@ fn panicked(cx: &mut Context, args: &[u64]) -> Result<u64> {
     };
     let message = format!("the guest panicked: {}", printable(text.unwrap_or_default()));
     Err(Fault::new(FaultKind::Panic, message).into())
+}
+
+/// The calls that other threads want made in an instance while it is busy: each an export, and the
+/// guest's address of the handle for it.
+#[derive(Clone, Default)]
+pub(crate) struct Interruptions(Arc<Queue>);
+
+#[derive(Default)]
+struct Queue {
+    has_any: AtomicBool,
+    calls: Mutex<Vec<(u32, u64)>>,
+}
+
+impl Extension for Interruptions {}
+
+impl Interruptions {
+    pub fn add(&self, export: u32, address: u64) {
+        let mut calls = lock(&self.0.calls);
+        if !calls.contains(&(export, address)) {
+            calls.push((export, address));
+        }
+        self.0.has_any.store(true, Ordering::Release);
+    }
+
+    #[inline]
+    pub fn take(&self) -> Option<(u32, u64)> {
+        let mut calls = self.0.has_any.load(Ordering::Acquire).then(|| lock(&self.0.calls))?;
+        self.0.has_any.store(calls.len() > 1, Ordering::Release);
+        calls.pop()
+    }
+}
+
+fn next_interruption(cx: &mut Context, _: &[u64]) -> Result<u64> {
+    let next = cx.state().extensions.get::<Interruptions>().and_then(Interruptions::take);
+    Ok(next.map_or(0, |(_, address)| address))
 }
 
 /// Answers a world's import that the generated crate does not provide. That is every one of them

@@ -5,6 +5,7 @@ The table of each wrapper's shims is left in the work folder, as NAME.shims.rs.
 
 import argparse
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -43,8 +44,16 @@ def fetch(name: str, suite: Suite, into: Path) -> None:
     text = (into / "Cargo.toml").read_text()
     for table in (f"[dev-dependencies.{it}]\n" for it in suite.get("bare", [])):
         text = text.replace(table, f"{table}default-features = false\n")
+    for feature in suite.get("without", []):
+        text = text.replace(f'"{feature}",', "")
+    if feature := suite.get("unstable"):
+        library = into / "src/lib.rs"
+        library.write_text(f"#![cfg_attr(test, feature({feature}))]{library.read_text()}")
+    for file in suite.get("left-out-files", {}):
+        (into / file).write_text("")
     # The first resolver turns on the features of every target, and so Cranelift.
     (into / "Cargo.toml").write_text(f'{text}\n[workspace]\nresolver = "2"\n')
+    (into / "Cargo.lock").unlink(missing_ok=True)
     run(into, "cargo", "generate-lockfile", "--quiet")
 
 
@@ -71,6 +80,7 @@ def test(folder: Path, suite: Suite, thorough: bool) -> tuple[set[str], set[str]
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
+            env=os.environ | ({"RUSTC_BOOTSTRAP": folder.name} if "unstable" in suite else {}),
             timeout=TIME_LIMIT,
         )
         binary, started, ended = "", 0, 0

@@ -7,6 +7,7 @@
 mod call;
 mod report;
 mod small;
+mod sqlite;
 mod work;
 
 use std::io::{BufRead, BufReader, Write};

@@ -1,6 +1,6 @@
 //! The results, in the forms that every group of `scripts/bench` has.
 
-use crate::{VARIANTS, call, small};
+use crate::{VARIANTS, call, small, sqlite};
 
 /// A piece of work, and its nanoseconds in each variant.
 pub type Row = (String, [f64; VARIANTS.len()]);
@@ -38,7 +38,11 @@ pub fn table(rows: &[Row]) -> String {
     let small = small::SIZES.map(|(suffix, _)| {
         (suffix, rest.extract_if(.., |(name, _)| name.ends_with(suffix)).collect::<Vec<_>>())
     });
-    for (suffix, rows) in [("", rest)].into_iter().chain(small).filter(|it| !it.1.is_empty()) {
+    let sqlite =
+        (", SQLite", rest.extract_if(.., |(name, _)| name.starts_with(sqlite::NAME)).collect());
+    for (suffix, rows) in
+        [("", rest), sqlite].into_iter().chain(small).filter(|it| !it.1.is_empty())
+    {
         lines.push(head(&format!("drop-in{suffix}")));
         lines.extend(rows.iter().map(|row| line(row)));
         let logs = rows.iter().map(|(_, [plain, ours])| (ours / plain).ln());

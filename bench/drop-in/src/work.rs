@@ -15,7 +15,7 @@ pub struct Work {
 }
 
 impl Work {
-    fn new(name: String, run: impl Fn() -> usize + Sync + 'static) -> Self {
+    pub fn new(name: String, run: impl Fn() -> usize + Sync + 'static) -> Self {
         Self { name, run: Box::new(run), repeats: 1 }
     }
 }
@@ -128,6 +128,7 @@ pub fn all(data: &Path) -> Vec<Work> {
     let encode = move |pixels| webp::Encoder::from_rgb(pixels, width, height).encode(75.0).to_vec();
     pair(&mut all, "webp", pixels, encode, |file, _| webp::Decoder::new(file).decode().unwrap());
     all.extend(crate::small::all(text));
+    all.extend(crate::sqlite::all(data));
     all.extend(crate::call::all());
     let wanted = std::env::var("WASMIFY_BENCH_ROWS").unwrap_or_default();
     all.retain(|work| work.name.contains(&wanted));

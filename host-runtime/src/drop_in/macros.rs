@@ -65,6 +65,36 @@ macro_rules! __shim {
     };
 }
 
+/// Defines the shim of a variadic function, with the further parameters that its recipe states, under
+/// the symbol of the crate's declaration. Apple's ABI for Arm passes such arguments in another way.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __variadic_shim {
+    (
+        $abi:literal, $library:path, $table:path, [$($arg:ident)*] [$($more:ty),*] $checks:tt
+        [$($attr:tt)*] $vis:tt $safe:tt $unsafe:tt $name:ident []
+        [($($declared:ident: $ty:ty,)* ... $(,)?) $(-> $result:ty)?] []
+    ) => {
+        $crate::__unmapped! {
+            $crate::__variadic_shim!($name), [$($attr)*] $vis $safe $unsafe $name []
+            [($($declared: $ty,)* ...) $(-> $result)?] []
+        }
+        $($attr)*
+        #[cfg(not(all(target_vendor = "apple", target_arch = "aarch64")))]
+        const _: () = {
+            $crate::__shim! {
+                $abi, $library, $table, [$($arg)*] $checks
+                [#[inline(never)] #[unsafe(export_name = $crate::__variadic_shim!($name))]] [] [] [unsafe] shim []
+                [($(_: $ty,)* $(_: $more,)*) $(-> $result)?] []
+            }
+        };
+    };
+    ($name:ident) => {
+        concat!("wasmify.", env!("CARGO_PKG_NAME"), ".", env!("CARGO_PKG_VERSION_MAJOR"), ".",
+            env!("CARGO_PKG_VERSION_MINOR"), ".", stringify!($name))
+    };
+}
+
 /// Declares a function under a symbol that nothing defines. A program that can reach it does not
 /// link, and the symbol's name says why.
 #[doc(hidden)]

@@ -15,11 +15,13 @@
 // - `instances/` supplies instances, and lets a callback call back into one.
 // - `objects/` has the handles that stand for the library's objects.
 // - `policy/` has what a recipe opts into: replay, input in pieces, stalls and failure values.
+// - `family/` has the handles that hold their user's data, and runs their calls.
 // - `shim.rs` runs a call from end to end.
 //
 // `macros.rs` turns a crate's `extern` blocks into shims.
 
 mod caller;
+mod family;
 mod instances;
 mod macros;
 mod marshal;

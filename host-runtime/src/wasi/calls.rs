@@ -98,7 +98,11 @@ pub(crate) fn find(name: &str) -> Option<Import> {
         "path_readlink" => import!(CHANGES, |cx, fd, path, len, ..| {
             paths::refuse(cx, [fd, path, len], WasiError::INVALID)
         }),
-        "path_unlink_file" | "path_remove_directory" | "path_rename" => {
+        "path_unlink_file" => import!(
+            "remove a file: only one beside a file that the host grants by its path",
+            |cx, fd, path, len| paths::remove(cx, [fd, path, len])
+        ),
+        "path_remove_directory" | "path_rename" => {
             import!(CHANGES, |cx, fd, path, len, ..| {
                 paths::refuse(cx, [fd, path, len], WasiError::DENIED)
             })

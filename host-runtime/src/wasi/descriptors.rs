@@ -1,5 +1,6 @@
 //! A guest's descriptors, and what the host has granted it.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::errno::WasiError;
@@ -26,6 +27,41 @@ pub(super) trait GrantedIo: Send + Sync {
     fn write(&self, bytes: &[u8], at: u64, wait_limit: WaitLimit<'_>) -> Result<usize, WasiError>;
     fn set_size(&self, size: u64) -> Result<(), WasiError>;
     fn sync(&self) -> Result<(), WasiError>;
+    /// Locks `len` bytes without waiting. If it `only_asks`, it gives a lock that is in the way.
+    fn lock(
+        &self,
+        _kind: Lock,
+        _start: i64,
+        _len: i64,
+        _only_asks: bool,
+    ) -> Result<Lock, WasiError> {
+        Err(WasiError::NOT_IMPLEMENTED)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lock {
+    Shared,
+    Exclusive,
+    None,
+}
+
+/// The host's files that a guest may open by their absolute paths.
+pub(super) trait FileSystem: Send + Sync {
+    fn open(&self, path: &Path, how: Opening) -> Result<Descriptor, WasiError>;
+    /// Gives the inode too.
+    fn status(&self, path: &Path) -> Result<(Status, u64), WasiError>;
+    fn remove(&self, path: &Path) -> Result<(), WasiError>;
+    fn real_path(&self, name: &[u8]) -> Option<PathBuf>;
+}
+
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "files"), expect(dead_code))]
+pub(super) struct Opening {
+    pub read: bool,
+    pub write: bool,
+    pub create: bool,
+    pub exclusive: bool,
 }
 
 #[derive(Clone, Copy, Default)]

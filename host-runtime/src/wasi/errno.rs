@@ -1,5 +1,7 @@
 //! How a WASI call answers.
 
+use std::io;
+
 use crate::{Error, Result};
 
 /// How a call fails: with an `errno` for the guest, or with a fault that ends it.
@@ -15,7 +17,7 @@ impl WasiError {
     pub const BAD_DESCRIPTOR: Self = Self::Errno(8);
     pub const EXISTS: Self = Self::Errno(20);
     pub const BAD_ADDRESS: Self = Self::Errno(21);
-    #[cfg(feature = "grants")]
+    #[cfg(any(feature = "files", feature = "grants"))]
     pub const TOO_LARGE: Self = Self::Errno(22);
     pub const INVALID: Self = Self::Errno(28);
     pub const IO: Self = Self::Errno(29);
@@ -32,6 +34,29 @@ impl WasiError {
 impl From<Error> for WasiError {
     fn from(error: Error) -> Self {
         if error.fault().is_some() { Self::Stop(error) } else { Self::BAD_ADDRESS }
+    }
+}
+
+impl From<io::Error> for WasiError {
+    fn from(error: io::Error) -> Self {
+        match error.raw_os_error() {
+            Some(libc::EAGAIN) => Self::Errno(6),
+            Some(libc::EBADF) => Self::BAD_DESCRIPTOR,
+            Some(libc::EEXIST) => Self::EXISTS,
+            Some(libc::EFBIG) => Self::Errno(22),
+            Some(libc::EINTR) => Self::Errno(27),
+            Some(libc::EINVAL) => Self::INVALID,
+            Some(libc::EISDIR) => Self::Errno(31),
+            Some(libc::ELOOP) => Self::Errno(32),
+            Some(libc::EMFILE | libc::ENFILE) => Self::TOO_MANY_FILES,
+            Some(libc::ENAMETOOLONG) => Self::NAME_TOO_LONG,
+            Some(libc::ENOENT) => Self::NOT_FOUND,
+            Some(libc::ENOSPC | libc::EDQUOT) => Self::Errno(51),
+            Some(libc::ENOTDIR) => Self::NOT_A_FOLDER,
+            Some(libc::EROFS) => Self::Errno(69),
+            _ if error.kind() == io::ErrorKind::PermissionDenied => Self::DENIED,
+            _ => Self::IO,
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The calls on an open descriptor, other than reading and writing.
 
-use super::descriptors::{Descriptor, GrantedIo};
+use super::descriptors::{Descriptor, GrantedIo, Status};
 use super::errno::{WasiError, WasiResult};
 use super::{Wasi, pointer};
 use crate::Context;
@@ -9,6 +9,7 @@ pub(super) const RIGHT_TO_READ: u64 = 1 << 1;
 pub(super) const RIGHT_TO_WRITE: u64 = 1 << 6;
 const RIGHTS_TO_SEEK_AND_TELL: u64 = 1 << 2 | 1 << 5;
 const ALL_RIGHTS: u64 = (1 << 30) - 1;
+pub(super) const REGULAR_FILE: u64 = 4;
 pub(super) const APPEND: u64 = 1;
 
 pub(super) fn open(cx: &mut Context, fd: u64) -> Result<&mut Descriptor, WasiError> {
@@ -19,7 +20,7 @@ pub(super) fn open(cx: &mut Context, fd: u64) -> Result<&mut Descriptor, WasiErr
 fn kind(descriptor: &Descriptor) -> u64 {
     match (descriptor.is_folder, descriptor.access.seek) {
         (true, _) => 3,
-        (_, true) => 4,
+        (_, true) => REGULAR_FILE,
         _ => 0,
     }
 }
@@ -46,9 +47,17 @@ pub(super) fn set_flags(cx: &mut Context, fd: u64, flags: u64) -> WasiResult {
 }
 
 pub(super) fn status(cx: &mut Context, descriptor: &Descriptor, out: u64) -> WasiResult {
-    let status = descriptor.status()?;
+    write_status(cx, (descriptor.status()?, descriptor.inode), kind(descriptor), out)
+}
+
+pub(super) fn write_status(
+    cx: &mut Context,
+    (status, inode): (Status, u64),
+    kind: u64,
+    out: u64,
+) -> WasiResult {
     let (device, links, time) = (1, 1, status.modified);
-    let fields = [device, descriptor.inode, kind(descriptor), links, status.size, time, time, time];
+    let fields = [device, inode, kind, links, status.size, time, time, time];
     Ok(cx.set(pointer(out), fields)?)
 }
 
@@ -88,7 +97,8 @@ pub(super) fn allocate(descriptor: &Descriptor, offset: u64, len: u64) -> WasiRe
 
 pub(super) fn sync(descriptor: &Descriptor) -> WasiResult {
     match &descriptor.io {
-        Some(io) if descriptor.access.write => io.sync(),
+        // A folder is never open for writing.
+        Some(io) if descriptor.access.write || descriptor.access.seek => io.sync(),
         _ => Ok(()),
     }
 }

@@ -14,6 +14,8 @@
 //! | `transfer.rs` | Reading and writing. |
 //! | `files.rs` | The other calls on a descriptor. |
 //! | `paths.rs` | The calls that take a path. |
+//! | `host_files.rs` | Real paths and locks, which WASI lacks. |
+//! | `places/` | The files that a patched crate's guest opens by their paths. |
 //! | `clock.rs` | Clocks and sleep. |
 //! | `environment.rs` | Environment variables. |
 //! | `zone.rs` | The time zone. |
@@ -26,7 +28,10 @@ mod errno;
 mod files;
 #[cfg(feature = "grants")]
 mod grants;
+mod host_files;
 mod paths;
+#[cfg(feature = "files")]
+mod places;
 mod state;
 mod transfer;
 pub(crate) mod zone;
@@ -35,9 +40,22 @@ pub(crate) use calls::find;
 pub(crate) use descriptors::Granted;
 #[cfg(feature = "grants")]
 pub use grants::Grants;
+pub(crate) use host_files::{FileGrant, find as find_file_import, real_path};
+#[cfg(feature = "files")]
+pub(crate) use places::grant_files;
 pub(crate) use state::Wasi;
 
 use crate::Ptr;
+
+/// A crate whose recipe names a path turns the feature on.
+#[cfg(not(feature = "files"))]
+pub(crate) fn grant_files(
+    _: &mut crate::Context,
+    _: Option<FileGrant>,
+    _: &[&str],
+) -> crate::Result<()> {
+    Err(crate::Error::invalid("the runtime lacks its feature `files`"))
+}
 
 /// An argument that is an address in the caller's memory.
 fn pointer<T>(arg: u64) -> Ptr<T> {

@@ -1,14 +1,19 @@
-//! The calls that take a path. A path is only ever compared with the names of the granted files,
-//! and never reaches the host's file system.
+//! The calls that take a path. A path is compared with the names of the granted files, unless the
+//! guest has a [`FileSystem`].
 
-use super::descriptors::{Descriptor, is_folder_name};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::descriptors::{Descriptor, FileSystem, Opening, is_folder_name};
 use super::errno::{WasiError, WasiResult};
 use super::files::{self, APPEND, RIGHT_TO_READ, RIGHT_TO_WRITE};
 use super::{Wasi, pointer};
 use crate::Context;
 
 const FOLDER_NAME: u8 = b'/';
-const MAX_PATH: u64 = 4096;
+pub(super) const MAX_PATH: u64 = 4096;
 const CREATE: u64 = 1;
 const FOLDER_ONLY: u64 = 2;
 const EXCLUSIVE: u64 = 4;
@@ -16,6 +21,8 @@ const TRUNCATE: u64 = 8;
 
 /// The folder's descriptor, and the address and the length of a path in it.
 pub(super) type Path = [u64; 3];
+/// A file system, and an absolute path in it.
+type HostPath = (Arc<dyn FileSystem>, PathBuf);
 
 fn folder(cx: &mut Context, fd: u64, otherwise: WasiError) -> Result<Descriptor, WasiError> {
     Some(files::open(cx, fd)?).filter(|it| it.is_folder).cloned().ok_or(otherwise)
@@ -34,6 +41,14 @@ fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>
         Some(index) => Some(Descriptor::of_file(&granted, index)),
         None => is_folder_name(name).then_some(folder),
     })
+}
+
+/// `None` unless the guest has a file system.
+fn on_host(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<HostPath>, WasiError> {
+    let Some(system) = Wasi::of(cx.state_mut()).file_system.clone() else { return Ok(None) };
+    look_up(cx, [fd, path, len])?;
+    let name = OsStr::from_bytes(cx.view_at(path, len as usize)?);
+    Ok(Some((system, PathBuf::from("/").join(name))))
 }
 
 pub(super) fn describe_folder(cx: &mut Context, fd: u64, out: u64) -> WasiResult {
@@ -56,19 +71,29 @@ pub(super) fn open(
     [how, rights, flags, out]: [u64; 4],
 ) -> WasiResult {
     let missing = if how & CREATE != 0 { WasiError::DENIED } else { WasiError::NOT_FOUND };
-    let mut descriptor = look_up(cx, path)?.ok_or(missing)?;
     let (read, write) = (rights & RIGHT_TO_READ != 0, rights & RIGHT_TO_WRITE != 0);
-    let (truncate, access) = (how & TRUNCATE != 0, &mut descriptor.access);
-    if how & CREATE != 0 && how & EXCLUSIVE != 0 {
-        return Err(WasiError::EXISTS);
-    } else if descriptor.is_folder || (read && !access.read) || (write || truncate) && !access.write
-    {
-        return Err(WasiError::DENIED);
-    } else if how & FOLDER_ONLY != 0 {
-        return Err(WasiError::NOT_A_FOLDER);
-    }
-    (access.read, access.write) = (read, write);
-    access.append |= flags & APPEND != 0;
+    let (create, exclusive, truncate) =
+        (how & CREATE != 0, how & EXCLUSIVE != 0, how & TRUNCATE != 0);
+    let mut descriptor = match on_host(cx, path)? {
+        Some((system, path)) => system.open(&path, Opening { read, write, create, exclusive })?,
+        None => {
+            let mut descriptor = look_up(cx, path)?.ok_or(missing)?;
+            let access = &mut descriptor.access;
+            if create && exclusive {
+                return Err(WasiError::EXISTS);
+            } else if descriptor.is_folder
+                || (read && !access.read)
+                || (write || truncate) && !access.write
+            {
+                return Err(WasiError::DENIED);
+            } else if how & FOLDER_ONLY != 0 {
+                return Err(WasiError::NOT_A_FOLDER);
+            }
+            (access.read, access.write) = (read, write);
+            descriptor
+        }
+    };
+    descriptor.access.append |= flags & APPEND != 0;
     cx.get(pointer::<u32>(out))?;
     let (fd, place) = Wasi::of(cx.state_mut()).descriptors.vacancy()?;
     if truncate && write && descriptor.access.seek {
@@ -79,8 +104,18 @@ pub(super) fn open(
 }
 
 pub(super) fn status(cx: &mut Context, path: Path, out: u64) -> WasiResult {
+    if let Some((system, path)) = on_host(cx, path)? {
+        return files::write_status(cx, system.status(&path)?, files::REGULAR_FILE, out);
+    }
     let descriptor = look_up(cx, path)?.ok_or(WasiError::NOT_FOUND)?;
     files::status(cx, &descriptor, out)
+}
+
+pub(super) fn remove(cx: &mut Context, path: Path) -> WasiResult {
+    match on_host(cx, path)? {
+        Some((system, path)) => system.remove(&path),
+        None => refuse(cx, path, WasiError::DENIED),
+    }
 }
 
 /// Fails a call that needs `path` to exist.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::descriptors::{Descriptors, Granted};
+use super::descriptors::{Descriptors, FileSystem, Granted};
 use crate::instance::{Extension, State};
 
 /// An instance without grants gets this only at its first WASI call, so starting it costs nothing.
@@ -14,6 +14,7 @@ pub(crate) struct Wasi {
     pub drew_entropy: bool,
     pub(super) granted: Arc<Granted>,
     pub(super) descriptors: Descriptors,
+    pub(super) file_system: Option<Arc<dyn FileSystem>>,
 }
 
 impl Extension for Wasi {}
@@ -29,7 +30,7 @@ impl Default for Wasi {
 impl Wasi {
     fn new(granted: Arc<Granted>) -> Self {
         let descriptors = Descriptors::new(&granted);
-        Self { observed_host: false, drew_entropy: false, granted, descriptors }
+        Self { observed_host: false, drew_entropy: false, granted, descriptors, file_system: None }
     }
 
     pub fn of(state: &mut State) -> &mut Self {

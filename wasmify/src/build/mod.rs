@@ -150,7 +150,10 @@ fn obtain(
     if locked && lock.is_none() {
         return Err(no_lock(out));
     }
-    let recipe = config.recipe(&source.name)?;
+    let mut recipe = config.recipe(&source.name)?;
+    if shims.is_some() {
+        recipe.build = recipe.build.overlay(recipe.drop_in.build.clone());
+    }
     let mut features = [&request.features[..], &recipe.build.features].concat();
     features.sort();
     features.dedup();

@@ -44,6 +44,7 @@ pub fn query_with(folder: &Path, args: &[&str], variables: &[(&str, PathBuf)]) -
     let attempt = |extra: &[&str]| {
         let mut command = Command::new("cargo");
         command.current_dir(folder).args(args).args(extra).envs(variables.iter().cloned());
+        command.env_remove("RUSTC_BOOTSTRAP");
         for name in
             ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS", "RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"]
         {

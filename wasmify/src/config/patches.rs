@@ -15,6 +15,8 @@ pub struct Patch {
     deadline_ms: Option<NonZeroU64>,
     instances: Option<NonZeroU32>,
     reuse: Option<bool>,
+    #[serde(default)]
+    folders: Vec<String>,
 }
 
 impl Patch {
@@ -24,6 +26,7 @@ impl Patch {
             deadline_ms: self.deadline_ms.map(NonZeroU64::get),
             instances: self.instances.map(NonZeroU32::get),
             reuse: self.reuse,
+            folders: self.folders.clone(),
         }
     }
 }

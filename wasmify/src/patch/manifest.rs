@@ -19,12 +19,20 @@ pub fn write(
     (package, lines): &(Package, Vec<String>),
     record: &Record,
     features: &[String],
+    opens_files: bool,
     output: &Output,
     files: &mut Files,
 ) -> Result<()> {
     let linking = files.remove("build.rs").map(String::from_utf8).transpose()?;
     files.insert("build.rs".to_owned(), script(linking, lines, features)?.into_bytes());
-    let manifest = manifest(package, record, output)?;
+    let mut manifest = manifest(package, record, output)?;
+    if opens_files {
+        let runtime = table(table(&mut manifest, "dependencies"), "wasmify-runtime");
+        runtime.insert(
+            "features".to_owned(),
+            vec![record.backend.to_string(), "files".to_owned()].into(),
+        );
+    }
     files.insert("Cargo.toml".to_owned(), format!("{HEADER}{manifest}").into_bytes());
     Ok(())
 }

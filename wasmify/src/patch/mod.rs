@@ -80,8 +80,9 @@ impl Patched {
         backend: Option<Backend>,
         config: &Config,
     ) -> Result<(Record, Files)> {
-        let Recipe { build, drop_in: recipe::DropIn { without, superseded, .. }, .. } =
-            config.recipe(krate)?;
+        let Recipe {
+            build, drop_in: recipe::DropIn { without, superseded, functions, .. }, ..
+        } = config.recipe(krate)?;
         let was_bundled = build.features.iter().all(|it| self.features.contains(it));
         if let Some(Superseded { by, because }) = superseded.filter(|_| !was_bundled) {
             console::warn(format_args!(
@@ -101,7 +102,15 @@ impl Patched {
         let output = Output::new(folder)?;
         let mut built = build::drop_in(&request, config, &output, &config.patch(krate).settings())?;
         let original = built.original.take().context("the build has lost the crate's manifest")?;
-        manifest::write(&original, &built.record, &self.features, &output, &mut built.files)?;
+        let opens_files = functions.values().any(|it| it.opens.is_some());
+        manifest::write(
+            &original,
+            &built.record,
+            &self.features,
+            opens_files,
+            &output,
+            &mut built.files,
+        )?;
         built.record.stamp = self.stamp(root, krate, config)?;
         Ok((built.record, built.files))
     }

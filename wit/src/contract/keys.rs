@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::checker::{Checked, field_index, param_index};
+use super::shims::{named_type, with_rest};
 use crate::abi::{self, Flat, Passing};
 use crate::interface::{Interface, Signature, Type};
 use crate::recipe::{Annotation, Function, Recipe, Role, Struct};
@@ -20,11 +21,13 @@ enum Target {
 
 /// The problems of the tables that both methods and shims read.
 pub fn in_shared_tables(interface: &Interface, recipe: &Recipe) -> Vec<String> {
-    Tables { interface, only_shims: false }.problems(&recipe.functions, &recipe.structs)
+    Tables { interface, only_shims: false, has_family: false }
+        .problems(&recipe.functions, &recipe.structs)
 }
 
 pub fn in_drop_in_tables(interface: &Interface, recipe: &Recipe) -> Vec<String> {
-    let tables = Tables { interface, only_shims: true };
+    let tables =
+        Tables { interface, only_shims: true, has_family: !recipe.drop_in.family.is_empty() };
     let mut problems = tables.problems(&recipe.drop_in.functions, &recipe.drop_in.structs);
     problems.extend(recipe.drop_in.statuses.iter().filter_map(|(name, status)| {
         let why = only(status.method_keys(), &["failed", "fault", "no-memory", "codes", "lowest"])
@@ -43,9 +46,29 @@ pub fn only<'k>(mut keys: impl Iterator<Item = &'k str>, accepted: &[&str]) -> C
     })
 }
 
+/// The further keys of an annotation that stands under `drop-in`.
+fn of_shims(role: Option<Role>, target: Target, has_family: bool) -> &'static [&'static str] {
+    match (role, target) {
+        (Some(Role::InOut), Target::Field) if has_family => &["len"],
+        (Some(Role::InOut), _) => &["types"],
+        (Some(Role::String), Target::Param) => &["len"],
+        _ if !has_family => &[],
+        (None, Target::CallbackParam) => &["last", "freed"],
+        (Some(Role::Out), Target::CallbackParam) => &["allocate"],
+        (Some(Role::Out), Target::Field) => &["allocate", "flag"],
+        (Some(Role::In), Target::Param) => &["kept-by"],
+        (Some(Role::String | Role::Array), Target::Result) => &["measure", "lasts"],
+        (Some(Role::Out), Target::Param) => &["within", "lasts", "optional"],
+        (Some(Role::Context), Target::Result) => &["label", "per"],
+        (Some(Role::Context), Target::Param) => &["label", "per", "lasts", "destroyed-on-failure"],
+        _ => &[],
+    }
+}
+
 struct Tables<'a> {
     interface: &'a Interface,
     only_shims: bool,
+    has_family: bool,
 }
 
 impl Tables<'_> {
@@ -80,7 +103,7 @@ impl Tables<'_> {
             Some(stated) if stated != signature.params.len() => return Ok(()),
             _ => {}
         }
-        self.params(&entry.args, signature, Target::Param)?;
+        self.params(&entry.args, &with_rest(signature, entry)?, Target::Param)?;
         let Some(note) = &entry.returns else { return Ok(()) };
         self.annotation(note, &signature.result, Target::Result)
             .map_err(|why| format!("returns: {why}"))
@@ -119,8 +142,13 @@ impl Tables<'_> {
         {
             accepted.extend(["count", "stride"]);
         }
+        accepted.extend(if self.only_shims {
+            of_shims(note.is, target, self.has_family)
+        } else {
+            &[]
+        });
         only(note.keys(), &accepted)?;
-        if let Some(name) = note.types.keys().find(|it| !self.interface.types.contains_key(*it)) {
+        if let Some(name) = note.types.keys().find(|it| named_type(self.interface, it).is_none()) {
             return Err(format!("there is no type `{name}`"));
         }
         if let (Some(notes), Type::Function(callback)) = (&note.args, self.interface.resolve(ty)) {
@@ -194,6 +222,10 @@ impl Tables<'_> {
             (Some(Out | Scratch | InOut), _) => &[of_value],
             (Some(Callback), _) => &[&["kept-by", "args"]],
             (Some(Context), _) => &[&["kept-by"]],
+            (Some(New | Borrowed), _) => &[],
+            (Some(Destructor), _) => &[&["of", "value"]],
+            (Some(Peer), _) => &[&["through", "value", "per"]],
+            (Some(Annex), _) => &[&["len"]],
         };
         Ok(keys.concat())
     }

@@ -7,7 +7,7 @@ use serde::de::value::{MapAccessDeserializer, StrDeserializer};
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Expression;
+use super::{Expression, Freed, Lasts};
 
 /// A table, or a string that stands for `{ is = "..." }`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -55,6 +55,30 @@ pub struct Annotation {
     pub fault: Option<Expression>,
     /// The result is valid only until the function's next call on the handle.
     pub replaced: bool,
+    /// In a family: how long a context or a lent string lasts.
+    pub lasts: Option<Lasts>,
+    /// The function that gives the result's length in bytes.
+    pub measure: Option<String>,
+    /// The string parameter that the pointer leads into.
+    pub within: Option<String>,
+    /// The parameter that a destructor frees.
+    pub of: Option<String>,
+    /// The name under which a context is stored and found.
+    pub label: Option<String>,
+    /// The parameter that tells contexts with one label apart.
+    pub per: Option<String>,
+    /// A context's destructor runs even if the call fails.
+    pub destroyed_on_failure: bool,
+    /// This callback is the last one to use the member's annex.
+    pub last: bool,
+    /// When the callback frees this object.
+    pub freed: Freed,
+    /// The function that allocates the library's copy of a callback's string.
+    pub allocate: Option<String>,
+    /// The field that says whether that string is to be freed.
+    pub flag: Option<String>,
+    /// The function through which a guest reaches a peer.
+    pub through: Option<String>,
 }
 
 /// What a parameter, a result or a field is for.
@@ -97,6 +121,16 @@ pub enum Role {
     Context,
     /// A field that the library points to a static string.
     Message,
+    /// A member of a family that the function makes.
+    New,
+    /// A member of a family that the caller has already, or may use for the time being.
+    Borrowed,
+    /// A function that frees another argument.
+    Destructor,
+    /// Memory that the library keeps for the caller's own use.
+    Annex,
+    /// A member that may belong to another family.
+    Peer,
 }
 
 impl Annotation {
@@ -111,6 +145,18 @@ impl Annotation {
             ("status", self.status.is_some()),
             ("fault", self.fault.is_some()),
             ("replaced", self.replaced),
+            ("lasts", self.lasts.is_some()),
+            ("measure", self.measure.is_some()),
+            ("within", self.within.is_some()),
+            ("of", self.of.is_some()),
+            ("label", self.label.is_some()),
+            ("per", self.per.is_some()),
+            ("destroyed-on-failure", self.destroyed_on_failure),
+            ("last", self.last),
+            ("freed", self.freed != Freed::Never),
+            ("allocate", self.allocate.is_some()),
+            ("flag", self.flag.is_some()),
+            ("through", self.through.is_some()),
         ]))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Edit, Expression, Function, Handle, Status, Struct};
+use super::{Build, Edit, Expression, Function, Handle, Member, Object, Status, Struct};
 
 /// What only shims need to know.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -12,6 +12,12 @@ use super::{Edit, Expression, Function, Handle, Status, Struct};
 pub struct DropIn {
     /// Features that only choose how the native library is found or built.
     pub without: Vec<String>,
+    /// What a patched crate's library is compiled with, on top of [`Recipe::build`](super::Recipe::build).
+    pub build: Build,
+    /// The handles that belong together, by the names of the types that they point to.
+    pub family: BTreeMap<String, Member>,
+    /// What the callbacks of a family make, by the names of the types.
+    pub objects: BTreeMap<String, Object>,
     /// The crate to move to, if this one bundles a library that is older than a system's.
     pub superseded: Option<Superseded>,
     /// For each wrapper, the edits without which it does not compile beside Wasmtime.
@@ -82,6 +88,9 @@ pub struct Appends {
 impl DropIn {
     pub(super) fn overlay(&mut self, user: DropIn) {
         self.without.extend(user.without);
+        self.build = std::mem::take(&mut self.build).overlay(user.build);
+        self.family.extend(user.family);
+        self.objects.extend(user.objects);
         self.superseded = user.superseded.or(self.superseded.take());
         self.wrappers.extend(user.wrappers);
         self.statuses.extend(user.statuses);

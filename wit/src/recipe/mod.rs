@@ -12,6 +12,7 @@ mod annotation;
 mod build;
 mod drop_in;
 mod expression;
+mod family;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +20,7 @@ pub use annotation::{Annotation, Role};
 pub use build::{Build, Edit, Speed};
 pub use drop_in::{Appends, DropIn, Enough, Pieces, Superseded};
 pub use expression::{Expression, Term};
+pub use family::{Effect, Freed, Lasts, Member, Object, Opens};
 use serde::{Deserialize, Serialize};
 
 /// The table `[recipes.<crate>]`.
@@ -194,6 +196,21 @@ pub struct Function {
     pub appends: Option<Appends>,
     /// It only frees the buffer in this field of each element of its input.
     pub releases: Option<String>,
+    /// It is the library's `malloc`, and the shim gives memory of the host's.
+    pub allocates: Option<bool>,
+    /// For a variadic function: its further parameters, each as a type and a name.
+    pub rest: Option<Vec<String>>,
+    /// It ends what its member has lent until then.
+    pub expires: Option<bool>,
+    /// It is a `measure` whose result never falls.
+    pub grows: Option<bool>,
+    /// Any thread may call it while another one is in the library.
+    pub interrupts: Option<bool>,
+    /// The outcomes with which it has freed its member.
+    #[serde(rename = "frees-if")]
+    pub frees_if: Option<Expression>,
+    /// The file that it opens.
+    pub opens: Option<Opens>,
 
     /// See [`Recipe::shipped`].
     #[serde(skip_deserializing)]
@@ -277,6 +294,7 @@ impl Recipe {
     pub fn inherited(self) -> Recipe {
         let drop_in = DropIn {
             without: Vec::new(),
+            build: Build::default(),
             superseded: None,
             wrappers: BTreeMap::new(),
             ..self.drop_in

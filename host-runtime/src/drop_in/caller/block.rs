@@ -11,8 +11,9 @@ use crate::{Error, Result};
 
 unsafe extern "C" {
     safe fn malloc(size: usize) -> *mut c_void;
+    safe fn calloc(count: usize, size: usize) -> *mut c_void;
     fn realloc(block: *mut c_void, size: usize) -> *mut c_void;
-    fn free(block: *mut c_void);
+    pub(super) fn free(block: *mut c_void);
 }
 
 /// An address for an empty array, since callers make slices without looking for null.
@@ -29,18 +30,43 @@ pub struct Block {
 
 // SAFETY: a block owns its bytes.
 unsafe impl Send for Block {}
-// SAFETY: a shared block gives out only its address.
+// SAFETY: nothing changes a block through a shared reference.
 unsafe impl Sync for Block {}
 
 impl Block {
     pub fn new(bytes: &[u8]) -> Result<Self> {
-        let len = bytes.len();
-        let start = NonNull::new(malloc(len.max(1)).cast::<u8>());
+        let block = Self::of(malloc(bytes.len().max(1)), bytes.len())?;
+        // SAFETY: `malloc` has succeeded, so the new block has room for them.
+        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), block.start.as_ptr(), block.len) };
+        Ok(block)
+    }
+
+    /// A copy with a zero after it.
+    pub fn terminated(bytes: &[u8]) -> Result<Self> {
+        let block = Self::of(malloc(bytes.len() + 1), bytes.len() + 1)?;
+        // SAFETY: the new block has room for the bytes and for one more.
+        unsafe {
+            ptr::copy_nonoverlapping(bytes.as_ptr(), block.start.as_ptr(), bytes.len());
+            block.start.add(bytes.len()).write(0);
+        }
+        Ok(block)
+    }
+
+    pub fn zeroed(len: usize) -> Result<Self> {
+        Self::of(calloc(len.max(1), 1), len)
+    }
+
+    fn of(allocation: *mut c_void, len: usize) -> Result<Self> {
+        let start = NonNull::new(allocation.cast::<u8>());
         let start =
             start.ok_or_else(|| Error::limit(format_args!("the host has no {len} bytes left")))?;
-        // SAFETY: `malloc` has succeeded, so the new block has room for them.
-        unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start.as_ptr(), len) };
         Ok(Self { start, len })
+    }
+
+    /// The caller must not be writing to it.
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the block owns that many bytes, and each constructor initialises them.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 
     pub fn address(&self) -> usize {
@@ -48,9 +74,9 @@ impl Block {
     }
 
     /// Lets `write` change the bytes.
-    pub fn with_region(&mut self, write: impl FnOnce(Region)) {
+    pub fn with_region<T>(&mut self, write: impl FnOnce(Region) -> T) -> T {
         // SAFETY: the block owns that many bytes, and outlives the closure.
-        write(unsafe { Region::new(self.start.as_ptr(), self.len) });
+        write(unsafe { Region::new(self.start.as_ptr(), self.len) })
     }
 
     /// Makes it the caller's to free.
@@ -67,6 +93,12 @@ impl Drop for Block {
 }
 
 impl Frame<'_> {
+    /// For a function whose action is `Allocate`. There is no block of no bytes.
+    pub fn allocate(&self) {
+        let len = self.first_number().and_then(|it| usize::try_from(it).ok()).filter(|it| *it > 0);
+        self.result.set_pointer(len.map_or(0, |len| malloc(len).expose_provenance()));
+    }
+
     /// For a function whose action is `Release`: frees the block that the caller hands back.
     pub fn release(&self) {
         // SAFETY: C requires null or an array that the library gave out, which is a leaked block.

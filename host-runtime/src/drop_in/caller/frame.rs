@@ -47,6 +47,14 @@ impl<'a> Frame<'a> {
         Some((HandlePointer { kind, region: self.pointee(slot) }, usage))
     }
 
+    /// The first parameter that is a number.
+    pub fn first_number(&self) -> Option<i64> {
+        self.function.params().iter().zip(self.args).find_map(|(slot, at)| match &slot.shape {
+            Shape::Number(number) => Some(at.number(number) as i64),
+            _ => None,
+        })
+    }
+
     /// Makes the subject's struct a copy of another of the caller's, if the function does that.
     pub fn copy_subject(&self) {
         if let (Some(to), Some(from)) = (self.function.subject, self.function.copies) {

@@ -9,14 +9,17 @@
 //! - `flat.rs` reads those of a function that needs no such tree.
 //! - `blank.rs` writes the outcome of a call that no guest has answered.
 //! - `block.rs` and `strings.rs` hold the copies that the caller is given pointers to.
-//! - `invoke.rs` calls the caller's callbacks.
+//! - `invoke.rs` calls the caller's callbacks, and `destructor.rs` its destructors.
+//! - `object.rs` takes the objects and strings that those callbacks make.
 
 mod blank;
 mod block;
 mod capture;
+mod destructor;
 mod flat;
 mod frame;
 mod invoke;
+mod object;
 mod region;
 mod strings;
 #[cfg(test)]
@@ -25,9 +28,11 @@ mod value;
 
 pub use blank::Blank;
 pub use block::{Block, empty_array};
+pub use destructor::Destructor;
 pub use flat::{Argument, Stream};
 pub use frame::{Frame, HandlePointer};
 pub use invoke::invoke;
+pub use object::{CallerObject, OutPointer};
 pub use region::Region;
 pub use strings::{static_copy, static_message};
 pub use value::{

@@ -92,6 +92,16 @@ impl Instance {
         self.alive.load(Relaxed)
     }
 
+    /// Whether this thread is in one of its callbacks.
+    pub fn is_reentered(&self) -> bool {
+        self.reentry.running().is_some()
+    }
+
+    /// Has it wiped after its use, whatever the settings say.
+    pub fn forbid_reuse(&self) {
+        lock(&self.cached).push(Arc::new(()));
+    }
+
     /// Runs `calls` with the instance to itself. A callback may come back in.
     #[inline(always)]
     pub fn enter<T>(&self, calls: impl FnOnce(&mut Context) -> Result<T>) -> Result<T> {

@@ -49,6 +49,11 @@ impl Library {
         self.warned.fetch_or(1 << number, Relaxed) & 1 << number == 0
     }
 
+    /// The folders that its guests may use under the present settings.
+    pub(crate) fn folders(&self) -> &'static [&'static str] {
+        without_fork(|| self.settings.in_force(self.name)).folders.unwrap_or_default()
+    }
+
     /// An instance for a new handle, which counts against the limit on instances.
     pub(crate) fn instance_for(&'static self, kind: &'static Kind) -> Result<Arc<Instance>> {
         let key = self.key(Purpose::Table(ptr::from_ref(kind).addr()));

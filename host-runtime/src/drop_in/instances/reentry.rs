@@ -32,7 +32,7 @@ impl CallbackPolicy {
     /// Only those passed to the call. A wrapper reads a handle through `&self`, where it could not
     /// lend the closures that the handle keeps.
     const PASSED: Self = Self(1);
-    const ALL: Self = Self(2);
+    pub const ALL: Self = Self(2);
 
     #[inline(always)]
     pub fn of(function: &Function) -> Self {

@@ -31,12 +31,13 @@ pub struct Settings {
     pub(super) deadline: Option<Duration>,
     pub(super) instances: Option<usize>,
     pub(super) reuse: Option<bool>,
+    pub(super) folders: Option<&'static [&'static str]>,
 }
 
 impl Settings {
     /// Settings that change nothing.
     pub const fn new() -> Self {
-        Self { memory: None, deadline: None, instances: None, reuse: None }
+        Self { memory: None, deadline: None, instances: None, reuse: None, folders: None }
     }
 
     /// The most bytes that the library may use in one instance, besides the copies of the caller's
@@ -60,6 +61,12 @@ impl Settings {
     /// one input has corrupted can then read and change the data of later calls. The default is no.
     pub const fn reuse(self, reuse: bool) -> Self {
         Self { reuse: Some(reuse), ..self }
+    }
+
+    /// The folders in which a library that opens files may use any, besides those that its caller
+    /// names. A relative path starts at the working directory. The default is none.
+    pub const fn folders(self, paths: &'static [&'static str]) -> Self {
+        Self { folders: Some(paths), ..self }
     }
 
     /// Makes these the settings of every patched crate, for the instances that start from now on.
@@ -91,6 +98,7 @@ impl Settings {
             deadline: over.deadline.or(under.deadline),
             instances: over.instances.or(under.instances),
             reuse: over.reuse.or(under.reuse),
+            folders: over.folders.or(under.folders),
         })
     }
 }

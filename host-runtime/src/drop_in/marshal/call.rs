@@ -66,12 +66,18 @@ impl GuestCall<'_> {
             args[count] = lowering.argument(&slot.shape, value)?;
             count += 1;
         }
+        let returns_struct = count > params.len();
+        if let Some(declared) = function.declared {
+            let first = declared + usize::from(returns_struct);
+            (args[first], count) =
+                (lowering.variadic(&params[declared..], &args[first..count])?, first + 1);
+        }
         let Lowering { refreshed, temporary, .. } = lowering;
 
         stack.inspect(|it| it.protect(cx));
         let bits = cx.machine_mut().call(own_export(function.export), &args[..count])?;
         drop(temporary);
-        let returned = if count > params.len() { args[0] } else { bits };
+        let returned = if returns_struct { args[0] } else { bits };
         let mut unread = None;
         let answer = Unchecked::lift(cx, function, values, returned)
             .and_then(|answer| answer.check(cx, self.observed, refreshed, &mut unread));

@@ -7,7 +7,7 @@ use std::ffi::CString;
 
 use crate::call::{Arguments, Returned};
 use crate::drop_in::caller::{CallerFunction, Value};
-use crate::drop_in::table::{Body, Callback, Given, Kept};
+use crate::drop_in::table::{Body, Callback, Given, Kept, bits_of};
 use crate::memory::Owner;
 use crate::{Context, Error, FnPtr, Ptr, Result};
 
@@ -18,8 +18,8 @@ const MAX_STRINGS: usize = 1 << 20;
 pub(crate) trait Callbacks {
     /// Puts a function that [`forward`]s to `function` in the guest's table, and gives its index.
     fn add(&self, cx: &mut Context, function: CallerFunction) -> Result<(u64, Kept)>;
-    /// Sets the context of the callbacks that have none of their own.
-    fn set_context(&self, address: usize);
+    /// What the guest gets for a context. One that is `kept` is for later callbacks too.
+    fn context(&self, address: usize, kept: bool) -> u64;
 }
 
 /// Puts `body` in the guest's table, as a function from the tuple `A` to `R`.
@@ -35,17 +35,17 @@ where
     Ok((index, Box::new(callback)))
 }
 
-/// Calls `function` for a guest that has passed `bits`. `context` and `subject` are the caller's
-/// pointers. `admit` is given the call itself, and either makes it or refuses.
+/// Calls `function` for a guest that has passed `bits`. `pointer` gives the caller's value for a
+/// context or a handle. `admit` is given the call itself, and either makes it or refuses.
 pub(crate) fn forward(
     cx: &mut Context,
     function: CallerFunction,
     bits: &[u64],
-    (context, subject): (usize, usize),
+    mut pointer: impl FnMut(&Context, &Given, u64) -> Result<usize>,
     admit: impl FnOnce(&mut Context, &dyn Fn() -> u64) -> Result<u64>,
 ) -> Result<u64> {
     let (table, mut copies) = (function.table(), Copies::default());
-    let args = copies.arguments(cx, table, bits, context, subject)?;
+    let args = copies.arguments(cx, table, bits, &mut pointer)?;
     // SAFETY: the caller passed a function of this signature and keeps it valid, with its context,
     // for as long as the recipe says. `Copies::arguments` has checked each number against its type,
     // and made each other pointer lead to a copy of the stated length.
@@ -72,8 +72,7 @@ impl Copies {
         cx: &Context,
         table: &Callback,
         bits: &[u64],
-        context: usize,
-        subject: usize,
+        pointer: &mut dyn FnMut(&Context, &Given, u64) -> Result<usize>,
     ) -> Result<Vec<u64>> {
         let given = || table.params.iter().zip(bits.iter().copied());
         let number = |(given, bits): (&Given, u64)| match given {
@@ -88,8 +87,21 @@ impl Copies {
                     let value = value.map(|value| value as u64);
                     return value.ok_or_else(|| Error::invalid("a value is not of its type"));
                 }
-                Given::Context => context,
-                Given::Subject => subject,
+                Given::Context
+                | Given::Subject
+                | Given::Member { .. }
+                | Given::Record(_)
+                | Given::Object { .. }
+                | Given::NewObject(_)
+                | Given::NewText { .. } => pointer(cx, given, at)?,
+                Given::Members { len, .. } => {
+                    self.array(cx, at, len.bytes(8, &scope, &[])?, |_, at| pointer(cx, given, at))?
+                }
+                Given::StringArray { len, optional } => {
+                    self.array(cx, at, len.bytes(8, &scope, &[])?, |copies, at| {
+                        if *optional && at == 0 { Ok(0) } else { copies.string(cx, at) }
+                    })?
+                }
                 Given::Input { size, len } => {
                     let input = cx.view_at(at, len.bytes(*size, &scope, &[])?)?;
                     let mut copy = vec![0; input.len().div_ceil(8)];
@@ -116,6 +128,22 @@ impl Copies {
             return Err(Error::limit("a callback's strings are larger than the sandbox"));
         }
         Ok(self.strings.push_mut(text.to_owned()).as_ptr().expose_provenance())
+    }
+
+    /// An array of `len` bytes of pointers, each of which `item` turns into the caller's.
+    fn array(
+        &mut self,
+        cx: &Context,
+        at: u64,
+        len: usize,
+        mut item: impl FnMut(&mut Self, u64) -> Result<usize>,
+    ) -> Result<usize> {
+        if len > 8 * MAX_STRINGS {
+            return Err(Error::limit("a callback's array has too many pointers"));
+        }
+        let bytes = if len == 0 { &[] } else { cx.view_at(at, len)? };
+        let list = bytes.chunks(8).map(|it| item(self, bits_of(it))).collect::<Result<_>>()?;
+        Ok(self.lists.push_mut(list).as_mut_ptr().expose_provenance())
     }
 
     fn list(&mut self, cx: &Context, at: u64) -> Result<usize> {

@@ -34,7 +34,9 @@ impl Callbacks for NoCallbacks {
         unreachable!("no table has a callback")
     }
 
-    fn set_context(&self, _: usize) {}
+    fn context(&self, _: usize, _: bool) -> u64 {
+        0
+    }
 }
 
 /// The result that is delivered, or `None` if the answer is refused, which must be a fault.

@@ -6,7 +6,7 @@ use super::{Handle, Object};
 use crate::drop_in::caller::CallerFunction;
 use crate::drop_in::instances::Instance;
 use crate::drop_in::marshal::{Callbacks, forward};
-use crate::drop_in::table::{Kept, Observed};
+use crate::drop_in::table::{Given, Kept, Observed};
 use crate::{Context, Result};
 
 pub(crate) struct Target<'a> {
@@ -31,14 +31,17 @@ impl Callbacks for Target<'_> {
         let shared = self.subject.map(|(handle, _)| handle.context.clone()).unwrap_or_default();
         let body = move |cx: &mut Context, bits: &[u64]| {
             let context = function.context.unwrap_or_else(|| shared.load(Ordering::Relaxed));
-            forward(cx, function, bits, (context, subject), |cx, call| {
-                reentry.call_back(cx, table.kept, call)
-            })
+            let pointer = |_: &Context, it: &Given, _| {
+                Ok(if matches!(it, Given::Context) { context } else { subject })
+            };
+            forward(cx, function, bits, pointer, |cx, call| reentry.call_back(cx, table.kept, call))
         };
         (table.install)(cx, Box::new(body))
     }
 
-    fn set_context(&self, address: usize) {
-        self.subject.inspect(|(handle, _)| handle.context.store(address, Ordering::Relaxed));
+    fn context(&self, address: usize, kept: bool) -> u64 {
+        let subject = self.subject.filter(|_| kept);
+        subject.inspect(|(handle, _)| handle.context.store(address, Ordering::Relaxed));
+        (address != 0).into()
     }
 }

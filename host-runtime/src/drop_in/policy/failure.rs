@@ -1,6 +1,7 @@
 //! What a shim tells its caller when no guest has answered.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use super::limits::Limit;
 use super::replay::recording;
@@ -8,8 +9,8 @@ use super::stalls::MAX_STALLS;
 use crate::Error;
 use crate::drop_in::caller::{Blank, Frame, Value, static_message};
 use crate::drop_in::instances::{self, Failure, Library};
-use crate::drop_in::objects::{self, Handle, Life};
-use crate::drop_in::table::{Function, Shape, Slot, Usage};
+use crate::drop_in::objects::{Handle, Life};
+use crate::drop_in::table::{Function, Shape, Slot, Translated, Usage};
 use crate::rust::fault_of;
 
 /// Answers one call in the library's place.
@@ -48,12 +49,20 @@ impl Fallback<'_> {
 
     /// Fails in the function's own way, or panics if it has none.
     pub fn fail(&self, error: &Error) {
+        if !self.fail_quietly(error) {
+            self.panic(error, "It has no result that its caller would take for an error.");
+        }
+    }
+
+    /// Gives the function's own failure, and says whether it has one.
+    pub fn fail_quietly(&self, error: &Error) -> bool {
         let function = self.frame.function();
         let answers = |slot: &Slot| {
             matches!(slot.shape, Shape::Output { .. } | Shape::Cell { write: true, .. })
         };
         let would_mislead = match function.result() {
             Shape::Number(_) | Shape::Struct(..) => true,
+            Shape::Translated(it) => matches!(it, Translated::Measured { .. }),
             Shape::Void => function.params().iter().any(answers),
             _ => false,
         };
@@ -61,13 +70,12 @@ impl Fallback<'_> {
         let code = function.no_memory.filter(|_| lacks_memory).or_else(|| fault_code(function));
         // This caller cannot be told that its arrays have not been filled.
         if would_mislead && !code.is_some_and(|code| means_failure(function, code)) {
-            self.frame.zero_outputs(&objects::capture(&self.frame).unwrap_or_default());
+            let values = self.frame.capture(|_| Ok(Arc::new(())));
+            self.frame.zero_outputs(&values.unwrap_or_default());
         }
-        Blank { result: code.unwrap_or(0), message: static_message(error), token: 0 }
-            .write(&self.frame);
-        if would_mislead && code.is_none() {
-            self.panic(error, "It has no result that its caller would take for an error.");
-        }
+        let result = code.or(function.codes.first().copied()).unwrap_or(0);
+        Blank { result, message: static_message(error), token: 0 }.write(&self.frame);
+        !would_mislead || code.is_some()
     }
 
     /// Reports a success with blank output. `token` is that of a new handle.

@@ -1,6 +1,6 @@
 //! The table of one function.
 
-use super::{Expr, Kind, Shape, Slot, Usage};
+use super::{Expr, FamilyRules, Kind, Shape, Slot, Usage};
 use crate::{Error, Result};
 
 pub struct Function {
@@ -46,6 +46,9 @@ pub struct Function {
     pub calls_back: bool,
     /// The function keeps no state and sees no data, so calls may share an instance.
     pub pure: bool,
+    pub family: Option<&'static FamilyRules>,
+    /// For a variadic function: how many of its parameters it declares.
+    pub declared: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +58,8 @@ pub enum Action {
     Free,
     /// The host computes the result.
     Answer(Expr),
+    /// Gives memory of the host's, which `Release` frees.
+    Allocate,
     /// Frees a [`Shape::Buffer`], which is the host's.
     Release,
     /// Frees one in each element of the array in this slot, where the element has it at this offset.
@@ -131,6 +136,8 @@ impl Function {
         awaited: None,
         calls_back: false,
         pure: false,
+        family: None,
+        declared: None,
     };
 
     /// Whether the parameters and the result have these sizes on this target.

@@ -70,7 +70,19 @@ impl<'a> Params<'_, 'a> {
             (Some(Role::Array | Role::Strings), ..) => {
                 return Err("only a result or a callback's parameter can be that".to_owned());
             }
-            (Some(Role::Ignored | Role::Context | Role::Message), ..) => {
+            (
+                Some(
+                    Role::Ignored
+                    | Role::Context
+                    | Role::Message
+                    | Role::New
+                    | Role::Borrowed
+                    | Role::Destructor
+                    | Role::Annex
+                    | Role::Peer,
+                ),
+                ..,
+            ) => {
                 return Err("a method has no use for that; put it under `drop-in`".to_owned());
             }
             (Some(Role::String), ..) if interface.is_bytes(to()?) => {

@@ -1,6 +1,7 @@
 //! Checks one function, and gives each of its slots a shape.
 
 use super::handle::HandleSlot;
+use super::merge::with_rest;
 use super::model::{Action, Counts, Shape, Shim, ShimChecker, Slot, intern};
 use super::pointer::out_pointer;
 use super::site::{self, Access, Flow, Site, Subject, position};
@@ -11,11 +12,6 @@ use crate::recipe::{self, Annotation, Role, Term};
 
 impl<'a> ShimChecker<'a> {
     pub(super) fn shim(&mut self, function: &Function, signature: &Signature) -> Checked<Shim> {
-        if signature.variadic
-            || abi::flatten(self.interface, signature).params.len() > MAX_FLAT_PARAMS
-        {
-            return Err("it is variadic, or has more parameters than a shim passes".to_owned());
-        }
         let (recipe, name, blank) = (self.recipe, &*function.name, recipe::Function::default());
         let entry = recipe.functions.get(name).or(recipe.functions.get(&function.symbol));
         let entry = entry.unwrap_or(&blank);
@@ -23,6 +19,19 @@ impl<'a> ShimChecker<'a> {
         let declared = signature.params.len();
         if let Some(stated) = entry.params.as_ref().map(Vec::len).filter(|it| *it != declared) {
             return Err(format!("`params` has {stated} names, and it has {declared}"));
+        }
+        let declared = signature.variadic.then_some(declared);
+        let signature = &with_rest(signature, entry)?;
+        if signature.variadic {
+            return Err(
+                "it is variadic, and the recipe does not give the `rest` of its parameters"
+                    .to_owned(),
+            );
+        }
+        if abi::flatten(self.interface, signature).params.len()
+            >= MAX_FLAT_PARAMS + usize::from(declared.is_none())
+        {
+            return Err("it has more parameters than a shim passes".to_owned());
         }
         // An entry inherits annotations through `like` for parameters that it may not have.
         if entry.like.is_none() {
@@ -35,7 +44,28 @@ impl<'a> ShimChecker<'a> {
         scope.push(("return", &signature.result));
         let returns = entry.returns.clone().unwrap_or_default();
         notes.push(Annotation { status: entry.status.clone(), ..returns });
+        if self.has_member(signature) {
+            return Ok(Shim { declared, ..self.family_shim(name, entry, &scope, notes)? });
+        }
+        if entry.expires.or(entry.interrupts).is_some()
+            || entry.frees_if.is_some()
+            || entry.opens.is_some()
+        {
+            return Err(
+                "`expires`, `interrupts`, `frees-if` and `opens` need a member of a `family`"
+                    .to_owned(),
+            );
+        }
 
+        let allocates = entry.allocates == Some(true);
+        if allocates {
+            let is_size =
+                matches!(&*signature.params, [only] if self.interface.is_integer(&only.ty));
+            let fits = is_size && self.interface.pointer(&signature.result).is_some();
+            fits.then_some(())
+                .ok_or("a function that `allocates` takes a size, and gives a pointer")?;
+            notes[result].is = Some(Role::Ignored);
+        }
         let is_this = |free: &String| free == name || Some(free) == entry.like.as_ref();
         let freed = recipe.handles.iter().find(|(_, it)| is_this(&it.free));
         let releases = freed.is_none() && result == 1 && self.frees_buffers(name);
@@ -66,6 +96,7 @@ impl<'a> ShimChecker<'a> {
         let slots = self.slots(&site, &handles)?;
 
         let action = match (main, &entry.appends, &notes[result].value) {
+            _ if allocates => Some(Action::Allocate),
             (_, Some(appends), value) => Some(self.appends(appends, &site, value.as_ref())?),
             _ if let Some(field) = &entry.releases => Some(self.releases(field, &site, &slots)?),
             (None, _, Some(value)) => {
@@ -94,6 +125,8 @@ impl<'a> ShimChecker<'a> {
             action,
             may_panic: !always_returns || facts.panics || facts.awaited.is_some(),
             facts,
+            family: None,
+            declared,
             relied_on: std::mem::take(&mut self.contract.relied_on),
         })
     }
@@ -127,7 +160,7 @@ impl<'a> ShimChecker<'a> {
         slots.collect()
     }
 
-    fn argument(
+    pub(super) fn argument(
         &mut self,
         ty: &Type,
         note: &Annotation,
@@ -138,6 +171,9 @@ impl<'a> ShimChecker<'a> {
         match (interface.resolve(ty), abi::passing(interface, ty)) {
             (Type::Void, _) if is_result => Ok(Shape::Void),
             (_, Passing::Nothing) => Err("it has no size".to_owned()),
+            (Type::Pointer(_), _) if is_result && note.is == Some(Role::Ignored) => {
+                Ok(Shape::Cleared)
+            }
             (Type::Pointer(_) | Type::Function(_), _) if is_result => self.returned(ty, note, site),
             (Type::Pointer(_) | Type::Function(_), _) => self.pointer(ty, note, site),
             // C passes a struct of one scalar as that scalar.

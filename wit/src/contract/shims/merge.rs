@@ -1,7 +1,7 @@
 //! Combines the entries that together describe one shim.
 
 use crate::contract::checker::Checked;
-use crate::interface::Interface;
+use crate::interface::{Interface, Param, Scalar, Signature, Type};
 use crate::recipe::{Function, Recipe};
 
 /// How long a chain of `like` may be.
@@ -11,6 +11,12 @@ const MAX_LIKE: usize = 8;
 pub fn merged(recipe: &Recipe) -> Checked<Recipe> {
     let mut merged = recipe.clone();
     let own = std::mem::take(&mut merged.drop_in);
+    // Methods treat the members of a family as handles, and shims must not.
+    if !own.family.is_empty() {
+        merged.handles.clear();
+        merged.functions.clear();
+    }
+    (merged.drop_in.family, merged.drop_in.objects) = (own.family, own.objects);
     merged.statuses.extend(own.statuses);
     merged.handles.extend(own.handles);
     merged.structs.extend(own.structs);
@@ -52,6 +58,33 @@ pub fn renamed(interface: &Interface, recipe: &Recipe) -> Interface {
     interface
 }
 
+/// A variadic function's signature with the further parameters that its entry states.
+pub fn with_rest(signature: &Signature, entry: &Function) -> Checked<Signature> {
+    let mut signature = signature.clone();
+    let Some(rest) = &entry.rest else { return Ok(signature) };
+    if !std::mem::take(&mut signature.variadic) {
+        return Err("`rest` is accepted only for a variadic function".to_owned());
+    }
+    for declaration in rest {
+        let (ty, name) = match declaration.split_once(' ') {
+            // A caller may leave this one out, so no value of it is invalid.
+            Some(("bool", name)) => (Type::Scalar(Scalar::U8), name),
+            Some(("int", name)) => (Type::Scalar(Scalar::I32), name),
+            Some(("long", name)) => (Type::Scalar(Scalar::I64), name),
+            Some(("void", name)) if name.starts_with('*') => {
+                (Type::pointer_to(Type::Void), &name[1..])
+            }
+            _ => {
+                return Err(format!(
+                    "in `rest`, `{declaration}` is none of `bool a`, `int a`, `long a` and `void *a`"
+                ));
+            }
+        };
+        signature.params.push(Param { name: name.to_owned(), ty });
+    }
+    Ok(signature)
+}
+
 /// The keys of `entry`, and those of `base` that it does not set.
 fn over(entry: Function, mut base: Function) -> Function {
     base.args.extend(entry.args);
@@ -81,6 +114,13 @@ fn over(entry: Function, mut base: Function) -> Function {
         pure: entry.pure.or(base.pure),
         appends: entry.appends.or(base.appends),
         releases: entry.releases.or(base.releases),
+        allocates: entry.allocates.or(base.allocates),
+        rest: entry.rest.or(base.rest),
+        expires: entry.expires.or(base.expires),
+        grows: entry.grows.or(base.grows),
+        interrupts: entry.interrupts.or(base.interrupts),
+        frees_if: entry.frees_if.or(base.frees_if),
+        opens: entry.opens.or(base.opens),
         optional: entry.optional,
         ..base
     }

@@ -9,22 +9,27 @@
 //! - `model.rs` has the result, which `emit/shims/` prints.
 //! - `merge.rs` combines the entries for a function, and `function.rs` checks the function.
 //! - `facts.rs` checks the keys about a call as a whole, and `operand.rs` an expression.
+//! - `family.rs` checks a function that takes or gives a member of a family, and `object.rs` what
+//!   its callbacks make and change.
 //! - `handle.rs`, `pointer.rs`, `callback.rs` and `value.rs` each give the shapes of one kind of
 //!   slot, and `site.rs` tells them where that slot is.
 
 mod callback;
 mod facts;
+mod family;
 mod function;
 mod handle;
 mod merge;
 mod model;
+mod object;
 mod operand;
 mod pointer;
 mod site;
 mod value;
 
-pub(super) use self::merge::renamed;
+pub(super) use self::merge::{renamed, with_rest};
 pub use self::model::*;
+pub(super) use self::pointer::named_type;
 use crate::interface::Interface;
 use crate::recipe::Recipe;
 

@@ -1,9 +1,9 @@
 //! The shapes of pointers: those that the caller passes, and those that the library hands out.
 
-use super::model::{HostExpr, Owner, Shape, ShimChecker, Stored};
+use super::model::{Callback, HostExpr, Owner, Shape, ShimChecker, Stored, intern};
 use super::site::{self, Access, Flow, Site, position};
 use crate::contract::checker::Checked;
-use crate::interface::Type;
+use crate::interface::{Interface, Scalar, Type};
 use crate::recipe::{Annotation, Role, Term};
 
 impl ShimChecker<'_> {
@@ -25,8 +25,26 @@ impl ShimChecker<'_> {
             }
             Some(Role::Ignored) => return Ok(Shape::Ignored),
             Some(Role::Context) => return Ok(Shape::Context { kept }),
+            Some(Role::Callback)
+                if site.access.depth > 0 && !self.recipe.drop_in.family.is_empty() =>
+            {
+                let callback = Callback { kept: true, ..self.callback(ty, note, site)? };
+                return Ok(Shape::NamedCallback(intern(&mut self.contract.callbacks, callback)));
+            }
             Some(Role::Callback) => return self.callback(ty, note, site).map(Shape::Callback),
-            Some(Role::String) if interface.is_bytes(to()?) => return Ok(Shape::String { kept }),
+            Some(Role::String)
+                if interface.is_bytes(to()?)
+                    && !kept
+                    && let Some(len) = &note.len =>
+            {
+                return self.expression("len", len, site.before()).map(Shape::Chars);
+            }
+            Some(Role::InOut) if !note.types.is_empty() => {
+                return self.tagged(note, site, Flow::InOut).map(Shape::Chosen);
+            }
+            Some(Role::String) if interface.is_bytes(to()?) && note.len.is_none() => {
+                return Ok(Shape::String { kept });
+            }
             Some(Role::Input) => return self.input(to()?, note, site, kept),
             Some(Role::Output) => return self.output(to()?, note, site, kept),
             Some(Role::In) if !note.types.is_empty() => {
@@ -42,7 +60,9 @@ impl ShimChecker<'_> {
             Some(Role::InOut | Role::Stream) => Flow::InOut,
             Some(_) => return Err("a shim cannot pass that".to_owned()),
         };
-        if kept {
+        if kept && flow == Flow::In && !self.recipe.drop_in.family.is_empty() {
+            return self.stored(to()?, note, site.flowing(flow)).map(Shape::KeptCell);
+        } else if kept {
             return Err(
                 "the library may keep arrays and strings, but not a single value".to_owned()
             );
@@ -60,10 +80,10 @@ impl ShimChecker<'_> {
     ) -> Checked<Vec<(HostExpr, Stored)>> {
         let interface = self.interface;
         // A shipped recipe may name types that this version lacks.
-        let cases = note.types.iter().filter(|(name, _)| interface.types.contains_key(*name));
-        let cases = cases.map(|(name, tag)| {
-            let (tag, ty) =
-                (self.expression("types", tag, site.before())?, Type::Named(name.clone()));
+        let cases =
+            note.types.iter().filter_map(|(name, tag)| Some((named_type(interface, name)?, tag)));
+        let cases = cases.map(|(ty, tag)| {
+            let tag = self.expression("types", tag, site.before())?;
             Ok((tag, self.stored(&ty, &Annotation::default(), site.flowing(flow))?))
         });
         cases.collect()
@@ -155,6 +175,15 @@ impl ShimChecker<'_> {
             _ => Err("a shim can return a terminated string, or an array of numbers with a `len`"
                 .to_owned()),
         }
+    }
+}
+
+/// A type as a key of `types` names it.
+pub fn named_type(interface: &Interface, name: &str) -> Option<Type> {
+    match name {
+        "int" => Some(Type::Scalar(Scalar::I32)),
+        "long" => Some(Type::Scalar(Scalar::I64)),
+        _ => interface.types.contains_key(name).then(|| Type::Named(name.to_owned())),
     }
 }
 

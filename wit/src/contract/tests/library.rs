@@ -42,6 +42,14 @@ const FUNCTIONS: &[(&str, &str, &str)] = &[
     ("walk", "link: *Link", "int"),
     ("write", "src: *char, len: size, writer: *mut Writer", "int"),
     ("scan", "rows: *mut *mut char, count: int", "int"),
+    ("store_open", "path: *char, flags: int, store: *mut *mut Store", "int"),
+    ("store_close", "store: *mut Store", "int"),
+    ("store_stop", "store: *mut Store", "void"),
+    ("store_get", "store: *mut Store, key: int", "*char"),
+    ("store_len", "store: *mut Store, key: int", "int"),
+    ("store_put", "store: *mut Store, text: *char, len: int, done: Done", "void"),
+    ("store_watch", "store: *mut Store, watch: Watch, user: *mut void", "void"),
+    ("store_option", "store: *mut Store, key: int", "void"),
 ];
 
 pub fn interface() -> Interface {
@@ -58,7 +66,11 @@ pub fn interface() -> Interface {
     let mode = Enum { repr: Scalar::I32, variants: vec![variant("FAST", 1), variant("SLOW", 2)] };
     let visit =
         Type::Function(Box::new(signature("user: *mut void, word: *char, len: size", "int")));
+    let function = |params| TypeKind::Alias(Type::Function(Box::new(signature(params, "void"))));
     let others = [
+        ("Done", function("data: *mut void")),
+        ("Store", TypeKind::Opaque),
+        ("Watch", function("store: *mut Store, link: *mut Link")),
         ("Mode", TypeKind::Enum(mode)),
         ("Object", TypeKind::Opaque),
         ("Visit", TypeKind::Alias(visit)),
@@ -70,7 +82,7 @@ pub fn interface() -> Interface {
         name: (*name).to_owned(),
         symbol: (*name).to_owned(),
         docs: String::new(),
-        signature: Ok(signature(params, result)),
+        signature: Ok(Signature { variadic: *name == "store_option", ..signature(params, result) }),
     });
     let limit = Constant {
         name: "LIMIT".into(),

@@ -1,6 +1,7 @@
 //! Each rule of the checker, with a recipe that keeps it and one that breaks it.
 
 mod expressions;
+mod family;
 mod keys;
 mod library;
 mod methods;

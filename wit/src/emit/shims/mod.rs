@@ -2,8 +2,9 @@
 //!
 //! A shim is a constant *table*, which the runtime's `drop_in` module follows, and a *rule* of a
 //! macro, which turns the crate's declaration of the function into a call of that table. This file
-//! prints the module and its rules, and `table.rs` the tables.
+//! prints the module and its rules, and `table.rs` and `family.rs` the tables.
 
+mod family;
 mod table;
 
 use std::collections::BTreeSet;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use super::guest::{self, Item};
 use super::rust_file;
 use super::rust_names::{number, public_fields, source_name};
-use crate::contract::shims::ShimContract;
+use crate::contract::shims::{Shape, ShimContract, Slot};
 use crate::interface::{Interface, Scalar, TypeKind};
 use crate::names::{Namer, is_identifier};
 
@@ -36,6 +37,8 @@ pub struct Settings {
     pub instances: Option<u32>,
     /// Whether an instance is used again without a wipe.
     pub reuse: Option<bool>,
+    /// The folders in which the library may use any file.
+    pub folders: Vec<String>,
 }
 
 /// The text of the crate's [`MODULE`]. `name` is the library's short name, and `krate` the crate's.
@@ -62,8 +65,14 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
                 compared.extend(types);
                 let args: Vec<_> = (0..shim.slots.len() - 1).map(|at| format!("arg{at}")).collect();
                 let args = args.join(" ");
+                let (name, rest) = match shim.declared {
+                    Some(declared) => {
+                        ("__variadic_shim", rest_types(&shim.slots[declared..shim.slots.len() - 1]))
+                    }
+                    None => ("__shim", String::new()),
+                };
                 format!(
-                    "__shim! {{ {abi:?}, crate::{MODULE}::LIBRARY, crate::{MODULE}::{constant}, [{args}] {{{checks} }}"
+                    "{name}! {{ {abi:?}, crate::{MODULE}::LIBRARY, crate::{MODULE}::{constant}, [{args}]{rest} {{{checks} }}"
                 )
             }
             Err(why) => format!("__unmapped! {{ {},", symbol(krate, &function.name, why)),
@@ -88,13 +97,18 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
         let name = table::fields_constant(index);
         quote!(const #name: &[Slot] = &[#(#slots),*];)
     });
+    let callbacks = tables.callbacks.iter().enumerate().map(|(index, callback)| {
+        let name = table::callback_constant(index);
+        quote!(static #name: Callback = #callback;)
+    });
     let (scalars, handles) = (scalar_constants(), handles.iter().map(table::handle));
-    let Settings { memory, deadline_ms, instances, reuse } = *settings;
+    let Settings { memory, deadline_ms, instances, reuse, ref folders } = *settings;
     let settings = [
         memory.map(number).map(|it| quote!(.memory(#it))),
         deadline_ms.map(number).map(|it| quote!(.deadline(Duration::from_millis(#it)))),
         instances.map(number).map(|it| quote!(.instances(#it))),
         reuse.map(|it| quote!(.reuse(#it))),
+        (!folders.is_empty()).then(|| quote!(.folders(&[#(#folders),*]))),
     ];
     let file = quote! {
         #![doc = " What each C function does with its arguments, for the shim that calls it in a sandbox."]
@@ -110,6 +124,7 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
         const EXPORTS: &[&str] = &[#(#exports),*];
         #scalars
         #(#handles)*
+        #(#callbacks)*
         #(#structs)*
         #(#functions)*
     };
@@ -119,6 +134,15 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
          wasmify_runtime::__foreign! {{ __wasmify_rule $($items)* }}\n    }};\n}}\n\n\
          macro_rules! __wasmify_rule {{\n{rules}}}\n"
     )
+}
+
+/// The Rust types of the parameters that a variadic function does not declare.
+fn rest_types(slots: &[Slot]) -> String {
+    let types = slots.iter().map(|slot| match slot.shape {
+        Shape::Number(_) => format!("i{}", 8 * slot.at),
+        _ => "*mut u8".to_owned(),
+    });
+    format!(" [{}]", types.collect::<Vec<_>>().join(", "))
 }
 
 /// The arguments of `__same_type!`, which asserts that the host lays one of the crate's types out

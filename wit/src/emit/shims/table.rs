@@ -3,6 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
+use super::family::variant;
 use crate::contract::Expr;
 use crate::contract::shims::{
     Action, Callback, CallbackParam, Counts, Facts, Handle, HostExpr, HostOperand, Number, Owner,
@@ -52,6 +53,8 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
         some("awaited", facts.awaited.map(number)),
         facts.calls_back.then(|| quote!(calls_back: true)),
         facts.pure.then(|| quote!(pure: true)),
+        some("family", shim.family.as_ref()),
+        some("declared", shim.declared.map(number)),
     ];
     let keys = keys.iter().flatten();
     with_numbers!(export => Function { name: #name, export: #export, slots: &[#(#slots),*], #(#keys,)* ..Function::DEFAULT })
@@ -73,17 +76,21 @@ pub fn fields_constant(index: usize) -> Ident {
     format_ident!("FIELDS_{index}")
 }
 
+pub fn callback_constant(index: usize) -> Ident {
+    format_ident!("CALLBACK_{index}")
+}
+
 /// The constant that describes one of C's arithmetic types.
 pub fn scalar_constant(scalar: Scalar) -> Ident {
     format_ident!("{}", format!("{scalar:?}").to_uppercase())
 }
 
-fn handle_constant(name: &str) -> Ident {
+pub fn handle_constant(name: &str) -> Ident {
     Namer::default().rust(&format!("HANDLE_{name}"))
 }
 
 /// `key: Some(value)`, for a field that is `None` by default.
-fn some(key: &str, value: Option<impl ToTokens>) -> Option<TokenStream> {
+pub fn some(key: &str, value: Option<impl ToTokens>) -> Option<TokenStream> {
     let key = format_ident!("{key}");
     value.map(|value| quote!(#key: Some(#value)))
 }
@@ -102,6 +109,7 @@ impl ToTokens for Action {
             }
             Self::Free => quote!(Free),
             Self::Answer(value) => quote!(Answer(#value)),
+            Self::Allocate => quote!(Allocate),
             Self::Release => quote!(Release),
             Self::ReleaseEach(slot, offset) => with_numbers!(slot, offset => ReleaseEach(#slot, #offset)),
             Self::Append { input, param, through, ptr, len, capacity, result } => {
@@ -148,6 +156,17 @@ impl ToTokens for Shape {
                 let cases = cases.iter().map(|(tag, value)| quote!((#tag, #value)));
                 quote!(Tagged(&[#(#cases),*]))
             }
+            Self::Chosen(cases) => {
+                let cases = cases.iter().map(|(tag, value)| quote!((#tag, #value)));
+                quote!(Chosen(&[#(#cases),*]))
+            }
+            Self::KeptCell(to) => quote!(KeptCell(&#to)),
+            Self::NamedCallback(index) => {
+                let name = callback_constant(*index);
+                quote!(Callback(&#name))
+            }
+            Self::Chars(len) => quote!(Chars(#len)),
+            Self::Translated(it) => quote!(#it),
             Self::Input { size, len, kept } => with_numbers!(size => Input { size: #size, len: #len, kept: #kept }),
             Self::Rows { size, len, count, stride, kept } => {
                 with_numbers!(size => Rows(&Rows { size: #size, len: #len, count: #count, stride: #stride, kept: #kept }))
@@ -242,6 +261,26 @@ impl ToTokens for CallbackParam {
             Self::Output { size, len } => with_numbers!(size => Output { size: #size, len: #len }),
             Self::String { optional } => quote!(String { optional: #optional }),
             Self::Strings => quote!(Strings),
+            Self::StringArray { len, optional } => {
+                quote!(StringArray { len: #len, optional: #optional })
+            }
+            Self::Record(it) => quote!(Record(&#it)),
+            Self::Object { table, freed } => {
+                let freed = variant(freed);
+                quote!(Object { table: &#table, freed: Freed::#freed })
+            }
+            Self::NewObject(table) => quote!(NewObject(&#table)),
+            Self::NewText { allocate } => {
+                with_numbers!(allocate => NewText { allocate: #allocate })
+            }
+            Self::Member { name, is_last } => {
+                let kind = handle_constant(name);
+                quote!(Member { kind: &#kind, is_last: #is_last })
+            }
+            Self::Members { name, len } => {
+                let kind = handle_constant(name);
+                quote!(Members { kind: &#kind, len: #len })
+            }
         });
     }
 }
