@@ -87,6 +87,7 @@ def test(folder: Path, suite: Suite, thorough: bool) -> tuple[set[str], set[str]
         for line in done.stdout.splitlines():
             if found := BINARY.match(line):
                 binary, started = found[1] or found[2], started + 1
+                ended += binary in suite.get("without-harness", [])
             elif found := RESULT.match(line):
                 outcomes[found[2]].add(f"{binary} {found[1]}")
             ended += line.startswith("test result: ")

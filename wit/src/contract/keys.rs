@@ -4,8 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::checker::{Checked, field_index, param_index};
-use super::shims::{named_type, with_rest};
+use super::checker::{Checked, field_index, named_type, param_index, with_rest};
 use crate::abi::{self, Flat, Passing};
 use crate::interface::{Interface, Signature, Type};
 use crate::recipe::{Annotation, Function, Recipe, Role, Struct};

@@ -1,12 +1,11 @@
 //! Checks one function, and gives each of its slots a shape.
 
 use super::handle::HandleSlot;
-use super::merge::with_rest;
 use super::model::{Action, Counts, Shape, Shim, ShimChecker, Slot, intern};
 use super::pointer::out_pointer;
 use super::site::{self, Access, Flow, Site, Subject, position};
 use crate::abi::{self, MAX_FLAT_PARAMS, Passing};
-use crate::contract::checker::{Checked, param_index};
+use crate::contract::checker::{Checked, param_index, with_rest};
 use crate::interface::{Function, Signature, Type};
 use crate::recipe::{self, Annotation, Role, Term};
 

@@ -1,7 +1,7 @@
 //! Combines the entries that together describe one shim.
 
 use crate::contract::checker::Checked;
-use crate::interface::{Interface, Param, Scalar, Signature, Type};
+use crate::interface::Interface;
 use crate::recipe::{Function, Recipe};
 
 /// How long a chain of `like` may be.
@@ -56,33 +56,6 @@ pub fn renamed(interface: &Interface, recipe: &Recipe) -> Interface {
         signature.params.iter_mut().zip(names).for_each(|(it, name)| it.name = name.clone());
     }
     interface
-}
-
-/// A variadic function's signature with the further parameters that its entry states.
-pub fn with_rest(signature: &Signature, entry: &Function) -> Checked<Signature> {
-    let mut signature = signature.clone();
-    let Some(rest) = &entry.rest else { return Ok(signature) };
-    if !std::mem::take(&mut signature.variadic) {
-        return Err("`rest` is accepted only for a variadic function".to_owned());
-    }
-    for declaration in rest {
-        let (ty, name) = match declaration.split_once(' ') {
-            // A caller may leave this one out, so no value of it is invalid.
-            Some(("bool", name)) => (Type::Scalar(Scalar::U8), name),
-            Some(("int", name)) => (Type::Scalar(Scalar::I32), name),
-            Some(("long", name)) => (Type::Scalar(Scalar::I64), name),
-            Some(("void", name)) if name.starts_with('*') => {
-                (Type::pointer_to(Type::Void), &name[1..])
-            }
-            _ => {
-                return Err(format!(
-                    "in `rest`, `{declaration}` is none of `bool a`, `int a`, `long a` and `void *a`"
-                ));
-            }
-        };
-        signature.params.push(Param { name: name.to_owned(), ty });
-    }
-    Ok(signature)
 }
 
 /// The keys of `entry`, and those of `base` that it does not set.

@@ -27,9 +27,8 @@ mod pointer;
 mod site;
 mod value;
 
-pub(super) use self::merge::{renamed, with_rest};
+pub(super) use self::merge::renamed;
 pub use self::model::*;
-pub(super) use self::pointer::named_type;
 use crate::interface::Interface;
 use crate::recipe::Recipe;
 

@@ -2,8 +2,8 @@
 
 use super::model::{Callback, HostExpr, Owner, Shape, ShimChecker, Stored, intern};
 use super::site::{self, Access, Flow, Site, position};
-use crate::contract::checker::Checked;
-use crate::interface::{Interface, Scalar, Type};
+use crate::contract::checker::{Checked, named_type};
+use crate::interface::Type;
 use crate::recipe::{Annotation, Role, Term};
 
 impl ShimChecker<'_> {
@@ -175,15 +175,6 @@ impl ShimChecker<'_> {
             _ => Err("a shim can return a terminated string, or an array of numbers with a `len`"
                 .to_owned()),
         }
-    }
-}
-
-/// A type as a key of `types` names it.
-pub fn named_type(interface: &Interface, name: &str) -> Option<Type> {
-    match name {
-        "int" => Some(Type::Scalar(Scalar::I32)),
-        "long" => Some(Type::Scalar(Scalar::I64)),
-        _ => interface.types.contains_key(name).then(|| Type::Named(name.to_owned())),
     }
 }
 
