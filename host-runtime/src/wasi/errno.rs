@@ -17,7 +17,6 @@ impl WasiError {
     pub const BAD_DESCRIPTOR: Self = Self::Errno(8);
     pub const EXISTS: Self = Self::Errno(20);
     pub const BAD_ADDRESS: Self = Self::Errno(21);
-    #[cfg(any(feature = "files", feature = "grants"))]
     pub const TOO_LARGE: Self = Self::Errno(22);
     pub const INVALID: Self = Self::Errno(28);
     pub const IO: Self = Self::Errno(29);
@@ -43,7 +42,7 @@ impl From<io::Error> for WasiError {
             Some(libc::EAGAIN) => Self::Errno(6),
             Some(libc::EBADF) => Self::BAD_DESCRIPTOR,
             Some(libc::EEXIST) => Self::EXISTS,
-            Some(libc::EFBIG) => Self::Errno(22),
+            Some(libc::EFBIG) => Self::TOO_LARGE,
             Some(libc::EINTR) => Self::Errno(27),
             Some(libc::EINVAL) => Self::INVALID,
             Some(libc::EISDIR) => Self::Errno(31),

@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::Arc;
+
 use super::{CallerFunction, Frame, HandleArgument, HandlePointer, Opaque, Pointee, Region};
 use super::{RowsArgument, Transfer, Value, total_of};
 use crate::drop_in::table::{Counts, Cursor, Expr, Shape, Slot, Type, Usage};
@@ -43,6 +45,11 @@ impl Frame<'_> {
             return Err(Error::invalid("these arguments ask for what a sandbox cannot do"));
         }
         Ok(values)
+    }
+
+    /// The same without looking for the handles.
+    pub fn capture_unresolved(&self) -> Result<Vec<Value>> {
+        self.capture(|_| Ok(Arc::new(())))
     }
 }
 

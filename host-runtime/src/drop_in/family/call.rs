@@ -1,7 +1,5 @@
 //! One call of a function that takes or gives a member of a family.
 
-use std::sync::Arc;
-
 use super::callbacks::Registration;
 use super::contexts::Registered;
 use super::members::Holder;
@@ -65,9 +63,9 @@ impl FamilyCall<'_> {
             (Some(subject), _) if self.rules.interrupts => return self.interrupt(subject),
             _ => {
                 let inputs = 0..function.params().len();
-                let inputs = inputs
+                let mut inputs = inputs
                     .filter(|at| self.rules.registers.as_ref().is_none_or(|it| it.context != *at));
-                let destructor = inputs.into_iter().find_map(|at| self.frame.destructor_of(at));
+                let destructor = inputs.find_map(|at| self.frame.destructor_of(at));
                 let answer = self.perform();
                 destructor.into_iter().for_each(|it| it.run());
                 return answer?.deliver(self.frame.result(), 0);
@@ -113,9 +111,9 @@ impl FamilyCall<'_> {
 
     fn measure(self, subject: Subject) -> Result<()> {
         let (family, number) = (family_of(subject.token)?, self.frame.first_number());
-        let key = (self.frame.function().export, number.unwrap_or(0));
-        let ask = |cx: &mut Context, at| family.measure(cx, (subject, at), key, number.is_some());
-        let known = family.known_length(subject, key);
+        let export = self.frame.function().export;
+        let ask = |cx: &mut Context, at| family.measure(cx, (subject, at), export, number);
+        let known = family.known_length(subject, (export, number.unwrap_or(0)));
         let len = known.map_or_else(|| family.enter(Some(subject), false, ask), Ok);
         let len = if self.rules.grows { self.grown(&family, subject, len)? } else { len? };
         self.fallback().answer(len as i128, 0);
@@ -145,7 +143,7 @@ impl FamilyCall<'_> {
     }
 
     fn perform(self) -> Result<Checked> {
-        let (subject, values) = (self.subject(), self.frame.capture(|_| Ok(Arc::new(())))?);
+        let (subject, values) = (self.subject(), self.frame.capture_unresolved()?);
         let family = match (subject, &self.rules.opens) {
             (Some(subject), _) => family_of(subject.token)?,
             (None, Some(opens)) => {
@@ -241,12 +239,7 @@ impl FamilyCall<'_> {
         if let (Action::Free, Some(measure), Some(subject)) =
             (function.action, measure_of(function.result()), call.subject)
         {
-            family.measure(
-                cx,
-                subject,
-                (measure, call.number.unwrap_or(0)),
-                call.number.is_some(),
-            )?;
+            family.measure(cx, subject, measure, call.number)?;
         }
         Ok(())
     }
@@ -309,14 +302,14 @@ impl FamilyCall<'_> {
 
     /// The kind of the first member that the function takes or makes.
     fn first_kind(self) -> Result<&'static Kind> {
-        let kinds = self.frame.function().slots.iter().filter_map(|slot| match slot.shape {
+        let mut kinds = self.frame.function().slots.iter().filter_map(|slot| match slot.shape {
             Shape::Handle { kind, .. } => Some(kind),
             ref other => match other.translated()? {
                 Translated::Owned(kind) => Some(*kind),
                 _ => None,
             },
         });
-        kinds.into_iter().next().ok_or_else(|| Error::invalid("the function has no handle"))
+        kinds.next().ok_or_else(|| Error::invalid("the function has no handle"))
     }
 
     fn fallback(&self) -> Fallback<'_> {

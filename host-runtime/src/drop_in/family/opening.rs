@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use percent_encoding::percent_decode;
 use wasmify_mpk::__private::without_fork;
 
 use super::shared::Family;
@@ -38,12 +39,12 @@ pub(super) fn family(
         || has(Effect::NoFile)
         || opens.names.iter().any(|it| it.as_bytes() == name);
     let path = if is_only_a_name { None } else { real_path(&name) };
-    let family = if opens.shares.holds(values) || has(Effect::Shared) {
+    // Making a family may have to wait, so it is done without the lock, and perhaps in vain.
+    let mut family = Family::new(library, kind)?;
+    if opens.shares.holds(values) || has(Effect::Shared) {
         let key = path.as_ref().map_or(&*name, |it| it.as_os_str().as_encoded_bytes());
-        shared((library.name, key.to_vec()), || Family::new(library, kind))?
-    } else {
-        Family::new(library, kind)?
-    };
+        family = shared((library.name, key.to_vec()), &family);
+    }
     let writes = opens.writes.holds(values) && !has(Effect::ReadOnly);
     let creates = writes && opens.creates.holds(values) && !has(Effect::Existing);
     let Opens { beside, always_written, .. } = *opens;
@@ -52,18 +53,17 @@ pub(super) fn family(
     Ok(family)
 }
 
-fn shared(key: Key, new: impl FnOnce() -> Result<Arc<Family>>) -> Result<Arc<Family>> {
-    // Making a family may have to wait, so it is done without the lock, and perhaps in vain.
-    let new = new()?;
-    Ok(without_fork(|| {
+/// The living family with this key, which is `new` if there was none.
+fn shared(key: Key, new: &Arc<Family>) -> Arc<Family> {
+    without_fork(|| {
         let mut all = lock(&SHARED);
         all.retain(|it| it.1.strong_count() > 0);
-        let same = all.iter().filter(|it| it.0 == key).filter_map(|it| it.1.upgrade());
-        same.into_iter().find(|it| it.instance.is_alive()).unwrap_or_else(|| {
-            all.push((key, Arc::downgrade(&new)));
+        let mut same = all.iter().filter(|it| it.0 == key).filter_map(|it| it.1.upgrade());
+        same.find(|it| it.instance.is_alive()).unwrap_or_else(|| {
+            all.push((key, Arc::downgrade(new)));
             new.clone()
         })
-    }))
+    })
 }
 
 /// The path of a `file:` URI, and its options as `key=value`.
@@ -75,15 +75,11 @@ fn parse_uri(text: &[u8]) -> Option<(Vec<u8>, Vec<Vec<u8>>)> {
     }
     let mut parts = rest.splitn(2, |it| *it == b'?');
     let (path, query) = (parts.next()?, parts.next().unwrap_or_default());
-    let decode = |part: &[u8]| until_nul(&percent_decoded(part)).to_vec();
+    let decode = |part: &[u8]| until_nul(&percent_decode(part).collect::<Vec<_>>()).to_vec();
     let option = |option: &[u8]| {
         option.splitn(2, |it| *it == b'=').map(decode).collect::<Vec<_>>().join(&b'=')
     };
     Some((decode(path), query.split(|it| *it == b'&').map(option).collect()))
-}
-
-fn percent_decoded(text: &[u8]) -> Vec<u8> {
-    percent_encoding::percent_decode(text).collect()
 }
 
 fn until_nul(bytes: &[u8]) -> &[u8] {

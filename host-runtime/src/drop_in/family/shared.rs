@@ -118,20 +118,20 @@ impl Family {
         ended.into_iter().filter_map(|it| it.destructor).for_each(|it| it.run());
     }
 
-    /// The length that the export in `key` gives for the subject at `address`. `has_number` says
-    /// whether it takes the key's number too.
+    /// The length that `export` gives for the subject at `address`, and for `number` if it takes one.
     pub fn measure(
         &self,
         cx: &mut Context,
         (subject, address): (Subject, u64),
-        key: Key,
-        has_number: bool,
+        export: u32,
+        number: Option<i64>,
     ) -> Result<usize> {
+        let key = (export, number.unwrap_or(0));
         if let Some(known) = self.known_length(subject, key) {
             return Ok(known);
         }
-        let args = &[address, key.1 as u64][..1 + usize::from(has_number)];
-        let len = cx.machine_mut().call(own_export(key.0), args)? as i32;
+        let args = &[address, key.1 as u64][..1 + usize::from(number.is_some())];
+        let len = cx.machine_mut().call(own_export(export), args)? as i32;
         let len =
             usize::try_from(len).map_err(|_| cx.state_mut().corrupt("a length is negative"))?;
         // A callback may have asked in the meantime, and the first answer holds.

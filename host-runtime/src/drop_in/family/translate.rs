@@ -52,8 +52,7 @@ impl Translator<'_> {
         match (shape, self.subject) {
             (Translated::Context, _) => self.own_context(),
             (&Translated::Measured { measure, free }, Some(subject)) => {
-                let key = (measure, self.number.unwrap_or(0));
-                let len = family.measure(cx, subject, key, self.number.is_some())?;
+                let len = family.measure(cx, subject, measure, self.number)?;
                 self.measured(cx, subject.0, (at, len), free)
             }
             (Translated::Text { optional: false, .. }, _) if at == 0 => {

@@ -1,7 +1,6 @@
 //! What a shim tells its caller when no guest has answered.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use super::limits::Limit;
 use super::replay::recording;
@@ -70,8 +69,7 @@ impl Fallback<'_> {
         let code = function.no_memory.filter(|_| lacks_memory).or_else(|| fault_code(function));
         // This caller cannot be told that its arrays have not been filled.
         if would_mislead && !code.is_some_and(|code| means_failure(function, code)) {
-            let values = self.frame.capture(|_| Ok(Arc::new(())));
-            self.frame.zero_outputs(&values.unwrap_or_default());
+            self.frame.zero_outputs(&self.frame.capture_unresolved().unwrap_or_default());
         }
         let result = code.or(function.codes.first().copied()).unwrap_or(0);
         Blank { result, message: static_message(error), token: 0 }.write(&self.frame);

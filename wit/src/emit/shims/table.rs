@@ -194,7 +194,7 @@ impl ToTokens for Shape {
             }
             Self::Handle { name, fields, usage, kept } => {
                 let fields = fields.map_or(quote!(&[]), |at| fields_constant(at).into_token_stream());
-                let (kind, usage) = (handle_constant(name), format_ident!("{}", format!("{usage:?}")));
+                let (kind, usage) = (handle_constant(name), variant(usage));
                 quote!(Handle { kind: &#kind, fields: #fields, usage: Usage::#usage, kept: #kept })
             }
             Self::NewHandle => quote!(NewHandle),
@@ -319,7 +319,7 @@ impl ToTokens for HostExpr {
             }
             Expr::Operand(HostOperand::Told(name)) => quote!(Told(#name)),
             Expr::Binary(left, operator, right) => {
-                let operator = format_ident!("{}", format!("{operator:?}"));
+                let operator = variant(operator);
                 quote!(Expr::Op(&#left, Operator::#operator, &#right))
             }
         });
