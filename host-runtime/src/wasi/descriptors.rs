@@ -86,6 +86,8 @@ pub(crate) struct Granted {
     pub(super) environment: Vec<Vec<u8>>,
     pub(super) standard: [Option<Arc<dyn GrantedIo>>; 3],
     pub(super) files: Vec<(String, Arc<dyn GrantedIo>)>,
+    /// Makes an instance's view of the files and the folders that are granted by their paths.
+    pub(super) file_system: Option<Arc<dyn Fn() -> Arc<dyn FileSystem> + Send + Sync>>,
 }
 
 impl Granted {

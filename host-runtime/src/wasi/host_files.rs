@@ -14,7 +14,7 @@ use crate::instance::Import;
 const MAX_LINKS: usize = 40;
 
 /// A file that the caller of a patched crate has named, and those that belong to it.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct FileGrant {
     /// The path as the caller has given it, and the real one.
     pub name: Vec<u8>,
@@ -52,11 +52,13 @@ pub(crate) fn find(name: &str) -> Option<Import> {
 
 fn resolve(cx: &mut Context, args: &[u64]) -> WasiResult {
     let &[name, into, room] = args else { return Err(WasiError::INVALID) };
-    let system = Wasi::of(cx.state_mut()).file_system.clone().ok_or(WasiError::NOT_FOUND)?;
+    let Wasi { granted, file_system, .. } = Wasi::of(cx.state_mut());
+    let (granted, system) = (granted.clone(), file_system.clone());
     let name = cx.view_c_str(pointer(name))?.to_bytes();
     let name = Some(name).filter(|it| it.len() <= super::paths::MAX_PATH as usize);
-    let path =
-        system.real_path(name.ok_or(WasiError::NAME_TOO_LONG)?).ok_or(WasiError::NOT_FOUND)?;
+    let name = name.ok_or(WasiError::NAME_TOO_LONG)?;
+    let own = granted.find(name).map(|at| Path::new("/").join(&granted.files[at].0));
+    let path = own.or_else(|| system?.real_path(name)).ok_or(WasiError::NOT_FOUND)?;
     let bytes = [path.as_os_str().as_bytes(), b"\0"].concat();
     if bytes.len() > length(room) {
         return Err(WasiError::NAME_TOO_LONG);

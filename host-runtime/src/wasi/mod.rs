@@ -15,7 +15,7 @@
 //! | `files.rs` | The other calls on a descriptor. |
 //! | `paths.rs` | The calls that take a path. |
 //! | `host_files.rs` | Real paths and locks, which WASI lacks. |
-//! | `places/` | The files that a patched crate's guest opens by their paths. |
+//! | `places/` | The files and the folders that a guest opens by their paths. |
 //! | `clock.rs` | Clocks and sleep. |
 //! | `environment.rs` | Environment variables. |
 //! | `zone.rs` | The time zone. |

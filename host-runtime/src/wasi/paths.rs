@@ -1,5 +1,5 @@
-//! The calls that take a path. A path is compared with the names of the granted files, unless the
-//! guest has a [`FileSystem`].
+//! The calls that take a path. A path is compared with the names of the granted files, and is then
+//! passed to the guest's [`FileSystem`] if it has one.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -43,10 +43,12 @@ fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>
     })
 }
 
-/// `None` unless the guest has a file system.
+/// `None` unless the guest has a file system, and no granted file has this name.
 fn on_host(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<HostPath>, WasiError> {
     let Some(system) = Wasi::of(cx.state_mut()).file_system.clone() else { return Ok(None) };
-    look_up(cx, [fd, path, len])?;
+    if look_up(cx, [fd, path, len])?.is_some_and(|it| !it.is_folder) {
+        return Ok(None);
+    }
     let name = OsStr::from_bytes(cx.view_at(path, len as usize)?);
     Ok(Some((system, PathBuf::from("/").join(name))))
 }

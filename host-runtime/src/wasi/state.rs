@@ -30,7 +30,8 @@ impl Default for Wasi {
 impl Wasi {
     fn new(granted: Arc<Granted>) -> Self {
         let descriptors = Descriptors::new(&granted);
-        Self { observed_host: false, drew_entropy: false, granted, descriptors, file_system: None }
+        let file_system = granted.file_system.as_ref().map(|new| new());
+        Self { observed_host: false, drew_entropy: false, granted, descriptors, file_system }
     }
 
     pub fn of(state: &mut State) -> &mut Self {

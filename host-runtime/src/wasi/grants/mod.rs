@@ -12,6 +12,7 @@ mod stream;
 use std::fmt;
 use std::fs::File;
 use std::io::{Read, Write};
+use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -20,9 +21,11 @@ use self::file::Regular;
 use self::stream::Stream;
 use super::descriptors::{FIRST_FILE, Granted, GrantedIo, MAX_DESCRIPTORS, is_folder_name};
 use super::errno::WasiError;
+use super::places::{self, Folder};
+use super::{FileGrant, real_path};
 use crate::{Error, Result};
 
-/// Standard streams, environment variables and open files for one sandbox.
+/// Standard streams, environment variables, files and folders for one sandbox.
 ///
 /// A mistake, such as a name that is given twice, is an error when the sandbox starts.
 ///
@@ -39,6 +42,8 @@ use crate::{Error, Result};
 #[must_use]
 pub struct Grants {
     granted: Granted,
+    paths: Vec<FileGrant>,
+    folders: Vec<Folder>,
     mistake: Option<String>,
 }
 
@@ -91,13 +96,60 @@ impl Grants {
         self.file(name, file, Some(max))
     }
 
+    /// A file that the guest can make, read, change and lock under this path, and the files whose paths
+    /// are this one and one of the `endings`, such as a database's journal. It can remove only those.
+    pub fn path(mut self, path: impl AsRef<Path>, endings: &'static [&'static str]) -> Self {
+        let name = path.as_ref().as_os_str().as_encoded_bytes().to_vec();
+        let shown = path.as_ref().to_string_lossy();
+        match real_path(&name) {
+            _ if endings.iter().any(|it| it.contains('/')) => {
+                self.refuse(&shown, "an ending cannot hold `/`")
+            }
+            Some(path) => {
+                self.paths.push(FileGrant {
+                    name,
+                    path,
+                    writes: true,
+                    creates: true,
+                    beside: endings,
+                    always_written: &[],
+                });
+                self
+            }
+            None => self.refuse(&shown, "its folder does not exist"),
+        }
+    }
+
+    /// A folder in which the guest can make, read, change, lock and remove files, at any depth. It
+    /// opens them by their absolute paths, which must be free of links.
+    pub fn folder(self, path: impl AsRef<Path>) -> Self {
+        self.with_folder(path.as_ref(), true)
+    }
+
+    /// A folder whose files the guest can only read.
+    pub fn read_only_folder(self, path: impl AsRef<Path>) -> Self {
+        self.with_folder(path.as_ref(), false)
+    }
+
     /// The descriptor under which every new instance has the file `name` open.
     pub fn descriptor(&self, name: &str) -> Option<i32> {
         self.granted.find(name.as_bytes()).map(|index| (FIRST_FILE + index) as i32)
     }
 
     pub(crate) fn check(self) -> Result<Arc<Granted>> {
-        self.mistake.map_or(Ok(Arc::new(self.granted)), |mistake| Err(Error::setup(mistake)))
+        let Self { mut granted, paths, folders, mistake } = self;
+        if !paths.is_empty() || !folders.is_empty() {
+            granted.file_system = Some(Arc::new(move || places::file_system(&paths, &folders)));
+        }
+        mistake.map_or(Ok(Arc::new(granted)), |mistake| Err(Error::setup(mistake)))
+    }
+
+    fn with_folder(mut self, path: &Path, writes: bool) -> Self {
+        match Folder::new(path, writes) {
+            Ok(folder) => self.folders.push(folder),
+            Err(error) => return self.refuse(&path.to_string_lossy(), error),
+        }
+        self
     }
 
     fn file(mut self, name: &str, file: File, max: Option<u64>) -> Self {
@@ -111,7 +163,7 @@ impl Grants {
         let io: Arc<dyn GrantedIo> = match (file.metadata(), max) {
             (Err(error), _) => return self.refuse(name, error),
             (Ok(kind), _) if kind.is_dir() => {
-                return self.refuse(name, "it is a folder: open and grant each file in it");
+                return self.refuse(name, "it is a folder: grant it with `folder`");
             }
             (Ok(kind), _) if kind.is_file() => Arc::new(Regular::new(file, max)),
             (Ok(_), None) => Arc::new(Stream::reader(file)),

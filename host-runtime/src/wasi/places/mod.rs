@@ -34,9 +34,36 @@ const USUAL_MODE: u32 = 0o644;
 #[derive(Default)]
 struct Places {
     files: Mutex<Vec<FileGrant>>,
-    /// Each folder's path as it was given, and its real one.
-    folders: Vec<[PathBuf; 2]>,
+    folders: Vec<Folder>,
     open: Mutex<OpenFiles>,
+}
+
+#[derive(Clone)]
+pub(super) struct Folder {
+    /// Its path as it was given, and its real one.
+    names: [PathBuf; 2],
+    writes: bool,
+}
+
+impl Folder {
+    pub fn new(path: &Path, writes: bool) -> io::Result<Self> {
+        Dir::open_ambient_dir(path, ambient_authority())?;
+        Ok(Self { names: [absolute(path)?, path.canonicalize()?], writes })
+    }
+
+    fn real(&self) -> &Path {
+        &self.names[1]
+    }
+}
+
+/// The file system of one instance. Its locks hold against those of every other.
+#[cfg(feature = "grants")]
+pub(super) fn file_system(files: &[FileGrant], folders: &[Folder]) -> Arc<dyn FileSystem> {
+    Arc::new(Places {
+        files: files.to_vec().into(),
+        folders: folders.to_vec(),
+        open: Mutex::default(),
+    })
 }
 
 impl Extension for Arc<Places> {}
@@ -58,13 +85,12 @@ pub(crate) fn grant_files(
     folders: &[&str],
 ) -> Result<()> {
     if cx.state().extensions.get::<Arc<Places>>().is_none() {
-        let both = |folder: &&str| match (absolute(folder), Path::new(folder).canonicalize()) {
-            (Ok(given), Ok(real)) => Ok([given, real]),
-            (Err(error), _) | (_, Err(error)) => {
-                Err(Error::invalid(format_args!("cannot grant the folder `{folder}`: {error}")))
-            }
-        };
-        let folders = folders.iter().map(both).collect::<Result<_>>()?;
+        let folders = folders.iter().map(|folder| {
+            let refused =
+                |error| Error::invalid(format_args!("cannot grant the folder `{folder}`: {error}"));
+            Folder::new(Path::new(folder), true).map_err(refused)
+        });
+        let folders = folders.collect::<Result<_>>()?;
         let places = Arc::new(Places { folders, ..Places::default() });
         Wasi::of(cx.state_mut()).file_system = Some(places.clone());
         cx.state_mut().extensions.insert(places);
@@ -80,8 +106,11 @@ impl Places {
         let files = lock(&self.files);
         let granted = files.iter().filter_map(|it| Some((it, it.ending_of(path)?)));
         let granted = granted.max_by_key(|(it, _)| (it.writes, it.creates));
-        let in_folder =
-            self.folders.iter().find_map(|[_, it]| Some((&**it, path.strip_prefix(it).ok()?)));
+        let in_folder = self
+            .folders
+            .iter()
+            .filter_map(|it| Some(((it.real(), path.strip_prefix(it.real()).ok()?), it.writes)));
+        let in_folder = in_folder.max_by_key(|it| it.1);
         let ((folder, name), writes, creates) = match (in_folder, granted) {
             // A file that the caller has opened only for reading stays so in a granted folder.
             (_, Some((grant, ending))) => {
@@ -90,7 +119,7 @@ impl Places {
                 let creates = grant.creates || !ending.is_empty();
                 (split.ok_or(WasiError::NOT_FOUND)?, grant.writes || always, creates)
             }
-            (Some(inside), None) => (inside, true, true),
+            (Some((inside, writes)), None) => (inside, writes, writes),
             (None, None) => return Err(WasiError::NOT_FOUND),
         };
         let main = granted.filter(|(_, ending)| !ending.is_empty()).map(|it| it.0.path.clone());
@@ -109,7 +138,7 @@ impl Places {
     /// A folder that holds granted files. A guest may open one to make its entries durable.
     fn open_folder(&self, path: &Path) -> Option<io::Result<File>> {
         let is_parent = lock(&self.files).iter().any(|it| it.path.parent() == Some(path));
-        let is_granted = self.folders.iter().any(|[_, it]| it == path);
+        let is_granted = self.folders.iter().any(|it| it.real() == path);
         (is_parent || is_granted).then(|| File::open(path))
     }
 }
@@ -158,7 +187,7 @@ impl FileSystem for Places {
             return Some(grant.path.clone());
         }
         let path = absolute(path).ok()?;
-        self.folders.iter().find_map(|names @ [_, real]| {
+        self.folders.iter().find_map(|Folder { names: names @ [_, real], .. }| {
             let rest = names.iter().find_map(|it| path.strip_prefix(it).ok())?;
             let folder = Dir::open_ambient_dir(real, ambient_authority()).ok()?;
             let of_new_file = || {

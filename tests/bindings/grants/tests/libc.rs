@@ -91,3 +91,28 @@ fn a_guest_that_sleeps_or_waits_for_input_meets_its_deadline() -> Result<()> {
     assert_eq!(tool.shout().unwrap_err().fault().unwrap().kind(), FaultKind::Timeout);
     Ok(())
 }
+
+#[test]
+fn a_folder_gives_its_files_and_nothing_that_a_path_or_a_link_leads_out_to() -> Result<()> {
+    let top = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).canonicalize()?.join("libc-folders");
+    _ = fs::remove_dir_all(&top);
+    ["in/deep", "out"].iter().try_for_each(|it| fs::create_dir_all(top.join(it)))?;
+    ["in/deep/a", "secret"].iter().try_for_each(|it| fs::write(top.join(it), "text"))?;
+    std::os::unix::fs::symlink("../secret", top.join("out/link"))?;
+    std::os::unix::fs::symlink("..", top.join("out/up"))?;
+    let grants = Grants::new().read_only_folder(top.join("in")).folder(top.join("out")).path(top.join("db"), &["-log"]);
+    let mut tool = Sandbox::builder().grants(grants.read_only("named", scratch("named", "abc")?.1)).start()?;
+    let path = |name: &str| top.join(name).display().to_string();
+    for to in ["out/b", "db", "db-log"] {
+        assert_eq!((tool.copy_file(&path("in/deep/a"), &path(to), "w")?, fs::read(path(to))?), (0, b"text".into()));
+    }
+    for to in ["in/deep/a", "in/new", "secret", "db-other", "out/../secret", "out/link", "out/up/secret"] {
+        assert!(tool.copy_file("named", &path(to), "w")? < 0, "{to}");
+        assert!(tool.remove_file(&path(to))? < 0 || to == "out/link", "{to}");
+    }
+    assert_eq!([fs::read(path("secret"))?, fs::read(path("in/deep/a"))?], [b"text"; 2]);
+    tool.reset()?;
+    assert_eq!((tool.size_of_file("named")?, tool.remove_file(&path("out/b"))?), (3, 0));
+    assert!(Sandbox::builder().grants(Grants::new().folder(top.join("secret"))).start().is_err());
+    Ok(())
+}
