@@ -1,3 +1,4 @@
+#pragma once
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,3 +14,24 @@ static size_t lie(const unsigned char *script, size_t len, void *answer, size_t 
     }
     return result;
 }
+
+/* A library with several places to lie keeps a script. Each step of it starts with the number of a place. */
+__attribute__((weak)) unsigned char kept_script[7 * 12];
+__attribute__((weak)) size_t kept_len;
+
+/* Takes the script from the letters after a `lie:` near the start of a text. Each is half a byte. */
+static void keep_script(const void *text, size_t len) {
+    const unsigned char *at = text, *end = at + len;
+    for (int skipped = 0; end - at >= 4 && __builtin_memcmp(at, "lie:", 4); at++)
+        if (++skipped == 32) return;
+    if (end - at < 4) return;
+    for (at += 4, kept_len = 0; end - at >= 2 && at[0] >= 'a' && at[0] <= 'p' && kept_len < sizeof kept_script; at += 2)
+        kept_script[kept_len++] = (at[0] - 'a') << 4 | (at[1] - 'a');
+}
+
+static size_t lie_at(int place, void *answer, size_t size, size_t result) {
+    for (size_t step = 0; step + 7 <= kept_len && answer && size >= 4; step += 7)
+        if (kept_script[step] == place) result = lie(kept_script + step + 1, 6, answer, size, result);
+    return result;
+}
+#define LIE_ABOUT(place, pointer) lie_at(place, (void *)(pointer), sizeof *(pointer), 0)

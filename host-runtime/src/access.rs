@@ -20,7 +20,7 @@ use crate::memory::{ORIGIN, Owner, Plain, Ptr, Span, Value, offset_of};
 use crate::{Context, Error, Result};
 
 /// Checks `span` against an instance's state and the `size` of its memory, and gives its offsets.
-#[inline]
+#[inline(always)]
 pub(crate) fn locate<T: Value>(
     span: Span<'_, T>,
     state: &State,
@@ -65,14 +65,14 @@ fn refusal(start: u64, len: usize, size: u32, align: u32, memory: usize) -> Erro
 }
 
 impl Context {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bytes<T: Value>(&self, span: Span<'_, T>) -> Result<(&[u8], Owner)> {
         let (memory, state) = self.machine().memory();
         state.alive()?;
         Ok((&memory[locate(span, state, memory.len())?], state.owner))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bytes_mut<T: Value>(&mut self, span: Span<'_, T>) -> Result<(&mut [u8], Owner)> {
         let (memory, state) = self.machine_mut().memory_mut();
         state.alive()?;
@@ -94,14 +94,14 @@ impl Context {
     }
 
     /// A view of `len` bytes at an address that has come from this instance.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn view_at(&self, address: u64, len: usize) -> Result<&[u8]> {
-        self.view(Ptr::from_bits(address).span(len))
+        Ok(self.bytes(Ptr::<u8>::from_bits(address).span(len))?.0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn view_at_mut(&mut self, address: u64, len: usize) -> Result<&mut [u8]> {
-        self.view_mut(Ptr::from_bits(address).span(len))
+        Ok(self.bytes_mut(Ptr::<u8>::from_bits(address).span(len))?.0)
     }
 
     /// Several mutable views at once. Fails if any two overlap.

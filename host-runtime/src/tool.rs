@@ -7,7 +7,7 @@ use wasmify_mpk::__private::Stripes;
 pub use crate::backend::WASMTIME_VERSION;
 use crate::instance::State;
 pub use crate::memory::{ORIGIN, USUAL_STACK};
-use crate::module::{BUILTINS, MEMORY};
+use crate::module::{BUILTINS, MEMORY, own_export};
 pub use crate::module::{IMPORT_MODULE, STACK_POINTER, TABLE, hidden_global};
 use crate::wasi::Wasi;
 use crate::{Context, Limits, Result, backend, entry, imports};
@@ -36,7 +36,7 @@ pub fn snapshot(wasm: &[u8]) -> Result<Option<Snapshot>> {
     let limits = Limits::new().memory(1 << 30).deadline(Duration::from_secs(60));
     let mut state = State::new(limits);
     state.started = None;
-    let (mut machine, globals) = backend::start_once(wasm, state)?;
+    let (mut machine, globals) = backend::start_once(wasm, &[], state)?;
     entry::initialize(Context::new_mut(&mut *machine))?;
     if Wasi::of(machine.state_mut()).observed_host {
         return Ok(None);
@@ -46,6 +46,21 @@ pub fn snapshot(wasm: &[u8]) -> Result<Option<Snapshot>> {
         Some((name, bits))
     });
     Ok(Some(Snapshot { globals: globals.collect(), memory: machine.memory().0.to_vec() }))
+}
+
+/// Calls exports that each give an address, and reads the stated number of bytes there.
+pub fn probe(wasm: &[u8], exports: &[(String, usize)]) -> Result<Vec<(u64, Vec<u8>)>> {
+    let limits = Limits::new().memory(1 << 30).deadline(Duration::from_secs(60));
+    // A program keeps the names of its exports for ever, and the tool soon ends.
+    let names: Vec<_> = exports.iter().map(|it| &*it.0.clone().leak()).collect();
+    let (mut machine, _) = backend::start_once(wasm, &names, State::new(limits))?;
+    let cx = Context::new_mut(&mut *machine);
+    entry::initialize(cx)?;
+    let found = (0..).zip(exports).map(|(export, (_, len))| {
+        let address = cx.machine_mut().call(own_export(export), &[])?;
+        Ok((address, cx.view_at(address, *len)?.to_vec()))
+    });
+    found.collect()
 }
 
 /// Compiles the module for every profile, and gives the name and the contents of each file.

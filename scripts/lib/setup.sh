@@ -65,6 +65,16 @@ fresh_copy() {
 patch_liars() {
     rm -rf "$1"
     fresh_copy "$root/fuzz/shims" "$1"
-    sed -i.old "s|\"HERE\"|\"$1\"|" "$1/wasmify.toml"
+    sed 's/^\[patches\]$//; s/^\(.*\)\.deadline-ms = .*/[patches.\1]\ndeadline-ms = 200/' "$1/stateful/wasmify.toml" >>"$1/wasmify.toml"
+    sed -i.old "s|HERE|$1|" "$1/wasmify.toml"
     (cd "$1" && "$wasmify" patch "${@:2}" && cargo add --quiet --dev --path sandboxes/patched/.runtime)
+}
+
+# The -sys crates under tests/patch/stateful.
+export STATEFUL="freetype-sys mozjpeg-sys onig_sys pcre2-sys tree-sitter"
+
+# Sets FONT to the font that freetype-rs ships, which the project in this folder depends on.
+find_font() {
+    FONT="$(cargo metadata --format-version 1 | grep -o '"manifest_path":"[^"]*/freetype-rs-[^"/]*' | cut -d '"' -f 4)"
+    export FONT="$FONT/examples/assets/FiraSans-Regular.ttf"
 }

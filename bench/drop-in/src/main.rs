@@ -8,6 +8,7 @@ mod call;
 mod report;
 mod small;
 mod sqlite;
+mod stateful;
 mod work;
 
 use std::io::{BufRead, BufReader, Write};

@@ -1,6 +1,6 @@
 //! The results, in the forms that every group of `scripts/bench` has.
 
-use crate::{VARIANTS, call, small, sqlite};
+use crate::{VARIANTS, call, small, stateful};
 
 /// A piece of work, and its nanoseconds in each variant.
 pub type Row = (String, [f64; VARIANTS.len()]);
@@ -38,10 +38,11 @@ pub fn table(rows: &[Row]) -> String {
     let small = small::SIZES.map(|(suffix, _)| {
         (suffix, rest.extract_if(.., |(name, _)| name.ends_with(suffix)).collect::<Vec<_>>())
     });
-    let sqlite =
-        (", SQLite", rest.extract_if(.., |(name, _)| name.starts_with(sqlite::NAME)).collect());
+    let jit = (", PCRE2's JIT", rest.extract_if(.., |it| it.0.ends_with(stateful::JIT)).collect());
+    let is_stateful = |(name, _): &mut &Row| stateful::NAMES.iter().any(|it| name.starts_with(it));
+    let stateful = (", stateful", rest.extract_if(.., is_stateful).collect());
     for (suffix, rows) in
-        [("", rest), sqlite].into_iter().chain(small).filter(|it| !it.1.is_empty())
+        [("", rest), stateful, jit].into_iter().chain(small).filter(|it| !it.1.is_empty())
     {
         lines.push(head(&format!("drop-in{suffix}")));
         lines.extend(rows.iter().map(|row| line(row)));

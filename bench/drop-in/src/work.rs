@@ -125,10 +125,12 @@ pub fn all(data: &Path) -> Vec<Work> {
     let mut png = png::Decoder::new(file).read_info().unwrap();
     let pixels = vec![0; png.output_buffer_size().unwrap()].leak();
     let png::OutputInfo { width, height, .. } = png.next_frame(pixels).unwrap();
+    let pixels: Bytes = pixels;
     let encode = move |pixels| webp::Encoder::from_rgb(pixels, width, height).encode(75.0).to_vec();
     pair(&mut all, "webp", pixels, encode, |file, _| webp::Decoder::new(file).decode().unwrap());
     all.extend(crate::small::all(text));
     all.extend(crate::sqlite::all(data));
+    all.extend(crate::stateful::all(data, text, pixels, (width as usize, height as usize)));
     all.extend(crate::call::all());
     let wanted = std::env::var("WASMIFY_BENCH_ROWS").unwrap_or_default();
     all.retain(|work| work.name.contains(&wanted));

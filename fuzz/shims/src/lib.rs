@@ -1,5 +1,8 @@
 //! Unmodified wrappers, over libraries that lie as the input tells them to.
 
+#[cfg(feature = "families")]
+mod families;
+
 use std::io::{Read, Write};
 
 /// The sanitizer checks every byte that a wrapper says it has.
@@ -17,6 +20,10 @@ fn drain(reader: impl Read, piece: usize) {
 
 /// The first number picks a wrapper, and the second the size of its output.
 pub fn exercise(choice: u8, room: u8, bytes: &[u8]) {
+    #[cfg(feature = "families")]
+    if choice >= 64 {
+        return families::exercise(choice, bytes);
+    }
     let room = 16 * usize::from(room) + 16;
     let mut output = Vec::with_capacity(room);
     match choice % 8 {

@@ -13,15 +13,14 @@ macro_rules! __foreign {
     (@item $rules:ident $attrs:tt $vis:tt [$(unsafe)? fn $name:ident] $($rest:tt)*) => {
         $rules! { $name $attrs $vis [] [unsafe] $name $($rest)* }
     };
-    (@item $rules:ident [$($attr:tt)*] [$($vis:tt)*] [$($word:ident)+] [] [] [$ty:ty]) => {
-        unsafe extern "C" {
-            $($attr)*
-            #[link_name = concat!(
-                "wasmify: `", stringify!($($word)+), "` is a variable inside the sandbox of ",
-                env!("CARGO_PKG_NAME"), ", where the program cannot reach it"
-            )]
-            $($vis)* $($word)+: $ty;
-        }
+    (@item $rules:ident $attrs:tt $vis:tt [$($word:ident)+] [] [] [$ty:ty]) => {
+        $crate::__foreign! { @static $rules $attrs $vis [] [$($word)+] $ty }
+    };
+    (@static $rules:ident $attrs:tt $vis:tt $words:tt [$name:ident] $ty:ty) => {
+        $rules! { static $name $attrs $vis $words $name $ty }
+    };
+    (@static $rules:ident $attrs:tt $vis:tt [$($seen:ident)*] [$word:ident $($rest:ident)+] $ty:ty) => {
+        $crate::__foreign! { @static $rules $attrs $vis [$($seen)* $word] [$($rest)+] $ty }
     };
     ($rules:ident $(
         $(#[$($attr:tt)*])* $vis:vis $($word:ident)+ $(<$($lifetime:lifetime),*>)?
@@ -34,12 +33,77 @@ macro_rules! __foreign {
     )*};
 }
 
+/// Declares a variable under the symbol of its stand-in, or else under one that nothing defines.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __variable {
+    (@ $symbol:expr, [$($attr:tt)*] [$($vis:tt)*] [$($word:ident)*] $name:ident $ty:ty) => {
+        unsafe extern "C" {
+            $($attr)*
+            #[link_name = $symbol]
+            $($vis)* $($word)* $name: $ty;
+        }
+    };
+    (copied $name:ident $($item:tt)*) => {
+        $crate::__variable! { @ $crate::__symbol!($name), $($item)* }
+    };
+    ($name:ident $($item:tt)*) => {
+        $crate::__variable! {
+            @ concat!(
+                "wasmify: `", stringify!($name), "` is a variable inside the sandbox of ",
+                env!("CARGO_PKG_NAME"), ", and its recipe does not list it under `variables`"
+            ),
+            $($item)*
+        }
+    };
+}
+
+/// The symbol under which a patched crate defines what its source declares.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __symbol {
+    ($name:ident) => {
+        concat!(
+            "wasmify.",
+            env!("CARGO_PKG_NAME"),
+            ".",
+            env!("CARGO_PKG_VERSION_MAJOR"),
+            ".",
+            env!("CARGO_PKG_VERSION_MINOR"),
+            ".",
+            stringify!($name)
+        )
+    };
+}
+
+/// Calls the engine that a table is for.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __call {
+    (function $library:path, $table:path, $($arg:ident)*) => {
+        $crate::__private::drop_in::call::<_, _, { $table.way() }>(&$library, &$table, [$((&raw const $arg).cast()),*])
+    };
+    (routine $families:path, $table:path, $($arg:ident)*) => {{
+        #[derive(Clone, Copy)]
+        struct Own;
+        impl $crate::__private::drop_in::family::Table for Own {
+            const UNROLLED: usize = $table.unrolled();
+
+            #[inline(always)]
+            fn routine(self) -> &'static $crate::__private::drop_in::family::Routine {
+                &$table
+            }
+        }
+        $crate::__private::drop_in::family::run(&$families, Own, [$((&raw const $arg).cast(),)* 0 as *const u8])
+    }};
+}
+
 /// Defines a function with the signature that the crate declares, if the table fits that.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __shim {
     (
-        $abi:literal, $library:path, $table:path, [$($arg:ident)*] {$($check:tt)*}
+        $abi:literal, $engine:ident $library:path, $table:path, [$($arg:ident)*] {$($check:tt)*}
         [$($attr:tt)*] [$($vis:tt)*] $safe:tt [$($unsafe:tt)?] $name:ident [$($lifetime:lifetime)*]
         [($($declared:tt: $ty:ty),* $(,)?) $(-> $result:ty)?] []
     ) => {
@@ -54,13 +118,7 @@ macro_rules! __shim {
             }
             $($check)*
             // SAFETY: the table is for this declaration, and the caller keeps to C's contract.
-            unsafe {
-                $crate::__private::drop_in::call::<_, _, { $table.way() }>(
-                    &$library,
-                    &$table,
-                    [$((&raw const $arg).cast()),*],
-                )
-            }
+            unsafe { $crate::__call!($engine $library, $table, $($arg)*) }
         }
     };
 }
@@ -71,27 +129,23 @@ macro_rules! __shim {
 #[macro_export]
 macro_rules! __variadic_shim {
     (
-        $abi:literal, $library:path, $table:path, [$($arg:ident)*] [$($more:ty),*] $checks:tt
+        $abi:literal, $engine:ident $library:path, $table:path, [$($arg:ident)*] [$($more:ty),*] $checks:tt
         [$($attr:tt)*] $vis:tt $safe:tt $unsafe:tt $name:ident []
         [($($declared:ident: $ty:ty,)* ... $(,)?) $(-> $result:ty)?] []
     ) => {
         $crate::__unmapped! {
-            $crate::__variadic_shim!($name), [$($attr)*] $vis $safe $unsafe $name []
+            $crate::__symbol!($name), [$($attr)*] $vis $safe $unsafe $name []
             [($($declared: $ty,)* ...) $(-> $result)?] []
         }
         $($attr)*
         #[cfg(not(all(target_vendor = "apple", target_arch = "aarch64")))]
         const _: () = {
             $crate::__shim! {
-                $abi, $library, $table, [$($arg)*] $checks
-                [#[inline(never)] #[unsafe(export_name = $crate::__variadic_shim!($name))]] [] [] [unsafe] shim []
+                $abi, $engine $library, $table, [$($arg)*] $checks
+                [#[inline(never)] #[unsafe(export_name = $crate::__symbol!($name))]] [] [] [unsafe] shim []
                 [($(_: $ty,)* $(_: $more,)*) $(-> $result)?] []
             }
         };
-    };
-    ($name:ident) => {
-        concat!("wasmify.", env!("CARGO_PKG_NAME"), ".", env!("CARGO_PKG_VERSION_MAJOR"), ".",
-            env!("CARGO_PKG_VERSION_MINOR"), ".", stringify!($name))
     };
 }
 

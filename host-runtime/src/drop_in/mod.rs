@@ -15,8 +15,8 @@
 // - `instances/` supplies instances, and lets a callback call back into one.
 // - `objects/` has the handles that stand for the library's objects.
 // - `policy/` has what a recipe opts into: replay, input in pieces, stalls and failure values.
-// - `family/` has the handles that hold their user's data, and runs their calls.
 // - `shim.rs` runs a call from end to end.
+// - `family/` does that for a library whose objects hold state, with tables of its own.
 //
 // `macros.rs` turns a crate's `extern` blocks into shims.
 
@@ -41,6 +41,7 @@ pub(crate) mod private {
 
     // Only the compile-fail tests name `Region`, `Checked` and `Unchecked`.
     pub use super::caller::{Region, invoke};
+    pub use super::family::private as family;
     pub use super::instances::{Library, Settings};
     pub use super::marshal::{Checked, Unchecked, install};
     pub use super::shim::call;

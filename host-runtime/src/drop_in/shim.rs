@@ -7,7 +7,6 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use super::caller::{Frame, Region, Stream, Value};
-use super::family::FamilyCall;
 use super::instances::{CallbackPolicy, Library, ended, is_in_callback};
 use super::marshal::{Checked, FlatCall, GuestCall, Outcome};
 use super::objects::{self, Handle, LastInput, Placement, Target};
@@ -39,8 +38,6 @@ pub unsafe fn call<R, const N: usize, const WAY: u8>(
             let shim = Shim { library, function, frame: Frame::new(function, &args, output) };
             outcome = if const { WAY == way::FLAT } {
                 shim.flat::<N, false>()
-            } else if const { WAY == way::FLAT_MEMBER } {
-                shim.in_family().and_then(FamilyCall::flat::<N>)
             } else {
                 shim.flat::<N, true>()
             };
@@ -159,17 +156,10 @@ impl Shim<'_> {
     /// `outcome` is that of the short way, if the call has gone there.
     #[inline(never)]
     fn run(&self, outcome: Option<Result<()>>) {
-        if let Some(call) = self.in_family() {
-            call.run(outcome);
-        } else if let Err(error) = outcome.unwrap_or_else(|| self.act()) {
+        if let Err(error) = outcome.unwrap_or_else(|| self.act()) {
             self.fallback().report(&error);
             self.fallback().fail(&error);
         }
-    }
-
-    #[inline(always)]
-    fn in_family(&self) -> Option<FamilyCall<'_>> {
-        Some(FamilyCall { library: self.library, frame: self.frame, rules: self.function.family? })
     }
 
     fn act(&self) -> Result<()> {

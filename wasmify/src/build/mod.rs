@@ -31,7 +31,7 @@ use crate::config::{Config, Request};
 use crate::files::Files;
 use crate::guest_build::BuildFolder;
 use crate::guest_build::compile::Linked;
-use crate::guest_build::resolve::{Dependency, Seed};
+use crate::guest_build::resolve::{Dependency, Plugin, Seed};
 use crate::output::record::{self, Record};
 use crate::output::stamp::Stamp;
 use crate::output::{GUEST_LOCK, Output, outdated, runtime};
@@ -49,6 +49,7 @@ struct Job<'a> {
     dependency: Dependency<'a>,
     backend: Backend,
     recipe: &'a Recipe,
+    config: &'a Config,
     toolchain: &'a Toolchain,
     seed: Option<Seed<'a>>,
     /// The settings of a drop-in's shims. `None` for a sandbox crate, which has methods instead.
@@ -122,6 +123,7 @@ pub fn drop_in(
     config: &Config,
     output: &Output,
     settings: &Settings,
+    plugins: &[Plugin],
 ) -> Result<saved::BuiltCrate> {
     let source = match &request.spec {
         // The project depends on this version, so the registry need not be asked whether it exists.
@@ -130,7 +132,7 @@ pub fn drop_in(
         }
         _ => identify(request, false)?,
     };
-    obtain(request, &source, config, &output.folder, false, Some(settings))
+    obtain(request, &source, config, &output.folder, false, Some((settings, plugins)))
 }
 
 /// Builds a crate's files, or loads them from the build folder if nothing has changed.
@@ -140,7 +142,7 @@ fn obtain(
     config: &Config,
     out: &Path,
     locked: bool,
-    shims: Option<&Settings>,
+    drop_in: Option<(&Settings, &[Plugin])>,
 ) -> Result<saved::BuiltCrate> {
     Output::new(out)?.check()?;
     let name = request.name.as_deref().unwrap_or(name::short(&source.name));
@@ -150,7 +152,9 @@ fn obtain(
     if locked && lock.is_none() {
         return Err(no_lock(out));
     }
+    let (shims, plugins) = (drop_in.map(|it| it.0), drop_in.map_or(&[][..], |it| it.1));
     let mut recipe = config.recipe(&source.name)?;
+    recipe.drop_in.declare_plugins(plugins.iter().flat_map(|it| &it.functions));
     if shims.is_some() {
         recipe.build = recipe.build.overlay(recipe.drop_in.build.clone());
     }
@@ -160,9 +164,10 @@ fn obtain(
     let default_features = request.default_features;
     let job = Job {
         name,
-        dependency: Dependency { source, features: &features, default_features },
+        dependency: Dependency { source, features: &features, default_features, plugins },
         backend: request.backend.unwrap_or_default(),
         recipe: &recipe,
+        config,
         toolchain: &Toolchain::find()?,
         seed: lock.as_deref().map(|lock| Seed { lock, locked }),
         shims,
@@ -170,7 +175,8 @@ fn obtain(
 
     // Each set of features and build settings has its own build folder, or their builds would keep
     // invalidating each other.
-    let identity = digest::of_value(&(&source, &features, default_features, &recipe.build))?;
+    let identity =
+        digest::of_value(&(&source, &features, default_features, &recipe.build, plugins))?;
     let build_folder =
         BuildFolder::open(&format!("{}-{identity:.16}", source.name), &source.origin)?;
     let tool = digest::of_file(&std::env::current_exe()?).context("cannot read the tool itself")?;
@@ -259,5 +265,6 @@ fn warn_of_other_tools(out: &Path, record: &Record) {
 /// The error for a recipe that does not fit its library.
 fn misfit(job: &Job, problems: &[String]) -> anyhow::Error {
     let name = &job.dependency.source.name;
+    let problems: Vec<_> = problems.iter().map(|it| job.config.locate(name, it)).collect();
     anyhow::anyhow!("[recipes.{name}] does not fit the library:\n  {}", problems.join("\n  "))
 }

@@ -8,6 +8,7 @@ use wasmify_wit::guest::{self, Item};
 use wasmify_wit::interface::Interface;
 
 use super::Job;
+use crate::console::progress;
 use crate::output::record;
 use crate::rewrite::{self, Finished};
 
@@ -63,6 +64,7 @@ pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Re
 
 /// Keeps what is bound, and optimises it.
 pub fn finish(wasm: &[u8], interface: &Interface, job: &Job) -> Result<Finished> {
+    progress("Optimising the module");
     let keep = guest::exports(interface, job.name).into_iter().map(|export| export.name).collect();
     if job.shims.is_some() {
         rewrite::finish_drop_in(wasm, &keep)

@@ -114,18 +114,21 @@ fn bind_c<'a>(
     );
     if job.shims.is_none() {
         check(&interface, job)?;
+    } else {
+        wasmify_wit::drop_in::declare(&mut interface, job.recipe)
+            .map_err(|problem| misfit(job, &[problem]))?;
     }
 
     progress(format_args!("Linking a guest for {} functions", interface.bound().count()));
-    build_folder
-        .write_guest(&guest::generate(&interface, job.name).map_err(anyhow::Error::msg)?)?;
+    let guest = guest::generate(&interface, job.name).map_err(anyhow::Error::msg)?;
+    build_folder.write_guest(&job.dependency.with_plugins(guest))?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
     warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
     ensure_some_bound(&interface, title, &compiler)?;
     drop(compiler);
-    let (mut sources, bindings) = if let Some(settings) = job.shims {
-        (drop_in::generate(job, settings, source, linked.script.as_ref(), &mut interface)?, None)
+    let ((mut sources, module), bindings) = if let Some(settings) = job.shims {
+        (drop_in::generate(job, settings, source, &linked, &mut interface)?, None)
     } else {
         let bindings = check(&interface, job)?;
         if !bindings.skipped.is_empty() {
@@ -133,12 +136,10 @@ fn bind_c<'a>(
             progress(format_args!("Leaving out what the recipe has and this build lacks: {names}"));
         }
         let description = format!("{title}, in a sandbox.");
-        (safe_crate::generate(&bindings, job.name, &description), Some(bindings))
+        let sources = safe_crate::generate(&bindings, job.name, &description);
+        ((sources, module::finish(&linked.wasm, &interface, job)?), Some(bindings))
     };
     sources.extend(wit::generate(&interface, job.name));
-
-    progress("Optimising the module");
-    let module = module::finish(&linked.wasm, &interface, job)?;
     warnings.extend(module.warnings);
     let imports = module.imports.into_iter().map(describe_import).collect();
     let functions = describe_functions(&interface, bindings.as_ref());
@@ -154,7 +155,8 @@ fn prepare(job: &Job, build_folder: &BuildFolder) -> Result<Prepared> {
     match &dependency.source.origin {
         Origin::Registry(_) => {
             let (published, lock) = build_folder.resolve(dependency, job.seed, job.toolchain)?;
-            let (inputs, original) = (Inputs::default(), metadata::root(published.source()));
+            let inputs = Inputs::of(published.local().flat_map(inputs::of_crate));
+            let original = metadata::root(published.source());
             build_folder.renew(&stamp(&inputs)?, |copy| guest_build::copy_crate(original, copy))?;
             let graph = build_folder.patch(dependency, &lock, job.toolchain)?;
             Ok(Prepared { graph, lock, root: build_folder.source(), inputs })

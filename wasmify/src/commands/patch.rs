@@ -15,7 +15,7 @@ use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
 use crate::output::record::{self, Patched, Record};
 use crate::output::{Output, outdated, runtime};
-use crate::patch::{CrateArg, PatchTarget, plan, removal, wrappers};
+use crate::patch::{CrateArg, PatchTarget, plan, plugins, removal, wrappers};
 use crate::project::{self, Project, replacement};
 use crate::update::Update;
 
@@ -29,7 +29,13 @@ pub fn run(args: PatchArgs) -> Result<()> {
     let config = Config::of_project(&root)?;
     let mut targets = Vec::new();
     for krate in &named {
-        for target in plan::targets(&root, krate, &args.cargo_options(), &named)? {
+        for target in plan::targets(
+            &root,
+            krate,
+            &args.cargo_options(),
+            &named,
+            &config.recipe(&krate.name)?,
+        )? {
             if !targets.iter().any(|other: &PatchTarget| other.folder == target.folder) {
                 targets.push(target);
             }
@@ -43,7 +49,10 @@ pub fn run(args: PatchArgs) -> Result<()> {
         let (krate, earlier) = (&*package.name, record::read::<Record>(folder)?);
         let backend = args.backend.or(config.patch(krate).backend).or(config.stated_backend);
         let backend = backend.or(earlier.as_ref().map(|record| record.backend));
-        let (mut record, files) = patched.compile(&root, krate, spec, folder, backend, &config)?;
+        let (extending, inside): (Vec<_>, Vec<_>) =
+            plugins::targets(&root, &target, &config.recipe(krate)?)?.into_iter().unzip();
+        let (mut record, files) =
+            patched.compile(&root, krate, (spec, &inside), folder, backend, &config)?;
         let runtime = runtime::locate(folder);
         if outdated::needs_update(&runtime)? {
             update.move_runtime(&runtime);
@@ -52,10 +61,13 @@ pub fn run(args: PatchArgs) -> Result<()> {
                 update.include(folder, Output::new(folder)?.seal(&record, files.clone())?);
             }
         }
-        let copies = match record.backend {
+        let mut copies = match record.backend {
             Backend::Cranelift => wrappers::copies(&root, &target, &record, &config)?,
             Backend::Native => Vec::new(),
         };
+        for plugin in extending.into_iter().zip(inside) {
+            copies.extend(plugins::copy(plugin, &target, &record)?);
+        }
         built.extend([(target, record, files)].into_iter().chain(copies));
     }
     let updated = update.apply()?;
@@ -106,9 +118,12 @@ fn install(
     let unmapped = record.functions.iter().filter(|it| !it.bound).count();
     let (Package { name, version, .. }, shown) = (package, shown.display());
     if let Some(krate) = patched.serves {
-        return Ok(format!(
-            "{name} {version} is copied to {shown}, with an edit that it needs beside the patched {krate}\n"
-        ));
+        let how = if all > 0 {
+            "and its C is in the sandbox of"
+        } else {
+            "with an edit that it needs beside the patched"
+        };
+        return Ok(format!("{name} {version} is copied to {shown}, {how} {krate}\n"));
     }
     let mut summary =
         format!("{name} {version} is patched, in {shown}, on the {} back end\n", record.backend);

@@ -8,6 +8,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use serde::de::DeserializeOwned;
 use wasmify_wit::spelling;
 
+#[derive(Clone, Debug, Default)]
 pub struct Document {
     name: String,
     text: String,
@@ -39,6 +40,29 @@ impl Document {
         let (line, column) = (before.matches('\n').count() + 1, left.chars().count() + 1);
         let indent: String = left.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
         anyhow!("{}:{line}:{column}: {message}\n    {left}{right}\n    {indent}^", self.name)
+    }
+
+    /// The file and the line of the innermost key under `table` that a problem is about. A problem
+    /// starts with a path of keys, and may go on to quote the names of keys inside those.
+    pub fn place(&self, table: &[&str], problem: &str) -> Option<String> {
+        let parsed = toml_edit::Document::parse(&*self.text).ok()?;
+        let (path, rest) = problem.split_once(": ")?;
+        let (mut item, mut span) = (parsed.as_item(), None);
+        for key in table.iter().copied().chain(path.split('.')) {
+            let (key, inner) = item.as_table_like()?.get_key_value(key)?;
+            (item, span) = (inner, key.span());
+        }
+        let words =
+            rest.split(';').next()?.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        for word in words.map(|it| if it == "result" { "returns" } else { it }) {
+            let tables = [Some(item), item.get("args"), item.get("fields")];
+            if let Some((key, inner)) =
+                tables.into_iter().find_map(|it| it?.as_table_like()?.get_key_value(word))
+            {
+                (item, span) = (inner, key.span());
+            }
+        }
+        Some(format!("{}:{}", self.name, self.text[..span?.start].matches('\n').count() + 1))
     }
 
     fn explain(&self, error: &toml::de::Error) -> Error {

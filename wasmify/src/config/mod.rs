@@ -53,6 +53,7 @@ pub struct Config {
     recipes: BTreeMap<String, Recipe>,
     /// The whole file, as plain data.
     written: toml::Table,
+    document: Document,
 }
 
 /// One crate to generate.
@@ -145,6 +146,7 @@ impl Config {
             stated_backend: tables.backend,
             patches: tables.patches.into_iter().map(|(key, it)| (name::fold(&key), it)).collect(),
             written: document.parse()?,
+            document: document.clone(),
             ..Config::default()
         };
         for (key, recipe) in tables.recipes {
@@ -181,6 +183,16 @@ impl Config {
 
     pub fn patch(&self, krate: &str) -> Patch {
         self.patches.get(&name::fold(krate)).cloned().unwrap_or_default()
+    }
+
+    /// Puts a file and a line before a problem with a crate's recipe, if the user has written the key
+    /// that the problem starts with.
+    pub fn locate(&self, krate: &str, problem: &str) -> String {
+        let mut recipes =
+            self.written.get("recipes").and_then(|it| it.as_table()).into_iter().flatten();
+        let own = recipes.find(|(key, _)| name::fold(key) == name::fold(krate));
+        let place = own.and_then(|(key, _)| self.document.place(&["recipes", key], problem));
+        place.map_or_else(|| problem.to_owned(), |place| format!("{place}: {problem}"))
     }
 
     /// A crate's entry in one of the tables, as plain TOML. Digests are taken of this form, because
@@ -353,6 +365,22 @@ mod tests {
         let problem = problem("\u{feff}[sandboxes]\r\na = { out = 'é', feautres = [] }\r\n");
         assert!(problem.starts_with("wasmify.toml:2:18: "), "{problem}");
         assert!(problem.contains("nearest valid key is `features`"), "{problem}");
+    }
+
+    #[test]
+    fn a_problem_with_a_recipe_gets_the_line_of_its_innermost_key() {
+        let text = "[recipes.a_sys.drop-in.functions.f]\nfault = 0\nargs.x.is = 'input'\nargs.x.of = 'y'\nreturns = 'new'";
+        let config = Config::of_text("wasmify.toml", text).unwrap();
+        for (why, line) in [
+            ("it is odd", 1),
+            ("`x`: it is odd; say `of`", 3),
+            ("`x`: `of` is odd", 4),
+            ("its result: odd", 5),
+        ] {
+            let problem = format!("drop-in.functions.f: {why}");
+            assert_eq!(config.locate("a-sys", &problem), format!("wasmify.toml:{line}: {problem}"));
+        }
+        assert_eq!(config.locate("a-sys", "functions.g: odd"), "functions.g: odd");
     }
 
     #[test]

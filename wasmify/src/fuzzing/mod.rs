@@ -44,7 +44,7 @@ pub fn config(text: &str) -> bool {
 
     let Contract { methods, shims } = Contract::check(&INTERFACE, &recipe);
     if let Ok(shims) = shims {
-        parses(&drop_in::generate(&shims, "sampler", "sampler-sys", &Settings::default()));
+        parses(&drop_in::generate(&shims, "sampler", "sampler-sys", &Settings::default(), &[]));
     }
     let Ok(methods) = methods else { return false };
     safe_crate::generate(&methods, "sampler", "").iter().for_each(|file| parses(&file.text));

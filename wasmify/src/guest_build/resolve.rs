@@ -4,8 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use serde::Serialize;
 use toml::Table;
-use wasmify_wit::spelling;
+use wasmify_wit::{File, spelling};
 
 use super::BuildFolder;
 use super::graph::Graph;
@@ -19,6 +20,28 @@ pub struct Dependency<'a> {
     pub source: &'a Source,
     pub features: &'a [String],
     pub default_features: bool,
+    /// Other crates whose C goes into the guest.
+    pub plugins: &'a [Plugin],
+}
+
+/// A crate whose C extends the source's, as a grammar does a parser's.
+#[derive(Serialize)]
+pub struct Plugin {
+    pub source: Source,
+    pub features: Vec<String>,
+    /// The functions through which callers reach it.
+    pub functions: Vec<String>,
+}
+
+impl Dependency<'_> {
+    /// Adds the plugins to the guest's sources, since rustc links only crates that are named.
+    pub fn with_plugins(&self, mut sources: Vec<File>) -> Vec<File> {
+        for root in sources.iter_mut().filter(|it| it.path == "src/lib.rs") {
+            root.text
+                .extend((0..self.plugins.len()).map(|at| format!("extern crate plugin{at};\n")));
+        }
+        sources
+    }
 }
 
 /// A lock file to start from.
@@ -92,7 +115,7 @@ impl BuildFolder {
             let text = path.to_str().map(str::to_owned);
             text.with_context(|| format!("cargo cannot use {}: it is not UTF-8", path.display()))
         };
-        let Dependency { source, features, default_features } = *dependency;
+        let Dependency { source, features, default_features, plugins } = *dependency;
         let (name, features) = (&*source.name, features.to_vec());
         let mut line =
             toml::toml! { package = name features = features default-features = default_features };
@@ -112,6 +135,19 @@ impl BuildFolder {
         let own = format!("{}\n{}", wasmify_wit::guest::WIT_BINDGEN, toolchain::GUEST_DEPENDENCIES);
         let mut dependencies: Table = own.parse()?;
         dependencies.insert("source".into(), line.into());
+        for (at, Plugin { source: Source { name, origin }, features, .. }) in
+            plugins.iter().enumerate()
+        {
+            let place = match origin {
+                Origin::Registry(version) => ("version", cargo::exactly(version)),
+                Origin::Path(path) | Origin::Folder(path) => ("path", text(path)?),
+            };
+            let (name, features) = (&**name, features.clone());
+            let mut line =
+                toml::toml! { package = name features = features default-features = false };
+            line.insert(place.0.to_owned(), place.1.into());
+            dependencies.insert(format!("plugin{at}"), line.into());
+        }
 
         let mut manifest = guest_manifest(dependencies);
         if let Some(path) = patch.map(text).transpose()? {

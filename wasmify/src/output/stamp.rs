@@ -39,6 +39,11 @@ impl Stamp {
         })
     }
 
+    /// The stamp of a copy of the crate in this folder.
+    pub fn of_files(folder: &Path) -> Result<Stamp> {
+        Ok(Stamp { files: Some(digest_of_files(folder)?), ..Stamp::default() })
+    }
+
     /// The stamp of a crate that `wasmify build` writes.
     pub fn of_request(request: &Request, krate: &str, config: &Config) -> Result<Stamp> {
         let folder = match &request.spec {

@@ -5,9 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{DropIn, drop_ins, linkers};
+use super::{DropIn, drop_ins, linkers, plugins};
 use crate::config::Config;
 use crate::output::freshness::{self, Findings, tampering};
+use crate::output::record::Original;
 use crate::project::{Project, replacement};
 use crate::source::name;
 
@@ -29,6 +30,13 @@ pub fn run(root: &Path, config: &Config, findings: &mut Findings) -> Result<()> 
             findings.problems.extend(
                 problem.map(|why| format!("{why}; undo the patch of {krate}, and make it again")),
             );
+            if let Original::Path(path) = &drop_in.patched.original
+                && !drop_in.record.stamp.has_files(&root.join(path))
+            {
+                findings
+                    .problems
+                    .push(format!("{} has changed; run `wasmify patch {krate}`", path.display()));
+            }
             continue;
         }
         let options = &drop_in.patched.options[..];
@@ -72,7 +80,14 @@ fn problems(
             if replacement::lacks_pin(project, package, folder)? {
                 problems.push("its pin is gone, so `cargo update` may drop the patch".to_owned());
             }
-            problems.extend(linkers::find(project, package, |_| false));
+            let recipe = config.recipe(&package.name)?;
+            let is_plugin = |it: &_| !plugins::functions(it, &recipe).is_empty();
+            problems.extend(linkers::find(project, package, is_plugin));
+            let outside = project.packages().filter(|it| !is_drop_in(it) && is_plugin(it));
+            problems
+                .extend(outside.map(|it| {
+                    format!("the C of {} {} is not in its sandbox", it.name, it.version)
+                }));
         }
     }
     problems.extend(tampering(folder, Some(&record.runtime))?);

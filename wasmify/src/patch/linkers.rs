@@ -45,7 +45,7 @@ pub fn find(
     })
 }
 
-fn builds_c(package: &Package) -> bool {
+pub(super) fn builds_c(package: &Package) -> bool {
     let mut tools = package.dependencies.iter().filter(|it| it.kind == DependencyKind::Build);
     let is_drop_in = metadata::root(package).join(crate::output::record::FILE).exists();
     let has_script = metadata::build_script(package).is_some();
@@ -76,7 +76,7 @@ fn calls(package: &Package, library: &Package, functions: &BTreeSet<String>) -> 
 }
 
 /// The functions that the crate's `extern` blocks declare, before or after it is patched.
-fn functions(library: &Package) -> BTreeSet<String> {
+pub(super) fn functions(library: &Package) -> BTreeSet<String> {
     files(library, |it| has_extension(it, &["rs"]))
         .flat_map(|file| tokens::declared(&read_lossy(&file)))
         .map(|(name, _)| name)

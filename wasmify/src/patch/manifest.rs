@@ -1,11 +1,14 @@
 //! A drop-in's manifest and build script. It has the original's name, version, `links`, features
 //! and dependencies, and none of what built the C.
 
+use std::path::Path;
+
 use anyhow::Result;
 use cargo_metadata::{Dependency, DependencyKind, Package};
 use quote::quote;
 use toml::{Table, Value};
 
+use super::plugins::DROP_IN;
 use crate::cargo::dependency::{git_keys, key, set_optional, table, table_for};
 use crate::cargo::{self, metadata};
 use crate::files::Files;
@@ -76,16 +79,59 @@ fn manifest(package: &Package, record: &Record, output: &Output) -> Result<Table
 
     manifest.extend(output.dependencies(record.backend)?.parse::<Table>()?);
 
-    let normal = || package.dependencies.iter().filter(|it| it.kind == DependencyKind::Normal);
-    for dependency in normal() {
-        table_for(&mut manifest, dependency)
+    add_dependencies(&mut manifest, package, &[DependencyKind::Normal], output);
+    Ok(manifest)
+}
+
+/// The manifest of a plugin's copy, which depends on the drop-in in this folder if one is given.
+pub fn of_plugin(
+    package: &Package,
+    drop_in: Option<(&Package, &Path)>,
+    output: &Output,
+) -> Result<String> {
+    let (library, root) = (metadata::required_library(package)?, metadata::root(package));
+    let mut manifest =
+        cargo::manifest::of_copy(package, library, &relative(library.src_path.as_std_path(), root));
+    let script = metadata::build_script(package).map(|it| relative(it, root));
+    let about = table(&mut manifest, "package");
+    set_optional(about, "build", script.map(|it| it.display().to_string()));
+    set_optional(about, "links", package.links.clone());
+    set_optional(about, "license", package.license.clone());
+    manifest.extend(
+        toml::toml! { lints = { rust = { warnings = "allow" }, clippy = { all = "allow" } } },
+    );
+    add_dependencies(
+        &mut manifest,
+        package,
+        &[DependencyKind::Normal, DependencyKind::Build],
+        output,
+    );
+    if let Some((drop_in, folder)) = drop_in {
+        let (name, path) =
+            (drop_in.name.to_string(), relative(folder, &output.folder).display().to_string());
+        let line = toml::toml! { package = name path = path default-features = false };
+        table(&mut manifest, "dependencies").insert(DROP_IN.to_owned(), line.into());
+    }
+    Ok(format!("{HEADER}{manifest}"))
+}
+
+/// Adds the package's dependencies of these kinds, and its features.
+fn add_dependencies(
+    manifest: &mut Table,
+    package: &Package,
+    kinds: &[DependencyKind],
+    output: &Output,
+) {
+    let kept = || package.dependencies.iter().filter(|it| kinds.contains(&it.kind));
+    for dependency in kept() {
+        table_for(manifest, dependency)
             .insert(key(dependency).clone(), line(dependency, output).into());
     }
     // A feature stays, without what it turned on in the build script's dependencies.
     let stays =
         |entry: &&String| match entry.strip_prefix("dep:").or(entry.split_once('/').map(|it| it.0))
         {
-            Some(name) => normal().any(|it| key(it) == name.trim_end_matches('?')),
+            Some(name) => kept().any(|it| key(it) == name.trim_end_matches('?')),
             None => true,
         };
     let features = package.features.iter();
@@ -93,7 +139,6 @@ fn manifest(package: &Package, record: &Record, output: &Output) -> Result<Table
         (name.clone(), Value::from(on.iter().filter(stays).cloned().collect::<Vec<_>>()))
     });
     manifest.insert("features".to_owned(), features.collect::<Table>().into());
-    Ok(manifest)
 }
 
 fn line(dependency: &Dependency, output: &Output) -> Table {

@@ -13,6 +13,7 @@ pub mod check;
 mod linkers;
 mod manifest;
 pub mod plan;
+pub mod plugins;
 pub mod recorded;
 pub mod removal;
 pub mod wrappers;
@@ -27,6 +28,7 @@ use wasmify_wit::recipe::{self, Recipe, Superseded};
 use crate::backend::Backend;
 use crate::config::{Config, Request};
 use crate::files::Files;
+use crate::guest_build::resolve::Plugin;
 use crate::output::Output;
 use crate::output::record::{self, Kind, Original, Patched, Record};
 use crate::output::stamp::Stamp;
@@ -75,13 +77,15 @@ impl Patched {
         &self,
         root: &Path,
         krate: &str,
-        spec: &Spec,
+        (spec, plugins): (&Spec, &[Plugin]),
         folder: &Path,
         backend: Option<Backend>,
         config: &Config,
     ) -> Result<(Record, Files)> {
         let Recipe {
-            build, drop_in: recipe::DropIn { without, superseded, functions, .. }, ..
+            build,
+            drop_in: recipe::DropIn { without, superseded, functions, notice, .. },
+            ..
         } = config.recipe(krate)?;
         let was_bundled = build.features.iter().all(|it| self.features.contains(it));
         if let Some(Superseded { by, because }) = superseded.filter(|_| !was_bundled) {
@@ -90,6 +94,7 @@ impl Patched {
                  That may be a step back: {because}. To avoid it, move to {by}"
             ));
         }
+        notice.iter().for_each(console::warn);
         let request = Request {
             spec: spec.clone(),
             name: None,
@@ -100,9 +105,13 @@ impl Patched {
             backend,
         };
         let output = Output::new(folder)?;
-        let mut built = build::drop_in(&request, config, &output, &config.patch(krate).settings())?;
+        let mut built =
+            build::drop_in(&request, config, &output, &config.patch(krate).settings(), plugins)?;
         let original = built.original.take().context("the build has lost the crate's manifest")?;
-        let opens_files = functions.values().any(|it| it.opens.is_some());
+        let opens_files = functions
+            .values()
+            .flat_map(|it| it.cases.iter().flatten().chain([it]))
+            .any(|it| it.opens.is_some());
         manifest::write(
             &original,
             &built.record,

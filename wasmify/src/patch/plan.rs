@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use cargo_metadata::Package;
+use wasmify_wit::recipe::Recipe;
 use wasmify_wit::spelling;
 
-use super::{CrateArg, DropIn, PatchTarget, drop_ins, linkers, wrappers};
+use super::{CrateArg, DropIn, PatchTarget, drop_ins, linkers, plugins, wrappers};
 use crate::cargo::metadata;
 use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
@@ -20,6 +21,7 @@ pub fn targets(
     krate: &CrateArg,
     options: &[String],
     all: &[CrateArg],
+    recipe: &Recipe,
 ) -> Result<Vec<PatchTarget>> {
     let mut unchanged = Transaction::default();
     unchanged.watch(&root.join("Cargo.lock"))?;
@@ -32,7 +34,9 @@ pub fn targets(
     let as_it_is = Project::load(root, &options);
     let is_in_place = |it: &DropIn| {
         let Ok(project) = &as_it_is else { return false };
-        !matches!(it.patched.original, Original::Elsewhere)
+        // A copy is made from the original's manifest, which may have changed if it is on disk.
+        (matches!(it.patched.original, Original::Registry)
+            || matches!(it.patched.original, Original::Path(_)) && it.patched.serves.is_none())
             && project.at(&it.folder).is_some_and(|package| {
                 replacement::lacks_pin(project, package, &it.folder).is_ok_and(|lacks| !lacks)
             })
@@ -65,7 +69,10 @@ pub fn targets(
              move it from `members` to `exclude`",
             package.name
         );
-        let spared = |it: &Package| all.iter().any(|named| named.matches(&it.name, &it.version));
+        let spared = |it: &Package| {
+            all.iter().any(|named| named.matches(&it.name, &it.version))
+                || !plugins::functions(it, recipe).is_empty()
+        };
         let earlier = in_place.iter().find(|it| project.at(&it.folder) == Some(package));
         if let Some(why) = linkers::find(&project, package, spared) {
             bail!("cannot patch {}: {why}", package.name);

@@ -11,9 +11,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use cargo_metadata::Package;
 use toml::Table;
-use wasmify_wit::recipe::Edit;
+use wasmify_wit::recipe::{DropIn, Edit, Recipe};
 
-use super::{CrateArg, PatchTarget, plan};
+use super::{CrateArg, PatchTarget, drop_ins, plan};
 use crate::cargo::dependency::table;
 use crate::cargo::metadata;
 use crate::config::Config;
@@ -21,8 +21,8 @@ use crate::files::transaction::Transaction;
 use crate::files::{Files, read_lossy};
 use crate::output::record::{self, Record};
 use crate::output::{HEADER, Output, ledger, runtime};
-use crate::project::{Project, replacement};
-use crate::source::tree;
+use crate::project::{PATCHED, Project, replacement};
+use crate::source::{name, tree};
 
 /// The copies that the drop-in for `target` needs, with their records and files.
 pub fn copies(
@@ -41,7 +41,13 @@ pub fn copies(
         if !load(root, options)?.named(&name).into_iter().any(applies) {
             continue;
         }
-        let wrappers = plan::targets(root, &CrateArg { name, version: None }, options, &[])?;
+        let wrappers = plan::targets(
+            root,
+            &CrateArg { name, version: None },
+            options,
+            &[],
+            &Recipe::default(),
+        )?;
         for mut wrapper in wrappers.into_iter().filter(|it| applies(&it.package)) {
             wrapper.patched.serves = Some(target.package.name.to_string());
             let files = copy(&wrapper.package, &edits)?;
@@ -60,8 +66,21 @@ pub fn is_copy(folder: &Path) -> bool {
 /// As [`replacement::undo_deleted`], for a crate and for the copies of its wrappers.
 pub fn undo_deleted(root: &Path, krate: &str, transaction: &mut Transaction) -> Result<bool> {
     let mut undone = replacement::undo_deleted(root, krate, transaction)?;
-    for wrapper in Config::of_project(root)?.recipe(krate)?.drop_in.wrappers.keys() {
-        undone |= replacement::undo_deleted(root, wrapper, transaction)?;
+    let DropIn { wrappers, plugins, .. } = Config::of_project(root)?.recipe(krate)?.drop_in;
+    let is_plugin = |it: &String| {
+        plugins.as_ref().is_some_and(|all| name::fold(it).starts_with(&name::fold(&all.prefix)))
+    };
+    for copy in
+        wrappers.into_keys().chain(replacement::patched_names(root)?.into_iter().filter(is_plugin))
+    {
+        undone |= replacement::undo_deleted(root, &copy, transaction)?;
+    }
+    // A plugin's copy depends on the drop-in.
+    if plugins.is_some() && !root.join(PATCHED).join(krate).exists() {
+        for copy in drop_ins(root)?.iter().filter(|it| it.patched.serves.as_deref() == Some(krate))
+        {
+            undone |= replacement::undo(root, &copy.folder, &copy.patched.undo, transaction)?;
+        }
     }
     Ok(undone)
 }
@@ -108,7 +127,7 @@ fn copy(package: &Package, edits: &[Edit]) -> Result<Files> {
     Ok(files)
 }
 
-fn describe(package: &Package, drop_in: &Record) -> Record {
+pub(super) fn describe(package: &Package, drop_in: &Record) -> Record {
     let (name, version) = (package.name.to_string(), package.version.clone());
     Record {
         package: name.clone(),

@@ -149,6 +149,12 @@ pub fn undo_deleted(root: &Path, krate: &str, transaction: &mut Transaction) -> 
     Ok(!folder.exists() && undo(root, &folder, &Undo::default(), transaction)?)
 }
 
+/// The keys of the manifest's `[patch]` entries.
+pub fn patched_names(root: &Path) -> Result<Vec<String>> {
+    let manifest = Manifest::read(&root.join("Cargo.toml"))?;
+    Ok(patches(&manifest).into_iter().filter_map(|mut keys| keys.pop()).collect())
+}
+
 /// Whether a `[patch]` entry names the crate in `folder` and no member pins its version.
 pub fn lacks_pin(project: &Project, package: &Package, folder: &Path) -> Result<bool> {
     let manifest = Manifest::read(&project.root.join("Cargo.toml"))?;

@@ -1,6 +1,6 @@
 //! The state of a check, and the look-ups that methods and shims share.
 
-use crate::interface::{Function, Interface, Param, Scalar, Signature, Struct, Type};
+use crate::interface::{Function, Interface, Param, Signature, Struct, Type};
 use crate::recipe::{self, Recipe};
 use crate::spelling::suggestion;
 
@@ -174,38 +174,7 @@ pub fn param_index(signature: &Signature, name: &str) -> Checked<usize> {
     })
 }
 
-/// A variadic function's signature with the further parameters that its entry states.
-pub fn with_rest(signature: &Signature, entry: &recipe::Function) -> Checked<Signature> {
-    let mut signature = signature.clone();
-    let Some(rest) = &entry.rest else { return Ok(signature) };
-    if !std::mem::take(&mut signature.variadic) {
-        return Err("`rest` is accepted only for a variadic function".to_owned());
-    }
-    for declaration in rest {
-        let (ty, name) = match declaration.split_once(' ') {
-            // A caller may leave this one out, so no value of it is invalid.
-            Some(("bool", name)) => (Type::Scalar(Scalar::U8), name),
-            Some(("int", name)) => (Type::Scalar(Scalar::I32), name),
-            Some(("long", name)) => (Type::Scalar(Scalar::I64), name),
-            Some(("void", name)) if name.starts_with('*') => {
-                (Type::pointer_to(Type::Void), &name[1..])
-            }
-            _ => {
-                return Err(format!(
-                    "in `rest`, `{declaration}` is none of `bool a`, `int a`, `long a` and `void *a`"
-                ));
-            }
-        };
-        signature.params.push(Param { name: name.to_owned(), ty });
-    }
-    Ok(signature)
-}
-
 /// A type as a key of `types` names it.
 pub fn named_type(interface: &Interface, name: &str) -> Option<Type> {
-    match name {
-        "int" => Some(Type::Scalar(Scalar::I32)),
-        "long" => Some(Type::Scalar(Scalar::I64)),
-        _ => interface.types.contains_key(name).then(|| Type::Named(name.to_owned())),
-    }
+    interface.types.contains_key(name).then(|| Type::Named(name.to_owned()))
 }

@@ -39,7 +39,7 @@ pub trait Operand {
 
 impl<O> Expr<O> {
     /// The value of an expression that has no operands.
-    pub(super) fn constant(&self) -> Option<i128> {
+    pub(in crate::contract) fn constant(&self) -> Option<i128> {
         match self {
             Expr::Number(value) => Some(*value),
             Expr::Null => Some(0),

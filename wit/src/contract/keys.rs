@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::checker::{Checked, field_index, named_type, param_index, with_rest};
+use super::checker::{Checked, field_index, named_type, param_index};
 use crate::abi::{self, Flat, Passing};
 use crate::interface::{Interface, Signature, Type};
 use crate::recipe::{Annotation, Function, Recipe, Role, Struct};
@@ -20,14 +20,16 @@ enum Target {
 
 /// The problems of the tables that both methods and shims read.
 pub fn in_shared_tables(interface: &Interface, recipe: &Recipe) -> Vec<String> {
-    Tables { interface, only_shims: false, has_family: false }
-        .problems(&recipe.functions, &recipe.structs)
+    Tables { interface, only_shims: false }.problems(&recipe.functions, &recipe.structs)
 }
 
 pub fn in_drop_in_tables(interface: &Interface, recipe: &Recipe) -> Vec<String> {
-    let tables =
-        Tables { interface, only_shims: true, has_family: !recipe.drop_in.family.is_empty() };
-    let mut problems = tables.problems(&recipe.drop_in.functions, &recipe.drop_in.structs);
+    // The checker of families looks at the keys itself.
+    let mut problems = match recipe.drop_in.family.is_empty() {
+        true => Tables { interface, only_shims: true }
+            .problems(&recipe.drop_in.functions, &recipe.drop_in.structs),
+        false => Vec::new(),
+    };
     problems.extend(recipe.drop_in.statuses.iter().filter_map(|(name, status)| {
         let why = only(status.method_keys(), &["failed", "fault", "no-memory", "codes", "lowest"])
             .err()?;
@@ -45,29 +47,9 @@ pub fn only<'k>(mut keys: impl Iterator<Item = &'k str>, accepted: &[&str]) -> C
     })
 }
 
-/// The further keys of an annotation that stands under `drop-in`.
-fn of_shims(role: Option<Role>, target: Target, has_family: bool) -> &'static [&'static str] {
-    match (role, target) {
-        (Some(Role::InOut), Target::Field) if has_family => &["len"],
-        (Some(Role::InOut), _) => &["types"],
-        (Some(Role::String), Target::Param) => &["len"],
-        _ if !has_family => &[],
-        (None, Target::CallbackParam) => &["last", "freed"],
-        (Some(Role::Out), Target::CallbackParam) => &["allocate"],
-        (Some(Role::Out), Target::Field) => &["allocate", "flag"],
-        (Some(Role::In), Target::Param) => &["kept-by"],
-        (Some(Role::String | Role::Array), Target::Result) => &["measure", "lasts"],
-        (Some(Role::Out), Target::Param) => &["within", "lasts", "optional"],
-        (Some(Role::Context), Target::Result) => &["label", "per"],
-        (Some(Role::Context), Target::Param) => &["label", "per", "lasts", "destroyed-on-failure"],
-        _ => &[],
-    }
-}
-
 struct Tables<'a> {
     interface: &'a Interface,
     only_shims: bool,
-    has_family: bool,
 }
 
 impl Tables<'_> {
@@ -94,6 +76,11 @@ impl Tables<'_> {
                 "`{key}` means nothing to a shim; it is accepted under `functions`"
             ));
         }
+        if let Some(key) = entry.family_keys().next() {
+            return Err(format!(
+                "`{key}` is accepted only under `drop-in`, in a recipe with a `family`"
+            ));
+        }
         match entry.params.as_ref().map(Vec::len) {
             Some(_) if !self.only_shims => {
                 return Err("`params` is accepted only under `drop-in.functions`".to_owned());
@@ -102,7 +89,7 @@ impl Tables<'_> {
             Some(stated) if stated != signature.params.len() => return Ok(()),
             _ => {}
         }
-        self.params(&entry.args, &with_rest(signature, entry)?, Target::Param)?;
+        self.params(&entry.args, signature, Target::Param)?;
         let Some(note) = &entry.returns else { return Ok(()) };
         self.annotation(note, &signature.result, Target::Result)
             .map_err(|why| format!("returns: {why}"))
@@ -141,11 +128,6 @@ impl Tables<'_> {
         {
             accepted.extend(["count", "stride"]);
         }
-        accepted.extend(if self.only_shims {
-            of_shims(note.is, target, self.has_family)
-        } else {
-            &[]
-        });
         only(note.keys(), &accepted)?;
         if let Some(name) = note.types.keys().find(|it| named_type(self.interface, it).is_none()) {
             return Err(format!("there is no type `{name}`"));
@@ -221,10 +203,17 @@ impl Tables<'_> {
             (Some(Out | Scratch | InOut), _) => &[of_value],
             (Some(Callback), _) => &[&["kept-by", "args"]],
             (Some(Context), _) => &[&["kept-by"]],
-            (Some(New | Borrowed), _) => &[],
-            (Some(Destructor), _) => &[&["of", "value"]],
-            (Some(Peer), _) => &[&["through", "value", "per"]],
-            (Some(Annex), _) => &[&["len"]],
+            (
+                Some(
+                    New | Borrowed | Destructor | Peer | Annex | Place | Opaque | Link | InputRows
+                    | Notification,
+                ),
+                _,
+            ) => {
+                return Err(
+                    "this role is accepted only in a recipe with a `drop-in.family`".to_owned()
+                );
+            }
         };
         Ok(keys.concat())
     }

@@ -11,6 +11,7 @@ use super::rust_names::{flat_type, number, public_fields, source_name};
 use super::wit::{self, Names};
 use crate::File;
 use crate::abi::{self, Flat};
+pub use crate::interface::Item;
 use crate::interface::{Interface, Type, TypeDef, TypeKind};
 
 /// The guest's dependency on the run-time part of wit-bindgen, as a line of its manifest.
@@ -25,15 +26,6 @@ pub struct Export {
     pub name: String,
     /// What it calls, or gives the address of.
     pub item: Item,
-}
-
-/// A position in one of the [`Interface`]'s lists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Item {
-    /// In [`Interface::functions`].
-    Function(usize),
-    /// In [`Interface::statics`].
-    Static(usize),
 }
 
 /// An export for each bound function, and then for each static.

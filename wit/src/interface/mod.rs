@@ -258,6 +258,15 @@ pub struct Static {
     pub ty: Type,
 }
 
+/// A position in one of the [`Interface`]'s lists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Item {
+    /// In [`Interface::functions`].
+    Function(usize),
+    /// In [`Interface::statics`].
+    Static(usize),
+}
+
 impl Interface {
     /// The function that has this name or symbol.
     pub fn function(&self, name: &str) -> Option<&Function> {

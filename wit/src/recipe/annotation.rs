@@ -79,6 +79,36 @@ pub struct Annotation {
     pub flag: Option<String>,
     /// The function through which a guest reaches a peer.
     pub through: Option<String>,
+    /// The C type that the pointer points to, where that is not the declared one.
+    pub to: Option<String>,
+    /// A condition for each element of an array that the library gives.
+    pub each: Option<Expression>,
+    /// The array is valid UTF-8.
+    pub utf8: bool,
+    /// The guest fetches the parts of this input that it needs.
+    pub on_demand: bool,
+    /// When the library frees this input.
+    pub taken: Option<Expression>,
+    /// What the caller gets new copies of after the call.
+    pub refreshes: Vec<String>,
+    /// The arrays of a struct of the caller's that the guest is given back.
+    pub sends: Vec<String>,
+    /// The fields of such a struct that the call must leave as they are.
+    pub fixed: Vec<String>,
+    /// The pointers of such a struct that are set before it is made a member.
+    pub keeps: Vec<String>,
+    /// The functions that may call a callback, or use a link.
+    pub during: Vec<String>,
+    /// The function that the library stores in a field for a callback.
+    pub standard: Option<String>,
+    /// What a callback's result points to.
+    pub returns: Option<Box<Annotation>>,
+    /// The function that frees a struct which belongs to another family.
+    pub moves: Option<String>,
+    /// The setting whose argument is the result.
+    pub recalls: Option<String>,
+    /// For rows: the array that has an element for each plane.
+    pub planes: Option<Expression>,
 }
 
 /// What a parameter, a result or a field is for.
@@ -131,6 +161,16 @@ pub enum Role {
     Annex,
     /// A member that may belong to another family.
     Peer,
+    /// A pointer into another argument or field.
+    Place,
+    /// A field with a pointer of the library's that the caller never follows.
+    Opaque,
+    /// A field that points to a second struct of the caller's, which has callbacks.
+    Link,
+    /// Rows of an image that the function reads.
+    InputRows,
+    /// A function that the library calls at most once, with an array of contexts.
+    Notification,
 }
 
 impl Annotation {
@@ -157,6 +197,21 @@ impl Annotation {
             ("allocate", self.allocate.is_some()),
             ("flag", self.flag.is_some()),
             ("through", self.through.is_some()),
+            ("to", self.to.is_some()),
+            ("each", self.each.is_some()),
+            ("utf8", self.utf8),
+            ("on-demand", self.on_demand),
+            ("taken", self.taken.is_some()),
+            ("refreshes", !self.refreshes.is_empty()),
+            ("sends", !self.sends.is_empty()),
+            ("fixed", !self.fixed.is_empty()),
+            ("keeps", !self.keeps.is_empty()),
+            ("during", !self.during.is_empty()),
+            ("standard", self.standard.is_some()),
+            ("returns", self.returns.is_some()),
+            ("moves", self.moves.is_some()),
+            ("recalls", self.recalls.is_some()),
+            ("planes", self.planes.is_some()),
         ]))
     }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Build, Edit, Expression, Function, Handle, Member, Object, Status, Struct};
+use super::{
+    Build, Edit, Expression, Function, Handle, Member, Object, Plugins, Status, Struct, Variable,
+};
 
 /// What only shims need to know.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -18,6 +20,14 @@ pub struct DropIn {
     pub family: BTreeMap<String, Member>,
     /// What the callbacks of a family make, by the names of the types.
     pub objects: BTreeMap<String, Object>,
+    /// The variables that the caller can reach, by name. A name may end with `*`.
+    pub variables: BTreeMap<String, Variable>,
+    /// The other crates that go into the same guest.
+    pub plugins: Option<Plugins>,
+    /// The library's callbacks may unwind, and callers expect its functions to do so for an error.
+    pub unwinds: bool,
+    /// What `wasmify patch` tells the user.
+    pub notice: Option<String>,
     /// The crate to move to, if this one bundles a library that is older than a system's.
     pub superseded: Option<Superseded>,
     /// For each wrapper, the edits without which it does not compile beside Wasmtime.
@@ -86,11 +96,22 @@ pub struct Appends {
 }
 
 impl DropIn {
+    /// Adds an entry for each of these functions, which other crates define.
+    pub fn declare_plugins<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
+        let Some(Plugins { give, .. }) = &self.plugins else { return };
+        let entry = Function { declare: Some(format!("const {give} *()")), ..Function::default() };
+        self.functions.extend(names.map(|name| (name.clone(), entry.clone())));
+    }
+
     pub(super) fn overlay(&mut self, user: DropIn) {
         self.without.extend(user.without);
         self.build = std::mem::take(&mut self.build).overlay(user.build);
         self.family.extend(user.family);
         self.objects.extend(user.objects);
+        self.variables.extend(user.variables);
+        self.plugins = user.plugins.or(self.plugins.take());
+        self.unwinds |= user.unwinds;
+        self.notice = user.notice.or(self.notice.take());
         self.superseded = user.superseded.or(self.superseded.take());
         self.wrappers.extend(user.wrappers);
         self.statuses.extend(user.statuses);

@@ -20,7 +20,7 @@ pub use annotation::{Annotation, Role};
 pub use build::{Build, Edit, Speed};
 pub use drop_in::{Appends, DropIn, Enough, Pieces, Superseded};
 pub use expression::{Expression, Term};
-pub use family::{Effect, Freed, Lasts, Member, Object, Opens};
+pub use family::{Effect, Freed, Lasts, Member, Nature, Object, Opens, Plugins, Variable};
 use serde::{Deserialize, Serialize};
 
 /// The table `[recipes.<crate>]`.
@@ -108,6 +108,13 @@ pub struct Struct {
     /// What its other pointers are.
     #[serde(default)]
     pub fields: BTreeMap<String, Annotation>,
+    /// In a family: the pointers that do not cross.
+    #[serde(default)]
+    pub ignored: Vec<String>,
+    /// In a family: what holds of each such struct that the library gives.
+    pub ensures: Option<Expression>,
+    /// In a family: the struct is the caller's, and owns its arrays, which this function frees.
+    pub owns: Option<Handle>,
     /// See [`Recipe::shipped`].
     #[serde(skip)]
     pub optional: bool,
@@ -126,6 +133,10 @@ pub struct Cursor {
     /// The fields that count all bytes so far, from the lowest bits up.
     #[serde(default)]
     pub total: Vec<String>,
+    /// In a linked struct: the callback for when the buffer is used up.
+    pub refill: Option<String>,
+    /// In a linked struct: the callback after which no other is called.
+    pub end: Option<String>,
 }
 
 /// What is known about one C function.
@@ -211,6 +222,18 @@ pub struct Function {
     pub frees_if: Option<Expression>,
     /// The file that it opens.
     pub opens: Option<Opens>,
+    /// Its member needs one more call that frees it.
+    pub retains: Option<bool>,
+    /// It is called so often that its shim is worth code of its own.
+    pub hot: Option<bool>,
+    /// It gives a copy of its member, which needs nothing else of the family.
+    pub detaches: Option<bool>,
+    /// Its result never changes for one described member.
+    pub stable: Option<bool>,
+    /// Entries that add to this one. A call follows the first whose `requires` holds.
+    pub cases: Option<Vec<Function>>,
+    /// The C type of a function that the recipe's edits define, and that the crate does not declare.
+    pub declare: Option<String>,
 
     /// See [`Recipe::shipped`].
     #[serde(skip_deserializing)]
@@ -273,6 +296,41 @@ impl Function {
             ("gives", !self.gives.is_empty()),
         ])
     }
+
+    /// The keys that are set and that only a family's functions have.
+    pub fn family_keys(&self) -> impl Iterator<Item = &'static str> {
+        annotation::keys_that_are_set([
+            ("rest", self.rest.is_some()),
+            ("expires", self.expires.is_some()),
+            ("grows", self.grows.is_some()),
+            ("interrupts", self.interrupts.is_some()),
+            ("frees-if", self.frees_if.is_some()),
+            ("opens", self.opens.is_some()),
+            ("retains", self.retains.is_some()),
+            ("hot", self.hot.is_some()),
+            ("detaches", self.detaches.is_some()),
+            ("stable", self.stable.is_some()),
+            ("cases", self.cases.is_some()),
+            ("declare", self.declare.is_some()),
+        ])
+    }
+
+    /// The keys that are set and that only other shims have.
+    pub fn codec_keys(&self) -> impl Iterator<Item = &'static str> {
+        annotation::keys_that_are_set([
+            ("once", self.once.is_some()),
+            ("pieces", self.pieces.is_some()),
+            ("reads-ahead", self.reads_ahead.is_some()),
+            ("enough", self.enough.is_some()),
+            ("copies", self.copies.is_some()),
+            ("retried", self.retried.is_some()),
+            ("uncounted", self.uncounted.is_some()),
+            ("awaited", self.awaited.is_some()),
+            ("calls-back", self.calls_back.is_some()),
+            ("appends", self.appends.is_some()),
+            ("releases", self.releases.is_some()),
+        ])
+    }
 }
 
 impl Recipe {
@@ -296,6 +354,7 @@ impl Recipe {
             without: Vec::new(),
             build: Build::default(),
             superseded: None,
+            notice: None,
             wrappers: BTreeMap::new(),
             ..self.drop_in
         };

@@ -44,13 +44,18 @@ pub(crate) fn start(module: &Module, state: State) -> Result<BoxedMachine> {
 }
 
 /// Starts a module that is used only once. Also gives the names of its exported mutable globals.
-pub(crate) fn start_once(wasm: &[u8], state: State) -> Result<(BoxedMachine, Vec<String>)> {
+pub(crate) fn start_once(
+    wasm: &[u8],
+    exports: &[&'static str],
+    state: State,
+) -> Result<(BoxedMachine, Vec<String>)> {
     let engine = Profile::of(&state.limits).engine().map_err(Error::setup)?;
     let module = wasmtime::Module::from_binary(&engine, wasm).map_err(Error::setup)?;
     let globals = module.exports().filter(
         |export| matches!(export.ty(), ExternType::Global(ty) if ty.mutability() == Mutability::Var),
     );
-    let program = Program::link(&module, BUILTINS.into_iter(), &[]).map_err(Error::setup)?;
+    let program = Program::link(&module, BUILTINS.into_iter().chain(exports.iter().copied()), &[])
+        .map_err(Error::setup)?;
     Ok((instantiate(program, state)?, globals.map(|export| export.name().to_owned()).collect()))
 }
 

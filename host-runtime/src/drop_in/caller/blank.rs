@@ -1,7 +1,7 @@
 //! Writes the outcome of a call that no guest has answered: no progress, and blank output.
 
 use super::{Frame, Region, Value, empty_array};
-use crate::drop_in::table::{Counts, Owner, Shape, Slot, Translated, Usage};
+use crate::drop_in::table::{Counts, Owner, Shape, Slot, Usage};
 
 /// The values in such an outcome. All of them are the host's own.
 pub struct Blank {
@@ -66,12 +66,8 @@ impl Blank {
             }
             Shape::NewHandle => at.set_pointer(self.token),
             Shape::Text { owner: Owner::Caller { .. }, .. } => at.set_pointer(0),
-            Shape::Text { .. } | Shape::Translated(Translated::Text { optional: false, .. }) => {
-                at.set_pointer(self.message)
-            }
-            Shape::Translated(_) | Shape::Cleared | Shape::Buffer { .. } | Shape::Boxed(..) => {
-                at.set_pointer(0)
-            }
+            Shape::Text { .. } => at.set_pointer(self.message),
+            Shape::Cleared | Shape::Buffer { .. } | Shape::Boxed(..) => at.set_pointer(0),
             _ => {}
         }
     }

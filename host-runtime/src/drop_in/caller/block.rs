@@ -13,7 +13,8 @@ unsafe extern "C" {
     safe fn malloc(size: usize) -> *mut c_void;
     safe fn calloc(count: usize, size: usize) -> *mut c_void;
     fn realloc(block: *mut c_void, size: usize) -> *mut c_void;
-    pub(super) fn free(block: *mut c_void);
+    /// The C library's `free`.
+    pub fn free(block: *mut c_void);
 }
 
 /// An address for an empty array, since callers make slices without looking for null.
@@ -64,11 +65,13 @@ impl Block {
     }
 
     /// The caller must not be writing to it.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: the block owns that many bytes, and each constructor initialises them.
         unsafe { std::slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 
+    #[inline]
     pub fn address(&self) -> usize {
         self.start.as_ptr().expose_provenance()
     }
@@ -77,6 +80,12 @@ impl Block {
     pub fn with_region<T>(&mut self, write: impl FnOnce(Region) -> T) -> T {
         // SAFETY: the block owns that many bytes, and outlives the closure.
         write(unsafe { Region::new(self.start.as_ptr(), self.len) })
+    }
+
+    /// Overwrites the first bytes of `to` with its own, which need not be initialised.
+    pub fn copy_to(&self, to: Region) {
+        // SAFETY: the block owns that many bytes, and they are only read.
+        to.copy_from(unsafe { Region::new(self.start.as_ptr(), self.len) });
     }
 
     /// Makes it the caller's to free.

@@ -112,7 +112,6 @@ fn independent(shape: &'static Shape, at: Region) -> Result<Value> {
             return Err(Error::invalid("a pointer that the sandbox cannot follow is not null"));
         }
         Shape::Cell { to, read, .. } => pointee(to, at, *read)?,
-        Shape::KeptCell(to) => pointee(to, at, true)?,
         Shape::String { .. } if !at.pointer().is_null() => {
             // SAFETY: the table has a pointer to a string here.
             Value::Input(unsafe { at.follow_string() })
@@ -135,14 +134,6 @@ fn dependent(slots: &[Slot], shape: &'static Shape, at: Region, scope: &[Value])
             let region = unsafe { Region::new(at.pointer().wrapping_sub(before), before + after) };
             Value::Rows(Box::new(RowsArgument { all: Value::Input(region), before, guest: 0 }))
         }
-        Shape::Chars(len) if !at.pointer().is_null() => {
-            let region = match len.value(scope, &[]) {
-                // SAFETY: the table has a pointer to a string here, if its length is negative.
-                Ok(..0) => unsafe { at.follow_string() },
-                _ => array(at, len.bytes(1, scope, &[])?)?,
-            };
-            Value::Rows(Box::new(RowsArgument { all: Value::Input(region), before: 0, guest: 0 }))
-        }
         Shape::Output { size, len, .. } => {
             let region = array(at, len.bytes(*size, scope, &[])?)?;
             Value::Transfer(Box::new(Transfer { region, ..Transfer::default() }))
@@ -158,12 +149,10 @@ fn dependent(slots: &[Slot], shape: &'static Shape, at: Region, scope: &[Value])
             Value::Pointee(Box::new(Pointee { to: of, region: Region::default(), guest: 0, value }))
         }
         // Without a tag that calls for it, the pointer may not even be initialised.
-        Shape::Tagged(cases) | Shape::Chosen(cases) => {
-            match cases.iter().find(|(tag, _)| tag.holds(scope)) {
-                Some((_, to)) => pointee(to, at, true)?,
-                None => Value::Absent,
-            }
-        }
+        Shape::Tagged(cases) => match cases.iter().find(|(tag, _)| tag.holds(scope)) {
+            Some((_, to)) => pointee(to, at, true)?,
+            None => Value::Absent,
+        },
         Shape::Callback(table) if !at.pointer().is_null() => {
             let context = table.context.map(|slot| match scope[slot] {
                 Value::HostAddress(address) => address,

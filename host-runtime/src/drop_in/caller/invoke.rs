@@ -47,7 +47,7 @@ macro_rules! signatures {
                 let mut _args = args.iter().copied();
                 // SAFETY: the caller vouches for the signature and the arguments.
                 unsafe {
-                    let function: unsafe extern "C" fn($($ty),*) -> R = std::mem::transmute(function);
+                    let function: unsafe extern "C-unwind" fn($($ty),*) -> R = std::mem::transmute(function);
                     function($($ty::from_word(_args.next().unwrap_or(0))),*)
                 }
             }

@@ -28,6 +28,8 @@ pub struct Region {
 }
 
 impl Region {
+    pub(crate) const NULL: Self = Self { address: 0, len: 0 };
+
     /// The `len` bytes at `pointer`, or none if that is null.
     ///
     /// # Safety
@@ -45,7 +47,7 @@ impl Region {
     ///
     /// As for [`new`](Self::new).
     #[inline]
-    pub(super) unsafe fn follow(self, len: usize) -> Self {
+    pub(crate) unsafe fn follow(self, len: usize) -> Self {
         // SAFETY: this function has the same requirements.
         unsafe { Self::new(self.pointer(), len) }
     }
@@ -55,13 +57,30 @@ impl Region {
     /// # Safety
     ///
     /// As for [`new`](Self::new), and the pointer must be null or lead to a terminated string.
-    pub(super) unsafe fn follow_string(self) -> Self {
-        let text = self.pointer();
+    pub(crate) unsafe fn follow_string(self) -> Self {
+        // SAFETY: this function has the same requirements.
+        unsafe { Self::of_string(self.pointer().expose_provenance()) }
+    }
+
+    /// The string at an address, with its NUL.
+    ///
+    /// # Safety
+    ///
+    /// As for [`follow_string`](Self::follow_string).
+    #[inline]
+    pub(crate) unsafe fn of_string(address: usize) -> Self {
+        let text: *const u8 = ptr::with_exposed_provenance(address);
         // SAFETY: a string that is not null ends, and the region ends where it does.
         unsafe {
             let len = if text.is_null() { 0 } else { CStr::from_ptr(text.cast()).count_bytes() };
             Self::new(text, len + 1)
         }
+    }
+
+    /// Lets `write` change a word of the host's own.
+    pub(crate) fn with_word<T>(word: &mut u64, write: impl FnOnce(Self) -> T) -> T {
+        // SAFETY: the word outlives the closure.
+        write(unsafe { Self::new(ptr::from_mut(word).cast(), size_of::<u64>()) })
     }
 
     #[inline]
@@ -110,20 +129,21 @@ impl Region {
     }
 
     /// Overwrites the first bytes with those of `source`, which need not be initialised.
-    pub(super) fn copy_from(self, source: Self) {
+    pub(crate) fn copy_from(self, source: Self) {
         if !source.is_null() {
             // SAFETY: `start` checks that both have that many bytes.
             unsafe { ptr::copy(source.start(source.len), self.start(source.len), source.len) }
         }
     }
 
-    pub(super) fn zero(self) {
+    #[inline]
+    pub(crate) fn zero(self) {
         // SAFETY: these are exactly the bytes of the region.
         unsafe { self.start(self.len).write_bytes(0, self.len) }
     }
 
     #[inline]
-    pub(super) fn pointer(self) -> *mut u8 {
+    pub(crate) fn pointer(self) -> *mut u8 {
         // SAFETY: `start` checks that a pointer fits.
         unsafe { self.start(size_of::<usize>()).cast::<*mut u8>().read_unaligned() }
     }
@@ -136,7 +156,7 @@ impl Region {
     }
 
     #[inline(always)]
-    pub(super) fn number(self, number: &Number) -> i128 {
+    pub(crate) fn number(self, number: &Number) -> i128 {
         // SAFETY: `start` checks that the integer fits.
         let bits = unsafe {
             match number.size {

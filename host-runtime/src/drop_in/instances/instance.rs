@@ -2,12 +2,14 @@
 
 #![allow(unsafe_code)]
 
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 
 use wasmify_mpk::__private::without_fork;
 
+use super::gate::Gate;
 use super::library::Reservation;
 use super::parked::Parked;
 use super::reentry::Reentry;
@@ -34,6 +36,10 @@ pub(crate) struct Instance {
     has_unread: AtomicBool,
     /// Objects of the library's that no handle owns, and that a policy keeps for later calls.
     pub cached: Mutex<Vec<Opaque>>,
+    /// A lock that all of its callers hold anyway. Whoever parks it takes that too.
+    gate: OnceLock<&'static Gate>,
+    /// Its sandbox, or null if the next call must take the tenant's lock. The gate guards this.
+    idle: AtomicPtr<Taken>,
 }
 
 struct Tenant {
@@ -68,7 +74,7 @@ impl Instance {
 
     fn of(tenant: Option<Tenant>) -> Arc<Self> {
         let (tenant, alive) = (Mutex::new(tenant), true.into());
-        let (reentry, scratch, warm, has_unread, cached) = Default::default();
+        let (reentry, scratch, warm, has_unread, cached, gate, idle) = Default::default();
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             tenant,
@@ -78,6 +84,8 @@ impl Instance {
             warm,
             has_unread,
             cached,
+            gate,
+            idle,
         })
     }
 
@@ -92,11 +100,6 @@ impl Instance {
         self.alive.load(Relaxed)
     }
 
-    /// Whether this thread is in one of its callbacks.
-    pub fn is_reentered(&self) -> bool {
-        self.reentry.running().is_some()
-    }
-
     /// Has it wiped after its use, whatever the settings say.
     pub fn forbid_reuse(&self) {
         lock(&self.cached).push(Arc::new(()));
@@ -109,7 +112,7 @@ impl Instance {
         let cx = match self.reentry.running() {
             // SAFETY: the callback that has this context is waiting for this call.
             Some(cx) => unsafe { &mut *cx.as_ptr() },
-            None => self.sandbox(guard.insert(lock(&self.tenant)))?,
+            None => &mut self.taken(guard.insert(lock(&self.tenant)))?.sandbox,
         };
         let result = calls(cx);
         let is_over = result.is_err() && cx.fault().is_some();
@@ -121,8 +124,69 @@ impl Instance {
         result
     }
 
+    /// From now on, each call is made through [`Self::enter_gated`].
+    pub fn set_gate(&self, gate: &'static Gate) {
+        self.gate.get_or_init(|| gate);
+    }
+
+    /// As [`Self::enter`], but as a rule without a lock of its own.
+    ///
+    /// # Safety
+    ///
+    /// This thread must hold the gate.
     #[inline(always)]
-    fn sandbox<'a>(&self, tenant: &'a mut Option<Tenant>) -> Result<&'a mut Context> {
+    pub unsafe fn enter_gated<T>(
+        &self,
+        calls: impl FnOnce(&mut Context) -> Result<T>,
+    ) -> Result<T> {
+        let mut idle = self.idle.load(Relaxed);
+        self.idle.store(ptr::null_mut(), Relaxed);
+        let running = if idle.is_null() { self.reentry.running() } else { None };
+        if idle.is_null() && running.is_none() {
+            idle = self.wake()?;
+        }
+        // SAFETY: only a holder of the gate moves, ends or uses the sandbox. A call of this thread's
+        // that has it is waiting for its callback, which has lent its context.
+        let cx: &mut Context = unsafe {
+            match running {
+                Some(cx) => &mut *cx.as_ptr(),
+                None => &mut (*idle).sandbox,
+            }
+        };
+        let result = calls(cx);
+        let is_over = result.is_err() && cx.fault().is_some();
+        match running {
+            None if is_over || self.warm.load(Relaxed) > FREE_WARM => {
+                self.after_unusual_call(is_over)
+            }
+            None => self.idle.store(idle, Relaxed),
+            Some(_) => {}
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn wake(&self) -> Result<*mut Taken> {
+        Ok(self.taken(&mut lock(&self.tenant))?)
+    }
+
+    #[inline(never)]
+    fn after_unusual_call(&self, is_over: bool) {
+        let mut tenant = lock(&self.tenant);
+        if is_over { self.end(&mut tenant) } else { self.note_warm(tenant) }
+    }
+
+    /// Gives `None` if the instance is in use.
+    fn lock_if_idle(&self) -> Option<(MutexGuard<'_, Option<Tenant>>, impl Sized)> {
+        // The first gated call takes this lock, so no later holder of it misses the gate.
+        let tenant = self.tenant.try_lock().ok()?;
+        let gate = self.gate.get().map_or(Some(None), |it| it.try_enter().map(Some))?;
+        self.idle.store(ptr::null_mut(), Relaxed);
+        Some((tenant, gate))
+    }
+
+    #[inline(always)]
+    fn taken<'a>(&self, tenant: &'a mut Option<Tenant>) -> Result<&'a mut Taken> {
         if !matches!(tenant, Some(Tenant { body: Body::InSlot(..), .. })) {
             self.unpark(tenant)?;
         }
@@ -133,7 +197,7 @@ impl Instance {
         if *thread != this_thread() {
             *thread = 0;
         }
-        Ok(&mut taken.sandbox)
+        Ok(taken)
     }
 
     #[cold]
@@ -200,7 +264,7 @@ impl Instance {
 
 impl Resident for Instance {
     fn park(&self) -> bool {
-        let Ok(mut guard) = self.tenant.try_lock() else { return false };
+        let Some((mut guard, _gate)) = self.lock_if_idle() else { return false };
         let Some(Tenant { body, was_used, noted, .. }) = &mut *guard else { return true };
         let Body::InSlot(taken, _) = body else { return true };
         if std::mem::take(was_used) {
@@ -214,7 +278,7 @@ impl Resident for Instance {
     }
 
     fn cool(&self) -> bool {
-        let Ok(mut guard) = self.tenant.try_lock() else { return false };
+        let Some((mut guard, _gate)) = self.lock_if_idle() else { return false };
         if let Some(Tenant { body: Body::InSlot(taken, _), noted, .. }) = &mut *guard {
             if self.warm.load(Relaxed) > 0 {
                 self.discard_scratch(&mut taken.sandbox);
@@ -242,9 +306,9 @@ impl Drop for Instance {
 
 /// A number that no other running thread has, and that is never 0.
 #[inline(always)]
-fn this_thread() -> usize {
+pub(crate) fn this_thread() -> usize {
     thread_local!(static MARK: u8 = const { 0 });
-    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+    MARK.with(|mark| ptr::from_ref(mark).addr())
 }
 
 /// The error of a handle whose instance has had a fault.

@@ -12,7 +12,7 @@ use super::residents::{self, Occupancy};
 use super::settings::{self, Settings};
 use super::source::{Key, Prepare, Purpose, Source, Taken};
 use super::spares::{self, Wipe};
-use crate::drop_in::table::{Function, Kind};
+use crate::drop_in::table::Function;
 use crate::module::Module;
 use crate::poison::lock;
 use crate::{Context, Error, ErrorKind, Result};
@@ -54,8 +54,9 @@ impl Library {
         without_fork(|| self.settings.in_force(self.name)).folders.unwrap_or_default()
     }
 
-    /// An instance for a new handle, which counts against the limit on instances.
-    pub(crate) fn instance_for(&'static self, kind: &'static Kind) -> Result<Arc<Instance>> {
+    /// An instance for a new handle, which counts against the limit on instances. Handles with one
+    /// `kind` share a pool.
+    pub(crate) fn instance_for<T>(&'static self, kind: &'static T) -> Result<Arc<Instance>> {
         let key = self.key(Purpose::Table(ptr::from_ref(kind).addr()));
         self.instance_of_handle(key, || self.source(key))
     }

@@ -12,9 +12,11 @@
 //! - `library.rs` decides which instance a call gets, and `source.rs` has the pools for them.
 //! - `spares.rs` has the sandboxes that a thread keeps for its next calls.
 //! - `instance.rs` has one of them, with what the host keeps in it between calls.
+//! - `gate.rs` has the lock of an instance that is entered very often.
 //! - `residents.rs` decides which instances are parked, and `parked.rs` saves and restores one.
 //! - `reentry.rs` decides which callbacks may run, and lets them back in.
 
+mod gate;
 mod instance;
 mod library;
 mod parked;
@@ -26,6 +28,8 @@ mod spares;
 #[cfg(all(test, feature = "cranelift"))]
 mod tests;
 
+pub(super) use gate::{Gate, Inside};
+use instance::this_thread;
 pub(super) use instance::{Instance, ended};
 pub use library::Library;
 pub(super) use reentry::{CallbackPolicy, is_in_callback};

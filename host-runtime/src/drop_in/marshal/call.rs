@@ -67,11 +67,6 @@ impl GuestCall<'_> {
             count += 1;
         }
         let returns_struct = count > params.len();
-        if let Some(declared) = function.declared {
-            let first = declared + usize::from(returns_struct);
-            (args[first], count) =
-                (lowering.variadic(&params[declared..], &args[first..count])?, first + 1);
-        }
         let Lowering { refreshed, temporary, .. } = lowering;
 
         stack.inspect(|it| it.protect(cx));

@@ -50,15 +50,13 @@ pub(crate) fn forward(
     // for as long as the recipe says. `Copies::arguments` has checked each number against its type,
     // and made each other pointer lead to a copy of the stated length.
     let result = admit(cx, &|| unsafe { (table.invoke)(function.address(), &args) })?;
-    for (at, len, copy) in &copies.outputs {
-        cx.view_at_mut(*at, *len)?.copy_from_slice(&bytemuck::cast_slice(copy)[..*len]);
-    }
+    copies.write_back(cx)?;
     Ok(table.result.map_or(0, |number| number.decode(result) as u64))
 }
 
 /// What the arguments of one call point to.
 #[derive(Default)]
-struct Copies {
+pub(crate) struct Copies {
     inputs: Vec<Vec<u64>>,
     outputs: Vec<(u64, usize, Vec<u64>)>,
     strings: Vec<CString>,
@@ -87,31 +85,12 @@ impl Copies {
                     let value = value.map(|value| value as u64);
                     return value.ok_or_else(|| Error::invalid("a value is not of its type"));
                 }
-                Given::Context
-                | Given::Subject
-                | Given::Member { .. }
-                | Given::Record(_)
-                | Given::Object { .. }
-                | Given::NewObject(_)
-                | Given::NewText { .. } => pointer(cx, given, at)?,
-                Given::Members { len, .. } => {
-                    self.array(cx, at, len.bytes(8, &scope, &[])?, |_, at| pointer(cx, given, at))?
-                }
-                Given::StringArray { len, optional } => {
-                    self.array(cx, at, len.bytes(8, &scope, &[])?, |copies, at| {
-                        if *optional && at == 0 { Ok(0) } else { copies.string(cx, at) }
-                    })?
-                }
+                Given::Context | Given::Subject => pointer(cx, given, at)?,
                 Given::Input { size, len } => {
-                    let input = cx.view_at(at, len.bytes(*size, &scope, &[])?)?;
-                    let mut copy = vec![0; input.len().div_ceil(8)];
-                    bytemuck::cast_slice_mut(&mut copy)[..input.len()].copy_from_slice(input);
-                    self.inputs.push_mut(copy).as_mut_ptr().expose_provenance()
+                    self.input(cx.view_at(at, len.bytes(*size, &scope, &[])?)?)
                 }
                 Given::Output { size, len } => {
-                    let len = cx.view_at(at, len.bytes(*size, &scope, &[])?)?.len();
-                    let (.., copy) = self.outputs.push_mut((at, len, vec![0; len.div_ceil(8)]));
-                    copy.as_mut_ptr().expose_provenance()
+                    self.output(cx, at, len.bytes(*size, &scope, &[])?)?
                 }
                 Given::String { optional: true } if at == 0 => 0,
                 Given::String { .. } => self.string(cx, at)?,
@@ -121,7 +100,38 @@ impl Copies {
         arguments.collect()
     }
 
-    fn string(&mut self, cx: &Context, at: u64) -> Result<usize> {
+    /// The address of an aligned copy.
+    pub fn input(&mut self, bytes: &[u8]) -> usize {
+        let mut copy = vec![0; bytes.len().div_ceil(8)];
+        bytemuck::cast_slice_mut(&mut copy)[..bytes.len()].copy_from_slice(bytes);
+        self.inputs.push_mut(copy).as_mut_ptr().expose_provenance()
+    }
+
+    /// The address of zeroed room for what the guest is to get at `at`.
+    pub fn output(&mut self, cx: &Context, at: u64, len: usize) -> Result<usize> {
+        let len = cx.view_at(at, len)?.len();
+        Ok(self
+            .outputs
+            .push_mut((at, len, vec![0; len.div_ceil(8)]))
+            .2
+            .as_mut_ptr()
+            .expose_provenance())
+    }
+
+    /// What the callback has stored in the room at this address.
+    pub fn output_at(&self, address: usize) -> &[u8] {
+        let found = self.outputs.iter().find(|it| it.2.as_ptr().addr() == address);
+        found.map_or(&[], |(_, len, copy)| &bytemuck::cast_slice(copy)[..*len])
+    }
+
+    pub fn write_back(&self, cx: &mut Context) -> Result<()> {
+        for (at, len, copy) in &self.outputs {
+            cx.view_at_mut(*at, *len)?.copy_from_slice(&bytemuck::cast_slice(copy)[..*len]);
+        }
+        Ok(())
+    }
+
+    pub fn string(&mut self, cx: &Context, at: u64) -> Result<usize> {
         let text = cx.view_c_str(Ptr::from_bits(at))?;
         self.string_bytes += text.count_bytes();
         if self.string_bytes > cx.state().limits.memory || self.strings.len() == MAX_STRINGS {
@@ -131,7 +141,7 @@ impl Copies {
     }
 
     /// An array of `len` bytes of pointers, each of which `item` turns into the caller's.
-    fn array(
+    pub fn array(
         &mut self,
         cx: &Context,
         at: u64,

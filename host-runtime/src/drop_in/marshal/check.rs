@@ -6,9 +6,7 @@
 use super::scratch::Unread;
 use super::{Unchecked, cursor, deliver, lift};
 use crate::drop_in::caller::{Block, Transfer, Value, empty_array, static_copy, total_of};
-use crate::drop_in::table::{
-    Cursor, Function, Observed, Operand, Owner, Shape, Slot, Translated, Usage,
-};
+use crate::drop_in::table::{Cursor, Function, Observed, Operand, Owner, Shape, Slot, Usage};
 use crate::entry::call_builtin;
 use crate::module::{Builtin, own_export};
 use crate::{Context, Error, Ptr, Result};
@@ -108,23 +106,6 @@ impl Checked {
     pub(crate) fn status(&self) -> Option<Status> {
         let Some(Value::Number(code)) = self.values.last() else { return None };
         Some(Status(*code, self.failed))
-    }
-
-    /// The guest's pointer in a slot, if a family has to translate it. Until then it is null to the
-    /// caller.
-    pub(crate) fn guest_pointer(&self, slot: usize) -> Option<(&'static Translated, u64)> {
-        let shape = self.function.slots[slot].shape.translated();
-        let shape = shape
-            .filter(|it| !matches!(it, Translated::Destructor { .. } | Translated::Peer(_)))?;
-        Some((shape, self.values[slot].number()? as u64))
-    }
-
-    /// Sets the caller's value for such a pointer.
-    pub(crate) fn set_pointer(&mut self, slot: usize, address: usize) {
-        match &mut self.values[slot] {
-            Value::Pointee(it) => it.value = Value::HostAddress(address),
-            value => *value = Value::HostAddress(address),
-        }
     }
 
     /// Reports no progress of the cursors that only count.
@@ -256,7 +237,7 @@ impl Checker<'_> {
             (Shape::Array(of, _), Value::Items(items)) => {
                 items.iter_mut().try_for_each(|item| self.value(&of.shape, item, slots, scope))?;
             }
-            (Shape::Cell { write: true, .. } | Shape::Chosen(_), Value::Pointee(it)) => {
+            (Shape::Cell { write: true, .. }, Value::Pointee(it)) => {
                 self.value(&it.to.shape, &mut it.value, slots, scope)?;
             }
             (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {

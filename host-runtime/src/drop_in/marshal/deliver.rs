@@ -51,7 +51,7 @@ fn arrays(cx: &Context, values: &mut [Value]) -> Result<()> {
 #[inline]
 fn pointee(shape: &Shape, value: &mut Value, token: usize) {
     match (shape, value) {
-        (Shape::Cell { write: true, .. } | Shape::Chosen(_), Value::Pointee(it)) => {
+        (Shape::Cell { write: true, .. }, Value::Pointee(it)) => {
             store(&it.to.shape, &mut it.value, it.region, token);
         }
         (Shape::Handle { fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {
@@ -87,14 +87,7 @@ pub(super) fn store(shape: &Shape, value: &mut Value, at: Region, token: usize) 
         }
         (Shape::Rows(_), Value::Null) => at.set_pointer(0),
         (Shape::NewHandle, _) => at.set_pointer(token),
-        (
-            Shape::Cleared
-            | Shape::Buffer { .. }
-            | Shape::Boxed(..)
-            | Shape::Text { .. }
-            | Shape::Translated(_),
-            _,
-        ) => {
+        (Shape::Cleared | Shape::Buffer { .. } | Shape::Boxed(..) | Shape::Text { .. }, _) => {
             at.set_pointer(match take(value) {
                 Value::Block(block) => block.leak(),
                 Value::HostAddress(address) => address,

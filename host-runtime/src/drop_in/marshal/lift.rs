@@ -41,11 +41,7 @@ fn scalar(shape: &Shape, bits: u64, value: &mut Value) {
             *value = Value::Number(number.decode(bits));
         }
         (
-            Shape::NewHandle
-            | Shape::Buffer { .. }
-            | Shape::Boxed(..)
-            | Shape::Text { .. }
-            | Shape::Translated(_),
+            Shape::NewHandle | Shape::Buffer { .. } | Shape::Boxed(..) | Shape::Text { .. },
             value,
         ) => {
             *value = Value::GuestAddress(bits);
@@ -62,7 +58,7 @@ fn scalar(shape: &Shape, bits: u64, value: &mut Value) {
 /// Reads what the function may have written through a pointer.
 fn pointee(cx: &Context, shape: &Shape, value: &mut Value) -> Result<()> {
     match (shape, value) {
-        (Shape::Cell { write: true, .. } | Shape::Chosen(_), Value::Pointee(it)) => {
+        (Shape::Cell { write: true, .. }, Value::Pointee(it)) => {
             load(cx, &it.to.shape, cx.view_at(it.guest, it.to.size)?, &mut it.value)
         }
         (Shape::Handle { kind, fields, usage, .. }, Value::Handle(it)) if *usage != Usage::Read => {

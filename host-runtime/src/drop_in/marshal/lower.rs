@@ -58,19 +58,6 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    /// The address of the arguments of a variadic function that follow those that it declares.
-    pub fn variadic(&mut self, slots: &[Slot], args: &[u64]) -> Result<u64> {
-        let (start, mut offset) = (self.zeroed(size_of_val(args))?, 0usize);
-        for (width, bits) in slots.iter().map(|it| it.shape.width()).zip(args) {
-            // A flag is passed as an `int`.
-            let (width, bits) = if width == 1 { (4, (*bits != 0).into()) } else { (width, *bits) };
-            offset = offset.next_multiple_of(width) + width;
-            let place = self.cx.view_at_mut(start + (offset - width) as u64, width)?;
-            place.copy_from_slice(&bits.to_le_bytes()[..width]);
-        }
-        Ok(start)
-    }
-
     pub fn zeroed(&mut self, len: usize) -> Result<u64> {
         let at = self.block(len, false)?;
         self.cx.view_at_mut(at, len)?.fill(0);
@@ -122,12 +109,10 @@ impl Lowering<'_, '_> {
                 it.guest
             }
             (_, Value::Pointee(it)) => {
-                it.guest = self.block(it.to.size, matches!(shape, Shape::KeptCell(_)))?;
-                self.cx.view_at_mut(it.guest, it.to.size)?.fill(0);
+                it.guest = self.zeroed(it.to.size)?;
                 self.store(&it.to.shape, &mut it.value, it.guest)?;
                 it.guest
             }
-            (Shape::Translated(_), Value::GuestAddress(address)) => *address,
             (_, Value::Rows(it)) => {
                 let kept = matches!(shape, Shape::Rows(rows) if rows.kept);
                 let start = self.bits(&Shape::String { kept }, &mut it.all)?;

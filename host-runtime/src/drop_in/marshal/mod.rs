@@ -29,8 +29,8 @@ mod tests;
 
 pub(super) use call::{GuestCall, end_instance};
 pub use callback::install;
-pub(super) use callback::{Callbacks, forward};
+pub(super) use callback::{Callbacks, Copies, forward};
 pub use check::Checked;
 pub(super) use flat::{FlatCall, Outcome};
 pub use lift::Unchecked;
-pub(super) use scratch::Scratch;
+pub(super) use scratch::{Scratch, allocate};

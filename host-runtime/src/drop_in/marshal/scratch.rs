@@ -54,7 +54,7 @@ impl Scratch {
         (self.peak, self.unread) = (0, None);
     }
 
-    pub(super) fn start_call(&mut self) {
+    pub fn start_call(&mut self) {
         (self.next, self.used) = (0, 0);
     }
 
@@ -64,7 +64,7 @@ impl Scratch {
         self.next += 1;
     }
 
-    pub(super) fn block(&mut self, cx: &mut Context, len: usize) -> Result<u64> {
+    pub fn block(&mut self, cx: &mut Context, len: usize) -> Result<u64> {
         self.blocks.resize_with(self.blocks.len().max(self.next + 1), || None);
         let place = &mut self.blocks[self.next];
         let small = place.take_if(|block| block.len() < len);
@@ -80,7 +80,7 @@ impl Scratch {
 }
 
 /// Room for the caller's data. The memory limit is the library's, so this comes on top of it.
-pub(super) fn allocate(cx: &mut Context, len: usize) -> Result<Buffer> {
+pub fn allocate(cx: &mut Context, len: usize) -> Result<Buffer> {
     let most = Limits::new().memory(usize::MAX).memory;
     let size = |cx: &Context| cx.machine().memory().0.len();
     let (before, limit) = (size(cx), cx.state().limits.memory);

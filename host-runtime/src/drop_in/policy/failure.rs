@@ -1,16 +1,13 @@
 //! What a shim tells its caller when no guest has answered.
 
-use std::io::Write;
-
-use super::limits::Limit;
+use super::Reporter;
 use super::replay::recording;
 use super::stalls::MAX_STALLS;
 use crate::Error;
 use crate::drop_in::caller::{Blank, Frame, Value, static_message};
-use crate::drop_in::instances::{self, Failure, Library};
+use crate::drop_in::instances::Library;
 use crate::drop_in::objects::{Handle, Life};
-use crate::drop_in::table::{Function, Shape, Slot, Translated, Usage};
-use crate::rust::fault_of;
+use crate::drop_in::table::{Function, Shape, Slot, Usage};
 
 /// Answers one call in the library's place.
 pub(crate) struct Fallback<'a> {
@@ -41,39 +38,36 @@ impl Fallback<'_> {
         state.misses = state.misses.saturating_add(1);
         if state.misses > MAX_STALLS {
             drop(state);
-            self.panic(error, "Its caller keeps ignoring the error.");
+            self.reporter().panic(error, "Its caller keeps ignoring the error.");
             self.answer(awaited, 0);
         }
     }
 
     /// Fails in the function's own way, or panics if it has none.
     pub fn fail(&self, error: &Error) {
-        if !self.fail_quietly(error) {
-            self.panic(error, "It has no result that its caller would take for an error.");
-        }
-    }
-
-    /// Gives the function's own failure, and says whether it has one.
-    pub fn fail_quietly(&self, error: &Error) -> bool {
         let function = self.frame.function();
         let answers = |slot: &Slot| {
             matches!(slot.shape, Shape::Output { .. } | Shape::Cell { write: true, .. })
         };
         let would_mislead = match function.result() {
             Shape::Number(_) | Shape::Struct(..) => true,
-            Shape::Translated(it) => matches!(it, Translated::Measured { .. }),
             Shape::Void => function.params().iter().any(answers),
             _ => false,
         };
-        let lacks_memory = matches!(Limit::of(error), Some(Limit::Memory | Limit::Instances));
-        let code = function.no_memory.filter(|_| lacks_memory).or_else(|| fault_code(function));
+        let code = function
+            .no_memory
+            .filter(|_| Reporter::is_shortage(error))
+            .or_else(|| fault_code(function));
         // This caller cannot be told that its arrays have not been filled.
         if would_mislead && !code.is_some_and(|code| means_failure(function, code)) {
             self.frame.zero_outputs(&self.frame.capture_unresolved().unwrap_or_default());
         }
         let result = code.or(function.codes.first().copied()).unwrap_or(0);
         Blank { result, message: static_message(error), token: 0 }.write(&self.frame);
-        !would_mislead || code.is_some()
+        if would_mislead && code.is_none() {
+            self.reporter()
+                .panic(error, "It has no result that its caller would take for an error.");
+        }
     }
 
     /// Reports a success with blank output. `token` is that of a new handle.
@@ -88,25 +82,12 @@ impl Fallback<'_> {
         Blank { result, message: 0, token }.write(&self.frame);
     }
 
-    /// Tells the program's hook, or else the user if the cause is a limit.
     pub fn report(&self, error: &Error) {
-        let failure = self.failure(error);
-        if !instances::report(&failure) {
-            Limit::of(error).inspect(|limit| limit.explain_once(self.library, &failure));
-        }
+        self.reporter().report(error);
     }
 
-    /// Returns if the thread is unwinding already, where another panic would abort the process.
-    fn panic(&self, error: &Error, why: &str) {
-        // The panic hook cannot print a payload that is not text.
-        let _ = writeln!(std::io::stderr(), "wasmify: {:#}\n{why}", self.failure(error));
-        if !std::thread::panicking() {
-            std::panic::panic_any(fault_of(error));
-        }
-    }
-
-    fn failure<'a>(&self, error: &'a Error) -> Failure<'a> {
-        Failure { krate: self.library.name, function: self.frame.function().name, error }
+    fn reporter(&self) -> Reporter<'_> {
+        Reporter { library: self.library, function: self.frame.function().name }
     }
 }
 

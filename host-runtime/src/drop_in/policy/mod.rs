@@ -17,9 +17,11 @@ pub(super) mod pieces;
 pub(super) mod prefix;
 pub(super) mod replay;
 pub(super) mod replica;
+mod report;
 pub(super) mod stalls;
 pub(super) mod template;
 #[cfg(all(test, feature = "cranelift"))]
 mod tests;
 
 pub(super) use failure::Fallback;
+pub(super) use report::Reporter;

@@ -23,7 +23,7 @@ pub(crate) type Observed = [(&'static str, i128)];
 
 /// Why an expression has no value.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Unevaluable {
+pub enum Unevaluable {
     /// It reads through a pointer for which the caller has passed null. No guest can cause this.
     Null,
     /// It overflows, divides by zero, or names something that is not a known number.

@@ -52,19 +52,12 @@ pub mod way {
     pub const FLAT: u8 = 1;
     /// The function is flat, and its subject is a struct.
     pub const FLAT_STREAM: u8 = 2;
-    /// The function is flat, and its subject is a member of a family.
-    pub const FLAT_MEMBER: u8 = 3;
 }
 
 impl Function {
     pub const fn way(&self) -> u8 {
         match self.subject {
-            _ if !self.is_flat() || self.declared.is_some() => way::USUAL,
-            _ if let Some(rules) = self.family => {
-                let is_plain =
-                    matches!(self.action, Action::Call) && !rules.interrupts && !rules.measures;
-                if is_plain { way::FLAT_MEMBER } else { way::USUAL }
-            }
+            _ if !self.is_flat() => way::USUAL,
             Some(at) if matches!(self.slots[at].shape, Shape::Handle { fields: [_, ..], .. }) => {
                 way::FLAT_STREAM
             }

@@ -1,6 +1,6 @@
 //! The table of one function.
 
-use super::{Expr, FamilyRules, Kind, Shape, Slot, Usage};
+use super::{Expr, Kind, Shape, Slot, Usage};
 use crate::{Error, Result};
 
 pub struct Function {
@@ -46,9 +46,6 @@ pub struct Function {
     pub calls_back: bool,
     /// The function keeps no state and sees no data, so calls may share an instance.
     pub pure: bool,
-    pub family: Option<&'static FamilyRules>,
-    /// For a variadic function: how many of its parameters it declares.
-    pub declared: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -136,8 +133,6 @@ impl Function {
         awaited: None,
         calls_back: false,
         pure: false,
-        family: None,
-        declared: None,
     };
 
     /// Whether the parameters and the result have these sizes on this target.
@@ -152,13 +147,14 @@ impl Function {
     /// Fails unless the function can have this result.
     #[inline(always)]
     pub(crate) fn check_code(&self, code: i128) -> Result<()> {
-        #[cold]
-        fn unknown(code: i128) -> Error {
-            Error::invalid(format_args!("it returned the unknown code {code}"))
-        }
         let is_valid = !matches!(self.result(), Shape::Number(it) if !it.allows(code));
         let is_known = self.codes.is_empty() || self.codes.contains(&code);
-        if is_valid && is_known { Ok(()) } else { Err(unknown(code)) }
+        if is_valid && is_known { Ok(()) } else { Err(Self::unknown_code(code)) }
+    }
+
+    #[cold]
+    pub(crate) fn unknown_code(code: i128) -> Error {
+        Error::invalid(format_args!("it returned the unknown code {code}"))
     }
 
     /// The error for an answer that breaks `ensures`.

@@ -7,7 +7,6 @@
 //! it is compiled. The *subject* of a call is the handle that decides its instance.
 //!
 //! - `function.rs` describes a function as a whole.
-//! - `family.rs` has what is particular to the functions of a family of handles.
 //! - `flat.rs` says which functions need only a short way through the engine.
 //! - `shape.rs` describes slots, and the kinds of handle.
 //! - `number.rs` describes integers and floats.
@@ -17,7 +16,6 @@
 #![allow(missing_docs)]
 
 mod expression;
-mod family;
 mod flat;
 mod function;
 mod number;
@@ -26,9 +24,8 @@ mod shape;
 #[cfg(test)]
 mod tests;
 
-pub use expression::Expr;
-pub(super) use expression::{Observed, Operand, Unevaluable};
-pub use family::*;
+pub use expression::{Expr, Unevaluable};
+pub(super) use expression::{Observed, Operand};
 pub use flat::way;
 pub(super) use flat::{MAX_FIELDS, Word, each_field, each_slot};
 pub use function::*;

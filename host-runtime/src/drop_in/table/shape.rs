@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use super::{Expr, Freed, Number, ObjectType, Operand, Record, Translated};
+use super::{Expr, Number, Operand};
 use crate::{Context, Error, Result};
 
 /// Keeps something in an instance, such as a buffer or a callback, until it is dropped.
@@ -64,12 +64,8 @@ pub enum Shape {
         read: bool,
         write: bool,
     },
-    /// It points to one value, which the library goes on reading after the call.
-    KeptCell(&'static Type),
     /// It points to the first type whose condition holds.
     Tagged(&'static [(Expr, Type)]),
-    /// The same for a value that the function may also write.
-    Chosen(&'static [(Expr, Type)]),
     /// `len` elements of `size` bytes. With `kept`, the library uses them after the call.
     Input {
         size: usize,
@@ -86,8 +82,6 @@ pub enum Shape {
     String {
         kept: bool,
     },
-    /// A string of this many bytes, or one that is terminated if the number is negative.
-    Chars(Expr),
     /// `capacity` is the slot that holds `len`, if the guest may be offered less room than that.
     Output {
         size: usize,
@@ -122,7 +116,6 @@ pub enum Shape {
     Context {
         kept: bool,
     },
-    Translated(&'static Translated),
 }
 
 /// What a function does to a handle that it is given.
@@ -228,31 +221,6 @@ pub enum Given {
     },
     /// Null ends the list.
     Strings,
-    /// With `optional`, each of them may be null.
-    StringArray {
-        len: Expr,
-        optional: bool,
-    },
-    /// A member of the family. With `is_last`, this callback is the last one to use its annex.
-    Member {
-        kind: &'static Kind,
-        is_last: bool,
-    },
-    Members {
-        kind: &'static Kind,
-        len: Expr,
-    },
-    Record(&'static Record),
-    Object {
-        table: &'static ObjectType,
-        freed: Freed,
-    },
-    /// Where the callback stores a new object.
-    NewObject(&'static ObjectType),
-    /// Where it may store a string. The export `allocate` gives the guest room for that.
-    NewText {
-        allocate: u32,
-    },
 }
 
 impl Shape {
@@ -260,15 +228,6 @@ impl Shape {
     #[inline]
     pub(crate) fn is_left_by_failure(&self) -> bool {
         matches!(self, Shape::Handle { usage: Usage::Init, kind, .. } if !kind.zeroed)
-    }
-
-    /// What the pointer is that the function gives here, if a family has to translate it.
-    pub(crate) fn translated(&self) -> Option<&'static Translated> {
-        match self {
-            Shape::Translated(it) => Some(it),
-            Shape::Cell { to, .. } => to.shape.translated(),
-            _ => None,
-        }
     }
 
     /// The size of a number or a pointer.

@@ -1,7 +1,7 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::null_mut;
 
-use libsqlite3_sandbox::{Database, ErrorKind, Result, Sandbox, raw};
+use libsqlite3_sandbox::{Database, ErrorKind, Grants, Result, Sandbox, raw};
 use libsqlite3_sys as native;
 
 type Rows = Vec<Vec<Option<String>>>;
@@ -135,5 +135,30 @@ fn a_closure_is_a_scalar_function() -> Result<()> {
     assert_eq!(Ok(tagged), native_rows("select name || '#' || (id * 2) from t order by 1"));
     let error = sqlite.execute(&db, "select tag(null, 1)").unwrap_err();
     assert_eq!(error.to_string(), "sqlite3_exec failed: tag needs text");
+    Ok(())
+}
+
+#[test]
+fn two_sandboxes_share_a_granted_database_and_its_locks_in_each_kind_of_journal() -> Result<()> {
+    let folder = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("sqlite-files");
+    _ = std::fs::remove_dir_all(&folder);
+    std::fs::create_dir_all(&folder)?;
+    for mode in ["delete", "wal"] {
+        let path = folder.join(mode).display().to_string();
+        let open = |grants| -> Result<_> {
+            let mut sqlite = Sandbox::builder().grants(grants).start()?;
+            let db = sqlite.open(&path, raw::SQLITE_OPEN_READWRITE | raw::SQLITE_OPEN_CREATE)?;
+            Ok((sqlite, db))
+        };
+        let (mut one, first) = open(Grants::new().path(&path, &["-journal", "-wal", "-shm"]))?;
+        let (mut other, second) = open(Grants::new().folder(&folder))?;
+        one.execute(&first, &format!("pragma journal_mode = {mode}; begin immediate; {TABLE}"))?;
+        let refused = other.execute(&second, "begin immediate").unwrap_err();
+        assert_eq!(refused.code(), Some(raw::SQLITE_BUSY.into()));
+        one.execute(&first, "commit")?;
+        assert_eq!(Ok(rows(&mut other, &second, "select * from t")?), native_rows("select * from t"));
+        let attach = format!("attach '{path}.other' as other");
+        assert!(one.execute(&first, &attach).is_err() && other.execute(&second, &attach).is_ok());
+    }
     Ok(())
 }

@@ -5,33 +5,44 @@
 
 mod sources;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cargo_metadata::{BuildScript, Package};
+use wasmify_runtime::__private::tool;
 use wasmify_wit::drop_in::{self, Settings};
 use wasmify_wit::interface::Interface;
 use wasmify_wit::{Contract, File};
 
 use self::sources::Sources;
-use super::{Job, misfit};
+use super::{Job, misfit, module};
+use crate::guest_build::compile::Linked;
+use crate::rewrite::Finished;
 
-/// The drop-in's Rust. Each function that gets no shim is unbound in `interface`.
+/// The drop-in's sources and its module. Functions without a shim are unbound in `interface`.
 pub(super) fn generate(
     job: &Job,
     settings: &Settings,
     source: &Package,
-    script: Option<&BuildScript>,
+    linked: &Linked,
     interface: &mut Interface,
-) -> Result<Vec<File>> {
-    let Sources { files: mut sources, tables, diverging } = sources::read(source, script)?;
+) -> Result<(Vec<File>, Finished)> {
+    let Sources { files: mut sources, tables, diverging } =
+        sources::read(source, linked.script.as_ref())?;
     for function in interface.functions.iter_mut().filter(|it| diverging.contains(&it.name)) {
         function.signature = Err("it never returns, and a shim has to".to_owned());
     }
     let shims = Contract::check(interface, job.recipe).shims;
     let shims = shims.map_err(|problems| misfit(job, &problems))?;
-    let text = drop_in::generate(&shims, job.name, &source.name, settings);
+    let module = module::finish(&linked.wasm, &shims.interface, job)?;
+    let found = match &drop_in::probes(&shims, job.name)[..] {
+        [] => Vec::new(),
+        probes => {
+            tool::probe(&module.wasm, probes).context("cannot read the library's variables")?
+        }
+    };
+    let text = drop_in::generate(&shims, job.name, &source.name, settings, &found);
     sources.push(File { path: tables, text });
     *interface = shims.interface;
-    Ok(sources)
+    Ok((sources, module))
 }
 
 /// What the original's build script told rustc, as lines for cargo.

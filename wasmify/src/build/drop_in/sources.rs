@@ -56,8 +56,8 @@ pub fn read(package: &Package, script: Option<&BuildScript>) -> Result<Sources> 
         }
         let mut text =
             fs::read_to_string(&file).with_context(|| format!("cannot read {file:?} as text"))?;
-        if file.extension().is_none_or(|it| it != "md") {
-            pending.extend(included(&text, &file, root));
+        if is_rust(&file) || file.extension().is_some_and(|it| it == "in" || it == "inc") {
+            pending.extend(included(&text, &file, root, made));
             if text.contains("OUT_DIR") && !std::mem::replace(&mut uses_made, true) {
                 pending.extend(made.into_iter().flat_map(tree::files).filter(is_rust));
             }
@@ -81,7 +81,7 @@ pub fn read(package: &Package, script: Option<&BuildScript>) -> Result<Sources> 
 }
 
 /// The files inside the crate that `include!`, `include_str!` and `#[path]` name.
-fn included(text: &str, file: &Path, root: &Path) -> Vec<PathBuf> {
+fn included(text: &str, file: &Path, root: &Path, made: Option<&Path>) -> Vec<PathBuf> {
     let tokens = Tokens::new(text);
     let arguments = (0..tokens.ranges.len()).flat_map(|at| match tokens.get(at) {
         "include" | "include_str" if tokens.get(at + 1) == "!" => at + 2..tokens.closing(at + 2),
@@ -89,15 +89,17 @@ fn included(text: &str, file: &Path, root: &Path) -> Vec<PathBuf> {
         _ => 0..0,
     });
     let literals = arguments.filter_map(|at| syn::parse_str::<syn::LitStr>(tokens.get(at)).ok());
-    let named = literals.flat_map(|literal| {
-        [file.parent().unwrap_or(root), root]
-            .map(|base| base.join(literal.value().trim_start_matches('/')))
-    });
-    let real_root = root.canonicalize().unwrap_or_else(|_| root.to_owned());
-    let inside = named.filter_map(|path| {
-        Some(root.join(path.canonicalize().ok()?.strip_prefix(&real_root).ok()?))
-    });
-    inside.filter(|path| path.is_file()).collect()
+    let mut found = Vec::new();
+    for literal in literals {
+        let bases = [(file.parent().unwrap_or(root), root), (root, root)].into_iter();
+        for (base, home) in bases.chain(made.map(|it| (it, it))) {
+            let real = base.join(literal.value().trim_start_matches('/')).canonicalize().ok();
+            let inside = real
+                .and_then(|it| Some(home.join(it.strip_prefix(home.canonicalize().ok()?).ok()?)));
+            found.extend(inside.filter(|it| it.is_file()));
+        }
+    }
+    found
 }
 
 /// The new text, and the number of `extern` blocks in it.

@@ -79,6 +79,11 @@ impl<'a> Params<'_, 'a> {
                     | Role::Borrowed
                     | Role::Destructor
                     | Role::Annex
+                    | Role::Place
+                    | Role::Opaque
+                    | Role::Link
+                    | Role::InputRows
+                    | Role::Notification
                     | Role::Peer,
                 ),
                 ..,

@@ -27,12 +27,6 @@ impl ShimChecker<'_> {
                 .map_err(|why| format!("its parameter `{name}`: {why}"))
         });
         let params = params.collect::<Checked<Vec<_>>>()?;
-        let count = |is: fn(&CallbackParam) -> bool| params.iter().filter(|it| is(it)).count();
-        if count(|it| matches!(it, CallbackParam::Object { .. })) > 1
-            || count(|it| matches!(it, CallbackParam::NewObject(_))) > 1
-        {
-            return Err("a callback takes at most one object, and makes at most one".to_owned());
-        }
 
         let mut contexts = notes.values().filter(|note| note.is == Some(Role::Context));
         let context = match (contexts.next(), contexts.next()) {
@@ -71,13 +65,6 @@ impl ShimChecker<'_> {
         let len = self.optional_expression("len", note.len.as_ref(), scope)?;
         Ok(match (note.is, len, self.number_size(to)) {
             (Some(Role::Context), ..) => CallbackParam::Context,
-            _ if let Some(param) = self.family_param(ty, note)? => param,
-            (Some(Role::Array), Some(len), _) if let Some(name) = self.used_member(to) => {
-                CallbackParam::Members { name, len }
-            }
-            (Some(Role::Strings), Some(len), _) if interface.points_to_bytes(to) => {
-                CallbackParam::StringArray { len, optional: note.optional }
-            }
             (None, ..) if is_subject => CallbackParam::Subject,
             (Some(Role::Input | Role::Array | Role::String), Some(len), Some(size)) => {
                 CallbackParam::Input { size, len }

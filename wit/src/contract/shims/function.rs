@@ -1,11 +1,11 @@
 //! Checks one function, and gives each of its slots a shape.
 
 use super::handle::HandleSlot;
-use super::model::{Action, Counts, Shape, Shim, ShimChecker, Slot, intern};
+use super::model::{self, Action, Counts, Shape, Shim, ShimChecker, Slot, Table, intern};
 use super::pointer::out_pointer;
 use super::site::{self, Access, Flow, Site, Subject, position};
 use crate::abi::{self, MAX_FLAT_PARAMS, Passing};
-use crate::contract::checker::{Checked, param_index, with_rest};
+use crate::contract::checker::{Checked, param_index};
 use crate::interface::{Function, Signature, Type};
 use crate::recipe::{self, Annotation, Role, Term};
 
@@ -19,17 +19,12 @@ impl<'a> ShimChecker<'a> {
         if let Some(stated) = entry.params.as_ref().map(Vec::len).filter(|it| *it != declared) {
             return Err(format!("`params` has {stated} names, and it has {declared}"));
         }
-        let declared = signature.variadic.then_some(declared);
-        let signature = &with_rest(signature, entry)?;
-        if signature.variadic {
-            return Err(
-                "it is variadic, and the recipe does not give the `rest` of its parameters"
-                    .to_owned(),
-            );
-        }
-        if abi::flatten(self.interface, signature).params.len()
-            >= MAX_FLAT_PARAMS + usize::from(declared.is_none())
-        {
+        let is_hosts = entry.allocates == Some(true) || declared == 1 && self.frees_buffers(name);
+        if !recipe.drop_in.family.is_empty() && !is_hosts {
+            return self.family_shim(name, signature, entry);
+        } else if signature.variadic {
+            return Err("it is variadic, which needs a recipe with a `family`".to_owned());
+        } else if abi::flatten(self.interface, signature).params.len() > MAX_FLAT_PARAMS {
             return Err("it has more parameters than a shim passes".to_owned());
         }
         // An entry inherits annotations through `like` for parameters that it may not have.
@@ -43,18 +38,6 @@ impl<'a> ShimChecker<'a> {
         scope.push(("return", &signature.result));
         let returns = entry.returns.clone().unwrap_or_default();
         notes.push(Annotation { status: entry.status.clone(), ..returns });
-        if self.has_member(signature) {
-            return Ok(Shim { declared, ..self.family_shim(name, entry, &scope, notes)? });
-        }
-        if entry.expires.or(entry.interrupts).is_some()
-            || entry.frees_if.is_some()
-            || entry.opens.is_some()
-        {
-            return Err(
-                "`expires`, `interrupts`, `frees-if` and `opens` need a member of a `family`"
-                    .to_owned(),
-            );
-        }
 
         let allocates = entry.allocates == Some(true);
         if allocates {
@@ -117,17 +100,16 @@ impl<'a> ShimChecker<'a> {
         let always_returns = facts.fault.is_some()
             || freed.is_some() | releases | entry.appends.is_some() | entry.releases.is_some()
             || self.interface.pointer(&signature.result).is_some();
-        Ok(Shim {
+        let may_panic = !always_returns || facts.panics || facts.awaited.is_some();
+        let subject = main.filter(|(_, handle)| !handle.out).map(|(at, _)| at);
+        let table = Table::Function(Box::new(model::Function {
             export: self.export(name)?,
             slots,
-            subject: main.filter(|(_, handle)| !handle.out).map(|(at, _)| at),
+            subject,
             action,
-            may_panic: !always_returns || facts.panics || facts.awaited.is_some(),
             facts,
-            family: None,
-            declared,
-            relied_on: std::mem::take(&mut self.contract.relied_on),
-        })
+        }));
+        Ok(Shim { table, may_panic, relied_on: std::mem::take(&mut self.contract.relied_on) })
     }
 
     /// The number by which a shim calls the function `name`.
@@ -159,7 +141,7 @@ impl<'a> ShimChecker<'a> {
         slots.collect()
     }
 
-    pub(super) fn argument(
+    fn argument(
         &mut self,
         ty: &Type,
         note: &Annotation,
@@ -235,8 +217,9 @@ impl<'a> ShimChecker<'a> {
         fn names(note: &Annotation, name: &str) -> bool {
             note.free.as_deref() == Some(name) || note.fields.values().any(|it| names(it, name))
         }
-        let functions =
-            self.recipe.functions.values().flat_map(|it| it.args.values().chain(&it.returns));
+        let entries =
+            self.recipe.functions.values().flat_map(|it| it.cases.iter().flatten().chain([it]));
+        let functions = entries.flat_map(|it| it.args.values().chain(&it.returns));
         let structs = self.recipe.structs.values().flat_map(|it| it.fields.values());
         functions.chain(structs).any(|note| names(note, name))
     }

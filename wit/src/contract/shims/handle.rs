@@ -102,21 +102,7 @@ impl<'a> ShimChecker<'a> {
                 let invalid = invalid.map_err(|why| format!("handles.{name}: {why}"))?;
                 Ok(Handle { name, free, with, object, zeroed: entry.zeroed, invalid, replayed })
             });
-        let mut handles = handles.collect::<Checked<Vec<_>>>()?;
-        // A family never frees a member by itself.
-        for name in &self.contract.members {
-            // The token of a member that is a struct follows the host's copy of that.
-            let size = self
-                .struct_entry(name)
-                .map(|_| self.size(&Type::Named(name.clone())))
-                .transpose()?;
-            handles.push(Handle {
-                name: name.clone(),
-                object: size.map(|it| (it + 8, it)),
-                ..Handle::default()
-            });
-        }
-        Ok(handles)
+        handles.collect()
     }
 
     /// The size of a handle's struct, and the offset of its field `state`.

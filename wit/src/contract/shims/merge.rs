@@ -10,13 +10,12 @@ const MAX_LIKE: usize = 8;
 /// The recipe as shims read it: with its `drop-in` table merged in, and each `like` followed.
 pub fn merged(recipe: &Recipe) -> Checked<Recipe> {
     let mut merged = recipe.clone();
-    let own = std::mem::take(&mut merged.drop_in);
+    let own = recipe.drop_in.clone();
     // Methods treat the members of a family as handles, and shims must not.
     if !own.family.is_empty() {
         merged.handles.clear();
         merged.functions.clear();
     }
-    (merged.drop_in.family, merged.drop_in.objects) = (own.family, own.objects);
     merged.statuses.extend(own.statuses);
     merged.handles.extend(own.handles);
     merged.structs.extend(own.structs);
@@ -59,7 +58,7 @@ pub fn renamed(interface: &Interface, recipe: &Recipe) -> Interface {
 }
 
 /// The keys of `entry`, and those of `base` that it does not set.
-fn over(entry: Function, mut base: Function) -> Function {
+pub fn over(entry: Function, mut base: Function) -> Function {
     base.args.extend(entry.args);
     base.tells.extend(entry.tells);
     Function {
@@ -94,6 +93,12 @@ fn over(entry: Function, mut base: Function) -> Function {
         interrupts: entry.interrupts.or(base.interrupts),
         frees_if: entry.frees_if.or(base.frees_if),
         opens: entry.opens.or(base.opens),
+        retains: entry.retains.or(base.retains),
+        detaches: entry.detaches.or(base.detaches),
+        hot: entry.hot.or(base.hot),
+        stable: entry.stable.or(base.stable),
+        cases: entry.cases.or(base.cases),
+        declare: entry.declare,
         optional: entry.optional,
         ..base
     }

@@ -9,19 +9,17 @@
 //! - `model.rs` has the result, which `emit/shims/` prints.
 //! - `merge.rs` combines the entries for a function, and `function.rs` checks the function.
 //! - `facts.rs` checks the keys about a call as a whole, and `operand.rs` an expression.
-//! - `family.rs` checks a function that takes or gives a member of a family, and `object.rs` what
-//!   its callbacks make and change.
+//! - `family/` does all of this for a recipe that has a family.
 //! - `handle.rs`, `pointer.rs`, `callback.rs` and `value.rs` each give the shapes of one kind of
 //!   slot, and `site.rs` tells them where that slot is.
 
 mod callback;
 mod facts;
-mod family;
+pub mod family;
 mod function;
 mod handle;
 mod merge;
 mod model;
-mod object;
 mod operand;
 mod pointer;
 mod site;
@@ -30,11 +28,12 @@ mod value;
 pub(super) use self::merge::renamed;
 pub use self::model::*;
 use crate::interface::Interface;
-use crate::recipe::Recipe;
+use crate::recipe::{Recipe, Variable};
 
 pub(super) fn check(interface: &Interface, recipe: &Recipe) -> Result<ShimContract, Vec<String>> {
     let merged = merge::merged(recipe).map_err(|problem| vec![problem])?;
-    let mut interface = Interface { statics: Vec::new(), ..interface.clone() };
+    let mut interface = interface.clone();
+    interface.statics.retain(|it| family::variable(recipe, &it.name) == Some(Variable::Copy));
     let own = || recipe.drop_in.functions.iter().filter(|(_, entry)| !entry.optional);
     let problem = |name: &str, why: &str| format!("drop-in.functions.{name}: {why}");
     let mut problems = Vec::new();
@@ -54,8 +53,9 @@ pub(super) fn check(interface: &Interface, recipe: &Recipe) -> Result<ShimContra
                 return Err(problems);
             }
             let handles = checker.handles().map_err(|problem| vec![problem])?;
+            let variables = checker.finish_family().map_err(|problem| vec![problem])?;
             let tables = checker.contract;
-            return Ok(ShimContract { interface, shims, handles, tables });
+            return Ok(ShimContract { interface, shims, handles, tables, variables });
         }
         for (function, shim) in interface.functions.iter_mut().zip(shims) {
             let (Ok(_), Err(why)) = (&function.signature, shim) else { continue };

@@ -11,7 +11,6 @@ use crate::abi::Flat;
 use crate::contract::checker::Checker;
 use crate::contract::expression::Expr;
 use crate::interface::{Interface, Scalar};
-pub use crate::recipe::{Effect, Freed, Lasts};
 
 pub(super) type ShimChecker<'a> = Checker<'a, Tables>;
 
@@ -23,6 +22,7 @@ pub struct ShimContract {
     pub(crate) shims: Vec<Result<Shim, String>>,
     pub(crate) handles: Vec<Handle>,
     pub(crate) tables: Tables,
+    pub(crate) variables: Vec<super::family::Variable>,
 }
 
 /// What the shims of one crate share. A shim names an item by its position.
@@ -34,15 +34,26 @@ pub struct Tables {
     pub structs: Vec<Vec<Slot>>,
     /// Each handle that a shim uses, and the value of its [`Handle::replayed`].
     pub(super) replayed: BTreeMap<String, bool>,
-    /// The callbacks in the structs of a family, with each distinct one once.
-    pub callbacks: Vec<Callback>,
-    /// Each type of a family that a shim uses.
-    pub(super) members: BTreeSet<String>,
+    pub family: super::family::Tables,
     /// Collects [`Shim::relied_on`] for the function that is being checked.
     pub(super) relied_on: BTreeSet<String>,
 }
 
 pub struct Shim {
+    pub table: Table,
+    /// The shim has no result that stands for a fault, or has a caller that would ignore it.
+    pub may_panic: bool,
+    /// The crate's own types whose layout or variants the shim depends on.
+    pub relied_on: BTreeSet<String>,
+}
+
+/// The runtime has one engine for the functions of a family, and one for all others.
+pub enum Table {
+    Function(Box<Function>),
+    Routine(Box<super::family::Routine>),
+}
+
+pub struct Function {
     pub export: usize,
     /// The parameters, and then the result.
     pub slots: Vec<Slot>,
@@ -50,13 +61,6 @@ pub struct Shim {
     pub subject: Option<usize>,
     pub action: Option<Action>,
     pub facts: Facts,
-    pub family: Option<FamilyRules>,
-    /// For a variadic function: how many of its parameters it declares.
-    pub declared: Option<usize>,
-    /// The shim has no result that stands for a fault, or has a caller that would ignore it.
-    pub may_panic: bool,
-    /// The crate's own types whose layout or variants the shim depends on.
-    pub relied_on: BTreeSet<String>,
 }
 
 /// What a recipe says about a function as a whole. Each field has the name of its key.
@@ -83,58 +87,6 @@ pub struct Facts {
     pub awaited: Option<i128>,
     pub calls_back: bool,
     pub pure: bool,
-}
-
-/// What a recipe says about a function that takes or gives a member of a family.
-pub struct FamilyRules {
-    pub expires: bool,
-    pub interrupts: bool,
-    /// Some function names this one as its `measure`.
-    pub measures: bool,
-    pub grows: bool,
-    pub frees_if: Option<HostExpr>,
-    pub registers: Option<Registers>,
-    pub opens: Option<Opens>,
-}
-
-/// The slot of a function's context, and that one's keys.
-pub struct Registers {
-    pub context: usize,
-    pub label: Label,
-    pub lasts: Lasts,
-    pub destroyed_on_failure: bool,
-}
-
-/// A context's `label`, and the slot of its `per`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Label(pub String, pub Option<usize>);
-
-pub struct Opens {
-    pub path: usize,
-    pub writes: HostExpr,
-    pub creates: HostExpr,
-    pub shares: HostExpr,
-    pub has_no_file: HostExpr,
-    pub names: Vec<String>,
-    pub beside: Vec<String>,
-    pub always_written: Vec<String>,
-    pub options: Vec<(String, Effect)>,
-    pub option_params: Vec<(String, usize)>,
-}
-
-/// A pointer that the guest and the caller each have their own value for.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Translated {
-    Destructor { of: usize, instead: Option<i64> },
-    Peer { name: String, export: usize, selector: i32, per: Option<usize> },
-    Owned(String),
-    Borrowed(String),
-    Text { lasts: Lasts, optional: bool },
-    Measured { measure: usize, free: Option<usize> },
-    Within(usize),
-    Stored(Label),
-    Context,
-    Annex(usize),
 }
 
 /// What a shim does, where that is not just to call the guest.
@@ -216,15 +168,8 @@ pub enum Shape {
         read: bool,
         write: bool,
     },
-    /// A pointer to one value, which the library goes on reading.
-    KeptCell(Stored),
     /// A pointer to the first of these values whose condition holds.
     Tagged(Vec<(HostExpr, Stored)>),
-    /// The same for a value that the function may also write.
-    Chosen(Vec<(HostExpr, Stored)>),
-    /// A string of this many bytes, or one that is terminated if the number is negative.
-    Chars(HostExpr),
-    Translated(Translated),
     /// An array of numbers of `size` bytes each.
     Input {
         size: u32,
@@ -286,8 +231,6 @@ pub enum Shape {
         owner: Owner,
     },
     Callback(Callback),
-    /// A position in [`Tables::callbacks`]. The runtime tells these apart by their addresses.
-    NamedCallback(usize),
     /// The caller's own pointer, which its callbacks get back.
     Context {
         kept: bool,
@@ -324,48 +267,6 @@ pub enum CallbackParam {
     },
     /// A list of strings that ends with null.
     Strings,
-    StringArray {
-        len: HostExpr,
-        optional: bool,
-    },
-    Member {
-        name: String,
-        is_last: bool,
-    },
-    Members {
-        name: String,
-        len: HostExpr,
-    },
-    Record(Record),
-    Object {
-        table: ObjectType,
-        freed: Freed,
-    },
-    NewObject(ObjectType),
-    NewText {
-        allocate: usize,
-    },
-}
-
-/// A struct that a callback makes, with the offsets of its fields.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ObjectType {
-    pub name: String,
-    pub size: u32,
-    /// The offset, and the export that allocates.
-    pub message: Option<(u32, usize)>,
-    pub parent: Option<u32>,
-}
-
-/// A member that is a struct, which a callback reads and changes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Record {
-    pub name: String,
-    pub size: u32,
-    /// The offsets of the pointer and of the length, an element's size, and whether it is changed.
-    pub arrays: Vec<(u32, u32, u32, bool)>,
-    /// The offsets of the pointer and of the flag, and the export that allocates.
-    pub texts: Vec<(u32, u32, usize)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

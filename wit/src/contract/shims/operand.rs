@@ -1,7 +1,5 @@
 //! Checks the expressions of shims, whose operands the host must know without asking the guest.
 
-use wasmify_runtime::__private::drop_in::Operator;
-
 use super::model::{HostExpr, HostOperand, ShimChecker};
 use super::site::{Scope, position};
 use crate::abi::{self, Flat, Passing};
@@ -59,7 +57,6 @@ impl ShimChecker<'_> {
             Term::Name(name) if position(names.scope, name).is_err() => self.name(name, names),
             Term::Call(name, args) => match (&**name, &args[..]) {
                 ("sum", [Term::Name(array)]) => self.sum(array, names.scope).map(Expr::Operand),
-                ("has", [flags, bit]) => self.has(self.term(flags, names)?, self.term(bit, names)?),
                 _ => self.formula(name, args, names),
             },
             _ => self.slot_value(term, names.scope).map(Expr::Operand),
@@ -91,21 +88,6 @@ impl ShimChecker<'_> {
             }
             _ => Err("only integers can be computed with".to_owned()),
         }
-    }
-
-    /// 1 if `flags` has this one bit, and else 0.
-    fn has(&self, flags: HostExpr, bit: HostExpr) -> Checked<HostExpr> {
-        let bit = bit.constant().filter(|it| it.count_ones() == 1 && (1..1 << 64).contains(it));
-        let bit = bit.ok_or("the second argument of `has` must be one constant bit")?;
-        let with = |left, operator, right| Expr::Binary(Box::new(left), operator, Box::new(right));
-        // Negative flags keep their bits this way.
-        let flags = with(flags, Operator::Add, Expr::Number(1 << 64));
-        let from = |bit| with(flags.clone(), Operator::Divide, Expr::Number(bit));
-        Ok(with(
-            from(bit),
-            Operator::Subtract,
-            with(from(2 * bit), Operator::Multiply, Expr::Number(2)),
-        ))
     }
 
     fn sum(&self, array: &str, scope: &Scope) -> Checked<HostOperand> {

@@ -1,6 +1,6 @@
 //! The shapes of pointers: those that the caller passes, and those that the library hands out.
 
-use super::model::{Callback, HostExpr, Owner, Shape, ShimChecker, Stored, intern};
+use super::model::{HostExpr, Owner, Shape, ShimChecker, Stored};
 use super::site::{self, Access, Flow, Site, position};
 use crate::contract::checker::{Checked, named_type};
 use crate::interface::Type;
@@ -25,23 +25,7 @@ impl ShimChecker<'_> {
             }
             Some(Role::Ignored) => return Ok(Shape::Ignored),
             Some(Role::Context) => return Ok(Shape::Context { kept }),
-            Some(Role::Callback)
-                if site.access.depth > 0 && !self.recipe.drop_in.family.is_empty() =>
-            {
-                let callback = Callback { kept: true, ..self.callback(ty, note, site)? };
-                return Ok(Shape::NamedCallback(intern(&mut self.contract.callbacks, callback)));
-            }
             Some(Role::Callback) => return self.callback(ty, note, site).map(Shape::Callback),
-            Some(Role::String)
-                if interface.is_bytes(to()?)
-                    && !kept
-                    && let Some(len) = &note.len =>
-            {
-                return self.expression("len", len, site.before()).map(Shape::Chars);
-            }
-            Some(Role::InOut) if !note.types.is_empty() => {
-                return self.tagged(note, site, Flow::InOut).map(Shape::Chosen);
-            }
             Some(Role::String) if interface.is_bytes(to()?) && note.len.is_none() => {
                 return Ok(Shape::String { kept });
             }
@@ -60,9 +44,7 @@ impl ShimChecker<'_> {
             Some(Role::InOut | Role::Stream) => Flow::InOut,
             Some(_) => return Err("a shim cannot pass that".to_owned()),
         };
-        if kept && flow == Flow::In && !self.recipe.drop_in.family.is_empty() {
-            return self.stored(to()?, note, site.flowing(flow)).map(Shape::KeptCell);
-        } else if kept {
+        if kept {
             return Err(
                 "the library may keep arrays and strings, but not a single value".to_owned()
             );
@@ -125,7 +107,7 @@ impl ShimChecker<'_> {
     }
 
     fn output(&self, element: &Type, note: &Annotation, site: &Site, kept: bool) -> Checked<Shape> {
-        let size = self.number_size(element).ok_or("an output must be an array of numbers")?;
+        let size = self.number_size(element).ok_or_else(|| self.not_numbers(element))?;
         let stated = note.len.as_ref().ok_or("an array needs a `len`")?;
         let len = self.expression("len", stated, site.before())?;
         let written = self.optional_expression("written", note.written.as_ref(), site.scope)?;
@@ -172,6 +154,7 @@ impl ShimChecker<'_> {
             (Some(Role::Buffer | Role::Array), Some(len), Some(size)) => {
                 Ok(Shape::Buffer { size, len: self.expression("len", len, site.scope)?, owner })
             }
+            (Some(Role::Buffer | Role::Array), Some(_), None) => Err(self.not_numbers(to)),
             _ => Err("a shim can return a terminated string, or an array of numbers with a `len`"
                 .to_owned()),
         }

@@ -187,6 +187,19 @@ impl<'a> ShimChecker<'a> {
         Ok(layout.ok_or_else(|| format!("`{name}` has no size"))?.offsets[field])
     }
 
+    /// Why an array of these cannot be copied out as it is.
+    pub(super) fn not_numbers(&self, element: &Type) -> String {
+        let what = match self.interface.resolve(element) {
+            Type::Named(name) => format!("values of `{name}`"),
+            Type::Scalar(_) => "`bool`s".to_owned(),
+            Type::Array(..) => "arrays".to_owned(),
+            _ => "pointers".to_owned(),
+        };
+        format!(
+            "its elements are {what}; accepted here are integers and floats, of which any bytes are valid"
+        )
+    }
+
     /// The size of an array's element, if that is a number for which any bytes are valid.
     pub(super) fn number_size(&self, element: &Type) -> Option<u32> {
         match self.interface.resolve(element) {

@@ -92,7 +92,9 @@ fn a_constant_is_exact_or_refused() {
     let (interface, recipe) = (library::interface(), recipe(text));
     let shims = Contract::check(&interface, &recipe).shims.unwrap().shims;
     let shim = shims[interface.function_index("bound").unwrap()].as_ref().unwrap();
-    assert_eq!(shim.facts.fault, Some(-46));
+    assert!(
+        matches!(&shim.table, crate::contract::shims::Table::Function(it) if it.facts.fault == Some(-46))
+    );
     rules(
         Shims,
         text,

@@ -28,7 +28,13 @@ const POINTERS: &str = r#"
 fn the_tables_read_as_expected() {
     let (interface, recipe) = (library::interface(), recipe(&format!("{HANDLES}{POINTERS}")));
     let shims = Contract::check(&interface, &recipe).shims.unwrap();
-    insta::assert_snapshot!(drop_in::generate(&shims, "demo", "demo-sys", &Settings::default()));
+    insta::assert_snapshot!(drop_in::generate(
+        &shims,
+        "demo",
+        "demo-sys",
+        &Settings::default(),
+        &[]
+    ));
 }
 
 #[test]

@@ -2,8 +2,10 @@
 //!
 //! A shim is a constant *table*, which the runtime's `drop_in` module follows, and a *rule* of a
 //! macro, which turns the crate's declaration of the function into a call of that table. This file
-//! prints the module and its rules, and `table.rs` and `family.rs` the tables.
+//! prints the module and its rules, and `table.rs` the tables. For a recipe with a family,
+//! `families.rs` prints an inner module, and `family.rs` its tables.
 
+mod families;
 mod family;
 mod table;
 
@@ -17,7 +19,9 @@ use serde::{Deserialize, Serialize};
 use super::guest::{self, Item};
 use super::rust_file;
 use super::rust_names::{number, public_fields, source_name};
-use crate::contract::shims::{Shape, ShimContract, Slot};
+pub use crate::contract::shims::family::declare;
+use crate::contract::shims::family::{Named, Param, Pass};
+use crate::contract::shims::{ShimContract, Table};
 use crate::interface::{Interface, Scalar, TypeKind};
 use crate::names::{Namer, is_identifier};
 
@@ -41,9 +45,24 @@ pub struct Settings {
     pub folders: Vec<String>,
 }
 
-/// The text of the crate's [`MODULE`]. `name` is the library's short name, and `krate` the crate's.
-pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Settings) -> String {
-    let ShimContract { interface, shims, handles, tables } = contract;
+/// The exports that give the addresses of the variables which the caller reaches, each with how many
+/// bytes are to be read there. `name` is the library's short name.
+pub fn probes(contract: &ShimContract, name: &str) -> Vec<(String, usize)> {
+    let all = guest::exports(&contract.interface, name);
+    let export = |item| all.iter().find(|it| Some(it.item) == item).map(|it| it.name.clone());
+    contract.variables.iter().filter_map(|it| Some((export(it.item)?, it.size as usize))).collect()
+}
+
+/// The text of the crate's [`MODULE`]. `krate` is the crate's name, and `found` has the address and
+/// the bytes for each of the [`probes`].
+pub fn generate(
+    contract: &ShimContract,
+    name: &str,
+    krate: &str,
+    settings: &Settings,
+    found: &[(u64, Vec<u8>)],
+) -> String {
+    let ShimContract { interface, shims, handles, tables, variables } = contract;
     let (mut namer, mut functions, mut rules) = (Namer::default(), Vec::new(), String::new());
     let mut rule = |pattern: &str, expansion: &str| {
         let _ = writeln!(
@@ -56,23 +75,46 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
         let call = match shim {
             Ok(shim) => {
                 let abi = if shim.may_panic { "C-unwind" } else { "C" };
-                let constant = namer.rust(&format!("SHIM_{}", function.name));
-                let table = table::function(&function.name, shim);
-                functions.push(quote!(pub static #constant: Function = #table;));
+                let (table, count, rest) = match &shim.table {
+                    Table::Function(it) => {
+                        let (constant, table) = (
+                            namer.rust(&format!("SHIM_{}", function.name)),
+                            table::function(&function.name, it),
+                        );
+                        functions.push(quote!(pub static #constant: Function = #table;));
+                        (
+                            format!(
+                                "function crate::{MODULE}::LIBRARY, crate::{MODULE}::{constant}"
+                            ),
+                            it.slots.len() - 1,
+                            None,
+                        )
+                    }
+                    Table::Routine(it) => {
+                        let (constant, count) = (
+                            family::constant(&Named::Routine(it.name.clone())),
+                            it.slots.len() - 1,
+                        );
+                        let table = format!(
+                            "routine crate::{MODULE}::routines::FAMILIES, crate::{MODULE}::routines::{constant}"
+                        );
+                        (
+                            table,
+                            count,
+                            it.declared.map(|declared| rest_types(&it.slots[declared..count])),
+                        )
+                    }
+                };
                 let types = shim.relied_on.iter().filter(|it| comparison(interface, it).is_some());
                 let checks: String =
                     types.clone().map(|it| format!(" __wasmify_rule!({it:?});")).collect();
                 compared.extend(types);
-                let args: Vec<_> = (0..shim.slots.len() - 1).map(|at| format!("arg{at}")).collect();
-                let args = args.join(" ");
-                let (name, rest) = match shim.declared {
-                    Some(declared) => {
-                        ("__variadic_shim", rest_types(&shim.slots[declared..shim.slots.len() - 1]))
-                    }
-                    None => ("__shim", String::new()),
-                };
+                let args: Vec<_> = (0..count).map(|at| format!("arg{at}")).collect();
+                let (args, name) =
+                    (args.join(" "), if rest.is_some() { "__variadic_shim" } else { "__shim" });
                 format!(
-                    "{name}! {{ {abi:?}, crate::{MODULE}::LIBRARY, crate::{MODULE}::{constant}, [{args}]{rest} {{{checks} }}"
+                    "{name}! {{ {abi:?}, {table}, [{args}]{} {{{checks} }}",
+                    rest.unwrap_or_default()
                 )
             }
             Err(why) => format!("__unmapped! {{ {},", symbol(krate, &function.name, why)),
@@ -85,6 +127,13 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
         let comparison = comparison(interface, ty).unwrap_or_default();
         rule(&format!("{ty:?}"), &format!("__same_type! {{ {comparison}"));
     }
+    for name in variables.iter().map(|it| &it.name) {
+        rule(
+            &format!("static {name} $($item:tt)*"),
+            &format!("__variable! {{ copied {name} $($item)*"),
+        );
+    }
+    rule("static $($item:tt)*", "__variable! { $($item)*");
     let unknown = symbol(krate, "\0", "it was not declared when the crate was patched");
     let unknown = unknown.to_string().replace('?', "\", stringify!($name), \"");
     rule("$name:ident $($item:tt)*", &format!("__unmapped! {{ concat!({unknown}), $($item)*"));
@@ -97,11 +146,8 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
         let name = table::fields_constant(index);
         quote!(const #name: &[Slot] = &[#(#slots),*];)
     });
-    let callbacks = tables.callbacks.iter().enumerate().map(|(index, callback)| {
-        let name = table::callback_constant(index);
-        quote!(static #name: Callback = #callback;)
-    });
     let (scalars, handles) = (scalar_constants(), handles.iter().map(table::handle));
+    let families = families::module(contract, found, &scalars);
     let Settings { memory, deadline_ms, instances, reuse, ref folders } = *settings;
     let settings = [
         memory.map(number).map(|it| quote!(.memory(#it))),
@@ -124,9 +170,9 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
         const EXPORTS: &[&str] = &[#(#exports),*];
         #scalars
         #(#handles)*
-        #(#callbacks)*
         #(#structs)*
         #(#functions)*
+        #families
     };
     let text = rust_file::format("", file).text.replacen("wasmify build", "wasmify patch", 1);
     format!(
@@ -137,9 +183,9 @@ pub fn generate(contract: &ShimContract, name: &str, krate: &str, settings: &Set
 }
 
 /// The Rust types of the parameters that a variadic function does not declare.
-fn rest_types(slots: &[Slot]) -> String {
-    let types = slots.iter().map(|slot| match slot.shape {
-        Shape::Number(_) => format!("i{}", 8 * slot.at),
+fn rest_types(slots: &[Param]) -> String {
+    let types = slots.iter().map(|slot| match slot.pass {
+        Pass::Number(_) => format!("i{}", 8 * slot.size),
         _ => "*mut u8".to_owned(),
     });
     format!(" [{}]", types.collect::<Vec<_>>().join(", "))

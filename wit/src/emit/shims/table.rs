@@ -3,11 +3,10 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 
-use super::family::variant;
 use crate::contract::Expr;
 use crate::contract::shims::{
-    Action, Callback, CallbackParam, Counts, Facts, Handle, HostExpr, HostOperand, Number, Owner,
-    Shape, Shim, Slot, Stored,
+    Action, Callback, CallbackParam, Counts, Facts, Function, Handle, HostExpr, HostOperand,
+    Number, Owner, Shape, Slot, Stored,
 };
 use crate::emit::rust_names::{flat_type, number, option, scalar};
 use crate::interface::Scalar;
@@ -21,8 +20,8 @@ macro_rules! with_numbers {
     }};
 }
 
-pub fn function(name: &str, shim: &Shim) -> TokenStream {
-    let Shim { export, slots, subject, action, facts, .. } = shim;
+pub fn function(name: &str, shim: &Function) -> TokenStream {
+    let Function { export, slots, subject, action, facts } = shim;
     let Facts { requires, failed, ensures, retried, restarts, codes, tells, once, .. } = facts;
     let (codes, told) = (numbers(codes), tells.iter().map(|(name, it)| quote!((#name, #it))));
     let (setting, pieces) = (facts.setting.as_deref().map(numbers), facts.pieces.as_ref());
@@ -53,8 +52,6 @@ pub fn function(name: &str, shim: &Shim) -> TokenStream {
         some("awaited", facts.awaited.map(number)),
         facts.calls_back.then(|| quote!(calls_back: true)),
         facts.pure.then(|| quote!(pure: true)),
-        some("family", shim.family.as_ref()),
-        some("declared", shim.declared.map(number)),
     ];
     let keys = keys.iter().flatten();
     with_numbers!(export => Function { name: #name, export: #export, slots: &[#(#slots),*], #(#keys,)* ..Function::DEFAULT })
@@ -76,8 +73,18 @@ pub fn fields_constant(index: usize) -> Ident {
     format_ident!("FIELDS_{index}")
 }
 
-pub fn callback_constant(index: usize) -> Ident {
-    format_ident!("CALLBACK_{index}")
+/// The type that the host's own C ABI passes a number as.
+pub fn host_type(number: &Number) -> TokenStream {
+    match number.scalar {
+        Scalar::Bool => quote!(u8),
+        Scalar::Char => quote!(i8),
+        other => scalar(other),
+    }
+}
+
+/// The runtime's variant of the same name.
+fn variant(value: impl std::fmt::Debug) -> Ident {
+    format_ident!("{}", format!("{value:?}"))
 }
 
 /// The constant that describes one of C's arithmetic types.
@@ -85,12 +92,12 @@ pub fn scalar_constant(scalar: Scalar) -> Ident {
     format_ident!("{}", format!("{scalar:?}").to_uppercase())
 }
 
-pub fn handle_constant(name: &str) -> Ident {
+fn handle_constant(name: &str) -> Ident {
     Namer::default().rust(&format!("HANDLE_{name}"))
 }
 
 /// `key: Some(value)`, for a field that is `None` by default.
-pub fn some(key: &str, value: Option<impl ToTokens>) -> Option<TokenStream> {
+fn some(key: &str, value: Option<impl ToTokens>) -> Option<TokenStream> {
     let key = format_ident!("{key}");
     value.map(|value| quote!(#key: Some(#value)))
 }
@@ -156,17 +163,6 @@ impl ToTokens for Shape {
                 let cases = cases.iter().map(|(tag, value)| quote!((#tag, #value)));
                 quote!(Tagged(&[#(#cases),*]))
             }
-            Self::Chosen(cases) => {
-                let cases = cases.iter().map(|(tag, value)| quote!((#tag, #value)));
-                quote!(Chosen(&[#(#cases),*]))
-            }
-            Self::KeptCell(to) => quote!(KeptCell(&#to)),
-            Self::NamedCallback(index) => {
-                let name = callback_constant(*index);
-                quote!(Callback(&#name))
-            }
-            Self::Chars(len) => quote!(Chars(#len)),
-            Self::Translated(it) => quote!(#it),
             Self::Input { size, len, kept } => with_numbers!(size => Input { size: #size, len: #len, kept: #kept }),
             Self::Rows { size, len, count, stride, kept } => {
                 with_numbers!(size => Rows(&Rows { size: #size, len: #len, count: #count, stride: #stride, kept: #kept }))
@@ -226,17 +222,11 @@ fn owner(owner: Owner) -> TokenStream {
 impl ToTokens for Callback {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { params, result, context, kept, flat } = self;
-        // These are the types that the host's own C ABI passes the numbers as.
-        let host = |number: &Number| match number.scalar {
-            Scalar::Bool => quote!(u8),
-            Scalar::Char => quote!(i8),
-            other => scalar(other),
-        };
         let host_params = params.iter().map(|param| match param {
-            CallbackParam::Number(number) => host(number),
+            CallbackParam::Number(number) => host_type(number),
             _ => quote!(*mut u8),
         });
-        let host_result = result.as_ref().map_or(quote!(()), host);
+        let host_result = result.as_ref().map_or(quote!(()), host_type);
         let guest_params = flat.0.iter().copied().map(flat_type);
         let guest_result = flat.1.map_or(quote!(()), flat_type);
         let (result, context) = (option(result.as_ref()), option(context.map(number)));
@@ -261,26 +251,6 @@ impl ToTokens for CallbackParam {
             Self::Output { size, len } => with_numbers!(size => Output { size: #size, len: #len }),
             Self::String { optional } => quote!(String { optional: #optional }),
             Self::Strings => quote!(Strings),
-            Self::StringArray { len, optional } => {
-                quote!(StringArray { len: #len, optional: #optional })
-            }
-            Self::Record(it) => quote!(Record(&#it)),
-            Self::Object { table, freed } => {
-                let freed = variant(freed);
-                quote!(Object { table: &#table, freed: Freed::#freed })
-            }
-            Self::NewObject(table) => quote!(NewObject(&#table)),
-            Self::NewText { allocate } => {
-                with_numbers!(allocate => NewText { allocate: #allocate })
-            }
-            Self::Member { name, is_last } => {
-                let kind = handle_constant(name);
-                quote!(Member { kind: &#kind, is_last: #is_last })
-            }
-            Self::Members { name, len } => {
-                let kind = handle_constant(name);
-                quote!(Members { kind: &#kind, len: #len })
-            }
         });
     }
 }

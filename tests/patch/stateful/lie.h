@@ -1,0 +1,1 @@
+../../../fuzz/shims/lie.h
