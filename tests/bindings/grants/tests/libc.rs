@@ -100,13 +100,22 @@ fn a_folder_gives_its_files_and_nothing_that_a_path_or_a_link_leads_out_to() -> 
     ["in/deep/a", "secret"].iter().try_for_each(|it| fs::write(top.join(it), "text"))?;
     std::os::unix::fs::symlink("../secret", top.join("out/link"))?;
     std::os::unix::fs::symlink("..", top.join("out/up"))?;
-    let grants = Grants::new().read_only_folder(top.join("in")).folder(top.join("out")).path(top.join("db"), &["-log"]);
-    let mut tool = Sandbox::builder().grants(grants.read_only("named", scratch("named", "abc")?.1)).start()?;
+    let grants = Grants::new()
+        .read_only_folder(top.join("in"))
+        .folder(top.join("out"))
+        .path(top.join("db"), &["-log"]);
+    let mut tool =
+        Sandbox::builder().grants(grants.read_only("named", scratch("named", "abc")?.1)).start()?;
     let path = |name: &str| top.join(name).display().to_string();
     for to in ["out/b", "db", "db-log"] {
-        assert_eq!((tool.copy_file(&path("in/deep/a"), &path(to), "w")?, fs::read(path(to))?), (0, b"text".into()));
+        assert_eq!(
+            (tool.copy_file(&path("in/deep/a"), &path(to), "w")?, fs::read(path(to))?),
+            (0, b"text".into())
+        );
     }
-    for to in ["in/deep/a", "in/new", "secret", "db-other", "out/../secret", "out/link", "out/up/secret"] {
+    for to in
+        ["in/deep/a", "in/new", "secret", "db-other", "out/../secret", "out/link", "out/up/secret"]
+    {
         assert!(tool.copy_file("named", &path(to), "w")? < 0, "{to}");
         assert!(tool.remove_file(&path(to))? < 0 || to == "out/link", "{to}");
     }

@@ -156,7 +156,10 @@ fn two_sandboxes_share_a_granted_database_and_its_locks_in_each_kind_of_journal(
         let refused = other.execute(&second, "begin immediate").unwrap_err();
         assert_eq!(refused.code(), Some(raw::SQLITE_BUSY.into()));
         one.execute(&first, "commit")?;
-        assert_eq!(Ok(rows(&mut other, &second, "select * from t")?), native_rows("select * from t"));
+        assert_eq!(
+            Ok(rows(&mut other, &second, "select * from t")?),
+            native_rows("select * from t")
+        );
         let attach = format!("attach '{path}.other' as other");
         assert!(one.execute(&first, &attach).is_err() && other.execute(&second, &attach).is_ok());
     }

@@ -37,7 +37,11 @@ pub fn run() {
             show("glyphs", (0..120).map(|index| glyph(&face, index, flags)).collect::<Vec<_>>());
         }
         face.set_pixel_sizes(0, 16384).unwrap();
-        show("not rendered", face.load_char('W' as usize, LoadFlag::NO_HINTING).map(|()| face.glyph().bitmap().rows()));
+        show(
+            "not rendered",
+            face.load_char('W' as usize, LoadFlag::NO_HINTING)
+                .map(|()| face.glyph().bitmap().rows()),
+        );
         show("no glyph", face.load_glyph(1 << 20, LoadFlag::DEFAULT));
     }
 }

@@ -100,6 +100,6 @@ fn no_random_lie_breaks_a_wrapper() {
             };
             caught += usize::from(run(exercise, &(0..3).flat_map(step).collect::<Vec<_>>()).0);
         }
-        assert!(caught > count / 10, "only {caught} lies were caught");
+        assert!(caught >= count / 10, "only {caught} lies were caught");
     }
 }

@@ -77,10 +77,14 @@ impl ShimChecker<'_> {
             }
             Some(Role::Destructor) => (self.destructor(ty, note, site)?, &["of", "value"]),
             Some(Role::Notification) => (self.notification(ty)?, &[]),
-            Some(Role::Input | Role::String) => (
-                Pass::Input(Box::new(self.input_pass(to, note, site)?)),
-                &["len", "kept-by", "on-demand", "taken", "to"],
-            ),
+            Some(Role::Input | Role::String)
+                if note.is == Some(Role::Input) || interface.pointer(to).is_none() =>
+            {
+                (
+                    Pass::Input(Box::new(self.input_pass(to, note, site)?)),
+                    &["len", "kept-by", "on-demand", "taken", "to"],
+                )
+            }
             Some(Role::Place) if interface.pointer(to).is_none() => {
                 (Pass::Place(self.input_of(note, site)?), &["within"])
             }
