@@ -109,19 +109,19 @@ fn a_folder_gives_its_files_and_nothing_that_a_path_or_a_link_leads_out_to() -> 
     let path = |name: &str| top.join(name).display().to_string();
     for to in ["out/b", "db", "db-log"] {
         assert_eq!(
-            (tool.copy_file(&path("in/deep/a"), &path(to), "w")?, fs::read(path(to))?),
+            (tool.copy_file(path("in/deep/a"), path(to), "w")?, fs::read(path(to))?),
             (0, b"text".into())
         );
     }
     for to in
         ["in/deep/a", "in/new", "secret", "db-other", "out/../secret", "out/link", "out/up/secret"]
     {
-        assert!(tool.copy_file("named", &path(to), "w")? < 0, "{to}");
-        assert!(tool.remove_file(&path(to))? < 0 || to == "out/link", "{to}");
+        assert!(tool.copy_file("named", path(to), "w")? < 0, "{to}");
+        assert!(tool.remove_file(path(to))? < 0 || to == "out/link", "{to}");
     }
     assert_eq!([fs::read(path("secret"))?, fs::read(path("in/deep/a"))?], [b"text"; 2]);
     tool.reset()?;
-    assert_eq!((tool.size_of_file("named")?, tool.remove_file(&path("out/b"))?), (3, 0));
+    assert_eq!((tool.size_of_file("named")?, tool.remove_file(path("out/b"))?), (3, 0));
     assert!(Sandbox::builder().grants(Grants::new().folder(top.join("secret"))).start().is_err());
     Ok(())
 }

@@ -152,7 +152,7 @@ fn two_sandboxes_share_a_granted_database_and_its_locks_in_each_kind_of_journal(
         };
         let (mut one, first) = open(Grants::new().path(&path, &["-journal", "-wal", "-shm"]))?;
         let (mut other, second) = open(Grants::new().folder(&folder))?;
-        one.execute(&first, &format!("pragma journal_mode = {mode}; begin immediate; {TABLE}"))?;
+        one.execute(&first, format!("pragma journal_mode = {mode}; begin immediate; {TABLE}"))?;
         let refused = other.execute(&second, "begin immediate").unwrap_err();
         assert_eq!(refused.code(), Some(raw::SQLITE_BUSY.into()));
         one.execute(&first, "commit")?;
