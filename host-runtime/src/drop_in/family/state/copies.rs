@@ -135,15 +135,16 @@ pub fn forever(bytes: &[u8], budget: &Budget) -> Result<usize> {
 /// The address of this many zeros, which stand for an array that the library has not yet filled.
 /// Nothing touches their pages, so they take only address space.
 pub fn zeros(len: usize) -> Result<usize> {
-    static LARGEST: Mutex<(usize, usize)> = Mutex::new((0, 0));
+    /// Each is larger than the last, and callers may have pointers to all.
+    static BLOCKS: Mutex<Vec<Block>> = Mutex::new(Vec::new());
     if len > u32::MAX as usize {
         return Err(Error::invalid("an array is larger than a guest's memory"));
     }
     without_fork(|| {
-        let (mut largest, len) = (lock(&LARGEST), len.next_power_of_two());
-        if largest.1 < len {
-            *largest = (Block::zeroed(len)?.leak(), len);
+        let mut blocks = lock(&BLOCKS);
+        match blocks.last().filter(|it| it.len >= len) {
+            Some(block) => Ok(block.address()),
+            None => Ok(blocks.push_mut(Block::zeroed(len.next_power_of_two())?).address()),
         }
-        Ok(largest.0)
     })
 }
