@@ -1,16 +1,23 @@
-//! Decides whether the native back end exists here, and tells the tool where the sources are.
+//! Decides which back ends exist here, and tells the tool where the sources are.
 
 use std::env;
 
 fn main() {
-    println!("cargo::rustc-check-cfg=cfg(native)");
     let is = |name, value| env::var(name).is_ok_and(|found| found == value);
-    if is("CARGO_FEATURE_NATIVE", "1")
-        && is("CARGO_CFG_TARGET_ARCH", "x86_64")
+    let is_x86_64_linux = is("CARGO_CFG_TARGET_ARCH", "x86_64")
         && is("CARGO_CFG_TARGET_OS", "linux")
-        && is("CARGO_CFG_TARGET_POINTER_WIDTH", "64")
-    {
-        println!("cargo::rustc-cfg=native");
+        && is("CARGO_CFG_TARGET_POINTER_WIDTH", "64");
+    // The copy in a project that is only for native code has the feature `cranelift`, and no Wasmtime.
+    let has_wasmtime = is("CARGO_FEATURE_CRANELIFT", "1") && is("CARGO_FEATURE_WASMTIME", "1");
+    for (name, holds) in [
+        ("native", is("CARGO_FEATURE_NATIVE", "1") && is_x86_64_linux),
+        ("cranelift", has_wasmtime),
+        ("compiler", has_wasmtime && (is("CARGO_FEATURE_COMPILER", "1") || !is_x86_64_linux)),
+    ] {
+        println!("cargo::rustc-check-cfg=cfg({name})");
+        if holds {
+            println!("cargo::rustc-cfg={name}");
+        }
     }
 
     // The tool embeds these crates' sources, wherever cargo has put them. The absolute path makes

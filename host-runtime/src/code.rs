@@ -8,38 +8,42 @@ pub struct Code(pub(crate) Form);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Form {
-    #[cfg(feature = "cranelift")]
-    Wasm(&'static [u8], Option<Precompiled>),
+    #[cfg(cranelift)]
+    Wasm(&'static [u8], Option<&'static Precompiled>),
     #[cfg(native)]
     Native(&'static wasmify_sfi_runtime::Module),
 }
 
-/// Cranelift's code without and with deadline checks.
-#[cfg(feature = "cranelift")]
-type Precompiled = [&'static [u8]; 2];
+/// Cranelift's code for a module.
+#[cfg(cranelift)]
+pub struct Precompiled {
+    /// The version of Wasmtime that has compiled it.
+    pub version: &'static str,
+    /// Without deadline checks.
+    pub plain: &'static [u8],
+    /// With deadline checks.
+    pub deadline: &'static [u8],
+    /// With deadline checks, for the CPUs that the other two do not fit.
+    pub baseline: &'static [u8],
+}
 
 impl Code {
     /// A module that is validated and compiled on first use.
-    #[cfg(feature = "cranelift")]
+    #[cfg(compiler)]
     pub const fn wasm(wasm: &'static [u8]) -> Self {
         Self(Form::Wasm(wasm, None))
     }
 
     /// # Safety
     ///
-    /// `plain` and `deadline` are run as native code. They must be what `tool::precompile`, of
-    /// any version, made.
-    #[cfg(feature = "cranelift")]
-    pub const unsafe fn precompiled(
-        wasm: &'static [u8],
-        plain: &'static [u8],
-        deadline: &'static [u8],
-    ) -> Self {
-        Self(Form::Wasm(wasm, Some([plain, deadline])))
+    /// `code` is run as native code. It must be what `tool::precompile`, of any version, made.
+    #[cfg(cranelift)]
+    pub const unsafe fn precompiled(wasm: &'static [u8], code: &'static Precompiled) -> Self {
+        Self(Form::Wasm(wasm, Some(code)))
     }
 
-    #[cfg(feature = "cranelift")]
-    pub(crate) fn for_cranelift(self) -> Option<(&'static [u8], Option<Precompiled>)> {
+    #[cfg(cranelift)]
+    pub(crate) fn for_cranelift(self) -> Option<(&'static [u8], Option<&'static Precompiled>)> {
         match self.0 {
             Form::Wasm(wasm, precompiled) => Some((wasm, precompiled)),
             #[cfg(native)]
@@ -71,6 +75,28 @@ macro_rules! __if_native {
     ($native:tt else { $($other:tt)* }) => { $($other)* };
 }
 
+/// Keeps an expression that needs the Cranelift back end, or says why that is missing.
+#[cfg(cranelift)]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __on_cranelift {
+    ($code:expr) => {
+        $code
+    };
+}
+
+#[cfg(not(cranelift))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __on_cranelift {
+    ($code:expr) => {
+        ::core::compile_error!(
+            "this crate needs Wasmtime here, and the runtime has none. Add this target to `targets` \
+             in wasmify.toml, or remove that key, and run `wasmify update`"
+        )
+    };
+}
+
 /// A generated crate's [`Code`]. This is the only way in for compiled code, and it holds the
 /// `unsafe` that a generated crate forbids.
 ///
@@ -92,13 +118,17 @@ macro_rules! __code {
     (2 cranelift $(in $folder:literal)?) => {
         // SAFETY: `wasmify build` wrote these files beside the crate's source, and they are
         // trusted as that source is.
-        unsafe {
+        $crate::__on_cranelift!(unsafe {
             $crate::__private::Code::precompiled(
                 ::core::include_bytes!($crate::__code!(@path "module.wasm" $($folder)?)),
-                ::core::include_bytes!($crate::__code!(@path "compiled/plain.cwasm" $($folder)?)),
-                ::core::include_bytes!($crate::__code!(@path "compiled/deadline.cwasm" $($folder)?)),
+                &$crate::__private::Precompiled {
+                    version: ::core::include_str!($crate::__code!(@path "compiled/wasmtime-version" $($folder)?)),
+                    plain: ::core::include_bytes!($crate::__code!(@path "compiled/plain.cwasm" $($folder)?)),
+                    deadline: ::core::include_bytes!($crate::__code!(@path "compiled/deadline.cwasm" $($folder)?)),
+                    baseline: ::core::include_bytes!($crate::__code!(@path "compiled/baseline.cwasm" $($folder)?)),
+                },
             )
-        }
+        })
     };
     (2 native $symbol:literal $(in $folder:literal)?) => {
         $crate::__if_native! {
@@ -111,7 +141,7 @@ macro_rules! __code {
                 // source, and it is trusted as that source is.
                 unsafe { $crate::__private::Code::native(&NATIVE) }
             }} else {
-                $crate::__private::Code::wasm(::core::include_bytes!($crate::__code!(@path "module.wasm" $($folder)?)))
+                $crate::__on_cranelift!($crate::__private::Code::wasm(::core::include_bytes!($crate::__code!(@path "module.wasm" $($folder)?))))
             }
         }
     };

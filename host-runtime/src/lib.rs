@@ -13,8 +13,8 @@
 //! - Whatever the guest does wrong comes back as an [`Error`], at worst a [`Fault`].
 
 #![deny(unsafe_code)]
-#![cfg_attr(not(feature = "cranelift"), allow(dead_code, reason = "parts serve only Cranelift"))]
-#![cfg_attr(not(any(feature = "cranelift", native)), allow(unused, reason = "it has no back end"))]
+#![cfg_attr(not(compiler), allow(dead_code, reason = "parts serve only Cranelift and the tool"))]
+#![cfg_attr(not(any(cranelift, native)), allow(unused, reason = "it has no back end"))]
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
 #[cfg(target_endian = "big")]
@@ -49,7 +49,7 @@ mod rust;
 mod sandbox;
 mod scopes;
 mod stack;
-#[cfg(feature = "cranelift")]
+#[cfg(compiler)]
 mod tool;
 mod wasi;
 
@@ -85,6 +85,8 @@ pub mod __private {
     pub use crate::builder::{builder, instantiate, one_shot};
     pub use crate::call::{Packed, call, callback, scoped, variadic};
     pub use crate::code::Code;
+    #[cfg(cranelift)]
+    pub use crate::code::Precompiled;
     pub use crate::glue::*;
     pub use crate::instance::{Wraps, mark_remapped};
     pub use crate::memory::{Core, Owner, Scalar, Union, lower_struct};
@@ -102,7 +104,7 @@ pub mod __private {
         pub use crate::canonical::*;
     }
 
-    #[cfg(feature = "cranelift")]
+    #[cfg(compiler)]
     pub mod tool {
         pub use crate::tool::*;
     }

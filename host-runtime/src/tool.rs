@@ -65,11 +65,17 @@ pub fn probe(wasm: &[u8], exports: &[(String, usize)]) -> Result<Vec<(u64, Vec<u
 
 /// Compiles the module for every profile, and gives the name and the contents of each file.
 pub fn precompile(wasm: &[u8]) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    let forms = [
+        ("plain.cwasm", false, "x86-64-v3"),
+        ("deadline.cwasm", true, "x86-64-v3"),
+        ("baseline.cwasm", true, "baseline"),
+    ];
     std::thread::scope(|scope| {
-        let deadline = scope.spawn(|| backend::precompile(wasm, true));
-        let plain = backend::precompile(wasm, false);
-        let deadline = deadline.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        Ok(vec![("plain.cwasm", plain?), ("deadline.cwasm", deadline?)])
+        let threads = forms.map(|(name, deadlines, level)| {
+            scope.spawn(move || Ok((name, backend::precompile(wasm, deadlines, level)?)))
+        });
+        let files = threads.map(|it| it.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
+        files.into_iter().chain([Ok(("wasmtime-version", WASMTIME_VERSION.into()))]).collect()
     })
 }
 

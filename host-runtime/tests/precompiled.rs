@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wasmify_runtime::__private::{Code, Module, call, instantiate, tool};
+use wasmify_runtime::__private::{Code, Module, Precompiled, call, instantiate, tool};
 use wasmify_runtime::{Context, Limits};
 
 fn returning(value: i32) -> &'static [u8] {
@@ -13,39 +13,41 @@ fn returning(value: i32) -> &'static [u8] {
 }
 
 /// Runs a module whose source returns 1, with and without a deadline.
-fn answers([plain, deadline]: [Vec<u8>; 2]) -> [i32; 2] {
-    // SAFETY: `precompile` made both. Code that has been tampered with has another version.
-    let code = unsafe { Code::precompiled(returning(1), plain.leak(), deadline.leak()) };
+fn answers(version: &'static str, code: [Vec<u8>; 3]) -> [i32; 2] {
+    let [plain, deadline, baseline] = code.map(|it| &*it.leak());
+    let code = Box::leak(Box::new(Precompiled { version, plain, deadline, baseline }));
+    // SAFETY: `precompile` made these. Code that has been tampered with has another version.
+    let code = unsafe { Code::precompiled(returning(1), code) };
     let module = Box::leak(Box::new(Module::new(code, &["f"])));
     [Limits::new().stack(1 << 20), Limits::new().deadline(Duration::from_secs(60))]
         .map(|limits| call(&mut instantiate::<Context>(module, limits).unwrap(), 0, ()).unwrap())
 }
 
 /// Code that returns 2.
-fn precompiled() -> [Vec<u8>; 2] {
+fn precompiled() -> [Vec<u8>; 3] {
     let files = tool::precompile(returning(2)).unwrap();
-    [0, 1].map(|index| files[index].1.clone())
+    [0, 1, 2].map(|index| files[index].1.clone())
 }
 
 #[test]
 fn code_for_this_version_and_profile_is_used() {
-    #[cfg(target_arch = "x86_64")]
-    if !is_x86_feature_detected!("avx2") {
-        return eprintln!("skipped: this CPU is below x86-64-v3, so it compiles modules itself");
-    }
-    assert_eq!(answers(precompiled()), [2, 2]);
+    assert_eq!(answers(tool::WASMTIME_VERSION, precompiled()), [2, 2]);
 }
 
 #[test]
-fn code_for_another_version_or_profile_is_not() {
-    let [plain, deadline] = precompiled();
-    assert_eq!(answers([deadline, plain]), [1, 1]);
+fn the_baseline_stands_in_for_code_that_does_not_fit() {
+    let [plain, _, baseline] = precompiled();
+    assert_eq!(answers(tool::WASMTIME_VERSION, [plain.clone(), plain, baseline]), [2, 2]);
+}
 
-    let version = format!("wasmify/{}", tool::WASMTIME_VERSION);
-    let older = precompiled().map(|mut code| {
-        let at = code.windows(version.len()).position(|text| text == version.as_bytes()).unwrap();
-        code[at + version.len() - 1] ^= 1;
+#[test]
+fn a_program_with_the_compiler_takes_no_code_of_another_version() {
+    assert_eq!(answers("48.0.0", precompiled()), [1, 1]);
+
+    let of_another_major_version = precompiled().map(|mut code| {
+        let at = code.windows(8).position(|text| text == b"wasmify/").unwrap();
+        code[at + 8] ^= 1;
         code
     });
-    assert_eq!(answers(older), [1, 1]);
+    assert_eq!(answers(tool::WASMTIME_VERSION, of_another_major_version), [1, 1]);
 }

@@ -1,7 +1,7 @@
 //! The native back end's signal handler beside Wasmtime's, Rust's and the application's, and a
 //! process in trouble. Each case runs in a process of its own.
 
-#![cfg(all(native, feature = "cranelift"))]
+#![cfg(all(native, cranelift))]
 
 mod guest;
 

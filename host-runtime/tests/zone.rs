@@ -113,7 +113,7 @@ fn any_local_time_converts_or_gives_minus_one() {
     });
 }
 
-#[cfg(feature = "cranelift")]
+#[cfg(cranelift)]
 #[test]
 fn constructors_that_read_the_zone_do_not_run_at_build_time() {
     for ask in ["$zone (i64.const 0) (i64.const 0x1000040)", "$utc (i64.const 0) (i32.const 0)"] {

@@ -38,6 +38,8 @@ pub struct Llvm<'a> {
     /// A folder for the objects, which only this clang may write to. An object is named after all
     /// that decides its contents, and is reused if it is there and whole.
     pub objects: &'a Path,
+    /// Is told how many objects have been begun, and how many there are.
+    pub progress: &'a (dyn Fn(usize, usize) + Sync),
 }
 
 impl Llvm<'_> {

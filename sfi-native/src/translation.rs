@@ -49,10 +49,11 @@ impl<'a> Translation<'a> {
         let jobs: Vec<_> = Level::ALL.into_iter().flat_map(code).chain([Job::Descriptor]).collect();
         let mut objects = vec![PathBuf::new(); jobs.len()];
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_JOBS);
-        let queue = Mutex::new(jobs.iter().zip(&mut objects));
+        let queue = Mutex::new(jobs.iter().zip(&mut objects).enumerate());
         let next = || queue.lock().ok()?.next();
         let work = || {
-            while let Some((job, object)) = next() {
+            while let Some((at, (job, object))) = next() {
+                (llvm.progress)(at, jobs.len());
                 // A failure ends the other threads' work too.
                 *object = self.object(job, llvm).inspect_err(|_| while next().is_some() {})?;
             }

@@ -19,6 +19,27 @@ impl fmt::Display for Backend {
     }
 }
 
+impl Backend {
+    /// The runtime's feature for this back end. Code that is precompiled on any machine but x86-64
+    /// Linux may not fit, so it needs the compiler beside it.
+    pub fn feature(self) -> &'static str {
+        match self {
+            Backend::Native => "native",
+            Backend::Cranelift if cfg!(all(target_arch = "x86_64", target_os = "linux")) => {
+                "cranelift"
+            }
+            Backend::Cranelift => "compiler",
+        }
+    }
+}
+
+pub fn has_native_code(triple: &str) -> bool {
+    cfg_expr::targets::get_builtin_target_by_triple(triple).is_some_and(|it| {
+        let os = it.os.as_ref().map_or("", |os| os.as_str());
+        NATIVE_TARGET.map(|it| it.1) == [it.arch.as_str(), os, &it.pointer_width.to_string()]
+    })
+}
+
 /// Where native code runs, as `cfg` keys with their values. The runtime's build script agrees.
 pub const NATIVE_TARGET: [(&str, &str); 3] =
     [("target_arch", "x86_64"), ("target_os", "linux"), ("target_pointer_width", "64")];

@@ -27,13 +27,13 @@ pub enum Command {
     },
     /// Sandbox the C of a -sys crate that this cargo project uses, with no change to its code
     Patch(PatchArgs),
-    /// Generate all that this project has again, at the same versions, for this wasmify
-    Update,
+    /// Generate all that this project has again, or move some crates to their newest versions
+    Update(UpdateArgs),
     /// Exit with 1 if anything that is meant to be sandboxed is not, or is stale
-    Check,
+    Check(Proof),
     /// Bring a cargo project in line with the Rust items and crates that its wasmify.toml names
-    Init,
-    /// List the `unsafe` code and the C of a cargo project, and what of it is or can be sandboxed
+    Init(Proof),
+    /// List the C and the `unsafe` code of a cargo project, and what of it is or can be sandboxed
     Audit(AuditArgs),
     /// What the build script of a package with sandboxed items runs
     #[command(hide = true)]
@@ -52,8 +52,30 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Proof {
+    /// Do not build the project to see that it links
+    #[arg(long)]
+    pub no_verify: bool,
+}
+
+#[derive(Args)]
+pub struct UpdateArgs {
+    /// Patched or proxied crates to move, with their wrappers [default: keep all versions]
+    #[arg(value_name = "CRATE")]
+    pub crates: Vec<String>,
+    #[command(flatten)]
+    pub proof: Proof,
+}
+
+#[derive(Args)]
 pub struct AuditArgs {
-    /// Add each possible entry to wasmify.toml, and keep those with which the project builds
+    /// List everything, and not only what fits a screen
+    #[arg(long)]
+    pub all: bool,
+    /// Build the project with each entry of wasmify.toml that may work, and change nothing
+    #[arg(long = "try", conflicts_with = "apply")]
+    pub try_out: bool,
+    /// Try each such entry, and keep those with which the project builds
     #[arg(long)]
     pub apply: bool,
     /// Print JSON
@@ -102,9 +124,11 @@ pub struct BuildArgs {
 
 #[derive(Args)]
 pub struct PatchArgs {
-    /// Crates among the project's dependencies
-    #[arg(value_name = "CRATE[@VERSION]", required = true)]
+    /// Crates among the project's dependencies [default: all that have a fitting recipe]
+    #[arg(value_name = "CRATE[@VERSION]", required_if_eq("undo", "true"))]
     pub crates: Vec<String>,
+    #[command(flatten)]
+    pub proof: Proof,
     /// What runs the module [default: as wasmify.toml says, or as before, or else cranelift]
     #[arg(long, value_enum, conflicts_with = "undo")]
     pub backend: Option<Backend>,

@@ -22,6 +22,7 @@ mod commands;
 mod config;
 mod console;
 mod digest;
+mod exposure;
 mod files;
 mod frontend;
 #[cfg(any(test, fuzzing))]
@@ -50,7 +51,9 @@ pub fn main() -> ExitCode {
     if let Some(code) = frontend::header::run_as_generator() {
         return code;
     }
-    commands::run(cli::Cli::parse().command).unwrap_or_else(|error| {
+    let outcome = commands::run(cli::Cli::parse().command);
+    console::bar::clear();
+    outcome.unwrap_or_else(|error| {
         console::error(&error);
         ExitCode::FAILURE
     })

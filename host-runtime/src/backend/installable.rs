@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-#[cfg(feature = "cranelift")]
+#[cfg(cranelift)]
 use super::cranelift::Installable as OnCranelift;
 #[cfg(native)]
 use super::native::Installable as OnNative;
-#[cfg(not(feature = "cranelift"))]
+#[cfg(not(cranelift))]
 use Send as OnCranelift;
 #[cfg(not(native))]
 use Sync as OnNative;

@@ -15,7 +15,7 @@
 //! | `native/` | The back end on code that was translated ahead of time. |
 //! | `installable.rs` | Hands a handler to whichever back end an instance has. |
 
-#[cfg(feature = "cranelift")]
+#[cfg(cranelift)]
 mod cranelift;
 mod handler;
 mod installable;
@@ -24,9 +24,9 @@ mod native;
 mod slots;
 mod stop;
 
-#[cfg(feature = "cranelift")]
+#[cfg(compiler)]
 pub use cranelift::WASMTIME_VERSION;
-#[cfg(feature = "cranelift")]
+#[cfg(compiler)]
 pub(crate) use cranelift::{precompile, start_once, stripes};
 pub(crate) use handler::Handler;
 pub(crate) use installable::{Installable, add_callback};
@@ -40,7 +40,7 @@ use crate::{PoolOptions, Result};
 /// Starts an instance on the back end that the module's code is for.
 pub(crate) fn start(module: &'static Module, state: State) -> Result<BoxedMachine> {
     match module.code.0 {
-        #[cfg(feature = "cranelift")]
+        #[cfg(cranelift)]
         Form::Wasm(..) => cranelift::start(module, state),
         #[cfg(native)]
         Form::Native(code) => native::start(module, code, state),
@@ -55,7 +55,7 @@ pub(crate) fn slots(
     prepared: bool,
 ) -> Result<Box<dyn Slots>> {
     match module.code.0 {
-        #[cfg(feature = "cranelift")]
+        #[cfg(cranelift)]
         Form::Wasm(..) => cranelift::slots(module, options, model, prepared),
         #[cfg(native)]
         Form::Native(_) => native::slots(options, model, prepared),

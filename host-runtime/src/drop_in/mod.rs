@@ -29,7 +29,7 @@ mod objects;
 mod policy;
 mod shim;
 mod table;
-#[cfg(all(test, feature = "cranelift"))]
+#[cfg(all(test, compiler))]
 mod tests;
 
 pub use instances::{Failure, Settings, on_failure};

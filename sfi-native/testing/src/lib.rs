@@ -33,7 +33,11 @@ pub struct Loaded {
 
 /// The objects of a module, in `folder`.
 pub fn compile(wasm: &[u8], folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    Translation::new(wasm)?.compile(&Llvm { clang: &|| zig("clang"), objects: folder })
+    Translation::new(wasm)?.compile(&Llvm {
+        clang: &|| zig("clang"),
+        objects: folder,
+        progress: &|_, _| {},
+    })
 }
 
 /// One of the LLVM programs inside zig.

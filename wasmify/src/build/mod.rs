@@ -26,6 +26,7 @@ use wasmify_wit::File;
 use wasmify_wit::drop_in::Settings;
 use wasmify_wit::recipe::Recipe;
 
+pub use self::inputs::use_the_runtime;
 use crate::backend::Backend;
 use crate::config::{Config, Request};
 use crate::files::Files;
@@ -89,12 +90,12 @@ pub fn build(request: &Request, source: &Source, config: &Config, locked: bool) 
     let mut needs_copy = !request.publishable;
     let obtain = |source: &Source| obtain(request, source, config, &out, locked, None);
     let mut package = match &source.origin {
-        Origin::Path(folder) if inputs::use_the_runtime(folder) => {
+        Origin::Path(folder) if use_the_runtime(folder) => {
             needs_copy = true;
             if outdated::needs_update(&copy)? {
                 // The source is compiled against the runtime that the project is about to get.
                 let mut overlay = Overlay::new()?;
-                overlay.put(&copy, &runtime::sealed()?)?;
+                overlay.put(&copy, &runtime::sealed(&copy)?)?;
                 let origin = Origin::Path(overlay.path(folder));
                 obtain(&Source { name: source.name.clone(), origin })?
             } else {
@@ -157,6 +158,9 @@ fn obtain(
     recipe.drop_in.declare_plugins(plugins.iter().flat_map(|it| &it.functions));
     if shims.is_some() {
         recipe.build = recipe.build.overlay(recipe.drop_in.build.clone());
+    }
+    if let Origin::Folder(folder) = &source.origin {
+        crate::frontend::folder::check_sizes(folder, &recipe.build)?;
     }
     let mut features = [&request.features[..], &recipe.build.features].concat();
     features.sort();

@@ -11,14 +11,14 @@ pub mod dependency;
 pub mod manifest;
 pub mod metadata;
 
-use std::io::{BufRead, BufReader, Read, Seek};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use cargo_metadata::semver::Version;
 
-use crate::console;
+use crate::console::{self, bar};
 
 /// Cargo's status lines that explain a wait.
 const SHOWN: [&str; 2] = ["Compiling", "Downloaded"];
@@ -64,21 +64,43 @@ pub fn query_with(folder: &Path, args: &[&str], variables: &[(&str, PathBuf)]) -
 }
 
 /// Runs cargo to its end. `is_news` picks the status lines to show.
-pub fn run(command: &mut Command, mut is_news: impl FnMut(&str) -> bool) -> Result<Run> {
+pub fn run(command: &mut Command, is_news: impl FnMut(&str) -> bool) -> Result<Run> {
     let mut stdout = tempfile::tempfile_in(crate::cache::dir()?)?;
     command.envs([
         ("CARGO_TERM_COLOR", "never"),
-        ("CARGO_TERM_PROGRESS_WHEN", "never"),
+        ("CARGO_TERM_PROGRESS_WHEN", if bar::is_shown() { "always" } else { "never" }),
+        ("CARGO_TERM_PROGRESS_WIDTH", "80"),
         ("CARGO_TERM_QUIET", "false"),
         ("CARGO_TERM_VERBOSE", "false"),
         ("RUST_BACKTRACE", "0"),
     ]);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(Stdio::piped());
-    let mut child = command.spawn().context("cannot run cargo; see `wasmify doctor`")?;
-    let mut log = String::new();
-    for line in BufReader::new(child.stderr.take().context("cargo has no stderr")?).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).into_owned();
-        if status(&line).is_some_and(|word| SHOWN.contains(&word)) {
+    let (log, succeeded) = bar::relaying(|relay| -> Result<_> {
+        command.envs(relay.map(|path| (bar::RELAY, path)));
+        let mut child = command.spawn().context("cannot run cargo; see `wasmify doctor`")?;
+        let log = follow(child.stderr.take().context("cargo has no stderr")?, is_news)?;
+        Ok((log, child.wait()?.success()))
+    })??;
+    let mut bytes = Vec::new();
+    stdout.rewind()?;
+    stdout.read_to_end(&mut bytes)?;
+    Ok(Run { succeeded, stdout: String::from_utf8_lossy(&bytes).into_owned(), log })
+}
+
+/// Reads cargo's stderr to its end, shows the progress in it, and returns all but cargo's own bar.
+fn follow(stderr: impl Read, mut is_news: impl FnMut(&str) -> bool) -> io::Result<String> {
+    let (mut log, mut bytes) = (String::new(), Vec::new());
+    for byte in BufReader::new(stderr).bytes().chain([Ok(b'\n')]) {
+        let byte = byte?;
+        if byte != b'\n' && byte != b'\r' {
+            bytes.push(byte);
+            continue;
+        }
+        let line = String::from_utf8_lossy(&std::mem::take(&mut bytes)).into_owned();
+        if byte == b'\r' && status(&line).is_some() {
+            steps(&line).into_iter().for_each(|(done, total)| bar::count("Building", done, total));
+            continue;
+        } else if status(&line).is_some_and(|word| SHOWN.contains(&word)) {
             // What follows in parentheses is a path into the cache.
             let news = line.trim().split(" (").next().unwrap_or_default();
             if is_news(news) {
@@ -88,11 +110,14 @@ pub fn run(command: &mut Command, mut is_news: impl FnMut(&str) -> bool) -> Resu
         log += &line;
         log.push('\n');
     }
-    let succeeded = child.wait()?.success();
-    let mut bytes = Vec::new();
-    stdout.rewind()?;
-    stdout.read_to_end(&mut bytes)?;
-    Ok(Run { succeeded, stdout: String::from_utf8_lossy(&bytes).into_owned(), log })
+    log.pop();
+    Ok(log)
+}
+
+/// The two numbers of `Building [=>  ] 3/10: name`.
+fn steps(line: &str) -> Option<(usize, usize)> {
+    let (done, rest) = line.split_once("] ")?.1.split_once('/')?;
+    Some((done.trim().parse().ok()?, rest.split([':', ' ']).next()?.parse().ok()?))
 }
 
 /// A log without its status lines.

@@ -9,6 +9,9 @@ use crate::build::{Sealed, build, identify};
 use crate::cli::BuildArgs;
 use crate::config::{self, Config, Request};
 use crate::console;
+use crate::files::transaction::Transaction;
+use crate::output::runtime;
+use crate::project::members;
 use crate::source::{Source, Spec, Wanted, name};
 use crate::update::Update;
 
@@ -31,6 +34,7 @@ pub fn run(args: BuildArgs) -> Result<()> {
     for request in &requests {
         let mut step = || -> Result<()> {
             let built = build(request, &identify(request, args.locked)?, &config, args.locked)?;
+            make_room(&built.output.folder)?;
             let Some(runtime) = &built.outdated_runtime else {
                 return report(&built, built.output.publish(&built.files)?);
             };
@@ -46,6 +50,16 @@ pub fn run(args: BuildArgs) -> Result<()> {
     }
     update.apply()?.commit();
     waiting.iter().try_for_each(|built| report(built, true))
+}
+
+/// Keeps a workspace around the output working.
+fn make_room(output: &Path) -> Result<()> {
+    let mut transaction = Transaction::default();
+    if let Some(root) = runtime::project_root(output).filter(|it| it.join("Cargo.toml").exists()) {
+        members::make_room(root, output, &mut transaction)?;
+    }
+    transaction.commit();
+    Ok(())
 }
 
 fn report(Sealed { out, record, .. }: &Sealed, changed: bool) -> Result<()> {

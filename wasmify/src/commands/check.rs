@@ -1,24 +1,35 @@
-//! `wasmify check`: whether all that is meant to be sandboxed is, and is up to date. It needs no
-//! wasm toolchain and changes no file.
+//! `wasmify check`: whether all that is meant to be sandboxed is, and is up to date. It changes
+//! nothing but cargo's target folder.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 
+use crate::cli::Proof;
 use crate::config::Config;
 use crate::files::transaction::Transaction;
 use crate::output::freshness::{self, Findings, tampering};
 use crate::output::outdated;
 use crate::output::record::{self, Record};
-use crate::{console, project};
+use crate::project::verify::Build;
+use crate::project::{Project, vendor};
+use crate::{cargo, console, project};
 
 /// One check of the project whose root is given.
 type Check = fn(&Path, &Config, &mut Findings) -> Result<()>;
 
-const CHECKS: &[Check] = &[listed_sandboxes, crate::patch::check::run, crate::rust::setup::check];
+const CHECKS: &[Check] = &[
+    listed_sandboxes,
+    crate::patch::check::run,
+    crate::rust::setup::check,
+    crate::exposure::policy::check,
+    runtime_dependencies,
+];
 
-pub fn run() -> Result<ExitCode> {
+pub fn run(proof: &Proof) -> Result<ExitCode> {
+    console::start();
     let root = project::root()?;
     let config = Config::of_project(&root)?;
     // This comes first, because each other check would advise a command that does only a part of
@@ -31,6 +42,9 @@ pub fn run() -> Result<ExitCode> {
     let mut findings = Findings::default();
     for check in CHECKS {
         check(&root, &config, &mut findings)?;
+    }
+    if findings.problems.is_empty() && !proof.no_verify {
+        links(&root, &mut findings)?;
     }
     let Findings { sandboxed, problems } = findings;
     if sandboxed.is_empty() && problems.is_empty() {
@@ -59,6 +73,62 @@ fn listed_sandboxes(_: &Path, config: &Config, findings: &mut Findings) -> Resul
         }
         let advise = |why| format!("sandbox `{name}`: {why}; run `wasmify build`");
         findings.problems.extend(problems.iter().map(advise));
+    }
+    Ok(())
+}
+
+/// Builds the project if a patched crate lacks a shim, since only the linker can tell whether that
+/// function is needed.
+fn links(root: &Path, findings: &mut Findings) -> Result<()> {
+    let mut partial = crate::patch::drop_ins(root)?;
+    partial.retain(|it| it.record.functions.iter().any(|function| !function.bound));
+    for options in BTreeSet::from_iter(partial.iter().map(|it| &it.patched.options)) {
+        let Some(build) = Build::of(root, options)? else { continue };
+        console::progress("Building the project, to see that it links");
+        match build.run(root)? {
+            Some(failure) if failure.lacks_shims() => {
+                findings.sandboxed.clear();
+                findings
+                    .problems
+                    .push(format!("{failure}\nGive these functions a recipe, or undo the patch"));
+            }
+            // This machine may lack something that the project's build needs.
+            Some(failure) => {
+                console::warn(format_args!("cannot tell whether the project links\n{failure}"))
+            }
+            None => {}
+        }
+    }
+    Ok(())
+}
+
+/// Looks for vendored sources that lack the runtime's dependencies, and for a Wasmtime that is newer than
+/// the one which has precompiled the modules.
+fn runtime_dependencies(root: &Path, _: &Config, findings: &mut Findings) -> Result<()> {
+    if findings.sandboxed.is_empty() {
+        return Ok(());
+    }
+    if let Some(folder) = vendor::incomplete(root)? {
+        findings
+            .problems
+            .push(format!("{} lacks some dependencies; run `cargo vendor`", folder.display()));
+    }
+    // A project may list sandboxes that its manifest does not resolve with yet.
+    let Ok(project) = Project::load(root, &[]) else { return Ok(()) };
+    for runtime in project.named("wasmify-runtime") {
+        let wanted =
+            runtime.dependencies.iter().find(|it| it.name == "wasmtime" && it.target.is_none());
+        let locked = project.direct(runtime).into_iter().find(|(_, it)| it.name == "wasmtime");
+        if let (Some(wanted), Some((_, locked))) = (wanted, locked)
+            && wanted.req.to_string()[1..] != cargo::exactly(&locked.version)[1..]
+            && !project.features(runtime).iter().any(|it| it == "compiler")
+        {
+            console::warn(format_args!(
+                "the project has Wasmtime {}, and an earlier one has precompiled its modules. To get the \
+                 fixes to its compiler too, install wasmify without --locked and run `wasmify update`",
+                locked.version
+            ));
+        }
     }
     Ok(())
 }

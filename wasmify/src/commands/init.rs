@@ -5,16 +5,17 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::change::{Change, verified};
+use crate::cli::Proof;
 use crate::config::{self, Config};
 use crate::console;
-use crate::files::transaction::Transaction;
-use crate::output::{hook, outdated, runtime};
-use crate::project::{self, Project};
+use crate::output::{FOLDED, hook, outdated, runtime};
+use crate::project::{self, Project, pin};
 use crate::rust::marked::{Plan, sites};
 use crate::rust::model::Model;
 use crate::rust::setup::{APPLIED, attributes, own_entries, package};
 use crate::rust::{entries, proxy, proxy_record};
-use crate::update::{Applied, Update};
+use crate::update::Update;
 
 const FOLDER: &str = "sandboxes";
 const TEMPLATE: &str = "\
@@ -27,31 +28,13 @@ const TEMPLATE: &str = "\
 # \"parser::parse\" = { transient = true }
 ";
 
-pub fn run() -> Result<()> {
+pub fn run(proof: &Proof) -> Result<()> {
     console::start();
     let root = project::root()?;
-    let mut change = Change::default();
-    let report = apply(&root, &mut change)?;
+    let options = if proof.no_verify { Vec::new() } else { vec![Vec::new()] };
+    let (change, report) = verified(&root, &options, |change| apply(&root, change))?;
     change.commit()?;
     console::result(&report)
-}
-
-/// All that `init` does to a project. Dropping it undoes that.
-#[derive(Default)]
-pub struct Change {
-    pub files: Transaction,
-    proxies: proxy::Replacements,
-    /// The update of the project. It is applied first and must be undone last, so it is the last
-    /// field.
-    updated: Applied,
-}
-
-impl Change {
-    pub fn commit(self) -> Result<()> {
-        self.files.commit();
-        self.updated.commit();
-        self.proxies.commit()
-    }
 }
 
 /// Makes the project agree with its `wasmify.toml`, and returns the report for the user.
@@ -63,9 +46,10 @@ pub fn apply(root: &Path, change: &mut Change) -> Result<String> {
         let mut update = Update::default();
         update.move_runtime(&runtime);
         proxy::unlisted(root, &config)?.iter().for_each(|folder| update.leave(folder));
-        change.updated = update.apply()?;
+        change.updated.push(update.apply()?);
     }
-    change.files.watch(&root.join("Cargo.lock"))?;
+    change.make_room(root)?;
+    change.folders.watch(&runtime)?;
     if !root.join(config::FILE).exists() {
         change.files.write(&root.join(config::FILE), TEMPLATE)?;
     }
@@ -114,11 +98,16 @@ pub fn apply(root: &Path, change: &mut Change) -> Result<String> {
     }
     hook::write(root, &targets, &mut change.files)?;
     change.files.write(&root.join(APPLIED), &fs::read_to_string(root.join(config::FILE))?)?;
-    let ignored = root.join(FOLDER).join(".gitignore");
-    let old = fs::read_to_string(&ignored).unwrap_or_default();
-    if !old.lines().any(|line| line == "/.tool") {
-        change.files.write(&ignored, &format!("/.tool\n{old}"))?;
+    let folded =
+        ["/applied.toml", "/hook.rs"].map(|file| (".gitattributes", format!("{file} {FOLDED}")));
+    for (name, line) in [(".gitignore", "/.tool".to_owned())].into_iter().chain(folded) {
+        let file = root.join(FOLDER).join(name);
+        let old = fs::read_to_string(&file).unwrap_or_default();
+        if !old.lines().any(|it| it == line) {
+            change.files.write(&file, &format!("{line}\n{old}"))?;
+        }
     }
+    pin::unpublish(root, &mut change.files)?;
     Project::reload(root, &[]).context("cargo cannot use the project with the runtime")?;
     Ok(report + "The project is in line with wasmify.toml\n")
 }

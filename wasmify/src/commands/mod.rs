@@ -2,10 +2,12 @@
 //!
 //! A command reads its arguments, calls the layers below in order and prints the result. Only this
 //! folder combines making a crate with updating the rest of the project. `script` is the hidden
-//! command that a project's build scripts run.
+//! command that a project's build scripts run, `upgrade` is `update` with names, and `change` is what the
+//! commands that edit a project share.
 
 mod audit;
 mod build;
+mod change;
 mod check;
 mod doctor;
 mod init;
@@ -13,6 +15,7 @@ mod inspect;
 mod patch;
 mod script;
 mod update;
+mod upgrade;
 
 use std::process::ExitCode;
 
@@ -24,14 +27,14 @@ use crate::console;
 
 pub fn run(command: Command) -> Result<ExitCode> {
     match command {
-        Command::Check => return check::run(),
+        Command::Check(proof) => return check::run(&proof),
         Command::Doctor { install, json } => return doctor::run(install, json),
         Command::Build(args) => build::run(args)?,
         Command::Inspect { dir, json } => inspect::run(&dir, json)?,
-        Command::Patch(args) => patch::run(args)?,
-        Command::Update => update::run()?,
+        Command::Patch(args) => patch::run(&args)?,
+        Command::Update(args) => update::run(&args)?,
         Command::Audit(args) => audit::run(&args)?,
-        Command::Init => init::run()?,
+        Command::Init(proof) => init::run(&proof)?,
         Command::Script(args) => script::run(&args)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();

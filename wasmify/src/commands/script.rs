@@ -40,7 +40,8 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
     if members.members().count() == 1 || !features.is_empty() {
         options.push("--no-default-features".to_owned());
     }
-    let project = Project::load_for(&args.target, &root, &options)?;
+    options.push(format!("--target={}", args.target));
+    let project = Project::load(&root, &options)?;
     let profile = Profile::of_build(&project, package, &args.out)?;
     let cfg = Cfg::of_target(Some(&args.target))?;
     let cfg = cfg.with("debug_assertions", profile.checks(package).debug_assertions);

@@ -4,14 +4,18 @@ use std::env;
 
 use anyhow::Result;
 
+use crate::cli::UpdateArgs;
 use crate::console;
 use crate::files::paths::shown;
 use crate::output::inventory::Inventory;
 use crate::output::runtime;
 use crate::update::Update;
 
-pub fn run() -> Result<()> {
+pub fn run(args: &UpdateArgs) -> Result<()> {
     console::start();
+    if !args.crates.is_empty() {
+        return super::upgrade::run(args);
+    }
     let here = env::current_dir()?;
     let root = runtime::project_root(&here.join(runtime::FOLDER)).unwrap_or(&here).to_owned();
     let inventory = Inventory::of_project(&root)?;
@@ -21,7 +25,13 @@ pub fn run() -> Result<()> {
             root.display()
         ));
     }
-    let changed = Update::default().carry_out(&root, &inventory)?.commit();
+    let applied = Update::default().carry_out(&root, &inventory)?;
+    let mut change = super::change::Change::default();
+    if root.join(crate::project::lock::FILE).exists() {
+        change.vendor(&root)?;
+    }
+    change.commit()?;
+    let changed = applied.commit();
     let lines: String = changed.iter().map(|it| format!("Updated {}\n", shown(it))).collect();
     console::result(if lines.is_empty() { "Everything is up to date\n" } else { &lines })
 }

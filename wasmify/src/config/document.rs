@@ -1,12 +1,16 @@
 //! A TOML file, and errors that point into it.
 
-use std::fs;
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 use wasmify_wit::spelling;
+
+/// The largest file that is read. Parsing takes 25 times its size in memory.
+const MAX_MIB: u64 = 1;
 
 #[derive(Clone, Debug, Default)]
 pub struct Document {
@@ -21,7 +25,13 @@ impl Document {
 
     pub fn read(path: &Path) -> Result<Document> {
         let name = path.display().to_string();
-        let bytes = fs::read(path).with_context(|| format!("cannot read {name}"))?;
+        let (mut bytes, limit) = (Vec::new(), MAX_MIB << 20);
+        let read = File::open(path).and_then(|it| it.take(limit + 1).read_to_end(&mut bytes));
+        ensure!(
+            read.with_context(|| format!("cannot read {name}"))? as u64 <= limit,
+            "{name} is larger than {MAX_MIB} MiB, the most that wasmify reads; see whether it is the \
+             right file, and move long edits of a recipe into the library's source"
+        );
         let text = str::from_utf8(&bytes).with_context(|| {
             format!("{name} is not UTF-8, which TOML requires; save it as such")
         })?;

@@ -4,12 +4,13 @@
 //! crate to generate, whether an entry or the command line asks for it.
 //!
 //! - `document` parses TOML and makes errors that point at a line.
-//! - `patches` has the entries of `[patches]`.
+//! - `patches` has the entries of `[patches]`, and `policy` the table `[policy]`.
 //! - `rust_entry` has the entries that name Rust, and `options` their values.
 
 mod document;
 mod options;
 mod patches;
+mod policy;
 mod rust_entry;
 
 use std::collections::BTreeMap;
@@ -25,8 +26,9 @@ use wasmify_wit::recipe::Recipe;
 use self::document::Document;
 pub use self::options::Options;
 use self::patches::Patch;
+pub use self::policy::{Policy, Rule};
 pub use self::rust_entry::{RustEntry, Table};
-use crate::backend::Backend;
+use crate::backend::{Backend, has_native_code};
 use crate::console;
 use crate::source::{Spec, name};
 
@@ -45,6 +47,9 @@ pub struct Config {
     pub backend: Backend,
     /// The file's `backend` key, if it has one.
     pub stated_backend: Option<Backend>,
+    /// The targets that the project is built for. If there are none, it may be built for any.
+    pub targets: Vec<String>,
+    pub policy: Policy,
     pub sandboxes: Vec<Request>,
     /// The entries of `[patches]`, by the crate's name as [`name::fold`] gives it.
     pub patches: BTreeMap<String, Patch>,
@@ -84,6 +89,8 @@ struct Tables {
     #[serde(rename = "format")]
     _format: IgnoredAny,
     backend: Option<Backend>,
+    targets: Vec<Spanned<String>>,
+    policy: Policy,
     patches: BTreeMap<String, Patch>,
     recipes: BTreeMap<Spanned<String>, Recipe>,
     sandboxes: BTreeMap<Spanned<String>, SandboxEntry>,
@@ -144,11 +151,22 @@ impl Config {
         let mut config = Config {
             backend: tables.backend.unwrap_or_default(),
             stated_backend: tables.backend,
+            policy: tables.policy,
             patches: tables.patches.into_iter().map(|(key, it)| (name::fold(&key), it)).collect(),
             written: document.parse()?,
             document: document.clone(),
             ..Config::default()
         };
+        for target in tables.targets {
+            if cfg_expr::targets::get_builtin_target_by_triple(target.get_ref()).is_none() {
+                let all = cfg_expr::targets::ALL_BUILTINS.iter().map(|it| it.triple.as_str());
+                let hint = wasmify_wit::spelling::nearest(target.get_ref(), all);
+                let hint = hint.unwrap_or("x86_64-unknown-linux-gnu");
+                let message = format!("`{target}` is not a target of Rust's, such as `{hint}`");
+                return Err(document.problem(target.span(), &message));
+            }
+            config.targets.push(target.into_inner());
+        }
         for (key, recipe) in tables.recipes {
             if let Some(Err(error)) = recipe.versions.as_deref().map(VersionReq::parse) {
                 let message = format!("`versions` must be a range such as \">=1.2, <2\": {error}");
@@ -179,6 +197,33 @@ impl Config {
             config.sandboxes.push(request);
         }
         Ok(config)
+    }
+
+    /// Whether every sandbox runs as native code on every target, so that none needs Wasmtime.
+    pub fn is_native_only(&self) -> bool {
+        let own = self.sandboxes.iter().map(|it| it.backend);
+        let mut backends = own.chain(self.patches.values().map(|it| it.backend)).flatten();
+        self.backend == Backend::Native
+            && backends.all(|it| it == Backend::Native)
+            && !self.targets.is_empty()
+            && self.targets.iter().all(|it| has_native_code(it))
+    }
+
+    /// Cargo's options for all of the project's targets.
+    pub fn target_options(&self) -> Vec<String> {
+        let any = self.targets.is_empty().then_some("all");
+        let targets = self.targets.iter().map(String::as_str).chain(any);
+        targets.map(|it| format!("--target={it}")).collect()
+    }
+
+    /// Cargo's options for all of the project's features and targets.
+    pub fn widest_options(&self) -> Vec<String> {
+        [vec!["--all-features".to_owned()], self.target_options()].concat()
+    }
+
+    /// Whether the user has written a recipe for this crate.
+    pub fn has_own_recipe(&self, krate: &str) -> bool {
+        self.recipes.contains_key(&name::fold(krate))
     }
 
     pub fn patch(&self, krate: &str) -> Patch {
@@ -398,6 +443,8 @@ mod tests {
             ("[sandboxes]\na = '1.0.0'", "a table such as"),
             ("format = 2\nfrom-the-future = true", "1:10: this wasmify reads format 1, not 2"),
             ("format = 1\nfrom-the-future = true", "2:1: unknown field"),
+            ("targets = ['x86_64-unknown-linux-gun']", "such as `x86_64-unknown-linux-gnu`"),
+            ("[policy]\nunsandboxed-c = 'deni'", "nearest valid value is `deny`"),
             ("[sandboxes.a\n", "wasmify.toml:1:13: "),
         ] {
             assert!(problem(text).contains(expected), "{}", problem(text));

@@ -15,6 +15,9 @@ use crate::output::GUEST_LOCK;
 use crate::source::{Origin, Source};
 use crate::toolchain::{self, TARGET, Toolchain};
 
+/// How a lock file names the registry, whichever mirror serves it.
+const CRATES_IO: &str = "registry+https://github.com/rust-lang/crates.io-index";
+
 /// How the guest depends on the source.
 pub struct Dependency<'a> {
     pub source: &'a Source,
@@ -41,6 +44,20 @@ impl Dependency<'_> {
                 .extend((0..self.plugins.len()).map(|at| format!("extern crate plugin{at};\n")));
         }
         sources
+    }
+
+    /// The entries that a lock file lacks for the source and the plugins. Cargo takes a yanked
+    /// version only if it is locked.
+    fn missing_from(&self, lock: &str) -> String {
+        let mut more = if lock.is_empty() { "version = 4\n" } else { "" }.to_owned();
+        for source in [self.source].into_iter().chain(self.plugins.iter().map(|it| &it.source)) {
+            let Origin::Registry(version) = &source.origin else { continue };
+            let entry = format!("name = {:?}\nversion = \"{version}\"\n", source.name);
+            if !lock.replace('\r', "").contains(&entry) {
+                more += &format!("\n[[package]]\n{entry}source = {CRATES_IO:?}\n");
+            }
+        }
+        more
     }
 }
 
@@ -89,9 +106,11 @@ impl BuildFolder {
     ) -> Result<Graph> {
         let (guest, name) = (self.guest(), &dependency.source.name);
         fs::write(guest.join("Cargo.toml"), self.manifest(dependency, patch)?.to_string())?;
-        fs::write(guest.join("Cargo.lock"), seed.map_or("", |seed| seed.lock))?;
-
         let locked = seed.is_some_and(|seed| seed.locked);
+        let lock = seed.map_or("", |seed| seed.lock);
+        let more = if locked { String::new() } else { dependency.missing_from(lock) };
+        fs::write(guest.join("Cargo.lock"), [lock, &more].concat())?;
+
         let run = guest_metadata(&guest, toolchain, locked)?;
         if run.succeeded {
             return Graph::parse(&run.stdout).with_context(|| format!("cannot use `{name}`"));

@@ -5,6 +5,7 @@
 //! record, and to *publish* it is to put its files in place in one step.
 //!
 //! - `record`, `ledger` and `stamp` are those formats, and `publish` writes a folder.
+//! - `folders` puts folders back after a failure.
 //! - `compiled` and `licenses` make the files that every kind of generated crate has.
 //! - `runtime` is the project's copy of the runtime, and `hook` the file that its build scripts
 //!   include.
@@ -13,6 +14,7 @@
 //!   tool.
 
 pub mod compiled;
+pub mod folders;
 pub mod freshness;
 pub mod hook;
 pub mod inventory;
@@ -109,26 +111,40 @@ impl Output {
             Some(copy) => format!("path = {}", Value::from(relative_path(copy, &self.folder)?)),
             None => format!("version = {}", Value::from(runtime::version()?.to_string())),
         };
-        let line =
-            |backend| format!("wasmify-runtime = {{ {source}, features = [\"{backend}\"] }}\n");
+        let line = |it: &str| format!("wasmify-runtime = {{ {source}, features = [{it:?}] }}\n");
+        let is_native_only = self.runtime.as_deref().map_or(Ok(false), runtime::is_native_only)?;
+        ensure!(
+            backend == Backend::Native || !is_native_only,
+            "wasmify.toml keeps Wasmtime out of this project, with `targets` and `backend`; use \
+             `--backend native`, or remove `targets`"
+        );
+        // A runtime of the registry may have a later Wasmtime, which cannot load this code.
+        let is_unsure = backend == Backend::Cranelift && self.runtime.is_none();
+        let feature = if is_unsure { "compiler" } else { backend.feature() };
         let elsewhere = match backend {
             Backend::Cranelift => String::new(),
             Backend::Native => format!(
                 "# Cranelift runs the module on targets that have no native code.\n\
                  [target.'{}'.dependencies]\n{}\n",
                 without_native_code(),
-                line(Backend::Cranelift)
+                line("cranelift")
             ),
         };
-        Ok(format!("{elsewhere}[dependencies]\n{}", line(backend)))
+        Ok(format!("{elsewhere}[dependencies]\n{}", line(feature)))
     }
 }
 
+/// The attributes of git with which GitHub and GitLab fold a file in a review.
+pub const FOLDED: &str = "linguist-generated gitlab-generated";
+
 /// Keeps `cargo fmt --all` and git's line endings from changing files, which would pass for edits.
 pub fn housekeeping() -> Files {
-    [("rustfmt.toml", "disable_all_formatting = true"), (".gitattributes", "* -text")]
-        .map(|(name, line)| (name.to_owned(), format!("{HEADER}{line}\n").into_bytes()))
-        .into()
+    [
+        ("rustfmt.toml", "disable_all_formatting = true"),
+        (".gitattributes", &format!("* -text {FOLDED}")),
+    ]
+    .map(|(name, line)| (name.to_owned(), format!("{HEADER}{line}\n").into_bytes()))
+    .into()
 }
 
 /// Builds a crate's sealed files again. Its record has been read, and its inputs have been found.

@@ -15,7 +15,9 @@ pub fn needs_update(folder: &Path) -> Result<bool> {
     runtime::check(folder)?;
     let ours = runtime::digest()?;
     Ok(match runtime::read_record(folder)? {
-        Some(theirs) => theirs.digest != ours,
+        Some(theirs) => {
+            theirs.digest != ours || theirs.native_only != runtime::is_native_only(folder)?
+        }
         // The runtime is gone, but crates that were generated for another may remain. If one of
         // them is damaged, that does not stop this build.
         None => Inventory::of_runtimes([folder]).is_ok_and(|inventory| {
@@ -32,6 +34,12 @@ pub fn ensure_current(root: &Path) -> Result<()> {
         runtime::refuse_later(folder)?;
         if record::interface(folder)?.is_some_and(|theirs| theirs < INTERFACE) {
             bail!("{} {UPDATE_NEEDED}", shown(folder));
+        }
+    }
+    for folder in &inventory.runtimes {
+        let wanted = runtime::is_native_only(folder)?;
+        if runtime::read_record(folder)?.is_some_and(|it| it.native_only != wanted) {
+            bail!("{} was generated for other `targets`; run `wasmify update`", shown(folder));
         }
     }
     match inventory.hooks.iter().find(|root| hook::is_outdated(root)) {

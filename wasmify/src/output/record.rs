@@ -24,7 +24,7 @@ pub const FORMAT: u32 = 1;
 /// the guests' wire format. A runtime has only one, and its `__code!` refuses all others.
 pub const INTERFACE: u32 = 2;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Record {
     pub package: String,
     pub source: Source,
@@ -62,7 +62,7 @@ impl Record {
 
 /// What `wasmify build` was given, as far as the rest of the record does not say. Paths are from
 /// the generated crate's folder.
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct RecordedRequest {
     /// The source, if it is on disk.
     pub path: Option<PathBuf>,
@@ -72,7 +72,7 @@ pub struct RecordedRequest {
     pub default_features: bool,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Source {
     pub name: String,
     pub version: Version,
@@ -89,14 +89,14 @@ pub enum Origin {
     Folder,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Import {
     pub module: String,
     pub name: String,
     pub description: String,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Function {
     pub name: String,
     pub bound: bool,

@@ -11,6 +11,8 @@ use wasmify_runtime::__private::tool::WASMTIME_VERSION;
 
 use super::record::{self, INTERFACE};
 use super::{ledger, publish};
+use crate::cargo::dependency::table;
+use crate::config::Config;
 use crate::files::Files;
 use crate::files::paths::absolute;
 use crate::source::tree;
@@ -33,6 +35,9 @@ pub struct RuntimeRecord {
     #[serde(rename = "runtime")]
     pub digest: String,
     version: Version,
+    /// Whether Wasmtime is left out of its manifest.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub native_only: bool,
 }
 
 /// Reads the record of a copy. `None` if the folder has no copy.
@@ -119,7 +124,7 @@ pub fn check(folder: &Path) -> Result<()> {
 
 /// Puts this tool's runtime in place of any other.
 pub fn write(folder: &Path) -> Result<()> {
-    publish::publish(folder, &sealed()?).map(drop)
+    publish::publish(folder, &sealed(folder)?).map(drop)
 }
 
 /// Writes this tool's runtime into a project, unless the project has a later one. If other crates
@@ -129,36 +134,39 @@ pub fn publish(folder: &Path) -> Result<()> {
     write(folder)
 }
 
-/// The files of a copy, with its record.
-pub fn sealed() -> Result<Files> {
-    let mut files = super::housekeeping();
+/// Whether the copy in `folder` belongs to a project that needs no Wasmtime.
+pub fn is_native_only(folder: &Path) -> Result<bool> {
+    project_root(folder).map_or(Ok(false), |root| Ok(Config::of_project(root)?.is_native_only()))
+}
+
+/// The files of the copy in `folder`, with its record.
+pub fn sealed(folder: &Path) -> Result<Files> {
+    let (mut files, native_only) = (super::housekeeping(), is_native_only(folder)?);
     for (name, text) in SOURCES {
-        let text =
-            if name.ends_with("Cargo.toml") { manifest(name, text)? } else { text.to_string() };
+        let is_manifest = name.ends_with("Cargo.toml");
+        let text = if is_manifest { manifest(name, text, native_only)? } else { text.to_string() };
         files.insert(name.to_string(), text.into_bytes());
     }
-    ledger::seal(files, &RuntimeRecord { digest: digest()?, version: version()? })
+    ledger::seal(files, &RuntimeRecord { digest: digest()?, version: version()?, native_only })
 }
 
 /// A manifest fit to be a member of the user's workspace, where our tests must not run.
-fn manifest(file: &str, original: &str) -> Result<String> {
+fn manifest(file: &str, original: &str, native_only: bool) -> Result<String> {
     let mut manifest: Table = original.parse().context(BROKEN)?;
-    let mut dependencies = Vec::new();
     manifest.retain(|key, _| !["dev-dependencies", "test", "bench", "example"].contains(&key));
-    manifest.entry("lib").or_insert_with(|| Table::new().into());
-    for (key, table) in manifest.iter_mut().filter_map(|(k, v)| Some((k, v.as_table_mut()?))) {
-        match key.as_str() {
-            "lib" => table.extend(toml::toml! { test = false doctest = false bench = false }),
-            "package" => table.extend(toml::toml! { publish = false readme = false }),
-            "dependencies" => dependencies.extend(table.iter_mut()),
-            _ => {}
-        }
+    table(&mut manifest, "lib").extend(toml::toml! { test = false doctest = false bench = false });
+    table(&mut manifest, "package").extend(toml::toml! { publish = false readme = false });
+    if native_only && file == "Cargo.toml" {
+        // The features stay, since the generated crates name them for other targets.
+        table(&mut manifest, "features").extend(toml::toml! { compiler = [] cranelift = [] });
+        table(&mut manifest, "dependencies").retain(|name, _| !name.starts_with("wasmtime"));
+        manifest.remove("target");
     }
-    for (name, dependency) in dependencies {
+    for (name, dependency) in table(&mut manifest, "dependencies") {
         let Some(dependency) = dependency.as_table_mut() else { continue };
         if name == "wasmtime" {
-            // Precompiled code is used only by the very version that compiled it.
-            dependency.insert("version".to_owned(), format!("={WASMTIME_VERSION}").into());
+            // Later versions of the same major one load its code, and bring their security fixes.
+            dependency.insert("version".to_owned(), WASMTIME_VERSION.into());
         } else if let Some(part) = name.strip_prefix("wasmify-") {
             // The build script has put each of our other crates in a folder of that name.
             let up = if file.contains('/') { "../" } else { "" };
@@ -175,14 +183,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_copy_has_no_tests_and_pins_wasmtime() {
-        let files = sealed().unwrap();
+    fn the_copy_has_no_tests_and_takes_later_wasmtimes() {
+        let files = sealed(Path::new("/")).unwrap();
         assert!(files.contains_key("src/lib.rs") && files.contains_key("build.rs"));
         assert!(!files.keys().any(|name| name.starts_with("tests/")));
         let manifest: Table = toml::from_slice(&files["Cargo.toml"]).unwrap();
         assert!(!manifest.contains_key("dev-dependencies"));
         let version = manifest["dependencies"]["wasmtime"]["version"].as_str();
-        assert_eq!(version, Some(&*format!("={WASMTIME_VERSION}")));
+        assert_eq!(version, Some(WASMTIME_VERSION));
     }
 
     #[test]

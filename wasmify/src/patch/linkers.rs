@@ -14,7 +14,7 @@ use crate::syntax::tokens;
 use crate::toolchain::extensions::{has_extension, is_c_file};
 
 /// Build dependencies that compile C, or find a library of the system's.
-const C_TOOLS: [&str; 9] = [
+pub const C_TOOLS: [&str; 13] = [
     "autotools",
     "cc",
     "cmake",
@@ -22,8 +22,12 @@ const C_TOOLS: [&str; 9] = [
     "cxx-build",
     "gcc",
     "meson",
+    "metadeps",
+    "pkgconf",
     "pkg-config",
     "system-deps",
+    "vcpkg",
+    "xmake",
 ];
 
 /// Describes a crate whose C calls `library`, if there is one. Drop-ins do not count, nor do the
@@ -84,7 +88,7 @@ pub(super) fn functions(library: &Package) -> BTreeSet<String> {
 }
 
 /// A package's own files with these endings, without those of packages inside it.
-fn files(package: &Package, wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> {
+pub fn files(package: &Package, wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> {
     let root = metadata::root(package);
     let is_nested = move |file: &Path| {
         let mut folders = file.ancestors().skip(1).take_while(|it| *it != root);

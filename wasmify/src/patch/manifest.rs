@@ -31,10 +31,7 @@ pub fn write(
     let mut manifest = manifest(package, record, output)?;
     if opens_files {
         let runtime = table(table(&mut manifest, "dependencies"), "wasmify-runtime");
-        runtime.insert(
-            "features".to_owned(),
-            vec![record.backend.to_string(), "files".to_owned()].into(),
-        );
+        runtime.insert("features".to_owned(), vec![record.backend.feature(), "files"].into());
     }
     files.insert("Cargo.toml".to_owned(), format!("{HEADER}{manifest}").into_bytes());
     Ok(())

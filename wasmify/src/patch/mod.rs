@@ -5,13 +5,15 @@
 //!
 //! - `plan` finds the packages to patch, and `linkers` the C of other crates that would break.
 //! - `manifest` writes a drop-in's manifest and build script.
-//! - `wrappers` copies a wrapper that needs an edit.
+//! - `wrappers` copies a wrapper that needs an edit, and `plugins` a crate whose C extends the library.
+//! - `neighbours` handles patched crates on disk that depend on each other.
 //! - `recorded` builds a drop-in again for an update.
 //! - `check` is the part of `wasmify check` for drop-ins, and `removal` undoes a patch.
 
 pub mod check;
-mod linkers;
+pub mod linkers;
 mod manifest;
+pub mod neighbours;
 pub mod plan;
 pub mod plugins;
 pub mod recorded;
@@ -36,19 +38,21 @@ use crate::source::{Spec, Wanted, name};
 use crate::{build, console, project};
 
 /// A drop-in on disk.
-struct DropIn {
-    folder: PathBuf,
-    record: Record,
-    patched: Patched,
+pub struct DropIn {
+    pub folder: PathBuf,
+    pub record: Record,
+    pub patched: Patched,
 }
 
 /// A crate as the command line names it.
+#[derive(Clone)]
 pub struct CrateArg {
     pub name: String,
     pub version: Option<Version>,
 }
 
 /// One version of a crate, to be patched.
+#[derive(Clone)]
 pub struct PatchTarget {
     pub package: Package,
     pub spec: Spec,
@@ -56,10 +60,12 @@ pub struct PatchTarget {
     pub patched: Patched,
     /// Whether the project already uses an earlier drop-in for it.
     pub in_place: bool,
+    /// How many packages it depends on, which is more than any of those does.
+    pub height: usize,
 }
 
 /// The drop-ins in a workspace's folder for them.
-fn drop_ins(root: &Path) -> Result<Vec<DropIn>> {
+pub fn drop_ins(root: &Path) -> Result<Vec<DropIn>> {
     let mut found = Vec::new();
     for folder in project::patched_folders(root) {
         if record::kind(&folder)? == Some(Kind::DropIn)
@@ -95,8 +101,9 @@ impl Patched {
             ));
         }
         notice.iter().for_each(console::warn);
+        let view = neighbours::View::of(root, spec)?;
         let request = Request {
-            spec: spec.clone(),
+            spec: view.spec.clone(),
             name: None,
             out: Some(folder.to_owned()),
             publishable: false,
@@ -107,7 +114,9 @@ impl Patched {
         let output = Output::new(folder)?;
         let mut built =
             build::drop_in(&request, config, &output, &config.patch(krate).settings(), plugins)?;
-        let original = built.original.take().context("the build has lost the crate's manifest")?;
+        let mut original =
+            built.original.take().context("the build has lost the crate's manifest")?;
+        view.relink(root, &mut original.0)?;
         let opens_files = functions
             .values()
             .flat_map(|it| it.cases.iter().flatten().chain([it]))
@@ -144,7 +153,7 @@ impl CrateArg {
         })
     }
 
-    fn matches(&self, krate: &str, version: &Version) -> bool {
+    pub fn matches(&self, krate: &str, version: &Version) -> bool {
         name::fold(krate) == name::fold(&self.name)
             && self.version.as_ref().is_none_or(|own| own.cmp_precedence(version).is_eq())
     }

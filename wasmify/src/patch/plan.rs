@@ -4,29 +4,30 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use cargo_metadata::Package;
-use wasmify_wit::recipe::Recipe;
 use wasmify_wit::spelling;
 
-use super::{CrateArg, DropIn, PatchTarget, drop_ins, linkers, plugins, wrappers};
+use super::{CrateArg, DropIn, PatchTarget, drop_ins, linkers, wrappers};
 use crate::cargo::metadata;
+use crate::config::Config;
 use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
 use crate::output::record::{Original, Patched};
-use crate::project::{self, PATCHED, Project, replacement};
+use crate::project::{PATCHED, Project, entry, members, replacement};
 use crate::source::{Spec, Wanted, name};
 
-/// Finds the versions of a crate that the project uses. It leaves the project as it is.
+/// Finds the versions of a crate that the project uses. It leaves the project as it is. `spared` tells
+/// the crates whose C may call it, because they are patched too.
 pub fn targets(
     root: &Path,
     krate: &CrateArg,
     options: &[String],
-    all: &[CrateArg],
-    recipe: &Recipe,
+    spared: &dyn Fn(&Package) -> bool,
 ) -> Result<Vec<PatchTarget>> {
     let mut unchanged = Transaction::default();
     unchanged.watch(&root.join("Cargo.lock"))?;
     let mut earlier = drop_ins(root)?;
     earlier.retain(|it| krate.matches(&it.record.source.name, &it.record.source.version));
+    let given = options;
     let mut options = match earlier.first() {
         Some(earlier) if options.is_empty() => earlier.patched.options.clone(),
         _ => options.to_vec(),
@@ -52,6 +53,13 @@ pub fn targets(
         options = options_for(&project, &krate.name);
         project = Project::load(root, &options)?;
     }
+    // It may be a dependency of another target.
+    for features in [given.to_vec(), vec!["--all-features".to_owned()]] {
+        if project.named(&krate.name).is_empty() {
+            options = [features, Config::of_project(root)?.target_options()].concat();
+            project = Project::load(root, &options)?;
+        }
+    }
 
     let mut packages = project.named(&krate.name);
     packages.retain(|it| krate.matches(&it.name, &it.version));
@@ -63,16 +71,11 @@ pub fn targets(
     let mut targets: Vec<PatchTarget> = Vec::new();
     for package in packages {
         ensure!(
-            !project.is_member(package)
-                || package.source.is_none() && !is_listed(&project, package)?,
+            !project.is_member(package) || can_leave(root, package)?,
             "{} is a member of this workspace, which cannot hold two crates of one name and version; \
              move it from `members` to `exclude`",
             package.name
         );
-        let spared = |it: &Package| {
-            all.iter().any(|named| named.matches(&it.name, &it.version))
-                || !plugins::functions(it, recipe).is_empty()
-        };
         let earlier = in_place.iter().find(|it| project.at(&it.folder) == Some(package));
         if let Some(why) = linkers::find(&project, package, spared) {
             bail!("cannot patch {}: {why}", package.name);
@@ -93,32 +96,31 @@ pub fn targets(
         let is_taken = targets.iter().any(|it| it.folder == usual) || project.at(&usual).is_some();
         let folder = match earlier {
             Some(earlier) => earlier.folder.clone(),
-            None if is_taken => root.join(PATCHED).join(replacement::versioned(package)),
+            None if is_taken => root.join(PATCHED).join(entry::versioned(package)),
             None => usual,
         };
         let undo = earlier.map(|it| it.patched.undo.clone()).unwrap_or_default();
         let (features, options) = (project.features(package), options.clone());
         let patched = Patched { features, options, original, undo, serves: None };
         let in_place = earlier.is_some();
-        targets.push(PatchTarget { package: package.clone(), spec, folder, patched, in_place });
+        let (height, package) = (project.below([&package.id]).len(), package.clone());
+        targets.push(PatchTarget { package, spec, folder, patched, in_place, height });
     }
     Ok(targets)
 }
 
-/// Whether a package is the project's root or is listed in `members`. Cargo also counts any path
-/// dependency inside the project as a member.
-fn is_listed(project: &Project, package: &Package) -> Result<bool> {
-    let manifest = project::manifest::Manifest::read(&project.root.join("Cargo.toml"))?;
-    let members = manifest.get(&["workspace", "members"]).and_then(|it| it.as_array());
-    let folder = metadata::root(package);
-    let lists = |pattern: &str| match pattern.split_once('*') {
-        Some((prefix, _)) => {
-            folder.to_string_lossy().starts_with(&*project.root.join(prefix).to_string_lossy())
-        }
-        None => project.root.join(pattern) == folder,
-    };
-    Ok(folder == project.root
-        || members.into_iter().flatten().filter_map(|it| it.as_str()).any(lists))
+/// Whether a member stops being one once nothing depends on it, or can be excluded. Cargo counts any
+/// path dependency inside the project as a member.
+fn can_leave(root: &Path, package: &Package) -> Result<bool> {
+    fn inherits(table: &toml::Table) -> bool {
+        let mut inner = table.values().filter_map(toml::Value::as_table);
+        table.get("workspace").is_some_and(toml::Value::is_bool) || inner.any(inherits)
+    }
+
+    let folder = relative(metadata::root(package), root);
+    let manifest = crate::cargo::manifest::read(metadata::root(package));
+    Ok(!(members::is_listed(root, &folder)?
+        || members::matches_wildcard(root, &folder)? && inherits(&manifest)))
 }
 
 /// Cargo's options that bring in an optional dependency: the plainest feature that names it.

@@ -2,23 +2,20 @@
 //! sandbox, and the project gets a copy of each crate without it.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use cargo_metadata::{DependencyKind, Package};
 use wasmify_wit::recipe::Recipe;
 
 use super::{CrateArg, PatchTarget, linkers, manifest, plan, wrappers};
 use crate::cargo::metadata;
 use crate::files::Files;
-use crate::files::transaction::Transaction;
 use crate::guest_build::resolve::Plugin;
 use crate::output::Output;
 use crate::output::record::{self, Record};
 use crate::output::stamp::Stamp;
-use crate::project::Project;
-use crate::source::{Origin, Source, Spec, tree};
+use crate::source::{Origin, Source, Spec};
 use crate::toolchain::extensions::is_c_file;
 
 /// A plugin's build script still runs, for what else it does, and compiles this.
@@ -46,10 +43,7 @@ pub fn targets(
     if recipe.drop_in.plugins.is_none() {
         return Ok(found);
     }
-    let mut unchanged = Transaction::default();
-    unchanged.watch(&root.join("Cargo.lock"))?;
-    let undone = wrappers::undo_deleted(root, &library.package.name, &mut unchanged)?;
-    let project = if undone { Project::reload } else { Project::load }(root, options)?;
+    let (project, _unchanged) = wrappers::project_of(root, library)?;
     let plugins = project
         .packages()
         .filter(|it| it.name != library.package.name && !functions(it, recipe).is_empty());
@@ -62,7 +56,7 @@ pub fn targets(
         );
         let krate =
             CrateArg { name: package.name.to_string(), version: Some(package.version.clone()) };
-        for mut target in plan::targets(root, &krate, options, &[], &Recipe::default())? {
+        for mut target in plan::targets(root, &krate, options, &|_| false)? {
             target.patched.serves = Some(library.package.name.to_string());
             let source = source(&package.name, &package.version, &target.spec);
             let functions = functions(&target.package, recipe).into_iter().collect();
@@ -88,7 +82,7 @@ pub fn copy(
     library: &PatchTarget,
     drop_in: &Record,
 ) -> Result<Option<(PatchTarget, Record, Files)>> {
-    let (package, mut files) = (&target.package, Files::new());
+    let package = &target.package;
     let root = match &target.spec {
         Spec::Path(path) => path,
         Spec::Registry { .. } if target.in_place => return Ok(None),
@@ -99,20 +93,13 @@ pub fn copy(
     let mut normal = package.dependencies.iter().filter(|it| it.kind == DependencyKind::Normal);
     let needs_library =
         !normal.any(|it| it.name == *library.package.name && it.rename.as_deref() != Some(DROP_IN));
-    for file in tree::files(root) {
-        let name = file
-            .strip_prefix(root)?
-            .to_str()
-            .context("cargo cannot use a path that is not UTF-8")?;
-        let mut bytes = match name {
-            _ if name.starts_with('.') || name.starts_with("Cargo.") => continue,
-            _ if is_c_file(&file) => NO_CODE.into(),
-            _ => fs::read(&file)?,
-        };
-        if needs_library && name == main {
+    let mut files = wrappers::files_of(root)?;
+    for (name, bytes) in &mut files {
+        if is_c_file(Path::new(name)) {
+            *bytes = NO_CODE.into();
+        } else if needs_library && name == main {
             bytes.extend(format!("\nextern crate {DROP_IN} as _;\n").bytes());
         }
-        files.insert(name.to_owned(), bytes);
     }
     let library = needs_library.then_some((&library.package, &*library.folder));
     files.insert(

@@ -59,7 +59,8 @@ fn original(root: &Path, folder: &Path, record: &Record, patched: &Patched) -> R
         }
         Original::Elsewhere => {
             let mut overlay = Overlay::new()?;
-            overlay.put(&runtime::locate(folder), &runtime::sealed()?)?;
+            let copy = runtime::locate(folder);
+            overlay.put(&copy, &runtime::sealed(&copy)?)?;
             let project = overlay.without(root, &patched.options, &[(folder, &patched.undo)])?;
             let found = project.named(&name).into_iter().find(|it| it.version == version);
             let gone = || format!("the project no longer depends on {name} {version}; {advice}");

@@ -6,69 +6,60 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::{CrateArg, DropIn, drop_ins, wrappers};
+use super::{CrateArg, DropIn, drop_ins, neighbours, wrappers};
 use crate::console;
 use crate::files::transaction::Transaction;
+use crate::output::folders::Folders;
 use crate::output::ledger::Ledger;
-use crate::output::{record, runtime};
-use crate::project::{PATCHED, Project, replacement};
+use crate::output::record::{self, Original};
+use crate::output::runtime;
+use crate::project::{PATCHED, Project, members, replacement};
 use crate::source::name;
 
-pub fn undo(root: &Path, crates: &[CrateArg]) -> Result<()> {
-    let (mut transaction, all) = (Transaction::default(), drop_ins(root)?);
-    let (mut folders, mut summary) = (Vec::new(), String::new());
-    for krate in crates {
-        let known = folders.len();
-        let is_named =
-            |it: &&DropIn| krate.matches(&it.record.source.name, &it.record.source.version);
-        let serves = |wrapper: &&DropIn| {
-            let mut served = all
-                .iter()
-                .filter(|it| wrapper.patched.serves.as_ref() == Some(&it.record.source.name));
-            let served_name = wrapper.patched.serves.as_deref().map(name::fold);
-            served_name == Some(name::fold(&krate.name)) && served.all(|it| is_named(&it))
-        };
-        for drop_in in all.iter().filter(serves).chain(all.iter().filter(is_named)) {
-            replacement::undo(root, &drop_in.folder, &drop_in.patched.undo, &mut transaction)?;
-            folders.push(&drop_in.folder);
+/// Takes a crate's drop-ins, and the copies that serve them, out of the manifests. Returns their
+/// folders, which are still there. Cargo has yet to tidy the lock file.
+pub fn take_out(
+    root: &Path,
+    krate: &CrateArg,
+    transaction: &mut Transaction,
+    folders: &mut Folders,
+) -> Result<Vec<PathBuf>> {
+    let (all, mut taken) = (drop_ins(root)?, Vec::new());
+    let is_named = |it: &&DropIn| krate.matches(&it.record.source.name, &it.record.source.version);
+    let serves = |wrapper: &&DropIn| {
+        let mut served =
+            all.iter().filter(|it| wrapper.patched.serves.as_ref() == Some(&it.record.source.name));
+        let served_name = wrapper.patched.serves.as_deref().map(name::fold);
+        served_name == Some(name::fold(&krate.name)) && served.all(|it| is_named(&it))
+    };
+    for DropIn { folder, patched, .. } in
+        all.iter().filter(serves).chain(all.iter().filter(is_named))
+    {
+        if let Original::Path(original) = &patched.original {
+            neighbours::redirect(root, folder, &root.join(original), folders)?;
         }
-        // The user may have deleted the folder first.
-        let undone =
-            wrappers::undo_deleted(root, &krate.name, &mut transaction)? || folders.len() > known;
-        ensure!(undone, "{krate} is not patched, so there is nothing to undo");
-        summary += &format!("{krate} is no longer sandboxed\n");
+        replacement::undo(root, folder, &patched.undo, transaction)?;
+        taken.push(folder.clone());
     }
-    let project = Project::reload(root, &[])?;
-    transaction.commit();
-    for folder in folders {
+    // The user may have deleted the folder first.
+    let undone = wrappers::undo_deleted(root, &krate.name, transaction)? || !taken.is_empty();
+    ensure!(undone, "{krate} is not patched, so there is nothing to undo");
+    Ok(taken)
+}
+
+/// Removes the folders of drop-ins that `project` no longer uses.
+pub fn clear(project: &Project, folders: &[PathBuf]) -> Result<()> {
+    let mut transaction = Transaction::default();
+    for folder in folders.iter().filter(|it| project.at(it).is_none()) {
         let runtime = runtime::locate(folder);
         remove(folder);
         if project.at(&runtime).is_none() {
             remove_unused(&runtime);
         }
+        members::tidy(&project.root, folder, &mut transaction)?;
     }
-    console::result(&summary)
-}
-
-/// Folders that a failed command must not leave behind.
-#[derive(Default)]
-pub struct NewFolders(Vec<PathBuf>);
-
-impl NewFolders {
-    pub fn watch(&mut self, folder: &Path) {
-        let folders = [runtime::locate(folder), folder.to_owned()];
-        self.0.extend(folders.into_iter().filter(|folder| !folder.exists()));
-    }
-
-    pub fn keep(mut self) {
-        self.0.clear();
-    }
-}
-
-impl Drop for NewFolders {
-    fn drop(&mut self) {
-        self.0.iter().for_each(|folder| remove(folder));
-    }
+    transaction.commit();
+    Ok(())
 }
 
 /// Removes the drop-ins' own runtime, unless another generated crate may use it.

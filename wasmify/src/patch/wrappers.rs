@@ -24,38 +24,51 @@ use crate::output::{HEADER, Output, ledger, runtime};
 use crate::project::{PATCHED, Project, replacement};
 use crate::source::{name, tree};
 
-/// The copies that the drop-in for `target` needs, with their records and files.
+/// The copies that the drop-in for `target` needs, with their files.
 pub fn copies(
     root: &Path,
     target: &PatchTarget,
-    drop_in: &Record,
-    config: &Config,
-) -> Result<Vec<(PatchTarget, Record, Files)>> {
-    let (mut copies, mut unchanged) = (Vec::new(), Transaction::default());
-    unchanged.watch(&root.join("Cargo.lock"))?;
-    let undone = undo_deleted(root, &target.package.name, &mut unchanged)?;
-    let load = if undone { Project::reload } else { Project::load };
-    for (name, edits) in config.recipe(&target.package.name)?.drop_in.wrappers {
-        let options = &target.patched.options;
+    recipe: &Recipe,
+) -> Result<Vec<(PatchTarget, Files)>> {
+    let (mut copies, options) = (Vec::new(), &target.patched.options);
+    for (name, edits) in &recipe.drop_in.wrappers {
         let applies = |package: &Package| edits.iter().any(|edit| fits(package, edit));
-        if !load(root, options)?.named(&name).into_iter().any(applies) {
+        let (project, _unchanged) = project_of(root, target)?;
+        if !project.named(name).into_iter().any(applies) {
             continue;
         }
-        let wrappers = plan::targets(
-            root,
-            &CrateArg { name, version: None },
-            options,
-            &[],
-            &Recipe::default(),
-        )?;
+        let krate = CrateArg { name: name.clone(), version: None };
+        let wrappers = plan::targets(root, &krate, options, &|_| false)?;
         for mut wrapper in wrappers.into_iter().filter(|it| applies(&it.package)) {
             wrapper.patched.serves = Some(target.package.name.to_string());
-            let files = copy(&wrapper.package, &edits)?;
-            let record = describe(&wrapper.package, drop_in);
-            copies.push((wrapper, record, files));
+            let files = copy(&wrapper.package, edits)?;
+            copies.push((wrapper, files));
         }
     }
     Ok(copies)
+}
+
+/// The project of a crate that is about to be patched, less the entries for generated folders that
+/// are gone. Dropping the transaction puts those back.
+pub(super) fn project_of(root: &Path, target: &PatchTarget) -> Result<(Project, Transaction)> {
+    let mut unchanged = Transaction::default();
+    unchanged.watch(&root.join("Cargo.lock"))?;
+    let undone = undo_deleted(root, &target.package.name, &mut unchanged)?;
+    let load = if undone { Project::reload } else { Project::load };
+    Ok((load(root, &target.patched.options)?, unchanged))
+}
+
+/// The files of the package in `root`, less hidden ones and its manifests.
+pub(super) fn files_of(root: &Path) -> Result<Files> {
+    let mut files = Files::new();
+    for file in tree::files(root) {
+        let name = file.strip_prefix(root)?.to_str();
+        let name = name.context("cargo cannot use a path that is not UTF-8")?;
+        if !name.starts_with('.') && !name.starts_with("Cargo.") {
+            files.insert(name.to_owned(), fs::read(&file)?);
+        }
+    }
+    Ok(files)
 }
 
 pub fn is_copy(folder: &Path) -> bool {
@@ -99,18 +112,10 @@ fn fits(package: &Package, edit: &Edit) -> bool {
 }
 
 fn copy(package: &Package, edits: &[Edit]) -> Result<Files> {
-    let (root, mut files) = (metadata::root(package), Files::new());
-    for file in tree::files(root) {
-        let name = file
-            .strip_prefix(root)?
-            .to_str()
-            .context("cargo cannot use a path that is not UTF-8")?;
-        if !name.starts_with('.') && !["Cargo.lock", "Cargo.toml.orig"].contains(&name) {
-            let mut bytes = fs::read(&file)?;
-            for edit in edits.iter().filter(|it| it.file == name) {
-                bytes = String::from_utf8(bytes)?.replace(&edit.find, &edit.replace).into_bytes();
-            }
-            files.insert(name.to_owned(), bytes);
+    let mut files = files_of(metadata::root(package))?;
+    for edit in edits {
+        if let Some(bytes) = files.get_mut(&edit.file) {
+            *bytes = str::from_utf8(bytes)?.replace(&edit.find, &edit.replace).into_bytes();
         }
     }
     // The copy becomes a member of the workspace, where its tests and its warnings do not belong.
@@ -127,7 +132,8 @@ fn copy(package: &Package, edits: &[Edit]) -> Result<Files> {
     Ok(files)
 }
 
-pub(super) fn describe(package: &Package, drop_in: &Record) -> Record {
+/// The record of a copy.
+pub fn describe(package: &Package, drop_in: &Record) -> Record {
     let (name, version) = (package.name.to_string(), package.version.clone());
     Record {
         package: name.clone(),

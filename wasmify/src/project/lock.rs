@@ -13,6 +13,9 @@ use crate::files::transaction::Transaction;
 
 pub const FILE: &str = "Cargo.lock";
 
+/// How the names of the crates start that are released with Wasmtime.
+const WASMTIME: [&str; 5] = ["cranelift", "pulley", "wasmtime", "wiggle", "winch"];
+
 #[derive(Default, Deserialize, Serialize)]
 pub struct Lock {
     #[serde(default)]
@@ -89,7 +92,9 @@ impl Displaced {
         if lock.package.is_empty() {
             return Ok(());
         }
-        lock.package.retain(|it| !self.updated.iter().any(|new| new.is(it)));
+        // The user's own Wasmtime keeps the security fixes that it has got.
+        let stays = |it: &Locked| WASMTIME.iter().any(|start| it.name.starts_with(start));
+        lock.package.retain(|it| stays(it) || !self.updated.iter().any(|new| new.is(it)));
         for old in &self.before {
             match lock.package.iter_mut().find(|it| it.excludes(old)) {
                 // The user may have changed what a crate on disk depends on.

@@ -82,11 +82,16 @@ impl Manifest {
         remove(self.document.as_table_mut(), keys);
     }
 
+    /// Whether wasmify has added this table.
+    pub fn is_ours(&self, keys: &[impl AsRef<str>]) -> bool {
+        self.get(keys).and_then(Item::as_table).is_some_and(is_marked)
+    }
+
     pub fn save(&self, transaction: &mut Transaction) -> Result<()> {
         transaction.write(&self.path, &self.text())
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let mut text = self.document.to_string();
         if !self.original.is_empty() && !self.original.ends_with('\n') {
             text.pop();
@@ -104,13 +109,15 @@ fn remove(table: &mut dyn TableLike, keys: &[impl AsRef<str>]) {
     if !rest.is_empty() {
         item.as_table_like_mut().into_iter().for_each(|inner| remove(inner, rest));
     }
-    let is_ours = |table: &Table| {
-        let comment = table.decor().prefix().and_then(|prefix| prefix.as_str());
-        table.is_implicit() || comment.is_some_and(|comment| comment.trim().starts_with(MARK))
-    };
+    let is_ours = |table: &Table| table.is_implicit() || is_marked(table);
     if rest.is_empty() || item.as_table().is_some_and(|table| table.is_empty() && is_ours(table)) {
         table.remove(first.as_ref());
     }
+}
+
+fn is_marked(table: &Table) -> bool {
+    let comment = table.decor().prefix().and_then(|prefix| prefix.as_str());
+    comment.is_some_and(|comment| comment.trim().starts_with(MARK))
 }
 
 #[cfg(test)]

@@ -1,16 +1,25 @@
 //! The user's project, which is a cargo workspace: its dependency graph, and edits to its
 //! manifests.
 //!
-//! - `manifest` edits a TOML file and keeps its comments and layout.
-//! - `replacement` makes a generated crate take a dependency's place, and undoes that. A *pin* is
-//!   the extra dependency with which it keeps `cargo update` from dropping a `[patch]` entry.
+//! - `manifest` edits a TOML file and keeps its comments and layout, and `entry` lists a crate in one.
+//! - `replacement` makes a generated crate take a dependency's place, and undoes that.
+//! - `pin` keeps `cargo update` from dropping a `[patch]` entry.
+//! - `members` keeps folders out of a workspace whose `members` has wildcards.
+//! - `vendor` copes with a project whose sources are vendored.
+//! - `program` has the crates that are really linked, and `verify` builds and links them.
 //! - `lock` remembers the locked versions that a replacement has displaced.
 //! - `overlay` lets cargo resolve the project as it would be after a change.
 
+pub mod entry;
 pub mod lock;
 pub mod manifest;
+pub mod members;
 pub mod overlay;
+pub mod pin;
+pub mod program;
 pub mod replacement;
+pub mod vendor;
+pub mod verify;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -25,10 +34,13 @@ use crate::source::{name, tree};
 /// Where the crates that stand in for dependencies go, from the workspace's root.
 pub const PATCHED: &str = "sandboxes/patched";
 
+/// The start of the option that names a target.
+const TARGET: &str = "--target=";
+
 /// The most packages that are updated to make room for a generated crate's dependencies.
 const MAX_UPDATES: usize = 16;
 
-/// A workspace, as cargo resolves it for this machine.
+/// A workspace, as cargo resolves it.
 pub struct Project {
     pub root: PathBuf,
     /// The folder whose manifest and lock file cargo has read: `root`, or its place in an overlay.
@@ -52,14 +64,32 @@ pub fn patched_folders(root: &Path) -> Vec<PathBuf> {
 }
 
 impl Project {
-    /// Resolves the workspace with these of cargo's feature options. That may write its lock file.
-    pub fn load(root: &Path, features: &[String]) -> Result<Project> {
-        Project::load_for("host-tuple", root, features)
+    /// Resolves the workspace with these of cargo's options for features and targets. That may write
+    /// its lock file. The target is this machine unless there is a `--target=`, which may be `all`.
+    pub fn load(root: &Path, options: &[String]) -> Result<Project> {
+        let (targets, mut args): (Vec<_>, Vec<_>) =
+            options.iter().map(String::as_str).partition(|it| it.starts_with(TARGET));
+        let host = targets.is_empty().then_some("host-tuple");
+        let targets = targets.iter().map(|it| &it[TARGET.len()..]).chain(host);
+        args.extend(targets.filter(|it| *it != "all").flat_map(|it| ["--filter-platform", it]));
+        let mut project = Project::ask(root, &args)?;
+        project.forget_pins();
+        Ok(project)
     }
 
-    pub fn load_for(target: &str, root: &Path, features: &[String]) -> Result<Project> {
-        let features: Vec<_> = features.iter().map(String::as_str).collect();
-        Project::ask(root, &[&["--filter-platform", target], &features[..]].concat())
+    /// Drops the dependencies that no target has, which cargo lists when it is asked for all.
+    fn forget_pins(&mut self) {
+        for node in self.metadata.resolve.iter_mut().flat_map(|it| &mut it.nodes) {
+            for edge in &mut node.deps {
+                edge.dep_kinds
+                    .retain(|it| it.target.as_ref().is_none_or(|it| it.to_string() != pin::NEVER));
+            }
+            node.deps.retain(|edge| !edge.dep_kinds.is_empty());
+            node.dependencies.retain(|id| node.deps.iter().any(|edge| edge.pkg == *id));
+        }
+        let members = &self.metadata.workspace_members;
+        let used: BTreeSet<_> = self.below(members).into_iter().chain(members).cloned().collect();
+        self.metadata.packages.retain(|it| used.contains(&it.id));
     }
 
     /// The members alone. This works while the dependencies cannot be resolved.
@@ -81,7 +111,7 @@ impl Project {
                 break;
             }
             update.push(name);
-            let run = cargo::query(root, &update.iter().map(String::as_str).collect::<Vec<_>>())?;
+            let run = vendor::query(root, &update.iter().map(String::as_str).collect::<Vec<_>>())?;
             if run.succeeded {
                 return Project::load(root, features);
             }
@@ -91,7 +121,7 @@ impl Project {
     }
 
     fn ask(root: &Path, options: &[&str]) -> Result<Project> {
-        let run = cargo::query(root, &[&["metadata", "--format-version", "1"], options].concat())?;
+        let run = vendor::query(root, &[&["metadata", "--format-version", "1"], options].concat())?;
         if !run.succeeded {
             bail!("cargo cannot resolve {}\n{}", root.display(), cargo::errors(&run.log));
         }
@@ -152,11 +182,19 @@ impl Project {
 
     /// Whether `from` depends on `to`, directly or not.
     pub fn reaches(&self, from: &Package, to: &Package) -> bool {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![&from.id]);
+        self.below([&from.id]).contains(&to.id)
+    }
+
+    /// All that these packages depend on, directly or not.
+    pub fn below<'a>(
+        &'a self,
+        from: impl IntoIterator<Item = &'a PackageId>,
+    ) -> BTreeSet<&'a PackageId> {
+        let (mut seen, mut pending) = (BTreeSet::new(), Vec::from_iter(from));
         while let Some(id) = pending.pop() {
             pending.extend(self.dependencies(id).filter(|id| seen.insert(*id)));
         }
-        seen.contains(&to.id)
+        seen
     }
 
     fn dependencies(&self, id: &PackageId) -> impl Iterator<Item = &PackageId> {

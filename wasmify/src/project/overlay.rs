@@ -74,6 +74,25 @@ impl Overlay {
         })
     }
 
+    /// Gives the crates on disk their own dependencies back, in place of the crates in these folders.
+    pub fn restore_paths(&mut self, root: &Path, replacements: &[(&Path, &Undo)]) -> Result<()> {
+        for (_, undo) in replacements {
+            undo.manifests().try_for_each(|it| self.copy(root, &absolute(&root.join(it))?))?;
+        }
+        self.write()?;
+        let mut edits = Transaction::default();
+        for (folder, undo) in replacements {
+            replacement::restore_paths(&self.path(root), &self.path(folder), undo, &mut edits)?;
+        }
+        edits.commit();
+        Ok(())
+    }
+
+    /// The real path of a place in the view. Any other path stays as it is.
+    pub fn real(&self, seen: &Path) -> PathBuf {
+        seen.strip_prefix(self.folder.path()).map_or(seen.to_owned(), |it| Path::new("/").join(it))
+    }
+
     /// The lock file that the workspace at `root` would have.
     pub fn lock(&mut self, root: &Path) -> Result<String> {
         let view = self.open(root)?;

@@ -1,26 +1,24 @@
 //! Makes a generated crate take the place of a dependency, and undoes that.
 //!
-//! A crate of a registry or of git gets a `[patch]` entry. Cargo drops a patch with only a warning
-//! once a newer version fits, so a pin holds it: a dependency on that very version, for a target
-//! that does not exist. A crate on disk cannot be patched, so the paths to it are changed.
+//! A crate of a registry or of git gets a `[patch]` entry and a pin. A crate on disk cannot be patched,
+//! so the paths to it are changed.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
-use cargo_metadata::semver::Version;
 use serde::{Deserialize, Serialize};
-use toml_edit::{InlineTable, Item, Value};
+use toml_edit::{Item, Value};
 
+use super::entry::{entry, free_key, package_name};
 use super::lock::{self, Displaced, Lock};
 use super::manifest::Manifest;
-use super::{PATCHED, Project};
-use crate::cargo::{self, dependency, metadata};
+use super::{PATCHED, Project, members, pin};
+use crate::cargo::metadata;
 use crate::files::paths::{relative, relative_path};
 use crate::files::transaction::Transaction;
 
-const PINS: [&str; 3] = ["target", "cfg(any())", "dependencies"];
 const DEPENDENCIES: [&str; 3] = ["dependencies", "dev-dependencies", "build-dependencies"];
 
 /// What [`undo`] needs to know. It belongs in the generated crate's record.
@@ -28,6 +26,9 @@ const DEPENDENCIES: [&str; 3] = ["dependencies", "dev-dependencies", "build-depe
 pub struct Undo {
     overwritten: Vec<Overwritten>,
     lock: Displaced,
+    /// The original's folder, if it had to leave the workspace's members.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    excluded: Option<PathBuf>,
 }
 
 impl Undo {
@@ -65,7 +66,9 @@ pub fn replace(
     let before = Lock::read(root)?;
     let (mut edited, mut overwritten) = (Vec::new(), Vec::new());
     if package.source.is_none() {
-        let local = project.packages().filter(|package| package.source.is_none());
+        // The generated crates follow by themselves, since an edit must go into their records.
+        let is_generated = |it: &Package| metadata::root(it).starts_with(root.join(PATCHED));
+        let local = project.packages().filter(|it| it.source.is_none() && !is_generated(it));
         let mut manifests: BTreeSet<PathBuf> =
             local.map(|package| package.manifest_path.clone().into()).collect();
         manifests.insert(root.join("Cargo.toml"));
@@ -80,9 +83,14 @@ pub fn replace(
         overwritten.extend(patch(root, manifest, package, folder)?);
     }
     let lock = before.displaced(&before, &package.name);
-    remember(Undo { overwritten: overwritten.clone(), lock })?;
+    let original = relative(metadata::root(package), root);
+    let excluded = members::matches_wildcard(root, &original)?.then_some(original);
+    remember(Undo { overwritten: overwritten.clone(), lock, excluded: excluded.clone() })?;
     edited.iter().try_for_each(|manifest| manifest.save(transaction))?;
-    pin(project, package, &overwritten, transaction)?;
+    excluded.iter().try_for_each(|it| members::exclude(root, it, transaction))?;
+    if package.source.is_some() || overwritten.iter().any(|old| old.keys[0] == "patch") {
+        pin::add(project, package, transaction)?;
+    }
 
     let after = Project::reload(root, features)?;
     ensure!(
@@ -91,7 +99,8 @@ pub fn replace(
          manifest and in .cargo/config.toml",
         package.name
     );
-    remember(Undo { overwritten, lock: before.displaced(&Lock::read(root)?, &package.name) })
+    let lock = before.displaced(&Lock::read(root)?, &package.name);
+    remember(Undo { overwritten, lock, excluded })
 }
 
 /// Takes the crate in the absolute `folder` out of the manifests. Returns whether it was in any.
@@ -103,20 +112,44 @@ pub fn undo(
     transaction: &mut Transaction,
 ) -> Result<bool> {
     transaction.watch(&root.join(lock::FILE))?;
-    let mut found = false;
-    let mut pinned = Vec::new();
+    let (krate, version) = pin::identity(folder).unzip();
+    let krate = krate.unwrap_or(folder.file_name().unwrap_or_default().display().to_string());
+    let (mut found, mut has_twin) = (false, false);
     let mut manifest = Manifest::read(&root.join("Cargo.toml"))?;
     for keys in patches(&manifest) {
         let entry = manifest.get(&keys).cloned().unwrap_or_default();
         if entry.get("path").is_some_and(|path| names(path, root, folder)) {
-            pinned.push(package_name(&keys[2], &entry).to_owned());
             if !undo.overwritten.iter().any(|old| old.keys.starts_with(&keys)) {
                 manifest.remove(&keys);
             }
             found = true;
+        } else {
+            has_twin |= package_name(&keys[2], &entry) == krate;
         }
     }
+    // The user may have removed the entry by hand, and left its table.
+    for source in children(&manifest, &["patch".to_owned()]) {
+        manifest.remove(&[source, vec![String::new()]].concat());
+    }
     manifest.save(transaction)?;
+    found |= restore_paths(root, folder, undo, transaction)?;
+    undo.excluded.iter().try_for_each(|it| members::include(root, it, transaction))?;
+    // Without the folder, a pin of another version of the crate cannot be told from this one's.
+    if version.is_some() || found || !has_twin {
+        found |= pin::remove(root, &krate, version.as_ref(), transaction)?;
+    }
+    undo.lock.restore(root, transaction)?;
+    Ok(found)
+}
+
+/// The part of [`undo`] that puts the user's own values back.
+pub(super) fn restore_paths(
+    root: &Path,
+    folder: &Path,
+    undo: &Undo,
+    transaction: &mut Transaction,
+) -> Result<bool> {
+    let mut found = false;
     for Overwritten { manifest, keys, value } in &undo.overwritten {
         let path = root.join(manifest);
         let Ok(mut manifest) = Manifest::read(&path) else { continue };
@@ -127,20 +160,14 @@ pub fn undo(
             found = true;
         }
     }
-    let own = Manifest::read(&folder.join("Cargo.toml")).ok();
-    let version = own.as_ref().and_then(|own| own.get(&["package", "version"])?.as_str());
-    let version = version.and_then(|version| Version::parse(version).ok());
-    for member in Project::members_only(root)?.members() {
-        let mut manifest = Manifest::read(member.manifest_path.as_std_path())?;
-        for krate in &pinned {
-            if let Some(key) = find_pin(&manifest, krate, version.as_ref()) {
-                manifest.remove(&[&PINS[..], &[&key]].concat());
-                manifest.save(transaction)?;
-            }
-        }
-    }
-    undo.lock.restore(root, transaction)?;
     Ok(found)
+}
+
+/// The text of the manifest at `path` with `to` in place of `from`, if it names that folder.
+pub fn redirected(path: &Path, from: &Path, to: &Path) -> Result<Option<String>> {
+    let mut manifest = Manifest::read(path)?;
+    let changes = redirect(path, &mut manifest, path, from, to)?;
+    Ok((!changes.is_empty()).then(|| manifest.text()))
 }
 
 /// [`undo`] for a crate whose usual folder is gone, and its record with that.
@@ -160,12 +187,7 @@ pub fn lacks_pin(project: &Project, package: &Package, folder: &Path) -> Result<
     let manifest = Manifest::read(&project.root.join("Cargo.toml"))?;
     let mut paths =
         patches(&manifest).into_iter().filter_map(|keys| manifest.get(&keys)?.get("path"));
-    let mut pinned = !paths.any(|path| names(path, &project.root, folder));
-    for member in project.members() {
-        let manifest = Manifest::read(member.manifest_path.as_std_path())?;
-        pinned |= find_pin(&manifest, &package.name, Some(&package.version)).is_some();
-    }
-    Ok(!pinned)
+    Ok(paths.any(|path| names(path, &project.root, folder)) && !pin::exists(project, package)?)
 }
 
 /// Adds the `[patch]` entry, in place of one that takes the crate from git.
@@ -217,55 +239,6 @@ fn redirect(
     Ok(overwritten)
 }
 
-fn pin(
-    project: &Project,
-    package: &Package,
-    overwritten: &[Overwritten],
-    transaction: &mut Transaction,
-) -> Result<()> {
-    if package.source.is_none() && !overwritten.iter().any(|old| old.keys[0] == "patch") {
-        return Ok(());
-    }
-    // The pin must ask for the crate where the others do.
-    let dependents = project.dependents(package).into_iter().flat_map(|it| &it.dependencies);
-    let mut wanted = dependents.filter(|it| it.name == *package.name);
-    let wanted = wanted.find(|it| it.req.matches(&package.version));
-    let mut keys = vec![("version", cargo::exactly(&package.version).into())];
-    match wanted.and_then(dependency::git_keys) {
-        Some(git) => keys.extend(git.map(|(key, value)| (key, value.into()))),
-        None => keys
-            .extend(wanted.and_then(|it| Some(("registry-index", it.registry.as_deref()?.into())))),
-    }
-    keys.push(("default-features", false.into()));
-
-    let member = project.members().find(|member| project.reaches(member, package));
-    let member = member.with_context(|| format!("no member depends on {}", package.name))?;
-    let mut manifest = Manifest::read(member.manifest_path.as_std_path())?;
-    if find_pin(&manifest, &package.name, Some(&package.version)).is_some() {
-        return Ok(());
-    }
-    // A package may know a crate by only one name, and a name stands for only one version.
-    let mut direct = member.dependencies.iter().filter(|it| it.name == *package.name);
-    let key = match direct.clone().find(|it| it.req.matches(&package.version)) {
-        Some(own) => dependency::key(own).clone(),
-        None if direct.any(|it| it.rename.is_none()) => versioned(package),
-        None => free_key(&manifest, &PINS, package),
-    };
-    let purpose = "never compiled. These keep `cargo update` from dropping a patch.";
-    manifest.set(&[&PINS[..], &[&key]].concat(), entry(package, &key, keys), purpose)?;
-    manifest.save(transaction)
-}
-
-fn find_pin(manifest: &Manifest, krate: &str, version: Option<&Version>) -> Option<String> {
-    let wanted = version.map_or("=".to_owned(), cargo::exactly);
-    let fits = |it: &str| if version.is_some() { it == wanted } else { it.starts_with(&wanted) };
-    let pin = manifest.entries(&PINS).into_iter().find(|(key, entry)| {
-        package_name(key, entry) == krate
-            && entry.get("version").and_then(Item::as_str).is_some_and(fits)
-    });
-    pin.map(|(key, _)| key.to_owned())
-}
-
 /// The keys of every entry of every `[patch]` table.
 fn patches(manifest: &Manifest) -> Vec<Vec<String>> {
     let sources = children(manifest, &["patch".to_owned()]);
@@ -285,36 +258,10 @@ fn children(manifest: &Manifest, keys: &[String]) -> Vec<Vec<String>> {
     manifest.entries(keys).iter().map(|(key, _)| [keys, &[(*key).to_owned()]].concat()).collect()
 }
 
-fn package_name<'a>(key: &'a str, entry: &'a Item) -> &'a str {
-    entry.get("package").and_then(Item::as_str).unwrap_or(key)
-}
-
 /// Whether a manifest in `base` means `folder` by this path. The folder need not exist.
 fn names(path: &Item, base: &Path, folder: &Path) -> bool {
     let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     path.as_str().is_some_and(|path| real(&base.join(path)) == real(folder))
-}
-
-fn free_key(manifest: &Manifest, table: &[&str], package: &Package) -> String {
-    match manifest.get(&[table, &[&package.name]].concat()) {
-        Some(_) => versioned(package),
-        None => package.name.to_string(),
-    }
-}
-
-/// A name for one of several versions of a crate.
-pub fn versioned(package: &Package) -> String {
-    let Version { major, minor, patch, .. } = package.version;
-    format!("{}-{major}_{minor}_{patch}", package.name)
-}
-
-fn entry<'a>(
-    package: &Package,
-    key: &str,
-    keys: impl IntoIterator<Item = (&'a str, Value)>,
-) -> Value {
-    let renamed = (key != *package.name).then(|| ("package", package.name.as_str().into()));
-    renamed.into_iter().chain(keys).collect::<InlineTable>().into()
 }
 
 fn bare(value: Value) -> String {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use cargo_metadata::Package;
-use syn::Item;
+use syn::{ImplItem, Item};
 use wasmify_wit::spelling;
 
 use super::marked::sites::{self, Site};
 use super::model::names::{self, Meaning, Resolver};
+use super::model::reach::Unit;
 use super::model::{Crate, Def, Model, Scope};
 use crate::cargo::metadata;
 use crate::config::{Options, RustEntry, Table};
@@ -55,6 +56,21 @@ fn has_module(own: &[&Package], name: &str) -> bool {
 /// The sites that these entries name in a crate, in their order.
 pub fn sites_of(entries: &[&RustEntry], krate: &'static Crate) -> Vec<Site> {
     entries.iter().flat_map(|entry| entry.sites(krate)).collect()
+}
+
+/// The key under `[functions]` that names a function of the project's. `None` for any other item.
+pub fn key((def, member): Unit) -> Option<String> {
+    let (owner, name) = match (def.item, def.member(member)) {
+        (Item::Fn(_), _) => (def, None),
+        (_, Some(ImplItem::Fn(method))) => (def.self_type()?, Some(method.sig.ident.to_string())),
+        _ => return None,
+    };
+    let (krate, modules) = (def.0, owner.scope().path());
+    let is_ambiguous = krate.model.project.own_packages().len() > 1
+        || modules.first().is_some_and(|it| krate.externs.contains_key(it));
+    let prefix = is_ambiguous.then(|| krate.package.name.to_string());
+    let path = prefix.into_iter().chain(modules).chain([owner.name().to_owned()]).chain(name);
+    Some(path.collect::<Vec<_>>().join("::"))
 }
 
 impl RustEntry {

@@ -13,6 +13,7 @@
 
 #![allow(clippy::mutable_key_type, reason = "items are ordered by address, not by their caches")]
 
+pub mod callers;
 mod crossing;
 mod edit;
 pub mod entries;

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::install::zig::Zig;
 use super::store::Store;
 use super::{flags, process};
+use crate::console::bar;
 
 pub struct Batch<'a> {
     pub store: &'a Store,
@@ -33,9 +34,11 @@ impl Batch<'_> {
     pub fn archive(&self, jobs: &[Job], into: &Path) -> Result<()> {
         let object = |number| self.scratch.join(format!("{number}.o"));
         let objects: Vec<_> = (0..jobs.len()).map(object).collect();
-        let queue = Mutex::new(jobs.iter().zip(&objects));
+        let queue = Mutex::new(jobs.iter().zip(&objects).enumerate());
+        let what = format!("Compiling {}", into.file_name().unwrap_or_default().display());
         let work = || -> Result<()> {
-            while let Some((job, object)) = queue.lock().ok().and_then(|mut jobs| jobs.next()) {
+            while let Some((at, (job, object))) = queue.lock().ok().and_then(|mut it| it.next()) {
+                bar::count(&what, at, jobs.len());
                 self.compile(job, object)?;
             }
             Ok(())

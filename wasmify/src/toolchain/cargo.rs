@@ -134,8 +134,8 @@ impl Toolchain {
                 }
                 Err(error) => {
                     static SAID: Once = Once::new();
-                    let warning = "warning: building without the recipe's `speed` settings";
-                    SAID.call_once(|| eprintln!("{warning}: {error:#}"));
+                    let warning = "building without the recipe's `speed` settings";
+                    SAID.call_once(|| crate::console::warn(format!("{warning}: {error:#}")));
                 }
             }
         }

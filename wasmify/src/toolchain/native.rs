@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use wasmify_sfi::Llvm;
 
 use super::{Toolchain, process, zig};
+use crate::console::bar;
 use crate::{cache, files};
 
 /// An object that no build has used for this long is deleted.
@@ -21,7 +22,8 @@ impl Toolchain {
     ) -> Result<Vec<u8>> {
         let folder = cache::dir()?.join(format!("native/zig-{}", zig::VERSION));
         fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let objects = compile(&Llvm { clang: &|| self.clang(), objects: &folder })?;
+        let progress = &|done, total| bar::count("Compiling native code", done, total);
+        let objects = compile(&Llvm { clang: &|| self.clang(), objects: &folder, progress })?;
         for object in &objects {
             File::open(object)?.set_modified(SystemTime::now())?;
         }

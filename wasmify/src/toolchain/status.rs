@@ -44,7 +44,7 @@ impl Tools {
     ) -> &mut ToolStatus {
         let mut problem = INSTALL.to_owned();
         if self.install && version().is_none() {
-            eprintln!("installing {name}");
+            crate::console::progress(format_args!("Installing {name}"));
             problem = match install() {
                 Ok(()) => "it was installed, but cannot be used".to_owned(),
                 Err(error) => format!("cannot install it: {error:#}"),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::cache;
+use crate::{cache, console};
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Store {
@@ -49,7 +49,7 @@ impl Store {
         if let Some(entry) = self.get(name) {
             return Ok(entry);
         }
-        let on_wait = || eprintln!("waiting for another wasmify to finish {name}");
+        let on_wait = || console::progress(format!("Waiting for another wasmify to finish {name}"));
         let _lock = cache::lock(&self.root.join(format!(".{name}.lock")), on_wait)?;
         if let Some(entry) = self.get(name) {
             return Ok(entry);

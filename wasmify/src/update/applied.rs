@@ -2,20 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::console;
+use crate::files::Files;
 use crate::files::transaction::Transaction;
-use crate::files::{self, Files};
-use crate::output::{hook, ledger, publish};
+use crate::output::folders::Folders;
+use crate::output::{hook, publish};
+use crate::project::pin;
 
 /// Dropping this without [`commit`](Self::commit) puts the project back as it was.
 #[derive(Default)]
 pub struct Applied {
-    /// What wasmify had written in each folder. `None` for one that did not exist.
-    before: Vec<(PathBuf, Option<Files>)>,
+    folders: Folders,
     files: Transaction,
     changed: Vec<PathBuf>,
 }
@@ -31,8 +31,7 @@ impl Applied {
         let mut applied = Applied::default();
         for (folder, files) in outputs {
             publish::check_files(folder, files)?;
-            let before = folder.exists().then(|| ledger::contents(folder)).transpose()?;
-            applied.before.push((folder.clone(), before));
+            applied.folders.watch(folder)?;
         }
         let folders: Vec<_> = outputs.iter().map(|(folder, files)| (&**folder, files)).collect();
         let changed = publish::publish_all(&folders)?;
@@ -51,24 +50,16 @@ impl Applied {
         Ok(applied)
     }
 
-    /// Returns the folders and files that have changed.
-    pub fn commit(mut self) -> Vec<PathBuf> {
-        self.before.clear();
-        std::mem::take(&mut self.files).commit();
-        std::mem::take(&mut self.changed)
+    /// Moves the pins of a project's libraries out of their consumers' way.
+    pub(super) fn move_pins(&mut self, root: &Path) -> Result<()> {
+        self.changed.extend(pin::unpublish(root, &mut self.files)?);
+        Ok(())
     }
-}
 
-impl Drop for Applied {
-    fn drop(&mut self) {
-        for (folder, before) in self.before.iter().rev() {
-            let restored = match before {
-                Some(files) => publish::publish(folder, files).map(drop),
-                None => files::discard(folder).map_err(Into::into),
-            };
-            if let Err(error) = restored {
-                console::warn(format_args!("cannot restore {}: {error:#}", folder.display()));
-            }
-        }
+    /// Returns the folders and files that have changed.
+    pub fn commit(self) -> Vec<PathBuf> {
+        self.folders.commit();
+        self.files.commit();
+        self.changed
     }
 }

@@ -67,13 +67,15 @@ impl Update {
         let mut outputs = self.regenerate(root, inventory)?;
         // The runtimes are written last, so that an interrupted update is still seen to be needed.
         for folder in &inventory.runtimes {
-            outputs.push((folder.clone(), runtime::sealed()?));
+            outputs.push((folder.clone(), runtime::sealed(folder)?));
         }
         let mut locks = Vec::new();
         for root in inventory.roots.iter().filter(|root| root.join(lock::FILE).exists()) {
             locks.extend(new_lock(root, &outputs)?.map(|text| (root.join(lock::FILE), text)));
         }
-        Applied::new(&outputs, &locks, &inventory.hooks)
+        let mut applied = Applied::new(&outputs, &locks, &inventory.hooks)?;
+        inventory.roots.iter().try_for_each(|root| applied.move_pins(root))?;
+        Ok(applied)
     }
 
     /// The new files of every crate.

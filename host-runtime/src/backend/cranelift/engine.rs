@@ -10,10 +10,10 @@ use wasmtime::{
 };
 
 use super::trap::new_engine;
+use crate::Limits;
 use crate::poison::lock;
-use crate::{Error, Limits, Result};
 
-/// Precompiled code is used only by exactly this version.
+/// The version of Wasmtime that this program has.
 pub const WASMTIME_VERSION: &str = wasmtime_environ::VERSION;
 
 /// The limits that are part of an engine's configuration.
@@ -29,7 +29,8 @@ static POOLED: Mutex<Vec<EngineWeak>> = Mutex::new(Vec::new());
 
 impl Profile {
     pub fn of(limits: &Limits) -> Self {
-        Self { deadlines: limits.deadline.is_some(), stack: limits.stack }
+        // The baseline code exists only with deadline checks.
+        Self { deadlines: limits.deadline.is_some() || needs_baseline(), stack: limits.stack }
     }
 
     pub fn engine(self) -> wasmtime::Result<Engine> {
@@ -60,6 +61,8 @@ impl Profile {
             | Wasm::TAIL_CALL
             | Wasm::EXCEPTIONS
             | Wasm::WIDE_ARITHMETIC;
+        // Wasmtime keeps its code compatible within a major version, as its own check assumes.
+        let major = WASMTIME_VERSION.split('.').next().unwrap_or_default();
         let mut config = Config::new();
         config
             .wasm_features(!features, false)
@@ -71,8 +74,19 @@ impl Profile {
             .async_stack_size(self.stack)
             .wasm_backtrace_details(WasmBacktraceDetails::Disable)
             .generate_address_map(false)
-            .module_version(ModuleVersionStrategy::Custom(format!("wasmify/{WASMTIME_VERSION}")))?;
+            .module_version(ModuleVersionStrategy::Custom(format!("wasmify/{major}")))?;
         Ok(config)
+    }
+}
+
+/// Whether this is an x86-64 CPU below the level x86-64-v3.
+fn needs_baseline() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => {
+            use std::is_x86_feature_detected as has;
+            !(has!("avx2") && has!("bmi1") && has!("bmi2") && has!("fma") && has!("lzcnt"))
+        }
+        _ => { false }
     }
 }
 
@@ -85,18 +99,18 @@ pub fn tick() {
     pooled.retain(|engine| engine.upgrade().inspect(Engine::increment_epoch).is_some());
 }
 
-/// Compiles for this operating system and architecture. On x86-64 Linux the code is for the
-/// level x86-64-v3 and not for this very CPU, so that it is the same on every build machine and
-/// runs on nearly every server.
-pub(crate) fn precompile(wasm: &[u8], deadlines: bool) -> Result<Vec<u8>> {
+/// Compiles for this operating system and architecture. On x86-64 Linux the code is for a `level` of
+/// CPUs and not for this very one, so that it is the same on every build machine.
+#[cfg(compiler)]
+pub(crate) fn precompile(wasm: &[u8], deadlines: bool, level: &str) -> crate::Result<Vec<u8>> {
     let compile = || {
         let mut config = Profile { deadlines, ..Profile::of(&Limits::new()) }.config()?;
         if cfg!(all(target_arch = "x86_64", target_os = "linux")) {
             config.target("x86_64-unknown-linux-gnu")?;
             // SAFETY: this engine only compiles. One that loads the code checks the CPU first.
-            unsafe { config.cranelift_flag_enable("x86-64-v3") };
+            unsafe { config.cranelift_flag_enable(level) };
         }
         new_engine(&config)?.precompile_module(wasm)
     };
-    compile().map_err(Error::setup)
+    compile().map_err(crate::Error::setup)
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use wasmify_mpk::__private::{Stripe, Stripes, without_fork};
 use wasmtime::{
-    AsContextMut, Extern, ExternType, Func, Instance, Memory, ModuleExport, Mutability, Ref,
-    ResourceLimiter, Store, Table, UpdateDeadline, Val, ValRaw,
+    AsContextMut, Extern, Func, Instance, Memory, ModuleExport, Ref, ResourceLimiter, Store, Table,
+    UpdateDeadline, Val, ValRaw,
 };
 
 use super::engine::Profile;
@@ -23,7 +23,7 @@ use crate::backend::stop::{self, GuestTrap, mismatch};
 use crate::entry::Execute;
 use crate::instance::{MAX_PARAMS, Machine, Signature, State, Target};
 use crate::memory::WASM_PAGE;
-use crate::module::{BUILTINS, Module};
+use crate::module::Module;
 use crate::{Error, ErrorKind, Result, entry};
 
 pub struct StoreData {
@@ -44,6 +44,7 @@ pub(crate) fn start(module: &Module, state: State) -> Result<BoxedMachine> {
 }
 
 /// Starts a module that is used only once. Also gives the names of its exported mutable globals.
+#[cfg(compiler)]
 pub(crate) fn start_once(
     wasm: &[u8],
     exports: &[&'static str],
@@ -51,11 +52,11 @@ pub(crate) fn start_once(
 ) -> Result<(BoxedMachine, Vec<String>)> {
     let engine = Profile::of(&state.limits).engine().map_err(Error::setup)?;
     let module = wasmtime::Module::from_binary(&engine, wasm).map_err(Error::setup)?;
-    let globals = module.exports().filter(
-        |export| matches!(export.ty(), ExternType::Global(ty) if ty.mutability() == Mutability::Var),
-    );
-    let program = Program::link(&module, BUILTINS.into_iter().chain(exports.iter().copied()), &[])
-        .map_err(Error::setup)?;
+    let is_mutable = |ty: &wasmtime::GlobalType| ty.mutability().is_var();
+    let globals = module.exports().filter(|export| export.ty().global().is_some_and(is_mutable));
+    let functions = crate::module::BUILTINS.into_iter().chain(exports.iter().copied());
+    let program =
+        Program::link(&module, Default::default(), functions, &[]).map_err(Error::setup)?;
     Ok((instantiate(program, state)?, globals.map(|export| export.name().to_owned()).collect()))
 }
 

@@ -23,9 +23,10 @@ mod stripes;
 mod ticker;
 mod trap;
 
+#[cfg(compiler)]
 pub use engine::WASMTIME_VERSION;
-pub(crate) use engine::precompile;
 pub(crate) use host_function::Installable;
-pub(crate) use instance::{start, start_once};
+pub(crate) use instance::start;
 pub(crate) use pool::slots;
-pub(crate) use stripes::get as stripes;
+#[cfg(compiler)]
+pub(crate) use {engine::precompile, instance::start_once, stripes::get as stripes};

@@ -2,11 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex};
 
 use wasmtime::{Engine, ExternType, InstancePre, Linker, ModuleExport, bail};
 
-use super::engine::Profile;
+use super::engine::{Profile, WASMTIME_VERSION};
 use super::host_function;
 use super::instance::StoreData;
 use crate::backend::stop::NO_MEMORY;
@@ -19,6 +20,8 @@ use crate::poison::lock;
 const COMPILER_STACK: usize = 2 << 20;
 
 pub struct Program {
+    /// The compiled code, which any engine of the same profile can load.
+    code: Cow<'static, [u8]>,
     pub instances: InstancePre<StoreData>,
     /// The name and the place of each export, in the order of [`Module::exports`].
     pub functions: Vec<(&'static str, Option<ModuleExport>)>,
@@ -34,7 +37,8 @@ impl Program {
             return Ok(program.clone());
         }
         let program = crate::stack::ensure(COMPILER_STACK / 2, COMPILER_STACK, || {
-            Self::link(&load(module, profile)?, module.exports(), module.imports)
+            let (compiled, code) = load(module, profile)?;
+            Self::link(&compiled, code, module.exports(), module.imports)
         })?;
         loaded.push((profile, program.clone()));
         Ok(program)
@@ -43,15 +47,15 @@ impl Program {
     /// The same code in another engine of the same profile.
     pub fn copy_to(&self, engine: &Engine, module: &Module) -> wasmtime::Result<Arc<Self>> {
         crate::stack::ensure(COMPILER_STACK / 2, COMPILER_STACK, || {
-            let code = self.instances.module().serialize()?;
-            // SAFETY: Wasmtime has just made these bytes.
-            let compiled = unsafe { wasmtime::Module::deserialize(engine, code) }?;
-            Self::link(&compiled, module.exports(), module.imports)
+            // SAFETY: `load` has accepted these bytes.
+            let compiled = unsafe { wasmtime::Module::deserialize(engine, &self.code) }?;
+            Self::link(&compiled, Cow::default(), module.exports(), module.imports)
         })
     }
 
     pub fn link(
         module: &wasmtime::Module,
+        code: Cow<'static, [u8]>,
         functions: impl Iterator<Item = &'static str>,
         own: &[WorldImport],
     ) -> wasmtime::Result<Arc<Self>> {
@@ -67,6 +71,7 @@ impl Program {
             bail!(NO_MEMORY);
         };
         Ok(Arc::new(Self {
+            code,
             instances: linker.instantiate_pre(module)?,
             functions: functions.map(|name| (name, module.get_export_index(name))).collect(),
             memory,
@@ -80,15 +85,37 @@ pub fn wasm(module: &Module) -> &'static [u8] {
     module.code.for_cranelift().map_or(&[], |(wasm, _)| wasm)
 }
 
-fn load(module: &Module, profile: Profile) -> wasmtime::Result<wasmtime::Module> {
+fn load(
+    module: &Module,
+    profile: Profile,
+) -> wasmtime::Result<(wasmtime::Module, Cow<'static, [u8]>)> {
     let engine = profile.engine()?;
-    let Some((wasm, compiled)) = module.code.for_cranelift() else {
+    let Some((wasm, precompiled)) = module.code.for_cranelift() else {
         bail!("the module has only native code")
     };
-    let precompiled = compiled.map(|both| both[usize::from(profile.deadlines)]).and_then(|code| {
-        // SAFETY: `Code::precompiled` requires that `precompile` made this. Wasmtime refuses
-        // code for another version, CPU or configuration.
-        unsafe { wasmtime::Module::deserialize(&engine, code) }.ok()
-    });
-    precompiled.map_or_else(|| wasmtime::Module::from_binary(&engine, wasm), Ok)
+    let open = |code: Cow<'static, [u8]>| {
+        // SAFETY: Wasmtime has made this, just now or as `Code::precompiled` requires. It refuses
+        // code for another major version, CPU or configuration.
+        Ok((unsafe { wasmtime::Module::deserialize(&engine, &code) }?, code))
+    };
+    // A later version may have fixed its compiler, so a program that has the compiler uses it.
+    let Some(code) = precompiled.filter(|it| !cfg!(compiler) || it.version == WASMTIME_VERSION)
+    else {
+        return open(compile(&engine, wasm)?.into());
+    };
+    let usual = if profile.deadlines { code.deadline } else { code.plain };
+    open(usual.into()).or_else(|misfit: wasmtime::Error| {
+        open(code.baseline.into())
+            .or_else(|_| open(compile(&engine, wasm).map_err(|it| misfit.context(it))?.into()))
+    })
+}
+
+#[cfg(compiler)]
+fn compile(engine: &Engine, wasm: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    engine.precompile_module(wasm)
+}
+
+#[cfg(not(compiler))]
+fn compile(_: &Engine, _: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    bail!("the precompiled code does not fit; turn on the feature `compiler` of wasmify-runtime")
 }

@@ -25,7 +25,7 @@ mod residents;
 mod settings;
 mod source;
 mod spares;
-#[cfg(all(test, feature = "cranelift"))]
+#[cfg(all(test, compiler))]
 mod tests;
 
 pub(super) use gate::{Gate, Inside};

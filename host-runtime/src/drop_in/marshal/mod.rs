@@ -24,7 +24,7 @@ mod lift;
 mod lower;
 mod scratch;
 mod stack;
-#[cfg(all(test, feature = "cranelift"))]
+#[cfg(all(test, compiler))]
 mod tests;
 
 pub(super) use call::{GuestCall, end_instance};

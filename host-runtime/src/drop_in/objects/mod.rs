@@ -16,7 +16,7 @@ mod journal;
 mod object;
 mod observed;
 mod target;
-#[cfg(all(test, feature = "cranelift"))]
+#[cfg(all(test, compiler))]
 mod tests;
 
 pub(super) use handle::{Handle, Life, Placement, capture};

@@ -20,7 +20,7 @@ pub(super) mod replica;
 mod report;
 pub(super) mod stalls;
 pub(super) mod template;
-#[cfg(all(test, feature = "cranelift"))]
+#[cfg(all(test, compiler))]
 mod tests;
 
 pub(super) use failure::Fallback;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-use syn::{ImplItem, Item};
+use syn::Item;
 
 use super::{Finding, SYSTEM, SYSTEM_WORDS, Status, Suggestion};
 use crate::cargo::metadata;
 use crate::config::{Options, Table};
+use crate::console;
 use crate::files::paths::relative;
 use crate::rust::entries;
 use crate::rust::marked::Plan;
@@ -17,11 +17,17 @@ use crate::rust::model::{Crate, Model};
 
 const BY_HAND: &str = "or put the block alone in `wasmify_runtime::sandboxed!`";
 
-pub fn findings(model: &'static Model) -> Result<Vec<Finding>> {
+pub fn findings(model: &'static Model) -> Vec<Finding> {
     let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
-    let packages = model.project.own_packages();
-    for package in &packages {
-        for krate in entries::crates_of(model, package)? {
+    for package in model.project.own_packages() {
+        let crates = entries::crates_of(model, package).unwrap_or_else(|error| {
+            console::warn(format_args!(
+                "the `unsafe` of {} is not listed: {error:#}",
+                package.name
+            ));
+            Vec::new()
+        });
+        for krate in crates {
             let plan = Plan::new(krate, sites::find(krate));
             let is_sandboxed = plan.sandboxed();
             for (unit, at) in blocks(krate) {
@@ -30,17 +36,12 @@ pub fn findings(model: &'static Model) -> Result<Vec<Finding>> {
                 if !seen.insert((name.clone(), at)) {
                     continue;
                 }
-                let path = unit.0.scope().path();
-                let is_ambiguous = packages.len() > 1
-                    || krate.externs.contains_key(path.first().map_or("", String::as_str));
-                let prefix = is_ambiguous.then(|| package.name.to_string());
-                let key = key(unit)
-                    .map(|path| prefix.into_iter().chain(path).collect::<Vec<_>>().join("::"));
+                let key = entries::key(unit);
                 let holds = key
                     .as_ref()
                     .map_or("outside a function".to_owned(), |key| format!("in `{key}`"));
                 let entry = match key {
-                    _ if is_sandboxed(unit.0, at) => {
+                    _ if is_sandboxed(unit, at) => {
                         Err((Status::Sandboxed, "it runs only in a sandbox".to_owned()))
                     }
                     None => Err((Status::Exposed, "move it into a function".to_owned())),
@@ -51,7 +52,7 @@ pub fn findings(model: &'static Model) -> Result<Vec<Finding>> {
             }
         }
     }
-    Ok(found)
+    found
 }
 
 /// Each `unsafe {`, with the function or the item that it is in.
@@ -67,19 +68,6 @@ fn blocks(krate: &'static Crate) -> Vec<(Unit, usize)> {
         }
     }
     found
-}
-
-/// The path of a function, as `wasmify.toml` has it.
-fn key((def, member): Unit) -> Option<Vec<String>> {
-    let (owner, name) = match (def.item, member) {
-        (Item::Fn(_), _) => (def, None),
-        (Item::Impl(block), Some(index)) => {
-            let ImplItem::Fn(method) = &block.items[index] else { return None };
-            (def.self_type()?, Some(method.sig.ident.to_string()))
-        }
-        _ => return None,
-    };
-    Some(owner.scope().path().into_iter().chain([owner.name().to_owned()]).chain(name).collect())
 }
 
 /// Why the function would not compile, or not do the same, in a sandbox.

@@ -4,34 +4,38 @@
 //! entry of `wasmify.toml` that would sandbox it.
 //!
 //! - `blocks` has the findings in the project's own code.
-//! - `dependencies` has those in the crates that it links.
+//! - `dependencies` has those in the Rust crates that it links, and `exposure` finds its C.
+//! - `screen` prints them.
 //! - `advisories` looks a crate up in RustSec's database.
 
 mod advisories;
 mod blocks;
 mod dependencies;
+mod screen;
 
-use std::fmt::Write;
 use std::path::Path;
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::init::{self, Change};
-use crate::cargo;
+use self::advisories::Database;
+use super::change::{Change, verified};
+use super::init;
 use crate::cli::AuditArgs;
-use crate::config::{self, Table};
+use crate::config::{self, Config, Table};
 use crate::console::{self, progress};
+use crate::exposure::{self, Library, State};
+use crate::files::transaction::Transaction;
 use crate::project::manifest::Manifest;
-use crate::project::{self, Project};
+use crate::project::program::Program;
+use crate::project::{self, Project, lock};
 use crate::rust::model::Model;
 
 #[derive(Clone, Copy, Serialize, PartialEq, Eq)]
 #[serde(rename_all = "lowercase")]
 enum Status {
     Sandboxed,
-    /// It is not sandboxed, and [`Finding::how`] says what would sandbox it.
+    /// It is not sandboxed, and a tested recipe or a trial shows that [`Finding::how`] would do that.
     Possible,
     Exposed,
 }
@@ -48,6 +52,20 @@ struct Finding {
     #[serde(skip_serializing_if = "Option::is_none")]
     entry: Option<Suggestion>,
     advisories: Vec<advisories::Advisory>,
+    /// What only a crate with C has.
+    #[serde(flatten)]
+    c: Option<Reached>,
+    /// How much `unsafe` it has.
+    #[serde(skip)]
+    weight: usize,
+}
+
+#[derive(Serialize)]
+struct Reached {
+    /// The chain of dependencies through which it enters the program.
+    path: Vec<String>,
+    /// The project's functions and other places that use it on the host.
+    callers: Vec<String>,
 }
 
 #[derive(Clone, Serialize, PartialEq)]
@@ -59,6 +77,7 @@ struct Suggestion {
 #[derive(Serialize)]
 struct Report {
     own: Vec<Finding>,
+    /// Those with C come first.
     dependencies: Vec<Finding>,
 }
 
@@ -80,113 +99,115 @@ const SYSTEM_WORDS: [&str; 9] = [
 pub fn run(args: &AuditArgs) -> Result<()> {
     console::start();
     let root = project::root()?;
-    let database = advisories::Database::open(args.advisories.as_deref())?;
-    let mut report = Report::of(&root, database.as_ref())?;
-    if args.apply {
-        let failures = apply(&root, &report)?;
-        report = Report::of(&root, database.as_ref())?;
+    let database = Database::open(args.advisories.as_deref())?;
+    let shown = if args.all || args.json { usize::MAX } else { screen::CALLERS };
+    let mut report = Report::of(&root, database.as_ref(), shown)?;
+    if args.apply || args.try_out {
+        let outcomes = try_entries(&root, &report, args.apply)?;
+        if args.apply {
+            report = Report::of(&root, database.as_ref(), shown)?;
+        }
         for finding in report.own.iter_mut().chain(&mut report.dependencies) {
-            if let Some((_, why)) = failures.iter().find(|it| finding.entry.as_ref() == Some(&it.0))
-            {
-                (finding.status, finding.how, finding.entry) = (Status::Exposed, why.clone(), None);
+            match outcomes.iter().find(|it| finding.entry.as_ref() == Some(&it.0)) {
+                Some((_, Some(why))) => (finding.how, finding.entry) = (why.clone(), None),
+                Some((Suggestion { table, key }, None)) if args.try_out => {
+                    finding.status = Status::Possible;
+                    finding.how = format!("list `{key}` under [{table}], and run `wasmify init`");
+                }
+                _ => {}
             }
         }
     }
     console::result(&if args.json {
         serde_json::to_string_pretty(&report)? + "\n"
     } else {
-        report.text(database.is_some())?
+        screen::text(&report, args.all, database.is_some())
     })
 }
 
 impl Finding {
-    /// `verdict` is the entry that would sandbox it, or else its status and the reason for that.
+    /// `verdict` is an entry that may sandbox it, or else its status and the reason for that.
     fn new(name: String, holds: String, verdict: Result<Suggestion, (Status, String)>) -> Finding {
         let (status, how, entry) = match verdict {
-            Ok(it) => {
-                (Status::Possible, format!("list `{}` under [{}]", it.key, it.table), Some(it))
-            }
+            Ok(it) => (Status::Exposed, format!("try `{}` under [{}]", it.key, it.table), Some(it)),
             Err((status, how)) => (status, how, None),
         };
-        Finding { name, holds, status, how, entry, advisories: Vec::new() }
+        Finding { name, holds, status, how, entry, advisories: Vec::new(), c: None, weight: 0 }
+    }
+
+    fn of_library(library: &Library, database: Option<&Database>, shown: usize) -> Finding {
+        let status = match library.state {
+            State::Generated(_) | State::Inside => Status::Sandboxed,
+            State::Patchable(_) => Status::Possible,
+            State::Exposed(_) => Status::Exposed,
+        };
+        let path = library.path.iter().map(|it| it.name.to_string()).collect();
+        Finding {
+            advisories: database.map(|it| it.of(library.package)).unwrap_or_default(),
+            c: Some(Reached { path, callers: library.callers.clone() }),
+            ..Finding::new(
+                library.title(),
+                library.holds.clone(),
+                Err((status, library.advice(shown))),
+            )
+        }
     }
 }
 
 impl Report {
-    fn of(root: &Path, database: Option<&advisories::Database>) -> Result<Report> {
+    /// The advice for a library names at most `shown` callers.
+    fn of(root: &Path, database: Option<&Database>, shown: usize) -> Result<Report> {
+        let mut unchanged = Transaction::default();
+        unchanged.watch(&root.join(lock::FILE))?;
         let model = Model::new(Project::load(root, &[])?)?;
-        Ok(Report {
-            own: blocks::findings(model)?,
-            dependencies: dependencies::findings(model.project, database),
-        })
-    }
-
-    fn text(&self, has_database: bool) -> Result<String> {
-        let mut text = String::new();
-        for (title, findings) in [
-            ("The project's own `unsafe`", &self.own),
-            ("Dependencies with `unsafe`, C or an advisory", &self.dependencies),
-        ] {
-            let sandboxed = findings.iter().filter(|it| it.status == Status::Sandboxed).count();
-            writeln!(text, "{title}: {sandboxed} of {} sandboxed", findings.len())?;
-            for Finding { name, holds, status, how, advisories, .. } in findings {
-                let status = match status {
-                    Status::Sandboxed => "sandboxed",
-                    Status::Possible => "can be   ",
-                    Status::Exposed => "exposed  ",
-                };
-                writeln!(text, "  {status}  {name} ({holds}): {how}")?;
-                advisories
-                    .iter()
-                    .try_for_each(|it| writeln!(text, "             {}: {}", it.id, it.title))?;
-            }
-        }
-        if self.own.iter().chain(&self.dependencies).any(|it| it.entry.is_some()) {
-            text += "`wasmify audit --apply` tries each entry, and keeps those with which the project builds\n";
-        }
-        if !has_database {
-            text += "No advisories were looked up; give a copy of RustSec's advisory-db with --advisories\n";
-        }
-        Ok(text)
+        let program = Program::of(model.project, &[])?;
+        let survey = exposure::survey(model, &program, &Config::of_project(root)?)?;
+        let libraries = survey.libraries.iter().map(|it| Finding::of_library(it, database, shown));
+        let others = dependencies::findings(model.project, &program, &survey, database);
+        Ok(Report { own: blocks::findings(model), dependencies: libraries.chain(others).collect() })
     }
 }
 
-/// Returns the entries that did not work, with the reason.
-fn apply(root: &Path, report: &Report) -> Result<Vec<(Suggestion, String)>> {
+/// Returns each entry with the reason why it does not work, if there is one.
+fn try_entries(
+    root: &Path,
+    report: &Report,
+    keep: bool,
+) -> Result<Vec<(Suggestion, Option<String>)>> {
     let mut entries: Vec<Suggestion> = Vec::new();
     for entry in report.dependencies.iter().chain(&report.own).filter_map(|it| it.entry.as_ref()) {
         entries.extend((!entries.contains(entry)).then(|| entry.clone()));
     }
+    let finish = |change: Change| if keep { change.commit() } else { Ok(()) };
     if !entries.is_empty() {
-        attempt(root, None).context("the project does not build as it is")?;
+        finish(attempt(root, None).context("the project does not build as it is")?)?;
     }
-    let mut failures = Vec::new();
+    let mut outcomes = Vec::new();
     for entry in entries {
         progress(format_args!("Trying `{}`", entry.key));
-        if let Err(error) = attempt(root, Some(&entry)) {
-            let why = format!("{error:#}");
-            failures
-                .push((entry, why.lines().take(2).map(str::trim).collect::<Vec<_>>().join(": ")));
-        }
+        let why = attempt(root, Some(&entry)).and_then(finish).err().map(|error| {
+            let why = format!("{error:#}").replace("nothing has changed, because ", "");
+            why.lines().take(2).map(str::trim).collect::<Vec<_>>().join(": ")
+        });
+        outcomes.push((entry, why));
     }
-    Ok(failures)
+    Ok(outcomes)
 }
 
-/// Adds an entry and carries it out. Nothing of that stays unless the project then builds.
-fn attempt(root: &Path, entry: Option<&Suggestion>) -> Result<()> {
-    let mut change = Change::default();
-    if let Some(Suggestion { table, key }) = entry {
-        let mut settings = Manifest::read(&root.join(config::FILE))?;
-        let empty = toml_edit::InlineTable::new().into();
-        settings.set(&[&table.to_string(), key], empty, "added by `wasmify audit --apply`.")?;
-        settings.save(&mut change.files)?;
-    }
-    init::apply(root, &mut change)?;
-    let mut check = Command::new("cargo");
-    check.current_dir(root);
-    check.args(["check", "--workspace", "--all-targets", "--message-format=short"]);
-    let run = cargo::run(&mut check, |_| false)?;
-    let error = run.log.lines().find(|line| line.contains("error")).unwrap_or_default();
-    ensure!(run.succeeded, "the project does not build with it\n{error}");
-    change.commit()
+/// Adds an entry and carries it out, and fails unless the project then builds.
+fn attempt(root: &Path, entry: Option<&Suggestion>) -> Result<Change> {
+    let made = verified(root, &[Vec::new()], |change| {
+        if let Some(Suggestion { table, key }) = entry {
+            let file = root.join(config::FILE);
+            if !file.exists() {
+                change.files.write(&file, "")?;
+            }
+            let mut settings = Manifest::read(&file)?;
+            let empty = toml_edit::InlineTable::new().into();
+            settings.set(&[&table.to_string(), key], empty, "added by `wasmify audit --apply`.")?;
+            settings.save(&mut change.files)?;
+        }
+        init::apply(root, change)
+    });
+    Ok(made?.0)
 }

@@ -176,7 +176,7 @@ fn prefer(files: &mut Vec<PathBuf>, test: impl Fn(&Path) -> bool) {
     }
 }
 
-fn library_files(root: &Path) -> Vec<PathBuf> {
+pub fn library_files(root: &Path) -> Vec<PathBuf> {
     let is_library = |file: &PathBuf| {
         let mut folders =
             file.parent().and_then(|it| it.strip_prefix(root).ok()).into_iter().flatten();
@@ -230,7 +230,7 @@ fn words(file: &Path) -> impl Iterator<Item = String> {
     stem.split(['_', '-', '.']).map(str::to_owned).collect::<Vec<_>>().into_iter()
 }
 
-fn is_header(file: &Path) -> bool {
+pub fn is_header(file: &Path) -> bool {
     has_extension(file, HEADERS)
 }
 

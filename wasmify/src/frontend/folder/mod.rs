@@ -16,6 +16,14 @@ use super::script;
 use crate::toolchain::Toolchain;
 use crate::{cache, console};
 
+/// Fails if a header of the library is too large. This reads no file.
+pub fn check_sizes(folder: &Path, build: &Build) -> Result<()> {
+    let named = build.headers.iter().map(|it| folder.join(it));
+    let found = library_files::library_files(folder).into_iter();
+    let headers = found.filter(|it| build.headers.is_empty() && library_files::is_header(it));
+    named.chain(headers).try_for_each(|it| super::header::check_size(&it))
+}
+
 /// Writes the crate into `into`. It compiles the files where they are, and only reads `folder`.
 pub fn write_crate(folder: &Path, build: &Build, toolchain: &Toolchain, into: &Path) -> Result<()> {
     let library = LibraryFiles::of(folder, build)?;

@@ -28,6 +28,20 @@ use crate::toolchain::Toolchain;
 pub use generator::run_as_generator;
 pub use recipe::read;
 
+/// The largest header that is read. Binding one takes many times its size in memory.
+const MAX_MIB: u64 = 16;
+
+/// Fails if a header is too large to read.
+pub fn check_size(file: &Path) -> Result<()> {
+    ensure!(
+        file.metadata().map_or(0, |it| it.len()) <= MAX_MIB << 20,
+        "{} is larger than {MAX_MIB} MiB, the most that wasmify reads of a header; move its data \
+         or its code into a source file",
+        file.display()
+    );
+    Ok(())
+}
+
 /// Headers that compile together.
 pub struct Headers<'a> {
     clang: Clang<'a>,
@@ -75,6 +89,7 @@ impl<'a> Headers<'a> {
         let HeaderOptions { toolchain, build, root, .. } = *options;
         let mut includes = String::new();
         for file in files {
+            check_size(file)?;
             let path = file.to_str().filter(|path| !path.contains(['"', '\n', '\r']));
             let path = path.with_context(|| format!("C cannot include {file:?}; rename it"))?;
             includes.push_str(&format!("#include \"{path}\"\n"));

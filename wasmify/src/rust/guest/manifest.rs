@@ -10,7 +10,7 @@ use super::EditedCrate;
 use crate::cargo::dependency::{git_keys, key, set_optional, table, table_for};
 use crate::cargo::{self, metadata};
 use crate::files;
-use crate::project::{PATCHED, Project};
+use crate::project::{PATCHED, Project, pin};
 use crate::rust::model::Crate;
 use crate::rust::model::names::RUNTIME;
 use crate::rust::proxy_record;
@@ -40,7 +40,7 @@ pub fn of_guest(
             (_, None) => true,
             (_, Some(externs)) => externs.contains(&name),
         };
-        let is_pin = declared.target.as_ref().is_some_and(|it| it.to_string() == "cfg(any())");
+        let is_pin = declared.target.as_ref().is_some_and(|it| it.to_string() == pin::NEVER);
         if let Some(line) = line(project, package, declared, true).filter(|_| wanted && !is_pin) {
             add(&mut manifest, declared, line);
         }

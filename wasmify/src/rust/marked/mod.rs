@@ -23,8 +23,8 @@ use quote::quote;
 use self::members::{Call, Member, Types};
 use self::sites::{Kind, Site};
 use super::crossing::{Class, Crossing, Problem};
-use super::model::reach::{Hidden, Reach};
-use super::model::{Crate, Def, Scope, names, range_of};
+use super::model::reach::{Hidden, Reach, Unit};
+use super::model::{Crate, Def, Scope, names};
 use super::stubs::library::Library;
 use super::stubs::{Side, anonymous, wire};
 
@@ -58,7 +58,7 @@ impl Plan {
         }
         let mut plan = Plan { krate, sites, library: Library::of(krate), types, members };
         let bodies = plan.off_the_host();
-        let host = sides::host_reach(krate, &bodies);
+        let host = sides::host_reach(krate, &bodies, true);
         for index in 0..plan.members.len() {
             let member = &plan.members[index];
             if member.required || host.units.contains(&member.unit) {
@@ -166,16 +166,18 @@ impl Plan {
         reach.close()
     }
 
-    /// Whether the code at an offset of an item runs only in a sandbox.
-    pub fn sandboxed(&self) -> impl Fn(Def, usize) -> bool {
-        let bodies = self.off_the_host();
-        let (host, guest) =
-            (sides::host_reach(self.krate, &bodies).units, self.reach(None, |_| true).units);
-        move |def, at| {
-            let member = def.impl_items().position(|(_, it)| range_of(it).contains(&at));
-            self.members.iter().any(|it| it.unit.0 == def && it.body.contains(&at))
-                || guest.contains(&(def, member)) && !host.contains(&(def, member))
+    /// Whether the code at an offset of an item, or of one of its members, runs only in a sandbox.
+    /// The crate's tests do not count.
+    pub fn sandboxed(&self) -> impl Fn(Unit, usize) -> bool {
+        let mut hidden = self.off_the_host();
+        // The host has a handle in place of such a type's fields.
+        self.types.handles.keys().for_each(|def| hidden.add(*def, def.range.clone()));
+        let mut inside = self.reach(None, |_| true).units;
+        if !inside.is_empty() {
+            let host = sides::host_reach(self.krate, &hidden, false).units;
+            inside.retain(|unit| !host.contains(unit));
         }
+        move |unit, at| hidden.has(unit.0, at) || inside.contains(&unit)
     }
 
     /// The paths into the standard library, and the words, of what one site reaches.

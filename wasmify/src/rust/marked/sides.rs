@@ -19,10 +19,10 @@ const INTERIOR: [&str; 9] =
     ["Cell", "RefCell", "UnsafeCell", "Mutex", "RwLock", "OnceLock", "OnceCell", "Once", "DashMap"];
 
 /// What can run on the host, if the `bodies` do not.
-pub fn host_reach<'a>(krate: &'static Crate, bodies: &'a Hidden) -> Reach<'a> {
+pub fn host_reach<'a>(krate: &'static Crate, bodies: &'a Hidden, with_tests: bool) -> Reach<'a> {
     let mut reach = Reach::new(&[krate], Some(bodies));
     reach.whole_api = metadata::library(krate.package) == Some(krate.target);
-    for def in krate.defs().filter(|def| def.active.ever()) {
+    for def in krate.defs().filter(|def| def.active.normal || with_tests && def.active.test) {
         let is_root = match def.item {
             Item::Fn(item) if def.name() == "main" || !krate.cfg.active(&item.attrs).normal => true,
             Item::Macro(call) => call.ident.is_none() && def.names.is_empty(),

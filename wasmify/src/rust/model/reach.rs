@@ -24,7 +24,7 @@ impl Hidden {
         self.0.entry(def).or_default().push(range);
     }
 
-    fn has(&self, def: Def, at: usize) -> bool {
+    pub fn has(&self, def: Def, at: usize) -> bool {
         self.0.get(&def).is_some_and(|ranges| ranges.iter().any(|range| range.contains(&at)))
     }
 }

@@ -23,7 +23,8 @@ pub fn read(folder: &Path, root: &Path) -> Result<Rebuild> {
     let all = existing(root)?;
     let all: Vec<_> = all.iter().map(|(folder, it)| (&**folder, &it.proxy.undo)).collect();
     let mut overlay = Overlay::new()?;
-    overlay.put(&runtime::locate(folder), &runtime::sealed()?)?;
+    let copy = runtime::locate(folder);
+    overlay.put(&copy, &runtime::sealed(&copy)?)?;
     let model = Model::new(overlay.without(root, &[], &all)?)?;
 
     let manifest = Manifest::read(&folder.join("Cargo.toml"))?;

@@ -45,9 +45,9 @@ pub fn set_up(
         .into_iter()
         .flatten()
         .filter_map(|it| it.as_str())
-        .filter(|it| !["cranelift", "macros", "native"].contains(it));
+        .filter(|it| ![backend.feature(), "cranelift", "macros", "native"].contains(it));
     let features =
-        [&*backend.to_string(), "macros"].into_iter().chain(theirs).map(str::to_owned).collect();
+        [backend.feature(), "macros"].into_iter().chain(theirs).map(str::to_owned).collect();
     manifest.set(&own, entry(features)?, "runs the sandboxes.")?;
     match backend {
         Backend::Native => manifest.set(

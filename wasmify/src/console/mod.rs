@@ -1,5 +1,7 @@
 //! What the user reads: progress and warnings on stderr, results on stdout.
 
+pub mod bar;
+
 use std::borrow::Borrow;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -17,6 +19,7 @@ pub fn start() {
 
 pub fn progress(step: impl Display) {
     remark(format_args!("[{:6.1}s] {step}", START.elapsed().as_secs_f64()));
+    bar::spin();
 }
 
 pub fn warn(message: impl Display) {
@@ -24,11 +27,13 @@ pub fn warn(message: impl Display) {
 }
 
 pub fn error(error: &anyhow::Error) {
+    bar::clear();
     remark(format_args!("error: {error:#}"));
 }
 
 /// Prints a result. A reader that stops early, as `head` does, is not a failure.
 pub fn result(text: &str) -> Result<()> {
+    bar::clear();
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
@@ -38,7 +43,7 @@ pub fn result(text: &str) -> Result<()> {
 
 fn remark(line: impl Display) {
     // A failure to write to stderr cannot be reported anywhere.
-    let _ = writeln!(io::stderr(), "{line}");
+    bar::above(|| _ = writeln!(io::stderr(), "{line}"));
 }
 
 /// The first `shown` names, and a count of the others: "a, b and 2 more".

@@ -1,0 +1,74 @@
+//! `wasmify patch`: builds a drop-in for each crate and makes the project use it, or undoes that.
+//!
+//! - `batch` has the steps for the crates that are patched together.
+//! - `all` chooses the crates if the command names none.
+
+mod all;
+pub(super) mod batch;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use self::batch::Planned;
+use super::change::{Change, verified};
+use crate::cli::PatchArgs;
+use crate::config::Config;
+use crate::console;
+use crate::patch::{CrateArg, removal};
+use crate::project::{self, Project};
+
+pub fn run(args: &PatchArgs) -> Result<()> {
+    console::start();
+    let root = project::root()?;
+    let named = args.crates.iter().map(|it| CrateArg::parse(it)).collect::<Result<Vec<_>>>()?;
+    if args.undo {
+        return undo(&root, &named);
+    }
+    let config = Config::of_project(&root)?;
+    if named.is_empty() {
+        return all::run(&root, args, &config);
+    }
+    console::result(&(patch(&root, &named, args, &config)? + closing_words(args)))
+}
+
+/// Patches all of these crates or none, and returns what to tell the user.
+fn patch(root: &Path, named: &[CrateArg], args: &PatchArgs, config: &Config) -> Result<String> {
+    let planned = Planned::of(root, named, &args.cargo_options(), args.backend, config)?;
+    let built = planned.build(root, config)?;
+    let mut options = Vec::new();
+    if !args.proof.no_verify {
+        built.ensure_usable()?;
+        options = built.options();
+    }
+    let (change, summary) = verified(root, &options, |change| {
+        built.update_others(change)?;
+        built.install(root, change)
+    })?;
+    change.commit()?;
+    Ok(summary)
+}
+
+fn closing_words(args: &PatchArgs) -> &'static str {
+    match args.proof.no_verify {
+        true => {
+            "The project has not been built. `cargo build` names any function that it needs and that has no shim.\n"
+        }
+        false => {
+            "The project builds and links, with that C in a sandbox. Add `wasmify check` to your CI.\n"
+        }
+    }
+}
+
+fn undo(root: &Path, crates: &[CrateArg]) -> Result<()> {
+    let (mut change, mut folders, mut summary) = (Change::default(), Vec::new(), String::new());
+    for krate in crates {
+        folders.extend(removal::take_out(root, krate, &mut change.files, &mut change.folders)?);
+        summary += &format!("{krate} is no longer sandboxed\n");
+    }
+    let project = Project::reload(root, &[])?;
+    change.vendor(root)?;
+    change.commit()?;
+    removal::clear(&project, &folders)?;
+    console::result(&summary)
+}
