@@ -43,7 +43,7 @@ def compare(krate: str, version: str, entry: dict[str, Any], options: argparse.N
     run(folder, "cargo", "add", "--quiet", f"{krate}@={version}", "--rename=sys", f"--features={features}")
     runs = [record(folder, feature, "original", options)]
     run(folder, "cargo", "clippy", "--quiet", "--features", feature, "--", "-D", "warnings")
-    run(folder, options.wasmify, "patch", krate, "--backend", options.backend)
+    run(folder, options.wasmify, "patch", krate, "--no-verify", "--backend", options.backend)
     runs.append(record(folder, feature, "patched", options))
     statuses = [it.wait(TIME_LIMIT) for it in runs]
     with (folder / "original").open() as original, (folder / "patched").open() as patched:

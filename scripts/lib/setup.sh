@@ -26,7 +26,7 @@ setup() {
 }
 
 # Builds the sandboxes that the wasmify.toml of a project in this repository lists. The project
-# takes its versions from the tool's lock file, so that the two share their build of Wasmtime.
+# takes its versions from the tool's lock file, so that all such projects share one build of Wasmtime.
 # Further arguments go to `wasmify build`.
 generate() {
     (cd "$1" && "$wasmify" build "${@:2}" >&2)
@@ -67,7 +67,7 @@ patch_liars() {
     fresh_copy "$root/fuzz/shims" "$1"
     sed 's/^\[patches\]$//; s/^\(.*\)\.deadline-ms = .*/[patches.\1]\ndeadline-ms = 200/' "$1/stateful/wasmify.toml" >>"$1/wasmify.toml"
     sed -i.old "s|HERE|$1|" "$1/wasmify.toml"
-    (cd "$1" && "$wasmify" patch "${@:2}" && cargo add --quiet --dev --path sandboxes/patched/.runtime)
+    (cd "$1" && "$wasmify" patch --no-verify "${@:2}" && cargo add --quiet --dev --path sandboxes/patched/.runtime)
 }
 
 # The -sys crates under tests/patch/stateful.

@@ -105,8 +105,8 @@ def check(name: str, suite: Suite, options: argparse.Namespace) -> str:
     files = [folder / "Cargo.toml", folder / "Cargo.lock"]
     before = [file.read_bytes() for file in files]
     features = suite.get("cargo", [])
-    run(folder, options.wasmify, "patch", suite["patch"], "--backend=native", *features)
-    run(folder, options.wasmify, "check")
+    run(folder, options.wasmify, "patch", suite["patch"], "--backend=native", "--no-verify", *features)
+    run(folder, options.wasmify, "check", "--no-verify")
     [shims] = (folder / "sandboxes/patched" / suite["patch"]).rglob("__wasmify.rs")
     shutil.copy(shims, options.folder / f"{name}.shims.rs")
     passed, failed = test(folder, suite, options.thorough)

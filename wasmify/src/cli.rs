@@ -63,8 +63,9 @@ pub struct UpdateArgs {
     /// Patched or proxied crates to move, with their wrappers [default: keep all versions]
     #[arg(value_name = "CRATE")]
     pub crates: Vec<String>,
-    #[command(flatten)]
-    pub proof: Proof,
+    /// Do not build the project to see that it links
+    #[arg(long, requires = "crates")]
+    pub no_verify: bool,
 }
 
 #[derive(Args)]

@@ -10,7 +10,7 @@ use wasmify_wit::interface::Interface;
 use super::Job;
 use crate::console::progress;
 use crate::output::record;
-use crate::rewrite::{self, Finished};
+use crate::rewrite::{self, Finished, Parsed};
 
 /// The reason given for a function that the library declares and does not define.
 pub const UNDEFINED: &str = "undefined";
@@ -21,14 +21,18 @@ const SINGLE_MISTAKES: usize = 5;
 
 /// Unbinds what cannot be called in the linked module. Returns a warning for each function that is
 /// defined all the same.
-pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Result<Vec<String>> {
+pub fn unbind_unusable(
+    parsed: &Parsed,
+    interface: &mut Interface,
+    name: &str,
+) -> Result<Vec<String>> {
     let exports = guest::exports(interface, name);
     let symbol = |item: &Item| match *item {
         Item::Function(index) => &*interface.functions[index].symbol,
         Item::Static(index) => &*interface.statics[index].symbol,
     };
     let symbols: Vec<_> = exports.iter().map(|e| (&*e.name, symbol(&e.item))).collect();
-    let unusable = rewrite::unusable(wasm, &symbols)?;
+    let unusable = rewrite::unusable(parsed, &symbols)?;
 
     let mut warnings = Vec::new();
     let mut lost_statics = BTreeSet::new();
@@ -63,14 +67,10 @@ pub fn unbind_unusable(wasm: &[u8], interface: &mut Interface, name: &str) -> Re
 }
 
 /// Keeps what is bound, and optimises it.
-pub fn finish(wasm: &[u8], interface: &Interface, job: &Job) -> Result<Finished> {
+pub fn finish(parsed: Parsed, interface: &Interface, job: &Job) -> Result<Finished> {
     progress("Optimising the module");
     let keep = guest::exports(interface, job.name).into_iter().map(|export| export.name).collect();
-    if job.shims.is_some() {
-        rewrite::finish_drop_in(wasm, &keep)
-    } else {
-        rewrite::finish(wasm, &keep)
-    }
+    if job.shims.is_some() { parsed.finish_drop_in(&keep) } else { parsed.finish(&keep) }
 }
 
 pub fn describe_import((module, name): (String, String)) -> record::Import {

@@ -20,6 +20,7 @@ use crate::guest_build::{self, BuildFolder};
 use crate::output::licenses::{self, Compiled, Licenses};
 use crate::output::record::{self, Record};
 use crate::output::{GUEST_LOCK, compiled, runtime};
+use crate::rewrite::Parsed;
 use crate::source::Origin;
 use crate::{cache, digest, frontend};
 
@@ -124,11 +125,12 @@ fn bind_c<'a>(
     build_folder.write_guest(&job.dependency.with_plugins(guest))?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
-    warnings.extend(module::unbind_unusable(&linked.wasm, &mut interface, job.name)?);
+    let parsed = Parsed::new(&linked.wasm)?;
+    warnings.extend(module::unbind_unusable(&parsed, &mut interface, job.name)?);
     ensure_some_bound(&interface, title, &compiler)?;
     drop(compiler);
     let ((mut sources, module), bindings) = if let Some(settings) = job.shims {
-        (drop_in::generate(job, settings, source, &linked, &mut interface)?, None)
+        (drop_in::generate(job, settings, source, &linked, parsed, &mut interface)?, None)
     } else {
         let bindings = check(&interface, job)?;
         if !bindings.skipped.is_empty() {
@@ -137,7 +139,7 @@ fn bind_c<'a>(
         }
         let description = format!("{title}, in a sandbox.");
         let sources = safe_crate::generate(&bindings, job.name, &description);
-        ((sources, module::finish(&linked.wasm, &interface, job)?), Some(bindings))
+        ((sources, module::finish(parsed, &interface, job)?), Some(bindings))
     };
     sources.extend(wit::generate(&interface, job.name));
     warnings.extend(module.warnings);

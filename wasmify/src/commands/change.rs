@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use super::interrupt;
 use crate::console::{self, progress};
 use crate::files::transaction::Transaction;
 use crate::output::folders::Folders;
@@ -21,6 +22,16 @@ pub struct Change {
     pub proxies: proxy::Replacements,
     pub folders: Folders,
     pub updated: Vec<Applied>,
+    pub proved: Proved,
+}
+
+/// How far a build has shown that the changed project works.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Proved {
+    #[default]
+    Nothing,
+    Libraries,
+    Programs,
 }
 
 impl Change {
@@ -50,6 +61,14 @@ impl Change {
 pub fn verified<T>(
     root: &Path,
     options: &[Vec<String>],
+    apply: impl FnMut(&mut Change) -> Result<T>,
+) -> Result<(Change, T)> {
+    interrupt::deferred(|| verify(root, options, apply))
+}
+
+fn verify<T>(
+    root: &Path,
+    options: &[Vec<String>],
     mut apply: impl FnMut(&mut Change) -> Result<T>,
 ) -> Result<(Change, T)> {
     let mut attempt = || -> Result<_> {
@@ -58,12 +77,15 @@ pub fn verified<T>(
         change.vendor(root)?;
         Ok((change, outcome))
     };
-    let mut made = attempt()?;
+    let (mut made, mut proved) = (attempt()?, Proved::Nothing);
     for options in options {
+        interrupt::check()?;
         let Some(build) = Build::of(root, options)? else { continue };
+        proved = proved.max(if build.has_program { Proved::Programs } else { Proved::Libraries });
         progress("Building the project, to see that it still links");
         let Some(failure) = build.run(root)? else { continue };
         drop(made);
+        interrupt::check()?;
         if failure.lacks_shims() {
             bail!(
                 "nothing has changed, because {failure}\nGive these functions a recipe in wasmify.toml \
@@ -89,5 +111,6 @@ pub fn verified<T>(
             ),
         }
     }
+    made.0.proved = proved;
     Ok(made)
 }

@@ -82,15 +82,22 @@ fn listed_sandboxes(_: &Path, config: &Config, findings: &mut Findings) -> Resul
 fn links(root: &Path, findings: &mut Findings) -> Result<()> {
     let mut partial = crate::patch::drop_ins(root)?;
     partial.retain(|it| it.record.functions.iter().any(|function| !function.bound));
-    for options in BTreeSet::from_iter(partial.iter().map(|it| &it.patched.options)) {
+    let mut lists = BTreeSet::from_iter(partial.into_iter().map(|it| it.patched.options));
+    if !lists.is_empty()
+        && Project::members_only(root)?.own_packages().iter().any(|it| !it.features.is_empty())
+    {
+        lists.insert(vec!["--all-features".to_owned()]);
+    }
+    for options in &lists {
         let Some(build) = Build::of(root, options)? else { continue };
         console::progress("Building the project, to see that it links");
         match build.run(root)? {
-            Some(failure) if failure.lacks_shims() => {
+            Some(failure) if failure.is_about_symbols() => {
                 findings.sandboxed.clear();
                 findings
                     .problems
                     .push(format!("{failure}\nGive these functions a recipe, or undo the patch"));
+                break;
             }
             // This machine may lack something that the project's build needs.
             Some(failure) => {

@@ -12,6 +12,7 @@ mod check;
 mod doctor;
 mod init;
 mod inspect;
+mod interrupt;
 mod patch;
 mod script;
 mod update;

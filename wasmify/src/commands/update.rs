@@ -4,11 +4,13 @@ use std::env;
 
 use anyhow::Result;
 
+use super::change::Change;
 use crate::cli::UpdateArgs;
 use crate::console;
 use crate::files::paths::shown;
 use crate::output::inventory::Inventory;
 use crate::output::runtime;
+use crate::project::lock;
 use crate::update::Update;
 
 pub fn run(args: &UpdateArgs) -> Result<()> {
@@ -26,8 +28,9 @@ pub fn run(args: &UpdateArgs) -> Result<()> {
         ));
     }
     let applied = Update::default().carry_out(&root, &inventory)?;
-    let mut change = super::change::Change::default();
-    if root.join(crate::project::lock::FILE).exists() {
+    let mut change = Change::default();
+    if root.join(lock::FILE).exists() {
+        change.make_room(&root)?;
         change.vendor(&root)?;
     }
     change.commit()?;

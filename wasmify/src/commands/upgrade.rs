@@ -6,22 +6,22 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use cargo_metadata::Package;
 
 use super::change::{Change, verified};
 use super::init;
 use super::patch::batch::Planned;
-use crate::cargo::{self, metadata};
+use crate::cargo;
 use crate::cli::UpdateArgs;
 use crate::config::Config;
+use crate::console;
 use crate::output::outdated;
-use crate::output::record::{self, Kind};
-use crate::patch::{CrateArg, removal, wrappers};
+use crate::patch::{CrateArg, drop_ins, removal};
+use crate::project::lock::Lock;
 use crate::project::{self, Project, lock, replacement, vendor};
 use crate::rust::proxy_record;
 use crate::source::name;
-use crate::{console, files};
 
 /// The crates that move.
 #[derive(Default)]
@@ -36,12 +36,8 @@ pub fn run(args: &UpdateArgs) -> Result<()> {
     outdated::ensure_current(&root)?;
     let everything = config.widest_options();
 
+    let (old_lock, chosen) = (Lock::read(&root)?, Chosen::of(&root, &args.crates, &everything)?);
     let mut trial = Change::default();
-    trial.files.watch(&root.join(lock::FILE))?;
-    let project = Project::load(&root, &everything)?;
-    let chosen = Chosen::of(&project, &args.crates)?;
-    let is_vendored =
-        project.packages().any(|it| metadata::root(it).join(".cargo-checksum.json").exists());
     chosen.take_out(&root, &mut trial)?;
     let before = Project::reload(&root, &everything)?;
     let (mut specs, mut names) =
@@ -57,26 +53,29 @@ pub fn run(args: &UpdateArgs) -> Result<()> {
         "those crates are on disk; change them there, and run `wasmify update`"
     );
     let specs: Vec<_> = specs.iter().map(String::as_str).collect();
+    let is_vendored = before.packages().any(vendor::holds) || vendor::incomplete(&root)?.is_some();
     let run = if is_vendored { vendor::outside } else { cargo::query }(&root, &specs)?;
     ensure!(run.succeeded, "cargo cannot update them\n{}", cargo::errors(&run.log));
-    let (moves, notes) = news(&run.log, &names);
+    let new_lock = Lock::read(&root)?;
+    let (moves, notes) = (moves(&old_lock, &new_lock, &names), held_back(&run.log, &names));
     if moves.is_empty() {
         return console::result(&format!(
             "{notes}Everything has its newest version that the manifests allow\n"
         ));
     }
-    let new_lock = files::read_text(&root.join(lock::FILE))?;
+    // Cargo has dropped the runtime's dependencies, which are to keep their versions.
+    let new_lock = new_lock.with_rest_of(old_lock, &names);
     let planned = Planned::of(&root, &chosen.patched, &[], None, &config)?;
     drop(trial);
 
     let built = planned.build(&root, &config)?;
     let mut options = built.options();
     options.extend((!chosen.proxied.is_empty() && !options.contains(&Vec::new())).then(Vec::new));
-    options.retain(|_| !args.proof.no_verify);
+    options.retain(|_| !args.no_verify);
     let (change, (old, summary)) = verified(&root, &options, |change| {
         built.update_others(change)?;
         let old = chosen.take_out(&root, change)?;
-        change.files.write(&root.join(lock::FILE), &new_lock)?;
+        new_lock.write(&root, &mut change.files)?;
         let mut summary = built.install(&root, change)?;
         if !chosen.proxied.is_empty() {
             summary += &init::apply(&root, change)?;
@@ -91,38 +90,39 @@ pub fn run(args: &UpdateArgs) -> Result<()> {
 
 impl Chosen {
     /// A name is that of a patched or a proxied crate, or of a patched one's wrapper.
-    fn of(project: &Project, names: &[String]) -> Result<Chosen> {
-        let mut chosen = Chosen::default();
+    fn of(root: &Path, names: &[String], options: &[String]) -> Result<Chosen> {
+        let patched = drop_ins(root)?.into_iter().filter(|it| it.patched.serves.is_none());
+        let patched = BTreeSet::from_iter(patched.map(|it| it.record.source.name));
+        let mut chosen = Chosen {
+            patched: patched.into_iter().map(|name| CrateArg { name, version: None }).collect(),
+            proxied: proxy_record::existing(root)?.into_iter().map(|it| it.1.proxy.name).collect(),
+        };
+        // With its pins, the project may not resolve: the user may have raised a wrapper's version.
+        let mut trial = Change::default();
+        chosen.take_out(root, &mut trial)?;
+        let project = Project::reload(root, options)?;
+        let is_same = |a: &str, b: &str| name::fold(a) == name::fold(b);
+        let stands_for = |wanted: &str, krate: &CrateArg| {
+            let mut family =
+                project.named(&krate.name).into_iter().flat_map(|it| with_wrappers(&project, it));
+            family.any(|it| is_same(&it.name, wanted))
+        };
         for wanted in names {
-            let is_named = |it: &Package| name::fold(&it.name) == name::fold(wanted);
-            let mut found = false;
-            for package in project.packages().filter(|it| it.source.is_none()) {
-                let (folder, name) = (metadata::root(package), package.name.to_string());
-                match record::kind(folder)? {
-                    Some(Kind::Proxy) if is_named(package) => chosen.proxied.push(name),
-                    Some(Kind::DropIn)
-                        if !wrappers::is_copy(folder)
-                            && with_wrappers(project, package).into_iter().any(is_named) =>
-                    {
-                        chosen.patched.retain(|it| it.name != name);
-                        chosen.patched.push(CrateArg { name, version: None });
-                    }
-                    _ => continue,
-                }
-                found = true;
-            }
-            if !found {
-                bail!(
-                    "`{wanted}` is neither patched nor proxied here. Move a crate of `wasmify build` with \
-                     `wasmify build {wanted}@latest`, and any other with `cargo update`"
-                );
-            }
+            ensure!(
+                chosen.patched.iter().any(|it| stands_for(wanted, it))
+                    || chosen.proxied.iter().any(|it| is_same(it, wanted)),
+                "`{wanted}` is neither patched nor proxied here. Move a crate of `wasmify build` with \
+                 `wasmify build {wanted}@latest`, and any other with `cargo update`"
+            );
         }
+        chosen.patched.retain(|it| names.iter().any(|wanted| stands_for(wanted, it)));
+        chosen.proxied.retain(|it| names.iter().any(|wanted| is_same(it, wanted)));
         Ok(chosen)
     }
 
     /// Gives the project the originals back. Returns the folders of the drop-ins.
     fn take_out(&self, root: &Path, change: &mut Change) -> Result<Vec<PathBuf>> {
+        change.files.watch(&root.join(lock::FILE))?;
         let mut folders = Vec::new();
         for krate in &self.patched {
             folders.extend(removal::take_out(root, krate, &mut change.files, &mut change.folders)?);
@@ -147,23 +147,24 @@ fn with_wrappers<'a>(project: &'a Project, package: &'a Package) -> Vec<&'a Pack
     [package].into_iter().chain(wrappers).collect()
 }
 
-/// The lines of `cargo update` about these crates: those that have moved, and those that have a newer
-/// version which a manifest rules out.
-fn news(log: &str, names: &BTreeSet<String>) -> (String, String) {
-    let (mut moves, mut notes) = (String::new(), String::new());
-    for line in log.lines() {
-        let [verb, name, rest] = line.trim().splitn(3, ' ').collect::<Vec<_>>()[..] else {
-            continue;
-        };
-        let (change, newer) = rest.split_once(" (available: ").unwrap_or((rest, ""));
-        if names.contains(name) && ["Adding", "Updating"].contains(&verb) {
-            moves += &format!("Updated {name} {change}\n");
-        }
-        if names.contains(name) && !newer.is_empty() {
-            let newer = newer.split([',', ')']).next().unwrap_or_default();
-            notes +=
-                &format!("{name} {newer} exists, and a Cargo.toml or your Rust rules it out\n");
-        }
-    }
-    (moves, notes)
+/// A line for each of these crates that has other versions than before.
+fn moves(old: &Lock, new: &Lock, names: &BTreeSet<String>) -> String {
+    let line = |name: &String| {
+        let [old, new] = [old, new].map(|it| it.versions(name).collect::<Vec<_>>().join(", "));
+        (old != new && !old.is_empty()).then(|| format!("Updated {name} {old} -> {new}\n"))
+    };
+    names.iter().filter_map(line).collect()
+}
+
+/// A line for each of these crates of which `cargo update` has seen a newer version than it could take.
+fn held_back(log: &str, names: &BTreeSet<String>) -> String {
+    let note = |line: &str| {
+        let name = line.split_whitespace().nth(1).filter(|it| names.contains(*it))?;
+        let newer = line.split_once(" (available: ")?.1.split([',', ')']).next()?;
+        Some(format!(
+            "{name} {newer} exists, and a Cargo.toml or your Rust rules it out. If it is yours, raise \
+             the version there and run this again\n"
+        ))
+    };
+    log.lines().filter_map(note).collect()
 }

@@ -221,11 +221,6 @@ impl Config {
         [vec!["--all-features".to_owned()], self.target_options()].concat()
     }
 
-    /// Whether the user has written a recipe for this crate.
-    pub fn has_own_recipe(&self, krate: &str) -> bool {
-        self.recipes.contains_key(&name::fold(krate))
-    }
-
     pub fn patch(&self, krate: &str) -> Patch {
         self.patches.get(&name::fold(krate)).cloned().unwrap_or_default()
     }

@@ -25,18 +25,18 @@ const SYSTEM_CRATES: [&str; 6] = ["core-foundation", "hermit", "objc", "wasi", "
 
 /// What the crate has, in a few words. `None` if it has no C.
 pub fn c_of(project: &Project, package: &Package) -> Option<String> {
-    let is_system = SYSTEM_CRATES.iter().any(|it| package.name.starts_with(it));
-    if is_system || package.name == "libc" {
-        return None;
-    }
-    let script = metadata::build_script(package).map(read_lossy);
+    let is_system = package.source.is_some()
+        && (package.name == "libc" || SYSTEM_CRATES.iter().any(|it| package.name.starts_with(it)));
+    let script = script_text(package);
     let is_tool = |name: &str| C_TOOLS.contains(&name) || name.ends_with("-src");
     let has_tool = project.direct(package).into_iter().any(|(edge, it)| {
         is_tool(&it.name) && edge.dep_kinds.iter().any(|it| it.kind == DependencyKind::Build)
     });
-    let is_binding =
-        package.links.is_some() || package.name.ends_with("sys") || package.source.is_none();
-    let script_links = script.as_ref().is_some_and(|text| is_binding && links_in_script(text));
+    let is_binding = !is_system
+        && (package.links.is_some() || package.name.ends_with("sys") || package.source.is_none());
+    let script_links = script.as_ref().is_some_and(|text| {
+        is_binding && links_in_script(text) || !is_system && text.contains("rustc-link-lib=static")
+    });
     if script.is_some() && has_tool || script_links {
         let count = files(package, is_c_source).count();
         let is_assembly = |file: &Path| has_extension(file, &["s", "S", "asm"]);
@@ -57,6 +57,16 @@ pub fn c_of(project: &Project, package: &Package) -> Option<String> {
     sources
         .find_map(|file| linked_by_attribute(&read_lossy(&file)))
         .map(|it| format!("links `{it}`"))
+}
+
+/// The build script, with the modules that it may have beside it or in a folder `build`.
+fn script_text(package: &Package) -> Option<String> {
+    let (root, script) = (metadata::root(package), metadata::build_script(package)?);
+    let folder =
+        script.parent().filter(|it| *it != root).map_or(root.join("build"), Path::to_owned);
+    let modules =
+        files(package, |it| has_extension(it, &["rs"])).filter(|it| it.starts_with(&folder));
+    Some(modules.chain([script.to_owned()]).map(|it| read_lossy(&it)).collect())
 }
 
 fn is_c_source(file: &Path) -> bool {

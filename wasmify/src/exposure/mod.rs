@@ -19,7 +19,7 @@ use crate::cargo::metadata;
 use crate::config::Config;
 use crate::console;
 use crate::output::record::{self, Kind, Record};
-use crate::patch::{linkers, plugins};
+use crate::patch::{linkers, plan, plugins};
 use crate::project::program::{Paths, Program};
 use crate::rust::callers::{self, Uses};
 use crate::rust::model::Model;
@@ -157,8 +157,9 @@ fn advise(
 ) -> Result<()> {
     for library in exposed.iter_mut() {
         let name = library.package.name.to_string();
-        library.state =
-            misfit(library.package, config)?.map_or(State::Patchable(name), State::Exposed);
+        let why =
+            misfit(library.package, config)?.or(plan::membership(model.project, library.package)?);
+        library.state = why.map_or(State::Patchable(name), State::Exposed);
     }
     for index in 0..exposed.len() {
         let (package, is_patchable) = (exposed[index].package, exposed[index].is_patchable());
@@ -184,9 +185,10 @@ fn advise(
 
 /// Why no recipe is known to fit this version of a crate.
 fn misfit(package: &Package, config: &Config) -> Result<Option<String>> {
-    let versions = config.recipe(&package.name)?.versions;
-    Ok(match versions {
-        None if config.has_own_recipe(&package.name) => None,
+    let recipe = config.recipe(&package.name)?;
+    Ok(match recipe.versions {
+        // Each shipped recipe for shims has its versions, so this one is the user's.
+        None if !recipe.drop_in.functions.is_empty() => None,
         None => Some("it has no recipe".to_owned()),
         Some(range) if VersionReq::parse(&range)?.matches(&package.version) => None,
         Some(range) => Some(format!("its recipe is tested with {range}")),
@@ -222,7 +224,14 @@ impl Library {
             let wrapper = self.path.get(1).unwrap_or(&self.package);
             return format!("put `#[sandbox]` on the functions that use {}", wrapper.name);
         }
-        let callers: Vec<_> = self.callers.iter().map(|it| format!("`{it}`")).collect();
+        let callers: Vec<_> = self
+            .callers
+            .iter()
+            .map(|it| match it.contains(".rs") {
+                true => format!("what uses it in {it}"),
+                false => format!("`{it}`"),
+            })
+            .collect();
         format!("put `#[sandbox]` on {}", console::abridged(&callers, shown))
     }
 }

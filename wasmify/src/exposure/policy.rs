@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::survey;
+use super::{Library, survey};
 use crate::config::{Config, Rule};
 use crate::console;
 use crate::output::freshness::Findings;
@@ -17,10 +17,18 @@ pub fn check(root: &Path, config: &Config, findings: &mut Findings) -> Result<()
     if config.policy.unsandboxed_c == Rule::Allow {
         return Ok(());
     }
-    let options = config.widest_options();
-    let model = Model::new(Project::load(root, &options)?)?;
-    let mut exposed = survey(model, &Program::of(model.project, &options)?, config)?.libraries;
-    exposed.retain(|it| !it.is_sandboxed());
+    let mut exposed = Vec::<Library>::new();
+    // A feature may be what puts a function in a sandbox, so the default ones are looked at too.
+    for options in [config.target_options(), config.widest_options()] {
+        let model = Model::new(Project::load(root, &options)?)?;
+        for library in survey(model, &Program::of(model.project, &options)?, config)?.libraries {
+            if !library.is_sandboxed()
+                && exposed.iter().all(|it| it.package.id != library.package.id)
+            {
+                exposed.push(library);
+            }
+        }
+    }
 
     let (allowed, denied): (Vec<_>, Vec<_>) = exposed.iter().partition(|it| {
         config.policy.allow.iter().any(|name| fold(name) == fold(&it.package.name))

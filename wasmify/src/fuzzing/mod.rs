@@ -61,8 +61,11 @@ pub fn rewriter(wasm: &[u8]) -> bool {
         _ => None,
     });
     let kept: Vec<_> = exports.flatten().step_by(2).map(|it| (it.name, it.name)).collect();
-    let _ = rewrite::unusable(wasm, &kept);
-    match rewrite::finish(wasm, &kept.iter().map(|(name, _)| (*name).to_owned()).collect()) {
+    let finished = rewrite::Parsed::new(wasm).and_then(|parsed| {
+        let _ = rewrite::unusable(&parsed, &kept);
+        parsed.finish(&kept.iter().map(|(name, _)| (*name).to_owned()).collect())
+    });
+    match finished {
         Ok(_) => true,
         Err(error) => {
             assert!(!format!("{error:#}").contains("spoilt the module"), "{error:#}");

@@ -89,11 +89,5 @@ pub(super) fn functions(library: &Package) -> BTreeSet<String> {
 
 /// A package's own files with these endings, without those of packages inside it.
 pub fn files(package: &Package, wanted: fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> {
-    let root = metadata::root(package);
-    let is_nested = move |file: &Path| {
-        let mut folders = file.ancestors().skip(1).take_while(|it| *it != root);
-        folders.any(|it| it.join("Cargo.toml").exists())
-    };
-    let files = tree::files(root).filter(move |file| wanted(file));
-    files.filter(move |file| !is_nested(file))
+    tree::own_files(metadata::root(package)).filter(move |file| wanted(file))
 }

@@ -59,6 +59,7 @@ pub fn redirect(root: &Path, from: &Path, to: &Path, folders: &mut Folders) -> R
             continue;
         };
         let Some(record) = record::read::<Record>(&folder)? else { continue };
+        publish::check(&folder)?;
         let mut files = ledger::contents(&folder)?;
         files.remove(record::FILE);
         files.insert("Cargo.toml".to_owned(), text.into_bytes());

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use cargo_metadata::Package;
 use wasmify_wit::spelling;
 
@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
 use crate::output::record::{Original, Patched};
-use crate::project::{PATCHED, Project, entry, members, replacement};
+use crate::project::{PATCHED, Project, entry, members, replacement, vendor};
 use crate::source::{Spec, Wanted, name};
 
 /// Finds the versions of a crate that the project uses. It leaves the project as it is. `spared` tells
@@ -70,12 +70,9 @@ pub fn targets(
     }
     let mut targets: Vec<PatchTarget> = Vec::new();
     for package in packages {
-        ensure!(
-            !project.is_member(package) || can_leave(root, package)?,
-            "{} is a member of this workspace, which cannot hold two crates of one name and version; \
-             move it from `members` to `exclude`",
-            package.name
-        );
+        if let Some(why) = membership(&project, package)? {
+            bail!("cannot patch {}: {why}", package.name);
+        }
         let earlier = in_place.iter().find(|it| project.at(&it.folder) == Some(package));
         if let Some(why) = linkers::find(&project, package, spared) {
             bail!("cannot patch {}: {why}", package.name);
@@ -83,7 +80,9 @@ pub fn targets(
         let original = match (earlier, &package.source) {
             (Some(earlier), _) => earlier.patched.original.clone(),
             (_, None) => Original::Path(relative(metadata::root(package), root)),
-            (_, Some(source)) if source.is_crates_io() => Original::Registry,
+            (_, Some(source)) if source.is_crates_io() && !vendor::is_edited(root, package)? => {
+                Original::Registry
+            }
             _ => Original::Elsewhere,
         };
         let (name, version) = (package.name.to_string(), Wanted::Exactly(package.version.clone()));
@@ -107,6 +106,13 @@ pub fn targets(
         targets.push(PatchTarget { package, spec, folder, patched, in_place, height });
     }
     Ok(targets)
+}
+
+/// Why a crate cannot be patched while it is a member of the workspace.
+pub fn membership(project: &Project, package: &Package) -> Result<Option<String>> {
+    let why = "it is a member of this workspace, which cannot hold two crates of one name and version, \
+               so move it from `members` to `exclude` first";
+    Ok((project.is_member(package) && !can_leave(&project.root, package)?).then(|| why.to_owned()))
 }
 
 /// Whether a member stops being one once nothing depends on it, or can be excluded. Cargo counts any

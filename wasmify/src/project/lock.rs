@@ -1,7 +1,7 @@
 //! What replacing a crate takes out of the lock file, so that undoing it brings back those very
 //! versions and not the newest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -80,6 +80,27 @@ impl Lock {
         Displaced { updated: after.package.iter().filter(updated).cloned().collect(), before }
     }
 
+    pub fn versions(&self, name: &str) -> impl Iterator<Item = String> {
+        self.package.iter().filter(move |it| it.name == name).map(|it| format!("v{}", it.version))
+    }
+
+    /// Adds what only `old` has, but for the crates of these names. Cargo later drops what nothing needs.
+    pub fn with_rest_of(mut self, mut old: Lock, names: &BTreeSet<String>) -> Lock {
+        old.package.retain(|it| {
+            !names.contains(&it.name) && self.package.iter().all(|new| !new.excludes(it))
+        });
+        self.package.extend(old.package);
+        self
+    }
+
+    /// Replaces the project's lock file, and keeps the comment at its top.
+    pub fn write(&self, root: &Path, transaction: &mut Transaction) -> Result<()> {
+        let text = fs::read_to_string(root.join(FILE)).unwrap_or_default();
+        let header: String =
+            text.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
+        transaction.write(&root.join(FILE), &(header + &toml::to_string(self)?))
+    }
+
     fn has(&self, wanted: &Locked) -> bool {
         self.package.iter().any(|it| it.is(wanted))
     }
@@ -103,10 +124,7 @@ impl Displaced {
                 None => lock.package.push(old.clone()),
             }
         }
-        let text = fs::read_to_string(root.join(FILE))?;
-        let header: String =
-            text.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
-        transaction.write(&root.join(FILE), &(header + &toml::to_string(&lock)?))
+        lock.write(root, transaction)
     }
 }
 

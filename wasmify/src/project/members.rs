@@ -1,14 +1,18 @@
 //! A workspace's `members` and `exclude`.
 //!
 //! Cargo takes every folder that a wildcard in `members` matches for a package, and fails if it is
-//! none. So the folders that hold generated crates are added to `exclude`.
+//! none. So the folders that hold generated crates are added to `exclude`. They are also added in a
+//! native-only workspace, since cargo locks a member's optional dependencies, and the runtime's bring in
+//! parts of Wasmtime. wasmify's entries start with `./`, and it removes no others.
 
 use std::path::Path;
 
 use anyhow::Result;
 use toml_edit::Array;
 
+use super::PATCHED;
 use super::manifest::Manifest;
+use crate::config::Config;
 use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
 
@@ -22,8 +26,12 @@ pub fn is_listed(root: &Path, folder: &Path) -> Result<bool> {
 
 /// Whether a wildcard makes this folder a member.
 pub fn matches_wildcard(root: &Path, folder: &Path) -> Result<bool> {
+    Ok(fits_pattern(root, folder)? && !is_excluded(root, folder)?)
+}
+
+fn is_excluded(root: &Path, folder: &Path) -> Result<bool> {
     let covers = |entry: &String| root.join(folder).starts_with(root.join(entry));
-    Ok(fits_pattern(root, folder)? && !entries(root, "exclude")?.iter().any(covers))
+    Ok(entries(root, "exclude")?.iter().any(covers))
 }
 
 fn fits_pattern(root: &Path, folder: &Path) -> Result<bool> {
@@ -44,25 +52,33 @@ pub fn make_room(root: &Path, output: &Path, transaction: &mut Transaction) -> R
             exclude(root, &relative(folder, root), transaction)?;
         }
     }
+    let generated = Path::new(PATCHED).parent().unwrap_or(root);
+    if output.starts_with(root.join(generated))
+        && Manifest::read(&root.join("Cargo.toml"))?.get(&["workspace"]).is_some()
+        && Config::of_project(root)?.is_native_only()
+        && !is_excluded(root, generated)?
+    {
+        exclude(root, generated, transaction)?;
+    }
     Ok(())
 }
 
 /// Undoes [`make_room`] for the folders that are gone.
 pub fn tidy(root: &Path, output: &Path, transaction: &mut Transaction) -> Result<()> {
     for folder in output.ancestors().skip(1).take_while(|it| !it.exists()) {
-        if fits_pattern(root, &relative(folder, root))? {
-            include(root, &relative(folder, root), transaction)?;
-        }
+        include(root, &relative(folder, root), transaction)?;
     }
     Ok(())
 }
 
 pub(super) fn exclude(root: &Path, folder: &Path, transaction: &mut Transaction) -> Result<()> {
-    edit(root, transaction, |list| list.push(folder.display().to_string()))
+    edit(root, transaction, |list| list.push(format!("./{}", folder.display())))
 }
 
 pub(super) fn include(root: &Path, folder: &Path, transaction: &mut Transaction) -> Result<()> {
-    edit(root, transaction, |list| list.retain(|it| it.as_str().map(Path::new) != Some(folder)))
+    edit(root, transaction, |list| {
+        list.retain(|it| it.as_str() != Some(&format!("./{}", folder.display())))
+    })
 }
 
 fn edit(root: &Path, transaction: &mut Transaction, change: impl FnOnce(&mut Array)) -> Result<()> {

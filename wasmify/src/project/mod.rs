@@ -52,7 +52,11 @@ pub struct Project {
 pub fn root() -> Result<PathBuf> {
     let args = ["locate-project", "--workspace", "--message-format", "plain"];
     let run = cargo::query(Path::new("."), &args)?;
-    ensure!(run.succeeded, "run this in a cargo project\n{}", cargo::errors(&run.log));
+    ensure!(
+        run.succeeded,
+        "cargo cannot open a project here; run this in a cargo project\n{}",
+        cargo::errors(&run.log)
+    );
     Ok(Path::new(run.stdout.trim_end()).parent().context("cargo names no manifest")?.to_owned())
 }
 

@@ -42,8 +42,11 @@ impl<'a> Program<'a> {
                 None => Vec::new(),
             };
             let is_it = |it: &&Package| it.name == name && it.version.to_string() == version;
-            let package = candidates.into_iter().find(is_it).filter(|_| name != "wasmify-runtime");
-            if let (Some(parent), Some(package)) = (parent, package) {
+            let package = candidates.into_iter().find(is_it);
+            // Cargo prints a crate's dependencies only once, which may be below the runtime.
+            if let (Some(parent), Some(package)) = (parent, package)
+                && name != "wasmify-runtime"
+            {
                 let known = edges.entry(&parent.id).or_default();
                 known.extend(known.iter().all(|it| it.id != package.id).then_some(package));
             }

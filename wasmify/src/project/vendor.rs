@@ -8,12 +8,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use cargo_metadata::{MetadataCommand, Package};
 
 use super::pin::identity;
-use crate::cargo::{self, Run};
+use crate::cargo::{self, Run, metadata};
 use crate::files::children;
 use crate::files::paths::shown;
+use crate::source::tree;
 use crate::{cache, console};
+
+/// The file that `cargo vendor` adds to each crate.
+const CHECKSUMS: &str = ".cargo-checksum.json";
 
 /// A [query](cargo::query) that goes to the registry for what is not vendored.
 pub fn query(root: &Path, args: &[&str]) -> Result<Run> {
@@ -48,6 +53,28 @@ pub fn complete(root: &Path, mut announce: impl FnMut(&Path) -> Result<()>) -> R
         fs::rename(&new, &place).with_context(|| format!("cannot write {}", place.display()))?;
     }
     Ok(())
+}
+
+pub fn holds(package: &Package) -> bool {
+    metadata::root(package).join(CHECKSUMS).exists()
+}
+
+/// Whether a package is vendored, and has a file that differs from the registry's.
+pub fn is_edited(root: &Path, package: &Package) -> Result<bool> {
+    if !holds(package) {
+        return Ok(false);
+    }
+    let run = outside(root, &["metadata", "--format-version=1", "--all-features"])?;
+    ensure!(run.succeeded, "cargo cannot fetch {}\n{}", package.name, cargo::errors(&run.log));
+    let published = MetadataCommand::parse(&run.stdout)?.packages;
+    let Some(published) = published.iter().find(|it| it.id == package.id) else { return Ok(true) };
+    let (ours, theirs) = (metadata::root(package), metadata::root(published));
+    let differs = |file: PathBuf| {
+        let name = file.strip_prefix(ours).unwrap_or(&file);
+        fs::read(&file).ok() != fs::read(theirs.join(name)).ok()
+    };
+    // If cargo's global settings name the folder, there is nothing to compare with.
+    Ok(ours == theirs || tree::files(ours).filter(|it| !it.ends_with(CHECKSUMS)).any(differs))
 }
 
 /// The folder in which a failed query has looked for a crate.

@@ -19,6 +19,8 @@ const SHOWN_LINES: usize = 40;
 /// What to build.
 pub struct Build {
     args: Vec<String>,
+    /// Whether there is a program among it. A library is linked only as far as its tests reach.
+    pub has_program: bool,
 }
 
 pub struct Failure {
@@ -43,7 +45,8 @@ impl Build {
             ["--bins", "--tests", "--examples"].into_iter().chain(has_library.then_some("--lib"));
         args.extend(kinds.map(str::to_owned));
         args.extend(packages.iter().map(|it| format!("--package={}", it.id)));
-        Ok((!packages.is_empty()).then_some(Build { args }))
+        let has_program = packages.iter().flat_map(|it| &it.targets).any(|it| it.is_bin());
+        Ok((!packages.is_empty()).then_some(Build { args, has_program }))
     }
 
     /// This uses the project's own target folder and settings, so that its next build is quick.
@@ -89,6 +92,13 @@ impl Failure {
 
     pub fn lacks_shims(&self) -> bool {
         !self.unmapped.is_empty()
+    }
+
+    /// Whether the linker has found a symbol nowhere, or twice.
+    pub fn is_about_symbols(&self) -> bool {
+        let words =
+            ["undefined symbol", "undefined reference", "duplicate symbol", "multiple definition"];
+        words.iter().any(|it| self.log.contains(it))
     }
 
     /// Whether all that fails here fails in `other` too.

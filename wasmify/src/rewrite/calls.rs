@@ -1,10 +1,12 @@
-//! Which function calls which, not counting calls through the table.
+//! Which function calls which.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem;
 
 use walrus::ir::{Call, ReturnCall, Visitor, dfs_in_order};
-use walrus::{FunctionId, Module};
+use walrus::{ElementItems, FunctionId, FunctionKind, Module, TableId};
 
+/// The direct calls.
 pub struct Calls {
     callers: BTreeMap<FunctionId, BTreeSet<FunctionId>>,
 }
@@ -21,7 +23,7 @@ impl Calls {
         for (caller, body) in module.funcs.iter_local() {
             let mut callees = Callees::default();
             dfs_in_order(&mut callees, body, body.entry_block());
-            for callee in callees.0 {
+            for callee in callees.direct {
                 callers.entry(callee).or_default().insert(caller);
             }
         }
@@ -55,15 +57,47 @@ impl Routes {
     }
 }
 
+/// These functions, and all that they may come to call, directly or through a table.
+pub fn reached_from(module: &Module, mut pending: Vec<FunctionId>) -> BTreeSet<FunctionId> {
+    let (mut reached, mut has_tables) = (BTreeSet::new(), false);
+    while let Some(function) = pending.pop() {
+        let FunctionKind::Local(body) = &module.funcs.get(function).kind else { continue };
+        if !reached.insert(function) {
+            continue;
+        }
+        let mut callees = Callees::default();
+        dfs_in_order(&mut callees, body, body.entry_block());
+        pending.extend(callees.direct);
+        if callees.uses_a_table && !mem::replace(&mut has_tables, true) {
+            for element in module.elements.iter() {
+                match &element.items {
+                    ElementItems::Functions(functions) => pending.extend(functions),
+                    ElementItems::Expressions(..) => {
+                        pending.extend(module.funcs.iter().map(|it| it.id()))
+                    }
+                }
+            }
+        }
+    }
+    reached
+}
+
 #[derive(Default)]
-struct Callees(Vec<FunctionId>);
+struct Callees {
+    direct: Vec<FunctionId>,
+    uses_a_table: bool,
+}
 
 impl Visitor<'_> for Callees {
     fn visit_call(&mut self, call: &Call) {
-        self.0.push(call.func);
+        self.direct.push(call.func);
     }
 
     fn visit_return_call(&mut self, call: &ReturnCall) {
-        self.0.push(call.func);
+        self.direct.push(call.func);
+    }
+
+    fn visit_table_id(&mut self, _: &TableId) {
+        self.uses_a_table = true;
     }
 }

@@ -1,13 +1,14 @@
 //! Runs a module's constructors and makes their result its initial state.
 
+use std::mem;
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail};
-use walrus::ir::Value;
+use walrus::ir::{Unreachable, Value};
 use walrus::{ConstExpr, DataKind, GlobalKind, Module, ValType};
 use wasmify_runtime::__private::tool;
 
-use super::sections;
+use super::{calls, sections};
 
 const INITIALIZE: &str = "_initialize";
 const PAGE: usize = 1 << 16;
@@ -25,7 +26,7 @@ pub fn run(module: &mut Module, stack: u32) -> Result<()> {
     let names: Vec<String> = (0..globals.len()).map(|index| format!("global {index}")).collect();
     let exports: Vec<_> =
         names.iter().zip(&globals).map(|(name, id)| module.exports.add(name, *id)).collect();
-    let mut probe = sections::parse(&module.emit_wasm())?;
+    let mut probe = sections::parse(&emit_for_start(module))?;
     exports.into_iter().for_each(|export| module.exports.delete(export));
     // Dropping the library's exports leaves less code to compile before the constructors can run.
     super::retain_exports(&mut probe, |name| names.iter().any(|global| global == name));
@@ -54,6 +55,25 @@ pub fn run(module: &mut Module, stack: u32) -> Result<()> {
     module.exports.remove(INITIALIZE)?;
     module.start = None;
     Ok(())
+}
+
+/// The module with a trap in place of each function that starting it cannot reach. Most of a library
+/// is such, and need not be compiled to run the constructors.
+fn emit_for_start(module: &mut Module) -> Vec<u8> {
+    let builtins = module.exports.iter().filter(|it| tool::is_runtime_export(&it.name));
+    let builtins = builtins.filter_map(|it| module.exports.get_func(&it.name).ok());
+    let reached = calls::reached_from(module, builtins.chain(module.start).collect());
+    let mut bodies = Vec::new();
+    for (id, function) in module.funcs.iter_local_mut().filter(|it| !reached.contains(&it.0)) {
+        let trap = vec![(Unreachable {}.into(), Default::default())];
+        let entry = function.entry_block();
+        bodies.push((id, entry, mem::replace(&mut function.block_mut(entry).instrs, trap)));
+    }
+    let wasm = module.emit_wasm();
+    for (id, entry, body) in bodies {
+        module.funcs.get_mut(id).kind.unwrap_local_mut().block_mut(entry).instrs = body;
+    }
+    wasm
 }
 
 fn replace_memory(module: &mut Module, bytes: &[u8]) -> Result<()> {

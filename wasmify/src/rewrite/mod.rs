@@ -1,6 +1,6 @@
 //! Turns the linker's output into the module that a generated crate ships.
 //!
-//! [`finish`] runs the *passes*, each of which changes the module in one way. In order:
+//! [`Parsed::finish`] runs the *passes*, each of which changes the module in one way. In order:
 //!
 //! - `sections` parses and validates the module.
 //! - `mismatches` adapts calls whose declaration differs harmlessly from the definition.
@@ -47,23 +47,39 @@ pub struct Finished {
     pub warnings: Vec<String>,
 }
 
-/// Keeps the exports in `keep` and the runtime's, and everything that they need.
-pub fn finish(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
-    finish_with(wasm, keep, |_| {})
+/// The linker's output. Parsing it takes a good part of a build, so that is done once.
+pub struct Parsed<'a> {
+    wasm: &'a [u8],
+    module: Module,
 }
 
-/// The same for a patched crate, whose program may do anything that it could do natively.
-pub fn finish_drop_in(wasm: &[u8], keep: &BTreeSet<String>) -> Result<Finished> {
-    finish_with(wasm, keep, start::copy_data)
+impl<'a> Parsed<'a> {
+    pub fn new(wasm: &'a [u8]) -> Result<Parsed<'a>> {
+        let mut module = sections::parse(wasm)?;
+        mismatches::mend(&mut module);
+        Ok(Parsed { wasm, module })
+    }
+
+    /// Keeps the exports in `keep` and the runtime's, and everything that they need.
+    pub fn finish(self, keep: &BTreeSet<String>) -> Result<Finished> {
+        finish_with(self.module, keep, |_| {})
+    }
+
+    /// The same for a patched crate, whose program may do anything that it could do natively.
+    pub fn finish_drop_in(self, keep: &BTreeSet<String>) -> Result<Finished> {
+        finish_with(self.module, keep, start::copy_data)
+    }
 }
 
-fn finish_with(wasm: &[u8], keep: &BTreeSet<String>, last: fn(&mut Module)) -> Result<Finished> {
-    let mut module = sections::parse(wasm)?;
+fn finish_with(
+    mut module: Module,
+    keep: &BTreeSet<String>,
+    last: fn(&mut Module),
+) -> Result<Finished> {
     if let Some(name) = keep.iter().find(|name| !module.exports.iter().any(|it| it.name == **name))
     {
         bail!("the linked module does not export `{name}`");
     }
-    mismatches::mend(&mut module);
     products::inline(&mut module);
     let stack = layout::export_stack_pointer(&mut module)?;
     layout::export_table(&mut module)?;

@@ -4,7 +4,7 @@ use walrus::ir::Value;
 use walrus::{ConstExpr, DataKind, GlobalKind, Module};
 use wasmify_runtime::__private::tool;
 
-use super::{Finished, constructors, finish, unusable};
+use super::{Finished, Parsed, constructors, unusable};
 
 /// A module with a stack of 16 KiB. Its memory starts at the address 0x1000000.
 fn guest(imports: &str, rest: &str) -> Vec<u8> {
@@ -16,13 +16,14 @@ fn guest(imports: &str, rest: &str) -> Vec<u8> {
 }
 
 fn finished(wasm: &[u8], keep: &[&str]) -> (Finished, Module) {
-    let finished = finish(wasm, &keep.iter().map(ToString::to_string).collect()).unwrap();
+    let finished =
+        Parsed::new(wasm).unwrap().finish(&keep.iter().map(ToString::to_string).collect()).unwrap();
     let module = Module::from_buffer(&finished.wasm).unwrap();
     (finished, module)
 }
 
 fn refusal(wasm: &[u8]) -> String {
-    format!("{:#}", finish(wasm, &BTreeSet::new()).err().unwrap())
+    format!("{:#}", Parsed::new(wasm).and_then(|it| it.finish(&BTreeSet::new())).err().unwrap())
 }
 
 fn exports(module: &Module) -> BTreeSet<&str> {
@@ -49,7 +50,7 @@ fn each_unusable_export_gets_its_reason() {
            (func (export "e") (result i32) i32.const 0 call $exit i32.const 0)"#,
     );
     let exports = [("a", "absent"), ("b", "pool"), ("c", "hash"), ("d", "wrong"), ("e", "fine")];
-    let reasons = unusable(&wasm, &exports).unwrap();
+    let reasons = unusable(&Parsed::new(&wasm).unwrap(), &exports).unwrap();
     assert_eq!(reasons.len(), 4);
     assert_eq!(reasons["a"], "undefined");
     assert!(reasons["b"].starts_with(
@@ -67,7 +68,7 @@ fn a_missing_parameter_is_not_taken_for_an_unread_struct() {
                (func $f (export "f") (param $to i64) (param $last i64) {body})
                (func (export "a") (call $"signature_mismatch:f" (i64.const 0)))"#
         );
-        unusable(&guest("", &rest), &[("a", "f")]).unwrap().is_empty()
+        unusable(&Parsed::new(&guest("", &rest)).unwrap(), &[("a", "f")]).unwrap().is_empty()
     };
     assert!(is_usable("(i64.store offset=8 (local.get $to) (local.get $last))"));
     assert!(!is_usable("(i64.store offset=16 (local.get $to) (local.get $last))"));
@@ -86,7 +87,8 @@ fn a_static_at_the_linker_s_address_zero_is_undefined() {
     );
     let at = wasm.windows(9).position(|bytes| bytes == [0xff; 9]).unwrap();
     wasm[at..at + 9].fill(0x80);
-    let reasons = unusable(&wasm, &[("lost", "LOST"), ("found", "FOUND")]).unwrap();
+    let reasons =
+        unusable(&Parsed::new(&wasm).unwrap(), &[("lost", "LOST"), ("found", "FOUND")]).unwrap();
     assert_eq!(reasons, BTreeMap::from([("lost".into(), "undefined".into())]));
 }
 
@@ -229,7 +231,8 @@ fn a_module_that_cannot_be_confined_is_refused() {
 
 #[test]
 fn a_module_past_the_size_limit_is_refused_unread() {
-    let error = super::finish(&vec![0; 257 << 20], &Default::default()).err().unwrap();
+    let error =
+        Parsed::new(&vec![0; 257 << 20]).unwrap().finish(&Default::default()).err().unwrap();
     assert!(error.to_string().contains("has 257 MiB, and wasmify takes up to 256"), "{error}");
 }
 

@@ -7,7 +7,7 @@ use walrus::{FunctionId, Module};
 use wasmparser::{ExternalKind, Operator, Parser, Payload, TypeRef};
 
 use super::calls::Calls;
-use super::{imports, mismatches, names, needs, sections};
+use super::{Parsed, imports, names, needs};
 
 /// How lld names the trap that it links in the place of a call with the wrong signature.
 pub const MISMATCH: &str = "signature_mismatch:";
@@ -16,11 +16,12 @@ pub const MISMATCH: &str = "signature_mismatch:";
 pub const DISAGREES: &str = "its declaration disagrees with its C definition";
 
 /// The reason for each export that cannot be kept. An export comes with the symbol that it wraps.
-pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String, String>> {
-    let mut module = sections::parse(wasm)?;
-    mismatches::mend(&mut module);
-    let calls = Calls::of(&module);
-    let missing: BTreeMap<FunctionId, &str> = imports::unknown_functions(&module).collect();
+pub fn unusable(
+    Parsed { wasm, module }: &Parsed,
+    exports: &[(&str, &str)],
+) -> Result<BTreeMap<String, String>> {
+    let calls = Calls::of(module);
+    let missing: BTreeMap<FunctionId, &str> = imports::unknown_functions(module).collect();
     let to_missing = calls.routes_to(missing.keys().copied());
     let null_addresses = null_addresses(wasm)?;
     let mut by_name: HashMap<&str, Vec<FunctionId>> = HashMap::new();
@@ -44,14 +45,14 @@ pub fn unusable(wasm: &[u8], exports: &[(&str, &str)]) -> Result<BTreeMap<String
         } else if let Some([.., trap]) = calls.routes_to(traps.concat()).from(function).as_deref() {
             let defined = named(symbol)
                 .first()
-                .map(|&it| format!(" and defined as {}", signature(&module, it)));
+                .map(|&it| format!(" and defined as {}", signature(module, it)));
             format!(
                 "{DISAGREES}: in wasm's types it is declared as {}{}. Correct the declaration",
-                signature(&module, *trap),
+                signature(module, *trap),
                 defined.unwrap_or_default()
             )
         } else if let Some([.., caller, import]) = to_missing.from(function).as_deref() {
-            let (caller, name) = (names::of(&module, *caller), missing[import]);
+            let (caller, name) = (names::of(module, *caller), missing[import]);
             let who = if caller == names::readable(symbol) {
                 "it".into()
             } else {

@@ -4,6 +4,7 @@
 //! as the host's, even if nothing calls it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use cargo_metadata::{Package, PackageId};
@@ -48,9 +49,17 @@ pub fn of(
     {
         crates.push(model.target(package, target)?);
     }
+    let mut helpers = Vec::new();
     for &krate in &crates {
         let plan = Plan::new(krate, sites::find(krate));
         let is_sandboxed = plan.sandboxed();
+        let is_helper = |def: &Def| {
+            let is_marked = plan.sites.iter().any(|it| it.unit.0 == *def || it.covers(*def));
+            matches!(def.item, Item::Fn(_))
+                && !is_marked
+                && is_sandboxed((*def, None), def.range.start)
+        };
+        helpers.extend(krate.defs().filter(is_helper).map(|def| format!("{}(", def.name())));
         let mut unnamed = BTreeMap::new();
         for def in krate.defs().filter(|def| def.active.normal || !def.active.test) {
             let unnamed =
@@ -72,7 +81,7 @@ pub fn of(
         }
     }
     for (id, uses) in found.iter_mut().filter(|(_, uses)| uses.is_sandboxed()) {
-        uses.places.extend(unread_users(&crates, id));
+        uses.places.extend(unread_users(package, &crates, id, &helpers));
     }
     Ok(found)
 }
@@ -207,30 +216,33 @@ impl Unnamed {
     }
 }
 
-/// The files that name a package and have not been read, because they are another target's.
-fn unread_users(crates: &[&'static Crate], id: &PackageId) -> Vec<String> {
-    let mut found = Vec::new();
-    for krate in crates {
-        let root = metadata::root(krate.package);
-        let is_unread =
-            |def: Def| def.inner().is_none_or(|it| it.nodes.is_empty()) && !def.active.ever();
-        if !krate.defs().any(|def| matches!(def.item, Item::Mod(_)) && is_unread(def)) {
-            continue;
-        }
-        let is_read = |file: &_| {
-            crates.iter().flat_map(|it| &it.files).any(|it| root.join(&it.path) == *file)
-        };
-        let files = tree::files(krate.target.src_path.parent().map_or(root, |it| it.as_std_path()));
-        for file in files.filter(|it| has_extension(it, &["rs"]) && !is_read(it)) {
-            let text = read_lossy(&file);
-            if krate
-                .externs
+/// The files that name a dependency, or call a sandbox's helper, and that have not been read: those of
+/// another target, and those that a macro includes.
+fn unread_users(
+    package: &Package,
+    crates: &[&'static Crate],
+    id: &PackageId,
+    helpers: &[String],
+) -> Vec<String> {
+    let root = metadata::root(package);
+    let names = crates.iter().flat_map(|it| &it.externs).filter(|(_, it)| it.id == *id);
+    let words: Vec<_> =
+        names.map(|(name, _)| format!("{name}::")).chain(helpers.iter().cloned()).collect();
+    let is_unread = |file: &PathBuf| {
+        let mut folders = crates.iter().filter_map(|it| it.target.src_path.parent());
+        folders.any(|it| file.starts_with(it))
+            && !["benches", "build.rs", "examples", "tests"]
                 .iter()
-                .any(|(name, it)| it.id == *id && text.contains(&format!("{name}::")))
-            {
-                found.push(file.strip_prefix(root).unwrap_or(&file).display().to_string());
-            }
-        }
-    }
-    found
+                .any(|it| file.starts_with(root.join(it)))
+            && crates.iter().flat_map(|it| &it.files).all(|it| root.join(&it.path) != *file)
+    };
+    let is_user = |file: &PathBuf| {
+        let text = read_lossy(file);
+        words.iter().any(|it| text.contains(it))
+    };
+    let files = tree::own_files(root).filter(|it| has_extension(it, &["rs"])).filter(is_unread);
+    files
+        .filter(is_user)
+        .map(|it| it.strip_prefix(root).unwrap_or(&it).display().to_string())
+        .collect()
 }

@@ -21,6 +21,14 @@ pub fn files(root: &Path) -> impl Iterator<Item = PathBuf> {
         .map(DirEntry::into_path)
 }
 
+/// The [`files`] of a package, without those of the packages in its folder.
+pub fn own_files(root: &Path) -> impl Iterator<Item = PathBuf> {
+    files(root).filter(move |file| {
+        let mut folders = file.ancestors().skip(1).take_while(|it| *it != root);
+        !folders.any(|it| it.join("Cargo.toml").exists())
+    })
+}
+
 /// The folders at or under `root` in a fixed order, less hidden ones, cargo's outputs and vendored
 /// crates. A generated crate or a link is among them, and what it holds is not.
 pub fn folders(root: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -131,3 +131,13 @@ fn folders_of_the_user() {
     }
     assert!(project.snapshot("") == before);
 }
+
+#[test]
+fn files_past_their_limits() {
+    let project = Project::new();
+    project.write("plain/sum.c", "");
+    for (file, mib) in [("plain/sum.h", 16), ("wasmify.toml", 1)] {
+        std::fs::File::create(project.path(file)).unwrap().set_len((mib << 20) + 1).unwrap();
+        refuses(&project, &["./plain"], &[&format!("{file} is larger than {mib} MiB")]);
+    }
+}

@@ -2,6 +2,7 @@
 //!
 //! They need the toolchain that `wasmify doctor --install` puts into `WASMIFY_CACHE_DIR`.
 
+mod audit;
 mod bad_input;
 mod guards;
 mod listed;
@@ -10,9 +11,13 @@ mod native;
 mod needs;
 mod output;
 mod patch;
+mod policy;
 mod project;
+mod proof;
 mod rebuilding;
 mod sources;
 mod toolchain;
 mod update;
+mod versions;
+mod workspaces;
 mod world;

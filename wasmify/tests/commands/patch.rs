@@ -99,8 +99,14 @@ fn a_library_is_patched_checked_and_restored() {
     let unmapped = expect(101, project.cargo(&["build", "--features", "dump"])).stderr;
     assert!(unmapped.contains("`dump` of tally-sys has no shim: `arg1`: the recipe does not say"));
 
-    let check =
-        || project.command(&["check"]).env("WASMIFY_CACHE_DIR", project.path("empty")).output();
+    project.fails(&["check"], &["`dump` of tally-sys has no shim", "reached from `app::main`"]);
+
+    let check = || {
+        project
+            .command(&["check", "--no-verify"])
+            .env("WASMIFY_CACHE_DIR", project.path("empty"))
+            .output()
+    };
     assert!(expect(0, check().unwrap()).stdout.contains("tally-sys 1.2.3 runs in a sandbox"));
     let generated = "../sandboxes/patched/tally-sys\"";
     for (file, old, new, complaint) in [
@@ -135,7 +141,7 @@ fn a_library_is_patched_checked_and_restored() {
     }
 
     let (patched, output) = (manifests(), project.snapshot("sandboxes"));
-    project.succeeds(&["patch", "tally-sys"]);
+    project.succeeds(&["patch", "tally-sys", "--no-verify"]);
     assert!(manifests() == patched && project.snapshot("sandboxes") == output);
     project.succeeds(&["patch", "--undo", "tally-sys"]);
     assert_eq!(manifests(), before);
@@ -169,7 +175,7 @@ fn a_patch_that_is_killed_can_be_finished_and_undone() {
     project.write(".bin/cargo", script);
     std::fs::set_permissions(project.path(".bin/cargo"), Permissions::from_mode(0o755)).unwrap();
     let path = format!("{}:{}", project.path(".bin").display(), std::env::var("PATH").unwrap());
-    let patch = ["patch", "tally-sys", "--backend", "native"];
+    let patch = ["patch", "tally-sys", "--backend", "native", "--no-verify"];
     for finish in [false, true] {
         let mut killed = project.command(&patch);
         killed.env("PATH", &path).env("REAL", env!("CARGO"));
@@ -178,7 +184,7 @@ fn a_patch_that_is_killed_can_be_finished_and_undone() {
         assert_ne!(manifests(), before);
         if finish {
             project.succeeds(&patch);
-            project.succeeds(&["check"]);
+            project.succeeds(&["check", "--no-verify"]);
         }
         project.succeeds(&["patch", "--undo", "tally-sys"]);
         assert_eq!(manifests(), before);
@@ -189,7 +195,7 @@ fn a_patch_that_is_killed_can_be_finished_and_undone() {
 fn a_saved_build_is_used_only_for_its_own_kind_of_crate_and_settings() {
     let project = project();
     let patch = || {
-        project.succeeds(&["patch", "tally-sys"]);
+        project.succeeds(&["patch", "tally-sys", "--no-verify"]);
         project.read("sandboxes/patched/tally-sys/src/__wasmify.rs")
     };
     assert!(!patch().contains(".reuse(true)"));

@@ -13,6 +13,12 @@ use walkdir::WalkDir;
 pub const ADD_C: &str = "int add(int a, int b) { return a + b; }\n";
 pub const ADD_RS: &str = "pub fn add(a: i32, b: i32) -> i32;";
 
+/// The start of a `wasmify.toml` with which a project needs no Wasmtime.
+pub const NATIVE_ONLY: &str = "backend = 'native'\ntargets = ['x86_64-unknown-linux-gnu']\n";
+
+/// All projects share this, so the crates that a test builds need names of their own.
+const TARGET: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/..");
+
 pub struct Project(TempDir);
 
 pub struct Ran {
@@ -29,6 +35,15 @@ impl Project {
     pub fn tiny() -> Project {
         let project = Project::new();
         project.sys_crate("tiny-sys", ADD_C, ADD_RS);
+        project
+    }
+
+    /// A program whose manifest ends with `dependencies`.
+    pub fn program(name: &str, dependencies: &str, main: &str) -> Project {
+        let project = Project::new();
+        let package = format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n");
+        project.write("Cargo.toml", &format!("{package}[dependencies]\n{dependencies}\n"));
+        project.write("src/main.rs", main);
         project
     }
 
@@ -65,14 +80,14 @@ impl Project {
 
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wasmify"));
-        command.current_dir(self.0.path()).args(args);
+        command.current_dir(self.0.path()).env("CARGO_TARGET_DIR", TARGET).args(args);
         command
     }
 
-    /// Runs cargo in the project, with a target folder that all projects share.
+    /// Runs cargo in the project.
     pub fn cargo(&self, args: &[&str]) -> Output {
         let mut cargo = Command::new("cargo");
-        cargo.env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/.."));
+        cargo.env("CARGO_TARGET_DIR", TARGET);
         cargo.current_dir(self.0.path()).args(args).output().unwrap()
     }
 
@@ -86,13 +101,33 @@ impl Project {
     pub fn fails(&self, args: &[&str], words: &[&str]) {
         let Ran { stdout, stderr } = expect(1, self.command(args).output().unwrap());
         assert_eq!(stdout, "");
-        for word in words {
-            assert!(stderr.contains(word), "no `{word}` in:\n{stderr}");
-        }
+        assert_says(&stderr, words);
     }
 
     pub fn inspect(&self, out: &str) -> Value {
         serde_json::from_str(&self.succeeds(&["inspect", out, "--json"]).stdout).unwrap()
+    }
+
+    /// The versions of a crate in the lock file.
+    pub fn locked(&self, name: &str) -> Vec<String> {
+        let lock: toml::Table = self.read("Cargo.lock").parse().unwrap();
+        let packages = lock["package"].as_array().unwrap().iter();
+        let named = packages.filter(|it| it["name"].as_str() == Some(name));
+        named.map(|it| it["version"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// The bytes of each file.
+    pub fn contents(&self) -> Contents {
+        self.snapshot("").into_iter().map(|(name, (bytes, _))| (name, bytes)).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_holds(&self, expected: &Contents) {
+        let now = self.contents();
+        let names = now.keys().chain(expected.keys());
+        let different: Vec<_> =
+            names.filter(|name| now.get(*name) != expected.get(*name)).collect();
+        assert!(different.is_empty(), "{different:?}");
     }
 
     /// The bytes and the modification time of each file under a folder.
@@ -107,6 +142,7 @@ impl Project {
     }
 }
 
+pub type Contents = BTreeMap<PathBuf, Vec<u8>>;
 pub type Snapshot = BTreeMap<PathBuf, (Vec<u8>, SystemTime)>;
 
 #[track_caller]
@@ -114,6 +150,13 @@ pub fn expect(status: i32, output: Output) -> Ran {
     let [stdout, stderr] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
     assert_eq!(output.status.code(), Some(status), "{stderr}");
     Ran { stdout, stderr }
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "no `{word}` in:\n{text}");
+    }
 }
 
 /// The names of the functions that `inspect` reports as bound.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 
 use serde_json::Value;
 
@@ -16,21 +15,9 @@ fn build(project: &Project, args: &str) {
     project.succeeds(&format!("build {args}").split(' ').collect::<Vec<_>>());
 }
 
-fn contents(project: &Project) -> BTreeMap<PathBuf, Vec<u8>> {
-    project.snapshot("").into_iter().map(|(name, (bytes, _))| (name, bytes)).collect()
-}
-
-#[track_caller]
-fn assert_holds(project: &Project, expected: &BTreeMap<PathBuf, Vec<u8>>) {
-    let now = contents(project);
-    let names = now.keys().chain(expected.keys());
-    let different: Vec<_> = names.filter(|name| now.get(*name) != expected.get(*name)).collect();
-    assert!(different.is_empty(), "{different:?}");
-}
-
 /// Leaves in each record only what those for edition 1 of the runtime's interface have.
 fn age(project: &Project) {
-    for (name, bytes) in contents(project).iter().filter(|it| it.0.ends_with("wasmify.json")) {
+    for (name, bytes) in project.contents().iter().filter(|it| it.0.ends_with("wasmify.json")) {
         let mut record: BTreeMap<String, Value> = serde_json::from_slice(bytes).unwrap();
         record.retain(|key, _| key != "request" && key != "interface");
         record.insert("runtime".to_owned(), "another".into());
@@ -46,9 +33,9 @@ fn add_folder(project: &Project, folder: &str) {
 #[test]
 fn a_project_without_generated_files_has_nothing_to_update() {
     let project = Project::tiny();
-    let before = contents(&project);
+    let before = project.contents();
     assert!(project.succeeds(&["update"]).stdout.contains("nothing to update"));
-    assert_holds(&project, &before);
+    project.assert_holds(&before);
 }
 
 #[test]
@@ -66,14 +53,14 @@ fn each_crate_is_made_again_as_it_was_asked_for() {
     build(&project, "tiny-sys --out public --backend native --publishable");
     build(&project, "c/plain --backend native --config other/recipes.toml");
     project.write("sandboxes/plain/NOTES", "mine");
-    let before = contents(&project);
+    let before = project.contents();
 
     age(&project);
     project.fails(&["check"], &["run `wasmify update`"]);
     let mut from_below = project.command(&["update"]);
     let stdout = expect(0, from_below.current_dir(project.path("src")).output().unwrap()).stdout;
     assert!(stdout.contains("Updated ../deep/er\n"), "{stdout}");
-    assert_holds(&project, &before);
+    project.assert_holds(&before);
     project.succeeds(&["check"]);
 
     let times = project.snapshot("");
@@ -108,10 +95,10 @@ fn what_a_record_lacks_is_asked_for_before_anything_is_built() {
     project.succeeds(&["update"]);
 
     age(&project);
-    let before = contents(&project);
+    let before = project.contents();
     let stderr = expect(1, project.command(&["update"]).output().unwrap()).stderr;
     assert!(stderr.starts_with("error: cannot update sandboxes/plain: its source"), "{stderr}");
-    assert_holds(&project, &before);
+    project.assert_holds(&before);
 
     add_folder(&project, "plain");
     project.fails(&["update"], &["a recipe that no file of the project has", "[recipes.plain]"]);
@@ -133,7 +120,11 @@ fn a_command_that_moves_the_runtime_updates_the_rest() {
     add_folder(&project, "plain");
     build(&project, "./plain");
     let record = project.read("sandboxes/plain/wasmify.json");
-    for command in [&["build", "./tiny-sys"][..], &["patch", "tiny-sys"], &["init"]] {
+    for command in [
+        &["build", "./tiny-sys"][..],
+        &["patch", "tiny-sys", "--no-verify"],
+        &["init", "--no-verify"],
+    ] {
         age(&project);
         project.succeeds(command);
         assert!(project.read("sandboxes/plain/wasmify.json") == record, "{command:?}");
@@ -142,9 +133,9 @@ fn a_command_that_moves_the_runtime_updates_the_rest() {
 
     age(&project);
     project.append("wasmify.toml", "[functions]\nabsent = {}\n");
-    let before = contents(&project);
+    let before = project.contents();
     project.fails(&["init"], &["names nothing"]);
-    assert_holds(&project, &before);
+    project.assert_holds(&before);
 }
 
 #[test]
@@ -162,16 +153,16 @@ fn a_failure_or_a_kill_changes_nothing() {
     let exchange = "[dependencies]\nwasmify-exchange.path = '../sandboxes/.runtime/exchange'\n";
     project.append("uses-sys/Cargo.toml", exchange);
     build(&project, "./uses-sys");
-    project.succeeds(&["patch", "tiny-sys"]);
-    project.succeeds(&["init"]);
-    let current = contents(&project);
+    project.succeeds(&["patch", "tiny-sys", "--no-verify"]);
+    project.succeeds(&["init", "--no-verify"]);
+    let current = project.contents();
     age(&project);
     fs::remove_file(project.path("sandboxes/.runtime/exchange/src/lib.rs")).unwrap();
 
     project.write("uses-sys/c/tiny.c", "#error broken");
-    let before = contents(&project);
+    let before = project.contents();
     project.fails(&["update"], &["cannot update sandboxes/uses", "broken"]);
-    assert_holds(&project, &before);
+    project.assert_holds(&before);
     project.write("uses-sys/c/tiny.c", ADD_C);
 
     // Whenever the tool waits for cargo, this notes the files that a kill would leave.
@@ -188,11 +179,11 @@ fn a_failure_or_a_kill_changes_nothing() {
         update.env("PROJECT", project.path("")).env("STATES", tools.path("states"));
         update.output().unwrap()
     };
-    let before = contents(&project);
+    let before = project.contents();
     assert_eq!(update("check").status.code(), None);
-    assert_holds(&project, &before);
+    project.assert_holds(&before);
     expect(0, update("nothing"));
     let states = tools.read("states");
     assert!(states.lines().all(|state| states.starts_with(state)), "{states}");
-    assert_holds(&project, &current);
+    project.assert_holds(&current);
 }

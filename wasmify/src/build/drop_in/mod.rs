@@ -15,7 +15,7 @@ use wasmify_wit::{Contract, File};
 use self::sources::Sources;
 use super::{Job, misfit, module};
 use crate::guest_build::compile::Linked;
-use crate::rewrite::Finished;
+use crate::rewrite::{Finished, Parsed};
 
 /// The drop-in's sources and its module. Functions without a shim are unbound in `interface`.
 pub(super) fn generate(
@@ -23,6 +23,7 @@ pub(super) fn generate(
     settings: &Settings,
     source: &Package,
     linked: &Linked,
+    parsed: Parsed,
     interface: &mut Interface,
 ) -> Result<(Vec<File>, Finished)> {
     let Sources { files: mut sources, tables, diverging } =
@@ -32,7 +33,7 @@ pub(super) fn generate(
     }
     let shims = Contract::check(interface, job.recipe).shims;
     let shims = shims.map_err(|problems| misfit(job, &problems))?;
-    let module = module::finish(&linked.wasm, &shims.interface, job)?;
+    let module = module::finish(parsed, &shims.interface, job)?;
     let found = match &drop_in::probes(&shims, job.name)[..] {
         [] => Vec::new(),
         probes => {

@@ -55,10 +55,10 @@ pub fn findings(model: &'static Model) -> Vec<Finding> {
     found
 }
 
-/// Each `unsafe {`, with the function or the item that it is in.
+/// Each `unsafe {` outside the tests, with the function or the item that it is in.
 fn blocks(krate: &'static Crate) -> Vec<(Unit, usize)> {
     let mut found = Vec::new();
-    for def in krate.defs().filter(|def| def.active.ever()) {
+    for def in krate.defs().filter(|def| def.active.normal) {
         let text = &krate.files[def.file()].text;
         for member in def.members().chain([None]) {
             let keywords = def.mentions(member).iter().filter(|it| it.path[0] == "unsafe");

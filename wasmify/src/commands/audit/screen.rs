@@ -50,7 +50,7 @@ pub fn text(report: &Report, all: bool, has_database: bool) -> String {
         room = room.saturating_sub(lines.len() - start);
     }
     if left_out > 0 {
-        lines.push(format!("{left_out} more are left out; `wasmify audit --all` lists everything"));
+        lines.push(format!("`wasmify audit --all` lists {left_out} more"));
     }
     let findings = || report.own.iter().chain(&report.dependencies);
     if findings().any(|it| it.c.is_some() && it.status == Status::Exposed) {

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::{closing_words, patch};
 use crate::cli::PatchArgs;
+use crate::commands::change::Proved;
 use crate::config::Config;
 use crate::console;
 use crate::exposure::{self, Library, State};
@@ -27,17 +28,17 @@ pub fn run(root: &Path, args: &PatchArgs, config: &Config) -> Result<()> {
     };
     let named: Vec<_> = fitting.iter().map(|it| name(it)).collect();
 
-    let (mut summary, mut failed) = (String::new(), Vec::new());
+    let (mut summary, mut proved, mut failed) = (String::new(), Proved::Nothing, Vec::new());
     match (!named.is_empty()).then(|| patch(root, &named, args, config)) {
         None => {}
-        Some(Ok(text)) => summary = text,
+        Some(Ok(outcome)) => (summary, proved) = outcome,
         Some(Err(error)) if named.len() == 1 => failed.push((fitting[0], error)),
         // One crate's failure does not keep the others outside their sandboxes.
         Some(Err(_)) => {
             for library in fitting {
                 console::progress(format_args!("Trying {} alone", library.package.name));
                 match patch(root, &[name(library)], args, config) {
-                    Ok(text) => summary += &text,
+                    Ok(it) => (summary, proved) = (summary + &it.0, proved.max(it.1)),
                     Err(error) => failed.push((library, error)),
                 }
             }
@@ -55,7 +56,7 @@ pub fn run(root: &Path, args: &PatchArgs, config: &Config) -> Result<()> {
         summary += &format!("{} is not patched: {}\n", library.title(), library.advice(3));
     }
     summary += match (is_done, summary.is_empty()) {
-        (true, _) => closing_words(args),
+        (true, _) => closing_words(proved),
         (false, true) => "The project has no C outside a sandbox, so there is nothing to patch\n",
         (false, false) => "Nothing has changed\n",
     };

@@ -11,7 +11,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use self::batch::Planned;
-use super::change::{Change, verified};
+use super::change::{Change, Proved, verified};
 use crate::cli::PatchArgs;
 use crate::config::Config;
 use crate::console;
@@ -29,11 +29,17 @@ pub fn run(args: &PatchArgs) -> Result<()> {
     if named.is_empty() {
         return all::run(&root, args, &config);
     }
-    console::result(&(patch(&root, &named, args, &config)? + closing_words(args)))
+    let (summary, proved) = patch(&root, &named, args, &config)?;
+    console::result(&(summary + closing_words(proved)))
 }
 
 /// Patches all of these crates or none, and returns what to tell the user.
-fn patch(root: &Path, named: &[CrateArg], args: &PatchArgs, config: &Config) -> Result<String> {
+fn patch(
+    root: &Path,
+    named: &[CrateArg],
+    args: &PatchArgs,
+    config: &Config,
+) -> Result<(String, Proved)> {
     let planned = Planned::of(root, named, &args.cargo_options(), args.backend, config)?;
     let built = planned.build(root, config)?;
     let mut options = Vec::new();
@@ -45,16 +51,22 @@ fn patch(root: &Path, named: &[CrateArg], args: &PatchArgs, config: &Config) -> 
         built.update_others(change)?;
         built.install(root, change)
     })?;
+    let proved = change.proved;
     change.commit()?;
-    Ok(summary)
+    Ok((summary, proved))
 }
 
-fn closing_words(args: &PatchArgs) -> &'static str {
-    match args.proof.no_verify {
-        true => {
-            "The project has not been built. `cargo build` names any function that it needs and that has no shim.\n"
+fn closing_words(proved: Proved) -> &'static str {
+    match proved {
+        Proved::Nothing => {
+            "The project has not been built. `cargo build` names any function that it needs and that \
+             has no shim.\n"
         }
-        false => {
+        Proved::Libraries => {
+            "The library builds, and its tests and examples link, with that C in a sandbox. Add \
+             `wasmify check` to your CI.\n"
+        }
+        Proved::Programs => {
             "The project builds and links, with that C in a sandbox. Add `wasmify check` to your CI.\n"
         }
     }

@@ -19,6 +19,7 @@ use std::collections::BTreeSet;
 
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::Item;
 
 use self::members::{Call, Member, Types};
 use self::sites::{Kind, Site};
@@ -174,7 +175,22 @@ impl Plan {
         self.types.handles.keys().for_each(|def| hidden.add(*def, def.range.clone()));
         let mut inside = self.reach(None, |_| true).units;
         if !inside.is_empty() {
-            let host = sides::host_reach(self.krate, &hidden, false).units;
+            let mut host = sides::host_reach(self.krate, &hidden, false);
+            // Other code may run without a caller in sight: on another target, or as a constructor.
+            let is_code = |def: &Def| match def.item {
+                Item::Macro(call) => call.ident.is_none(),
+                item => {
+                    matches!(item, Item::Const(_) | Item::Fn(_) | Item::Impl(_) | Item::Static(_))
+                }
+            };
+            for def in
+                self.krate.defs().filter(is_code).filter(|it| it.active.normal || !it.active.test)
+            {
+                let whole = def.as_impl().is_none().then_some(None);
+                let units = def.members().chain(whole).map(|member| (def, member));
+                units.filter(|it| !inside.contains(it)).for_each(|it| host.add(it));
+            }
+            let host = host.close().units;
             inside.retain(|unit| !host.contains(unit));
         }
         move |unit, at| hidden.has(unit.0, at) || inside.contains(&unit)
