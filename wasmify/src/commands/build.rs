@@ -56,7 +56,12 @@ pub fn run(args: BuildArgs) -> Result<()> {
 fn make_room(output: &Path) -> Result<()> {
     let mut transaction = Transaction::default();
     if let Some(root) = runtime::project_root(output).filter(|it| it.join("Cargo.toml").exists()) {
-        members::make_room(root, output, &mut transaction)?;
+        members::make_room(
+            root,
+            output,
+            Config::of_project(root)?.is_native_only(),
+            &mut transaction,
+        )?;
     }
     transaction.commit();
     Ok(())

@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::interrupt;
+use crate::config::Config;
 use crate::console::{self, progress};
 use crate::files::transaction::Transaction;
 use crate::output::folders::Folders;
@@ -40,7 +41,7 @@ impl Change {
         let any = root.join(PATCHED).join("crate");
         self.files.watch(&root.join(lock::FILE))?;
         self.folders.watch(&runtime::locate(&any))?;
-        members::make_room(root, &any, &mut self.files)
+        members::make_room(root, &any, Config::of_project(root)?.is_native_only(), &mut self.files)
     }
 
     /// Completes the project's vendored sources, if it has any.

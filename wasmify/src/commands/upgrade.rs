@@ -80,6 +80,9 @@ pub fn run(args: &UpdateArgs) -> Result<()> {
         if !chosen.proxied.is_empty() {
             summary += &init::apply(&root, change)?;
         }
+        // Cargo has dropped the runtime's dependencies once more, and has then taken the newest.
+        new_lock.write(&root, &mut change.files)?;
+        Project::reload(&root, &everything)?;
         Ok((old, summary))
     })?;
     let project = Project::load(&root, &everything)?;

@@ -12,7 +12,6 @@ use toml_edit::Array;
 
 use super::PATCHED;
 use super::manifest::Manifest;
-use crate::config::Config;
 use crate::files::paths::relative;
 use crate::files::transaction::Transaction;
 
@@ -45,7 +44,12 @@ fn fits_pattern(root: &Path, folder: &Path) -> Result<bool> {
 }
 
 /// Keeps cargo from taking a folder above this absolute one, which is to hold a crate, for a package.
-pub fn make_room(root: &Path, output: &Path, transaction: &mut Transaction) -> Result<()> {
+pub fn make_room(
+    root: &Path,
+    output: &Path,
+    is_native_only: bool,
+    transaction: &mut Transaction,
+) -> Result<()> {
     let above = output.ancestors().skip(1).take_while(|it| it.starts_with(root) && *it != root);
     for folder in above.filter(|it| !it.join("Cargo.toml").exists()) {
         if matches_wildcard(root, &relative(folder, root))? {
@@ -55,7 +59,7 @@ pub fn make_room(root: &Path, output: &Path, transaction: &mut Transaction) -> R
     let generated = Path::new(PATCHED).parent().unwrap_or(root);
     if output.starts_with(root.join(generated))
         && Manifest::read(&root.join("Cargo.toml"))?.get(&["workspace"]).is_some()
-        && Config::of_project(root)?.is_native_only()
+        && is_native_only
         && !is_excluded(root, generated)?
     {
         exclude(root, generated, transaction)?;

@@ -28,7 +28,7 @@ pub fn run(module: &mut Module, stack: u32) -> Result<()> {
         names.iter().zip(&globals).map(|(name, id)| module.exports.add(name, *id)).collect();
     let mut probe = sections::parse(&emit_for_start(module))?;
     exports.into_iter().for_each(|export| module.exports.delete(export));
-    // Dropping the library's exports leaves less code to compile before the constructors can run.
+    // Each exported function would still get a trampoline compiled.
     super::retain_exports(&mut probe, |name| names.iter().any(|global| global == name));
     let snapshot =
         tool::snapshot(&probe.emit_wasm()).context("the library's constructors failed")?;

@@ -168,6 +168,22 @@ fn constructors_run_at_build_time() {
 }
 
 #[test]
+fn a_constructor_may_call_through_the_table() {
+    let wasm = guest(
+        "",
+        r#"(table i64 2 2 funcref) (elem (i64.const 1) func $register)
+           (func $store (i32.store8 (i64.const 0x1005000) (i32.const 0x61)))
+           (func $register call $store)
+           (func (export "_initialize") (call_indirect (i64.const 1)))
+           (func $kept (export "kept") (result i32) i32.const 7)"#,
+    );
+    let (_, module) = finished(&wasm, &["kept"]);
+    assert_eq!(module.data.iter().map(|data| &data.value[..]).collect::<Vec<_>>(), [b"a"]);
+    let kept = module.funcs.get(module.exports.get_func("kept").unwrap()).kind.unwrap_local();
+    assert!(kept.block(kept.entry_block()).instrs[0].0.is_const());
+}
+
+#[test]
 fn entropy_is_not_baked_in() {
     let wasm = guest(
         r#"(import "wasi_snapshot_preview1" "random_get" (func $random (param i32 i32) (result i32)))"#,
@@ -231,8 +247,7 @@ fn a_module_that_cannot_be_confined_is_refused() {
 
 #[test]
 fn a_module_past_the_size_limit_is_refused_unread() {
-    let error =
-        Parsed::new(&vec![0; 257 << 20]).unwrap().finish(&Default::default()).err().unwrap();
+    let error = Parsed::new(&vec![0; 257 << 20]).err().unwrap();
     assert!(error.to_string().contains("has 257 MiB, and wasmify takes up to 256"), "{error}");
 }
 

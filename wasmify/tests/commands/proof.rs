@@ -53,7 +53,7 @@ fn an_entry_that_would_not_compile_changes_nothing() {
     let project = Project::program("pointing", "", main);
     project.write("wasmify.toml", &format!("{NATIVE_ONLY}[functions]\nfirst = {{}}\n"));
     let before = project.contents();
-    project.fails(&["init"], &["would no longer build", "raw pointer"]);
+    project.fails(&["init"], &["src/main.rs:1", "raw pointer"]);
     project.assert_holds(&before);
 }
 

@@ -183,7 +183,9 @@ fn a_failure_or_a_kill_changes_nothing() {
     assert_eq!(update("check").status.code(), None);
     project.assert_holds(&before);
     expect(0, update("nothing"));
-    let states = tools.read("states");
-    assert!(states.lines().all(|state| states.starts_with(state)), "{states}");
     project.assert_holds(&current);
+    expect(0, update("nothing"));
+    let states = tools.read("states");
+    let is_whole = |state| states.starts_with(state) || states.trim_end().ends_with(state);
+    assert!(states.lines().all(is_whole), "{states}");
 }

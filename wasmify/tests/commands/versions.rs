@@ -13,9 +13,12 @@ fn locked_at(dependencies: &str, versions: &[(&str, &str)]) -> Project {
 
 #[test]
 fn a_locked_version_may_be_yanked() {
-    let project = locked_at("libz-sys = '1'", &[("libz-sys", "1.1.26")]);
+    let project = locked_at("libz-sys = '1'", &[("libz-sys", "1.1.17")]);
     let before = project.contents();
-    assert_says(&project.succeeds(&["patch", "--no-verify"]).stdout, &["1.1.26 is patched"]);
+    assert_says(
+        &project.succeeds(&["patch", "libz-sys", "--no-verify"]).stdout,
+        &["1.1.17 is patched"],
+    );
     project.succeeds(&["update"]);
     project.succeeds(&["check", "--no-verify"]);
     project.succeeds(&["patch", "--undo", "libz-sys"]);
