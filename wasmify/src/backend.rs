@@ -25,13 +25,14 @@ impl Backend {
     pub fn feature(self) -> &'static str {
         match self {
             Backend::Native => "native",
-            Backend::Cranelift if cfg!(all(target_arch = "x86_64", target_os = "linux")) => {
-                "cranelift"
-            }
+            Backend::Cranelift if RUNS_NATIVE_CODE => "cranelift",
             Backend::Cranelift => "compiler",
         }
     }
 }
+
+/// Whether this machine is of the [`NATIVE_TARGET`].
+pub const RUNS_NATIVE_CODE: bool = cfg!(all(target_arch = "x86_64", target_os = "linux"));
 
 pub fn has_native_code(triple: &str) -> bool {
     cfg_expr::targets::get_builtin_target_by_triple(triple).is_some_and(|it| {

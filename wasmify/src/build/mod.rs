@@ -157,6 +157,9 @@ fn obtain(
     let mut recipe = config.recipe(&source.name)?;
     recipe.drop_in.declare_plugins(plugins.iter().flat_map(|it| &it.functions));
     if shims.is_some() {
+        if !recipe.build.features.iter().all(|it| request.features.contains(it)) {
+            recipe.build.flags.splice(..0, recipe.drop_in.system_flags.clone());
+        }
         recipe.build = recipe.build.overlay(recipe.drop_in.build.clone());
     }
     if let Origin::Folder(folder) = &source.origin {

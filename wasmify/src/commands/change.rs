@@ -1,8 +1,9 @@
 //! All that a command does to a project, and the proof that the project still works.
 
+use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::interrupt;
 use crate::config::Config;
@@ -33,6 +34,19 @@ pub enum Proved {
     Nothing,
     Libraries,
     Programs,
+}
+
+/// The error for a project that stops compiling once Wasmtime is among its dependencies.
+#[derive(Debug)]
+pub struct ClashesWithWasmtime;
+
+impl fmt::Display for ClashesWithWasmtime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(
+            "nothing has changed, because Wasmtime's trait impls would leave a type ambiguous. Spell \
+             the type out, or use the native back end",
+        )
+    }
 }
 
 impl Change {
@@ -99,6 +113,9 @@ fn verify<T>(
         let earlier = build.run(root)?;
         drop(unchanged);
         match earlier.filter(|it| failure.is_within(it)) {
+            None if failure.is_about_wasmtime() => {
+                return Err(anyhow!("{failure}").context(ClashesWithWasmtime));
+            }
             None => {
                 bail!("nothing has changed, because the project would no longer build\n{failure}")
             }

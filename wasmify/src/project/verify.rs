@@ -101,6 +101,13 @@ impl Failure {
         words.iter().any(|it| self.log.contains(it))
     }
 
+    /// Whether a trait impl of Wasmtime's has left a type ambiguous. Nothing can hide one.
+    pub fn is_about_wasmtime(&self) -> bool {
+        let mut notes =
+            self.log.lines().filter_map(|it| it.split_once("found in the following crates:"));
+        notes.any(|(_, crates)| crates.contains("`wasmtime") || crates.contains("`cranelift"))
+    }
+
     /// Whether all that fails here fails in `other` too.
     pub fn is_within(&self, other: &Failure) -> bool {
         self.units.is_subset(&other.units)

@@ -39,6 +39,16 @@ fn a_patch_that_would_not_link_changes_nothing() {
 }
 
 #[test]
+#[cfg_attr(not(all(target_arch = "x86_64", target_os = "linux")), ignore = "it needs native code")]
+fn code_that_wasmtime_makes_ambiguous_gets_the_native_back_end() {
+    let main = "fn main() { assert!(3usize == (unsafe { vague_sys::add(1, 2) } as u8).into()); }";
+    let project = Project::program("vague", "vague-sys.path = 'vague-sys'", main);
+    project.sys_crate("vague-sys", ADD_C, ADD_RS);
+    assert_says(&project.succeeds(&["patch", "vague-sys"]).stdout, &["on the native back end"]);
+    expect(0, project.cargo(&["run"]));
+}
+
+#[test]
 fn a_patch_without_any_shim_is_refused() {
     let project = Project::program("bare", "bare-sys.path = 'bare-sys'", "fn main() {}");
     project.sys_crate("bare-sys", "void dump(void *where) {}", "pub fn dump(_: *mut u8);");
@@ -72,4 +82,22 @@ fn ctrl_c_during_the_build_changes_nothing() {
     let status = patch.env("PATH", path).env("REAL", env!("CARGO")).output().unwrap().status;
     assert_eq!(status.signal(), Some(2));
     project.assert_holds(&before);
+}
+
+#[test]
+fn a_project_on_the_system_s_library_keeps_that_one_s_defaults() {
+    let main = "fn main() { print!(\"{}\", unsafe { strict_sys::add(1, 2) }); }";
+    let project = Project::program("defaults", "strict-sys.path = 'strict-sys'", main);
+    let c =
+        "#ifndef BONUS\n#define BONUS 10\n#endif\nint add(int a, int b) { return a + b + BONUS; }";
+    project.sys_crate("strict-sys", c, ADD_RS);
+    let recipe =
+        "[recipes.strict-sys]\nbuild.features = ['extra']\ndrop-in.system-flags = ['-DBONUS=0']\n";
+    project.write("wasmify.toml", &format!("{NATIVE_ONLY}{recipe}"));
+    for (features, sum) in [("", "3"), ("strict-sys.features = ['extra']\n", "13")] {
+        project.append("Cargo.toml", features);
+        project.succeeds(&["patch", "strict-sys", "--no-verify"]);
+        assert_eq!(expect(0, project.cargo(&["run"])).stdout, sum);
+        project.succeeds(&["patch", "--undo", "strict-sys"]);
+    }
 }

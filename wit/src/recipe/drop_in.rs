@@ -16,6 +16,10 @@ pub struct DropIn {
     pub without: Vec<String>,
     /// What a patched crate's library is compiled with, on top of [`Recipe::build`](super::Recipe::build).
     pub build: Build,
+    /// Compiler flags that give the bundled library the defaults of a system's copy, for a project that
+    /// has not turned on the features of [`Recipe::build`](super::Recipe::build).
+    #[serde(rename = "system-flags")]
+    pub system_flags: Vec<String>,
     /// The handles that belong together, by the names of the types that they point to.
     pub family: BTreeMap<String, Member>,
     /// What the callbacks of a family make, by the names of the types.
@@ -105,6 +109,7 @@ impl DropIn {
 
     pub(super) fn overlay(&mut self, user: DropIn) {
         self.without.extend(user.without);
+        self.system_flags.extend(user.system_flags);
         self.build = std::mem::take(&mut self.build).overlay(user.build);
         self.family.extend(user.family);
         self.objects.extend(user.objects);

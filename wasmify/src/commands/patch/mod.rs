@@ -11,7 +11,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use self::batch::Planned;
-use super::change::{Change, Proved, verified};
+use super::change::{Change, ClashesWithWasmtime, Proved, verified};
+use crate::backend::{Backend, RUNS_NATIVE_CODE};
 use crate::cli::PatchArgs;
 use crate::config::Config;
 use crate::console;
@@ -40,7 +41,27 @@ fn patch(
     args: &PatchArgs,
     config: &Config,
 ) -> Result<(String, Proved)> {
-    let planned = Planned::of(root, named, &args.cargo_options(), args.backend, config)?;
+    let is_stated = |it: &CrateArg| config.patch(&it.name).backend.is_some();
+    let is_free = args.backend.or(config.stated_backend).is_none() && !named.iter().any(is_stated);
+    match patch_on(args.backend, root, named, args, config) {
+        Err(error) if error.is::<ClashesWithWasmtime>() && is_free && RUNS_NATIVE_CODE => {
+            console::progress(
+                "With Wasmtime the project does not compile; taking the native back end",
+            );
+            patch_on(Some(Backend::Native), root, named, args, config).map_err(|_| error)
+        }
+        outcome => outcome,
+    }
+}
+
+fn patch_on(
+    backend: Option<Backend>,
+    root: &Path,
+    named: &[CrateArg],
+    args: &PatchArgs,
+    config: &Config,
+) -> Result<(String, Proved)> {
+    let planned = Planned::of(root, named, &args.cargo_options(), backend, config)?;
     let built = planned.build(root, config)?;
     let mut options = Vec::new();
     if !args.proof.no_verify {
