@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod adapters;
 mod boundary;
 mod descriptor;
 mod error;
@@ -36,3 +37,11 @@ pub const UNLIKELY: i32 = i32::from_be_bytes(*b"Cold");
 /// In such a module, an index and its offset are added in 32 bits. Where wasm would trap because the
 /// sum passes 4 GiB, the access may reach the start of memory instead.
 pub const LOWERED: &str = "wasmify.lowered";
+
+/// The custom section that says what to call in the place of a table's entry of the wrong type. It
+/// has three numbers of four bytes: a mutable `i32` global, and the first index and the number of
+/// some entries of the first table, the *adapters*.
+///
+/// An indirect call that meets another signature among the entries before those stores its index in
+/// the global, and calls the adapter of its own signature. The adapters' own calls trap as usual.
+pub const ADAPTERS: &str = "wasmify.adapters";

@@ -83,6 +83,8 @@ pub struct Module<'a> {
     pub largest_offset: u64,
     /// From the section [`LOWERED`](crate::LOWERED).
     pub origin: Option<u32>,
+    /// The section [`ADAPTERS`](crate::ADAPTERS).
+    pub adapters: Option<&'a [u8]>,
 }
 
 impl<'a> Module<'a> {
@@ -225,6 +227,9 @@ impl<'a> Module<'a> {
                 if self.origin.is_none() {
                     return unsupported("this mark of a lowered module");
                 }
+            }
+            Payload::CustomSection(section) if section.name() == crate::ADAPTERS => {
+                self.adapters = Some(section.data());
             }
             // A custom section that is malformed does not make a module invalid.
             Payload::CustomSection(section) => {

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use wasmify_sfi_runtime::Level;
 
+use crate::adapters::Adapters;
 use crate::error::Result;
 use crate::ir::{Ir, METADATA, Value, line};
 use crate::layout::Layout;
@@ -19,6 +20,7 @@ pub struct Plan<'a> {
     pub layout: Layout,
     pub throws: Throws,
     pub fixed_table: Vec<Option<u32>>,
+    pub adapters: Adapters,
     pub symbols: Symbols,
 }
 
@@ -27,7 +29,8 @@ impl<'a> Plan<'a> {
         let module = Module::read(wasm)?;
         let (layout, throws) = (Layout::of(&module)?, Throws::of(&module)?);
         let (symbols, fixed_table) = (Symbols::of(wasm, &module), fixed_table::of(&module));
-        Ok(Self { module, layout, throws, fixed_table, symbols })
+        let adapters = Adapters::of(&module, &fixed_table)?;
+        Ok(Self { module, layout, throws, fixed_table, adapters, symbols })
     }
 
     /// The calling convention and the result type of a guest function.

@@ -3,7 +3,8 @@
 # CMake knows WASI only from version 3.31, and Generic serves as well: static libraries, no host.
 set(CMAKE_SYSTEM_NAME Generic)
 set(CMAKE_SYSTEM_PROCESSOR wasm32)
-set(UNIX 1)
+# CMake clears the plain variable once it has read this file.
+set(UNIX 1 CACHE INTERNAL "")
 set(WASI 1)
 
 set(CMAKE_C_COMPILER "${CMAKE_CURRENT_LIST_DIR}/bin/wasm32-wasip1-clang")

@@ -32,7 +32,7 @@ pub(crate) fn find(name: &str) -> Option<Import> {
     const WRITE: &str = "write to its captured standard error, and to what the host grants";
     const FILES: &str = "use an open file: only one that the host grants";
     const NAMES: &str = "find a file by name: only one that the host grants";
-    const CHANGES: &str = "list or change folders, links, rights or times: always refused";
+    const CHANGES: &str = "change folders, links, rights or times: always refused";
 
     Some(match name {
         "clock_time_get" => import!("read the clock", |cx, id, _, out| clock::time(cx, id, out)),
@@ -111,9 +111,11 @@ pub(crate) fn find(name: &str) -> Option<Import> {
             paths::refuse(cx, [fd, path, len], WasiError::NOT_PERMITTED)
         }),
         "path_symlink" => import!(CHANGES, |cx, _, _, fd, ..| refuse(cx, fd, WasiError::DENIED)),
-        "path_create_directory" | "fd_readdir" => {
-            import!(CHANGES, |cx, fd, ..| refuse(cx, fd, WasiError::DENIED))
-        }
+        "fd_readdir" => import!(
+            "list a folder: only one that the host grants",
+            |cx, fd, into, len, cookie, out| paths::list(cx, fd, [into, len, cookie, out])
+        ),
+        "path_create_directory" => import!(CHANGES, |cx, fd, ..| refuse(cx, fd, WasiError::DENIED)),
         "fd_filestat_set_times" | "fd_fdstat_set_rights" => {
             import!(CHANGES, |cx, fd, ..| refuse(cx, fd, WasiError::NOT_PERMITTED))
         }

@@ -53,6 +53,19 @@ pub(super) trait FileSystem: Send + Sync {
     fn status(&self, path: &Path) -> Result<(Status, u64), WasiError>;
     fn remove(&self, path: &Path) -> Result<(), WasiError>;
     fn real_path(&self, name: &[u8]) -> Option<PathBuf>;
+    /// A folder's entries, in the order of their cookies. Unless it `is_start`, that may be the list
+    /// of the last call.
+    fn list(&self, path: &Path, is_start: bool) -> Result<Arc<[Entry]>, WasiError>;
+}
+
+/// A name in a folder.
+pub(super) struct Entry {
+    /// It comes from the name, so a listing goes on at the right place after the folder has changed.
+    pub cookie: u64,
+    pub name: Vec<u8>,
+    pub inode: u64,
+    /// WASI's number for its type.
+    pub kind: u8,
 }
 
 #[derive(Clone, Copy)]
@@ -77,6 +90,7 @@ pub(super) struct Status {
     pub size: u64,
     /// In nanoseconds since 1970.
     pub modified: u64,
+    pub is_folder: bool,
 }
 
 /// The grants that every instance of a sandbox starts with.
@@ -119,6 +133,8 @@ pub(super) struct Descriptor {
     /// Tells files apart, in place of the host's own inode number.
     pub inode: u64,
     pub is_folder: bool,
+    /// The path of a folder that the guest has opened in its [`FileSystem`].
+    pub path: Option<Arc<Path>>,
     /// Whether what is written to it is kept for `Context::stderr`.
     pub is_captured: bool,
 }

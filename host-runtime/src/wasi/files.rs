@@ -9,6 +9,7 @@ pub(super) const RIGHT_TO_READ: u64 = 1 << 1;
 pub(super) const RIGHT_TO_WRITE: u64 = 1 << 6;
 const RIGHTS_TO_SEEK_AND_TELL: u64 = 1 << 2 | 1 << 5;
 const ALL_RIGHTS: u64 = (1 << 30) - 1;
+pub(super) const FOLDER: u64 = 3;
 pub(super) const REGULAR_FILE: u64 = 4;
 pub(super) const APPEND: u64 = 1;
 
@@ -19,7 +20,7 @@ pub(super) fn open(cx: &mut Context, fd: u64) -> Result<&mut Descriptor, WasiErr
 /// WASI's number for a folder, a regular file, or anything else.
 fn kind(descriptor: &Descriptor) -> u64 {
     match (descriptor.is_folder, descriptor.access.seek) {
-        (true, _) => 3,
+        (true, _) => FOLDER,
         (_, true) => REGULAR_FILE,
         _ => 0,
     }

@@ -2,11 +2,12 @@
 //! passed to the guest's [`FileSystem`] if it has one.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::descriptors::{Descriptor, FileSystem, Opening, is_folder_name};
+use super::descriptors::{Descriptor, Entry, FileSystem, Opening, is_folder_name};
 use super::errno::{WasiError, WasiResult};
 use super::files::{self, APPEND, RIGHT_TO_READ, RIGHT_TO_WRITE};
 use super::{Wasi, pointer};
@@ -35,6 +36,9 @@ fn look_up(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<Descriptor>
     if len > MAX_PATH {
         return Err(WasiError::NAME_TOO_LONG);
     }
+    if folder.path.is_some() {
+        return Ok(None);
+    }
     let granted = Wasi::of(cx.state_mut()).granted.clone();
     let name = cx.view_at(path, len as usize)?;
     Ok(match granted.find(name) {
@@ -49,8 +53,10 @@ fn on_host(cx: &mut Context, [fd, path, len]: Path) -> Result<Option<HostPath>, 
     if look_up(cx, [fd, path, len])?.is_some_and(|it| !it.is_folder) {
         return Ok(None);
     }
+    let base = files::open(cx, fd)?.path.as_deref().map_or(PathBuf::from("/"), PathBuf::from);
     let name = OsStr::from_bytes(cx.view_at(path, len as usize)?);
-    Ok(Some((system, PathBuf::from("/").join(name))))
+    // Each file has one spelling, so that its own grant applies to it. A `..` stays, and is refused.
+    Ok(Some((system, base.join(name).components().collect())))
 }
 
 pub(super) fn describe_folder(cx: &mut Context, fd: u64, out: u64) -> WasiResult {
@@ -77,6 +83,11 @@ pub(super) fn open(
     let (create, exclusive, truncate) =
         (how & CREATE != 0, how & EXCLUSIVE != 0, how & TRUNCATE != 0);
     let mut descriptor = match on_host(cx, path)? {
+        Some((system, path))
+            if how & FOLDER_ONLY != 0 && system.status(&path).is_ok_and(|it| !it.0.is_folder) =>
+        {
+            return Err(WasiError::NOT_A_FOLDER);
+        }
         Some((system, path)) => system.open(&path, Opening { read, write, create, exclusive })?,
         None => {
             let mut descriptor = look_up(cx, path)?.ok_or(missing)?;
@@ -107,7 +118,9 @@ pub(super) fn open(
 
 pub(super) fn status(cx: &mut Context, path: Path, out: u64) -> WasiResult {
     if let Some((system, path)) = on_host(cx, path)? {
-        return files::write_status(cx, system.status(&path)?, files::REGULAR_FILE, out);
+        let found = system.status(&path)?;
+        let kind = if found.0.is_folder { files::FOLDER } else { files::REGULAR_FILE };
+        return files::write_status(cx, found, kind, out);
     }
     let descriptor = look_up(cx, path)?.ok_or(WasiError::NOT_FOUND)?;
     files::status(cx, &descriptor, out)
@@ -122,6 +135,28 @@ pub(super) fn remove(cx: &mut Context, path: Path) -> WasiResult {
 
 /// Fails a call that needs `path` to exist.
 pub(super) fn refuse(cx: &mut Context, path: Path, error: WasiError) -> WasiResult {
-    look_up(cx, path)?.ok_or(WasiError::NOT_FOUND)?;
+    match on_host(cx, path)? {
+        Some((system, path)) => drop(system.status(&path)?),
+        None => drop(look_up(cx, path)?.ok_or(WasiError::NOT_FOUND)?),
+    }
     Err(error)
+}
+
+/// Writes the entries that follow a cookie. The last is cut short if the buffer ends in it.
+pub(super) fn list(cx: &mut Context, fd: u64, [into, len, cookie, out]: [u64; 4]) -> WasiResult {
+    let path = files::open(cx, fd)?.path.clone();
+    let system = Wasi::of(cx.state_mut()).file_system.clone();
+    let (path, system) = path.zip(system).ok_or(WasiError::DENIED)?;
+    let entries = system.list(&path, cookie == 0)?;
+    let mut room = cx.view_at_mut(into, super::length(len))?;
+    for Entry { cookie, name, inode, kind } in
+        &entries[entries.partition_point(|it| it.cookie <= cookie)..]
+    {
+        let head = [*cookie, *inode, name.len() as u64 | u64::from(*kind) << 32];
+        if room.write_all(&[&head.map(u64::to_le_bytes).concat(), &name[..]].concat()).is_err() {
+            break;
+        }
+    }
+    let written = len - room.len() as u64;
+    Ok(cx.set(pointer(out), written)?)
 }

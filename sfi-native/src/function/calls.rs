@@ -62,6 +62,17 @@ impl Function<'_, '_> {
         ir.jump(found);
 
         ir.begin(other);
+        if let Some(adapter) = self.plan.adapters.find(self.index, signature) {
+            let (adapter, adapters) = (self.unit.function(adapter), &self.plan.adapters);
+            let ir = &mut self.ir;
+            let usual = ir.label();
+            let beyond = value!(ir, "icmp uge i32 {index}, {}", adapters.first_entry);
+            ir.jump_if(beyond, usual, "");
+            ir.store_state("i32", index, self.plan.layout.global(adapters.global));
+            line!(ir, "store ptr {adapter}, ptr {code}");
+            ir.jump(found);
+            ir.begin(usual);
+        }
         self.push(ValType::I32, index);
         let callee = self.callee_of_instance(table, signature);
         line!(self.ir, "store ptr {callee}, ptr {code}");

@@ -33,6 +33,7 @@ use swaps::Swaps;
 struct Function<'a, 'u> {
     unit: &'u mut Unit<'a>,
     plan: &'a Plan<'a>,
+    index: u32,
     signature: &'a Signature,
     ir: Ir,
     /// The type and the slot of each local.
@@ -59,6 +60,7 @@ pub fn define(unit: &mut Unit<'_>, index: u32) -> Result<()> {
     let mut function = Function {
         unit,
         plan,
+        index,
         signature,
         ir: Ir::default(),
         locals: Vec::new(),

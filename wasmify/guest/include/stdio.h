@@ -1,7 +1,12 @@
-/* Standard C has these, and wasi-libc leaves them out. tmpnam() never finds a name. */
+/* wasi-libc declares these only where it has threads. */
 #include_next <stdio.h>
 
-#ifndef L_tmpnam
-#define L_tmpnam 20
-#define TMP_MAX 25
+#ifdef __cplusplus
+extern "C" {
+#endif
+void flockfile(FILE *);
+int ftrylockfile(FILE *);
+void funlockfile(FILE *);
+#ifdef __cplusplus
+}
 #endif

@@ -10,6 +10,11 @@ WEAK void arc4random_buf(void *buffer, size_t len) {
     if (__wasi_random_get(buffer, len) != 0) abort();
 }
 
+WEAK long getrandom(void *buffer, size_t len, unsigned flags) {
+    arc4random_buf(buffer, len);
+    return len;
+}
+
 WEAK uint32_t arc4random(void) {
     uint32_t value;
     arc4random_buf(&value, sizeof value);

@@ -4,11 +4,13 @@
 //! that decides what is built.
 //!
 //! - `pipeline` runs the steps, and binds a C library to a sandbox crate or a drop-in.
+//!   `attempts` runs it again in another way where it fails.
 //! - `drop_in` generates a drop-in's Rust, and `world` binds a guest with its own `.wit`.
 //! - `module` finds the functions that linked but cannot work, and finishes the module.
 //! - `saved` keeps the last result, and `inputs` tells whether the user's files have changed since.
 //! - `recorded` recovers the request from a crate's record, for an update.
 
+mod attempts;
 mod drop_in;
 mod inputs;
 mod module;
@@ -44,6 +46,7 @@ use crate::{console, digest};
 const DEFAULT_PARENT: &str = "sandboxes";
 
 /// Everything that decides what is built.
+#[derive(Clone, Copy)]
 struct Job<'a> {
     /// The package's name less `-sandbox`.
     name: &'a str,
@@ -193,7 +196,7 @@ fn obtain(
         Some(package) => package,
         None => {
             build_folder.prune_others();
-            let package = pipeline::run(&job, &build_folder)?;
+            let package = attempts::run(&job, &build_folder)?;
             saved::store(&result, &key, &package)?;
             package
         }

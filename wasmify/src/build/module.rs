@@ -70,7 +70,11 @@ pub fn unbind_unusable(
 pub fn finish(parsed: Parsed, interface: &Interface, job: &Job) -> Result<Finished> {
     progress("Optimising the module");
     let keep = guest::exports(interface, job.name).into_iter().map(|export| export.name).collect();
-    if job.shims.is_some() { parsed.finish_drop_in(&keep) } else { parsed.finish(&keep) }
+    if job.shims.is_some() {
+        parsed.finish_drop_in(&keep, job.backend)
+    } else {
+        parsed.finish(&keep, job.backend)
+    }
 }
 
 pub fn describe_import((module, name): (String, String)) -> record::Import {

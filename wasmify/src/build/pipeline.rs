@@ -96,13 +96,17 @@ fn bind_c<'a>(
 ) -> Result<Bound<'a>> {
     let build = &job.recipe.build;
     progress(format_args!("Compiling {title} for WebAssembly"));
-    let mut interface = match job.dependency.source.origin {
-        Origin::Folder(_) => frontend::read(&source.id.repr, &mut compiler)?,
+    let (mut interface, mut remarks) = match job.dependency.source.origin {
+        Origin::Folder(_) => (
+            frontend::read(&source.id.repr, &mut compiler)?,
+            frontend::folder::remarks(&build_folder.source())?,
+        ),
         _ => {
             let (id, guest) = (&source.id.repr, build_folder.guest());
             frontend::header::read(id, &mut compiler, root, build, job.toolchain, &guest)?
         }
     };
+    let job = &Job { recipe: &remarks.apply(&mut interface, job.recipe)?, ..*job };
     ensure!(
         !interface.functions.is_empty() || job.shims.is_none(),
         "{title} declares no `extern` functions; patch the -sys crate that it uses"
@@ -125,6 +129,7 @@ fn bind_c<'a>(
     build_folder.write_guest(&job.dependency.with_plugins(guest))?;
     let linked = compiler.link()?;
     let mut warnings = job.toolchain.warnings(build);
+    warnings.extend(remarks.warnings);
     let parsed = Parsed::new(&linked.wasm)?;
     warnings.extend(module::unbind_unusable(&parsed, &mut interface, job.name)?);
     ensure_some_bound(&interface, title, &compiler)?;
@@ -194,11 +199,9 @@ fn ensure_some_bound(interface: &Interface, title: &str, compiler: &Compiler) ->
     let unbound: Vec<_> =
         unbound.filter_map(|f| Some((&f.name, f.signature.as_ref().err()?))).collect();
     if unbound.iter().any(|(_, reason)| *reason == module::UNDEFINED) {
-        bail!(
-            "{title} defines none of the functions that it declares: it expects a system library, \
-             and no library of this machine can go into a sandbox\n{}",
-            compiler.vendoring_hint()
-        );
+        bail!(compiler.lacks_library(&format!(
+            "{title} defines none of the functions that it declares: it expects a system library"
+        )));
     }
     let lines: String =
         unbound.iter().map(|(name, reason)| format!("\n  {name}: {reason}")).collect();

@@ -64,7 +64,7 @@ pub(super) fn bind<'a>(
     progress("Optimising the module");
     let keep = world.exports.iter().map(|export| export.name.clone()).collect();
     let wasm = rewrite::world::connect(&linked.wasm, &world)?;
-    let module = rewrite::Parsed::new(&wasm)?.finish(&keep)?;
+    let module = rewrite::Parsed::new(&wasm)?.finish(&keep, job.backend)?;
 
     let mut sources = world.generate(&format!("{title}, in a sandbox."));
     sources.extend(package.files);

@@ -63,7 +63,8 @@ pub fn rewriter(wasm: &[u8]) -> bool {
     let kept: Vec<_> = exports.flatten().step_by(2).map(|it| (it.name, it.name)).collect();
     let finished = rewrite::Parsed::new(wasm).and_then(|parsed| {
         let _ = rewrite::unusable(&parsed, &kept);
-        parsed.finish(&kept.iter().map(|(name, _)| (*name).to_owned()).collect())
+        parsed
+            .finish(&kept.iter().map(|(name, _)| (*name).to_owned()).collect(), Default::default())
     });
     match finished {
         Ok(_) => true,

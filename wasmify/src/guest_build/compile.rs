@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use cargo_metadata::{BuildScript, Message, Package, Target};
 use wasmify_wit::recipe::Build;
 
+use super::failure::Failure;
 use super::graph::Graph;
 use super::linux_retry::{self, FailedScript};
 use super::{BuildFolder, failure, rustc_wrapper, shared_deps};
@@ -91,9 +92,9 @@ impl<'a> Compiler<'a> {
         Ok(Linked { wasm, crates, inputs, script })
     }
 
-    /// What to try when the crate has compiled no C.
-    pub fn vendoring_hint(&self) -> String {
-        failure::vendoring_hint(self.graph)
+    /// The error for a crate that has compiled no C, whose message starts with `finding`.
+    pub fn lacks_library(&self, finding: &str) -> Failure {
+        failure::lacks_library(finding, self.graph)
     }
 
     fn cargo(&mut self, args: &[&str], rustc_args: &[&str]) -> Result<String> {
@@ -116,11 +117,9 @@ impl<'a> Compiler<'a> {
             }
             let log = self.guest.join("cargo.log");
             fs::write(&log, &run.log)?;
-            bail!(
-                "{}\nCargo's whole output is in {}",
-                failure::explain(&run.log, self.graph),
-                log.display()
-            );
+            let mut failure = failure::explain(&run.log, self.graph);
+            failure.message += &format!("\nCargo's whole output is in {}", log.display());
+            bail!(failure);
         }
         Ok(run.stdout)
     }

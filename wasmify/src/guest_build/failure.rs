@@ -1,5 +1,7 @@
 //! Turns the log of a failed cargo run into its cause, the compiler's own lines and a next step.
 
+use std::fmt;
+
 use super::enclosing;
 use super::graph::Graph;
 use crate::cargo::{self, metadata};
@@ -33,25 +35,45 @@ const POSIX: [(&str, &[&str]); 6] = [
 /// How many of the compiler's lines are shown.
 const MAX_LINES: usize = 60;
 
-pub fn explain(log: &str, graph: &Graph) -> String {
+/// Words in the names of features that insist on assembly.
+const WITH_ASSEMBLY: [&str; 7] = ["asm", "assembly", "avx2", "nasm", "neon", "simd", "sse"];
+
+/// A build that has failed.
+#[derive(Debug)]
+pub struct Failure {
+    pub message: String,
+    pub remedy: Option<Remedy>,
+}
+
+/// A choice of the crate's features with which it may build.
+#[derive(Debug)]
+pub struct Remedy {
+    pub features: Vec<String>,
+    /// These replace the default features, where they would otherwise add to them.
+    pub replaces_defaults: bool,
+    /// What to tell the user.
+    pub note: String,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+pub fn explain(log: &str, graph: &Graph) -> Failure {
     let name = &graph.source().name;
     if let Some(library) = missing_library(log) {
-        return format!(
-            "`{name}` links the system library `{library}`, and no library of this machine can go \
-             into a sandbox\n{}",
-            vendoring_hint(graph)
-        );
+        return lacks_library(&format!("`{name}` links the system library `{library}`"), graph);
     }
     let lines = excerpt(log);
     let has = |signs: &[&str]| signs.iter().any(|sign| lines.to_lowercase().contains(sign));
     let recipe = format!("`defines` or `flags` under [recipes.{name}.build] in wasmify.toml");
     if has(&SYSTEM_SEARCH) && !has(&[": error:", "fatal error:"]) {
         // The script's own advice, to install the library, would mislead.
-        return format!(
-            "`{name}` looks for a system library, and no library of this machine can go into a \
-             sandbox\n{}",
-            vendoring_hint(graph)
-        );
+        return lacks_library(&format!("`{name}` looks for a system library"), graph);
     }
     let errors: Vec<_> = lines.lines().filter(|line| line.contains("error: ")).collect();
     let blamed = |sign: &&str| {
@@ -85,10 +107,15 @@ pub fn explain(log: &str, graph: &Graph) -> String {
     } else {
         String::new()
     };
-    format!("`{name}` does not build for WebAssembly\n{lines}\n{hint}").trim_end().to_owned()
+    let message = format!("`{name}` does not build for WebAssembly\n{lines}\n{hint}");
+    let wants_assembly = has(&ASSEMBLY) || has(&["asm", "simd"]);
+    Failure {
+        message: message.trim_end().to_owned(),
+        remedy: portable(graph).filter(|_| wants_assembly),
+    }
 }
 
-pub fn vendoring_hint(graph: &Graph) -> String {
+pub fn lacks_library(finding: &str, graph: &Graph) -> Failure {
     let on = graph.features(graph.source());
     let off = graph.source().features.keys().filter(|feature| !on.contains(feature));
     let mut fitting: Vec<_> = off
@@ -96,7 +123,7 @@ pub fn vendoring_hint(graph: &Graph) -> String {
         .filter(|feature| !feature.contains("bindgen"))
         .collect();
     fitting.sort_by_key(|feature| feature.len());
-    match fitting.first() {
+    let hint = match fitting.first() {
         Some(feature) => format!(
             "Its feature `{feature}` looks like the one that compiles a bundled copy: try \
              `--features {feature}`."
@@ -104,7 +131,40 @@ pub fn vendoring_hint(graph: &Graph) -> String {
         None => "It has no feature that bundles the library. Use a crate that does, or run \
                  `wasmify build` on a folder with the library's source."
             .to_owned(),
+    };
+    // The others may only be variants of the first, as `bundled-full` is of `bundled`.
+    let only = fitting.first().filter(|first| fitting.iter().all(|it| it.contains(**first)));
+    let remedy = only.map(|feature| Remedy {
+        features: vec![(*feature).clone()],
+        replaces_defaults: false,
+        note: format!("turning on the feature `{feature}`, which bundles the library"),
+    });
+    let message =
+        format!("{finding}, and no library of this machine can go into a sandbox\n{hint}");
+    Failure { message, remedy }
+}
+
+/// The features that keep the crate from using assembly, if it has any.
+fn portable(graph: &Graph) -> Option<Remedy> {
+    let (all, on) = (&graph.source().features, graph.features(graph.source()));
+    let has =
+        |feature: &str, words: &[&str]| feature.split(['-', '_']).any(|it| words.contains(&it));
+    let is_portable = |feature: &str| {
+        ["portable", "pure"].contains(&feature)
+            || has(feature, &["no", "without"]) && has(feature, &WITH_ASSEMBLY)
+    };
+    let defaults = all.get("default").filter(|_| on.iter().any(|it| it == "default"));
+    let insists = |feature: &&String| has(feature, &WITH_ASSEMBLY) && !is_portable(feature);
+    let dropped: Vec<_> = defaults.into_iter().flatten().filter(insists).cloned().collect();
+    if !dropped.is_empty() {
+        let kept = on.iter().filter(|it| *it != "default" && !dropped.contains(it));
+        let note =
+            format!("turning off `{}`, since a sandbox runs no assembly", dropped.join("` and `"));
+        return Some(Remedy { features: kept.cloned().collect(), replaces_defaults: true, note });
     }
+    let feature = all.keys().find(|it| is_portable(it) && !on.contains(it))?;
+    let note = format!("turning on the feature `{feature}`, since a sandbox runs no assembly");
+    Some(Remedy { features: vec![feature.clone()], replaces_defaults: false, note })
 }
 
 fn missing_library(log: &str) -> Option<&str> {

@@ -12,7 +12,7 @@
 
 pub mod compile;
 mod enclosing;
-mod failure;
+pub mod failure;
 pub mod graph;
 mod linux_retry;
 pub mod resolve;

@@ -19,6 +19,7 @@ use crate::toolchain::{self, TARGET, Toolchain};
 const CRATES_IO: &str = "registry+https://github.com/rust-lang/crates.io-index";
 
 /// How the guest depends on the source.
+#[derive(Clone, Copy)]
 pub struct Dependency<'a> {
     pub source: &'a Source,
     pub features: &'a [String],

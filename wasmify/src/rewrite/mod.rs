@@ -8,14 +8,17 @@
 //! - `layout` exports the stack pointer and the table, and `imports` replaces unknown imports.
 //! - `names` demangles the functions' names.
 //! - `lowering` turns 64-bit addresses into 32-bit ones.
+//! - `casts` adapts calls through pointers of the wrong type.
 //! - `constructors` runs the constructors and stores their result.
 //! - `start` has instances copy that result, for a patched crate.
 //!
 //! Before that, `unusable` finds the exports that cannot work, and `world` fits a module to a
-//! handwritten WIT world. `needs` explains what C expects of an operating system. `calls` and
-//! `operands` are analyses that the passes share.
+//! handwritten WIT world. `absent` lists what C expects of an operating system in vain, and `needs`
+//! warns of its callers. `calls`, `operands` and `registers` are analyses that the passes share.
 
+mod absent;
 mod calls;
+mod casts;
 mod constructors;
 mod imports;
 mod layout;
@@ -25,6 +28,7 @@ mod names;
 mod needs;
 mod operands;
 mod products;
+mod registers;
 mod sections;
 mod start;
 #[cfg(test)]
@@ -37,6 +41,8 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, bail};
 use walrus::{Module, RawCustomSection, passes::gc};
 use wasmify_runtime::__private::tool::{self, ORIGIN};
+
+use crate::backend::Backend;
 
 pub use unusable::{DISAGREES, unusable};
 
@@ -61,19 +67,20 @@ impl<'a> Parsed<'a> {
     }
 
     /// Keeps the exports in `keep` and the runtime's, and everything that they need.
-    pub fn finish(self, keep: &BTreeSet<String>) -> Result<Finished> {
-        finish_with(self.module, keep, |_| {})
+    pub fn finish(self, keep: &BTreeSet<String>, backend: Backend) -> Result<Finished> {
+        finish_with(self.module, keep, backend, |_| {})
     }
 
     /// The same for a patched crate, whose program may do anything that it could do natively.
-    pub fn finish_drop_in(self, keep: &BTreeSet<String>) -> Result<Finished> {
-        finish_with(self.module, keep, start::copy_data)
+    pub fn finish_drop_in(self, keep: &BTreeSet<String>, backend: Backend) -> Result<Finished> {
+        finish_with(self.module, keep, backend, start::copy_data)
     }
 }
 
 fn finish_with(
     mut module: Module,
     keep: &BTreeSet<String>,
+    backend: Backend,
     last: fn(&mut Module),
 ) -> Result<Finished> {
     if let Some(name) = keep.iter().find(|name| !module.exports.iter().any(|it| it.name == **name))
@@ -86,10 +93,16 @@ fn finish_with(
     retain_exports(&mut module, |name| keep.contains(name));
     let mut warnings = imports::close(&mut module)?;
     warnings.extend(needs::warnings(&module));
+    warnings.extend(mismatches::warnings(&module));
+    let foreign = casts::foreign_functions(&module);
     names::tidy(&mut module);
     lowering::lower(&mut module)?;
+    let casts = casts::adapt(&mut module, &foreign)?;
     constructors::run(&mut module, stack)?;
     gc::run(&mut module);
+    if let Some(casts) = casts.filter(|_| backend == Backend::Native) {
+        casts.leave_to_native(&mut module);
+    }
     layout::export_mutable_globals(&mut module);
     last(&mut module);
     let imports = module.imports.iter().map(|it| (it.module.clone(), it.name.clone()));

@@ -30,6 +30,11 @@ pub fn of(module: &Module, function: FunctionId) -> String {
     name.map_or("(unnamed)".into(), |name| readable(name))
 }
 
+/// Whether this is a symbol that rustc has made. C++ has no hash at the end of its own.
+pub fn is_rust(symbol: &str) -> bool {
+    rustc_demangle::try_demangle(symbol).is_ok_and(|it| format!("{it}") != format!("{it:#}"))
+}
+
 pub fn readable(symbol: &str) -> String {
     let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);
     if let Ok(rust) = rustc_demangle::try_demangle(symbol) {

@@ -16,14 +16,22 @@ fn guest(imports: &str, rest: &str) -> Vec<u8> {
 }
 
 fn finished(wasm: &[u8], keep: &[&str]) -> (Finished, Module) {
-    let finished =
-        Parsed::new(wasm).unwrap().finish(&keep.iter().map(ToString::to_string).collect()).unwrap();
+    let finished = Parsed::new(wasm)
+        .unwrap()
+        .finish(&keep.iter().map(ToString::to_string).collect(), Default::default())
+        .unwrap();
     let module = Module::from_buffer(&finished.wasm).unwrap();
     (finished, module)
 }
 
 fn refusal(wasm: &[u8]) -> String {
-    format!("{:#}", Parsed::new(wasm).and_then(|it| it.finish(&BTreeSet::new())).err().unwrap())
+    format!(
+        "{:#}",
+        Parsed::new(wasm)
+            .and_then(|it| it.finish(&BTreeSet::new(), Default::default()))
+            .err()
+            .unwrap()
+    )
 }
 
 fn exports(module: &Module) -> BTreeSet<&str> {

@@ -7,10 +7,8 @@ use walrus::{FunctionId, Module};
 use wasmparser::{ExternalKind, Operator, Parser, Payload, TypeRef};
 
 use super::calls::Calls;
-use super::{Parsed, imports, names, needs};
-
-/// How lld names the trap that it links in the place of a call with the wrong signature.
-pub const MISMATCH: &str = "signature_mismatch:";
+use super::mismatches::{INVALID_CAST, MISMATCH};
+use super::{Parsed, absent, imports, names, needs};
 
 /// How the reason for such a call starts.
 pub const DISAGREES: &str = "its declaration disagrees with its C definition";
@@ -22,7 +20,8 @@ pub fn unusable(
 ) -> Result<BTreeMap<String, String>> {
     let calls = Calls::of(module);
     let missing: BTreeMap<FunctionId, &str> = imports::unknown_functions(module).collect();
-    let to_missing = calls.routes_to(missing.keys().copied());
+    let fatal = missing.iter().filter(|(_, name)| absent::outcome(name).is_none());
+    let to_missing = calls.routes_to(fatal.map(|(function, _)| *function));
     let null_addresses = null_addresses(wasm)?;
     let mut by_name: HashMap<&str, Vec<FunctionId>> = HashMap::new();
     for function in module.funcs.iter() {
@@ -34,9 +33,8 @@ pub fn unusable(
     let mut reasons = BTreeMap::new();
     for &(export, symbol) in exports {
         let function = module.exports.get_func(export)?;
-        // The second is LLVM's trap for two declarations that meet before the linker sees them.
         let traps =
-            [named(&format!("{MISMATCH}{symbol}")), named(&format!("{symbol}_bitcast_invalid"))];
+            [named(&format!("{MISMATCH}{symbol}")), named(&format!("{symbol}{INVALID_CAST}"))];
         let reason = if missing.values().any(|name| *name == symbol)
             || null_addresses.contains(export)
             || !named(&format!("undefined_weak:{symbol}")).is_empty()

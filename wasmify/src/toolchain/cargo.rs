@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Once;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use wasmify_runtime::__private::tool::USUAL_STACK;
 use wasmify_wit::recipe::Build;
 
 use super::edits::EditedFiles;
 use super::wrapper::{self, Tool, ToolSettings};
-use super::{TARGET, Toolchain, flags, rust, rustc};
+use super::{INSTALL, TARGET, Toolchain, flags, process, rust, rustc};
 use crate::cache::{link_to_self, put};
 
 const STACK_RANGE: std::ops::RangeInclusive<u32> = (16 << 10)..=(1 << 30);
+
+const COMPILERS: [(&str, Tool); 4] =
+    [("CC", Tool::C), ("CXX", Tool::Cxx), ("AR", Tool::Ar), ("RANLIB", Tool::Ranlib)];
 
 /// The usual header for each set of intrinsics, and SIMDe's header for the same set.
 const INTRINSICS: [(&str, &str); 7] = [
@@ -32,13 +35,7 @@ impl Toolchain {
     /// that C objects depend on `build`, so the caller empties that folder when `build` changes.
     pub fn cargo(&self, work: &Path, source_root: &Path, build: &Build) -> Result<Command> {
         let (work, source_root) = (std::path::absolute(work)?, std::path::absolute(source_root)?);
-        let tools = work.join("toolchain");
-        let remapped = self.remapped(&work, &source_root);
-        let settings = self.settings(&work, &source_root, build, &remapped)?;
-        put(&tools.join("settings.json"), serde_json::to_string(&settings)?)?;
-        put(&tools.join("wasi.cmake"), include_str!("../../guest/wasi.cmake"))?;
-        Tool::ALL.iter().try_for_each(|tool| link_to_self(&tools.join("bin").join(tool.name())))?;
-
+        let (tools, remapped) = (work.join("toolchain"), self.remapped(&work, &source_root));
         let mut rustflags = vec![
             format!("-Clinker={}", Tool::Linker.name()),
             "-Clink-self-contained=no".to_owned(),
@@ -51,23 +48,12 @@ impl Toolchain {
         let mut cargo = self.rust.cargo_in(&work, &work.join("target"), &rustflags);
         cargo.envs(self.rustc_variables(&work)?);
 
-        // The tools go by name, because build scripts split a compiler's path at its spaces.
-        let inherited = env::var_os("PATH").unwrap_or_default();
-        let path = [tools.join("bin")].into_iter().chain(env::split_paths(&inherited));
-        let cmake = self.cmake.iter().filter_map(|cmake| Some(cmake.path.parent()?.to_owned()));
-        cargo.env("PATH", env::join_paths(path.chain(cmake))?);
-        cargo.env(wrapper::SETTINGS, tools.join("settings.json"));
+        self.provide_tools(&mut cargo, &work, &source_root, build)?;
         let for_target = |name: &str| format!("{name}_{}", TARGET.replace('-', "_"));
-        for (name, tool) in
-            [("CC", Tool::C), ("CXX", Tool::Cxx), ("AR", Tool::Ar), ("RANLIB", Tool::Ranlib)]
-        {
+        for (name, tool) in COMPILERS {
             cargo.env(for_target(name), tool.name());
         }
         cargo.env(for_target("CMAKE_TOOLCHAIN_FILE"), tools.join("wasi.cmake"));
-        // CMake 4 refuses projects that were written for versions before this one.
-        cargo.env("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
-        cargo.env("PKG_CONFIG_LIBDIR", tools.join("no-packages"));
-        cargo.env("SOURCE_DATE_EPOCH", "0");
 
         // The C++ arguments serve C headers too. Old bindgens know no variable for one target.
         let mut clang_args = self.clang_args(true);
@@ -82,6 +68,55 @@ impl Toolchain {
         }
         cargo.envs(&build.env);
         Ok(cargo)
+    }
+
+    /// A program of a library's own build system, with the environment that a build script has. Both
+    /// paths are absolute.
+    pub fn build_tool(
+        &self,
+        program: &Path,
+        work: &Path,
+        source_root: &Path,
+        build: &Build,
+    ) -> Result<Command> {
+        let mut command = process::isolated(program);
+        self.provide_tools(&mut command, work, source_root, build)?;
+        command.envs(COMPILERS.map(|(name, tool)| (name, tool.name())));
+        command.env("CMAKE_TOOLCHAIN_FILE", work.join("toolchain/wasi.cmake")).envs(&build.env);
+        Ok(command)
+    }
+
+    pub fn cmake(&self) -> Result<&Path> {
+        let cmake = self.cmake.as_ref().with_context(|| format!("CMake is missing; {INSTALL}"))?;
+        Ok(&cmake.path)
+    }
+
+    /// Writes the compilers into `work`, and lets a command find them and nothing of this machine's.
+    fn provide_tools(
+        &self,
+        command: &mut Command,
+        work: &Path,
+        source_root: &Path,
+        build: &Build,
+    ) -> Result<()> {
+        let tools = work.join("toolchain");
+        let settings =
+            self.settings(work, source_root, build, &self.remapped(work, source_root))?;
+        put(&tools.join("settings.json"), serde_json::to_string(&settings)?)?;
+        put(&tools.join("wasi.cmake"), include_str!("../../guest/wasi.cmake"))?;
+        Tool::ALL.iter().try_for_each(|tool| link_to_self(&tools.join("bin").join(tool.name())))?;
+
+        // The tools go by name, because build scripts split a compiler's path at its spaces.
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let path = [tools.join("bin")].into_iter().chain(env::split_paths(&inherited));
+        let cmake = self.cmake.iter().filter_map(|cmake| Some(cmake.path.parent()?.to_owned()));
+        command.env("PATH", env::join_paths(path.chain(cmake))?);
+        command.env(wrapper::SETTINGS, tools.join("settings.json"));
+        // CMake 4 refuses projects that were written for versions before this one.
+        command.env("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
+        command.env("PKG_CONFIG_LIBDIR", tools.join("no-packages"));
+        command.env("SOURCE_DATE_EPOCH", "0");
+        Ok(())
     }
 
     /// The variables with which any cargo in `work` takes [`TARGET`] for the guest's target.

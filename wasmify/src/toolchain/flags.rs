@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::install::zig::Zig;
-use super::libc;
+use super::{libc, posix};
 
 /// What LLVM calls the guest's target.
 pub const TRIPLE: &str = "wasm64-wasip1";
@@ -52,7 +52,9 @@ pub fn target(zig: &Zig, libc: &Path, support: &Path, cxx: bool) -> Vec<String> 
         let folders = ["libcxx/include", "libcxxabi/include"].map(|dir| zig.lib().join(dir));
         flags.extend(folders.iter().map(|folder| system_folder(folder)));
     }
-    flags.push(system_folder(&support.join("include")));
+    flags.extend(["include", posix::HEADERS].map(|folder| system_folder(&support.join(folder))));
+    // LLVM refuses this for wasm. Null is what GCC gives where it cannot tell.
+    flags.push("-D__builtin_return_address(level)=((void*)0)".into());
     flags.extend(system(zig, &libc.join(libc::HEADERS)));
     flags
 }
@@ -82,14 +84,14 @@ pub const EXCEPTIONS: &[&str] = &["-fexceptions", "-fwasm-exceptions"];
 /// does. Without them the compiler calls `guest/speed/memory.c`, which chooses by length.
 pub const TUNED: &[&str] = &["-msimd128", "-mno-bulk-memory", "-mno-bulk-memory-opt"];
 
-/// Old C that GCC compiles with a warning. An undeclared `fork` then shows up in the module as an
-/// import, which names the function that needs it.
+/// Old C that GCC compiles with a warning.
 pub const LENIENT_C: &[&str] = &[
     "-Wno-implicit-function-declaration",
     "-Wno-implicit-int",
     "-Wno-incompatible-function-pointer-types",
     "-Wno-incompatible-pointer-types",
     "-Wno-int-conversion",
+    "-Wno-return-mismatch",
 ];
 
 pub fn owned(flags: &[&str]) -> Vec<String> {

@@ -10,7 +10,7 @@ use super::batch::Batch;
 use super::extensions::has_extension;
 use super::install::zig::{self, Zig};
 use super::store::Store;
-use super::{flags, libc};
+use super::{flags, libc, posix};
 use crate::cache;
 
 macro_rules! guest_files {
@@ -18,24 +18,46 @@ macro_rules! guest_files {
 }
 
 const GUEST_FILES: &[(&str, &str)] = guest_files![
+    "include/bits/signal.h",
+    "include/errno.h",
+    "include/execinfo.h",
+    "include/fcntl.h",
     "include/fenv.h",
+    "include/linux/limits.h",
+    "include/netinet/in.h",
+    "include/poll.h",
     "include/setjmp.h",
-    "include/signal.h",
     "include/stdio.h",
     "include/stdlib.h",
+    "include/sys/cdefs.h",
+    "include/sys/ioctl.h",
+    "include/sys/random.h",
+    "include/sys/resource.h",
     "include/sys/socket.h",
+    "include/time.h",
     "include/wasmify/exchange.h",
+    "include/wasmify/thunks.hpp",
     "long_double.c",
     "speed/memory.c",
+    "support/files.c",
     "support/longjmp_tag.s",
     "support/process.c",
     "support/random.c",
+    "support/semaphore.c",
     "support/signal.c",
+    "support/temporary.c",
     "support/time.c",
 ];
 
 const CXX_FILES: &[(&str, &str)] =
     guest_files!["cxx/exception_tag.s", "cxx/missing.h", "cxx/uncaught.cpp"];
+
+/// What wasi-libc leaves out of musl, though it needs nothing of an operating system.
+const FROM_MUSL: &[&str] =
+    &["legacy/err.c", "network/inet_addr.c", "network/inet_legacy.c", "network/inet_ntoa.c"];
+
+/// libc's functions that `guest/support/files.c` stands in front of.
+pub const WRAPPED: [&str; 3] = ["__wasilibc_nocwd_fstatat", "fstat", "mmap"];
 
 pub const SUPPORT_ARCHIVE: &str = "libsupport.a";
 /// An object rather than an archive, so that it wins over libc's weak definitions.
@@ -71,7 +93,11 @@ const CXX_LEFT_OUT: &[&str] = &[
 ];
 
 fn digest(files: &[(&str, &str)]) -> String {
-    let texts = files.iter().map(|(_, text)| *text).chain([include_str!("flags.rs")]);
+    let texts = files
+        .iter()
+        .map(|(_, text)| *text)
+        .chain([include_str!("flags.rs"), include_str!("posix.rs")])
+        .chain(FROM_MUSL.iter().copied());
     crate::digest::of_bytes((texts.collect::<String>() + &libc::digest()).as_bytes())[..12]
         .to_owned()
 }
@@ -80,10 +106,11 @@ pub fn support_digest() -> String {
     digest(&[GUEST_FILES, CXX_FILES].concat())
 }
 
-/// A folder with `include/`, the placeholders in `lib/`, the support archive and two objects.
+/// A folder with the headers, the placeholders in `lib/`, the support archive and two objects.
 pub fn support(store: &Store, zig: &Zig, libc: &Path) -> Result<PathBuf> {
     let fill = |into: &Path, scratch: &Path| {
         let sources = write(GUEST_FILES, into)?;
+        posix::write(&libc.join(libc::HEADERS), &into.join(posix::HEADERS))?;
         fs::create_dir(into.join("lib"))?;
         for name in PLACEHOLDERS {
             fs::write(into.join(format!("lib/lib{name}.a")), "!<arch>\n")?;
@@ -92,7 +119,10 @@ pub fn support(store: &Store, zig: &Zig, libc: &Path) -> Result<PathBuf> {
             (Batch { store, zig, scratch }, flags::target(zig, libc, into, false));
         let setjmp = zig.lib().join("libc/wasi/libc-top-half/musl/src/setjmp/wasm32/rt.c");
         let support = sources.into_iter().filter(|file| file.starts_with(into.join("support")));
-        let jobs: Vec<_> = support.chain([setjmp]).map(|file| (file, target.clone())).collect();
+        let musl = FROM_MUSL.iter().map(|file| zig.lib().join("libc/musl/src").join(file));
+        let own = [&target[..], &["-D__inet_aton=inet_aton".to_owned()]].concat();
+        let jobs: Vec<_> =
+            support.chain(musl).chain([setjmp]).map(|file| (file, own.clone())).collect();
         batch.archive(&jobs, &into.join(SUPPORT_ARCHIVE))?;
         let long_double = (into.join("long_double.c"), target.clone());
         batch.compile(&long_double, &into.join(LONG_DOUBLE_OBJECT))?;

@@ -5,6 +5,7 @@
 //!
 //! - `store` holds what is installed, `install` fetches it, and `status` reports on it.
 //! - `libc`, `libraries` and `rust` build the guest's libraries, and `batch` compiles their C.
+//!   `posix` completes libc's headers.
 //! - `cargo` sets up the cargo command for a guest, with `flags` and a recipe's `edits`.
 //! - `wrapper` and `rustc` are this program in the roles of C compiler, linker and rustc.
 //! - `native` runs LLVM for the native back end.
@@ -22,6 +23,7 @@ mod install;
 mod libc;
 mod libraries;
 mod native;
+mod posix;
 mod process;
 mod rust;
 mod rustc;

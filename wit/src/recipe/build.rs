@@ -34,6 +34,10 @@ pub struct Build {
     pub sources: Vec<String>,
     /// Folders to search for headers.
     pub include: Vec<String>,
+    /// The arguments for a plain folder's CMake or `configure`. A record's digest of a recipe that
+    /// has none must stay as it is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
 }
 
 /// Settings that only make the library faster. They apply together or, when an edit does not
@@ -65,6 +69,7 @@ impl Build {
         self.headers.extend(user.headers);
         self.sources.extend(user.sources);
         self.include.extend(user.include);
+        self.options.extend(user.options);
         Build {
             intrinsics: user.intrinsics.or(self.intrinsics),
             speed: user.speed.or(self.speed),

@@ -41,7 +41,7 @@ impl GrantedIo for Regular {
         let status = forward(self.file.get_filestat())?;
         let age = status.mtim.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
         let modified = age.unwrap_or_default().as_nanos().try_into().unwrap_or(u64::MAX);
-        Ok(Status { size: status.size, modified })
+        Ok(Status { size: status.size, modified, is_folder: false })
     }
 
     fn read(&self, into: &mut [u8], at: u64, _: WaitLimit<'_>) -> Result<usize, WasiError> {

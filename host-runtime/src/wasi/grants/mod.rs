@@ -120,13 +120,13 @@ impl Grants {
         }
     }
 
-    /// A folder in which the guest can make, read, change, lock and remove files, at any depth. It
+    /// A folder in which the guest can list, make, read, change, lock and remove files, at any depth. It
     /// opens them by their absolute paths, which must be free of links.
     pub fn folder(self, path: impl AsRef<Path>) -> Self {
         self.with_folder(path.as_ref(), true)
     }
 
-    /// A folder whose files the guest can only read.
+    /// A folder whose files the guest can only list and read.
     pub fn read_only_folder(self, path: impl AsRef<Path>) -> Self {
         self.with_folder(path.as_ref(), false)
     }

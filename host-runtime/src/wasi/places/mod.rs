@@ -6,6 +6,7 @@
 //! no link and rename nothing.
 
 mod file;
+mod listing;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -15,12 +16,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf, absolute};
 use std::sync::{Arc, Mutex};
 
-use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt};
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
 
 use self::file::OpenFiles;
-use super::descriptors::{Access, Descriptor, FileSystem, Opening, Status};
+use super::descriptors::{Access, Descriptor, Entry, FileSystem, Opening, Status};
 use super::errno::WasiError;
 use super::{FileGrant, Wasi};
 use crate::instance::Extension;
@@ -36,6 +37,8 @@ struct Places {
     files: Mutex<Vec<FileGrant>>,
     folders: Vec<Folder>,
     open: Mutex<OpenFiles>,
+    /// Only the last is kept, so that a guest cannot fill the host's memory with them.
+    listing: Mutex<Option<(PathBuf, Arc<[Entry]>)>>,
 }
 
 #[derive(Clone)]
@@ -62,7 +65,7 @@ pub(super) fn file_system(files: &[FileGrant], folders: &[Folder]) -> Arc<dyn Fi
     Arc::new(Places {
         files: files.to_vec().into(),
         folders: folders.to_vec(),
-        open: Mutex::default(),
+        ..Places::default()
     })
 }
 
@@ -132,7 +135,12 @@ impl Places {
         {
             return Err(WasiError::DENIED);
         }
+        let name = if name.as_os_str().is_empty() { Path::new(".") } else { name };
         Ok(Place { folder, name: name.to_owned(), writes, creates, main })
+    }
+
+    fn is_in_folder(&self, path: &Path) -> bool {
+        self.folders.iter().any(|it| path.starts_with(it.real()))
     }
 
     /// A folder that holds granted files. A guest may open one to make its entries durable.
@@ -155,16 +163,33 @@ impl FileSystem for Places {
             }
             None => self.find(path)?.open(how)?,
         };
+        let is_folder = self.is_in_folder(path) && file.metadata()?.is_dir();
         let (io, inode) = open.share(file, writes)?;
         let access =
             Access { read: how.read, write: how.write && writes, seek: true, append: false };
-        Ok(Descriptor { io: Some(io), access, inode, ..Descriptor::default() })
+        let path = is_folder.then(|| path.into());
+        Ok(Descriptor { io: Some(io), access, inode, is_folder, path, ..Descriptor::default() })
     }
 
     fn status(&self, path: &Path) -> Result<(Status, u64), WasiError> {
+        // A guest follows a path one name at a time, and learns nothing new from these.
+        if !self.is_in_folder(path) && self.folders.iter().any(|it| it.real().starts_with(path)) {
+            return Ok((Status { is_folder: true, ..Status::default() }, 0));
+        }
         let place = self.find(path)?;
         let metadata = place.folder.symlink_metadata(place.name)?;
-        if metadata.is_file() { Ok(describe(&metadata)) } else { Err(WasiError::DENIED) }
+        let is_shown = metadata.is_file() || metadata.is_dir() && self.is_in_folder(path);
+        if is_shown { Ok(describe(&metadata)) } else { Err(WasiError::DENIED) }
+    }
+
+    fn list(&self, path: &Path, is_start: bool) -> Result<Arc<[Entry]>, WasiError> {
+        let mut last = lock(&self.listing);
+        if let Some((_, entries)) = last.as_ref().filter(|it| !is_start && it.0 == path) {
+            return Ok(entries.clone());
+        }
+        let place = self.find(path)?;
+        let entries = listing::read(&place.folder.open_dir_nofollow(place.name)?)?;
+        Ok(last.insert((path.to_owned(), entries.into())).1.clone())
     }
 
     fn remove(&self, path: &Path) -> Result<(), WasiError> {
@@ -263,5 +288,8 @@ impl FileGrant {
 fn describe(metadata: &Metadata) -> (Status, u64) {
     let nanoseconds = (metadata.mtime().max(0) as u64).saturating_mul(1_000_000_000);
     let modified = nanoseconds.saturating_add(metadata.mtime_nsec() as u64);
-    (Status { size: metadata.len(), modified }, metadata.ino() ^ metadata.dev().rotate_right(24))
+    (
+        Status { size: metadata.len(), modified, is_folder: metadata.is_dir() },
+        metadata.ino() ^ metadata.dev().rotate_right(24),
+    )
 }

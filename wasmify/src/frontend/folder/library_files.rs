@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use wasmify_wit::recipe::Build;
 
+use super::platforms;
 use crate::console;
 use crate::files::read_lossy;
 use crate::source::{name, tree};
 use crate::toolchain::extensions::{CXX_SOURCES, has_extension};
 
 const HEADERS: &[&str] = &["h", "hh", "hpp", "hxx"];
+
+const INTERNAL: &[&str] = &["internal", "private", "priv", "impl"];
 
 /// Folders that hold what uses a library, or what was made from it.
 const NOT_LIBRARY: &[&str] = &[
@@ -46,26 +49,36 @@ pub struct LibraryFiles<'a> {
     /// The one among several headers that has the folder's name. It is bound alone if they do not
     /// compile together.
     pub namesake: Option<PathBuf>,
+    /// The other headers of `include/`. Each is bound if it compiles after those.
+    pub deeper: Vec<PathBuf>,
     pub sources: Vec<PathBuf>,
-    /// Source files that another file includes. Such a file may be only a fragment, or may also
-    /// compile by itself.
+    /// Source files for other platforms, and those that another file includes. Such a file may be
+    /// only a fragment, or may also compile by itself.
     pub spare: Vec<PathBuf>,
     /// The folders to search for included files.
     pub search: Vec<PathBuf>,
 }
 
 impl<'a> LibraryFiles<'a> {
-    pub fn of(root: &'a Path, build: &Build) -> Result<Self> {
-        let (headers, sources, spare, search) = Default::default();
-        let mut library = LibraryFiles { root, headers, namesake: None, sources, spare, search };
+    /// `installed` has the headers that the folder's build system installs, if it has one.
+    pub fn of(root: &'a Path, build: &Build, installed: &[PathBuf]) -> Result<Self> {
+        let (headers, deeper, sources, spare, search) = Default::default();
+        let mut library =
+            LibraryFiles { root, headers, namesake: None, deeper, sources, spare, search };
         let files = library_files(root);
         library.headers = library.named("headers", &build.headers, is_header)?;
         if build.headers.is_empty() {
-            library.choose_headers(&files)?;
+            let chosen = library.choose_headers(&files);
+            if installed.is_empty() {
+                chosen?;
+            } else {
+                library.deeper =
+                    installed.iter().filter(|it| !is_internal(root, it)).cloned().collect();
+            }
         }
         library.sources = library.named("sources", &build.sources, is_source)?;
         if build.sources.is_empty() {
-            (library.sources, library.spare) = library_sources(&files);
+            (library.sources, library.spare) = library_sources(root, &files);
         }
         let holders = library.headers.iter().chain(files.iter().filter(|file| is_header(file)));
         let folders =
@@ -134,9 +147,10 @@ impl<'a> LibraryFiles<'a> {
         );
         let include = self.root.join("include");
         prefer(&mut headers, |file| file.starts_with(&include));
-        prefer(&mut headers, |file| {
-            !words(file).any(|word| ["internal", "private", "priv", "impl"].contains(&&*word))
-        });
+        prefer(&mut headers, |file| !words(file).any(|word| INTERNAL.contains(&&*word)));
+        let is_public =
+            |file: &&PathBuf| file.starts_with(&include) && !is_internal(self.root, file);
+        self.deeper = headers.iter().filter(is_public).cloned().collect();
         let depth = headers.iter().map(|file| file.components().count()).min();
         headers.retain(|file| Some(file.components().count()) == depth);
 
@@ -177,17 +191,27 @@ fn prefer(files: &mut Vec<PathBuf>, test: impl Fn(&Path) -> bool) {
 }
 
 pub fn library_files(root: &Path) -> Vec<PathBuf> {
-    let is_library = |file: &PathBuf| {
-        let mut folders =
-            file.parent().and_then(|it| it.strip_prefix(root).ok()).into_iter().flatten();
-        !tree::is_hidden(file)
-            && !folders.any(|name| NOT_LIBRARY.contains(&&*name.to_string_lossy().to_lowercase()))
-    };
-    tree::files(root).filter(is_library).collect()
+    tree::files(root).filter(|file| is_library_file(root, file)).collect()
 }
 
-/// The source files, less programs and tests: those that no file includes, and the others.
-fn library_sources(files: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
+pub fn is_library_file(root: &Path, file: &Path) -> bool {
+    !tree::is_hidden(file) && !folders(root, file).any(|name| NOT_LIBRARY.contains(&&*name))
+}
+
+fn is_internal(root: &Path, header: &Path) -> bool {
+    let mut names = folders(root, header).chain(words(header));
+    names.any(|name| INTERNAL.contains(&&*name) || name == "detail")
+        || platforms::is_foreign(root, header)
+}
+
+/// The names of the folders between `root` and a file, in lower case.
+fn folders(root: &Path, file: &Path) -> impl Iterator<Item = String> {
+    let folders = file.parent().and_then(|it| it.strip_prefix(root).ok()).into_iter().flatten();
+    folders.map(|name| name.to_string_lossy().to_lowercase())
+}
+
+/// The source files, less programs and tests: those that are always linked, and the spare ones.
+fn library_sources(root: &Path, files: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
     let mut sources: Vec<PathBuf> = files.iter().filter(|file| is_source(file)).cloned().collect();
     prefer(&mut sources, |file| {
         !words(file).any(|word| ["test", "tests", "unittest", "fuzzer"].contains(&&*word))
@@ -207,9 +231,8 @@ fn library_sources(files: &[PathBuf]) -> (Vec<PathBuf>, Vec<PathBuf>) {
             included.extend(name.and_then(|name| file.with_file_name(name).canonicalize().ok()));
         }
     }
-    sources
-        .into_iter()
-        .partition(|file| !file.canonicalize().is_ok_and(|it| included.contains(&it)))
+    let is_included = |file: &Path| file.canonicalize().is_ok_and(|it| included.contains(&it));
+    sources.into_iter().partition(|file| !is_included(file) && !platforms::is_foreign(root, file))
 }
 
 /// Whether the text has a `main` that no `#if` guards.
@@ -234,7 +257,7 @@ pub fn is_header(file: &Path) -> bool {
     has_extension(file, HEADERS)
 }
 
-fn is_source(file: &Path) -> bool {
+pub fn is_source(file: &Path) -> bool {
     has_extension(file, &["c"]) || is_cxx(file)
 }
 
@@ -256,7 +279,7 @@ mod tests {
             fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
             fs::write(root.join(name), text).unwrap();
         }
-        match LibraryFiles::of(&root, build) {
+        match LibraryFiles::of(&root, build, &[]) {
             Ok(it) => format!(
                 "{} | {} | {}",
                 it.list(&it.headers),

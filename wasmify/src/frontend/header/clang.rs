@@ -30,7 +30,8 @@ impl<'a> Clang<'a> {
     pub fn args(&self) -> Vec<String> {
         let mut args =
             vec![if self.cxx { "-xc++" } else { "-xc" }.to_owned(), "-Wno-everything".into()];
-        args.extend(self.flags.iter().cloned());
+        let fits = |flag: &&String| !flag.starts_with("-std=") || flag.contains("++") == self.cxx;
+        args.extend(self.flags.iter().filter(fits).cloned());
         args.extend(self.toolchain.clang_args(self.cxx));
         args
     }
@@ -46,13 +47,35 @@ impl<'a> Clang<'a> {
         Ok(String::from_utf8_lossy(&self.run(source, &["-E", "-dD"])?.stdout).into_owned())
     }
 
+    /// The rule for make that lists the files which the source includes.
+    pub fn dependencies(&self, source: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.run(source, &["-M"])?.stdout).into_owned())
+    }
+
+    /// The first of these `#include` lines that does not compile after the prelude.
+    pub fn first_invalid(&self, prelude: &str, lines: &[String]) -> Result<Option<usize>> {
+        let source = format!("{prelude}#line 1 \"{TRIAL}\"\n{}\n", lines.join("\n"));
+        let output = self.run(&source, &["-fsyntax-only", "-ferror-limit=1"])?;
+        let log = String::from_utf8_lossy(&output.stderr);
+        let number =
+            log.split_once(&format!("{TRIAL}:")).and_then(|(_, rest)| rest.split(':').next());
+        let blamed = number.and_then(|it| it.parse::<usize>().ok()?.checked_sub(1));
+        let last = lines.len().saturating_sub(1);
+        Ok((!output.status.success()).then(|| blamed.unwrap_or(last).min(last)))
+    }
+
     /// Blanks each of the lines that does not compile after the prelude.
     pub fn keep_valid(&self, prelude: &str, lines: &mut [String]) -> Result<()> {
         while lines.iter().any(|line| !line.is_empty()) {
             let source = format!("{prelude}#line 1 \"{TRIAL}\"\n{}\n", lines.join("\n"));
-            // Some faults, such as an alias of nothing, only show when code is generated.
-            let mode = ["-S", "-emit-llvm", "-o-", "-ferror-limit=0", "-fno-caret-diagnostics"];
-            let output = self.run(&source, &mode)?;
+            // Some faults, such as an alias of nothing, only show when code is generated, and
+            // which functions are generated depends on the level of optimisation.
+            let mode =
+                ["-S", "-emit-llvm", "-o/dev/null", "-O3", "-Xclang", "-disable-llvm-passes"];
+            let output = self.run(
+                &source,
+                &[&mode[..], &["-ferror-limit=0", "-fno-caret-diagnostics"]].concat(),
+            )?;
             if output.status.success() {
                 break;
             }

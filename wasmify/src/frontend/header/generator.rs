@@ -1,5 +1,5 @@
-//! Runs bindgen in a process of its own, because only the environment can tell it where libclang
-//! is, and so that a crash in either is an ordinary error.
+//! Runs bindgen and the survey of C++ in a process of their own, because only the environment can tell
+//! them where libclang is, and so that a crash there is an ordinary error.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -9,9 +9,12 @@ use anyhow::{Context, Result, ensure};
 use bindgen::callbacks::{ItemInfo, ItemKind, MacroParsingBehavior, ParseCallbacks};
 use serde::{Deserialize, Serialize};
 
-const SUBCOMMAND: &str = "__bindgen";
+use super::cxx::{self, Declared};
 
-#[derive(Deserialize, Serialize)]
+const GENERATE: &str = "__bindgen";
+const SURVEY: &str = "__survey";
+
+#[derive(Clone, Deserialize, Serialize)]
 pub struct BindgenJob {
     pub header: PathBuf,
     pub args: Vec<String>,
@@ -19,6 +22,7 @@ pub struct BindgenJob {
     pub own: Vec<PathBuf>,
     pub cxx: bool,
     pub extra: ExtraFunctions,
+    pub has_own_size_t: bool,
 }
 
 /// Which functions bindgen declares besides the ordinary ones. One run gives only one of the two
@@ -33,8 +37,16 @@ pub enum ExtraFunctions {
 /// Does a job if this program was started for that.
 pub fn run_as_generator() -> Option<ExitCode> {
     let mut args = env::args_os().skip(1);
-    let job = args.next().filter(|first| first == SUBCOMMAND).and(args.next())?;
-    let generate = || serde_json::from_slice::<BindgenJob>(&fs::read(job)?)?.generate();
+    let (subcommand, job) =
+        (args.next().filter(|it| it == GENERATE || it == SURVEY)?, args.next()?);
+    let generate = || {
+        let job: BindgenJob = serde_json::from_slice(&fs::read(job)?)?;
+        if subcommand == GENERATE {
+            return job.generate();
+        }
+        let declared = cxx::survey(&job.header, &job.args, &job.own)?;
+        Ok(fs::write(job.output(), serde_json::to_vec(&declared)?)?)
+    };
     let Err(error) = generate() else { return Some(ExitCode::SUCCESS) };
     eprintln!("{error:#}");
     Some(ExitCode::FAILURE)
@@ -42,10 +54,23 @@ pub fn run_as_generator() -> Option<ExitCode> {
 
 impl BindgenJob {
     pub fn run(&self, libclang: &Path) -> Result<syn::File> {
+        let text = self.in_child(GENERATE, libclang).or_else(|error| {
+            // bindgen takes any type of that name for the standard one, even a class's own.
+            ensure!(error.to_string().contains("--no-size_t-is-usize"), error);
+            BindgenJob { has_own_size_t: true, ..self.clone() }.in_child(GENERATE, libclang)
+        });
+        syn::parse_file(&text?).context("bindgen wrote invalid Rust")
+    }
+
+    pub fn survey(&self, libclang: &Path) -> Result<Declared> {
+        Ok(serde_json::from_str(&self.in_child(SURVEY, libclang)?)?)
+    }
+
+    fn in_child(&self, subcommand: &str, libclang: &Path) -> Result<String> {
         let job = self.header.with_extension("json");
         fs::write(&job, serde_json::to_vec(self)?)?;
         let mut command = Command::new(env::current_exe()?);
-        command.arg(SUBCOMMAND).arg(job).env_clear().env("LIBCLANG_PATH", libclang);
+        command.arg(subcommand).arg(job).env_clear().env("LIBCLANG_PATH", libclang);
         command.envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
         let output = command.output().context("cannot start bindgen")?;
         let log = String::from_utf8_lossy(&output.stderr);
@@ -56,7 +81,7 @@ impl BindgenJob {
             output.status,
             log.trim_end()
         );
-        syn::parse_file(&fs::read_to_string(self.output())?).context("bindgen wrote invalid Rust")
+        Ok(fs::read_to_string(self.output())?)
     }
 
     fn output(&self) -> PathBuf {
@@ -71,6 +96,7 @@ impl BindgenJob {
             .detect_include_paths(false)
             .allowlist_file(literally(&self.header))
             .use_core()
+            .size_t_is_usize(!self.has_own_size_t)
             .derive_debug(false)
             .formatter(bindgen::Formatter::None)
             .generate_inline_functions(self.extra == ExtraFunctions::Inline)

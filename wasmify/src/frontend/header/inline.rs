@@ -5,21 +5,22 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use syn::{ForeignItemFn, Item, parse_quote};
+use syn::Item;
 
 use super::clang::Clang;
-use super::items::{functions, names};
-use crate::frontend::{attributes, names::unique};
+use super::items::{functions, link, names, symbol};
+use crate::frontend::names::unique;
 
-const ALIAS: &str = "wasmify_inline_";
+pub const ALIAS: &str = "wasmify_inline_";
 
 /// Adds to `file` what only `with_static` has. Returns the source that defines the symbols, and
-/// whether there are any.
+/// whether there are any. The `replaced` symbols need none.
 pub fn bind(
     clang: &Clang,
     includes: &str,
     file: &mut syn::File,
     mut with_static: syn::File,
+    replaced: &BTreeSet<&str>,
 ) -> Result<(String, bool)> {
     let symbols = |file: &mut syn::File| {
         functions(&mut file.items).map(|it| symbol(it)).collect::<BTreeSet<_>>()
@@ -45,8 +46,9 @@ pub fn bind(
 
     // A C inline definition becomes an external one by a declaration, and an alias cannot refer to
     // it before that. It is weak because one of the library's files may do the same.
-    let (redeclared, aliased) =
+    let (redeclared, mut aliased) =
         if clang.cxx { (Vec::new(), [external, internal].concat()) } else { (external, internal) };
+    aliased.retain(|symbol| !replaced.contains(&**symbol));
     let weak: String = redeclared.iter().map(|name| format!("#pragma weak {name}\n")).collect();
     let linkage = if clang.cxx { "extern \"C\" " } else { "" };
     let aliases = aliased
@@ -63,9 +65,7 @@ pub fn bind(
     for function in functions(&mut file.items) {
         let symbol = symbol(function);
         if defined.contains(&symbol) {
-            let alias = format!("{ALIAS}{symbol}");
-            function.attrs.retain(|attr| !attr.path().is_ident("link_name"));
-            function.attrs.push(parse_quote!(#[link_name = #alias]));
+            link(function, &format!("{ALIAS}{symbol}"));
         }
     }
     Ok((format!("{prelude}{}\n", lines.join("\n")), lines.iter().any(|line| !line.is_empty())))
@@ -96,10 +96,6 @@ fn merge(file: &mut syn::File, other: syn::File, wanted: &[String]) {
             file.items.push(item);
         }
     }
-}
-
-fn symbol(function: &ForeignItemFn) -> String {
-    attributes::link_name(&function.attrs).unwrap_or_else(|| function.sig.ident.to_string())
 }
 
 /// Whether a symbol can be written in C source. A header can give a function any text as its

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use quote::ToTokens;
 use syn::{ForeignItem, ForeignItemFn, Item};
 
+use crate::frontend::attributes;
 use crate::syntax::words;
 
 /// What an item of bindgen's defines.
@@ -43,6 +44,28 @@ pub fn functions(items: &mut [Item]) -> impl Iterator<Item = &mut ForeignItemFn>
         ForeignItem::Fn(function) => Some(function),
         _ => None,
     })
+}
+
+pub fn symbol(function: &ForeignItemFn) -> String {
+    attributes::link_name(&function.attrs).unwrap_or_else(|| function.sig.ident.to_string())
+}
+
+pub fn link(function: &mut ForeignItemFn, symbol: &str) {
+    function.attrs.retain(|attr| !attr.path().is_ident("link_name"));
+    function.attrs.push(syn::parse_quote!(#[link_name = #symbol]));
+}
+
+/// bindgen names some member types of templates without their classes, and then writes several aliases
+/// of one name. Nothing says which is meant, so the name stands for an opaque type.
+pub fn merge_ambiguous_aliases(file: &mut syn::File) {
+    let aliases = file.items.iter().filter(|it| matches!(it, Item::Type(_))).flat_map(names);
+    let mut seen = BTreeSet::new();
+    let repeated: BTreeSet<String> = aliases.filter(|name| !seen.insert(name.clone())).collect();
+    file.items
+        .retain(|it| !matches!(it, Item::Type(it) if repeated.contains(&it.ident.to_string())));
+    for name in repeated.iter().map(|name| quote::format_ident!("{name}")) {
+        file.items.push(syn::parse_quote!(#[repr(C)] pub struct #name { _unused: [u8; 0] }));
+    }
 }
 
 /// Removes the parts of C++'s standard library that nothing mentions. bindgen brings in every

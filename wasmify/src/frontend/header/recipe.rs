@@ -6,9 +6,10 @@ use anyhow::{Context, Result};
 use wasmify_wit::interface::Interface;
 use wasmify_wit::recipe::Build;
 
-use super::{HeaderOptions, Headers};
+use super::{HeaderOptions, Headers, Remarks};
 use crate::files::children;
-use crate::frontend::{self, Crates, script};
+use crate::frontend::script::{self, Parts};
+use crate::frontend::{self, Crates};
 use crate::toolchain::{TARGET, Toolchain};
 
 /// Reads the crate `id`, whose files are in `root`, with `build.headers` if there are any. The
@@ -20,10 +21,10 @@ pub fn read(
     build: &Build,
     toolchain: &Toolchain,
     guest: &Path,
-) -> Result<Interface> {
+) -> Result<(Interface, Remarks)> {
     script::remove(guest)?;
     if build.headers.is_empty() {
-        return frontend::read(id, crates);
+        return Ok((frontend::read(id, crates)?, Remarks::default()));
     }
     // This runs the crate's build script, which may make some of the headers.
     let declared = crates.expand(id)?;
@@ -38,7 +39,8 @@ pub fn read(
     let beside = files.iter().flat_map(|file| file.ancestors().skip(1).take(2));
     let beside = beside.filter(|it| it.starts_with(root));
     let search = beside.map(Path::to_owned).chain(made.iter().cloned()).collect();
-    let options = HeaderOptions { toolchain, build, root, search };
+    let options =
+        HeaderOptions { toolchain, build, root, search, first: Vec::new(), flags: Vec::new() };
     let headers = Headers::open(&options, &files, false).map_err(|error| {
         anyhow::anyhow!(
             "the recipe's `headers` do not compile for WebAssembly\n{error:#}\nThey see the recipe's \
@@ -47,10 +49,11 @@ pub fn read(
     })?;
     let bindings = headers.bind()?;
     if bindings.needs_glue {
-        script::write(guest, &options.search_flags(), &[], &[], Some(&bindings))?;
+        let (flags, glue) = (options.all_flags(), Some(&bindings));
+        script::write(guest, &Parts { flags, glue, ..Parts::default() })?;
     }
     let text = format!("{declared}\nmod headers {{\n{}}}\n", bindings.rust);
-    frontend::read_expanded(id, &text, crates)
+    Ok((frontend::read_expanded(id, &text, crates)?, bindings.remarks))
 }
 
 /// Where the build scripts that have run may have put headers.

@@ -16,31 +16,40 @@ use anyhow::{Context, Result};
 use super::header::Bindings;
 use crate::files::ignore_absence;
 
-/// Writes the script and its lists into `package`. A `spare` file is left out if it does not
-/// compile, and supplies only the symbols that no other file does.
-pub fn write(
-    package: &Path,
-    flags: &[String],
-    sources: &[PathBuf],
-    spare: &[PathBuf],
-    glue: Option<&Bindings>,
-) -> Result<()> {
+/// What the script compiles and links.
+#[derive(Default)]
+pub struct Parts<'a> {
+    pub flags: Vec<String>,
+    /// These are linked whole, as the objects on a linker's command line are.
+    pub sources: Vec<PathBuf>,
+    pub archives: Vec<PathBuf>,
+    /// Each is left out if it does not compile, and supplies only the symbols that no other file does.
+    pub spare: Vec<PathBuf>,
+    pub glue: Option<&'a Bindings>,
+}
+
+/// Writes the script and its lists into `package`.
+pub fn write(package: &Path, parts: &Parts) -> Result<()> {
     let names =
         |files: &[PathBuf]| files.iter().map(|file| file.display().to_string()).collect::<Vec<_>>();
-    let mut files = [names(sources), names(spare)].concat();
+    let mut files = [names(&parts.sources), names(&parts.spare)].concat();
     let write = |name: &str, text: &str| {
         let path = package.join(name);
         fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))
     };
-    if let Some(bindings) = glue {
+    if let Some(bindings) = parts.glue {
         // It is last, so the linker prefers the library's own definition of anything in it.
         let name = if bindings.cxx { "glue.cc" } else { "glue.c" };
         write(name, &bindings.glue)?;
         files.push(name.into());
     }
-    write("flags", &flags.join("\0"))?;
+    write("flags", &parts.flags.join("\0"))?;
     write("files", &files.join("\0"))?;
-    write("spare", &names(spare).join("\0"))?;
+    for (name, list) in
+        [("whole", &parts.sources), ("built", &parts.archives), ("spare", &parts.spare)]
+    {
+        write(name, &names(list).join("\0"))?;
+    }
     write("build.rs", include_str!("program.rs"))
 }
 

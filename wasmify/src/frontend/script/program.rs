@@ -1,11 +1,15 @@
-//! Compiles what the file `files` lists, with the options in `flags`, into one library.
-//! Those that `spare` lists as well may fail.
+//! Compiles what the file `files` lists, with the options in `flags`.
+//!
+//! Those that `whole` lists as well are always linked, and so are the archives in `built`. The others
+//! supply only the symbols that are missing. Those that `spare` lists may fail.
 
 use std::error::Error;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs, thread};
+
+const WHOLE: &str = "static:+whole-archive,-bundle";
 
 fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
     let target = env::var("TARGET")?.replace('-', "_");
@@ -19,7 +23,11 @@ fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
         let at = next.fetch_add(1, Ordering::Relaxed);
         let Some(file) = files.get(at) else { return Ok::<(), String>(()) };
         let mut command = Command::new(&compiler);
-        command.args(&flags).args(["-O3", "-c", file, "-o", &objects[at]]);
+        // C has no use for a C++ standard, nor C++ for one of C's.
+        let fits = |flag: &&String| {
+            !flag.starts_with("-std=") || flag.contains("++") != file.ends_with(".c")
+        };
+        command.args(flags.iter().filter(fits)).args(["-O3", "-c", file, "-o", &objects[at]]);
         if spare.contains(file) {
             let _ = command.output();
             continue;
@@ -32,13 +40,21 @@ fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
         workers.into_iter().try_for_each(|worker| worker.join().unwrap_or(Err("a panic".into())))
     })?;
 
-    let objects = objects.iter().filter(|object| Path::new(object).exists());
-    let library = format!("{out}/libwasmify_c.a");
-    let _ = fs::remove_file(&library);
-    run(Command::new(archiver).args(["crsD", &library]).args(objects))?;
     println!("cargo:rerun-if-changed=files");
     println!("cargo:rustc-link-search=native={out}");
-    println!("cargo:rustc-link-lib=static=wasmify_c");
+    for (at, archive) in list("built")?.iter().enumerate() {
+        fs::copy(archive, format!("{out}/libwasmify_{at}.a"))?;
+        println!("cargo:rustc-link-lib={WHOLE}=wasmify_{at}");
+    }
+    let whole = list("whole")?;
+    for (name, kind) in [("wasmify_whole", WHOLE), ("wasmify_rest", "static:-bundle")] {
+        let is_in = |file| whole.contains(file) == (kind == WHOLE);
+        let own = files.iter().zip(&objects).filter(|it| is_in(it.0) && Path::new(it.1).exists());
+        let library = format!("{out}/lib{name}.a");
+        let _ = fs::remove_file(&library);
+        run(Command::new(&archiver).args(["crsD", &library]).args(own.map(|it| it.1)))?;
+        println!("cargo:rustc-link-lib={kind}={name}");
+    }
     Ok(())
 }
 

@@ -200,7 +200,7 @@ impl<'a> Guest<'a> {
         }
         progress("Optimising the module");
         let keep = library.exports().into_iter().collect();
-        let module = rewrite::Parsed::new(&linked.wasm)?.finish(&keep)?;
+        let module = rewrite::Parsed::new(&linked.wasm)?.finish(&keep, backend)?;
         module.warnings.iter().for_each(console::warn);
         let mut files = compiled::files(module.wasm, backend, &self.toolchain)?;
         files.remove("build.rs");

@@ -1,17 +1,24 @@
 //! The linker: lld, with the guest's memory layout and its C and C++ libraries.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use wasmify_runtime::__private::tool::ORIGIN;
+use wasmparser::{Parser, Payload};
 
-use super::{ToolSettings, succeeds, uncaught};
+use super::{ToolSettings, constructors, succeeds, uncaught};
 use crate::toolchain::libc;
 use crate::toolchain::libraries::{self, LONG_DOUBLE_OBJECT, SPEED_OBJECT, SUPPORT_ARCHIVE};
 
 /// How the names of the C++ library's symbols start.
 const CXX_SYMBOLS: &[&str] = &["_Z", "_Unwind_", "__cxa_", "__dynamic_cast", "__wasm_lpad_context"];
+
+const MAINS: [&str; 2] = ["main", "__main_argc_argv"];
+
+/// How the names start of the archives that are made from a plain folder.
+const FOLDER_LIBRARY: &str = "libwasmify_";
 
 pub fn run(settings: &ToolSettings, args: Vec<String>) -> Result<bool> {
     // Only rustc passes `-flavor` first, so that tells the guest's link from a build script's.
@@ -32,14 +39,24 @@ pub fn run(settings: &ToolSettings, args: Vec<String>) -> Result<bool> {
         ]);
         let exports = ["--export-table", "--growable-table", "--export=__stack_pointer"];
         args.extend(exports.map(String::from));
+        args.extend(libraries::WRAPPED.map(|name| format!("--wrap={name}")));
     } else {
-        args.extend(["main", "__main_argc_argv"].map(|main| format!("--export-if-defined={main}")));
+        args.extend(MAINS.map(|main| format!("--export-if-defined={main}")));
     }
 
     // A first link tells whether any live code needs the C++ library, which is slow to compile
     // and brings exception handling with it.
-    let trial = lld(settings, &args, None).args(["--no-demangle", "--error-limit=0"]).output()?;
-    let trial = String::from_utf8_lossy(&trial.stderr);
+    let mut trial = try_link(settings, &args)?;
+    if guest && has_only_own_duplicates(&trial.errors) {
+        args.push("--allow-multiple-definition".to_owned());
+        trial = try_link(settings, &args)?;
+    }
+    let anchors = constructors::anchors(&trial.extracted, settings.store.root())?;
+    if guest && !anchors.is_empty() {
+        args.extend(anchors.iter().map(|name| format!("--export-if-defined={name}")));
+        trial = try_link(settings, &args)?;
+    }
+    let trial = trial.errors;
     let cxx = lacks_cxx_library(&trial)
         .then(|| libraries::cxx(&settings.store, &settings.zig, &settings.libc, &settings.support))
         .transpose()?;
@@ -62,7 +79,46 @@ pub fn run(settings: &ToolSettings, args: Vec<String>) -> Result<bool> {
     if let Some(module) = output(&args).filter(|_| linked && guarded) {
         uncaught::guard_exports(module, &mismatched)?;
     }
+    // Some checks define `main` only if their answer is yes.
+    if let Some(module) = output(&args).filter(|it| linked && is_probe(it)) {
+        ensure!(has_main(&fs::read(module)?), "undefined symbol: main");
+    }
     Ok(linked)
+}
+
+fn has_main(wasm: &[u8]) -> bool {
+    Parser::new(0).parse_all(wasm).flatten().any(|payload| match payload {
+        Payload::ExportSection(exports) => {
+            exports.into_iter().flatten().any(|it| MAINS.contains(&it.name))
+        }
+        _ => false,
+    })
+}
+
+/// What a link without the C++ library has printed.
+struct Trial {
+    errors: String,
+    /// Why each member of an archive was taken.
+    extracted: String,
+}
+
+fn try_link(settings: &ToolSettings, args: &[String]) -> Result<Trial> {
+    let options = ["--no-demangle", "--error-limit=0", "--why-extract=-"];
+    let output = lld(settings, args, None).args(options).output()?;
+    let [errors, extracted] =
+        [output.stderr, output.stdout].map(|it| String::from_utf8_lossy(&it).into_owned());
+    Ok(Trial { errors, extracted })
+}
+
+/// Whether symbols are defined twice, and only among the files of a plain folder. Those are linked
+/// whole, and may be variants of which a build is to take one. The first is then taken.
+fn has_only_own_duplicates(errors: &str) -> bool {
+    let mut places = errors
+        .split("duplicate symbol: ")
+        .skip(1)
+        .flat_map(|it| it.lines().skip(1).take(2))
+        .peekable();
+    places.peek().is_some() && places.all(|line| line.contains(FOLDER_LIBRARY))
 }
 
 fn lld(settings: &ToolSettings, args: &[String], cxx_library: Option<&Path>) -> Command {
@@ -101,9 +157,14 @@ fn is_for_elf(arg: &str) -> bool {
 /// Whether the link is a configure check for a function. A C project's own tools and tests differ
 /// in having several objects or in linking its library.
 fn is_configure_check(args: &[String]) -> bool {
-    let name = output(args).and_then(|path| path.file_name()?.to_str()).unwrap_or_default();
     let is_input = |arg: &&String| [".o", ".obj", ".a"].iter().any(|end| arg.ends_with(end));
-    name.starts_with("cmTC_") || name == "conftest" || args.iter().filter(is_input).count() <= 1
+    output(args).is_some_and(is_probe) || args.iter().filter(is_input).count() <= 1
+}
+
+/// Whether CMake or autoconf names its checks' programs so.
+fn is_probe(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("cmTC_") || name == "conftest"
 }
 
 #[cfg(test)]

@@ -4,11 +4,13 @@
 //! arguments, using the build's [`ToolSettings`], and runs the real tool from zig's package.
 //!
 //! - `compiler` wraps clang, and `linker` wraps lld.
+//! - `constructors` keeps those that a native link would run.
 //! - `system_paths` removes the arguments that name the build machine's headers and libraries.
 //! - `uncaught` makes a linked module handle C++ exceptions that nothing catches.
 //! - `wide_arithmetic` compiles with 128-bit instructions wherever LLVM gets them right.
 
 mod compiler;
+mod constructors;
 mod linker;
 mod system_paths;
 mod uncaught;

@@ -1,0 +1,3 @@
+#include <windows.h>
+
+int ticks(void) { return GetTickCount(); }

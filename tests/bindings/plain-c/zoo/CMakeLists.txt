@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.16)
+project(zoo VERSION 2.7 LANGUAGES CXX)
+set(CMAKE_CXX_STANDARD 20)
+configure_file(version.hpp.in zoo/version.hpp)
+add_library(zoo zoo.cpp)
+target_include_directories(zoo PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,2 @@
+/* Linux code includes this for PATH_MAX. */
+#include <limits.h>
