@@ -22,14 +22,16 @@ const ASSEMBLY: [&str; 7] = [
     "only meant to be used on x86",
 ];
 
-/// What a sandbox lacks, each with the headers and the functions through which C uses it.
-const POSIX: [(&str, &[&str]); 6] = [
-    ("sockets", &["netdb.h", "sys/socket.h", "sys/un.h", "socket", "connect", "bind", "listen"]),
-    ("processes", &["sys/wait.h", "spawn.h", "fork", "vfork", "pipe", "execv", "execvp", "kill"]),
-    ("threads", &["pthread.h", "threads.h", "pthread_create", "thrd_create"]),
-    ("shared libraries", &["dlfcn.h", "link.h", "dlopen"]),
-    ("user accounts", &["pwd.h", "getuid", "geteuid", "getgid", "chown"]),
-    ("the host's operating system", &["execinfo.h", "ucontext.h", "sys/sysctl.h", "syscall"]),
+/// Headers and functions that the C library lacks, since nothing could stand in for them.
+const OF_THE_SYSTEM: [&str; 8] = [
+    "getcontext",
+    "link.h",
+    "makecontext",
+    "swapcontext",
+    "sys/auxv.h",
+    "sys/ptrace.h",
+    "sys/sysctl.h",
+    "ucontext.h",
 ];
 
 /// How many of the compiler's lines are shown.
@@ -80,8 +82,6 @@ pub fn explain(log: &str, graph: &Graph) -> Failure {
         let forms = [format!("'{sign}'"), format!("/{sign}:")];
         errors.iter().any(|line| forms.iter().any(|form| line.contains(form)))
     };
-    let posix =
-        POSIX.iter().find_map(|(what, signs)| Some((what, signs.iter().copied().find(blamed)?)));
     let within = |signs: &[&str]| {
         let has_sign = |line: &&&str| signs.iter().any(|sign| line.contains(sign));
         enclosing::function(errors.iter().find(has_sign)?, metadata::root(graph.source()))
@@ -92,12 +92,12 @@ pub fn explain(log: &str, graph: &Graph) -> Failure {
             "{subject} code for one kind of CPU, such as inline assembly, which a sandbox cannot \
              run. Most libraries have a portable path: choose it with a feature, or with {recipe}."
         )
-    } else if let Some((what, sign)) = posix {
+    } else if let Some(sign) = OF_THE_SYSTEM.into_iter().find(blamed) {
         let user = within(&[&format!("'{sign}'")]).map(|name| format!(", which `{name}` uses,"));
         let user = user.unwrap_or_default();
         format!(
-            "`{sign}`{user} is for {what}, which a sandbox does not have. Leave that part of the \
-             library out with a feature, or with {recipe}."
+            "`{sign}`{user} needs the host's operating system, which a sandbox does not have. Leave \
+             that part of the library out with a feature, or with {recipe}."
         )
     } else if lines.contains("' file not found") {
         format!(

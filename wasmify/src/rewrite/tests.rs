@@ -52,7 +52,7 @@ fn each_unusable_export_gets_its_reason() {
         r#"(func $start_pool call $spawn) (func $pool call $start_pool call $pool)
            (func $hash return_call $asm)
            (func $"signature_mismatch:wrong" (param i32) unreachable)
-           (func $wrong (export "wrong") (param f64) (result i32) i32.const 1)
+           (func $wrong (export "wrong") (param f64) (result i32) local.get 0 i32.trunc_f64_s)
            (func (export "a") call $absent) (func (export "b") call $pool) (func (export "c") call $hash)
            (func (export "d") i32.const 0 call $"signature_mismatch:wrong")
            (func (export "e") (result i32) i32.const 0 call $exit i32.const 0)"#,

@@ -54,7 +54,7 @@ fn c_that_does_not_compile() {
             "int swap(int a) {\n __asm__(\"bswap %0\" : \"+r\"(a));\n return a; }",
             ["`swap` has", "portable path"],
         ),
-        ("#include <execinfo.h>", ["'execinfo.h' file not found", "a sandbox does not have"]),
+        ("#include <sys/sysctl.h>", ["'sys/sysctl.h' file not found", "a sandbox does not have"]),
     ] {
         project.sys_crate("tiny-sys", c, ADD_RS);
         refuses(&project, &["tiny-sys"], &words);
@@ -64,7 +64,8 @@ fn c_that_does_not_compile() {
 #[test]
 fn system_library() {
     let project = Project::tiny();
-    project.append("tiny-sys/Cargo.toml", "vendored = []\n");
+    // With two features that may bundle it, the choice is the user's.
+    project.append("tiny-sys/Cargo.toml", "vendored = []\nfrom-source = []\n");
     project.write("tiny-sys/build.rs", r#"fn main() { println!("cargo:rustc-link-lib=z"); }"#);
     refuses(&project, &["tiny-sys"], &["system library", "--features vendored"]);
     project.write("tiny-sys/build.rs", r#"fn main() { panic!("pkg-config found no tiny") }"#);

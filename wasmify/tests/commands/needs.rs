@@ -37,10 +37,10 @@ fn each_need_is_named_with_its_function_and_what_to_try() {
     let stderr = project.succeeds(&["build", "./tiny-sys"]).stderr;
     for words in [
         ["`pool`, by way of `start`,", "`pthread_create`", "needs threads", "single-threaded"],
-        ["`call` is not bound", "reaches `open_socket`", "needs sockets", "networking in Rust"],
-        ["`dial` is not bound", "`setsockopt`", "needs sockets", "networking in Rust"],
-        ["`serve` will get", "`sock_accept`", "needs sockets", "networking in Rust"],
-        ["`split` is not bound", "`fork`", "needs other processes", "start the program from Rust"],
+        ["`call`", "`open_socket`", "needs sockets", "networking in Rust"],
+        ["`dial`", "`setsockopt`", "needs sockets", "networking in Rust"],
+        ["`serve`", "`sock_accept`", "needs sockets", "networking in Rust"],
+        ["`split` will get", "`fork`", "needs other processes", "start the program from Rust"],
         ["`load` will get", "`dlopen`", "needs dynamic loading", "compile the plug-in"],
         ["`up` will get", "`fesetround`", "rounding modes", "last digit"],
         ["`wrong` is not bound", "disagrees", "declared as `() -> i32`", "as `(f64, i32) -> i64`"],
@@ -50,15 +50,15 @@ fn each_need_is_named_with_its_function_and_what_to_try() {
     }
     assert_eq!(stderr.matches("`up`").count(), 1, "{stderr}");
     let report = project.inspect("sandboxes/tiny");
-    assert_eq!(bound(&report), ["fine", "load", "pool", "serve", "up"]);
+    assert_eq!(bound(&report), ["call", "dial", "fine", "load", "pool", "serve", "split", "up"]);
 }
 
 #[test]
 fn cxx_that_cannot_compile_without_a_call_names_its_user() {
     let project = Project::new();
     project.write("jobs/jobs.hpp", "int split();");
-    project.write("jobs/jobs.cpp", "#include <unistd.h>\nint split() {\n  return fork();\n}\n");
-    let words = ["`fork`, which `split` uses, is for processes", "[recipes.jobs.build]"];
+    project.write("jobs/jobs.cpp", "int split() {\n  return swapcontext(0, 0);\n}\n");
+    let words = ["`swapcontext`, which `split` uses, needs the host's", "[recipes.jobs.build]"];
     project.fails(&["build", "./jobs"], &words);
 }
 
@@ -74,4 +74,32 @@ fn many_wrong_declarations_get_one_warning() {
     let Ran { stdout, stderr } = project.succeeds(&["build", "./tiny-sys"]);
     assert!(stderr.contains("10 declarations disagree") && !stderr.contains("`f0`"), "{stderr}");
     assert!(stdout.contains("not bound for other reasons: 2,"), "{stdout}");
+}
+
+#[test]
+fn the_one_feature_that_bundles_the_library_is_turned_on() {
+    let project = Project::tiny();
+    project.append("tiny-sys/Cargo.toml", "vendored = []\n");
+    let script = r#"fn main() {
+        if cfg!(feature = "vendored") { cc::Build::new().file("c/tiny.c").compile("tiny") }
+        else { println!("cargo:rustc-link-lib=z") }
+    }"#;
+    project.write("tiny-sys/build.rs", script);
+    let stderr = project.succeeds(&["build", "./tiny-sys"]).stderr;
+    assert!(stderr.contains("turning on the feature `vendored`"), "{stderr}");
+    assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["add"]);
+}
+
+#[test]
+fn a_default_feature_that_insists_on_assembly_is_turned_off() {
+    let project = Project::tiny();
+    project.append("tiny-sys/Cargo.toml", "require-simd = []\ndefault = ['require-simd']\n");
+    let script = r#"fn main() {
+        assert!(!cfg!(feature = "require-simd"), "no SIMD for this processor");
+        cc::Build::new().file("c/tiny.c").compile("tiny");
+    }"#;
+    project.write("tiny-sys/build.rs", script);
+    let stderr = project.succeeds(&["build", "./tiny-sys"]).stderr;
+    assert!(stderr.contains("turning off `require-simd`"), "{stderr}");
+    assert_eq!(bound(&project.inspect("sandboxes/tiny")), ["add"]);
 }

@@ -125,3 +125,22 @@ fn a_folder_gives_its_files_and_nothing_that_a_path_or_a_link_leads_out_to() -> 
     assert!(Sandbox::builder().grants(Grants::new().folder(top.join("secret"))).start().is_err());
     Ok(())
 }
+
+#[test]
+fn only_a_granted_folder_can_be_listed() -> Result<()> {
+    let top = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).canonicalize()?.join("libc-listing");
+    _ = fs::remove_dir_all(&top);
+    fs::create_dir_all(top.join("in/deep"))?;
+    // So many names take the C library several calls.
+    (0..1000).try_for_each(|it| fs::write(top.join(format!("in/deep/file-{it}")), "abc"))?;
+    ["in/a", "secret"].iter().try_for_each(|it| fs::write(top.join(it), "text"))?;
+    std::os::unix::fs::symlink("..", top.join("in/up"))?;
+    let grants = Grants::new().read_only_folder(top.join("in")).path(top.join("secret"), &[]);
+    let mut tool = Sandbox::builder().grants(grants).start()?;
+    let path = |name: &str| top.join(name).display().to_string();
+    assert_eq!(tool.size_of_folder(path("in"))?, 3004);
+    for name in ["", "..", "in/..", "in/up", "in/up/in", "in/a"] {
+        assert!(tool.size_of_folder(path(name))? < 0, "{name}");
+    }
+    Ok(())
+}

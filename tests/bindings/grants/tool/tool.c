@@ -1,6 +1,7 @@
 #include "tool.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,3 +45,17 @@ int truncate_descriptor(int descriptor) { return outcome(ftruncate(descriptor, 1
 int touch(int descriptor) { return outcome(futimens(descriptor, NULL)); }
 int remove_file(const char *name) { return outcome(unlink(name)); }
 int nap(unsigned seconds) { return outcome(sleep(seconds)); }
+
+int size_of_folder(const char *name) {
+    DIR *folder = opendir(name);
+    if (!folder) return -errno;
+    int total = 0;
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        char path[4096];
+        snprintf(path, sizeof path, "%s/%s", name, entry->d_name);
+        if (entry->d_type == DT_REG) total += size_of_file(path);
+        if (entry->d_type == DT_DIR && entry->d_name[0] != '.') total += size_of_folder(path);
+    }
+    closedir(folder);
+    return total;
+}

@@ -13,3 +13,5 @@ int truncate_descriptor(int descriptor);
 int touch(int descriptor);
 int remove_file(const char *name);
 int nap(unsigned seconds);
+/* Gives the total size of the files in a folder, at any depth. */
+int size_of_folder(const char *name);
