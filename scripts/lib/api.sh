@@ -8,8 +8,10 @@ as_json=(-Dwarnings -Zunstable-options --output-format=json)
 
 # JSON is an unstable option of a stable rustdoc. Set for all of cargo, this would rebuild everything.
 mkdir -p "$api_work"
-printf '#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc "$@"\n' >"$api_work/rustdoc"
-chmod +x "$api_work/rustdoc"
+printf '#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc "$@"\n' >"$api_work/rustdoc.$$"
+chmod +x "$api_work/rustdoc.$$"
+# Another script may be running the one that is there.
+mv "$api_work/rustdoc.$$" "$api_work/rustdoc"
 
 document_workspace() {
     RUSTDOC="$api_work/rustdoc" RUSTDOCFLAGS="${as_json[*]}" \
@@ -42,7 +44,7 @@ compare_api() {
 
 # Takes a generated file and its snapshot's name.
 compare_code() {
-    local now="$api_work/digests.txt" snapshot="${root:?}/tests/api/$2.txt"
+    local now="$api_work/digests.${2//\//.}.txt" snapshot="${root:?}/tests/api/$2.txt"
     python3 "$root/scripts/lib/digests.py" "$1" >"$now"
     if [[ -n "${WASMIFY_ACCEPT:-}" ]]; then
         install -D -m 644 "$now" "$snapshot"

@@ -136,7 +136,7 @@ pub(super) fn remove(cx: &mut Context, path: Path) -> WasiResult {
 /// Fails a call that needs `path` to exist.
 pub(super) fn refuse(cx: &mut Context, path: Path, error: WasiError) -> WasiResult {
     match on_host(cx, path)? {
-        Some((system, path)) => drop(system.status(&path)?),
+        Some((system, path)) => _ = system.status(&path)?,
         None => drop(look_up(cx, path)?.ok_or(WasiError::NOT_FOUND)?),
     }
     Err(error)

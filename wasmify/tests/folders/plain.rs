@@ -208,3 +208,18 @@ fn a_single_header_gets_its_source_file() {
     assert_eq!(project.build("triple"), ["triple"]);
     assert_eq!(project.call("triple", &[5]), 15);
 }
+
+#[test]
+fn a_constructor_that_is_only_declared_is_not_bound() {
+    let header = "struct Stub { Stub(); Stub(const Stub &); int n; };
+        struct Base { Base(int n); virtual int get() = 0; };
+        int answer();";
+    let source = "#include \"stub.hpp\"\nBase::Base(int) {}\nint answer() { return 42; }";
+    let project = Project::with(&[("stub/stub.hpp", header), ("stub/stub.cpp", source)]);
+    let functions = project.build("stub");
+    for name in ["Stub_Stub: ", "Stub_new: ", "Stub_clone: "] {
+        assert!(functions.iter().any(|it| it.starts_with(name)), "{name}{functions:?}");
+    }
+    assert!(functions.contains(&"Base_Base".to_owned()), "{functions:?}");
+    assert_eq!(project.call("answer", &[]), 42);
+}

@@ -47,8 +47,8 @@ struct Thunk {
 }
 
 enum Purpose {
-    /// It takes the place of this symbol.
-    Replaces(String),
+    /// It takes the place of this symbol, which can do without if the thunk `is_optional`.
+    Replaces { symbol: String, is_optional: bool },
     /// It is named after bindgen's function for the symbol if there is one, and else has this name.
     /// The suffix follows either.
     Adds { name: String, after: Option<String>, suffix: &'static str },
@@ -76,7 +76,7 @@ impl Thunks {
         clang.keep_valid(&format!("{includes}{SUPPORT}"), &mut lines)?;
         let mut lines = lines.iter();
         for thunk in thunks.all.extract_if(.., |_| lines.next().is_some_and(String::is_empty)) {
-            if let Purpose::Replaces(symbol) = thunk.purpose {
+            if let Purpose::Replaces { symbol, is_optional: false } = thunk.purpose {
                 let reason = format!(
                     "C++ cannot call it with a copy of each argument; call its form that ends in \
                      `{SUFFIX}`, or wrap it in an inline function"
@@ -104,9 +104,12 @@ impl Thunks {
                  ends in `{SUFFIX}`"
             );
             self.refused.insert(symbol.clone(), reason);
-        } else if is_different || function.kind == Kind::Destructor {
-            let (source, purpose) =
-                (source::as_declared(function), Purpose::Replaces(symbol.clone()));
+        } else if is_different || matches!(function.kind, Kind::Constructor | Kind::Destructor) {
+            // These two return `this` in WebAssembly, which bindgen does not know. The linker fails
+            // on references of two types to one that is declared and never defined.
+            let is_optional = !is_different && function.kind == Kind::Constructor;
+            let purpose = Purpose::Replaces { symbol: symbol.clone(), is_optional };
+            let source = source::as_declared(function);
             self.all.push(Thunk { symbol: format!("wasmify_thunk_{symbol}"), source, purpose });
         }
         let name = [&function.scope[..], std::slice::from_ref(&function.name)].concat().join("_");
@@ -162,7 +165,7 @@ impl Thunks {
 
     fn replacements(&self) -> BTreeMap<&str, &str> {
         let pairs = self.all.iter().filter_map(|thunk| match &thunk.purpose {
-            Purpose::Replaces(symbol) => Some((&**symbol, &*thunk.symbol)),
+            Purpose::Replaces { symbol, .. } => Some((&**symbol, &*thunk.symbol)),
             Purpose::Adds { .. } => None,
         });
         pairs.collect()
@@ -180,7 +183,7 @@ impl Thunks {
                 Purpose::Adds { name, after, suffix } => {
                     (name, after.as_ref().and_then(|it| by_symbol.get(it)), suffix)
                 }
-                Purpose::Replaces(old) => {
+                Purpose::Replaces { symbol: old, .. } => {
                     by_symbol.get_mut(old).into_iter().for_each(|function| link(function, symbol));
                     continue;
                 }
