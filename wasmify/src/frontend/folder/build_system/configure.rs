@@ -70,7 +70,7 @@ pub fn build(workshop: &Workshop) -> Result<Built> {
 
     let installed: Vec<PathBuf> = tree::files(&stage).collect();
     let mut archives: Vec<_> =
-        installed.iter().filter(|it| !it.is_symlink()).cloned().filter(is_archive).collect();
+        installed.iter().filter(|it| !it.is_symlink() && is_archive(it)).cloned().collect();
     if archives.is_empty() {
         made?;
         archives = own.into_iter().filter(|it| is_library_file(copy, it)).collect();
