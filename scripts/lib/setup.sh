@@ -12,6 +12,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/../.."
 root="$PWD"
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$root/target}"
 wasmify="$CARGO_TARGET_DIR/release/wasmify"
+# Debug builds are quicker so, and all scripts share them.
+export CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
 
 step() {
     printf '\n== %s (%d s)\n' "$*" "$SECONDS" >&2

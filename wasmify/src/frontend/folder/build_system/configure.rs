@@ -48,6 +48,9 @@ pub fn build(workshop: &Workshop) -> Result<Built> {
         configure.args(AUTOCONF_OPTIONS).envs(KNOWN);
     }
     workshop.run(configure.args(&workshop.build.options)).context(NotConfigured)?;
+    if !["GNUmakefile", "makefile", "Makefile"].iter().any(|it| copy.join(it).exists()) {
+        return Err(anyhow!("it writes no Makefile").context(NotConfigured));
+    }
 
     let make = || -> Result<_> {
         let mut make = workshop.command(Path::new("make"))?;
