@@ -73,6 +73,10 @@ impl<L: Wraps + ?Sized> Builder<L> {
         Self { grants: Some(grants), ..self }
     }
 
+    pub(crate) fn granted(self, granted: std::sync::Arc<crate::wasi::Granted>) -> Self {
+        Self { setup: Setup { granted: Some(granted), ..self.setup }, ..self }
+    }
+
     /// Gives a WIT world what it imports. Each instance calls a clone of `host`, so state that
     /// must outlast a reset belongs in an `Arc`.
     pub fn host<H: Clone + Send + 'static>(self, host: H) -> Self

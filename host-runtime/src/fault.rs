@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-/// Why an instance stopped for good. The alternate form, `{:#}`, adds the backtrace.
+/// Why a call has not returned. Its instance has stopped for good, unless a panic has unwound in
+/// sandboxed Rust. The alternate form, `{:#}`, adds the backtrace.
 #[derive(Clone, Debug)]
 pub struct Fault(Arc<Details>);
 

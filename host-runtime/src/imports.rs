@@ -4,11 +4,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::fault::printable;
 use crate::instance::{Extension, Import, ImportFn};
 use crate::module::{IMPORT_MODULE, WorldImport};
 use crate::poison::lock;
-use crate::{Context, Fault, FaultKind, Result, exchange, wasi};
+use crate::{Context, Fault, FaultKind, Result, exchange, panics, wasi};
 
 /// The host's code for an import. `own` has the imports of the module's WIT world.
 pub(crate) fn resolve(own: &[WorldImport], from: &str, name: &str) -> Result<ImportFn, String> {
@@ -27,6 +26,11 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
     match (module, name) {
         ("wasi_snapshot_preview1", name) => wasi::find(name),
         ("wasmify:guest/host", name) => find_own(name),
+        ("wasmify:guest/panics", name) => panics::find(name),
+        ("wasmify:guest/environment", "variable") => Some(Import {
+            description: "read the environment variables that it is granted",
+            run: wasi::variable,
+        }),
         ("wasmify:guest/files", name) => wasi::find_file_import(name),
         ("wasmify:guest/interruptions", "next") => {
             Some(Import { description: "ask whether to stop its work", run: next_interruption })
@@ -40,22 +44,13 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
 fn find_own(name: &str) -> Option<Import> {
     const ZONE: &str = "read the host's time zone";
     let (description, run): (_, ImportFn) = match name {
-        "panicked" => ("report a panic, which is a fault", panicked),
+        "panicked" => ("report a panic, which is a fault", panics::fatal),
         "abort" => ("abort, which is a fault", |_, _| Err(Fault::aborted().into())),
         "zone-at" => (ZONE, wasi::zone::describe),
         "from-local" => (ZONE, wasi::zone::from_local),
         _ => return None,
     };
     Some(Import { description, run })
-}
-
-fn panicked(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    let text = match *args {
-        [text, len] => cx.view_at(text, wasi::length(len)).ok(),
-        _ => None,
-    };
-    let message = format!("the guest panicked: {}", printable(text.unwrap_or_default()));
-    Err(Fault::new(FaultKind::Panic, message).into())
 }
 
 /// The calls that other threads want made in an instance while it is busy: each an export, and the

@@ -42,6 +42,7 @@ mod library;
 mod limits;
 mod memory;
 mod module;
+mod panics;
 mod poison;
 mod pool;
 mod pool_options;

@@ -160,19 +160,20 @@ fn a_request_of_sandboxed_rust_is_checked_whole() {
                 (i64.load offset=8 (call $offset (local.get $message)))
                 (i32.wrap_i64 (local.get $host))))"#;
     static LOCK: Lock = Lock::new();
-    let module = guest::module("", ITEMS, &["wasmify:rust#inbox", "", "", "ask"], ALLOCATE);
+    let module = guest::module("", ITEMS, &["wasmify:rust#inbox", "", "", "", "ask"], ALLOCATE);
     let settings = Settings {
         name: "",
         transient: true,
         memory_mib: Some(1),
         deadline_ms: None,
+        env: &[],
         callees: &[],
     };
     let domain = &*Box::leak(Box::new(Domain::new(settings, module, &LOCK, &[])));
     let ask = |address: u64, len: u64| {
         let mut call = domain.call()?;
         call.put::<(), _>(&(address, len))?;
-        call.run_with(3, &mut |_, request| {
+        call.run_with(4, &mut |_, request| {
             request.arguments::<(), u8>(&Keeper::default()).map(drop)
         })
         .map(drop)

@@ -41,6 +41,9 @@ pub(crate) trait Machine: Enter {
     /// The protection key that every page of memory must have, in a striped slot.
     fn stripe(&self) -> Option<Stripe>;
 
+    /// The names of the guest's functions that are running, innermost first.
+    fn backtrace(&mut self) -> Vec<String>;
+
     fn has_export(&self, index: u32) -> bool;
 
     /// Adds a function to the table that runs a handler, and returns its index. `forms` has that

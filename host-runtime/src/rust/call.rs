@@ -2,15 +2,18 @@
 
 #![allow(unsafe_code)]
 
+use std::any::Any;
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering;
 
 use super::arena::{BorrowArena, BorrowSources};
 use super::domain::InstanceGuard;
-use super::failure::fault_of;
+use super::failure::{UNWOUND, fault_of};
 use super::writer::{Message, Sent};
-use super::{Domain, Lift, Lower, Opaque, Reader, Writer};
+use super::{Domain, Lift, Lower, Opaque, Reader, Writer, output};
 use crate::call::{self, Arguments};
-use crate::{Context, Error, ErrorKind, Fault, FaultKind, FnPtr, Result};
+use crate::{Context, Error, ErrorKind, Fault, FaultKind, FnPtr, Result, panics};
 
 /// The guest sets this bit in a request to call a function of another sandbox. Without it, the
 /// request is for a closure.
@@ -56,8 +59,28 @@ impl Domain {
         args: A,
     ) -> Result<R> {
         let mut guard = self.enter()?;
-        let bits = call::call(guard.cx(), export, args)?;
+        let bits = self.run(guard.cx(), export, args)?;
         R::from_bits(bits).map_err(|error| guard.cx().state_mut().corrupt(bad_value(&error)))
+    }
+
+    /// Calls an export, and gives a fault for a panic that has unwound to it.
+    #[inline(always)]
+    pub(super) fn run(&self, cx: &mut Context, export: u32, args: impl Arguments) -> Result<u64> {
+        match call::call(cx, export, args)? {
+            UNWOUND => self.unwound(cx, None),
+            word => Ok(word),
+        }
+    }
+
+    /// `hosts` is the payload of a closure that has panicked during the call.
+    #[cold]
+    fn unwound(&self, cx: &mut Context, hosts: Option<Box<dyn Any + Send>>) -> Result<u64> {
+        let Some(unwound) = panics::take_unwound(cx) else { return Ok(UNWOUND) };
+        self.faults.fetch_add(1, Ordering::Relaxed);
+        match hosts.filter(|_| unwound.is_hosts) {
+            Some(payload) => resume_unwind(payload),
+            None => Err(unwound.fault.into()),
+        }
     }
 }
 
@@ -131,7 +154,7 @@ impl<'a> Call<'a> {
             return self.round_trip_with(export, &mut |_, _| Err(no_closure()));
         }
         let sent = self.message.send(self.guard.cx(), domain)?;
-        call::call(self.guard.cx(), export, (sent.address, sent.len, 0u64, u32::from(self.relayed)))
+        domain.run(self.guard.cx(), export, (sent.address, sent.len, 0u64, u32::from(self.relayed)))
     }
 
     fn round_trip_with(
@@ -142,20 +165,33 @@ impl<'a> Call<'a> {
         let (domain, message, relayed) = (self.guard.domain, &mut self.message, self.relayed);
         // The guest reads a reply before it makes its next request.
         let mut last_reply: Option<Sent> = None;
+        let mut panic = None;
         let dispatch = |cx: &mut Context, (which, address, len): (u32, u64, u64)| {
             let request = message_word(address, len);
             let mut callback = Callback { cx, domain, request, reply: Message::new() };
-            match which & RELAY {
-                0 => closures(which, &mut callback)?,
-                _ => callback.relay(which & !RELAY)?,
+            let answer = || match which & RELAY {
+                0 => closures(which, &mut callback),
+                _ => callback.relay(which & !RELAY),
+            };
+            match catch_unwind(AssertUnwindSafe(answer)) {
+                Ok(answered) => answered?,
+                Err(payload) => {
+                    panic = Some(payload);
+                    return Ok(UNWOUND);
+                }
             }
             let sent = last_reply.insert(callback.reply.send(callback.cx, domain)?);
             Ok(message_word(sent.address, sent.len))
         };
-        call::scoped(self.guard.cx(), dispatch, |cx, host: Dispatcher| {
+        let reply = call::scoped(self.guard.cx(), dispatch, |cx, host: Dispatcher| {
             let sent = message.send(cx, domain)?;
             call::call(cx, export, (sent.address, sent.len, host, u32::from(relayed)))
-        })
+        });
+        match (reply, panic) {
+            (Ok(UNWOUND), panic) => domain.unwound(self.guard.cx(), panic),
+            (Err(_), Some(payload)) => resume_unwind(payload),
+            (reply, _) => reply,
+        }
     }
 }
 
@@ -180,6 +216,10 @@ impl Callback<'_> {
     pub fn answer<S, R: Lower<S>>(&mut self, closure: impl FnOnce() -> R) -> Result<()> {
         let domain = self.domain;
         let closure = || {
+            output::flush();
+            closure()
+        };
+        let closure = || {
             if domain.settings.transient { closure() } else { domain.lock.run_user_code(closure) }
         };
         // SAFETY: a `Callback` has the context of a callback within a call of its domain.
@@ -200,6 +240,8 @@ impl Callback<'_> {
             let mut call = callee.call()?;
             call.message.bytes.extend(request);
             call.relayed = true;
+            // The caller's sandbox is still locked, and prints this with its own output.
+            std::mem::forget(call.guard.flush.take());
             let reply = call.round_trip(export)?;
             let reply = message_at(call.guard.cx(), reply).map(<[u8]>::to_vec);
             reply.map_err(|error| as_corruption(error, &call.corruption))

@@ -16,7 +16,7 @@ pub struct Counters {
     pub name: &'static str,
     /// The calls into it.
     pub calls: u64,
-    /// The calls that ended an instance.
+    /// The calls that ended an instance, or with a panic.
     pub faults: u64,
     /// The instances that it has had.
     pub instances: u64,

@@ -5,21 +5,26 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Once, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::Duration;
 
 use super::arena::BorrowArena;
-use super::counters;
+use super::handle::Ownership;
 use super::lock::{Lock, LockGuard, count};
+use super::output::{self, Flush, Stream};
+use super::{counters, threads};
 use crate::builder::builder;
 use crate::module::Module;
+use crate::wasi::Granted;
 use crate::{Builder, Context, Error, Fault, FaultKind, Limits, Pool, Result, Sandbox, call};
 
 /// The exports of every Rust guest. They are numbered before its functions.
-pub const EXPORTS: [&str; 3] = ["wasmify:rust#inbox", "wasmify:rust#drop", "wasmify:rust#restore"];
+pub const EXPORTS: [&str; 4] =
+    ["wasmify:rust#inbox", "wasmify:rust#drop", "wasmify:rust#restore", "wasmify:rust#thread"];
 const INBOX: u32 = 0;
 pub(super) const DROP: u32 = 1;
 pub(super) const RESTORE: u32 = 2;
+pub(super) const THREAD: u32 = 3;
 
 /// The most transient calls of one sandbox that run at once.
 const TRANSIENT_CALLS: usize = 256;
@@ -42,6 +47,8 @@ pub struct Settings {
     pub memory_mib: Option<usize>,
     /// The deadline of each call.
     pub deadline_ms: Option<u64>,
+    /// The names of the environment variables that it may read.
+    pub env: &'static [&'static str],
     /// The exports that it may call in other sandboxes, and the position of each one's sandbox.
     pub callees: &'static [(u32, usize)],
 }
@@ -58,6 +65,9 @@ pub struct Domain {
     /// a running closure. It is `None` while a guard has taken it.
     available: Cell<Option<NonNull<Context>>>,
     resident: UnsafeCell<Option<Sandbox<Context>>>,
+    /// The thread whose thread-locals the resident instance uses, or 0, and the object with those.
+    thread: Cell<u64>,
+    thread_locals: Cell<Option<Arc<Ownership>>>,
     pool: OnceLock<Pool<Context>>,
     /// The address of the guest's buffer for short messages. That is a static, so it is the same in
     /// every instance.
@@ -73,7 +83,7 @@ pub struct Domain {
     listed: Once,
 }
 
-// SAFETY: only the lock's holder touches `available` and `resident`, and a `Sandbox` is `Send`.
+// SAFETY: only the lock's holder touches the cells, and a `Sandbox` is `Send`.
 unsafe impl Sync for Domain {}
 
 /// Exclusive use of a domain's instance, which ends when this is dropped.
@@ -83,6 +93,8 @@ pub(super) struct InstanceGuard {
     /// The instance of a transient call, which `cx` points into.
     transient: Option<NonNull<Sandbox<Context>>>,
     _lock: Option<LockGuard>,
+    /// It comes after the lock, and so is dropped once that is free.
+    pub flush: Option<Flush>,
 }
 
 impl Domain {
@@ -100,6 +112,8 @@ impl Domain {
             lock,
             available: Cell::new(None),
             resident: UnsafeCell::new(None),
+            thread: Cell::new(0),
+            thread_locals: Cell::new(None),
             pool: OnceLock::new(),
             inbox: AtomicU64::new(0),
             statics: OnceLock::new(),
@@ -118,20 +132,36 @@ impl Domain {
         if self.settings.transient {
             return self.enter_transient();
         }
-        let guard = self.lock_instance()?;
+        let mut guard = self.lock_instance()?;
         count(&self.calls);
+        if self.thread.get() != threads::id() {
+            self.switch_thread(guard.cx())?;
+        }
         Ok(guard)
+    }
+
+    #[inline(never)]
+    fn switch_thread(&'static self, cx: &mut Context) -> Result<()> {
+        self.thread_locals.set(Some(threads::switch(self, cx)?));
+        self.thread.set(threads::id());
+        Ok(())
     }
 
     /// Enters the instance of a sandbox that is not transient.
     #[inline(always)]
     pub(super) fn lock_instance(&'static self) -> Result<InstanceGuard> {
-        let lock = self.lock.acquire()?;
+        let lock = self.lock.acquire(threads::id())?;
         let cx = match self.available.take() {
             Some(cx) => cx,
             None => self.start()?,
         };
-        Ok(InstanceGuard { domain: self, cx, transient: None, _lock: Some(lock) })
+        Ok(InstanceGuard {
+            domain: self,
+            cx,
+            transient: None,
+            _lock: Some(lock),
+            flush: Some(Flush),
+        })
     }
 
     /// Starts the resident instance. The caller must hold the lock.
@@ -144,6 +174,7 @@ impl Domain {
                 "the sandbox was called while one of its views or messages was in use",
             ));
         }
+        self.thread.set(0);
         let mut sandbox = self.builder().start()?;
         self.started(&mut sandbox)?;
         // SAFETY: as above, and there is no instance that a guard could point into.
@@ -172,7 +203,13 @@ impl Domain {
         let mut transient = NonNull::from(Box::leak(Box::new(sandbox)));
         // SAFETY: the box has just been made.
         let cx = NonNull::from(&mut **unsafe { transient.as_mut() });
-        Ok(InstanceGuard { domain: self, cx, transient: Some(transient), _lock: None })
+        Ok(InstanceGuard {
+            domain: self,
+            cx,
+            transient: Some(transient),
+            _lock: None,
+            flush: Some(Flush),
+        })
     }
 
     fn builder(&self) -> Builder<Context> {
@@ -183,7 +220,12 @@ impl Domain {
         if let Some(milliseconds) = self.settings.deadline_ms {
             limits = limits.deadline(Duration::from_millis(milliseconds));
         }
-        builder(self.module).limits(limits)
+        let lock = Some(self.lock).filter(|_| !self.settings.transient);
+        let sinks = [Stream::Output, Stream::Error]
+            .map(|stream| move |bytes: &[u8]| output::write(stream, bytes, lock));
+        builder(self.module)
+            .limits(limits)
+            .granted(Arc::new(Granted::of_sinks(sinks, self.settings.env)))
     }
 
     fn started(&'static self, cx: &mut Context) -> Result<()> {

@@ -7,6 +7,11 @@ use std::marker::PhantomData;
 
 use crate::{Error, ErrorKind, Fault, FaultKind, Result};
 
+/// An export returns this word once a panic has unwound to it, and so does the host for a closure
+/// that has panicked. No message has it. A function's own result may, so the host then looks for the
+/// guest's report of the panic.
+pub(super) const UNWOUND: u64 = 0xfff7_5a3c_96e1_d20b;
+
 /// Runs the steps of a stub. It makes their closure `FnOnce`, so that its result may borrow.
 #[inline(always)]
 pub fn attempt<R>(steps: impl FnOnce() -> Result<R>) -> Result<R> {
@@ -46,12 +51,14 @@ pub(crate) fn fault_of(error: &Error) -> Fault {
 #[track_caller]
 pub(super) fn raise(error: Error) -> ! {
     let fault = fault_of(&error);
-    // The panic hook cannot print a payload that is not text.
-    eprintln!("{fault:#}");
     #[cfg(target_os = "wasi")]
     panic!("{}", fault.message());
     #[cfg(not(target_os = "wasi"))]
-    std::panic::panic_any(fault)
+    {
+        // The panic hook cannot print a payload that is not text.
+        eprintln!("{fault:#}");
+        std::panic::panic_any(fault)
+    }
 }
 
 macro_rules! deliveries {

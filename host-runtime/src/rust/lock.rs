@@ -19,7 +19,7 @@ const SPINS: usize = 200;
 #[derive(Default)]
 pub struct Lock {
     /// The holder's thread, or 0.
-    holder: AtomicUsize,
+    holder: AtomicU64,
     /// While the holder runs the user's code, this has a number that is new for each such run, and
     /// otherwise 0. The holder sets it, and waiters read it to tell one long run from many short
     /// ones.
@@ -38,7 +38,7 @@ impl Lock {
     /// A free lock.
     pub const fn new() -> Self {
         Self {
-            holder: AtomicUsize::new(0),
+            holder: AtomicU64::new(0),
             user_code_run: AtomicU64::new(0),
             user_code_runs: AtomicU64::new(0),
             waiters: AtomicUsize::new(0),
@@ -48,9 +48,7 @@ impl Lock {
     }
 
     #[inline(always)]
-    pub(super) fn acquire(&'static self) -> Result<LockGuard> {
-        thread_local!(static THREAD: u8 = const { 0 });
-        let thread = THREAD.with(|marker| std::ptr::from_ref(marker).addr());
+    pub(super) fn acquire(&'static self, thread: u64) -> Result<LockGuard> {
         match self.take(thread) {
             Ok(_) => Ok(LockGuard(Some(self))),
             Err(holder) if holder == thread => Ok(LockGuard(None)),
@@ -59,12 +57,12 @@ impl Lock {
     }
 
     #[inline(always)]
-    fn take(&self, thread: usize) -> Result<usize, usize> {
+    fn take(&self, thread: u64) -> Result<u64, u64> {
         self.holder.compare_exchange(0, thread, Ordering::Acquire, Ordering::Relaxed)
     }
 
     #[cold]
-    fn wait(&self, thread: usize) -> Result<()> {
+    fn wait(&self, thread: u64) -> Result<()> {
         for _ in 0..SPINS {
             if self.holder.load(Ordering::Relaxed) == 0 && self.take(thread).is_ok() {
                 return Ok(());

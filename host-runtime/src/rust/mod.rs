@@ -15,6 +15,8 @@
 //! | `call.rs` | The steps of one call, and of a closure's call. |
 //! | `domain.rs` | Starts a domain's instance, and hands it out. |
 //! | `lock.rs` | Gives a domain to one thread at a time. |
+//! | `threads.rs` | Gives each calling thread its own thread-locals. |
+//! | `output.rs` | Passes on what a guest prints. |
 //! | `wire/` | The format of messages. |
 //! | `writer.rs` | Writes the host's messages. |
 //! | `reader.rs` | Reads the guest's messages, within bounds on size and depth. |
@@ -35,8 +37,10 @@ mod format;
 mod generic;
 mod handle;
 mod lock;
+mod output;
 mod reader;
 mod shared;
+mod threads;
 mod wire;
 mod writer;
 

@@ -12,7 +12,7 @@ use bytemuck::Pod;
 use super::arena::BorrowSources;
 use super::handle::Ownership;
 use super::{Domain, Lower};
-use crate::{Buffer, Context, Error, Result, call};
+use crate::{Buffer, Context, Error, Result};
 
 /// The size of the guest's static buffer for messages.
 const INBOX: usize = 4096;
@@ -186,7 +186,7 @@ impl<'a> Writer<'_, 'a> {
         let mut message = Message::new();
         write(&mut message.writer(self.cx, self.domain, None))?;
         let sent = message.send(self.cx, self.domain)?;
-        call::call::<_, u64>(self.cx, export, (sent.address, sent.len, 0u64, 0u32)).map(drop)
+        self.domain.run(self.cx, export, (sent.address, sent.len, 0u64, 0u32)).map(drop)
     }
 
     pub(super) fn sources(&mut self) -> Option<&mut BorrowSources<'a>> {

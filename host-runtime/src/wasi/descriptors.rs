@@ -98,6 +98,8 @@ pub(super) struct Status {
 pub(crate) struct Granted {
     /// Each is `NAME=value`.
     pub(super) environment: Vec<Vec<u8>>,
+    /// The variables whose values the guest may ask for, as they are on the host at that time.
+    pub(super) variables: &'static [&'static str],
     pub(super) standard: [Option<Arc<dyn GrantedIo>>; 3],
     pub(super) files: Vec<(String, Arc<dyn GrantedIo>)>,
     /// Makes an instance's view of the files and the folders that are granted by their paths.

@@ -1,8 +1,8 @@
 //! Environment variables.
 
 use super::errno::WasiResult;
-use super::{Wasi, pointer};
-use crate::Context;
+use super::{Wasi, length, pointer};
+use crate::{Context, Result};
 
 pub(super) fn sizes(cx: &mut Context, count: u64, size: u64) -> WasiResult {
     let wasi = Wasi::of(cx.state_mut());
@@ -26,4 +26,22 @@ pub(super) fn copy(cx: &mut Context, list: u64, text: u64) -> WasiResult {
         text = text.at(variable.len());
     }
     Ok(())
+}
+
+/// The import through which sandboxed Rust reads a variable. It takes the name and a place for the
+/// value, and gives the value's length, or -1. A value that does not fit is not written.
+pub(crate) fn variable(cx: &mut Context, args: &[u64]) -> Result<u64> {
+    let wasi = Wasi::of(cx.state_mut());
+    wasi.observed_host = true;
+    let (granted, &[name, len, into, room]) = (wasi.granted.variables, args) else {
+        return Ok(u64::MAX);
+    };
+    let name = cx.view_at(name, length(len)).unwrap_or_default();
+    let value = granted.iter().find(|it| it.as_bytes() == name).and_then(std::env::var_os);
+    let Some(value) = value.as_ref().map(|it| it.as_encoded_bytes()) else { return Ok(u64::MAX) };
+    if value.len() <= length(room) {
+        let Ok(place) = cx.view_at_mut(into, value.len()) else { return Ok(u64::MAX) };
+        place.copy_from_slice(value);
+    }
+    Ok(value.len() as u64)
 }

@@ -53,6 +53,7 @@ impl From<io::Error> for WasiError {
             Some(libc::ENOSPC | libc::EDQUOT) => Self::Errno(51),
             Some(libc::ENOTDIR) => Self::NOT_A_FOLDER,
             Some(libc::EROFS) => Self::Errno(69),
+            _ if error.kind() == io::ErrorKind::BrokenPipe => Self::Errno(64),
             _ if error.kind() == io::ErrorKind::PermissionDenied => Self::DENIED,
             _ => Self::IO,
         }

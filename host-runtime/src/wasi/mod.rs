@@ -18,6 +18,7 @@
 //! | `places/` | The files and the folders that a guest opens by their paths. |
 //! | `clock.rs` | Clocks and sleep. |
 //! | `environment.rs` | Environment variables. |
+//! | `sink.rs` | The output streams of sandboxed Rust. |
 //! | `zone.rs` | The time zone. |
 //! | `grants/` | The public `Grants`, and the files and streams behind them. |
 mod calls;
@@ -32,12 +33,14 @@ mod host_files;
 mod paths;
 #[cfg(feature = "files")]
 mod places;
+mod sink;
 mod state;
 mod transfer;
 pub(crate) mod zone;
 
 pub(crate) use calls::find;
 pub(crate) use descriptors::Granted;
+pub(crate) use environment::variable;
 #[cfg(feature = "grants")]
 pub use grants::Grants;
 pub(crate) use host_files::{FileGrant, find as find_file_import, real_path};

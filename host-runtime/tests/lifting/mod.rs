@@ -29,7 +29,7 @@ const ITEMS: &str = r#"
                 (select (i64.add (local.get $message) (i64.const 8))
                         (local.get $block)
                         (i64.eqz (local.get $block)))))"#;
-const EXPORTS: &[&str] = &["wasmify:rust#inbox", "", "", "same", "echo"];
+const EXPORTS: &[&str] = &["wasmify:rust#inbox", "", "", "", "same", "echo"];
 
 pub type Reader = fn(&[u8]) -> Result<()>;
 
@@ -108,11 +108,12 @@ fn message<'a, T: rust::Lift<'a, ()> + Debug>(bytes: &'a [u8]) -> Result<()> {
             transient: true,
             memory_mib: Some(1),
             deadline_ms: None,
+            env: &[],
             callees: &[],
         };
         Box::leak(Box::new(Domain::new(settings, *MODULE, &LOCK, &[])))
     });
     let mut call = DOMAIN.call().unwrap();
     call.lend::<(), [u8]>(bytes).unwrap();
-    call.run(4).unwrap().get::<(), T>().map(examine)
+    call.run(5).unwrap().get::<(), T>().map(examine)
 }

@@ -7,7 +7,7 @@ use std::ffi::{c_int, c_void};
 use wasmify_mpk::__private::without_signals;
 
 use crate::abi::Header;
-use crate::instance::RuntimeState;
+use crate::instance::{Instance, RuntimeState};
 
 /// The most guest functions in a backtrace, which is as many as Wasmtime reports.
 const MAX_FUNCTIONS: usize = 20;
@@ -34,9 +34,9 @@ struct Walk<'a> {
 ///
 /// # Safety
 ///
-/// The instance with this header must have just been stopped on this thread.
+/// Nothing may borrow the state of the instance with this header.
 pub(crate) unsafe fn record(header: *mut Header) {
-    // SAFETY: only guest code was running, so nothing else borrows the instance's state.
+    // SAFETY: the caller guarantees it.
     let mut walk = Walk { state: unsafe { RuntimeState::of(header) }, frames: 0 };
     walk.state.backtrace.clear();
     // The unwinder may hold a lock, for which a profiler's handler would wait for ever.
@@ -55,6 +55,18 @@ unsafe extern "C" fn visit(frame: *mut c_void, walk: *mut c_void) -> c_int {
     walk.frames += 1;
     let full = walk.frames == MAX_FRAMES || walk.state.backtrace.len() == MAX_FUNCTIONS;
     if full { END_OF_STACK } else { GO_ON }
+}
+
+impl<E> Instance<E> {
+    /// The names of the module's functions that are running on this thread, innermost first.
+    pub fn backtrace(&mut self) -> Vec<&'static str> {
+        // SAFETY: this has the instance mutably.
+        unsafe { record(self.header) };
+        let state = self.state_mut();
+        let names = state.backtrace();
+        state.backtrace.clear();
+        names
+    }
 }
 
 impl RuntimeState {

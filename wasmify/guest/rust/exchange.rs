@@ -1,10 +1,12 @@
 //! The host's calls of the guest, and the guest's calls of closures and of other sandboxes.
 
 use std::mem::take;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::failure::UNWOUND;
 use super::frame::Frame;
 use super::writer::Restore;
-use super::{Bits, Lift, Lower, Reader, Writer, object};
+use super::{Bits, Lift, Lower, Reader, Writer, object, panics};
 use crate::{Fault, Result};
 
 const RELAY: u32 = 1 << 31;
@@ -28,9 +30,9 @@ extern "C" fn inbox() -> *mut u8 {
 
 #[unsafe(export_name = "wasmify:rust#restore")]
 extern "C" fn restore(address: usize, len: usize, host: usize, relayed: u32) -> u64 {
-    serve(unsafe { SANDBOX }, (address, len, host, relayed), |mut from| {
+    serve(unsafe { SANDBOX }, (address, len, host, relayed), |from| {
         let (place, restore) = (from.number()? as usize, from.number()? as usize);
-        unsafe { std::mem::transmute::<usize, Restore>(restore)(place, &mut from)? };
+        unsafe { std::mem::transmute::<usize, Restore>(restore)(place, from)? };
         Ok(from.reply())
     })
 }
@@ -45,10 +47,17 @@ pub fn inside(sandbox: u32) -> bool {
 pub fn serve(
     sandbox: u32,
     (address, len, host, relayed): (usize, usize, usize, u32),
-    body: impl FnOnce(Reader<'static, 'static>) -> Result<Writer<'static, 'static>>,
+    body: impl FnOnce(&mut Reader<'static, 'static>) -> Result<Writer<'static, 'static>>,
 ) -> u64 {
-    let (outer, from) = enter(sandbox, address, len, host, relayed != 0);
-    leave(outer, body(from))
+    let (outer, mut from) = enter(sandbox, address, len, host, relayed != 0);
+    match catch_unwind(AssertUnwindSafe(|| unwrap(body(&mut from)))) {
+        Ok(reply) => leave(outer, reply),
+        Err(payload) => {
+            // An object that was passed as `&mut` may have come to point into the arguments.
+            leave(outer, from.reply());
+            panics::report(payload)
+        }
+    }
 }
 
 fn enter(
@@ -60,15 +69,17 @@ fn enter(
 ) -> (Host, Reader<'static, 'static>) {
     unsafe {
         let mut frame = LEFT.take().unwrap_or_default();
-        frame.clear();
+        if !frame.is_empty() {
+            panics::printed(|| frame.clear());
+        }
         SANDBOX = sandbox;
         let outer = std::mem::replace(&mut HOST, std::mem::transmute::<usize, Host>(host));
         (outer, Reader::new(std::slice::from_raw_parts(address as *const u8, len), relayed, frame))
     }
 }
 
-fn leave(outer: Host, reply: Result<Writer<'_, '_>>) -> u64 {
-    let mut reply = unwrap(reply).0;
+fn leave(outer: Host, reply: Writer<'_, '_>) -> u64 {
+    let mut reply = reply.0;
     reply.arguments.append(&mut reply.given);
     if !reply.frames.is_empty() {
         reply.arguments.keep(take(&mut reply.frames));
@@ -81,7 +92,7 @@ fn leave(outer: Host, reply: Result<Writer<'_, '_>>) -> u64 {
 
 #[inline(always)]
 pub fn serve_flat<R: Bits>(body: impl FnOnce() -> Result<R>) -> u64 {
-    unwrap(body().and_then(R::into_bits))
+    panics::caught(|| unwrap(body().and_then(R::into_bits)))
 }
 
 #[inline(always)]
@@ -95,13 +106,13 @@ fn unwrap<T>(result: Result<T>) -> T {
 
 impl Reader<'_, '_> {
     /// The writer of the result, once the function has returned.
-    pub fn reply(self) -> Writer<'static, 'static> {
+    pub fn reply(&mut self) -> Writer<'static, 'static> {
         let mut bytes = unsafe { take(&mut REPLY) };
         bytes.clear();
         bytes.shrink_to(SPARE);
         let mut to = Writer::new(bytes, self.relayed);
-        (to.0.arguments, to.0.frames) = (self.frame, self.inherited);
-        self.changed.iter().for_each(|changed| object::retain(*changed, to.frames()));
+        (to.0.arguments, to.0.frames) = (take(&mut self.frame), take(&mut self.inherited));
+        self.changed.drain(..).for_each(|changed| object::retain(changed, to.frames()));
         to
     }
 }
@@ -109,6 +120,9 @@ impl Reader<'_, '_> {
 fn ask(host: Host, request: u32, message: &Writer<'_, '_>) -> &'static [u8] {
     let host = host.expect("a destructor cannot call a closure or another sandbox");
     let reply = host(request, message.bytes.as_ptr(), message.bytes.len());
+    if reply == UNWOUND {
+        panics::resume_hosts();
+    }
     unsafe {
         std::slice::from_raw_parts(reply as u32 as usize as *const u8, (reply >> 32) as usize)
     }

@@ -3,13 +3,26 @@
 use std::collections::BTreeMap;
 
 use super::frame::{self, Frames};
-use super::{Reader, Writer};
+use super::{Reader, Writer, panics};
 use crate::{Error, Result};
 
 #[repr(C)]
-struct Object<T> {
+pub struct Object<T> {
     drop: unsafe fn(*mut u8),
-    value: T,
+    pub value: T,
+}
+
+impl<T> Object<T> {
+    /// A new object, which the host is to drop.
+    pub fn leak<'a>(value: T) -> &'a mut Self {
+        unsafe fn drop_as<T>(object: *mut u8) {
+            let object = Box::from_raw(object.cast::<Object<T>>());
+            let _frames = BORROWED.remove(&(&raw const object.value).addr());
+            drop(object);
+        }
+
+        Box::leak(Box::new(Object { drop: drop_as::<T>, value }))
+    }
 }
 
 /// What the objects that have lifetimes point into, by the address of their value.
@@ -17,7 +30,7 @@ static mut BORROWED: BTreeMap<usize, Frames> = BTreeMap::new();
 
 #[unsafe(export_name = "wasmify:rust#drop")]
 unsafe extern "C" fn drop_object(object: *mut Object<()>) {
-    ((*object).drop)(object.cast());
+    panics::printed(|| ((*object).drop)(object.cast()));
 }
 
 /// Makes the object at this address keep these frames too.
@@ -51,18 +64,12 @@ impl Writer<'_, '_> {
 
     /// `borrows` is whether the type has parameters, through which it may point into arguments.
     pub fn give_object<T>(&mut self, value: T, borrows: bool) -> Result<()> {
-        unsafe fn drop_as<T>(object: *mut u8) {
-            let object = Box::from_raw(object.cast::<Object<T>>());
-            let _frames = BORROWED.remove(&(&raw const object.value).addr());
-            drop(object);
-        }
-
         if self.discarding {
             std::mem::forget(value);
             return Ok(());
         }
         unrelayed(self.relayed)?;
-        let object = Box::leak(Box::new(Object { drop: drop_as::<T>, value }));
+        let object = Object::leak(value);
         let address = (&raw mut object.value).expose_provenance();
         if borrows {
             unsafe { BORROWED.insert(address, self.frames().clone()) };

@@ -107,8 +107,9 @@ impl Script<'_> {
                 // The cause may be outside the package. Watching a file that does not exist makes
                 // cargo run the script again at the next build.
                 self.watched.insert(self.out.join("failed"));
+                // Cargo hides a message that ends like rustc's count of warnings.
                 let message =
-                    format!("cannot build the sandboxed code of `{}`: {error:#}", krate.name());
+                    format!("cannot build the sandboxed code of `{}`: {error:#}\n", krate.name());
                 quote!(::core::compile_error! { #message })
             });
         }
@@ -153,20 +154,25 @@ impl Script<'_> {
         let (sources, other) = (plan.slices(with_traits), plan.slices(!with_traits));
         let linked = match guest.link(&sources)? {
             Ok(linked) => linked,
-            Err(first) if other[0].externs == sources[0].externs => return Err(first.error),
+            Err(first) if other[0].externs == sources[0].externs => {
+                return Err(plan.explain(first.error));
+            }
             Err(first) => match guest.link(&other)? {
                 Ok(linked) if with_traits => {
                     std::fs::remove_file(needed_traits).map(|()| linked)?
                 }
                 Ok(linked) => cache::put(&needed_traits, b"").map(|_| linked)?,
-                Err(second) if second.compile_errors.is_empty() => return Err(first.error),
-                Err(_) if with_traits && !first.compile_errors.is_empty() => {
-                    return Err(first.error);
+                Err(second) if second.compile_errors.is_empty() => {
+                    return Err(plan.explain(first.error));
                 }
-                Err(second) => return Err(second.error),
+                Err(_) if with_traits && !first.compile_errors.is_empty() => {
+                    return Err(plan.explain(first.error));
+                }
+                Err(second) => return Err(plan.explain(second.error)),
             },
         };
         self.watched.extend(linked.inputs.iter().cloned());
+        plan.check_absences(&linked.warnings)?;
         let files = guest.finish(&linked, &plan.library)?;
         mirror::write_only(folder, &files)?;
         if let Some(parent) = guest::archive(&files).and_then(Path::parent) {

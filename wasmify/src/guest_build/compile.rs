@@ -29,6 +29,8 @@ pub struct Compiler<'a> {
     shown: BTreeSet<String>,
     /// The value of [`linux_retry::PACKAGES`].
     as_linux: String,
+    /// What the last run of cargo has said.
+    log: String,
     _lease: File,
 }
 
@@ -40,6 +42,8 @@ pub struct Linked<'a> {
     pub inputs: Vec<PathBuf>,
     /// What the source's build script did.
     pub script: Option<BuildScript>,
+    /// What cargo has said, with the compiler's warnings.
+    pub log: String,
 }
 
 impl<'a> Compiler<'a> {
@@ -53,8 +57,8 @@ impl<'a> Compiler<'a> {
         let guest = build_folder.guest();
         cache::link_to_self(&guest.join(rustc_wrapper::NAME))?;
         let _lease = shared_deps::lease(&guest.join("target"), graph)?;
-        let (shown, as_linux) = Default::default();
-        Ok(Compiler { guest, graph, toolchain, source_root, build, shown, as_linux, _lease })
+        let (shown, as_linux, log) = Default::default();
+        Ok(Compiler { guest, graph, toolchain, source_root, build, shown, as_linux, log, _lease })
     }
 
     /// Builds the guest from the sources that the build folder now has.
@@ -89,7 +93,7 @@ impl<'a> Compiler<'a> {
         let crates = self.graph.packages().filter(|p| compiled.contains(&p.id)).collect();
         let inputs =
             prerequisites(&fs::read_to_string(out.join("wasmify_guest.d")).unwrap_or_default());
-        Ok(Linked { wasm, crates, inputs, script })
+        Ok(Linked { wasm, crates, inputs, script, log: std::mem::take(&mut self.log) })
     }
 
     /// The error for a crate that has compiled no C, whose message starts with `finding`.
@@ -121,6 +125,7 @@ impl<'a> Compiler<'a> {
             failure.message += &format!("\nCargo's whole output is in {}", log.display());
             bail!(failure);
         }
+        self.log = run.log;
         Ok(run.stdout)
     }
 }

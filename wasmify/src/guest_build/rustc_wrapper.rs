@@ -10,12 +10,16 @@ use std::process::{Command, ExitCode};
 use anyhow::anyhow;
 
 use crate::console;
+use crate::files::read_lossy;
 
 /// The name under which the tool acts as the wrapper.
 pub const NAME: &str = "wasmify-rustc";
 
 /// Makes rustc print a crate with its macros expanded.
 pub const EXPAND: &str = "-Zunpretty=expanded";
+
+/// A crate with a file of this name gets each of its lines as a further argument.
+pub const FLAGS: &str = "wasmify-flags";
 
 /// Becomes rustc if the tool was called as the wrapper.
 pub fn run_as_wrapper() -> Option<ExitCode> {
@@ -47,6 +51,7 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
                     .map(|variable| env::var(variable).unwrap_or_default());
             *metadata = format!("metadata={name}-{version}-{published}").into();
             args.push(format!("--remap-path-prefix={folder}={name}-{version}").into());
+            args.extend(read_lossy(&Path::new(&folder).join(FLAGS)).lines().map(OsString::from));
         }
         // Cargo caps the lints of a registry's crates only, and the source is built from a copy in
         // a folder.

@@ -47,6 +47,7 @@ impl Toolchain {
         rustflags.extend(remapped.iter().map(|pair| format!("--remap-path-prefix={pair}")));
         let mut cargo = self.rust.cargo_in(&work, &work.join("target"), &rustflags);
         cargo.envs(self.rustc_variables(&work)?);
+        cargo.envs(self.unwinds.then_some(("CARGO_PROFILE_RELEASE_PANIC", "unwind")));
 
         self.provide_tools(&mut cargo, &work, &source_root, build)?;
         let for_target = |name: &str| format!("{name}_{}", TARGET.replace('-', "_"));
@@ -191,6 +192,7 @@ impl Toolchain {
             flags,
             stack: stack.next_multiple_of(16),
             tuned: build.tuned(),
+            unwinds: self.unwinds,
         })
     }
 }

@@ -5,14 +5,14 @@
 //!
 //! - `store` holds what is installed, `install` fetches it, and `status` reports on it.
 //! - `libc`, `libraries` and `rust` build the guest's libraries, and `batch` compiles their C.
-//!   `posix` completes libc's headers.
+//!   `posix` completes libc's headers, and `std_edits` adapts Rust's library for sandboxed Rust.
 //! - `cargo` sets up the cargo command for a guest, with `flags` and a recipe's `edits`.
 //! - `wrapper` and `rustc` are this program in the roles of C compiler, linker and rustc.
 //! - `native` runs LLVM for the native back end.
 //! - `process` runs other programs, and `extensions` tells C files by their names.
 //!
-//! The text of `libc/`, `flags.rs`, `rust.rs` and `rustc.rs` is part of the names in the store, so
-//! any edit there makes `wasmify doctor --install` build those libraries again.
+//! The text of `libc/`, `flags.rs`, `rust.rs`, `rustc.rs` and `std_edits.rs` is part of the names in
+//! the store, so any edit there makes `wasmify doctor --install` build those libraries again.
 
 mod batch;
 mod cargo;
@@ -28,6 +28,7 @@ mod process;
 mod rust;
 mod rustc;
 mod status;
+mod std_edits;
 mod store;
 mod wrapper;
 
@@ -39,11 +40,12 @@ use anyhow::{Context, Result, bail};
 use wasmify_wit::recipe::Build;
 
 use self::install::{Installed, optional, zig};
-use self::rust::Rust;
+use self::rust::{Rust, Std};
 use self::store::Store;
 use crate::files::{self, Files};
 
 pub use status::{ToolStatus, status};
+pub use std_edits::ABSENT;
 
 /// The target that cargo and build scripts see. The compilers behind it have 64-bit pointers.
 pub const TARGET: &str = "wasm32-wasip1";
@@ -66,6 +68,8 @@ pub struct Toolchain {
     rust: Rust,
     /// The sysroot with the guest's standard library.
     std: PathBuf,
+    /// Whether a panic unwinds with that library.
+    unwinds: bool,
     zig: zig::Zig,
     libc: PathBuf,
     /// Our own headers and libraries, from `guest/`.
@@ -95,9 +99,18 @@ impl Toolchain {
             store,
             rust,
             std,
+            unwinds: false,
             zig,
             libc,
         })
+    }
+
+    /// The toolchain for sandboxed Rust, whose standard library is built at its first use.
+    pub fn for_rust() -> Result<Self> {
+        let found = Self::find()?;
+        let std = found.rust.install_std(&found.store, Std::ForRust);
+        let std = std.context("cannot build the standard library for sandboxed Rust")?;
+        Ok(Self { std, unwinds: true, ..found })
     }
 
     /// The version of each tool that decides a module's bytes.

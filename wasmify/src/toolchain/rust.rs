@@ -9,11 +9,23 @@ use which::which;
 
 use super::install::clients;
 use super::store::Store;
-use super::{TARGET, process, rustc};
+use super::{TARGET, process, rustc, std_edits};
+use crate::console::progress;
+use crate::files::{self, mirror};
 
 const STD_ENTRY: &str = "rust-std-";
 /// Where `rust-src` puts the standard library.
 const SOURCES: &str = "lib/rustlib/src/rust/library";
+
+/// The two builds of the standard library.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Std {
+    /// For the thin layer of Rust around a C library. A panic aborts, so the module needs no
+    /// exceptions.
+    ForC,
+    /// For sandboxed Rust. A panic unwinds, and it has the changes of `std_edits`.
+    ForRust,
+}
 
 pub struct Rust {
     pub rustc: PathBuf,
@@ -68,20 +80,34 @@ impl Rust {
         }
     }
 
-    pub fn install_std(&self, store: &Store) -> Result<()> {
-        store.ensure(&self.entry(), |sysroot, scratch| self.build(sysroot, scratch)).map(drop)
+    /// Gives the sysroot, which it builds if it is missing.
+    pub fn install_std(&self, store: &Store, std: Std) -> Result<PathBuf> {
+        let entry = self.entry() + if std == Std::ForRust { "-unwinding" } else { "" };
+        store.ensure(&entry, |sysroot, scratch| {
+            let mut library = self.sources(store)?;
+            if std == Std::ForRust {
+                progress("Compiling the standard library for sandboxed Rust, once");
+                let mut edited = std_edits::edited(&library, &self.version)?;
+                edited.insert("Cargo.lock".into(), files::read(&library.join("Cargo.lock"))?);
+                mirror::write(Some(&library), &scratch.join("library"), &edited)?;
+                library = scratch.join("library");
+            }
+            self.build(&library, std, sysroot, scratch)
+        })
     }
 
     /// The folder with the sources of the standard library. conda-forge comes before rustup because
     /// it touches nothing outside the cache, and works where only package registries are in reach.
-    fn sources(&self, scratch: &Path) -> Result<PathBuf> {
-        let (own, fetched) = (self.sysroot.join(SOURCES), scratch.join("source"));
+    fn sources(&self, store: &Store) -> Result<PathBuf> {
+        let own = self.sysroot.join(SOURCES);
         if own.is_dir() {
             return Ok(own);
         }
-        let Err(refusal) = clients::conda(&format!("rust-src={}", self.version), &fetched) else {
-            return Ok(fetched.join(SOURCES));
-        };
+        let fetched = store.ensure(&format!("rust-src-{}", self.version), |into, scratch| {
+            clients::conda(&format!("rust-src={}", self.version), &scratch.join("source"))?;
+            Ok(fs::rename(scratch.join("source").join(SOURCES), into.join("library"))?)
+        });
+        let Err(refusal) = fetched else { return fetched.map(|it| it.join("library")) };
         let added = process::run(Command::new("rustup").args(["component", "add", "rust-src"]));
         ensure!(
             own.is_dir(),
@@ -93,21 +119,24 @@ impl Rust {
         Ok(own)
     }
 
-    fn build(&self, sysroot: &Path, scratch: &Path) -> Result<()> {
-        let library = self.sources(scratch)?;
-        rustc::write_target(&self.rustc, sysroot)?;
+    fn build(&self, library: &Path, std: Std, sysroot: &Path, scratch: &Path) -> Result<()> {
+        rustc::write_target(&self.rustc, sysroot, std == Std::ForRust)?;
         let mut flags = vec![
             "-Zforce-unstable-if-unmarked".to_owned(),
             "-Cembed-bitcode=yes".to_owned(),
+            "-Adeprecated".to_owned(),
             format!("--remap-path-prefix={}=/rustc/library", library.display()),
         ];
         for folder in registry_folders() {
             flags.push(format!("--remap-path-prefix={}=/rustc/deps", folder.display()));
         }
-        let mut cargo = self.cargo_in(&library, &scratch.join("target"), &flags);
+        let mut cargo = self.cargo_in(library, &scratch.join("target"), &flags);
         cargo.envs(rustc::variables(&self.rustc, sysroot, scratch)?);
         cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_DEFAULT_LIB_METADATA", "wasmify");
         cargo.args(["build", "--release", "--locked", "--quiet"]);
+        if std == Std::ForRust {
+            cargo.arg("--features=std/panic-unwind");
+        }
         process::run(cargo.args(["-p", "std", "-p", "panic_abort", "-p", "proc_macro"]))?;
 
         let into = sysroot.join("lib/rustlib").join(TARGET).join("lib");
@@ -143,7 +172,7 @@ impl Rust {
 /// A digest of everything that decides the standard library's bytes, apart from the version of
 /// Rust.
 pub fn std_digest() -> String {
-    let recipe = [include_str!("rust.rs"), include_str!("rustc.rs")];
+    let recipe = [include_str!("rust.rs"), include_str!("rustc.rs"), include_str!("std_edits.rs")];
     crate::digest::of_bytes(recipe.concat().as_bytes())[..12].to_owned()
 }
 

@@ -30,7 +30,7 @@ fn target_file(sysroot: &Path) -> PathBuf {
     sysroot.join(format!("{TARGET}.json"))
 }
 
-pub fn write_target(rustc: &Path, sysroot: &Path) -> Result<()> {
+pub fn write_target(rustc: &Path, sysroot: &Path, unwinds: bool) -> Result<()> {
     let describe = |target| -> Result<Map<String, Value>> {
         let mut print = Command::new(rustc);
         print.env(UNSTABLE, "1").args(["-Zunstable-options", "--print=target-spec-json"]);
@@ -42,6 +42,12 @@ pub fn write_target(rustc: &Path, sysroot: &Path) -> Result<()> {
         target.insert(key.to_owned(), value.clone());
     }
     target.insert("llvm-target".to_owned(), flags::TRIPLE.into());
+    if unwinds {
+        target.insert("panic-strategy".to_owned(), "unwind".into());
+        target.insert("llvm-args".to_owned(), ["-wasm-use-legacy-eh=false"].into());
+        // The standard library then keeps thread-locals behind keys.
+        target.insert("has-thread-local".to_owned(), false.into());
+    }
     cache::put(&target_file(sysroot), serde_json::to_string_pretty(&target)?).map(drop)
 }
 

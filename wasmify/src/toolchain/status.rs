@@ -5,7 +5,7 @@ use serde::Serialize;
 use which::which;
 
 use super::install::{optional, zig};
-use super::rust::Rust;
+use super::rust::{Rust, Std};
 use super::store::Store;
 use super::{INSTALL, libc};
 
@@ -76,7 +76,7 @@ pub fn status(install: bool) -> Result<Vec<ToolStatus>> {
     if let Ok(rust) = &rust {
         let about = ("rust-std", "the guest's Rust library");
         let version = || rust.std(store).map(|_| rust.version.clone());
-        let std = found.pinned(about, version, || rust.install_std(store));
+        let std = found.pinned(about, version, || rust.install_std(store, Std::ForC).map(drop));
         if let Some(problem) = &mut std.problem {
             *problem = format!("{} is missing: {problem}", rust.missing_std(store));
         }

@@ -38,6 +38,9 @@ pub struct Build {
     /// has none must stay as it is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub options: Vec<String>,
+    /// In sandboxed Rust, this dependency's thread-locals have one value for all calling threads.
+    #[serde(rename = "shared-thread-locals", skip_serializing_if = "std::ops::Not::not")]
+    pub shared_thread_locals: bool,
 }
 
 /// Settings that only make the library faster. They apply together or, when an edit does not
@@ -76,6 +79,7 @@ impl Build {
             tune: user.tune.or(self.tune),
             stack: user.stack.or(self.stack),
             wasm_opt: user.wasm_opt.or(self.wasm_opt),
+            shared_thread_locals: user.shared_thread_locals || self.shared_thread_locals,
             ..self
         }
     }

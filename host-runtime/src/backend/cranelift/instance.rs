@@ -204,6 +204,10 @@ impl<H: HasStore> Machine for H {
         self.data().colouring?.stripe
     }
 
+    fn backtrace(&mut self) -> Vec<String> {
+        trap::names(&wasmtime::WasmBacktrace::force_capture(&*self))
+    }
+
     fn has_export(&self, index: u32) -> bool {
         matches!(self.data().program.functions.get(index as usize), Some((_, Some(_))))
     }

@@ -10,15 +10,18 @@ use crate::{Error, Fault, FaultKind};
 /// Turns the error with which Wasmtime has stopped guest code into the runtime's.
 #[cold]
 pub fn translate(error: wasmtime::Error) -> Error {
-    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+    let names = error.downcast_ref().map(names).unwrap_or_default();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let error = error.downcast::<Error>().unwrap_or_else(|error| classify(&error).into());
+    stop::with_backtrace(error, &names)
+}
+
+pub fn names(backtrace: &WasmBacktrace) -> Vec<String> {
     let name = |frame: &FrameInfo| match frame.func_name() {
         Some(name) => name.to_owned(),
         None => format!("function {}", frame.func_index()),
     };
-    let names: Vec<_> = frames.iter().map(name).collect();
-    let names: Vec<_> = names.iter().map(String::as_str).collect();
-    let error = error.downcast::<Error>().unwrap_or_else(|error| classify(&error).into());
-    stop::with_backtrace(error, &names)
+    backtrace.frames().iter().map(name).collect()
 }
 
 fn classify(error: &wasmtime::Error) -> Fault {

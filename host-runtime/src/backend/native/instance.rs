@@ -224,6 +224,10 @@ impl Machine for Native {
         self.instance.stripe()
     }
 
+    fn backtrace(&mut self) -> Vec<String> {
+        self.instance.backtrace().into_iter().map(str::to_owned).collect()
+    }
+
     fn has_export(&self, index: u32) -> bool {
         matches!(self.program.functions.get(index as usize), Some(Some(_)))
     }

@@ -3,6 +3,7 @@
 pub mod data;
 pub mod instances;
 pub mod listed;
+pub mod meaning;
 pub mod resident;
 pub mod shapes;
 

@@ -5,9 +5,11 @@
 //!
 //! - `manifest` writes the mirror's manifest from what cargo has resolved for the original.
 //! - `checks` gives each crate the assertions and overflow checks of the project's profile.
+//! - `thread_locals` patches the dependencies that need theirs to be shared.
 
 mod checks;
 pub mod manifest;
+mod thread_locals;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -28,7 +30,7 @@ use crate::console::{self, progress};
 use crate::files::{Files, mirror};
 use crate::guest_build::compile::Compiler;
 use crate::guest_build::graph::Graph;
-use crate::guest_build::{BuildFolder, resolve};
+use crate::guest_build::{BuildFolder, resolve, rustc_wrapper};
 use crate::output::licenses::{self, Compiled};
 use crate::output::record::INTERFACE;
 use crate::output::{compiled, runtime};
@@ -42,12 +44,15 @@ macro_rules! own_files {
 }
 
 /// The guest's `wasmify_runtime`, but for the files that it shares with the host's.
-const SUPPORT: [(&str, &str); 8] = own_files![
+const SUPPORT: [(&str, &str); 11] = own_files![
     "src/lib.rs" "lib.rs.in",
     "src/libc.rs" "libc.rs",
     "src/rust/exchange.rs" "exchange.rs",
     "src/rust/frame.rs" "frame.rs",
     "src/rust/object.rs" "object.rs",
+    "src/rust/panics.rs" "panics.rs",
+    "src/rust/threads.rs" "threads.rs",
+    "src/system.rs" "system.rs",
     "src/rust/reader.rs" "reader.rs",
     "src/rust/shared.rs" "shared.rs",
     "src/rust/writer.rs" "writer.rs",
@@ -66,6 +71,8 @@ pub struct EditedCrate {
     /// The crates whose types its generated code names, under the names that it uses.
     pub type_crates: BTreeMap<String, &'static cargo_metadata::Package>,
     pub runs_script: bool,
+    /// Further arguments for rustc.
+    pub flags: Vec<String>,
 }
 
 pub struct Guest<'a> {
@@ -83,6 +90,8 @@ pub struct LinkedGuest {
     pub licenses: Files,
     /// The crates that follow the profile.
     pub checks: Vec<Checked>,
+    /// The compiler's warnings, with the original files' paths.
+    pub warnings: String,
 }
 
 /// A guest that the compiler has refused.
@@ -110,6 +119,7 @@ impl EditedCrate {
             externs: None,
             type_crates: BTreeMap::new(),
             runs_script: true,
+            flags: Vec::new(),
         }
     }
 
@@ -135,7 +145,7 @@ impl<'a> Guest<'a> {
         let (root, features) =
             (metadata::root(krate.package), krate.model.project.features(krate.package));
         let identity = digest::of_value(&(&krate.target.src_path, features))?;
-        let toolchain = Toolchain::find()?;
+        let toolchain = Toolchain::for_rust()?;
         let name = format!("{}-rust-{identity:.16}", krate.name());
         let build_folder = BuildFolder::open(&name, &Origin::Path(root.to_owned()))?;
         let build = config.recipe(&krate.package.name)?.build;
@@ -174,15 +184,26 @@ impl<'a> Guest<'a> {
         inputs.extend(read.filter(|path| {
             !path.starts_with(&cache) && !registries.iter().any(|it| path.starts_with(it))
         }));
-        let compiled =
-            linked.crates.iter().filter(|it| it.source.is_some()).map(|it| Compiled::of(it));
+        // A crate that is patched for its thread-locals is still the registry's.
+        let original = |it: &cargo_metadata::Package| {
+            let mut named = self.krate.model.project.named(&it.name).into_iter();
+            named.find(|other| {
+                other.version == it.version && other.source.is_some() && other.id != own.id
+            })
+        };
+        let compiled = linked
+            .crates
+            .iter()
+            .filter_map(|it| it.source.as_ref().map(|_| *it).or_else(|| original(it)));
+        let compiled = compiled.map(Compiled::of);
         let mut licenses = Files::new();
         if !self.krate.model.project.is_member(self.krate.package) {
             licenses = licenses::collect(&compiled.collect::<Vec<_>>())?.files;
             licenses.extend(self.toolchain.licenses()?);
         }
         let checks = linked.crates.iter().filter_map(|it| checks::of(it, own, self.profile));
-        Ok(Ok(LinkedGuest { checks: checks.collect(), wasm: linked.wasm, inputs, licenses }))
+        let (checks, warnings) = (checks.collect(), self.with_own_paths(&linked.log));
+        Ok(Ok(LinkedGuest { checks, wasm: linked.wasm, inputs, licenses, warnings }))
     }
 
     /// The module in the form that the back end runs. The last one is kept, since most edits of a
@@ -243,6 +264,11 @@ impl<'a> Guest<'a> {
             {
                 edited.text += "\nextern crate wasmify_runtime;\n";
             }
+            if number == 0 && !source.flags.is_empty() {
+                // Cargo knows nothing of the flags, and compiles again if this changes.
+                edited.text += &format!("\n// {:?}\n", source.flags);
+                files.insert(rustc_wrapper::FLAGS.into(), source.flags.join("\n").into());
+            }
             if !fs::read_to_string(root.join(&file.path)).is_ok_and(|text| text == edited.text) {
                 ensure!(
                     file.is_inside(),
@@ -281,7 +307,9 @@ impl<'a> Guest<'a> {
         let mut manifest = resolve::guest_manifest(
             toml::toml! { source = { package = name, path = "../source/0", default-features = false, features = features } },
         );
-        manifest.insert("patch".into(), manifest::patches(project)?.into());
+        let mut patches = manifest::patches(project)?;
+        thread_locals::share(project, self.config, &self.build_folder.source(), &mut patches)?;
+        manifest.insert("patch".into(), patches.into());
         cache::put(&guest.join("Cargo.toml"), manifest.to_string())?;
         cache::put(&guest.join("src/lib.rs"), b"extern crate source;\n")?;
         // The guest gets the versions that the host has.
@@ -300,18 +328,20 @@ impl<'a> Guest<'a> {
         Graph::parse(&run.stdout).context("cannot use the guest's crates")
     }
 
+    /// The compiler's messages, with the paths of the original in the place of its mirror's.
+    fn with_own_paths(&self, text: &str) -> String {
+        let (name, version) = (&self.krate.package.name, &self.krate.package.version);
+        let text = text.replace(&format!("{name}-library-{version}/"), "");
+        let text = text.replace(&format!("{name}-{version}/"), "");
+        let mut pieces = text.split(".rs#");
+        let first = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(first, |text, piece| {
+            text + ".rs" + piece.trim_start_matches(|it: char| it.is_ascii_digit())
+        })
+    }
+
     fn refusal(&self, error: &anyhow::Error, log: &str, source: &EditedCrate) -> Refused {
-        let package = self.krate.package;
-        let own = |text: &str| {
-            let (name, version) = (&package.name, &package.version);
-            let text = text.replace(&format!("{name}-library-{version}/"), "");
-            let text = text.replace(&format!("{name}-{version}/"), "");
-            let mut pieces = text.split(".rs#");
-            let first = pieces.next().unwrap_or_default().to_owned();
-            pieces.fold(first, |text, piece| {
-                text + ".rs" + piece.trim_start_matches(|it: char| it.is_ascii_digit())
-            })
-        };
+        let own = |text: &str| self.with_own_paths(text);
         let (edited, log) = (source.edited(), own(log));
         let locate = |report: &str| {
             let (message, rest) = report.split_once("-->")?;

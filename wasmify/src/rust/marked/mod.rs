@@ -8,7 +8,9 @@
 //! - `sides` works out what the host and each sandbox reach, and refuses state that they would
 //!   share.
 //! - `host` writes the host's edits, and `slice` the guest's source.
+//! - `absence` refuses code that needs what a sandbox lacks.
 
+mod absence;
 mod host;
 pub mod members;
 pub mod sides;

@@ -62,6 +62,7 @@ impl Plan {
             source.runs_script =
                 reach.defs().filter(is_own).chain(nested.map(Site::def)).any(uses_script);
             source.externs = Some(externs);
+            source.flags = self.flags(krate);
             for site in if krate.is(self.krate) { self.sites.clone() } else { sites::find(krate) } {
                 if !matches!(site.kind, Kind::Block { .. } | Kind::Broken)
                     && let Some(mark) = &site.mark

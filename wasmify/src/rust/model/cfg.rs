@@ -52,13 +52,21 @@ impl Cfg {
         Cfg(self.0.iter().cloned().chain(features).collect())
     }
 
+    /// The conditions that name the operating system, as `--cfg` takes them.
+    pub fn platform(&self) -> impl Iterator<Item = String> {
+        let all = self.0.iter().map(|it| it.original().replace("TARGET_", "target_"));
+        let keys = ["unix", "windows", "target_env", "target_family", "target_os", "target_vendor"];
+        all.filter(move |it| keys.contains(&it.split('=').next().unwrap_or_default()))
+    }
+
     pub fn active(&self, attrs: &[Attribute]) -> Active {
         let holds = |test| {
             attrs.iter().all(|attr| match attr.path().segments.last() {
                 Some(last) if last.ident == "test" => test,
-                Some(last) if last.ident == "cfg" => arguments(&attr.meta)
-                    .first()
-                    .is_some_and(|it| self.holds(&it.to_token_stream().to_string(), test)),
+                Some(last) if last.ident == "cfg" => attr
+                    .meta
+                    .require_list()
+                    .is_ok_and(|it| self.holds(&format!("all({})", it.tokens), test)),
                 _ => true,
             })
         };
@@ -92,6 +100,7 @@ impl Cfg {
     pub fn holds(&self, condition: &str, test: bool) -> bool {
         let is_set = |predicate: &Predicate| match predicate {
             Predicate::Test => test,
+            Predicate::Flag("true") => true,
             _ => self.0.iter().flat_map(Expression::predicates).any(|it| it == *predicate),
         };
         parse(condition).is_some_and(|condition| condition.eval(is_set))
@@ -122,6 +131,7 @@ mod tests {
             ("any()", [false, false]),
             ("not(any())", [true, true]),
             ("all()", [true, true]),
+            ("all(true, not(false))", [true, true]),
         ] {
             let tokens: proc_macro2::TokenStream = condition.parse().unwrap();
             let Active { normal, test } = cfg.active(&[syn::parse_quote!(#[cfg(#tokens)])]);

@@ -28,7 +28,7 @@ pub fn generate(
         } else {
             let steps = steps(variant, &callee);
             quote!((__address: usize, __len: usize, __host: usize, __relayed: u32) -> u64 {
-                __rt::serve(#sandbox, (__address, __len, __host, __relayed), |mut __from| { #steps })
+                __rt::serve(#sandbox, (__address, __len, __host, __relayed), |__from| { #steps })
             })
         };
         quote!(#[unsafe(export_name = #symbol)] extern "C" fn #name #rest)

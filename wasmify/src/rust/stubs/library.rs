@@ -57,6 +57,13 @@ impl Library {
         }
         known.memory_mib = known.memory_mib.or(options.memory_mib);
         known.deadline_ms = known.deadline_ms.or(options.deadline_ms);
+        for (known, more) in
+            [(&mut known.env, &options.env), (&mut known.without, &options.without)]
+        {
+            known.extend(more.iter().cloned());
+            known.sort();
+            known.dedup();
+        }
         Ok(index)
     }
 
@@ -96,9 +103,10 @@ impl Library {
             let circle = (0..index).find(|other| self.calls(index, *other) && self.calls(*other, index));
             let lock = Literal::usize_unsuffixed(circle.unwrap_or(index));
             let (transient, memory, deadline) = (options.transient, option(options.memory_mib), option(options.deadline_ms));
+            let env = &options.env;
             let callees = callees.iter().map(|(export, sandbox)| quote!((#export, #sandbox)));
             quote!(#lock ::wasmify_runtime::__private::rust::Settings {
-                name: #name, transient: #transient, memory_mib: #memory, deadline_ms: #deadline, callees: &[#(#callees),*],
+                name: #name, transient: #transient, memory_mib: #memory, deadline_ms: #deadline, env: &[#(#env),*], callees: &[#(#callees),*],
             })
         });
         quote!(

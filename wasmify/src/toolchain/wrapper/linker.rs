@@ -57,7 +57,7 @@ pub fn run(settings: &ToolSettings, args: Vec<String>) -> Result<bool> {
         trial = try_link(settings, &args)?;
     }
     let trial = trial.errors;
-    let cxx = lacks_cxx_library(&trial)
+    let cxx = lacks_cxx_library(&trial, settings.unwinds)
         .then(|| libraries::cxx(&settings.store, &settings.zig, &settings.libc, &settings.support))
         .transpose()?;
     let guarded = guest && cxx.is_some();
@@ -135,10 +135,11 @@ fn lld(settings: &ToolSettings, args: &[String], cxx_library: Option<&Path>) -> 
     lld
 }
 
-fn lacks_cxx_library(errors: &str) -> bool {
+fn lacks_cxx_library(errors: &str, rust_unwinds: bool) -> bool {
     let mut undefined = errors.split("undefined symbol: ").skip(1);
     undefined.any(|name| {
-        name.starts_with(uncaught::TAG) || CXX_SYMBOLS.iter().any(|start| name.starts_with(start))
+        name.starts_with(uncaught::TAG) && !rust_unwinds
+            || CXX_SYMBOLS.iter().any(|start| name.starts_with(start))
     })
 }
 
@@ -174,8 +175,11 @@ mod tests {
     #[test]
     fn only_cxx_symbols_call_for_the_cxx_library() {
         let c = "wasm-ld: error: my_Zip.o: undefined symbol: fork\n";
-        assert!(!lacks_cxx_library(c));
-        assert!(lacks_cxx_library(&format!("{c}wasm-ld: error: a.o: undefined symbol: _Znwm\n")));
+        assert!(!lacks_cxx_library(c, false));
+        assert!(lacks_cxx_library(
+            &format!("{c}wasm-ld: error: a.o: undefined symbol: _Znwm\n"),
+            true
+        ));
     }
 
     #[test]

@@ -45,6 +45,8 @@ pub struct ToolSettings {
     pub flags: Vec<String>,
     pub stack: u32,
     pub tuned: bool,
+    /// Whether Rust's panics unwind, which they do with the exception tag of C++.
+    pub unwinds: bool,
 }
 
 impl ToolSettings {
