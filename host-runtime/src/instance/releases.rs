@@ -24,11 +24,17 @@ pub(crate) struct Releases {
     queue: Mutex<Vec<Release>>,
     /// Lets a call find the queue empty without locking it.
     pending: AtomicBool,
+    /// Whether a callback has been queued since the last search for them. Searching a long queue at
+    /// each callback would take quadratic time.
+    has_new_callback: AtomicBool,
 }
 
 impl Releases {
     pub fn push(&self, release: Release) {
         let mut queue = lock(&self.queue);
+        if matches!(release, Release::Callback(_)) {
+            self.has_new_callback.store(true, Ordering::Relaxed);
+        }
         queue.push(release);
         self.pending.store(true, Ordering::Relaxed);
     }
@@ -43,6 +49,9 @@ impl Releases {
     #[cold]
     pub fn release_callbacks(&self, callbacks: &mut Callbacks) {
         let mut queue = lock(&self.queue);
+        if !self.has_new_callback.swap(false, Ordering::Relaxed) {
+            return;
+        }
         let ahead = queue.iter().take_while(|entry| !matches!(entry, Release::With(..))).count();
         let due: Vec<_> =
             queue.extract_if(..ahead, |entry| matches!(entry, Release::Callback(_))).collect();

@@ -75,7 +75,7 @@ fn with_memory(bytes: &[u8], read: impl FnOnce(&mut Context) -> Result<()>) -> R
 
 /// A result of a hand-written interface.
 fn world<T: abi::Lift + Debug>(bytes: &[u8]) -> Result<()> {
-    let export = Export { index: 3, post_return: None, params: u64::LAYOUT };
+    let export = Export { index: 4, post_return: None, params: u64::LAYOUT };
     with_memory(bytes, |cx| abi::call::<T>(cx, export, |to| to.put(&AREA)).map(examine))
 }
 
