@@ -32,8 +32,6 @@ setup() {
 # Further arguments go to `wasmify build`.
 generate() {
     (cd "$1" && "$wasmify" build "${@:2}" >&2)
-    # The runtime is the same in every project. With the tool's time, cargo compiles it only once.
-    find "$1" -path '*/.runtime/*' -type f -exec touch -r "$wasmify" {} +
     if [[ ! "$1/Cargo.lock" -nt "$root/Cargo.lock" ]]; then
         cp "$root/Cargo.lock" "$1/Cargo.lock"
     fi
