@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +12,7 @@ use wasmify_runtime::__private::{builder, call, callback, mark_remapped};
 use wasmify_runtime::{Context, FaultKind, Limits, Mpk, Pool, PoolOptions, Sandbox};
 
 use crate::guest::{self, STACK_TOP, fault};
-use crate::process::{alone, status};
+use crate::process::alone;
 use crate::tenant::{GREETING, PAGE, Tenant, Thunk, base, memory, pool, tenants};
 
 const SECRET: u8 = 0xa5;
@@ -179,6 +180,13 @@ fn in_scattered_pages_that_the_host_and_the_kernel_wrote() {
     });
 }
 
+/// Reads the page's entry in the kernel's page map, where bit 62 stands for swap.
+fn is_swapped(address: usize) -> bool {
+    let (map, mut entry) = (File::open("/proc/self/pagemap").unwrap(), [0; 8]);
+    map.read_exact_at(&mut entry, address as u64 / 4096 * 8).unwrap();
+    u64::from_ne_bytes(entry) >> 62 & 1 == 1
+}
+
 #[test]
 fn in_pages_that_are_swapped_out() {
     if std::fs::read_to_string("/proc/swaps").unwrap_or_default().lines().count() < 2 {
@@ -187,12 +195,17 @@ fn in_pages_that_are_swapped_out() {
     alone(|| {
         leaves_nothing(&Limits::new(), |mut tenant| {
             hide(&mut tenant);
-            let (start, before) = (base(&mut tenant), status("VmSwap:"));
-            for offset in (0..(GROWN * PAGE) as usize).step_by(32 << 10) {
-                let pages = ptr::with_exposed_provenance_mut(start + offset);
-                assert_eq!(unsafe { libc::madvise(pages, 16 << 10, libc::MADV_PAGEOUT) }, 0);
-            }
-            assert!(status("VmSwap:") > before, "nothing has been swapped out");
+            let start = base(&mut tenant);
+            let runs = || (start..start + (GROWN * PAGE) as usize).step_by(32 << 10);
+            // The advice is only a hint, which a busy kernel may pass over.
+            let is_out = (0..20).any(|attempt| {
+                thread::sleep(Duration::from_millis(20 * attempt));
+                for pages in runs().map(ptr::with_exposed_provenance_mut) {
+                    assert_eq!(unsafe { libc::madvise(pages, 16 << 10, libc::MADV_PAGEOUT) }, 0);
+                }
+                runs().any(is_swapped)
+            });
+            assert!(is_out, "nothing has been swapped out");
         });
     });
 }
