@@ -27,6 +27,10 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
         ("wasi_snapshot_preview1", name) => wasi::find(name),
         ("wasmify:guest/host", name) => find_own(name),
         ("wasmify:guest/panics", name) => panics::find(name),
+        ("wasmify:guest/objects", "ask") => Some(Import {
+            description: "call the closures and other objects that it is given",
+            run: crate::rust::ask,
+        }),
         ("wasmify:guest/environment", "variable") => Some(Import {
             description: "read the environment variables that it is granted",
             run: wasi::variable,

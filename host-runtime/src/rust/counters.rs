@@ -1,7 +1,7 @@
 //! What the sandboxes of Rust items have done.
 
 use std::sync::Mutex;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Domain;
 use crate::poison::lock;
@@ -25,11 +25,17 @@ pub struct Counters {
 /// The totals of every sandbox of Rust items that this process has called, those of proxies too.
 pub fn counters() -> Vec<Counters> {
     let started = lock(&STARTED);
-    let totals = started.iter().map(|domain| Counters {
-        name: domain.settings.name,
-        calls: domain.calls.load(Ordering::Relaxed),
-        faults: domain.faults.load(Ordering::Relaxed),
-        instances: domain.instances.load(Ordering::Relaxed),
+    let totals = started.iter().map(|domain| {
+        let total = |counter: fn(&Domain) -> &AtomicU64| {
+            let all = domain.replicas.get().into_iter().flatten().chain([*domain]);
+            all.map(|it| counter(it).load(Ordering::Relaxed)).sum()
+        };
+        Counters {
+            name: domain.settings.name,
+            calls: total(|it| &it.calls),
+            faults: total(|it| &it.faults),
+            instances: total(|it| &it.instances),
+        }
     });
     totals.collect()
 }

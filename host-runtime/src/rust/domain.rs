@@ -4,12 +4,14 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Once, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::arena::BorrowArena;
+use super::callback::Hosted;
 use super::handle::Ownership;
+use super::lanes::{Lanes, Retired};
 use super::lock::{Lock, LockGuard, count};
 use super::output::{self, Flush, Stream};
 use super::{counters, threads};
@@ -19,12 +21,26 @@ use crate::wasi::Granted;
 use crate::{Builder, Context, Error, Fault, FaultKind, Limits, Pool, Result, Sandbox, call};
 
 /// The exports of every Rust guest. They are numbered before its functions.
-pub const EXPORTS: [&str; 4] =
-    ["wasmify:rust#inbox", "wasmify:rust#drop", "wasmify:rust#restore", "wasmify:rust#thread"];
+pub const EXPORTS: [&str; 7] = [
+    "wasmify:rust#inbox",
+    "wasmify:rust#drop",
+    "wasmify:rust#restore",
+    "wasmify:rust#thread",
+    "wasmify:rust#finish",
+    "wasmify:rust#next",
+    "wasmify:rust#turn",
+];
 const INBOX: u32 = 0;
 pub(super) const DROP: u32 = 1;
 pub(super) const RESTORE: u32 = 2;
 pub(super) const THREAD: u32 = 3;
+pub(super) const FINISH: u32 = 4;
+pub(super) const NEXT: u32 = 5;
+#[cfg(feature = "serde")]
+pub(super) const TURN: u32 = 6;
+
+/// The native stack of a sandbox that deserializes, since the host's frames lie between the guest's.
+const DEEP_STACK: usize = 6 << 20;
 
 /// The most transient calls of one sandbox that run at once.
 const TRANSIENT_CALLS: usize = 256;
@@ -38,6 +54,7 @@ thread_local! {
 }
 
 /// What the user has said about a sandbox.
+#[derive(Clone, Copy)]
 pub struct Settings {
     /// For counters and messages.
     pub name: &'static str,
@@ -51,9 +68,14 @@ pub struct Settings {
     pub env: &'static [&'static str],
     /// The exports that it may call in other sandboxes, and the position of each one's sandbox.
     pub callees: &'static [(u32, usize)],
+    /// For each export, whether it may run in any replica. Those past the end may not.
+    pub parallel: &'static [bool],
+    /// Whether a function of it deserializes values of the host's.
+    pub deserializes: bool,
 }
 
 /// One sandbox.
+#[repr(align(128))]
 pub struct Domain {
     pub(super) settings: Settings,
     pub(super) siblings: &'static [Domain],
@@ -61,11 +83,18 @@ pub struct Domain {
     /// Sandboxes that call each other in a cycle share one lock, so that no order of calls can
     /// deadlock.
     pub(super) lock: &'static Lock,
-    /// The context that the lock's holder may use for a call: that of the idle instance, or that of
-    /// a running closure. It is `None` while a guard has taken it.
+    /// The context of the current lane: that of the idle instance, or that of a running closure. It
+    /// is `None` while a guard has taken it.
     available: Cell<Option<NonNull<Context>>>,
-    resident: UnsafeCell<Option<Sandbox<Context>>>,
-    /// The thread whose thread-locals the resident instance uses, or 0, and the object with those.
+    lanes: UnsafeCell<Lanes>,
+    /// Whether the current lane has to be settled after a call.
+    is_unsettled: Cell<bool>,
+    pub(super) replicas: OnceLock<Box<[Domain]>>,
+    /// The domain that this is a replica of.
+    original: Option<&'static Domain>,
+    /// Whether the guest has ever been given an object to store.
+    pub(super) has_stored: AtomicBool,
+    /// The thread that has used the current lane last, or 0, and the object with its thread-locals.
     thread: Cell<u64>,
     thread_locals: Cell<Option<Arc<Ownership>>>,
     pool: OnceLock<Pool<Context>>,
@@ -92,7 +121,8 @@ pub(super) struct InstanceGuard {
     cx: NonNull<Context>,
     /// The instance of a transient call, which `cx` points into.
     transient: Option<NonNull<Sandbox<Context>>>,
-    _lock: Option<LockGuard>,
+    /// It is `None` in a transient sandbox.
+    lock: Option<LockGuard>,
     /// It comes after the lock, and so is dropped once that is free.
     pub flush: Option<Flush>,
 }
@@ -111,7 +141,11 @@ impl Domain {
             module,
             lock,
             available: Cell::new(None),
-            resident: UnsafeCell::new(None),
+            lanes: UnsafeCell::new(Lanes::NONE),
+            is_unsettled: Cell::new(false),
+            replicas: OnceLock::new(),
+            original: None,
+            has_stored: AtomicBool::new(false),
             thread: Cell::new(0),
             thread_locals: Cell::new(None),
             pool: OnceLock::new(),
@@ -126,59 +160,124 @@ impl Domain {
         }
     }
 
-    /// Enters the instance for a call, which is counted.
+    pub(super) fn replicated(&'static self, lock: &'static Lock) -> Self {
+        Self { original: Some(self), ..Self::new(self.settings, self.module, lock, self.siblings) }
+    }
+
+    /// Enters the instance for a call of this export, which is counted.
+    #[inline(always)]
+    pub(super) fn enter_for(&'static self, export: u32) -> Result<InstanceGuard> {
+        match self.settings.parallel.get(export as usize) {
+            Some(true) => self.enter_any(),
+            _ => self.enter(),
+        }
+    }
+
+    /// Enters this very domain for a call, which is counted.
     #[inline(always)]
     pub(super) fn enter(&'static self) -> Result<InstanceGuard> {
         if self.settings.transient {
             return self.enter_transient();
         }
-        let mut guard = self.lock_instance()?;
-        count(&self.calls);
-        if self.thread.get() != threads::id() {
-            self.switch_thread(guard.cx())?;
-        }
-        Ok(guard)
+        self.enter_locked(self.lock.acquire(threads::id())?)
     }
 
-    #[inline(never)]
-    fn switch_thread(&'static self, cx: &mut Context) -> Result<()> {
-        self.thread_locals.set(Some(threads::switch(self, cx)?));
-        self.thread.set(threads::id());
-        Ok(())
+    #[inline(always)]
+    pub(super) fn enter_locked(&'static self, lock: LockGuard) -> Result<InstanceGuard> {
+        count(&self.calls);
+        self.guard(lock)
     }
 
     /// Enters the instance of a sandbox that is not transient.
     #[inline(always)]
     pub(super) fn lock_instance(&'static self) -> Result<InstanceGuard> {
-        let lock = self.lock.acquire(threads::id())?;
-        let cx = match self.available.take() {
-            Some(cx) => cx,
-            None => self.start()?,
-        };
-        Ok(InstanceGuard {
-            domain: self,
-            cx,
-            transient: None,
-            _lock: Some(lock),
-            flush: Some(Flush),
-        })
+        self.guard(self.lock.acquire(threads::id())?)
     }
 
-    /// Starts the resident instance. The caller must hold the lock.
-    #[cold]
-    fn start(&'static self) -> Result<NonNull<Context>> {
-        // SAFETY: the caller has the lock. A guard further up points into the instance's own
-        // allocation, and not into this cell.
-        if unsafe { (*self.resident.get()).is_some() } {
-            return Err(Error::invalid(
-                "the sandbox was called while one of its views or messages was in use",
-            ));
+    /// Enters the instance again, from the user's code in a callback with this context.
+    ///
+    /// # Safety
+    ///
+    /// That callback must be running, and must not use `cx` until the guard is dropped.
+    #[cfg(feature = "serde")]
+    pub(super) unsafe fn reenter(&'static self, cx: NonNull<Context>) -> Result<InstanceGuard> {
+        match self.settings.transient {
+            true => Ok(InstanceGuard { domain: self, cx, transient: None, lock: None, flush: None }),
+            false => self.lock_instance(),
         }
-        self.thread.set(0);
-        let mut sandbox = self.builder().start()?;
-        self.started(&mut sandbox)?;
-        // SAFETY: as above, and there is no instance that a guard could point into.
-        Ok(NonNull::from(&mut **unsafe { &mut *self.resident.get() }.insert(sandbox)))
+    }
+
+    #[inline(always)]
+    fn guard(&'static self, lock: LockGuard) -> Result<InstanceGuard> {
+        let cx = self.take_context()?;
+        let (lock, flush) = (Some(lock), Some(Flush));
+        Ok(InstanceGuard { domain: self, cx, transient: None, lock, flush })
+    }
+
+    /// Takes the context of this thread's lane. The caller must hold the lock.
+    #[inline(always)]
+    fn take_context(&'static self) -> Result<NonNull<Context>> {
+        match self.available.get() {
+            Some(cx) if self.thread.get() == threads::id() => {
+                self.available.set(None);
+                Ok(cx)
+            }
+            _ => self.arrive(),
+        }
+    }
+
+    /// Runs code on the lanes. The caller must hold the lock, and the code must not call the sandbox.
+    fn with_lanes<R>(&self, code: impl FnOnce(&mut Lanes, &mut Retired) -> R) -> (R, Retired) {
+        // SAFETY: the caller has the lock. A guard further up points into an instance's own
+        // allocation, and not into this cell.
+        let (lanes, mut retired) = (unsafe { &mut *self.lanes.get() }, Retired::new());
+        let result = code(lanes, &mut retired);
+        self.is_unsettled.set(lanes.is_unsettled());
+        (result, retired)
+    }
+
+    /// Finds or starts a lane for a thread that has not made the last call.
+    #[cold]
+    fn arrive(&'static self) -> Result<NonNull<Context>> {
+        let (last, thread, start) = (self.thread.get(), threads::id(), Instant::now());
+        let (cx, _retired) = self.with_lanes(|lanes, retired| {
+            lanes.fault_of(thread).map_or(Ok(()), Err)?;
+            // SAFETY: whoever has put it there does not use it until it has the lock again.
+            match self.available.get().map(|mut cx| unsafe { cx.as_mut() }) {
+                None if lanes.has_current() => {
+                    let why = "the sandbox was called while one of its views or messages was in use";
+                    return Err(Error::invalid(why));
+                }
+                None => {}
+                Some(cx) => match cx.fault().cloned() {
+                    Some(fault) => {
+                        lanes.end(&fault, cx.state().stack_base.map(|_| last), retired);
+                        self.available.set(None);
+                        self.thread.set(0);
+                        lanes.fault_of(thread).map_or(Ok(()), Err)?;
+                    }
+                    None => {
+                        let next = lanes.change(cx, [last, thread], || self.builder().start(), retired)?;
+                        if !std::ptr::addr_eq(next.as_ptr(), cx) {
+                            self.lock.note_change_of_lanes(start.elapsed());
+                        }
+                        return Ok(next);
+                    }
+                },
+            }
+            let mut sandbox = self.builder().start()?;
+            self.started(&mut sandbox)?;
+            Ok(lanes.begin(sandbox))
+        });
+        let mut cx = cx?;
+        self.thread.set(thread);
+        // The switch is a call, in which a destructor may run an object that calls this sandbox.
+        self.available.set(None);
+        // SAFETY: it is this thread's now. A failure is a fault, which the first call then reports.
+        if let Ok(locals) = threads::switch(self, unsafe { cx.as_mut() }) {
+            self.thread_locals.set(Some(locals));
+        }
+        Ok(cx)
     }
 
     #[inline(never)]
@@ -207,7 +306,7 @@ impl Domain {
             domain: self,
             cx,
             transient: Some(transient),
-            _lock: None,
+            lock: None,
             flush: Some(Flush),
         })
     }
@@ -220,6 +319,9 @@ impl Domain {
         if let Some(milliseconds) = self.settings.deadline_ms {
             limits = limits.deadline(Duration::from_millis(milliseconds));
         }
+        if self.settings.deserializes {
+            limits = limits.stack(DEEP_STACK);
+        }
         let lock = Some(self.lock).filter(|_| !self.settings.transient);
         let sinks = [Stream::Output, Stream::Error]
             .map(|stream| move |bytes: &[u8]| output::write(stream, bytes, lock));
@@ -229,7 +331,9 @@ impl Domain {
     }
 
     fn started(&'static self, cx: &mut Context) -> Result<()> {
-        self.listed.call_once(|| counters::list(self));
+        let original = self.original.unwrap_or(self);
+        original.listed.call_once(|| counters::list(original));
+        Hosted::attach(self, cx.state_mut(), Arc::default());
         self.instances.fetch_add(1, Ordering::Relaxed);
         if self.inbox.load(Ordering::Relaxed) == 0 {
             self.inbox.store(call::call(cx, INBOX, ())?, Ordering::Relaxed);
@@ -237,18 +341,74 @@ impl Domain {
         Ok(())
     }
 
-    /// Runs the user's code in the midst of a call, and lets it call this sandbox through `cx`.
+    /// Runs code in the midst of a call, and lets it call this sandbox through `cx`.
     ///
     /// # Safety
     ///
     /// `cx` must be that of a callback within a call of this domain.
-    pub(super) unsafe fn lend<R>(&self, cx: &mut Context, code: impl FnOnce() -> R) -> R {
+    #[inline]
+    pub(super) unsafe fn lend<R>(&'static self, cx: &mut Context, code: impl FnOnce() -> R) -> R {
         if self.settings.transient {
             return code();
         }
-        self.available.set(Some(NonNull::from(cx)));
-        scopeguard::defer!(self.available.set(None));
+        let mut cx = NonNull::from(cx);
+        self.available.set(Some(cx));
+        scopeguard::defer!(if let Err(error) = self.take_context() {
+            // SAFETY: the code has ended, and no other thread uses a lane that cannot go on.
+            self.abandon(unsafe { cx.as_mut() }, &error);
+        });
         code()
+    }
+
+    /// Ends the call of a thread that cannot get its lane back, and with it the sandbox, whose values
+    /// that call may have left half changed.
+    #[cold]
+    fn abandon(&self, cx: &mut Context, error: &Error) {
+        let fault = cx.state_mut().end(super::fault_of(error));
+        self.with_lanes(|lanes, retired| {
+            if lanes.fault_of(threads::id()).is_none() {
+                // SAFETY: as in `arrive`.
+                let current = self.available.take().map(|cx| unsafe { cx.as_ref() });
+                let is_idle = current.is_some_and(|it| it.state().stack_base.is_none());
+                lanes.end(&fault, Some(self.thread.replace(0)).filter(|_| !is_idle), retired);
+            }
+        });
+    }
+
+    /// As [`lend`](Self::lend), for the user's code. Other threads may call the sandbox meanwhile.
+    ///
+    /// # Safety
+    ///
+    /// As for `lend`.
+    #[inline]
+    pub(super) unsafe fn run_user_code<R>(
+        &'static self,
+        cx: &mut Context,
+        code: impl FnOnce() -> R,
+    ) -> R {
+        let code = || {
+            output::flush();
+            code()
+        };
+        if self.settings.transient {
+            return code();
+        }
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.lend(cx, || self.lock.open(threads::id(), code)) }
+    }
+
+    /// Lets the threads go on whose calls are suspended. Gives `false` if there are none.
+    ///
+    /// # Safety
+    ///
+    /// As for [`lend`](Self::lend).
+    pub(super) unsafe fn step_aside(&'static self, cx: &mut Context) -> Result<bool> {
+        if self.settings.transient || !self.with_lanes(|lanes, _| lanes.has_parked()).0 {
+            return Ok(false);
+        }
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.lend(cx, || self.lock.step_aside(threads::id())) };
+        cx.state().check_deadline().map(|()| true)
     }
 }
 
@@ -262,24 +422,37 @@ impl InstanceGuard {
 
     #[inline(never)]
     fn drop_slow(&mut self) {
-        let (domain, state) = (self.domain, self.cx().state());
-        let (faulted, outermost) = (state.fault.is_some(), state.stack_base.is_none());
-        domain.faults.fetch_add(u64::from(faulted && outermost), Ordering::Relaxed);
-        NESTED.set(NESTED.get() - u32::from(self.transient.is_some()));
-        match self.transient {
-            // SAFETY: `enter_transient` has leaked this box, and `cx` is not used again.
-            Some(transient) => drop(unsafe { Box::from_raw(transient.as_ptr()) }),
-            // SAFETY: this has the lock, and with no call running there is no other guard.
-            None if outermost => drop(unsafe { (*domain.resident.get()).take() }),
-            None => domain.available.set(Some(self.cx)),
+        let (domain, thread) = (self.domain, threads::id());
+        let outermost = self.cx().state().stack_base.is_none();
+        let is_current = self.lock.is_some() && domain.thread.get() == thread;
+        if outermost && is_current {
+            domain.with_lanes(|lanes, _| lanes.settle(self.cx()));
         }
+        let fault = self.cx().fault().cloned().filter(|_| outermost);
+        domain.faults.fetch_add(u64::from(fault.is_some()), Ordering::Relaxed);
+        if let Some(transient) = self.transient {
+            NESTED.set(NESTED.get() - 1);
+            // SAFETY: `enter_transient` has leaked this box, and `cx` is not used again.
+            return drop(unsafe { Box::from_raw(transient.as_ptr()) });
+        }
+        let ((), retired) = match fault {
+            Some(fault) if is_current => {
+                domain.thread.set(0);
+                domain.with_lanes(|lanes, retired| lanes.end(&fault, None, retired))
+            }
+            Some(_) => domain.with_lanes(|lanes, retired| lanes.leave(thread, retired)),
+            None if is_current => return domain.available.set(Some(self.cx)),
+            None => return,
+        };
+        self.lock = None;
+        drop(retired);
     }
 }
 
 impl Drop for InstanceGuard {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.transient.is_some() || self.cx().state().fault.is_some() {
+        if self.lock.is_none() || self.domain.is_unsettled.get() || self.cx().fault().is_some() {
             self.drop_slow();
         } else {
             self.domain.available.set(Some(self.cx));

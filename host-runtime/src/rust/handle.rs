@@ -8,8 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::arena::{BorrowArena, BorrowSources};
-use super::domain::{DROP, RESTORE};
-use super::{Reader, Writer};
+use super::callback::{Serve, without_scope};
+use super::domain::{DROP, FINISH, RESTORE};
+use super::protocol::KEPT;
+use super::{Call, Domain, Reader, Writer};
 use crate::instance::{Release, Releases};
 use crate::{Context, Error, Ptr, Result, Void, call};
 
@@ -33,6 +35,20 @@ struct HandleInner {
     value: Ptr<Void>,
     ownership: Arc<Ownership>,
     arena: BorrowArena,
+    /// It comes last, and so is dropped once the value's release is queued.
+    home: Home,
+}
+
+/// The domain or the replica that a value lives in.
+struct Home(&'static Domain);
+
+impl Drop for Home {
+    fn drop(&mut self) {
+        // The value may hold objects of the host's, whose destructors must not wait for another call.
+        if self.0.has_stored.load(Ordering::Relaxed) && !self.0.settings.transient {
+            _ = self.0.lock_instance().and_then(|mut guard| guard.cx().release_pending());
+        }
+    }
 }
 
 /// The right to free something in the guest.
@@ -69,7 +85,7 @@ impl Drop for Ownership {
     fn drop(&mut self) {
         if !self.block.is_null() && !*self.given_up.get_mut() {
             self.releases.push(match self.is_object {
-                true => Release::With(|cx, at| call::call(cx, DROP, (at,)), self.block),
+                true => Release::With(|cx, at| without_scope(|| call::call(cx, DROP, (at,))), self.block),
                 false => Release::Block(self.block.bits()),
             });
         }
@@ -93,7 +109,29 @@ impl<'h> Handle<'h> {
         let (value, block, cx) = (from.number()?, from.number()?, from.cx);
         let (value, ownership) =
             (Ptr::new(value.into(), cx.state().owner), Ownership::new(cx, block, true));
-        Ok(Self(Arc::new(HandleInner { value, ownership, arena }), PhantomData))
+        let home = Home(from.domain);
+        Ok(Self(Arc::new(HandleInner { value, ownership, arena, home }), PhantomData))
+    }
+
+    /// Starts a call in the instance that the value lives in.
+    #[inline]
+    pub fn call<'a>(&self) -> Result<Call<'a>> {
+        self.0.home.0.enter().map(Call::new)
+    }
+
+    /// Drops the value now, since its destructor may call the object that its handle keeps.
+    pub fn finish(&mut self, object: &dyn Serve) {
+        let Ownership { block, given_up, .. } = &*self.0.ownership;
+        if block.is_null() || given_up.load(Ordering::Relaxed) {
+            return;
+        }
+        let Ok(mut call) = self.call() else { return };
+        // A value that a fault has ended needs no destructor.
+        if self.lower(&mut call.writer()).is_ok()
+            && let Err(error) = call.run_with(FINISH, &[(KEPT, object)])
+        {
+            eprintln!("a destructor in a sandbox failed: {error:#}");
+        }
     }
 
     /// Writes the handle, as a borrow or as a move.

@@ -1,7 +1,8 @@
 //! Calls of sandboxed Rust items: what the stubs of `#[sandbox]` and of proxies are made of.
 //!
 //! Both sides are Rust and come from one source, so a call is one message each way. The tool's
-//! `guest/rust/` is the other side, and it copies `wire/`, `failure.rs` and `format.rs` from here.
+//! `guest/rust/` is the other side, and it copies `wire/`, `failure.rs`, `format.rs`,
+//! `protocol.rs` and `serde/steps.rs` from here.
 //!
 //! - A *stub* is the generated function that takes the place of a sandboxed one.
 //! - A *domain* is one named sandbox of a crate. It has one *resident* instance, or else it is
@@ -12,15 +13,23 @@
 //!
 //! | File | Its job |
 //! |---|---|
-//! | `call.rs` | The steps of one call, and of a closure's call. |
+//! | `call.rs` | The steps of one call. |
+//! | `callback.rs` | The guest's calls of the host's objects. |
+//! | `protocol.rs` | The numbers that name those objects and their methods. |
+//! | `kept.rs`, `stored.rs` | The objects that outlast a call. |
+//! | `streams.rs` | The methods of `Read`, `Write` and the like. |
+//! | `serde/` | The methods of serde's traits. |
 //! | `domain.rs` | Starts a domain's instance, and hands it out. |
 //! | `lock.rs` | Gives a domain to one thread at a time. |
+//! | `lanes.rs` | Lets other threads in while a closure runs. |
+//! | `replicas.rs` | Runs calls that share no state side by side. |
 //! | `threads.rs` | Gives each calling thread its own thread-locals. |
 //! | `output.rs` | Passes on what a guest prints. |
 //! | `wire/` | The format of messages. |
 //! | `writer.rs` | Writes the host's messages. |
 //! | `reader.rs` | Reads the guest's messages, within bounds on size and depth. |
 //! | `handle.rs` | Values that live in the guest. |
+//! | `items.rs` | Iterators that live in the guest. |
 //! | `arena.rs` | What a borrowed result points into. |
 //! | `shared.rs` | `Shared`, numbers that stay in a sandbox. |
 //! | `failure.rs` | Turns a failed call into the stub's return type. |
@@ -30,23 +39,35 @@
 
 mod arena;
 mod call;
+mod callback;
 mod counters;
 mod domain;
 mod failure;
 mod format;
 mod generic;
 mod handle;
+mod items;
+mod kept;
+mod lanes;
 mod lock;
 mod output;
+pub mod protocol;
 mod reader;
+mod replicas;
+#[cfg(feature = "serde")]
+pub mod serde;
 mod shared;
+mod stored;
+mod streams;
 mod threads;
 mod wire;
 mod writer;
 
 pub use std::{self, marker::PhantomData, option::Option, result::Result::*, vec::Vec};
 
-pub use call::{Call, Callback, no_closure};
+pub use call::{Call, Lent};
+pub(crate) use callback::ask;
+pub use callback::{Callback, Serve, no_method, object};
 pub use counters::{Counters, counters};
 pub use domain::{Domain, EXPORTS, Settings};
 pub(crate) use failure::fault_of;
@@ -56,6 +77,8 @@ pub use generic::{cast, no_instance, same};
 pub use handle::{Handle, Opaque};
 // Generated stubs spell the arena `Keeper`.
 pub use arena::{BorrowArena as Keeper, Keepable};
+pub use items::Items;
+pub use kept::{Keeps, Kept};
 pub use lock::Lock;
 pub use reader::Reader;
 pub use shared::Shared;
@@ -64,6 +87,23 @@ pub use writer::Writer;
 
 pub use crate::Result;
 pub use crate::module::Module;
+
+/// Stands in a stub that needs the feature `serde`.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(feature = "serde")]
+macro_rules! __needs_serde {
+    () => {};
+}
+
+#[doc(hidden)]
+#[macro_export]
+#[cfg(not(feature = "serde"))]
+macro_rules! __needs_serde {
+    () => {
+        ::core::compile_error!("this needs the runtime's feature `serde`; run `wasmify init`");
+    };
+}
 
 /// Defines the sandboxes of a crate under a symbol, or finds one of them there. A macro on an item
 /// has no other way to reach what another has made. It holds `unsafe` that the crate may forbid.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use bytemuck::Pod;
 
 use super::arena::{BorrowArena, BorrowSources, Charge};
-use super::call::{as_corruption, message_at};
+use super::call::{Lent, as_corruption, message_at};
 use super::wire::Update;
 use super::{Domain, Lift, Lower, malformed};
 use crate::memory::Owner;
@@ -13,10 +13,10 @@ use crate::{Context, Error, Result};
 
 /// The deepest nesting of boxes and collections. It also bounds the host's recursion when it
 /// drops or prints the value.
-const MAX_DEPTH: u32 = 1024;
+pub(super) const MAX_DEPTH: u32 = 1024;
 /// The values of one message may take this many times the memory limit on the host, since a
 /// message packs them more tightly.
-const GROWTH: usize = 4;
+pub(super) const GROWTH: usize = 4;
 const STACK_RESERVE: usize = 128 << 10;
 const STACK_SEGMENT: usize = 1 << 20;
 
@@ -63,6 +63,24 @@ impl<'m, 'a> Reader<'m, 'a> {
         self.checked(|from| T::lift_update(from)?.of_length(len))
     }
 
+    /// Writes back bytes that [`Call::lend_bytes`](super::Call::lend_bytes) has passed.
+    pub fn settle(&mut self, lent: &Lent<'a>) -> Result<()> {
+        self.checked(|from| lent.settle(from.cx, &mut from.sources))
+    }
+
+    /// Reads the bounds of a part of a slice that has this length.
+    pub fn part(&mut self, len: usize) -> Result<std::ops::Range<usize>> {
+        self.checked(|from| {
+            let (start, end) = (from.number()? as usize, from.number()? as usize);
+            (start <= end && end <= len).then_some(start..end).ok_or_else(|| malformed("range"))
+        })
+    }
+
+    /// Checks that these bytes lie in the guest's memory.
+    pub(super) fn check_bounds(&mut self, address: u64, len: usize) -> Result<(u64, usize)> {
+        self.checked(|from| from.cx.view_at(address, len).map(|_| (address, len)))
+    }
+
     /// Checks that a result is the handle at this address.
     pub fn same(&mut self, address: u32) -> Result<()> {
         match self.get::<(), u64>()? == u64::from(address) {
@@ -72,7 +90,7 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     #[inline]
-    fn checked<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn checked<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         read(self).map_err(|error| as_corruption(error, self.corruption))
     }
 

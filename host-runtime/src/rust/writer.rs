@@ -46,6 +46,8 @@ pub struct Writer<'m, 'a> {
     sources: Option<&'m mut BorrowSources<'a>>,
     /// Whether handles go to the guest for good.
     moving: bool,
+    /// Whether what is being written is owned by a value that may not live for `'a`.
+    is_owned: bool,
 }
 
 impl Message {
@@ -62,7 +64,7 @@ impl Message {
         domain: &'static Domain,
         sources: Option<&'m mut BorrowSources<'a>>,
     ) -> Writer<'m, 'a> {
-        Writer { cx, domain, message: self, sources, moving: true }
+        Writer { cx, domain, message: self, sources, moving: true, is_owned: false }
     }
 
     pub fn send(&mut self, cx: &mut Context, domain: &Domain) -> Result<Sent> {
@@ -120,7 +122,7 @@ impl<'a> Writer<'_, 'a> {
     #[inline]
     pub(super) fn briefly<'b>(&mut self) -> Writer<'_, 'b> {
         let Self { domain, moving, .. } = *self;
-        Writer { cx: self.cx, domain, message: self.message, sources: None, moving }
+        Writer { cx: self.cx, domain, message: self.message, sources: None, moving, is_owned: false }
     }
 
     /// A writer for the target of a reference that is given away. On the host it is no different
@@ -132,20 +134,27 @@ impl<'a> Writer<'_, 'a> {
 
     pub(super) fn plain<T: Pod>(&mut self, items: &'a [T]) -> Result<()> {
         let bytes: &[u8] = bytemuck::cast_slice(items);
-        self.length(items.len())?;
         // A borrowed result is matched to its argument by address, and only a block of its own has
         // one.
-        if bytes.len() <= INLINE && (self.sources.is_none() || bytes.is_empty()) {
+        if bytes.len() <= INLINE && (self.sources().is_none() || bytes.is_empty()) {
+            self.length(items.len())?;
             self.bytes(&[0; 4]);
             self.bytes(bytes);
             return Ok(());
         }
-        let block = self.cx.copy_in(bytes)?;
+        let address = self.block(items)?;
+        self.sources().into_iter().for_each(|sources| sources.add_region(bytes, address));
+        Ok(())
+    }
+
+    /// Writes numbers into a block of their own, and gives its address.
+    pub(super) fn block<T: Pod>(&mut self, items: &[T]) -> Result<u32> {
+        self.length(items.len())?;
+        let block = self.cx.copy_in::<u8>(bytemuck::cast_slice(items))?;
         let address = block.ptr().address();
         self.message.blocks.push(block);
-        self.sources().into_iter().for_each(|sources| sources.add_region(bytes, address));
         self.bytes(&address.to_le_bytes());
-        Ok(())
+        Ok(address)
     }
 
     pub(super) fn give_plain<T: Pod>(&mut self, items: Vec<T>) -> Result<()> {
@@ -158,6 +167,21 @@ impl<'a> Writer<'_, 'a> {
         let moving = std::mem::replace(&mut self.moving, false);
         let outcome = write(self);
         self.moving = moving;
+        outcome
+    }
+
+    /// Writes a value of which only the targets of references live for `'a`.
+    pub(super) fn owned(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.is_owned = true;
+        self.borrowed(write)
+    }
+
+    /// Writes the target of a shared reference that is a part of a value.
+    #[inline]
+    pub(super) fn target(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let is_owned = std::mem::replace(&mut self.is_owned, false);
+        let outcome = write(self);
+        self.is_owned = is_owned;
         outcome
     }
 
@@ -186,10 +210,10 @@ impl<'a> Writer<'_, 'a> {
         let mut message = Message::new();
         write(&mut message.writer(self.cx, self.domain, None))?;
         let sent = message.send(self.cx, self.domain)?;
-        self.domain.run(self.cx, export, (sent.address, sent.len, 0u64, 0u32)).map(drop)
+        self.domain.run(self.cx, export, (sent.address, sent.len, 0u32)).map(drop)
     }
 
     pub(super) fn sources(&mut self) -> Option<&mut BorrowSources<'a>> {
-        self.sources.as_deref_mut()
+        self.sources.as_deref_mut().filter(|_| !self.is_owned)
     }
 }

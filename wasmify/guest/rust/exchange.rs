@@ -1,24 +1,20 @@
-//! The host's calls of the guest, and the guest's calls of closures and of other sandboxes.
+//! The host's calls of the guest, and the guest's calls of other sandboxes.
 
 use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::failure::UNWOUND;
 use super::frame::Frame;
+use super::protocol::RELAY;
 use super::writer::Restore;
-use super::{Bits, Lift, Lower, Reader, Writer, object, panics};
+use super::{Bits, Lift, Lower, Reader, Writer, object, panics, remote};
 use crate::{Fault, Result};
 
-const RELAY: u32 = 1 << 31;
 /// A reply's buffer of up to this size is used again.
 const SPARE: usize = 64 << 10;
-
-type Host = Option<extern "C" fn(u32, *const u8, usize) -> u64>;
 
 static mut INBOX: [u8; 4096] = [0; 4096];
 /// The sandbox that this instance is.
 static mut SANDBOX: u32 = 0;
-static mut HOST: Host = None;
 /// The last reply, and what it points to. The host has read it by the next call.
 static mut REPLY: Vec<u8> = Vec::new();
 static mut LEFT: Option<Frame> = None;
@@ -29,8 +25,8 @@ extern "C" fn inbox() -> *mut u8 {
 }
 
 #[unsafe(export_name = "wasmify:rust#restore")]
-extern "C" fn restore(address: usize, len: usize, host: usize, relayed: u32) -> u64 {
-    serve(unsafe { SANDBOX }, (address, len, host, relayed), |from| {
+extern "C" fn restore(address: usize, len: usize, relayed: u32) -> u64 {
+    serve_here((address, len, relayed), |from| {
         let (place, restore) = (from.number()? as usize, from.number()? as usize);
         unsafe { std::mem::transmute::<usize, Restore>(restore)(place, from)? };
         Ok(from.reply())
@@ -43,49 +39,51 @@ pub fn inside(sandbox: u32) -> bool {
     unsafe { SANDBOX == sandbox }
 }
 
+/// Serves an export of the runtime's own.
+#[inline(always)]
+pub(super) fn serve_here(
+    message: (usize, usize, u32),
+    body: impl FnOnce(&mut Reader<'static, 'static>) -> Result<Writer<'static, 'static>>,
+) -> u64 {
+    serve(unsafe { SANDBOX }, message, body)
+}
+
 #[inline(always)]
 pub fn serve(
     sandbox: u32,
-    (address, len, host, relayed): (usize, usize, usize, u32),
+    (address, len, relayed): (usize, usize, u32),
     body: impl FnOnce(&mut Reader<'static, 'static>) -> Result<Writer<'static, 'static>>,
 ) -> u64 {
-    let (outer, mut from) = enter(sandbox, address, len, host, relayed != 0);
+    let mut from = enter(sandbox, address, len, relayed != 0);
     match catch_unwind(AssertUnwindSafe(|| unwrap(body(&mut from)))) {
-        Ok(reply) => leave(outer, reply),
+        Ok(reply) => leave(reply),
         Err(payload) => {
             // An object that was passed as `&mut` may have come to point into the arguments.
-            leave(outer, from.reply());
+            leave(from.reply());
             panics::report(payload)
         }
     }
 }
 
-fn enter(
-    sandbox: u32,
-    address: usize,
-    len: usize,
-    host: usize,
-    relayed: bool,
-) -> (Host, Reader<'static, 'static>) {
+fn enter(sandbox: u32, address: usize, len: usize, relayed: bool) -> Reader<'static, 'static> {
     unsafe {
         let mut frame = LEFT.take().unwrap_or_default();
         if !frame.is_empty() {
             panics::printed(|| frame.clear());
         }
         SANDBOX = sandbox;
-        let outer = std::mem::replace(&mut HOST, std::mem::transmute::<usize, Host>(host));
-        (outer, Reader::new(std::slice::from_raw_parts(address as *const u8, len), relayed, frame))
+        Reader::new(std::slice::from_raw_parts(address as *const u8, len), relayed, frame)
     }
 }
 
-fn leave(outer: Host, reply: Writer<'_, '_>) -> u64 {
+fn leave(reply: Writer<'_, '_>) -> u64 {
     let mut reply = reply.0;
     reply.arguments.append(&mut reply.given);
     if !reply.frames.is_empty() {
         reply.arguments.keep(take(&mut reply.frames));
     }
     unsafe {
-        (HOST, REPLY, LEFT) = (outer, reply.bytes, Some(reply.arguments));
+        (REPLY, LEFT) = (reply.bytes, Some(reply.arguments));
         (REPLY.len() as u64) << 32 | REPLY.as_ptr().expose_provenance() as u64
     }
 }
@@ -96,7 +94,7 @@ pub fn serve_flat<R: Bits>(body: impl FnOnce() -> Result<R>) -> u64 {
 }
 
 #[inline(always)]
-fn unwrap<T>(result: Result<T>) -> T {
+pub(super) fn unwrap<T>(result: Result<T>) -> T {
     #[cold]
     fn fail(error: crate::Error) -> ! {
         panic!("{error}")
@@ -117,34 +115,6 @@ impl Reader<'_, '_> {
     }
 }
 
-fn ask(host: Host, request: u32, message: &Writer<'_, '_>) -> &'static [u8] {
-    let host = host.expect("a destructor cannot call a closure or another sandbox");
-    let reply = host(request, message.bytes.as_ptr(), message.bytes.len());
-    if reply == UNWOUND {
-        panics::resume_hosts();
-    }
-    unsafe {
-        std::slice::from_raw_parts(reply as u32 as usize as *const u8, (reply >> 32) as usize)
-    }
-}
-
-/// A closure of the host's.
-#[derive(Clone, Copy)]
-pub struct Closure(Host, u32);
-
-impl Closure {
-    /// The one at this position in the running call.
-    pub fn at(index: u32) -> Self {
-        Self(unsafe { HOST }, index)
-    }
-
-    pub fn call<S, A: Lower<S>, R: Lift<'static, S>>(self, arguments: A) -> R {
-        let mut to = Writer::new(Vec::new(), false);
-        unwrap(arguments.give(&mut to));
-        unwrap(Reader::new(ask(self.0, self.1, &to), false, Frame::default()).get_static())
-    }
-}
-
 /// A call of another sandbox, in the steps that the host's stubs take too.
 pub struct Call(Writer<'static, 'static>);
 
@@ -158,7 +128,7 @@ impl Call {
     }
 
     pub fn run<'a>(&mut self, export: u32) -> Result<Reader<'static, 'a>> {
-        let reply = ask(unsafe { HOST }, export | RELAY, &self.0);
+        let reply = remote::ask(RELAY, export, &self.0.bytes).expect("a constructor cannot call another sandbox");
         let mut from = Reader::new(reply, false, Frame::default());
         from.get::<(), Result<(), Fault>>()??;
         from.relayed = true;

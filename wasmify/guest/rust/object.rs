@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::exchange::serve_here;
 use super::frame::{self, Frames};
 use super::{Reader, Writer, panics};
 use crate::{Error, Result};
@@ -31,6 +32,15 @@ static mut BORROWED: BTreeMap<usize, Frames> = BTreeMap::new();
 #[unsafe(export_name = "wasmify:rust#drop")]
 unsafe extern "C" fn drop_object(object: *mut Object<()>) {
     panics::printed(|| ((*object).drop)(object.cast()));
+}
+
+/// Drops an object in a call of its own, in which its destructor can reach what its handle keeps.
+#[unsafe(export_name = "wasmify:rust#finish")]
+extern "C" fn finish(address: usize, len: usize, relayed: u32) -> u64 {
+    serve_here((address, len, relayed), |from| {
+        unsafe { drop_object(from.place::<()>()?.1) };
+        Ok(from.reply())
+    })
 }
 
 /// Makes the object at this address keep these frames too.

@@ -46,6 +46,12 @@ impl<'m, 'a> Reader<'m, 'a> {
         value
     }
 
+    /// Reads bytes that the function may change. The host reads them back from where they are.
+    pub fn lent_bytes(&mut self) -> Result<&'a mut [u8]> {
+        let (len, address) = (self.number()? as usize, self.number()? as usize as *mut u8);
+        Ok(self.frame.keep_plain(unsafe { Vec::from_raw_parts(address, len, len.max(1)) }))
+    }
+
     pub fn update<S, T: Lift<'a, S>>(&mut self, len: usize) -> Result<Update<'m, T>> {
         T::lift_update(self)?.of_length(len)
     }

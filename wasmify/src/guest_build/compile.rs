@@ -44,6 +44,8 @@ pub struct Linked<'a> {
     pub script: Option<BuildScript>,
     /// What cargo has said, with the compiler's warnings.
     pub log: String,
+    /// The linker's map, which only a guest of sandboxed Rust has.
+    pub map: String,
 }
 
 impl<'a> Compiler<'a> {
@@ -93,7 +95,8 @@ impl<'a> Compiler<'a> {
         let crates = self.graph.packages().filter(|p| compiled.contains(&p.id)).collect();
         let inputs =
             prerequisites(&fs::read_to_string(out.join("wasmify_guest.d")).unwrap_or_default());
-        Ok(Linked { wasm, crates, inputs, script, log: std::mem::take(&mut self.log) })
+        let map = fs::read_to_string(out.join("deps/wasmify_guest.map")).unwrap_or_default();
+        Ok(Linked { wasm, crates, inputs, script, map, log: std::mem::take(&mut self.log) })
     }
 
     /// The error for a crate that has compiled no C, whose message starts with `finding`.

@@ -2,6 +2,7 @@
 //!
 //! - Its thread-locals lie behind POSIX's keys, which `guest/rust/threads.rs` keeps apart for each of
 //!   the host's threads.
+//! - A lock that is taken lets the host's other threads run, since one may be suspended with it.
 //! - Its standard output has no buffer, since a guest never exits and nothing would empty one.
 //! - What cannot give the host's answer is deprecated, so that the compiler names each use.
 
@@ -17,8 +18,28 @@ pub const ABSENT: &str = "a sandbox has no ";
 
 const ATOMICS: &str = "target_feature = \"atomics\"";
 
+/// The replacement that has a function of a lock wait for as long as a condition holds.
+macro_rules! waiting {
+    ($lock:literal, $start:literal, $is_taken:literal) => {
+        (
+            concat!("sys/sync/", $lock, "/no_threads.rs"),
+            $start,
+            concat!(
+                $start,
+                " unsafe extern \"C\" { safe fn __wasmify_wait() -> bool; } while ",
+                $is_taken,
+                " && __wasmify_wait() {}"
+            ),
+        )
+    };
+}
+
 /// A file, a text in it, and what takes the place of that text.
-const REPLACEMENTS: [(&str, &str, &str); 3] = [
+const REPLACEMENTS: [(&str, &str, &str); 7] = [
+    waiting!("mutex", "pub fn lock(&self) {", "self.locked.get()"),
+    waiting!("rwlock", "pub fn read(&self) {", "self.mode.get() < 0"),
+    waiting!("rwlock", "pub fn write(&self) {", "self.mode.get() != 0"),
+    waiting!("once", "f: &mut impl FnMut(&public::OnceState)) {", "self.state.get() == State::Running"),
     ("sys/thread_local/mod.rs", ATOMICS, "all()"),
     ("sys/thread_local/key/unix.rs", ATOMICS, "all()"),
     ("io/stdio.rs", "LineWriter::new(stdout_raw())", "LineWriter::with_capacity(0, stdout_raw())"),

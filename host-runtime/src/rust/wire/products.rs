@@ -9,7 +9,7 @@ use crate::Result;
 
 impl<S, T: Lower<S>> Lower<S> for &T {
     fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
-        to.reference(|to| T::lower(self, to))
+        to.target(|to| to.reference(|to| T::lower(self, to)))
     }
 }
 
@@ -21,7 +21,7 @@ impl<'a: 'r, 'r, S, T: Lift<'a, S> + Lower<S> + Keepable + 'a> Lift<'a, S> for &
 
 impl<S, T: Lower<S>> Lower<S> for &[T] {
     fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
-        T::lower_slice(self, to)
+        to.target(|to| T::lower_slice(self, to))
     }
 
     fn give(self, to: &mut Writer<'_, '_>) -> Result<()> {

@@ -48,7 +48,7 @@ macro_rules! strings {
 
         impl<S> Lower<S> for &$view {
             fn lower<'a>(&'a self, to: &mut Writer<'_, 'a>) -> Result<()> {
-                <$view as Lower<S>>::lower(self, to)
+                to.target(|to| <$view as Lower<S>>::lower(self, to))
             }
 
             fn give(self, to: &mut Writer<'_, '_>) -> Result<()> {
@@ -132,7 +132,7 @@ converted!(ParseFloatError as String, |error| error.to_string(), |message| {
 });
 
 /// The first stands for every kind that is not listed.
-const IO_KINDS: [io::ErrorKind; 13] = {
+const IO_KINDS: [io::ErrorKind; 24] = {
     use io::ErrorKind::*;
     [
         Other,
@@ -148,13 +148,27 @@ const IO_KINDS: [io::ErrorKind; 13] = {
         Interrupted,
         Unsupported,
         UnexpectedEof,
+        ConnectionRefused,
+        ConnectionReset,
+        ConnectionAborted,
+        NotConnected,
+        OutOfMemory,
+        StorageFull,
+        NotSeekable,
+        QuotaExceeded,
+        FileTooLarge,
+        IsADirectory,
+        ReadOnlyFilesystem,
     ]
 };
 
 converted!(
     io::Error as (usize, String),
     |error| (IO_KINDS.iter().position(|it| *it == error.kind()).unwrap_or(0), error.to_string()),
-    |(kind, message)| Some(io::Error::new(*IO_KINDS.get(kind)?, message))
+    |(kind, message)| {
+        let plain = io::Error::from(*IO_KINDS.get(kind)?);
+        Some(if plain.to_string() == message { plain } else { io::Error::new(plain.kind(), message) })
+    }
 );
 
 fn fault_kinds(status: i32) -> [FaultKind; 13] {

@@ -185,15 +185,15 @@ fn state_persists_across_threads_unless_it_is_transient() {
 }
 
 #[test]
-fn a_busy_sandbox_is_entered_again_or_refuses() {
+fn a_busy_sandbox_is_entered_again() {
     fn descend(depth: u32) -> u32 {
         instances::around(depth, &|| if depth == 0 { 0 } else { descend(depth - 1) }).unwrap()
     }
     assert_eq!(descend(5), 15);
 
-    let from_another_thread = || instances::holding(&String::new).unwrap_err().to_string();
-    let refusal = instances::holding(&|| thread::spawn(from_another_thread).join().unwrap());
-    assert!(refusal.unwrap().contains("busy"));
+    let from_another_thread = || instances::holding(&|| "inside".to_owned()).unwrap();
+    let answer = instances::holding(&|| thread::spawn(from_another_thread).join().unwrap());
+    assert_eq!(answer.unwrap(), "inside");
 }
 
 #[test]

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericArgument, Ident, Item, PathArguments, Type, TypeParamBound, parse_quote};
+use syn::{GenericArgument, Ident, Item, Type, TypeParamBound, parse_quote};
 
-use super::{Function, Problem, standard};
+use super::objects::{self, Object, Role};
+use super::{Function, Problem, paths, standard, type_of};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{self, SCALARS};
 use crate::rust::model::{Def, Scope};
@@ -26,11 +27,7 @@ pub enum Adapter {
     Into(Type),
     /// An iterator over this type. If the flag is set, its items are only `AsRef` of the type.
     Items(Type, bool),
-    Closure {
-        inputs: Vec<Type>,
-        output: Type,
-        once: bool,
-    },
+    Object(Object),
     Hasher,
 }
 
@@ -46,49 +43,102 @@ impl Function {
     pub fn parameters(&self) -> Vec<(Ident, Vec<TypeParamBound>)> {
         let lists = self.owner.iter().map(|it| &it.generics).chain([&self.signature.generics]);
         let lists: Vec<_> = lists.collect();
-        let predicates = lists.iter().flat_map(|it| &it.where_clause).flat_map(|it| &it.predicates);
-        let bounds = |parameter: &syn::TypeParam| {
-            let more = predicates.clone().filter_map(|predicate| match predicate {
-                syn::WherePredicate::Type(it) if parameter.ident == spell(&it.bounded_ty) => {
-                    Some(&it.bounds)
-                }
-                _ => None,
-            });
-            let all = parameter.bounds.iter().chain(more.flatten());
-            (parameter.ident.clone(), all.cloned().collect())
+        let names = lists.iter().flat_map(|it| it.type_params()).map(|it| &it.ident);
+        names.map(|name| (name.clone(), bounds_of(name, &lists))).collect()
+    }
+
+    /// The types of its parameters and of its result.
+    fn types_in_signature(&self) -> impl Iterator<Item = Type> {
+        let inputs = self.signature.inputs.iter().map(|it| type_of(it).clone());
+        let all = inputs.chain([result_of(&self.signature.output)]);
+        all.map(|ty| Filler { function: self, instance: &[] }.fill(&ty))
+    }
+
+    /// The type parameter that its handles keep an object of, and the first such handle.
+    fn keeper(&self) -> Option<(Ident, Def)> {
+        let own = self.owner.iter().map(|it| (*it.self_ty).clone());
+        let mut all = own.chain(self.types_in_signature()).flat_map(|ty| paths::with_arguments(&ty));
+        all.find_map(|path| {
+            let argument = spell(&argument(path.segments.last()?)?);
+            let name = self.parameters().into_iter().find(|it| it.0 == argument)?.0;
+            Some((name, names::local_at(self.scope, &path).filter(|def| objects::kept_by(*def).is_some())?))
+        })
+    }
+
+    pub fn kept(&self) -> Option<Ident> {
+        self.keeper().map(|it| it.0)
+    }
+
+    /// The guest's type for the object that its handles keep.
+    pub fn kept_type(&self) -> Option<(Object, Type)> {
+        let object = objects::kept_by(self.keeper()?.1)?;
+        object.guest_type(self.scope).map(|ty| (object, ty))
+    }
+
+    /// The type parameters whose values stay on the host.
+    pub fn hosted(&self) -> Vec<(Ident, Object)> {
+        let (parameters, kept) = (self.parameters(), self.kept());
+        let hosted = parameters.into_iter().filter_map(|(name, bounds)| {
+            let object = Object::of(self.scope, &bounds);
+            match kept.as_ref() == Some(&name) {
+                true => Some((name, object.unwrap_or_default())),
+                false => object.filter(|it| self.stays(&name, &bounds, it)).map(|it| (name, it)),
+            }
+        });
+        hosted.collect()
+    }
+
+    /// Whether the guest is to call the host's values of a type parameter, and not be built for types.
+    fn stays(&self, name: &Ident, bounds: &[TypeParamBound], object: &Object) -> bool {
+        let (spelt, result) = (name.to_string(), self.signature.output.to_token_stream());
+        let is_whole = |ty: &Type| {
+            let ty = if let Type::Reference(it) = ty { &*it.elem } else { ty };
+            [spelt.clone(), format!("Box<{spelt}>")].contains(&spell(ty))
         };
-        lists.iter().flat_map(|it| it.type_params()).map(bounds).collect()
+        let mut inputs = self.signature.inputs.iter().map(type_of);
+        let fits = self.signature.generics.type_params().any(|it| it.ident == *name)
+            && inputs.all(|ty| is_whole(ty) || !has_word(ty.to_token_stream(), &[&spelt]))
+            && (object.builds() || !has_word(result, &[&spelt]));
+        let has_types = || !self.candidates(name, bounds).is_empty();
+        fits && match object.role {
+            Role::Closure { .. } => true,
+            Role::Plain if object.is_only_formatted() => !has_types(),
+            Role::Trait(_) if self.discovers || !self.types.is_empty() => !has_types(),
+            _ => !self.discovers || self.types.is_empty(),
+        }
     }
 
     /// The adapter for a parameter of this type, or of a reference to it.
     pub fn adapter(&self, ty: &Type) -> Option<Adapter> {
-        let bounds = match ty {
+        let (bounds, object) = match ty {
             Type::Paren(inner) => return self.adapter(&inner.elem),
-            Type::ImplTrait(it) => it.bounds.iter().cloned().collect(),
-            Type::TraitObject(it) => it.bounds.iter().cloned().collect(),
+            Type::ImplTrait(syn::TypeImplTrait { bounds, .. })
+            | Type::TraitObject(syn::TypeTraitObject { bounds, .. }) => {
+                let bounds: Vec<_> = bounds.iter().cloned().collect();
+                let object = Object::of(self.scope, &bounds).filter(|it| !it.builds());
+                (bounds, object)
+            }
             _ => {
                 let name = spell(ty);
+                let bounds = self.parameters().into_iter().find(|it| it.0 == name)?.1;
+                if let Some((_, object)) = self.hosted().into_iter().find(|it| it.0 == name) {
+                    return Some(Adapter::Object(object));
+                }
                 self.signature.generics.type_params().find(|it| it.ident == name)?;
                 let in_result = has_word(self.signature.output.to_token_stream(), &[&name]);
-                self.parameters().into_iter().find(|it| it.0 == name && !in_result)?.1
+                (Some(bounds).filter(|_| !in_result)?, None)
             }
         };
         let outlives = bounds
             .iter()
             .any(|it| matches!(it, TypeParamBound::Lifetime(it) if it.ident == "static"));
-        let adapter = traits(&bounds).find_map(|bound| self.adapter_of(bound.segments.last()?))?;
-        (!outlives || matches!(adapter, Adapter::Into(_))).then_some(adapter)
+        let adapter = traits(&bounds).find_map(|bound| self.adapter_of(bound.segments.last()?));
+        let adapter = adapter.filter(|it| !outlives || matches!(it, Adapter::Into(_)));
+        object.map(Adapter::Object).or(adapter)
     }
 
     fn adapter_of(&self, bound: &syn::PathSegment) -> Option<Adapter> {
         Some(match (&*bound.ident.to_string(), &bound.arguments) {
-            (name @ ("Fn" | "FnMut" | "FnOnce"), PathArguments::Parenthesized(it)) => {
-                Adapter::Closure {
-                    inputs: it.inputs.iter().cloned().collect(),
-                    output: result_of(&it.output),
-                    once: name == "FnOnce",
-                }
-            }
             ("AsRef", _) => Adapter::AsRef(argument(bound)?),
             ("Into", _) => Adapter::Into(argument(bound)?),
             ("Hasher", _) => Adapter::Hasher,
@@ -123,7 +173,7 @@ impl Function {
             instances = extended;
             let why = match instances.len() {
                 0 if spell(&quote!(#(#bounds)*)).contains("Fn") => {
-                    "is a closure that is kept or returned, and a closure can be called only during the call"
+                    "is a closure that is returned or lies in another type; pass it by itself"
                 }
                 0 => "has no type that wasmify can discover; list some, as in `types(u8, String)`",
                 1..=MAX_INSTANCES => continue,
@@ -138,7 +188,7 @@ impl Function {
         let own = self.signature.generics.type_params().position(|it| it.ident == *name);
         let local = traits(bounds).find_map(|path| names::local_at(self.scope, path));
         let mut found = match (local, own) {
-            (Some(of), _) if self.types.is_empty() => implementors(of, self.scope),
+            (Some(of), _) if self.types.is_empty() => [implementors(of, self.scope), covered(of)].concat(),
             (None, None) if self.types.is_empty() => self.aliased(name),
             (_, Some(position)) => [self.types.clone(), self.spelt_out(position)].concat(),
             _ => self.types.clone(),
@@ -158,9 +208,19 @@ impl Function {
         };
         found.extend(SCALARS[..numbers].iter().filter_map(|name| syn::parse_str(name).ok()));
         let unique: BTreeMap<_, _> = found.into_iter().map(|ty| (spell(&ty), ty)).collect();
-        // Types with lifetimes are left out, because the stub chooses an instance at run time, when
-        // lifetimes are gone.
-        unique.into_iter().filter(|(name, _)| !name.contains(['&', '\''])).map(|it| it.1).collect()
+        // The stub chooses an instance at run time, when lifetimes are gone. So a type may have one
+        // only if nothing can outlast the call with it.
+        let is_brief = own.is_some() && self.forgets(name);
+        let fits = |name: &str| !name.contains('\'') && (is_brief || !name.contains('&'));
+        unique.into_iter().filter(|(name, _)| fits(name)).map(|it| it.1).collect()
+    }
+
+    /// Whether a type parameter is only that of arguments which are passed by value.
+    fn forgets(&self, name: &Ident) -> bool {
+        let (name, inputs) = (name.to_string(), self.signature.inputs.len());
+        let types = self.types_in_signature().enumerate();
+        let mut uses = types.filter(|(_, ty)| has_word(ty.to_token_stream(), &[&name]));
+        uses.all(|(position, ty)| position < inputs && spell(&ty) == name)
     }
 
     /// The arguments that the crate's aliases give a parameter of the `impl` block's type.
@@ -170,17 +230,8 @@ impl Function {
         };
         let position =
             ty.path.segments.last().and_then(|it| arguments(it).position(|it| *name == spell(it)));
-        let of = names::local_at(self.scope, &ty.path);
-        let aliases = self.scope.0.defs().filter_map(|def| match def.item {
-            Item::Type(alias) if alias.generics.type_params().next().is_none() => {
-                let Type::Path(target) = &*alias.ty else { return None };
-                let argument = arguments(target.path.segments.last()?).nth(position?)?;
-                let fits = of.is_some() && names::local_at(def.scope(), &target.path) == of;
-                moved(argument, def.scope(), self.scope).filter(|_| fits)
-            }
-            _ => None,
-        });
-        aliases.collect()
+        let of = names::local_at(self.scope, &ty.path).zip(position);
+        of.map(|(of, position)| aliased(of, position, self.scope)).unwrap_or_default()
     }
 
     /// The types that calls in the function's module name, as in `f::<String>(…)`.
@@ -204,7 +255,48 @@ impl Function {
     }
 }
 
-fn implementors(of: Def, to: Scope) -> Vec<Type> {
+/// The bounds of a type parameter in these lists and in their `where` clauses.
+pub fn bounds_of(name: &Ident, lists: &[&syn::Generics]) -> Vec<TypeParamBound> {
+    let declared = lists.iter().flat_map(|it| it.type_params()).filter(|it| it.ident == *name);
+    let predicates = lists.iter().flat_map(|it| &it.where_clause).flat_map(|it| &it.predicates);
+    let more = predicates.filter_map(|predicate| match predicate {
+        syn::WherePredicate::Type(it) if *name == spell(&it.bounded_ty) => Some(&it.bounds),
+        _ => None,
+    });
+    declared.map(|it| &it.bounds).chain(more).flatten().cloned().collect()
+}
+
+/// The arguments that a crate's aliases give one parameter of a type.
+pub fn aliased(of: Def, position: usize, to: Scope) -> Vec<Type> {
+    let aliases = to.0.defs().filter_map(|def| match def.item {
+        Item::Type(alias) if alias.generics.type_params().next().is_none() => {
+            let Type::Path(target) = &*alias.ty else { return None };
+            let argument = arguments(target.path.segments.last()?).nth(position)?;
+            let fits = names::local_at(def.scope(), &target.path) == Some(of);
+            moved(argument, def.scope(), to).filter(|_| fits)
+        }
+        _ => None,
+    });
+    aliases.collect()
+}
+
+/// The usual types that have a trait through its impl for every `AsRef<str>` or `AsRef<[u8]>`.
+fn covered(of: Def) -> Vec<Type> {
+    let bounds = of.0.defs().filter(|def| def.active.normal).filter_map(|def| {
+        let block = def.as_impl()?;
+        let name = &block.generics.type_params().find(|it| it.ident == spell(&block.self_ty))?.ident;
+        let fits = names::local_at(def.scope(), &block.trait_.as_ref()?.1) == Some(of);
+        fits.then(|| bounds_of(name, &[&block.generics]))
+    });
+    let types = bounds.flatten().flat_map(|bound| match &*spell(&bound) {
+        "AsRef<str>" => &["&str", "&::std::string::String", "::std::string::String"][..],
+        "AsRef<[u8]>" => &["&str", "&[u8]", "&::std::vec::Vec<u8>", "::std::vec::Vec<u8>"],
+        _ => &[],
+    });
+    types.filter_map(|ty| syn::parse_str(ty).ok()).collect()
+}
+
+pub fn implementors(of: Def, to: Scope) -> Vec<Type> {
     let types = of.0.defs().filter(|def| def.active.normal).filter_map(|def| {
         let block = def.as_impl().filter(|it| it.generics.params.is_empty())?;
         let fits = names::local_at(def.scope(), &block.trait_.as_ref()?.1) == Some(of);

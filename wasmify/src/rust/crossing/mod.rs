@@ -5,23 +5,33 @@
 //! says whether it is copied, converted or kept in the guest. A [`Variant`] is a function with one
 //! choice of types for its type parameters.
 //!
+//! - `params` and `results` have the rules for arguments and for results.
+//! - `objects` has those for the host's closures, streams and other objects that a guest calls.
 //! - `survey` walks a type and gathers what its crossing takes.
 //! - `standard` and `foreign` have the rules for the types of std and of other crates.
-//! - `generics` chooses the types for type parameters.
+//! - `generics` chooses the types for type parameters, and `paths` names types from other modules.
 
 pub mod foreign;
 pub mod generics;
+pub mod objects;
+mod params;
+pub mod paths;
+mod results;
 mod standard;
 pub mod survey;
 
-use quote::{ToTokens, format_ident};
-use syn::{FnArg, Ident, Pat, Type, parse_quote};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use syn::{FnArg, Ident, Pat, Type};
 
-use self::generics::{Adapter, Filler, Instance};
-use self::survey::{ELIDED, Survey, lifetime_name};
+use self::generics::{Filler, Instance};
+use self::objects::{Object, Role};
+pub use self::params::{Param, Pass};
+pub use self::results::Outcome;
+use self::survey::Survey;
 use super::model::names::{self, SCALARS};
 use super::model::{Def, Scope, range_of};
-use crate::syntax::{last_name, spell};
+use crate::syntax::spell;
 
 /// The most arguments of a call that passes only numbers.
 const MAX_FLAT: usize = 12;
@@ -57,6 +67,8 @@ pub struct Function {
     /// Whether the types for its type parameters may be guessed from this crate's code. That is
     /// safe if its callers are in this crate, since a type that is left out then fails their build.
     pub discovers: bool,
+    /// Whether its result may stay in the guest after the call, which it cannot in a transient sandbox.
+    pub may_stay: bool,
 }
 
 /// A function at one choice of types.
@@ -67,49 +79,24 @@ pub struct Variant {
     /// The type that the message has.
     pub result: Type,
     pub result_borrows: bool,
+    /// The types in the result.
+    pub result_survey: Survey,
+    /// The expression that makes the function's result from the message's, which is `__result`.
+    pub completion: TokenStream,
+    /// The type parameters whose values stay on the host.
+    pub hosted: Vec<(Ident, Object)>,
+    /// The one of those that the function's handles keep.
+    pub kept: Option<Ident>,
 }
 
-pub struct Param {
-    /// What the stub's signature calls it.
-    pub name: Ident,
-    pub adapter: Option<Adapter>,
-    /// Whether the function takes a reference to the adapter's type, and if so a mutable one.
-    pub behind: Option<bool>,
-    /// The type that the message has.
-    pub ty: Type,
-    pub pass: Pass,
-    /// Whether the result may borrow from it.
-    pub lends: bool,
-    /// Whether this is a handle with a lifetime, and the result may borrow from what the handle
-    /// borrows.
-    pub passes_borrow: bool,
-    pub survey: Survey,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Pass {
-    /// By value, or by shared reference.
-    Value,
-    /// `&mut` of a value, which is written back.
-    Mut,
-    MutSlice,
-    MutHandle,
-    Closure,
-    Formatter,
-    Hasher,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    Value,
-    /// `impl Iterator`, whose items are collected.
-    Items,
-    /// The `&mut Self` that the method was called on.
-    Receiver,
-    /// `&dyn Trait`, by way of the struct that a proxy has added for the trait.
-    Object,
-    Formatted,
-    Hashed,
+/// Works out one variant.
+struct Planner<'a> {
+    function: &'a Function,
+    classes: Classes<'a>,
+    instance: &'a Instance,
+    hosted: Vec<(Ident, Object)>,
+    kept: Option<Ident>,
+    all: &'a mut Survey,
 }
 
 pub struct Crossing {
@@ -142,7 +129,8 @@ impl Function {
             brace_token: block.brace_token,
             items: block.items.iter().filter(is_type).cloned().collect(),
         });
-        Function { signature: signature.clone(), owner, scope, types: Vec::new(), discovers: false }
+        let (signature, types) = (signature.clone(), Vec::new());
+        Function { signature, owner, scope, types, discovers: false, may_stay: true }
     }
 
     /// The function's name as messages show it, with its type and trait.
@@ -163,222 +151,100 @@ impl Function {
             ));
         }
         let mut all = Survey::default();
-        let variant = |instance| self.variant(classes, instance, &mut all);
+        let variant = |instance| {
+            let (hosted, kept) = (self.hosted(), self.kept());
+            Planner { function: self, classes, instance: &instance, hosted, kept, all: &mut all }.variant()
+        };
         let variants = self.instances()?.into_iter().map(variant).collect::<Result<_, _>>()?;
         Ok(Crossing { variants, survey: all })
     }
+}
 
-    fn variant(
-        &self,
-        classes: Classes,
-        instance: Instance,
-        all: &mut Survey,
-    ) -> Result<Variant, Problem> {
-        let mut filler = Filler { function: self, instance: &instance };
-        let mut survey = |written: &dyn ToTokens, ty: &Type| {
-            let found = survey::of_type(classes, self.scope, ty);
-            found.inspect(|found| all.absorb(found)).map_err(|it| Problem::at(&written, it.message))
-        };
-        let mut params = Vec::new();
-        for (index, input) in self.signature.inputs.iter().enumerate() {
-            params.push(self.param(classes, index, input, &mut filler, &mut survey)?);
+impl Planner<'_> {
+    fn variant(mut self) -> Result<Variant, Problem> {
+        let (signature, mut params) = (&self.function.signature, Vec::new());
+        for (index, input) in signature.inputs.iter().enumerate() {
+            params.push(self.param(index, input)?);
         }
-        let written = generics::result_of(&self.signature.output);
-        let (outcome, result) = self.outcome(filler.fill(&written), &params);
-        let found = survey(&written, &result)?;
+        let written = generics::result_of(&signature.output);
+        let refuse = |why: &str| Problem::at(&written, why);
+        let (outcome, mut result) = self.outcome(self.fill(&written), &params);
+        let completion = self.completion(&mut result, quote!(__result)).ok_or_else(|| {
+            refuse("a type parameter whose values stay on the host can be returned only by itself or in a `Result`, an `Option`, a `Vec` or a tuple")
+        })?;
+        let mut found = self.survey(&written, &result)?;
         // The stub of an instance casts its values, so the compiler does not keep their lifetimes apart.
-        if !instance.is_empty() && found.lifetimes.len() + usize::from(found.has_static) > 1 {
-            let why =
-                "the result of a generic function can have only one lifetime; return owned values";
-            return Err(Problem::at(&written, why));
+        if !self.instance.is_empty() && found.lifetimes.len() + usize::from(found.has_static) > 1 {
+            return Err(refuse("the result of a generic function can have only one lifetime; return owned values"));
         }
-        self.lend(classes, &found, &mut params).map_err(|why| Problem::at(&written, why))?;
-        let result_borrows = found.borrows || found.has_static;
-        Ok(Variant { instance, params, outcome, result, result_borrows })
+        let name = &signature.ident;
+        self.check_objects(&params, &completion).map_err(|why| Problem::at(name, why))?;
+        found.lifetimes.extend(self.hosted.iter().filter_map(|it| it.1.input.clone()));
+        self.lend(&found, &mut params).map_err(|why| refuse(&why))?;
+        self.lend_to_arguments(&mut params);
+        Ok(Variant {
+            instance: self.instance.clone(),
+            params,
+            outcome,
+            result,
+            result_borrows: found.borrows || found.has_static,
+            result_survey: found,
+            completion,
+            hosted: self.hosted,
+            kept: self.kept,
+        })
     }
 
-    fn param(
-        &self,
-        classes: Classes,
-        index: usize,
-        input: &FnArg,
-        filler: &mut Filler,
-        survey: &mut dyn FnMut(&dyn ToTokens, &Type) -> Result<Survey, Problem>,
-    ) -> Result<Param, Problem> {
-        let (name, written, blamed): (_, _, &dyn ToTokens) = match input {
-            FnArg::Receiver(it) => (Ident::from(it.self_token), &*it.ty, &it.self_token),
-            FnArg::Typed(it) => {
-                (plain_name(&it.pat).unwrap_or_else(|| unnamed(index)), &*it.ty, &it.ty)
-            }
-        };
-        let refuse = |why: &str| Err(Problem::at(&blamed, format!("`{}` {why}", spell(written))));
-        let reference = if let Type::Reference(it) = written { Some(it) } else { None };
-        let behind = reference.map(|it| it.mutability.is_some());
-        let inner = reference.map_or(written, |it| &it.elem);
-        let lifetime = reference.and_then(|it| it.lifetime.as_ref());
-        let mut adapter = self.adapter(inner);
-        let (pass, ty): (_, Type) = match (&mut adapter, behind) {
-            (Some(Adapter::AsRef(target)), _) => (Pass::Value, parse_quote!(&#lifetime #target)),
-            (Some(Adapter::Into(target)), None) => (Pass::Value, target.clone()),
-            (Some(Adapter::Items(item, false)), None) => {
-                (Pass::Value, parse_quote!(::std::vec::Vec<#item>))
-            }
-            (Some(Adapter::Items(item, true)), None) => {
-                (Pass::Value, parse_quote!(::std::vec::Vec<&#item>))
-            }
-            (Some(Adapter::Hasher), Some(true)) => (Pass::Hasher, parse_quote!(())),
-            (Some(Adapter::Closure { inputs, output, .. }), _) => {
-                let as_written = quote::quote!(#(#inputs)* #output).to_string();
-                inputs.iter_mut().chain([&mut *output]).for_each(|ty| *ty = filler.fill(ty));
-                let generic =
-                    filler.instance.iter().any(|it| as_written.split(' ').any(|word| it.0 == word));
-                let given = survey(blamed, &parse_quote!((#(#inputs,)*)))?;
-                if generic || given.borrows_mutably || survey(blamed, output)?.borrows {
-                    return refuse(
-                        "is a closure with a type parameter, a `&mut` argument or a borrowed result; pass and return owned values of fixed types",
-                    );
-                }
-                (Pass::Closure, parse_quote!(()))
-            }
-            (Some(_), _) => {
-                return refuse(
-                    "is a reference to a type that would have to be consumed; take it by value",
-                );
-            }
-            (None, Some(true)) => {
-                let inner = filler.fill(inner);
-                let is_formatter = last_name(&inner).is_some_and(|it| it == "Formatter");
-                match inner {
-                    _ if is_formatter && names::local_type(self.scope, &inner).is_none() => {
-                        (Pass::Formatter, parse_quote!(()))
-                    }
-                    _ if spell(&inner) == "str" => {
-                        return refuse("cannot be written back; pass `&mut String`");
-                    }
-                    _ if self.handle(classes, &inner).is_some() => (Pass::MutHandle, inner),
-                    Type::Slice(_) => (Pass::MutSlice, inner),
-                    _ => (Pass::Mut, inner),
-                }
-            }
-            (None, _) => (Pass::Value, written.clone()),
-        };
-        let ty = filler.fill(&ty);
-        let mut survey = survey(blamed, &ty)?;
-        if survey.borrows_mutably || survey.borrows && matches!(pass, Pass::Mut | Pass::MutSlice) {
-            return refuse(
-                "has a reference inside a `&mut`, or a `&mut` inside another type, and cannot be written back; pass owned values, or the `&mut` by itself",
-            );
+    /// Checks that the call has at most one object for its handles to keep, and one builder.
+    fn check_objects(&mut self, params: &[Param], completion: &TokenStream) -> Result<(), String> {
+        if let Some(other) = self.all.kept.iter().find(|it| self.kept.as_ref().is_none_or(|own| own != it)) {
+            return Err(format!("a type that lives in the sandbox keeps an object of the host's, and `{other}` is not one; use the same type parameter for all"));
         }
-        if behind == Some(true) {
-            survey.lifetimes.insert(lifetime_name(lifetime));
+        let sources = params.iter().filter(|it| it.pass == Pass::Kept || !it.survey.kept.is_empty());
+        let sources: Vec<_> = sources.map(|it| it.pass == Pass::Kept || it.is_handle).collect();
+        if sources != [true] && (!sources.is_empty() || completion.to_string().contains("__kept")) {
+            return Err("exactly one argument must have the object that the handles keep, or be the handle that has it".into());
         }
-        Ok(Param { name, adapter, behind, ty, pass, lends: false, passes_borrow: false, survey })
-    }
-
-    fn handle(&self, classes: Classes, ty: &Type) -> Option<Def> {
-        names::local_type(self.scope, ty)
-            .filter(|def| matches!(classes(*def), Some(Ok(Class::Handle))))
-    }
-
-    fn outcome(&self, ty: Type, params: &[Param]) -> (Outcome, Type) {
-        let has = |pass| params.iter().any(|it| it.pass == pass);
-        let receiver = params.first().filter(|it| it.name == "self" && it.behind == Some(true));
-        match &ty {
-            _ if has(Pass::Formatter) => {
-                (Outcome::Formatted, parse_quote!(::std::option::Option<::std::string::String>))
-            }
-            _ if has(Pass::Hasher) => (Outcome::Hashed, parse_quote!(::std::vec::Vec<u8>)),
-            Type::Reference(it)
-                if it.mutability.is_some()
-                    && receiver.is_some_and(|own| own.ty == *it.elem)
-                    && !self.is_indexing() =>
-            {
-                (Outcome::Receiver, parse_quote!(()))
-            }
-            Type::Reference(it)
-                if let (None, Some(holder)) = (it.mutability, self.holder(&it.elem)) =>
-            {
-                let lifetime = &it.lifetime;
-                (Outcome::Object, parse_quote!(&#lifetime #holder))
-            }
-            Type::ImplTrait(it) => {
-                let bounds = generics::traits(&it.bounds).filter_map(|path| path.segments.last());
-                let mut iterators = bounds.filter(|it| it.ident.to_string().ends_with("Iterator"));
-                match iterators.find_map(generics::argument) {
-                    Some(item) => (Outcome::Items, parse_quote!(::std::vec::Vec<#item>)),
-                    None => (Outcome::Value, ty.clone()),
-                }
-            }
-            _ => (Outcome::Value, ty),
+        let builders = params.iter().filter_map(Param::object).filter(|it| it.builds()).count();
+        let types = self.hosted.iter().filter(|it| matches!(it.1.role, Role::Deserialize));
+        if builders + types.count() > 1 {
+            return Err("a function can deserialize only one type".into());
         }
-    }
-
-    fn holder(&self, ty: &Type) -> Option<Type> {
-        let of = match ty {
-            Type::Paren(inner) => return self.holder(&inner.elem),
-            Type::TraitObject(object) => {
-                names::local_at(self.scope, generics::traits(&object.bounds).next()?)?
-            }
-            _ => return None,
-        };
-        let name = object_name(of.name());
-        let path =
-            names::path_to(of.scope().defs().find(|def| def.name() == name)?, &name, self.scope)?;
-        syn::parse_str(&format!("crate::{}", path.join("::"))).ok()
-    }
-
-    /// Whether the method's name ends in `_mut`. Such a method returns a part of `self`, even if
-    /// that part has the type `Self`.
-    fn is_indexing(&self) -> bool {
-        self.signature.ident.to_string().ends_with("_mut")
-    }
-
-    /// Finds the arguments that the result borrows from.
-    fn lend(&self, classes: Classes, result: &Survey, params: &mut [Param]) -> Result<(), String> {
-        let mut lifetimes = result.lifetimes.iter();
-        let (Some(lifetime), more) = (lifetimes.next(), lifetimes.next().is_some()) else {
-            return Ok(());
-        };
-        let from_self = lifetime == ELIDED
-            && self.signature.receiver().is_some_and(|it| it.reference.is_some());
-        let (mut lent, mut keeps) = (false, false);
-        for (param, input) in params.iter_mut().zip(&self.signature.inputs) {
-            if from_self && param.name != "self" {
-                continue;
-            }
-            let fits = |name: &str| name == lifetime || lifetime == ELIDED;
-            let outer = match type_of(input) {
-                Type::Reference(it) => Some(lifetime_name(it.lifetime.as_ref())),
-                _ => None,
-            };
-            let inner = if let Type::Reference(it) = &param.ty { &*it.elem } else { &param.ty };
-            let handle = self.handle(classes, inner);
-            // If the result has two lifetimes and one is elided, that one is the lifetime of
-            // `self`, and the other outlives it.
-            if outer.as_deref().is_some_and(fits) && (!more || from_self) {
-                if matches!(param.pass, Pass::Mut | Pass::MutSlice) {
-                    return Err("a result cannot borrow from a `&mut` argument, which is a copy; return an owned value or a range".into());
-                }
-                param.lends = matches!(param.pass, Pass::Value | Pass::MutHandle);
-                keeps |= handle.is_some();
-            } else if handle.and_then(Def::generics).is_some_and(|it| it.lifetimes().count() == 1)
-                && !more
-            {
-                let inner = survey::of_type(classes, self.scope, inner).map_err(|it| it.message)?;
-                param.passes_borrow = inner.lifetimes.iter().any(|name| fits(name));
-                keeps |= param.passes_borrow;
-            }
-            lent |= param.lends || param.passes_borrow;
-        }
-        if result.borrows && !lent || result.borrows_values && !keeps {
-            return Err("a result can borrow text or a slice of numbers from a reference argument, and anything \
-                        from a type that lives in the sandbox; return an owned value or an index".into());
+        if let Some(position) = self.hosted.iter().position(|it| Some(&it.0) == self.kept.as_ref()) {
+            let (name, mut object) = self.hosted[position].clone();
+            self.methods(&mut object).map_err(|why| format!("`{name}` {why}"))?;
+            self.hosted[position].1 = object;
         }
         Ok(())
+    }
+
+    fn fill(&self, ty: &Type) -> Type {
+        Filler { function: self.function, instance: self.instance }.fill(ty)
+    }
+
+    fn survey(&mut self, written: &dyn ToTokens, ty: &Type) -> Result<Survey, Problem> {
+        let found = survey::of_type(self.classes, self.function.scope, ty);
+        found.inspect(|it| self.all.absorb(it)).map_err(|it| Problem::at(&written, it.message))
+    }
+
+    fn handle(&self, ty: &Type) -> Option<Def> {
+        names::local_type(self.function.scope, ty)
+            .filter(|def| matches!((self.classes)(*def), Some(Ok(Class::Handle))))
+    }
+}
+
+impl Crossing {
+    /// The host's objects in its calls.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.variants.iter().flat_map(Variant::objects)
     }
 }
 
 impl Variant {
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.params.iter().filter_map(Param::object).chain(self.hosted.iter().map(|it| &it.1))
+    }
+
     /// Whether the call can pass numbers, with no message.
     pub fn is_flat(&self) -> bool {
         let is_number = |ty: &Type| SCALARS[..14].contains(&&*spell(ty));

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use syn::{GenericArgument, Item, Type, TypeParamBound};
 
-use super::{Class, Classes, Problem, foreign, standard};
+use super::{Class, Classes, Problem, foreign, generics, objects, standard};
 use crate::rust::model::names::{self, Meaning, PRELUDE, SCALARS};
 use crate::rust::model::{Def, Scope, range_of};
 use crate::syntax::{generic_arguments, last_name, spell};
@@ -19,7 +19,13 @@ pub struct Survey {
     pub types: Vec<(Def, String, Class)>,
     /// The lifetimes in the type as it is written, apart from `'static`.
     pub lifetimes: BTreeSet<String>,
+    /// For a parameter, those of them that are not its own `&mut`'s.
+    pub inner_lifetimes: BTreeSet<String>,
     pub has_static: bool,
+    /// The types of the objects that its handles keep, as they are written.
+    pub kept: BTreeSet<String>,
+    /// Whether a method of an object of the host's passes something that lives in one instance.
+    pub has_handles_in_methods: bool,
     /// Whether it has a reference that is not `'static`.
     pub borrows: bool,
     /// Whether one of those is to anything but text or a slice of numbers.
@@ -56,6 +62,7 @@ impl Survey {
     /// Adds the types of another.
     pub fn absorb(&mut self, other: &Survey) {
         self.has_shared |= other.has_shared;
+        self.kept.extend(other.kept.iter().cloned());
         for ty in &other.types {
             if !self.types.contains(ty) {
                 self.types.push(ty.clone());
@@ -116,7 +123,7 @@ impl Surveyor<'_> {
                 "is a function pointer, which means nothing on the other side; take `impl Fn`",
             ),
             Type::TraitObject(_) => refuse(
-                "is a trait object, whose code stays on its own side; pass an enum, or `&dyn Fn` as a parameter",
+                "is a trait object that cannot be called from the other side; pass an enum, or make it a parameter whose methods take `&self` or `&mut self` and plain data",
             ),
             Type::ImplTrait(_) => {
                 refuse("hides its type; name the type, or return `impl Iterator`")
@@ -155,6 +162,11 @@ impl Surveyor<'_> {
                 }
                 let name = if def.names.len() > 1 { &name } else { def.name() };
                 let class = self.named(def, name).map_err(|why| refuse(&why))?;
+                if class == Some(Class::Handle) && objects::kept_by(def).is_some() {
+                    let within = context.within.map_or(String::new(), |it| format!(" in {}", it.name()));
+                    let kept = generics::argument(last).map_or("_".to_owned(), |it| spell(&it));
+                    self.survey.kept.insert(kept + &within);
+                }
                 surveyed = match class {
                     Some(Class::Handle) => 0,
                     Some(Class::Converted(foreign::Conversion::Items(count))) => count,

@@ -47,9 +47,10 @@ pub fn of_guest(
     }
     add_type_crates(&mut manifest, source);
     let dependencies = table(&mut manifest, "dependencies");
+    let features = Vec::from_iter(source.uses_serde.then_some("serde"));
     dependencies.insert(
         RUNTIME.into(),
-        toml::toml! { package = "wasmify-runtime" path = "../runtime" }.into(),
+        toml::toml! { package = "wasmify-runtime" path = "../runtime" features = features }.into(),
     );
     if let Some(target) = metadata::library(package).filter(|_| with_library) {
         let features = project.features(package);

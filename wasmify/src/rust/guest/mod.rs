@@ -5,10 +5,12 @@
 //!
 //! - `manifest` writes the mirror's manifest from what cargo has resolved for the original.
 //! - `checks` gives each crate the assertions and overflow checks of the project's profile.
+//! - `state` finds the mutable statics of the linked module.
 //! - `thread_locals` patches the dependencies that need theirs to be shared.
 
 mod checks;
 pub mod manifest;
+mod state;
 mod thread_locals;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -44,7 +46,12 @@ macro_rules! own_files {
 }
 
 /// The guest's `wasmify_runtime`, but for the files that it shares with the host's.
-const SUPPORT: [(&str, &str); 11] = own_files![
+const SUPPORT: [(&str, &str); 16] = own_files![
+    "src/rust/items.rs" "items.rs",
+    "src/rust/remote.rs" "remote.rs",
+    "src/rust/serde/mod.rs" "serde/mod.rs",
+    "src/rust/serde/replay.rs" "serde/replay.rs",
+    "src/rust/serde/visit.rs" "serde/visit.rs",
     "src/lib.rs" "lib.rs.in",
     "src/libc.rs" "libc.rs",
     "src/rust/exchange.rs" "exchange.rs",
@@ -57,8 +64,8 @@ const SUPPORT: [(&str, &str); 11] = own_files![
     "src/rust/shared.rs" "shared.rs",
     "src/rust/writer.rs" "writer.rs",
 ];
-const SHARED: [&str; 5] =
-    ["src/error.rs", "src/fault.rs", "src/rust/failure.rs", "src/rust/format.rs", "src/rust/wire/"];
+const SHARED: [&str; 7] =
+    ["src/error.rs", "src/fault.rs", "src/rust/failure.rs", "src/rust/format.rs", "src/rust/protocol.rs", "src/rust/serde/steps.rs", "src/rust/wire/"];
 
 /// One crate of a guest.
 pub struct EditedCrate {
@@ -71,6 +78,8 @@ pub struct EditedCrate {
     /// The crates whose types its generated code names, under the names that it uses.
     pub type_crates: BTreeMap<String, &'static cargo_metadata::Package>,
     pub runs_script: bool,
+    /// Whether it needs the runtime's feature `serde`.
+    pub uses_serde: bool,
     /// Further arguments for rustc.
     pub flags: Vec<String>,
 }
@@ -92,6 +101,8 @@ pub struct LinkedGuest {
     pub checks: Vec<Checked>,
     /// The compiler's warnings, with the original files' paths.
     pub warnings: String,
+    /// Whether it has mutable statics other than the runtime's.
+    pub has_state: bool,
 }
 
 /// A guest that the compiler has refused.
@@ -119,6 +130,7 @@ impl EditedCrate {
             externs: None,
             type_crates: BTreeMap::new(),
             runs_script: true,
+            uses_serde: false,
             flags: Vec::new(),
         }
     }
@@ -203,7 +215,8 @@ impl<'a> Guest<'a> {
         }
         let checks = linked.crates.iter().filter_map(|it| checks::of(it, own, self.profile));
         let (checks, warnings) = (checks.collect(), self.with_own_paths(&linked.log));
-        Ok(Ok(LinkedGuest { checks, wasm: linked.wasm, inputs, licenses, warnings }))
+        let has_state = !state::statics(&linked.map).is_empty() || linked.map.is_empty();
+        Ok(Ok(LinkedGuest { checks, wasm: linked.wasm, inputs, licenses, warnings, has_state }))
     }
 
     /// The module in the form that the back end runs. The last one is kept, since most edits of a
@@ -220,7 +233,7 @@ impl<'a> Guest<'a> {
             return tree::files(&folder).filter(|path| !path.ends_with("key")).map(read).collect();
         }
         progress("Optimising the module");
-        let keep = library.exports().into_iter().collect();
+        let keep = library.needed_exports();
         let module = rewrite::Parsed::new(&linked.wasm)?.finish(&keep, backend)?;
         module.warnings.iter().for_each(console::warn);
         let mut files = compiled::files(module.wasm, backend, &self.toolchain)?;
@@ -237,7 +250,8 @@ impl<'a> Guest<'a> {
             .filter(|(name, _)| SHARED.iter().any(|it| name.starts_with(it)));
         let manifest = format!(
             "[package]\nname = \"wasmify-runtime\"\nversion = \"0.0.0\"\nedition = \"2024\"\n\n\
-             [dependencies]\nbytemuck = \"1.20\"\nrustc-demangle = \"0.1\"\n{}",
+             [dependencies]\nbytemuck = \"1.20\"\nrustc-demangle = \"0.1\"\n\
+             serde = {{ version = \"1.0.200\", optional = true }}\n{}",
             toolchain::GUEST_DEPENDENCIES
         );
         let files = SUPPORT

@@ -9,7 +9,7 @@ use syn::Item;
 use super::Plan;
 use super::members::{self, Call, Member};
 use super::sites::Kind;
-use crate::rust::crossing::{Outcome, plain_name};
+use crate::rust::crossing::plain_name;
 use crate::rust::edit::{Edits, ORIGINAL};
 use crate::rust::model::names::{Meaning, Resolver};
 use crate::rust::model::{Active, Def, mentions, range_of};
@@ -35,7 +35,7 @@ impl Plan {
                 continue;
             };
             let keeps_body = !self.touches_handles(member)
-                && call.crossing.variants[0].outcome != Outcome::Items;
+                && !call.crossing.variants[0].outcome.is_iterator();
             let uses = (!keeps_body).then(|| self.uses(member));
             let definition = self.definition_in(member, definition);
             let stub = self.stub(member, call, Side::Host, quote!(#definition #uses));

@@ -177,6 +177,7 @@ pub fn of_site(index: usize, site: &Site, types: &Types) -> Result<Vec<Member>, 
             let mut function = Function::new(signature, owner, unit.0.scope());
             (function.types, function.discovers) =
                 (site.options.parsed_types(), site.mark.is_some());
+            function.may_stay = !site.options.transient;
             let range = unit.0.member(unit.1).map_or(unit.0.range.clone(), range_of);
             let active =
                 site.active.and(unit.0.active).and(def.0.cfg.active(sites::attrs_of(unit)));

@@ -107,7 +107,7 @@ impl Plan {
         };
         let name = options.name.clone().unwrap_or_else(default);
         let sandbox = self.library.sandbox(name, options).map_err(refuse)?;
-        let export = self.library.reserve(crossing.variants.len());
+        let export = self.library.reserve(sandbox, &crossing);
         Ok(Call { crossing, sandbox, export })
     }
 

@@ -9,7 +9,7 @@ use super::Plan;
 use super::members::Member;
 use super::sites::Kind;
 use crate::cargo::metadata;
-use crate::rust::crossing::{Outcome, Pass, Problem};
+use crate::rust::crossing::{Pass, Problem};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::names::{Meaning, Resolver};
 use crate::rust::model::reach::{Hidden, Reach};
@@ -113,15 +113,16 @@ impl Plan {
                     && call.crossing.variants.iter().all(|variant| {
                         variant.instance.is_empty()
                             && !variant.result_borrows
-                            && variant.outcome != Outcome::Items
-                            && variant.params.iter().all(|param| param.pass != Pass::Closure)
+                            && !variant.outcome.is_iterator()
+                            && variant.objects().next().is_none()
+ && variant.params.iter().all(|it| it.pass != Pass::Fields && !(it.is_written_back() && it.survey.borrows))
                     });
                 if plain {
                     self.library.sandboxes[sandbox].callees.insert((call.export, call.sandbox));
                     continue;
                 }
                 let message = format!(
-                    "{name} calls this, and between sandboxes only owned data crosses: no handle, closure, iterator, \
+                    "{name} calls this, and between sandboxes only owned data crosses: no handle, closure, stream, iterator, \
                      type parameter or borrowed result; give both the same `name`"
                 );
                 self.refuse(index, Problem::at(&member.function.signature.ident.clone(), message));

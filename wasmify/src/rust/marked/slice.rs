@@ -124,6 +124,8 @@ impl Plan {
                 source.append(def.scope(), handle::wire(*def, Side::Guest), def.range.start);
             }
         }
+        let mut stand_ins = export::StandIns::default();
+        source.uses_serde = self.library.uses_serde;
         for (number, (member, call)) in self.calls().enumerate() {
             let (function, site) = (&member.function, &self.sites[member.site]);
             let (scope, anchor, sandbox) =
@@ -131,7 +133,7 @@ impl Plan {
             let wire = self.wire(&call.crossing, scope, Side::Guest).unwrap_or_default();
             let may_be_flat = !self.library.relays(call.sandbox);
             let exports =
-                export::generate(function, &call.crossing, call.sandbox, call.export, may_be_flat);
+                export::generate(function, &call.crossing, call.sandbox, call.export, may_be_flat, &mut stand_ins);
             let exports = anonymous(quote!(#wire #exports));
             if !matches!(site.kind, Kind::Unit) {
                 let file = &self.krate.files[scope.file];
@@ -153,6 +155,7 @@ impl Plan {
                 source.edits.replace(scope.file, member.body.clone(), body, anchor);
             }
         }
+        source.append(self.krate.root(), stand_ins.definitions(), 0);
     }
 }
 

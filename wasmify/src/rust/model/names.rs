@@ -65,7 +65,11 @@ impl Resolver {
         };
         let is_value = |it: &Meaning| matches!(it, Meaning::Item(def) if matches!(def.item, Item::Fn(_) | Item::Macro(_)));
         if found.is_empty() || !rest.is_empty() && found.iter().all(is_value) {
-            found.extend(external(krate, first));
+            // An `extern crate` in the root gives its name to every module.
+            let declared = krate.modules[0].imports.iter().find(|it| {
+                it.name.as_ref() == Some(first) && matches!(krate.nodes[it.node].item, Item::ExternCrate(_))
+            });
+            found.extend(external(krate, declared.map_or(first, |it| &it.path[0])));
         }
         rest.iter().fold(found, |found, name| self.step(found, name))
     }

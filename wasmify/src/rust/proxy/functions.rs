@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use syn::{Item, TraitItem, Type, Visibility};
+use syn::{Item, TraitItem, Visibility};
 
+use crate::config::Options;
 use crate::rust::crossing::Function;
 use crate::rust::model::mentions::{Kind, Mention};
 use crate::rust::model::names::{self, Meaning, Resolver};
@@ -42,14 +43,15 @@ impl Candidate {
 }
 
 /// All functions of a crate. `public` has the items that other crates can name.
-pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, types: &[Type]) -> Vec<Candidate> {
-    let mut found = Vec::new();
+pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, options: &Options) -> Vec<Candidate> {
+    let (mut found, types) = (Vec::new(), options.parsed_types());
     for def in krate.defs().filter(|def| def.active.normal) {
         let mut add =
             |member, attrs, signature: &syn::Signature, range, body: &syn::Block, exposed| {
                 let mut function = Function::new(signature, def.as_impl(), def.scope());
                 function.types =
-                    if signature.generics.params.is_empty() { Vec::new() } else { types.to_vec() };
+                    if signature.generics.params.is_empty() { Vec::new() } else { types.clone() };
+                function.may_stay = !options.transient;
                 let owner = def.self_type();
                 let (provided, exposed) =
                     (matches!(def.item, Item::Trait(_)), exposed && owner.is_none_or(Def::is_pub));

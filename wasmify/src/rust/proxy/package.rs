@@ -76,10 +76,10 @@ fn whole(
     profile: &Profile,
 ) -> Result<BuiltProxy> {
     let (guest, mut split) =
-        (Guest::open(krate, config, profile)?, Split::new(krate, &entry.options.parsed_types()));
+        (Guest::open(krate, config, profile)?, Split::new(krate, &entry.options));
     let (mut halves, linked) = trial::compile_halves(&mut split, &entry.options, &guest)?;
     let mut files = guest.finish(&linked, &halves.library)?;
-    let definition = halves.library.definition(&guest::code(&files, config.backend, None)?);
+    let definition = halves.library.definition(&guest::code(&files, config.backend, None)?, linked.has_state);
     halves.host.append(krate.root(), definition, 0);
     let (report, summary) = report(&split, &halves)?;
     files.extend(linked.licenses);
@@ -112,8 +112,9 @@ fn partial(
     progress("Compiling it for WebAssembly");
     let linked = guest.link(&[source])?.map_err(|refused| refused.error)?;
     let mut files = guest.finish(&linked, &plan.library)?;
-    let definition = plan.library.definition(&guest::code(&files, config.backend, None)?);
+    let definition = plan.library.definition(&guest::code(&files, config.backend, None)?, linked.has_state);
     let mut host = EditedCrate::whole(krate);
+    host.uses_serde = plan.library.uses_serde;
     silence(krate, &mut host.edits, quote!());
     for (file, edits) in (0..plan.sites.len()).flat_map(|site| plan.host_edits(site, &definition).0)
     {
@@ -199,6 +200,10 @@ pub fn manifest(host: &EditedCrate, runtime: &str, folder: Option<&Path>) -> Res
     let (package, project) = (host.krate.package, host.krate.model.project);
     let mut own = manifest::skeleton(host.krate);
     own.extend(runtime.parse::<Table>()?);
+    let features = table(table(&mut own, "dependencies"), "wasmify-runtime").get_mut("features");
+    if let Some(features) = features.and_then(|it| it.as_array_mut()).filter(|_| host.uses_serde) {
+        features.push("serde".into());
+    }
     for declared in package.dependencies.iter().filter(|it| it.kind != DependencyKind::Development)
     {
         let name = manifest::extern_name(project, package, declared);

@@ -34,6 +34,7 @@ pub struct Halves {
     /// The candidates that the host has in some way, or would have.
     pub reached: BTreeSet<usize>,
     pub has_handles: bool,
+    stand_ins: export::StandIns,
 }
 
 /// Turns off a crate's lints. Cargo caps them for a registry's crate, but not for the proxy, which
@@ -105,7 +106,7 @@ impl Split {
         _ = library.sandbox(options.name.clone().unwrap_or_else(|| krate.name()), options);
         let (host, guest, (foreign, reached)) =
             (EditedCrate::whole(krate), EditedCrate::whole(krate), Default::default());
-        let mut halves = Halves { host, guest, library, foreign, reached, has_handles: false };
+        let mut halves = Halves { host, guest, library, foreign, reached, has_handles: false, stand_ins: Default::default() };
         halves.host.externs = Some(reach.externs.clone());
         silence(krate, &mut halves.host.edits, quote!(#![forbid(unsafe_code)]));
         krate.defs().for_each(|def| self.cut(def, &reach, &mut halves.host.edits));
@@ -157,7 +158,10 @@ impl Split {
         );
         let items = quote!(extern crate wasmify_runtime; #shared #missing);
         halves.host.append(krate.root(), items, usize::MAX);
-        halves.guest.append(krate.root(), shared, usize::MAX);
+        let stand_ins = halves.stand_ins.definitions();
+        halves.guest.append(krate.root(), quote!(#shared #stand_ins), usize::MAX);
+        let uses_serde = halves.library.uses_serde;
+        (halves.host.uses_serde, halves.guest.uses_serde) = (uses_serde, uses_serde);
         halves
     }
 
@@ -203,8 +207,8 @@ impl Halves {
 
     /// Adds the exports of a function, and returns its stub.
     fn call(&mut self, function: &Function, crossing: &Crossing, anchor: usize) -> TokenStream {
-        let (export, items) = (self.library.reserve(crossing.variants.len()), marker());
-        let exports = export::generate(function, crossing, 0, export, true);
+        let (export, items) = (self.library.reserve(0, crossing), marker());
+        let exports = export::generate(function, crossing, 0, export, true, &mut self.stand_ins);
         self.guest.append(function.scope, anonymous(quote!(#items #exports)), anchor);
         let sandbox = Some(self.library.find(0));
         Stub { function, crossing, sandbox, export, may_be_flat: true, items }.body()

@@ -7,10 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quote::ToTokens;
-use syn::{Item, Type};
+use syn::Item;
 
 use super::functions::{self, Candidate};
-use crate::rust::crossing::{Class, Crossing, Function, foreign, survey};
+use crate::config::Options;
+use crate::rust::crossing::{Class, Crossing, Function, foreign, objects, survey};
 use crate::rust::marked::members::is_guest_only;
 use crate::rust::marked::sides::is_mutable_static;
 use crate::rust::model::mentions::has_word;
@@ -64,9 +65,9 @@ pub struct Split {
 }
 
 impl Split {
-    pub fn new(krate: &'static Crate, types: &[Type]) -> Split {
+    pub fn new(krate: &'static Crate, options: &Options) -> Split {
         let (public, reexports) = functions::public(krate);
-        let candidates = functions::of(krate, &public, types);
+        let candidates = functions::of(krate, &public, options);
         let with_unsafe =
             candidates.iter().filter(|it| it.has_unsafe).filter_map(|it| it.owner).collect();
         let (failed, removed, uncopyable, forced, values, handles, placements, crossings, derived) =
@@ -108,6 +109,7 @@ impl Split {
             }
             _ if !def.0.is(self.krate) || !def.is_type() => return None,
             _ if is_generic()
+                && objects::kept_by(def).is_none()
                 && !self.with_unsafe.contains(&def)
                 && !self.forced.contains(&def) =>
             {
@@ -127,6 +129,7 @@ impl Split {
                 && !self.uncopyable.contains(def)
                 && !self.forced.contains(def)
                 && !foreign::has_drop(*def)
+                && objects::kept_by(*def).is_none()
         };
         self.values = self.krate.defs().filter(may_be_copied).collect();
         for by_shape in [true, false] {

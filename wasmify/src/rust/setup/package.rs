@@ -45,9 +45,10 @@ pub fn set_up(
         .into_iter()
         .flatten()
         .filter_map(|it| it.as_str())
-        .filter(|it| ![backend.feature(), "cranelift", "macros", "native"].contains(it));
-    let features =
-        [backend.feature(), "macros"].into_iter().chain(theirs).map(str::to_owned).collect();
+        .filter(|it| ![backend.feature(), "cranelift", "macros", "native", "serde"].contains(it));
+    let has_serde = package.dependencies.iter().any(|it| it.name == "serde");
+    let ours = [backend.feature(), "macros"].into_iter().chain(has_serde.then_some("serde"));
+    let features = ours.chain(theirs).map(str::to_owned).collect();
     manifest.set(&own, entry(features)?, "runs the sandboxes.")?;
     match backend {
         Backend::Native => manifest.set(

@@ -4,7 +4,9 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{ItemImpl, parse_quote};
 
+use super::host::kept_answers;
 use super::{Side, anonymous, runtime};
+use crate::rust::crossing::objects::{self, Role};
 use crate::rust::model::{Def, parts};
 
 /// The attributes that still mean something on the stand-in.
@@ -15,6 +17,35 @@ fn lifetime(generics: &syn::Generics) -> Option<&syn::Lifetime> {
     generics.lifetimes().next().filter(|_| generics.lifetimes().count() == 1).map(|it| &it.lifetime)
 }
 
+/// The type parameter whose object it keeps.
+fn kept(def: Def) -> Option<&'static syn::Ident> {
+    objects::kept_by(def).and(def.generics()?.type_params().next()).map(|it| &it.ident)
+}
+
+/// The host's impls for a type that keeps an object.
+fn keeping(def: Def) -> Option<TokenStream> {
+    let (name, generics, kept) = (parts(def.item).2, def.generics()?, kept(def)?);
+    let (plain, arguments, bounds) = generics.split_for_impl();
+    // The methods of other traits would need the impls of their types.
+    let used = objects::used_by_destructor(def).filter(|it| matches!(it.role, Role::Plain));
+    let destructor = used.map(|object| {
+        let answers = kept_answers(&object, def.scope());
+        quote!(impl #plain __rt::std::ops::Drop for #name #arguments #bounds {
+            fn drop(&mut self) {
+                let __kept = &self.__kept;
+                self.__handle.finish(&__rt::object(|__method, __back| #answers));
+            }
+        })
+    });
+    Some(quote! {
+        impl #plain __rt::Keeps<#kept> for #name #arguments #bounds {
+            fn kept(&self) -> &__rt::Kept<#kept> { &self.__kept }
+            fn keeping(mut self, object: &__rt::Kept<#kept>) -> Self { self.__kept = __rt::std::clone::Clone::clone(object); self }
+        }
+        #destructor
+    })
+}
+
 pub fn definition(def: Def) -> TokenStream {
     let (runtime, (attrs, visibility, name)) = (runtime(), parts(def.item));
     let generics = def.generics().cloned().unwrap_or_default();
@@ -23,10 +54,12 @@ pub fn definition(def: Def) -> TokenStream {
         (generics.lifetimes().map(|it| &it.lifetime), generics.type_params().map(|it| &it.ident));
     let (own, bounds) =
         (lifetime(&generics).map_or(quote!('static), |it| quote!(#it)), &generics.where_clause);
+    let kept = kept(def).map(|it| quote!(__kept: #runtime::Kept<#it>,));
     quote! {
         #(#attrs)*
         #visibility struct #name #generics #bounds {
             __handle: #runtime::Handle<#own>,
+            #kept
             __marker: #runtime::PhantomData<(#(&#lifetimes (),)* #(fn() -> *const #types,)*)>,
         }
     }
@@ -49,10 +82,11 @@ pub fn wire(def: Def, side: Side) -> TokenStream {
         Side::Host => {
             let read = if own.is_some() { quote!(lift) } else { quote!(lift_detached) };
             let own = own.map_or(quote!('static), |it| quote!(#it));
+            let (empty, keeping) = (kept(def).map(|_| quote!(__kept: __rt::Kept::NONE,)), keeping(def));
             (
                 quote!(#lower { self.__handle.lower(__to) }),
-                quote!(#lift { __rt::Ok(Self { __handle: __rt::Handle::#read(__from)?, __marker: __rt::PhantomData }) }),
-                quote!(impl #plain __rt::Opaque<#own> for #name #arguments #bounds {
+                quote!(#lift { __rt::Ok(Self { __handle: __rt::Handle::#read(__from)?, #empty __marker: __rt::PhantomData }) }),
+                quote!(#keeping impl #plain __rt::Opaque<#own> for #name #arguments #bounds {
                     fn handle(&self) -> &__rt::Handle<#own> { &self.__handle }
                     fn handle_mut(&mut self) -> &mut __rt::Handle<#own> { &mut self.__handle }
                 }),

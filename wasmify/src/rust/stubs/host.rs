@@ -4,8 +4,9 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::FnArg;
 
-use super::{argument, runtime};
+use super::{argument, object, runtime};
 use crate::rust::crossing::generics::{Adapter, Filler, result_of};
+use crate::rust::crossing::objects::{Known, Object, Role};
 use crate::rust::crossing::{self, Crossing, Function, Outcome, Param, Pass, Variant};
 use crate::rust::edit::Edits;
 use crate::rust::model::range_of;
@@ -38,14 +39,17 @@ impl Stub<'_> {
         let name_of = |pass| first.params.iter().find(|it| it.pass == pass).map(|it| &it.name);
         let (formatter, hasher) = (name_of(Pass::Formatter), name_of(Pass::Hasher));
         let finish = match first.outcome {
-            Outcome::Value | Outcome::Object => quote!(__value),
+            Outcome::Value | Outcome::Object | Outcome::Lazy => quote!(__value),
             Outcome::Items => quote!(__rt::std::iter::IntoIterator::into_iter(__value)),
             Outcome::Receiver => quote!(self),
             Outcome::Formatted => quote!(__rt::write_formatted(#formatter, __value)),
             Outcome::Hashed => quote!(__rt::std::hash::Hasher::write(#hasher, &__value)),
         };
+        let serde = self.crossing.objects().any(Object::uses_serde);
+        let serde = serde.then(|| quote!(::wasmify_runtime::__needs_serde!();));
         quote!({
             use #runtime::{self as __rt, deliveries::*};
+            #serde
             #items
             #(#prepared)*
             let __outcome: __rt::Result<#result> = __rt::attempt(move || { #(#variants)* #missing });
@@ -65,6 +69,7 @@ impl Stub<'_> {
         match first.outcome {
             Outcome::Value => quote!(#written),
             Outcome::Object => std_free(&first.result),
+            Outcome::Lazy => quote!(__rt::Items<'_, __Wire, _>),
             Outcome::Items => quote!(__rt::Vec<_>),
             Outcome::Receiver => quote!(()),
             Outcome::Formatted => quote!(__rt::Option<__rt::std::string::String>),
@@ -79,8 +84,15 @@ impl Stub<'_> {
                     ((0..variant.params.len()).map(argument), &variant.result);
                 quote!(let __result: #result = #sandbox.call_flat(#export, (#(__rt::Bits::into_bits(#arguments)?,)*))?;)
             }
-            Some(sandbox) => steps(variant, quote!(#sandbox.call()?), export),
-            None => steps(variant, quote!(__rt::Call::new()?), export),
+            Some(sandbox) => {
+                let handle = variant.params.iter().enumerate().find(|it| it.1.is_handle);
+                let start = match handle.map(|(index, it)| target(it, &argument(index))) {
+                    Some(handle) => quote!(__rt::Opaque::handle(#handle).call()?),
+                    None => quote!(#sandbox.call(#export)?),
+                };
+                self.steps(variant, start, export)
+            }
+            None => self.steps(variant, quote!(__rt::Call::new()?), export),
         };
         if variant.instance.is_empty() {
             return quote!(#steps __rt::Ok(__result));
@@ -91,7 +103,8 @@ impl Stub<'_> {
         let casts = self.function.signature.inputs.iter().zip(&variant.params).enumerate().map(
             |(index, (input, param))| {
                 let ty = match param.pass {
-                    Pass::Closure | Pass::Formatter | Pass::Hasher => return None,
+                    Pass::Formatter | Pass::Hasher => return None,
+                    _ if param.object().is_some() => return None,
                     Pass::Value => param.ty.clone(),
                     _ => crossing::generics::erased(&filler.fill(crossing::type_of(input))),
                 };
@@ -118,6 +131,12 @@ fn borrow(param: &Param, name: &syn::Ident) -> TokenStream {
     if param.behind.is_some() { quote!(&*#name) } else { quote!(&#name) }
 }
 
+/// A shared reference to the handle that the message has, or has a reference to.
+fn target(param: &Param, name: &syn::Ident) -> TokenStream {
+    let is_reference = param.pass == Pass::MutHandle || matches!(param.ty, syn::Type::Reference(_));
+    if is_reference { quote!(&*#name) } else { quote!(&#name) }
+}
+
 /// Turns an argument into the type that the message has.
 fn prepare(index: usize, param: &Param, outcome: Outcome) -> TokenStream {
     let (local, name) = (argument(index), &param.name);
@@ -138,84 +157,199 @@ fn prepare(index: usize, param: &Param, outcome: Outcome) -> TokenStream {
             let #local: __rt::Vec<_> = #collect(#name);
             let #local: __rt::Vec<_> = #collect(#local.iter().map(#as_ref::<#target>::as_ref));
         },
-        (Some(Adapter::Closure { once: true, .. }), _) => {
+        (_, Pass::Kept) => quote!(let #local = #name;),
+        (Some(Adapter::Object(object)), _) if is_taken(object) => {
             quote!(let mut #local = __rt::Option::Some(#name);)
         }
-        (Some(Adapter::Closure { .. }), _) => quote!(#[allow(unused_mut)] let mut #local = #name;),
+        _ if param.is_optional || param.object().is_some() => {
+            quote!(#[allow(unused_mut)] let mut #local = #name;)
+        }
         _ if outcome == Outcome::Receiver && index == 0 => quote!(let #local = &mut *self;),
         _ => quote!(let #local = #name;),
     }
 }
 
-/// Sends the arguments, validates the reply, and only then writes anything back.
-fn steps(variant: &Variant, start: TokenStream, export: u32) -> TokenStream {
-    let (mut puts, mut arms, mut reads, mut writes) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let confirms =
-        variant.outcome == Outcome::Receiver && variant.params[0].pass == Pass::MutHandle;
-    for (index, param) in variant.params.iter().enumerate() {
-        let (name, new) = (argument(index), format_ident!("__new{index}"));
-        if param.passes_borrow {
-            let borrowed = borrow(param, &name);
-            puts.push(quote!(__call.inherit(#borrowed);));
+/// Whether the guest's call consumes the object.
+fn is_taken(object: &Object) -> bool {
+    object.builds() || matches!(object.role, Role::Closure { once: true })
+}
+
+/// The statements of a call, by the phase that they belong to.
+#[derive(Default)]
+struct Steps {
+    before: Vec<TokenStream>,
+    puts: Vec<TokenStream>,
+    /// Each object that the guest can reach: its target, and the expression that answers it.
+    objects: Vec<(TokenStream, TokenStream)>,
+    reads: Vec<TokenStream>,
+    writes: Vec<TokenStream>,
+}
+
+impl Stub<'_> {
+    /// Sends the arguments, validates the reply, and only then writes anything back.
+    fn steps(&self, variant: &Variant, start: TokenStream, export: u32) -> TokenStream {
+        let mut steps = Steps::default();
+        let confirms =
+            variant.outcome == Outcome::Receiver && variant.params[0].pass == Pass::MutHandle;
+        for (index, param) in variant.params.iter().enumerate() {
+            match param.object() {
+                Some(object) => self.pass_object(&mut steps, index, param, object),
+                None => steps.pass(index, param, confirms && index == 0),
+            }
         }
-        puts.push(match param.pass {
-            Pass::Value if param.lends => quote!(__call.lend::<__Wire, _>(#name)?;),
-            Pass::Value | Pass::Formatter | Pass::Hasher => {
-                quote!(__call.put::<__Wire, _>(&#name)?;)
+        for (name, object) in &variant.hosted {
+            let scope = self.function.scope;
+            if matches!(object.role, Role::Deserialize) {
+                steps.objects.push((quote!(__rt::protocol::BUILDER), object::answers(object, &quote!(), true, scope)));
+            } else if variant.kept.as_ref() == Some(name) && !steps.before.is_empty() {
+                steps.objects.push((quote!(__rt::protocol::KEPT), kept_answers(object, scope)));
             }
-            Pass::MutHandle if param.lends => quote!(__call.lend_mut(#name)?;),
-            Pass::MutHandle if confirms && index == 0 => {
-                quote!(let __receiver = __call.put_mut(#name)?;)
-            }
-            Pass::MutHandle => quote!(__call.put_mut(#name)?;),
-            Pass::Mut | Pass::MutSlice => quote!(__call.put::<__Wire, _>(&*#name)?;),
-            Pass::Closure => quote!(),
+        }
+        let has_lent = variant.params.iter().any(|it| it.pass == Pass::LentBytes);
+        let lent = if has_lent { quote!(Some(&__lent)) } else { quote!(None) };
+        let builder = variant.hosted.iter().find(|it| it.1.builds()).map(|(name, object)| {
+            let ty = if matches!(object.role, Role::Deserialize) { quote!(#name) } else { quote!(_) };
+            quote!(let __builder = __rt::serde::Builder::<#ty>::new(&mut __call, __rt::Option::#lent);)
         });
-        match (param.pass, &param.adapter) {
-            (Pass::Mut, _) => {
-                reads.push(quote!(let #new = __from.get::<__Wire, _>()?;));
-                writes.push(quote!(*#name = #new;));
-            }
-            (Pass::MutSlice, _) => {
-                reads.push(quote!(let #new = __from.update::<__Wire, _>(#name.len())?;));
-                writes.push(quote!(#new.apply(#name);));
-            }
-            (Pass::Closure, Some(Adapter::Closure { inputs, once, .. })) => {
-                let given: Vec<_> =
-                    (0..inputs.len()).map(|index| format_ident!("__given{index}")).collect();
-                let position = index as u32;
-                let take =
-                    once.then(|| quote!(let #name = #name.take().ok_or_else(__rt::no_closure)?;));
-                arms.push(quote!(#position => {
-                    let __keeper = <__rt::Keeper as __rt::std::default::Default>::default();
-                    let (#(#given,)*): (#(#inputs,)*) = __back.arguments::<__Wire, _>(&__keeper)?;
-                    #take
-                    __back.answer::<__Wire, _>(|| #name(#(#given),*))
-                }));
-            }
-            _ => {}
+        let objects = steps.objects.iter().map(|(target, answers)| {
+            quote!((#target, &__rt::object(|__method, __back| #answers)))
+        });
+        let run = match steps.objects.is_empty() {
+            true => quote!(run(#export)),
+            false => quote!(run_with(#export, &[#(#objects),*])),
+        };
+        let settle = has_lent.then(|| quote!(__from.settle(&__lent)?;));
+        let ty = std_free(&variant.result);
+        let (ty, result) = match variant.outcome {
+            _ if confirms => (ty, quote!(__from.same(__receiver)?)),
+            Outcome::Lazy => (quote!(__rt::Items<'_, __Wire, #ty>), quote!(__from.get::<__Wire, _>()?)),
+            _ => (ty, quote!(__from.get::<__Wire, _>()?)),
+        };
+        let completion = Some(&variant.completion).filter(|it| it.to_string() != "__result");
+        let completion = completion.map(|it| quote!(let __result = #it;));
+        let Steps { before, puts, reads, writes, .. } = &steps;
+        quote! {
+            #(#before)*
+            let mut __call = #start;
+            #(#puts)*
+            #builder
+            let mut __from = __call.#run?;
+            #settle
+            let __result: #ty = #result;
+            #(#reads)*
+            #completion
+            #(#writes)*
         }
     }
-    let run = match arms.is_empty() {
-        true => quote!(run(#export)),
-        false => {
-            quote!(run_with(#export, &mut |__which, __back| match __which { #(#arms)* _ => __rt::Err(__rt::no_closure()) }))
+
+    fn pass_object(&self, steps: &mut Steps, index: usize, param: &Param, object: &Object) {
+        let (name, position) = (argument(index), index as u64);
+        let layers = usize::from(param.behind.is_some()) + usize::from(param.pointer.is_some());
+        let stars = (0..if is_taken(object) { 0 } else { layers }).map(|_| quote!(*));
+        let is_mutable = param.behind != Some(false) && param.pointer.as_ref().is_none_or(|it| it == "Box");
+        let answers = object::answers(object, &quote!(#(#stars)* #name), is_mutable, self.function.scope);
+        match param.pass {
+            Pass::Kept => {
+                steps.before.push(quote!(let __kept = __rt::Kept::new(#name);));
+                steps.puts.push(quote!(__call.put::<__Wire, _>(&__rt::protocol::KEPT)?;));
+            }
+            Pass::Stored => {
+                let reads = |it: &Known| matches!(it, Known::Debug | Known::Display | Known::Serialize);
+                let mutates = object.methods.iter().any(|it| it.mutates) || !object.known.iter().all(reads);
+                // An `Arc` can be sent only if what it holds can be shared.
+                let store = match (object.is_send, object.is_sync) {
+                    (true, true) if !mutates || !is_mutable => quote!(store_shared),
+                    (true, _) if is_mutable => quote!(store),
+                    _ => quote!(store_local),
+                };
+                steps.puts.push(quote!(__call.#store(move |__method, __back| #answers)?;));
+            }
+            _ => {
+                steps.puts.push(quote!(__call.lend_object(#position)?;));
+                steps.objects.push((quote!(#position), answers));
+            }
         }
-    };
-    let ty = std_free(&variant.result);
-    let result = if confirms {
-        quote!(__from.same(__receiver)?)
-    } else {
-        quote!(__from.get::<__Wire, _>()?)
-    };
-    quote! {
-        let mut __call = #start;
-        #(#puts)*
-        let mut __from = __call.#run?;
-        let __result: #ty = #result;
-        #(#reads)*
-        #(#writes)*
+    }
+}
+
+/// The expression that answers a call of the object in `__kept`.
+pub fn kept_answers(object: &Object, scope: crate::rust::model::Scope) -> TokenStream {
+    match object.role {
+        Role::Closure { once: true } => {
+            let answers = object::answers(object, &quote!(__kept.take().ok()), true, scope);
+            quote!(#answers)
+        }
+        _ => {
+            let answers = object::answers(object, &quote!(*__it), true, scope);
+            quote!(__kept.serve(__back, |__it, __back| #answers))
+        }
+    }
+}
+
+impl Steps {
+    /// `is_receiver` is set for a `&mut self` that the method returns.
+    fn pass(&mut self, index: usize, param: &Param, is_receiver: bool) {
+        let (name, new) = (argument(index), format_ident!("__new{index}"));
+        let handle = target(param, &name);
+        if param.passes_borrow {
+            self.puts.push(quote!(__call.inherit(#handle);));
+        }
+        if !param.survey.kept.is_empty() {
+            self.before.push(quote!(let __kept = __rt::std::clone::Clone::clone(__rt::Keeps::kept(#handle));));
+        }
+        let has_inner = param.lends_inner || param.is_written_back() && param.survey.borrows;
+        let copy = if has_inner { quote!(lend_inner) } else { quote!(put) };
+        let put = match param.pass {
+            Pass::Value if param.lends => quote!(__call.lend::<__Wire, _>(#name)?;),
+            // The reference itself need not live for as long as those inside its target.
+            Pass::Value if has_inner && param.behind.is_some() => quote!(__call.lend_inner::<__Wire, _>(&*#name)?;),
+            Pass::MutHandle if param.lends => quote!(__call.lend_mut(#name)?;),
+            Pass::MutHandle if is_receiver => quote!(let __receiver = __call.put_mut(#name)?;),
+            Pass::MutHandle => quote!(__call.put_mut(#name)?;),
+            Pass::Mut | Pass::MutSlice => quote!(__call.#copy::<__Wire, _>(&*#name)?;),
+            Pass::LentBytes => quote!(let __lent = __call.lend_bytes(#name)?;),
+            Pass::Fields => return self.pass_fields(index, param),
+            _ => quote!(__call.#copy::<__Wire, _>(&#name)?;),
+        };
+        let back = match param.pass {
+            Pass::Mut => Some((quote!(__from.get::<__Wire, _>()?), quote!(*#name = #new;))),
+            Pass::MutSlice => Some((quote!(__from.update::<__Wire, _>(#name.len())?), quote!(#new.apply(#name);))),
+            _ => None,
+        };
+        if !param.is_optional {
+            self.puts.push(put);
+            self.reads.extend(back.iter().map(|(read, _)| quote!(let #new = #read;)));
+            return self.writes.extend(back.map(|it| it.1));
+        }
+        let some = quote!(__rt::Option::Some);
+        self.puts.push(quote! {
+            __call.put::<__Wire, _>(&#name.is_some())?;
+            if let #some(#name) = #name.as_deref_mut() { #put }
+        });
+        if let Some((read, write)) = back {
+            self.reads.push(quote!(let #new = if let #some(#name) = &#name { #some(#read) } else { __rt::Option::None };));
+            self.writes.push(quote!(if let (#some(#name), #some(#new)) = (#name, #new) { #write }));
+        }
+    }
+
+    fn pass_fields(&mut self, index: usize, param: &Param) {
+        let name = argument(index);
+        for (position, (field, is_slice)) in param.fields.iter().enumerate() {
+            let new = format_ident!("__new{index}_{position}");
+            if !is_slice {
+                self.puts.push(quote!(__call.lend_inner::<__Wire, _>(&#name.#field)?;));
+                self.reads.push(quote!(let #new = __from.get::<__Wire, _>()?;));
+                self.writes.push(quote!(#name.#field = #new;));
+                continue;
+            }
+            let len = quote!(#name.#field.len());
+            self.puts.push(quote!(__call.lend_inner::<__Wire, _>(&*#name.#field)?;));
+            self.reads.push(quote!(let #new = (__from.part(#len)?, __from.update::<__Wire, _>(#len)?);));
+            self.writes.push(quote! {
+                #new.1.apply(#name.#field);
+                #name.#field = &mut __rt::std::mem::take(&mut #name.#field)[#new.0];
+            });
+        }
     }
 }
 

@@ -6,7 +6,10 @@ use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use wasmify_runtime::__private::rust::EXPORTS;
 
+use super::sharing::{self, Export};
 use crate::config::Options;
+use crate::rust::crossing::Crossing;
+use crate::rust::crossing::objects::Object;
 use crate::rust::model::Crate;
 
 #[derive(Clone)]
@@ -15,6 +18,7 @@ pub struct Sandbox {
     pub options: Options,
     /// The exports that it calls in other sandboxes, with the position of each one's sandbox.
     pub callees: BTreeSet<(u32, usize)>,
+    deserializes: bool,
 }
 
 /// One guest module. Each sandbox is an instance of it.
@@ -23,7 +27,8 @@ pub struct Library {
     /// The name by which stubs find the library, which is unique in a program.
     symbol: String,
     pub sandboxes: Vec<Sandbox>,
-    functions: u32,
+    functions: Vec<Export>,
+    pub uses_serde: bool,
 }
 
 impl Library {
@@ -31,7 +36,7 @@ impl Library {
         let (package, kind) = (krate.package, krate.kind());
         let symbol =
             format!("wasmify.{}.{}.{kind}.{}", package.name, package.version, krate.name());
-        Library { symbol: symbol.replace(['-', '+'], "_"), sandboxes: Vec::new(), functions: 0 }
+        Library { symbol: symbol.replace(['-', '+'], "_"), sandboxes: Vec::new(), functions: Vec::new(), uses_serde: false }
     }
 
     /// The position of the sandbox with this name, which is added if it is new.
@@ -41,6 +46,7 @@ impl Library {
                 name,
                 options: options.clone(),
                 callees: BTreeSet::new(),
+ deserializes: false,
             });
             return Ok(self.sandboxes.len() - 1);
         };
@@ -67,15 +73,24 @@ impl Library {
         Ok(index)
     }
 
-    /// Numbers this many more exports, and returns the first.
-    pub fn reserve(&mut self, count: usize) -> u32 {
-        self.functions += count as u32;
-        EXPORTS.len() as u32 + self.functions - count as u32
+    /// Numbers the exports of a function, and returns the first.
+    pub fn reserve(&mut self, sandbox: usize, crossing: &Crossing) -> u32 {
+        let first = EXPORTS.len() + self.functions.len();
+        self.functions.extend(crossing.variants.iter().map(|it| Export::of(sandbox, crossing, it)));
+        self.uses_serde |= crossing.objects().any(Object::uses_serde);
+        self.sandboxes[sandbox].deserializes |= crossing.objects().any(Object::builds);
+        first as u32
     }
 
-    pub fn exports(&self) -> Vec<String> {
-        let own = (0..self.functions).map(|index| export_name(EXPORTS.len() as u32 + index));
+    fn exports(&self) -> Vec<String> {
+        let own = (0..self.functions.len()).map(|index| export_name((EXPORTS.len() + index) as u32));
         EXPORTS.map(str::to_owned).into_iter().chain(own).collect()
+    }
+
+    /// The exports that the module must have.
+    pub fn needed_exports(&self) -> BTreeSet<String> {
+        let deserializes = self.sandboxes.iter().any(|it| it.deserializes);
+        self.exports().into_iter().filter(|it| deserializes || !it.ends_with("#turn")).collect()
     }
 
     /// Whether the sandbox calls another, or another calls it.
@@ -91,22 +106,27 @@ impl Library {
         quote!(::wasmify_runtime::__sandboxes!(find #symbol [#index of #count]))
     }
 
-    /// The item that [`find`](Self::find) refers to. `code` is an expression for the module.
-    pub fn definition(&self, code: &TokenStream) -> TokenStream {
+    /// The item that [`find`](Self::find) refers to. `code` is an expression for the module, and
+    /// `has_state` is whether that has mutable statics.
+    pub fn definition(&self, code: &TokenStream, has_state: bool) -> TokenStream {
         let (symbol, exports, count) =
             (&self.symbol, self.exports(), Literal::usize_unsuffixed(self.sandboxes.len()));
         let option = |value: Option<u32>| match value.map(Literal::u32_unsuffixed) {
             Some(value) => quote!(::wasmify_runtime::__private::rust::Option::Some(#value)),
             None => quote!(::wasmify_runtime::__private::rust::Option::None),
         };
-        let sandboxes = self.sandboxes.iter().enumerate().map(|(index, Sandbox { name, options, callees })| {
+        let sandboxes = self.sandboxes.iter().enumerate().map(|(index, Sandbox { name, options, callees, deserializes })| {
             let circle = (0..index).find(|other| self.calls(index, *other) && self.calls(*other, index));
             let lock = Literal::usize_unsuffixed(circle.unwrap_or(index));
             let (transient, memory, deadline) = (options.transient, option(options.memory_mib), option(options.deadline_ms));
             let env = &options.env;
+            let is_apart = !has_state && !transient && !self.relays(index);
+            let parallel = is_apart.then(|| [vec![false; EXPORTS.len()], sharing::parallel(&self.functions, index)].concat());
+            let parallel = parallel.unwrap_or_default();
             let callees = callees.iter().map(|(export, sandbox)| quote!((#export, #sandbox)));
             quote!(#lock ::wasmify_runtime::__private::rust::Settings {
                 name: #name, transient: #transient, memory_mib: #memory, deadline_ms: #deadline, env: &[#(#env),*], callees: &[#(#callees),*],
+                parallel: &[#(#parallel),*], deserializes: #deserializes,
             })
         });
         quote!(

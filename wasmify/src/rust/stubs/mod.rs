@@ -4,12 +4,16 @@
 //! - `host` writes a function's stub, and `export` its exports in the guest.
 //! - `wire` writes the impls for a type that is copied, and `handle` those for one that lives in
 //!   the guest.
-//! - `library` numbers a crate's exports and defines its sandboxes.
+//! - `object` writes both sides of the guest's calls of the host's objects.
+//! - `library` numbers a crate's exports and defines its sandboxes, and `sharing` finds the exports
+//!   that may run side by side.
 
 pub mod export;
 pub mod handle;
 pub mod host;
 pub mod library;
+pub mod object;
+mod sharing;
 pub mod wire;
 
 use proc_macro2::TokenStream;

@@ -72,6 +72,9 @@ pub fn run(settings: &ToolSettings, args: Vec<String>) -> Result<bool> {
         // definition keeps it in the module, so that `rewrite` can adapt the calls or report them.
         lld.args(mismatched.iter().map(|name| format!("--export-if-defined={name}")));
     }
+    if let Some(module) = output(&args).filter(|_| guest && settings.unwinds) {
+        lld.arg(format!("--Map={}", module.with_extension("map").display()));
+    }
     if guarded {
         lld.args([uncaught::HANDLER, uncaught::TAG].map(|name| format!("--export={name}")));
     }
