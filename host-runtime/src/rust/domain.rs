@@ -202,7 +202,9 @@ impl Domain {
     #[cfg(feature = "serde")]
     pub(super) unsafe fn reenter(&'static self, cx: NonNull<Context>) -> Result<InstanceGuard> {
         match self.settings.transient {
-            true => Ok(InstanceGuard { domain: self, cx, transient: None, lock: None, flush: None }),
+            true => {
+                Ok(InstanceGuard { domain: self, cx, transient: None, lock: None, flush: None })
+            }
             false => self.lock_instance(),
         }
     }
@@ -245,7 +247,8 @@ impl Domain {
             // SAFETY: whoever has put it there does not use it until it has the lock again.
             match self.available.get().map(|mut cx| unsafe { cx.as_mut() }) {
                 None if lanes.has_current() => {
-                    let why = "the sandbox was called while one of its views or messages was in use";
+                    let why =
+                        "the sandbox was called while one of its views or messages was in use";
                     return Err(Error::invalid(why));
                 }
                 None => {}
@@ -257,7 +260,8 @@ impl Domain {
                         lanes.fault_of(thread).map_or(Ok(()), Err)?;
                     }
                     None => {
-                        let next = lanes.change(cx, [last, thread], || self.builder().start(), retired)?;
+                        let next =
+                            lanes.change(cx, [last, thread], || self.builder().start(), retired)?;
                         if !std::ptr::addr_eq(next.as_ptr(), cx) {
                             self.lock.note_change_of_lanes(start.elapsed());
                         }

@@ -85,7 +85,10 @@ impl Drop for Ownership {
     fn drop(&mut self) {
         if !self.block.is_null() && !*self.given_up.get_mut() {
             self.releases.push(match self.is_object {
-                true => Release::With(|cx, at| without_scope(|| call::call(cx, DROP, (at,))), self.block),
+                true => Release::With(
+                    |cx, at| without_scope(|| call::call(cx, DROP, (at,))),
+                    self.block,
+                ),
                 false => Release::Block(self.block.bits()),
             });
         }

@@ -47,7 +47,9 @@ impl<T> Kept<T> {
             Err(std::sync::TryLockError::Poisoned(object)) => object.into_inner().take(),
             object => object.ok()?.take(),
         });
-        object.map(|object| *object).ok_or_else(|| Error::invalid("the guest has given the same object back twice"))
+        object
+            .map(|object| *object)
+            .ok_or_else(|| Error::invalid("the guest has given the same object back twice"))
     }
 }
 

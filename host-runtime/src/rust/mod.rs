@@ -82,7 +82,7 @@ pub use kept::{Keeps, Kept};
 pub use lock::Lock;
 pub use reader::Reader;
 pub use shared::Shared;
-pub use wire::{Bits, Lift, Lower, lower_temporary, malformed};
+pub use wire::{Bits, Lift, Lower, lower_temporary, malformed, part_at, range_of};
 pub use writer::Writer;
 
 pub use crate::Result;

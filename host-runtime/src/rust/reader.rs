@@ -58,6 +58,23 @@ impl<'m, 'a> Reader<'m, 'a> {
         self.checked(T::lift)
     }
 
+    /// Reads a value whose references are `'static`.
+    pub fn get_static<S, T: Lift<'static, S>>(&mut self) -> Result<T> {
+        let mut inner = Reader {
+            sources: BorrowSources::default(),
+            last_found: 0,
+            cx: self.cx,
+            domain: self.domain,
+            rest: self.rest,
+            depth: self.depth,
+            budget: self.budget,
+            corruption: self.corruption,
+        };
+        let value = T::lift(&mut inner);
+        (self.rest, self.budget) = (inner.rest, inner.budget);
+        value
+    }
+
     /// Reads the new contents of a `&mut [T]` argument.
     pub fn update<S, T: Lift<'a, S>>(&mut self, len: usize) -> Result<Update<'m, T>> {
         self.checked(|from| T::lift_update(from)?.of_length(len))

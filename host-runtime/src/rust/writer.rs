@@ -122,7 +122,14 @@ impl<'a> Writer<'_, 'a> {
     #[inline]
     pub(super) fn briefly<'b>(&mut self) -> Writer<'_, 'b> {
         let Self { domain, moving, .. } = *self;
-        Writer { cx: self.cx, domain, message: self.message, sources: None, moving, is_owned: false }
+        Writer {
+            cx: self.cx,
+            domain,
+            message: self.message,
+            sources: None,
+            moving,
+            is_owned: false,
+        }
     }
 
     /// A writer for the target of a reference that is given away. On the host it is no different

@@ -128,7 +128,8 @@ impl Call {
     }
 
     pub fn run<'a>(&mut self, export: u32) -> Result<Reader<'static, 'a>> {
-        let reply = remote::ask(RELAY, export, &self.0.bytes).expect("a constructor cannot call another sandbox");
+        let reply = remote::ask(RELAY, export, &self.0.bytes)
+            .expect("a constructor cannot call another sandbox");
         let mut from = Reader::new(reply, false, Frame::default());
         from.get::<(), Result<(), Fault>>()??;
         from.relayed = true;

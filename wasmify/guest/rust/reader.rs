@@ -1,5 +1,6 @@
 //! Reads a message of the host's, or one that the host has passed on from another sandbox.
 
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 
 use bytemuck::Pod;
@@ -16,6 +17,8 @@ pub struct Reader<'m, 'a> {
     /// Whether another sandbox wrote it, so that it may name nothing in this one's memory.
     pub(super) relayed: bool,
     depth: u32,
+    /// Whether what is read is never freed.
+    is_static: bool,
     pub(super) frame: Frame,
     /// The frames of the objects that were passed.
     pub(super) inherited: Frames,
@@ -26,11 +29,33 @@ pub struct Reader<'m, 'a> {
     lifetime: PhantomData<&'a ()>,
 }
 
+/// The same text comes with call after call, such as an error's, and is kept once.
+#[cold]
+fn interned(bytes: &[u8]) -> &'static [u8] {
+    static mut KNOWN: BTreeSet<&[u8]> = BTreeSet::new();
+    unsafe {
+        if !KNOWN.contains(bytes) {
+            KNOWN.insert(bytes.to_vec().leak());
+        }
+        KNOWN.get(bytes).copied().unwrap_or_default()
+    }
+}
+
 impl<'m, 'a> Reader<'m, 'a> {
     #[inline]
     pub(super) fn new(rest: &'m [u8], relayed: bool, frame: Frame) -> Self {
         let (inherited, changed, lifetime) = Default::default();
-        Self { rest, relayed, depth: 0, frame, inherited, changed, copied: 0, lifetime }
+        Self {
+            rest,
+            relayed,
+            depth: 0,
+            is_static: false,
+            frame,
+            inherited,
+            changed,
+            copied: 0,
+            lifetime,
+        }
     }
 
     #[inline]
@@ -39,10 +64,12 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     /// Reads an argument that the function may keep for ever.
-    pub fn get_static<S, T: Lift<'a, S>>(&mut self) -> Result<T> {
-        let outer = std::mem::take(&mut self.frame);
-        let value = T::lift(self);
-        std::mem::forget(std::mem::replace(&mut self.frame, outer));
+    pub fn get_static<S, T: Lift<'static, S>>(&mut self) -> Result<T> {
+        let this: &mut Reader<'m, 'static> = unsafe { &mut *std::ptr::from_mut(self).cast() };
+        let outer = (std::mem::take(&mut this.frame), std::mem::replace(&mut this.is_static, true));
+        let value = T::lift(this);
+        std::mem::forget(std::mem::replace(&mut this.frame, outer.0));
+        this.is_static = outer.1;
         value
     }
 
@@ -120,6 +147,9 @@ impl<'m, 'a> Reader<'m, 'a> {
 
     pub(super) fn plain_slice<T: Pod>(&mut self) -> Result<&'a [T]> {
         let items = self.plain()?;
+        if self.is_static && size_of::<T>() == 1 {
+            return Ok(bytemuck::cast_slice(interned(bytemuck::cast_slice(&items))));
+        }
         Ok(self.frame.keep_plain(items))
     }
 

@@ -98,18 +98,6 @@ impl<'a> Writer<'_, 'a> {
         write(self)
     }
 
-    /// Writes the bounds of a part of the slice that starts at `whole`.
-    pub fn part<T>(&mut self, whole: *const [T], part: *const [T]) -> Result<()> {
-        let start = part.addr().wrapping_sub(whole.addr()) / size_of::<T>().max(1);
-        let is_inside = start.saturating_add(part.len()) <= whole.len();
-        let start = match (is_inside, part.len()) {
-            (true, _) => start,
-            (false, 0) => 0,
-            _ => return Err(Error::invalid("a `&mut` slice has come to point outside its argument")),
-        };
-        self.length(start).and_then(|()| self.length(start + part.len()))
-    }
-
     pub(super) fn plain<T: Pod>(&mut self, items: &[T]) -> Result<()> {
         self.length(items.len())?;
         if self.inline || items.is_empty() {

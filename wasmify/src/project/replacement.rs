@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
+use cargo_metadata::semver::VersionReq;
 use serde::{Deserialize, Serialize};
-use toml_edit::{Item, Value};
+use toml_edit::{InlineTable, Item, Value};
 
 use super::entry::{entry, free_key, package_name};
 use super::lock::{self, Displaced, Lock};
@@ -101,6 +102,55 @@ pub fn replace(
     );
     let lock = before.displaced(&Lock::read(root)?, &package.name);
     remember(Undo { overwritten, lock, excluded })
+}
+
+/// As [`replace`], for a registry's crate that the generated one depends on. A `[patch]` would make a
+/// circle, so only the workspace's own dependencies on it are changed.
+pub fn replace_in_members(
+    project: &Project,
+    package: &Package,
+    folder: &Path,
+    transaction: &mut Transaction,
+    mut remember: impl FnMut(Undo) -> Result<()>,
+) -> Result<()> {
+    let (root, mut edited, mut overwritten) = (&project.root, Vec::new(), Vec::new());
+    let manifests = project.own_packages().into_iter().map(|it| it.manifest_path.clone().into());
+    for path in BTreeSet::<PathBuf>::from_iter(manifests.chain([root.join("Cargo.toml")])) {
+        let manifest = edited.push_mut(Manifest::read(&path)?);
+        for keys in dependencies(manifest) {
+            let (Some(entry), Some(key)) = (manifest.get(&keys).cloned(), keys.last()) else {
+                continue;
+            };
+            let wanted = entry.get("version").unwrap_or(&entry).as_str().map(VersionReq::parse);
+            if package_name(key, &entry) != *package.name
+                || !wanted.is_some_and(|it| it.is_ok_and(|it| it.matches(&package.version)))
+            {
+                continue;
+            }
+            let Ok(old) = entry.into_value() else { continue };
+            let version = || InlineTable::from_iter([("version", old.clone().decorated(" ", ""))]);
+            let mut new = old.as_inline_table().cloned().unwrap_or_else(version);
+            new.insert("path", relative_path(folder, path.parent().unwrap_or(root))?.into());
+            new.fmt();
+            manifest.set(&keys, new.into(), "")?;
+            overwritten.push(Overwritten {
+                manifest: relative(&path, root),
+                keys,
+                value: bare(old),
+            });
+        }
+    }
+    let users: Vec<_> = project.dependents(package).iter().map(|it| it.name.to_string()).collect();
+    ensure!(
+        !overwritten.is_empty(),
+        "the sandbox's runtime uses `{}` itself, so a proxy can replace it only in the workspace's own \
+         dependencies, which do not have it; list a crate that uses it instead: {}",
+        package.name,
+        users.join(", ")
+    );
+    remember(Undo { overwritten, ..Undo::default() })?;
+    edited.iter().try_for_each(|manifest| manifest.save(transaction))?;
+    Project::reload(root, &[]).map(drop)
 }
 
 /// Takes the crate in the absolute `folder` out of the manifests. Returns whether it was in any.

@@ -1,9 +1,11 @@
 //! Rust syntax that more than one reader of Rust source needs.
 //!
+//! - `rules` expands a call of a `macro_rules!`.
 //! - `tokens` finds tokens by their position in the text, for edits that keep comments.
 //! - `use_tree` flattens a `use` item.
 //! - [`spell`] prints tokens for a message or a comparison.
 
+pub mod rules;
 pub mod tokens;
 pub mod use_tree;
 

@@ -39,7 +39,11 @@ const REPLACEMENTS: [(&str, &str, &str); 7] = [
     waiting!("mutex", "pub fn lock(&self) {", "self.locked.get()"),
     waiting!("rwlock", "pub fn read(&self) {", "self.mode.get() < 0"),
     waiting!("rwlock", "pub fn write(&self) {", "self.mode.get() != 0"),
-    waiting!("once", "f: &mut impl FnMut(&public::OnceState)) {", "self.state.get() == State::Running"),
+    waiting!(
+        "once",
+        "f: &mut impl FnMut(&public::OnceState)) {",
+        "self.state.get() == State::Running"
+    ),
     ("sys/thread_local/mod.rs", ATOMICS, "all()"),
     ("sys/thread_local/key/unix.rs", ATOMICS, "all()"),
     ("io/stdio.rs", "LineWriter::new(stdout_raw())", "LineWriter::with_capacity(0, stdout_raw())"),

@@ -159,11 +159,19 @@ impl<'de> de::Deserializer<'de> for Turn<'_, 'de> {
         deserialize_ignored_any IgnoredAny;
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         self.visit((Pull::UnitStruct, 0), (&[name], &[]), visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         self.visit((Pull::NewtypeStruct, 0), (&[name], &[]), visitor)
     }
 
@@ -171,15 +179,30 @@ impl<'de> de::Deserializer<'de> for Turn<'_, 'de> {
         self.visit((Pull::Tuple, len), (&[], &[]), visitor)
     }
 
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, name: &'static str, len: usize, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         self.visit((Pull::TupleStruct, len), (&[name], &[]), visitor)
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, name: &'static str, fields: Names, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: Names,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         self.visit((Pull::Struct, 0), (&[name], fields), visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, name: &'static str, variants: Names, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: Names,
+        visitor: V,
+    ) -> Result<V::Value, Error> {
         self.visit((Pull::Enum, 0), (&[name], variants), visitor)
     }
 
@@ -191,7 +214,10 @@ impl<'de> de::Deserializer<'de> for Turn<'_, 'de> {
 impl<'de> de::SeqAccess<'de> for Turn<'_, 'de> {
     type Error = Error;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
         self.sow(Pull::Element, seed)
     }
 
@@ -203,7 +229,10 @@ impl<'de> de::SeqAccess<'de> for Turn<'_, 'de> {
 impl<'de> de::MapAccess<'de> for Turn<'_, 'de> {
     type Error = Error;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Error> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Error> {
         self.sow(Pull::Key, seed)
     }
 

@@ -1,6 +1,6 @@
 //! Records the calls that a value's `Serialize` makes, for the guest to replay on its serializer.
 
-use std::fmt::Display;
+use std::fmt::{self, Display, Write};
 
 use serde::de::value::Error;
 use serde::ser::{self, Serialize};
@@ -15,6 +15,16 @@ type Name = &'static str;
 struct Recorder {
     bytes: Vec<u8>,
     is_human_readable: bool,
+}
+
+/// What a `Display` writes, piece by piece. serde_yaml tells a tag from a string by the pieces.
+struct Pieces(Vec<u8>);
+
+impl Write for Pieces {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        join(&[piece], &mut self.0);
+        Ok(())
+    }
 }
 
 impl Callback<'_> {
@@ -120,7 +130,9 @@ impl ser::Serializer for &mut Recorder {
     }
 
     fn collect_str<T: Display + ?Sized>(self, value: &T) -> Done {
-        self.step(Step::Display, 0, value.to_string().as_bytes()).done()
+        let mut pieces = Pieces(Vec::new());
+        write!(pieces, "{value}").map_err(ser::Error::custom)?;
+        self.step(Step::Display, 0, &pieces.0).done()
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> Done {
@@ -151,7 +163,13 @@ impl ser::Serializer for &mut Recorder {
         self.named(Step::NewtypeStruct, 0, &[name]).value(value)
     }
 
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, name: Name, index: u32, variant: Name, value: &T) -> Done {
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        name: Name,
+        index: u32,
+        variant: Name,
+        value: &T,
+    ) -> Done {
         self.named(Step::NewtypeVariant, index.into(), &[name, variant]).value(value)
     }
 
@@ -167,7 +185,13 @@ impl ser::Serializer for &mut Recorder {
         Ok(self.named(Step::TupleStruct, both(0, len), &[name]))
     }
 
-    fn serialize_tuple_variant(self, name: Name, index: u32, variant: Name, len: usize) -> Result<Self, Error> {
+    fn serialize_tuple_variant(
+        self,
+        name: Name,
+        index: u32,
+        variant: Name,
+        len: usize,
+    ) -> Result<Self, Error> {
         Ok(self.named(Step::TupleVariant, both(index, len), &[name, variant]))
     }
 
@@ -179,7 +203,13 @@ impl ser::Serializer for &mut Recorder {
         Ok(self.named(Step::Struct, both(0, len), &[name]))
     }
 
-    fn serialize_struct_variant(self, name: Name, index: u32, variant: Name, len: usize) -> Result<Self, Error> {
+    fn serialize_struct_variant(
+        self,
+        name: Name,
+        index: u32,
+        variant: Name,
+        len: usize,
+    ) -> Result<Self, Error> {
         Ok(self.named(Step::StructVariant, both(index, len), &[name, variant]))
     }
 

@@ -11,7 +11,7 @@ use super::steps::Visit;
 use crate::rust::arena::BorrowSources;
 use crate::rust::reader::{GROWTH, MAX_DEPTH};
 use crate::rust::{Call, Callback, Lent, Reader, malformed, no_method};
-use crate::{Result, Fault, FaultKind};
+use crate::{Fault, FaultKind, Result};
 
 /// What a call's visits have in common. Its values may borrow for `'de`.
 pub(super) struct Conversation<'l, 'de> {

@@ -139,6 +139,21 @@ impl<T> Update<'_, T> {
     }
 }
 
+/// The start and the end of a part of a slice.
+pub fn range_of<T>(whole: *const [T], part: *const [T]) -> Result<(u32, u32)> {
+    let start = part.addr().wrapping_sub(whole.addr()) / size_of::<T>().max(1);
+    match start.saturating_add(part.len()) {
+        end if end <= whole.len() => Ok((start as u32, end as u32)),
+        _ if part.is_empty() => Ok((0, 0)),
+        _ => Err(Error::invalid("a slice lies outside the `&mut` argument that it borrows from")),
+    }
+}
+
+/// The part that [`range_of`] has described.
+pub fn part_at<T>(whole: &[T], (start, end): (u32, u32)) -> Result<&[T]> {
+    whole.get(start as usize..end as usize).ok_or_else(|| malformed("range"))
+}
+
 fn wrong_length(found: usize, expected: usize) -> Error {
     Error::invalid(format_args!("{found} values where {expected} belong"))
 }

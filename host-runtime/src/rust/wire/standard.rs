@@ -167,7 +167,11 @@ converted!(
     |error| (IO_KINDS.iter().position(|it| *it == error.kind()).unwrap_or(0), error.to_string()),
     |(kind, message)| {
         let plain = io::Error::from(*IO_KINDS.get(kind)?);
-        Some(if plain.to_string() == message { plain } else { io::Error::new(plain.kind(), message) })
+        Some(if plain.to_string() == message {
+            plain
+        } else {
+            io::Error::new(plain.kind(), message)
+        })
     }
 );
 

@@ -59,7 +59,12 @@ pub fn json() {
     }
 
     let owned = simd_json::to_owned_value(&mut text.to_vec()).unwrap();
-    println!("{:?} {:?} {}", owned["name"].as_str(), owned.get_u64("absent"), owned["ports"].encode());
+    println!(
+        "{:?} {:?} {}",
+        owned["name"].as_str(),
+        owned.get_u64("absent"),
+        owned["ports"].encode()
+    );
     let mut bytes = text.to_vec();
     let borrowed = simd_json::to_borrowed_value(&mut bytes).unwrap();
     println!("{:?} {}", borrowed["restart"].get_f64("after"), borrowed["ports"][0]);

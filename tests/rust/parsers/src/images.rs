@@ -42,7 +42,10 @@ pub fn png() {
     }
     println!("{sum}");
     for bad in [&file[..40], &file[1..]] {
-        println!("{:?}", png::Decoder::new(Cursor::new(bad)).read_info().err().map(|it| it.to_string()));
+        println!(
+            "{:?}",
+            png::Decoder::new(Cursor::new(bad)).read_info().err().map(|it| it.to_string())
+        );
     }
 }
 

@@ -1,18 +1,21 @@
 //! Serializes a value of the host's, from the host's recording of it.
 
+use std::fmt;
+
 use serde::ser::{
     Error, Serialize, SerializeMap, SerializeSeq, SerializeStruct, SerializeStructVariant,
     SerializeTuple, SerializeTupleStruct, SerializeTupleVariant, Serializer,
 };
 
-use super::steps::Step;
+use super::steps::{END_OF_NAME, Step};
 use super::{names, text};
 use crate::rust::Remote;
 use crate::rust::protocol::method;
 
 impl Serialize for Remote {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let bytes: Vec<u8> = self.target().call::<(), _, _>(method::SERIALIZE, to.is_human_readable());
+        let bytes: Vec<u8> =
+            self.target().call::<(), _, _>(method::SERIALIZE, to.is_human_readable());
         Steps(&bytes).value().serialize(to)
     }
 }
@@ -55,7 +58,8 @@ impl Serialize for Recorded<'_> {
         let Some((step, bits, bytes)) = steps.step() else {
             return Err(S::Error::custom(self.1.unwrap_or_default()));
         };
-        let (index, len, hint) = (bits as u32, (bits >> 32) as usize, (bits as usize).checked_sub(1));
+        let (index, len, hint) =
+            (bits as u32, (bits >> 32) as usize, (bits as usize).checked_sub(1));
         let name = |position: usize| names(bytes)[position];
         macro_rules! compound {
             ($start:expr, |$it:ident, $step:pat_param, $bytes:pat_param| $part:expr) => {{
@@ -91,7 +95,10 @@ impl Serialize for Recorded<'_> {
             Step::F64 => to.serialize_f64(f64::from_bits(bits)),
             Step::Char => to.serialize_char(char::from_u32(index).unwrap_or_default()),
             Step::Str => to.serialize_str(text(bytes)),
-            Step::Display => to.collect_str(text(bytes)),
+            Step::Display => to.collect_str(&fmt::from_fn(|f| {
+                let mut pieces = bytes.split_inclusive(|byte| *byte == END_OF_NAME);
+                pieces.try_for_each(|it| f.write_str(text(&it[..it.len() - 1])))
+            })),
             Step::Bytes => to.serialize_bytes(bytes),
             Step::None => to.serialize_none(),
             Step::Some => to.serialize_some(&steps.value()),

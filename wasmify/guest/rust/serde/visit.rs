@@ -5,8 +5,8 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use serde::de::{
-    Deserialize, DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, Unexpected,
-    VariantAccess, Visitor,
+    Deserialize, DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess,
+    Unexpected, VariantAccess, Visitor,
 };
 
 use super::steps::{Cause, Failure, Found, Pull, Pulled, Visit};
@@ -38,7 +38,8 @@ struct Turn<'t> {
 extern "C" fn turn(address: usize, len: usize, relayed: u32) -> u64 {
     serve_here((address, len, relayed), |from| {
         let (turn, (pull, len, joined)): (u32, (Pull, usize, &[u8])) = from.get::<(), _>()?;
-        let (turn, request) = (unsafe { &mut *(turn as usize as *mut Turn<'_>) }, (pull, len, names(joined)));
+        let (turn, request) =
+            (unsafe { &mut *(turn as usize as *mut Turn<'_>) }, (pull, len, names(joined)));
         if turn.panic.is_none() {
             match catch_unwind(AssertUnwindSafe(|| (turn.answer)(request))) {
                 Ok(pulled) => return reply(from, pulled),
@@ -67,7 +68,10 @@ impl Counterpart {
         let failure: Option<Failure> = unwrap(from.get::<(), _>());
         turn.panic.into_iter().for_each(|payload| resume_unwind(payload));
         // Only the host's builder numbers its values.
-        failure.map_or_else(|| Ok(Built(if self.0.0 == TURN { 0 } else { unwrap(from.number()) })), Err)
+        failure.map_or_else(
+            || Ok(Built(if self.0.0 == TURN { 0 } else { unwrap(from.number()) })),
+            Err,
+        )
     }
 
     /// Makes a visit during which the host may pull.
@@ -115,7 +119,10 @@ fn hint(len: Option<usize>) -> u64 {
     len.map_or(0, |len| (len as u64).saturating_add(1))
 }
 
-fn pull<'de, D: Deserializer<'de>>(from: D, (pull, len, names): Request) -> Result<Built, D::Error> {
+fn pull<'de, D: Deserializer<'de>>(
+    from: D,
+    (pull, len, names): Request,
+) -> Result<Built, D::Error> {
     match pull {
         Pull::Bool => from.deserialize_bool(PULLING),
         Pull::I8 => from.deserialize_i8(PULLING),
@@ -253,7 +260,9 @@ impl<'de> Visitor<'de> for Counterpart {
     fn visit_enum<A: EnumAccess<'de>>(self, from: A) -> Result<Built, A::Error> {
         let (mut from, mut variant) = (Some(from), None);
         self.converse((Visit::Enum, 0), |(pull, len, names)| match pull {
-            Pull::Variant => done(once(&mut from).variant_seed(PULLING).map(|it| variant = Some(it.1))),
+            Pull::Variant => {
+                done(once(&mut from).variant_seed(PULLING).map(|it| variant = Some(it.1)))
+            }
             Pull::UnitVariant => done(once(&mut variant).unit_variant()),
             Pull::NewtypeVariant => done(once(&mut variant).newtype_variant_seed(PULLING)),
             Pull::TupleVariant => done(once(&mut variant).tuple_variant(len, PULLING)),

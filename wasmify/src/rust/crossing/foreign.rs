@@ -1,11 +1,11 @@
 //! How a type of another crate crosses. It is only ever made through that crate's safe API.
 
 use quote::ToTokens;
-use syn::{ImplItem, Item};
+use syn::{ImplItem, Item, Type};
 
-use super::Class;
+use super::{Class, generics};
 use crate::rust::model::Def;
-use crate::rust::model::names::impls_of;
+use crate::rust::model::names::{self, SCALARS, impls_of};
 use crate::syntax::spell;
 
 /// A way to take a type with private fields apart, and to make it again.
@@ -25,6 +25,16 @@ pub enum Conversion {
     Flags,
     /// `Display`, and `From` any error.
     Message,
+    /// A derived `Debug`, which only the guest parses.
+    Described,
+}
+
+/// The type of a field of a struct that is described.
+pub enum Leaf {
+    /// It has `FromStr`, and this name.
+    Scalar(proc_macro2::TokenStream),
+    Optional(Box<Type>),
+    Named(Def),
 }
 
 /// Whether any code can write every value of the type as a literal.
@@ -32,11 +42,11 @@ pub fn is_open(def: Def) -> bool {
     let sealed =
         |attrs: &[syn::Attribute]| attrs.iter().any(|it| it.path().is_ident("non_exhaustive"));
     let open = match def.item {
-        Item::Struct(_) => has_public_fields(def),
+        Item::Struct(_) => has_public_fields(def) && !sealed(def.attrs()),
         Item::Enum(item) => !item.variants.iter().any(|variant| sealed(&variant.attrs)),
         _ => false,
     };
-    open && !sealed(def.attrs()) && !has_drop(def)
+    open && !has_drop(def)
 }
 
 /// Whether all its fields are public, as those of an enum always are.
@@ -87,7 +97,7 @@ pub fn conversion(def: Def) -> Option<Conversion> {
     let has = |name: &str| traits.iter().any(|it| it == name);
     let parameters = def.generics()?.params.len();
     Some(match parameters {
-        2 | 3 if has("FromIterator<(0, 1)>") => Conversion::Items(2),
+        2..=4 if has("FromIterator<(0, 1)>") => Conversion::Items(2),
         1 | 2 if has("FromIterator<0>") => Conversion::Items(1),
         1.. => return None,
         _ if has("AsRef<[u8]>") && has("From<Vec<u8>>") => Conversion::Bytes,
@@ -95,6 +105,39 @@ pub fn conversion(def: Def) -> Option<Conversion> {
         _ if has("AsRef<str>") && has("From<String>") => Conversion::FromString,
         _ if has("AsRef<str>") && has_new => Conversion::New,
         _ if has("Display") && has("From<0>") => Conversion::Message,
+        _ if is_described(def) => Conversion::Described,
         _ => return None,
     })
+}
+
+/// Whether a type is `Copy`, and its `Debug` shows all that it holds.
+fn is_described(def: Def) -> bool {
+    let derives = def.0.cfg.derives(def.attrs());
+    let is_plain = match def.item {
+        Item::Enum(item) => item.variants.iter().all(|it| {
+            it.fields.iter().all(|it| leaf(def, &it.ty).is_some())
+                && it.discriminant.iter().all(|it| matches!(it.1, syn::Expr::Lit(_)))
+        }),
+        Item::Struct(_) => def.fields().iter().all(|it| leaf(def, &it.ty).is_some()),
+        _ => false,
+    };
+    is_plain && ["Copy", "Debug"].iter().all(|name| derives.iter().any(|it| it == name))
+}
+
+pub fn leaf(of: Def, ty: &Type) -> Option<Leaf> {
+    let Type::Path(path) = ty else { return None };
+    let last = path.path.segments.last()?;
+    match generics::argument(last) {
+        Some(inner) if last.ident == "Option" => {
+            leaf(of, &inner).map(|_| Leaf::Optional(inner.into()))
+        }
+        Some(_) => None,
+        None if last.ident != "char" && SCALARS.iter().any(|it| last.ident == it) => {
+            Some(Leaf::Scalar(last.to_token_stream()))
+        }
+        None if last.ident.to_string().starts_with("NonZero") => {
+            Some(Leaf::Scalar(quote::quote!(__rt::std::num::#last)))
+        }
+        None => names::local_type(of.scope(), ty).filter(|def| is_described(*def)).map(Leaf::Named),
+    }
 }

@@ -57,11 +57,16 @@ impl Function {
     /// The type parameter that its handles keep an object of, and the first such handle.
     fn keeper(&self) -> Option<(Ident, Def)> {
         let own = self.owner.iter().map(|it| (*it.self_ty).clone());
-        let mut all = own.chain(self.types_in_signature()).flat_map(|ty| paths::with_arguments(&ty));
+        let mut all =
+            own.chain(self.types_in_signature()).flat_map(|ty| paths::with_arguments(&ty));
         all.find_map(|path| {
             let argument = spell(&argument(path.segments.last()?)?);
             let name = self.parameters().into_iter().find(|it| it.0 == argument)?.0;
-            Some((name, names::local_at(self.scope, &path).filter(|def| objects::kept_by(*def).is_some())?))
+            Some((
+                name,
+                names::local_at(self.scope, &path)
+                    .filter(|def| objects::kept_by(*def).is_some())?,
+            ))
         })
     }
 
@@ -188,7 +193,9 @@ impl Function {
         let own = self.signature.generics.type_params().position(|it| it.ident == *name);
         let local = traits(bounds).find_map(|path| names::local_at(self.scope, path));
         let mut found = match (local, own) {
-            (Some(of), _) if self.types.is_empty() => [implementors(of, self.scope), covered(of)].concat(),
+            (Some(of), _) if self.types.is_empty() => {
+                [implementors(of, self.scope), covered(of)].concat()
+            }
             (None, None) if self.types.is_empty() => self.aliased(name),
             (_, Some(position)) => [self.types.clone(), self.spelt_out(position)].concat(),
             _ => self.types.clone(),
@@ -284,7 +291,8 @@ pub fn aliased(of: Def, position: usize, to: Scope) -> Vec<Type> {
 fn covered(of: Def) -> Vec<Type> {
     let bounds = of.0.defs().filter(|def| def.active.normal).filter_map(|def| {
         let block = def.as_impl()?;
-        let name = &block.generics.type_params().find(|it| it.ident == spell(&block.self_ty))?.ident;
+        let name =
+            &block.generics.type_params().find(|it| it.ident == spell(&block.self_ty))?.ident;
         let fits = names::local_at(def.scope(), &block.trait_.as_ref()?.1) == Some(of);
         fits.then(|| bounds_of(name, &[&block.generics]))
     });
@@ -369,7 +377,11 @@ impl Filler<'_> {
         };
         names::impls_of(names::local_type(scope, ty)?).find_map(|(block, _)| {
             let ty = in_block(block.as_impl()?)?;
-            if block.scope() == scope { Some(ty) } else { moved(&ty, block.scope(), scope) }
+            if block.scope() == scope {
+                Some(erased(&ty))
+            } else {
+                moved(&ty, block.scope(), scope)
+            }
         })
     }
 }

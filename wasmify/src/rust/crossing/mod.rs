@@ -7,12 +7,14 @@
 //!
 //! - `params` and `results` have the rules for arguments and for results.
 //! - `objects` has those for the host's closures, streams and other objects that a guest calls.
+//! - `mapper` writes the code that converts the parts of a result which do not cross as they are.
 //! - `survey` walks a type and gathers what its crossing takes.
 //! - `standard` and `foreign` have the rules for the types of std and of other crates.
 //! - `generics` chooses the types for type parameters, and `paths` names types from other modules.
 
 pub mod foreign;
 pub mod generics;
+mod mapper;
 pub mod objects;
 mod params;
 pub mod paths;
@@ -21,7 +23,7 @@ mod standard;
 pub mod survey;
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident};
 use syn::{FnArg, Ident, Pat, Type};
 
 use self::generics::{Filler, Instance};
@@ -83,6 +85,8 @@ pub struct Variant {
     pub result_survey: Survey,
     /// The expression that makes the function's result from the message's, which is `__result`.
     pub completion: TokenStream,
+    /// The guest's expression for the other way, if it needs one.
+    pub reduction: Option<TokenStream>,
     /// The type parameters whose values stay on the host.
     pub hosted: Vec<(Ident, Object)>,
     /// The one of those that the function's handles keep.
@@ -153,7 +157,8 @@ impl Function {
         let mut all = Survey::default();
         let variant = |instance| {
             let (hosted, kept) = (self.hosted(), self.kept());
-            Planner { function: self, classes, instance: &instance, hosted, kept, all: &mut all }.variant()
+            Planner { function: self, classes, instance: &instance, hosted, kept, all: &mut all }
+                .variant()
         };
         let variants = self.instances()?.into_iter().map(variant).collect::<Result<_, _>>()?;
         Ok(Crossing { variants, survey: all })
@@ -169,13 +174,17 @@ impl Planner<'_> {
         let written = generics::result_of(&signature.output);
         let refuse = |why: &str| Problem::at(&written, why);
         let (outcome, mut result) = self.outcome(self.fill(&written), &params);
-        let completion = self.completion(&mut result, quote!(__result)).ok_or_else(|| {
+        let [view, reduction] =
+            self.view(&mut result, &mut params).map_or([None, None], |it| it.map(Some));
+        let completion = view.or_else(|| self.completion(&mut result)).ok_or_else(|| {
             refuse("a type parameter whose values stay on the host can be returned only by itself or in a `Result`, an `Option`, a `Vec` or a tuple")
         })?;
         let mut found = self.survey(&written, &result)?;
         // The stub of an instance casts its values, so the compiler does not keep their lifetimes apart.
         if !self.instance.is_empty() && found.lifetimes.len() + usize::from(found.has_static) > 1 {
-            return Err(refuse("the result of a generic function can have only one lifetime; return owned values"));
+            return Err(refuse(
+                "the result of a generic function can have only one lifetime; return owned values",
+            ));
         }
         let name = &signature.ident;
         self.check_objects(&params, &completion).map_err(|why| Problem::at(name, why))?;
@@ -190,6 +199,7 @@ impl Planner<'_> {
             result_borrows: found.borrows || found.has_static,
             result_survey: found,
             completion,
+            reduction,
             hosted: self.hosted,
             kept: self.kept,
         })
@@ -197,10 +207,15 @@ impl Planner<'_> {
 
     /// Checks that the call has at most one object for its handles to keep, and one builder.
     fn check_objects(&mut self, params: &[Param], completion: &TokenStream) -> Result<(), String> {
-        if let Some(other) = self.all.kept.iter().find(|it| self.kept.as_ref().is_none_or(|own| own != it)) {
-            return Err(format!("a type that lives in the sandbox keeps an object of the host's, and `{other}` is not one; use the same type parameter for all"));
+        if let Some(other) =
+            self.all.kept.iter().find(|it| self.kept.as_ref().is_none_or(|own| own != it))
+        {
+            return Err(format!(
+                "a type that lives in the sandbox keeps an object of the host's, and `{other}` is not one; use the same type parameter for all"
+            ));
         }
-        let sources = params.iter().filter(|it| it.pass == Pass::Kept || !it.survey.kept.is_empty());
+        let sources =
+            params.iter().filter(|it| it.pass == Pass::Kept || !it.survey.kept.is_empty());
         let sources: Vec<_> = sources.map(|it| it.pass == Pass::Kept || it.is_handle).collect();
         if sources != [true] && (!sources.is_empty() || completion.to_string().contains("__kept")) {
             return Err("exactly one argument must have the object that the handles keep, or be the handle that has it".into());
@@ -210,7 +225,8 @@ impl Planner<'_> {
         if builders + types.count() > 1 {
             return Err("a function can deserialize only one type".into());
         }
-        if let Some(position) = self.hosted.iter().position(|it| Some(&it.0) == self.kept.as_ref()) {
+        if let Some(position) = self.hosted.iter().position(|it| Some(&it.0) == self.kept.as_ref())
+        {
             let (name, mut object) = self.hosted[position].clone();
             self.methods(&mut object).map_err(|why| format!("`{name}` {why}"))?;
             self.hosted[position].1 = object;

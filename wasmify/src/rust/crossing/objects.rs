@@ -122,7 +122,8 @@ impl Object {
         if let PathArguments::Parenthesized(it) = &last.arguments {
             let (inputs, output) = (it.inputs.iter().cloned().collect(), result_of(&it.output));
             let (mutates, signature) = (name != "Fn", None);
-            self.methods = vec![Method { signature, scope, mutates, is_provided: false, inputs, output }];
+            self.methods =
+                vec![Method { signature, scope, mutates, is_provided: false, inputs, output }];
             self.role = Role::Closure { once: name == "FnOnce" };
             return Some(());
         }
@@ -252,10 +253,14 @@ pub fn kept_by(def: Def) -> Option<Object> {
         let argument = ty.path.segments.last().and_then(generics::argument).map(|it| spell(&it));
         match item.generics.type_params().find(|it| Some(it.ident.to_string()) == argument) {
             // The user has said which types it is to be built for.
-            _ if is_own && item.attrs.iter().any(|it| has_word(it.to_token_stream(), &["types"])) => {
+            _ if is_own
+                && item.attrs.iter().any(|it| has_word(it.to_token_stream(), &["types"])) =>
+            {
                 return None;
             }
-            Some(it) => places.push((block.scope(), generics::bounds_of(&it.ident, &[&item.generics]))),
+            Some(it) => {
+                places.push((block.scope(), generics::bounds_of(&it.ident, &[&item.generics])))
+            }
             None if is_own => return None,
             None => {}
         }
@@ -278,7 +283,9 @@ pub fn used_by_destructor(def: Def) -> Option<Object> {
         foreign::has_drop(def)
             || generic.any(|path| match names::type_at(def.scope(), &path) {
                 Some(Meaning::Item(inner)) => seen.insert(inner) && has_destructor(inner, seen),
-                Some(Meaning::Standard(path)) => FLUSHING.iter().any(|it| path.ends_with(&[it.to_string()])),
+                Some(Meaning::Standard(path)) => {
+                    FLUSHING.iter().any(|it| path.ends_with(&[it.to_string()]))
+                }
                 _ => false,
             })
     }

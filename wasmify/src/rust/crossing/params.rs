@@ -29,6 +29,8 @@ pub struct Param {
     /// Whether this is a handle with a lifetime, and the result may borrow from what the handle
     /// borrows.
     pub passes_borrow: bool,
+    /// Whether it is a `&mut` slice of which the result has a part.
+    pub is_viewed: bool,
     /// Whether it is a handle, or a reference to one.
     pub is_handle: bool,
     /// For [`Pass::Fields`], each field and whether it is a `&mut` slice.
@@ -87,7 +89,8 @@ impl Planner<'_> {
         };
         let refuse = |why: &str| Problem::at(&blamed, format!("`{}` {why}", spell(written)));
         let optional = inside(written, &["Option"]).map(|it| it.1);
-        let optional = optional.filter(|it| matches!(it, Type::Reference(it) if it.mutability.is_some()));
+        let optional =
+            optional.filter(|it| matches!(it, Type::Reference(it) if it.mutability.is_some()));
         let own = if spell(written) == "Self" { self.fill(written) } else { written.clone() };
         let whole = optional.as_ref().unwrap_or(&own);
         let reference = if let Type::Reference(it) = whole { Some(it) } else { None };
@@ -106,7 +109,9 @@ impl Planner<'_> {
         };
         let (mut fields, mut found) = (Vec::new(), Survey::default());
         let (pass, ty): (_, Type) = match (&mut adapter, behind) {
-            (Some(_), _) if optional.is_some() => return Err(refuse("cannot be optional; pass the `&mut` by itself")),
+            (Some(_), _) if optional.is_some() => {
+                return Err(refuse("cannot be optional; pass the `&mut` by itself"));
+            }
             (Some(Adapter::AsRef(target)), _) => (Pass::Value, parse_quote!(&#lifetime #target)),
             (Some(Adapter::Into(target)), None) => (Pass::Value, target.clone()),
             (Some(Adapter::Items(item, false)), None) => {
@@ -119,21 +124,29 @@ impl Planner<'_> {
             (Some(Adapter::Object(object)), _) => {
                 self.methods(object).map_err(|why| refuse(&why))?;
                 let outlives = match (behind, &inner) {
-                    (Some(_), _) => lifetime.map(|it| it.ident.to_string()).filter(|it| it != "static"),
-                    (None, Type::TraitObject(_)) => object.outlives.clone().or(Some("static".into())),
+                    (Some(_), _) => {
+                        lifetime.map(|it| it.ident.to_string()).filter(|it| it != "static")
+                    }
+                    (None, Type::TraitObject(_)) => {
+                        object.outlives.clone().or(Some("static".into()))
+                    }
                     (None, _) => object.outlives.clone(),
                 };
                 let is_whole = behind.is_none() && pointer.is_none();
                 (self.hold(object, &inner, is_whole, outlives).map_err(refuse)?, parse_quote!(()))
             }
             (Some(_), _) => {
-                return Err(refuse("is a reference to a type that would have to be consumed; take it by value"));
+                return Err(refuse(
+                    "is a reference to a type that would have to be consumed; take it by value",
+                ));
             }
             (None, Some(true)) => {
                 let inner = self.fill(&inner);
                 let is_formatter = last_name(&inner).is_some_and(|it| it == "Formatter");
                 match inner {
-                    _ if is_formatter && names::local_type(self.function.scope, &inner).is_none() => {
+                    _ if is_formatter
+                        && names::local_type(self.function.scope, &inner).is_none() =>
+                    {
                         (Pass::Formatter, parse_quote!(()))
                     }
                     _ if spell(&inner) == "str" => {
@@ -152,7 +165,9 @@ impl Planner<'_> {
         };
         let ty = self.fill(&ty);
         let mut survey = if pass == Pass::Fields { found } else { self.survey(blamed, &ty)? };
-        if survey.borrows_mutably || survey.borrows_values && matches!(pass, Pass::Mut | Pass::MutSlice | Pass::Fields) {
+        if survey.borrows_mutably
+            || survey.borrows_values && matches!(pass, Pass::Mut | Pass::MutSlice | Pass::Fields)
+        {
             return Err(refuse(
                 "cannot be written back: a `&mut` can hold references only to text and to slices of numbers, and must be an argument by itself or in an `Option`",
             ));
@@ -164,7 +179,22 @@ impl Planner<'_> {
         let target = if let Type::Reference(it) = &ty { &*it.elem } else { &ty };
         let is_handle = self.handle(target).is_some() && optional.is_none();
         let (lends, passes_borrow, is_optional) = (false, false, optional.is_some());
-        Ok(Param { name, adapter, behind, is_optional, ty, pass, lends, lends_inner: false, passes_borrow, is_handle, fields, pointer, survey })
+        Ok(Param {
+            name,
+            adapter,
+            behind,
+            is_optional,
+            ty,
+            pass,
+            lends,
+            lends_inner: false,
+            is_viewed: false,
+            passes_borrow,
+            is_handle,
+            fields,
+            pointer,
+            survey,
+        })
     }
 
     /// Says how long the guest can reach an object, which lives for as long as `outlives`.
@@ -182,10 +212,12 @@ impl Planner<'_> {
         let holders = words(quote!(#result #(#own)*));
         match outlives {
             _ if matches!(object.role, Role::Deserialize) => Err("has no value to pass; return it"),
-            _ if self.kept.as_ref().is_some_and(|it| *it == spell(ty)) => {
-                is_whole.then_some(Pass::Kept).ok_or("is the object that a handle keeps; take it by value")
+            _ if self.kept.as_ref().is_some_and(|it| *it == spell(ty)) => is_whole
+                .then_some(Pass::Kept)
+                .ok_or("is the object that a handle keeps; take it by value"),
+            _ if object.builds() => {
+                is_whole.then_some(Pass::Lent).ok_or("is consumed; take it by value")
             }
-            _ if object.builds() => is_whole.then_some(Pass::Lent).ok_or("is consumed; take it by value"),
             Some(lifetime) if lifetime == "static" => Ok(Pass::Stored),
             Some(lifetime) if holders.contains(&lifetime) && !object.uses_serde() => Err(
                 "may be used after the call, and is not `'static`; make its type a parameter of the type that keeps it",
@@ -203,7 +235,8 @@ impl Planner<'_> {
                 Err(_) if method.is_provided => {}
                 Err(why) => {
                     let name = method.signature.as_ref().map(|it| &it.ident);
-                    let what = name.map_or("is a closure".to_owned(), |it| format!("has the method `{it}`"));
+                    let what = name
+                        .map_or("is a closure".to_owned(), |it| format!("has the method `{it}`"));
                     return Err(format!("{what}, {why}"));
                 }
             }
@@ -214,18 +247,29 @@ impl Planner<'_> {
 
     fn method(&mut self, written: &Method) -> Result<Method, String> {
         let (mut method, Method { inputs, output, .. }) = (written.clone(), written);
-        let parameters: Vec<_> = self.function.parameters().iter().map(|it| it.0.to_string()).collect();
+        let parameters: Vec<_> =
+            self.function.parameters().iter().map(|it| it.0.to_string()).collect();
         if method.signature.is_none() {
             method.inputs.iter_mut().chain([&mut method.output]).for_each(|ty| *ty = self.fill(ty));
-            if has_word(quote!(#(#inputs)* #output), &parameters.iter().map(String::as_str).collect::<Vec<_>>()) {
-                return Err("whose types have a parameter; pass and return values of fixed types".into());
+            if has_word(
+                quote!(#(#inputs)* #output),
+                &parameters.iter().map(String::as_str).collect::<Vec<_>>(),
+            ) {
+                return Err(
+                    "whose types have a parameter; pass and return values of fixed types".into()
+                );
             }
         }
         let survey = |ty: &Type| {
-            survey::of_type(self.classes, method.scope, ty).map_err(|it| format!("where {}", it.message))
+            survey::of_type(self.classes, method.scope, ty)
+                .map_err(|it| format!("where {}", it.message))
         };
         let mut all = survey(&method.output)?;
-        if all.borrows_mutably || all.borrows && (method.signature.is_none() || all.lifetimes.iter().any(|it| it != survey::ELIDED)) {
+        if all.borrows_mutably
+            || all.borrows
+                && (method.signature.is_none()
+                    || all.lifetimes.iter().any(|it| it != survey::ELIDED))
+        {
             return Err("whose result borrows from an argument; return an owned value".into());
         }
         for input in &method.inputs {
@@ -234,7 +278,9 @@ impl Planner<'_> {
                 _ => (false, survey(input)?),
             };
             if found.borrows_mutably || is_mutable && (found.borrows || found.is_resident()) {
-                return Err("with a `&mut` that cannot be written back; pass plain data in it".into());
+                return Err(
+                    "with a `&mut` that cannot be written back; pass plain data in it".into()
+                );
             }
             all.absorb(&found);
         }
@@ -249,8 +295,10 @@ impl Planner<'_> {
     fn fields(&mut self, ty: &Type) -> Option<(Vec<(syn::Member, bool)>, Survey)> {
         let Type::Path(path) = ty else { return None };
         let def = names::type_at(self.function.scope, &path.path)?.item()?;
-        let is_copied = survey::of_type(self.classes, self.function.scope, ty).ok()?.borrows_mutably;
-        (matches!(def.item, Item::Struct(_)) && is_copied && paths::with_arguments(ty).is_empty()).then_some(())?;
+        let is_copied =
+            survey::of_type(self.classes, self.function.scope, ty).ok()?.borrows_mutably;
+        (matches!(def.item, Item::Struct(_)) && is_copied && paths::with_arguments(ty).is_empty())
+            .then_some(())?;
         let (mut fields, mut all) = (Vec::new(), Survey::default());
         for (index, field) in def.fields().into_iter().enumerate() {
             let slice = match &field.ty {
@@ -258,11 +306,15 @@ impl Planner<'_> {
                 _ => None,
             };
             let slice = slice.filter(|it| matches!(it, Type::Slice(_)));
-            let found = survey::of_type(self.classes, def.scope(), slice.unwrap_or(&field.ty)).ok()?;
+            let found =
+                survey::of_type(self.classes, def.scope(), slice.unwrap_or(&field.ty)).ok()?;
             all.absorb(&found);
             all.borrows_mutably |= found.borrows_mutably;
             all.borrows_values |= found.borrows_values;
-            fields.push((field.ident.clone().map_or(index.into(), syn::Member::Named), slice.is_some()));
+            fields.push((
+                field.ident.clone().map_or(index.into(), syn::Member::Named),
+                slice.is_some(),
+            ));
         }
         all.borrows = true;
         all.lifetimes = survey::of_type(self.classes, self.function.scope, ty).ok()?.lifetimes;

@@ -45,7 +45,11 @@ pub fn moved(ty: &Type, from: Scope, to: Scope) -> Option<Type> {
             };
             self.2 &= path.is_some();
             if let Some(mut path) = path {
-                path.segments.iter_mut().last().into_iter().for_each(|it| it.arguments = last.arguments.clone());
+                path.segments
+                    .iter_mut()
+                    .last()
+                    .into_iter()
+                    .for_each(|it| it.arguments = last.arguments.clone());
                 ty.path = path;
             }
         }

@@ -2,8 +2,9 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::{GenericArgument, PathArguments, Type, parse_quote};
+use syn::{Type, parse_quote};
 
+use super::mapper::Mapper;
 use super::objects::{Object, Role};
 use super::survey::{self, ELIDED, Survey, lifetime_name};
 use super::{Param, Pass, Planner, generics, object_name, type_of};
@@ -58,8 +59,10 @@ impl Planner<'_> {
                 (Outcome::Object, parse_quote!(&#lifetime #holder))
             }
             Type::ImplTrait(it) => {
-                let bounds = || generics::traits(&it.bounds).filter_map(|path| path.segments.last());
-                let mut iterators = bounds().filter(|it| it.ident.to_string().ends_with("Iterator"));
+                let bounds =
+                    || generics::traits(&it.bounds).filter_map(|path| path.segments.last());
+                let mut iterators =
+                    bounds().filter(|it| it.ident.to_string().ends_with("Iterator"));
                 // The iterator could use nothing that ends with the call.
                 let is_lazy = self.function.may_stay
                     && self.instance.is_empty()
@@ -97,54 +100,71 @@ impl Planner<'_> {
     }
 
     /// Takes the host's own values out of a result's type, which leaves that of the message. Gives the
-    /// expression that puts them back into `value`. `None` if one lies where that cannot be done.
-    pub(super) fn completion(&self, ty: &mut Type, value: TokenStream) -> Option<TokenStream> {
+    /// expression that puts them back into `__result`. `None` if one lies where that cannot be done.
+    pub(super) fn completion(&self, ty: &mut Type) -> Option<TokenStream> {
         let names: Vec<_> = self.hosted.iter().map(|it| it.0.to_string()).collect();
-        let is_plain = |ty: &dyn ToTokens| {
-            !has_word(ty.to_token_stream(), &names.iter().map(String::as_str).collect::<Vec<_>>())
-        };
-        let spelt = spell(ty);
-        let built = |(name, object): &(syn::Ident, Object)| match object.role {
-            Role::Deserialize => *name == spelt,
-            _ => object.builds() && spelt == format!("{name}::Value"),
-        };
-        if is_plain(ty) {
-            return Some(value);
-        } else if self.hosted.iter().any(built) {
-            *ty = parse_quote!(u32);
-            return Some(quote!(__builder.take(#value)?));
-        } else if self.kept.as_ref().is_some_and(|it| *it == spelt) {
-            *ty = parse_quote!(());
-            return Some(quote!(__kept.take()?));
-        } else if self.handle(ty).is_some() {
-            return Some(quote!(__rt::Keeps::keeping(#value, &__kept)));
-        }
-        let last = match ty {
-            Type::Tuple(tuple) => {
-                let names: Vec<_> = (0..tuple.elems.len()).map(|it| format_ident!("__part{it}")).collect();
-                let parts = tuple.elems.iter_mut().zip(&names).map(|(ty, it)| self.completion(ty, quote!(#it)));
-                let parts = parts.collect::<Option<Vec<_>>>()?;
-                return Some(quote!(match #value { (#(#names,)*) => (#(#parts,)*) }));
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let replace = |ty: &mut Type, value: &TokenStream| {
+            let spelt = spell(ty);
+            let is_built = |(name, object): &(syn::Ident, Object)| match object.role {
+                Role::Deserialize => *name == spelt,
+                _ => object.builds() && spelt == format!("{name}::Value"),
+            };
+            if self.hosted.iter().any(is_built) {
+                *ty = parse_quote!(u32);
+                Some(quote!(__builder.take(#value)?))
+            } else if self.kept.as_ref().is_some_and(|it| *it == spelt) {
+                *ty = parse_quote!(());
+                Some(quote!(__kept.take()?))
+            } else {
+                self.handle(ty).map(|_| quote!(__rt::Keeps::keeping(#value, &__kept)))
             }
-            Type::Path(path) => path.path.segments.last_mut()?,
-            _ => return None,
         };
-        let PathArguments::AngleBracketed(arguments) = &mut last.arguments else { return None };
-        let mut arguments = arguments.args.iter_mut().filter(|it| !matches!(it, GenericArgument::Lifetime(_)));
-        let GenericArgument::Type(first) = arguments.next()? else { return None };
-        let inner = self.completion(first, quote!(__inner)).filter(|_| arguments.all(|it| is_plain(it)))?;
-        Some(match &*last.ident.to_string() {
-            "Option" => quote!(match #value {
-                __rt::Option::Some(__inner) => __rt::Option::Some(#inner),
-                __rt::Option::None => __rt::Option::None,
-            }),
-            "Vec" => quote!(#value.into_iter().map(|__inner| __rt::Ok(#inner)).collect::<__rt::Result<__rt::Vec<_>>>()?),
-            name if name.ends_with("Result") => quote!(match #value {
-                __rt::Ok(__inner) => __rt::Ok(#inner),
-                __rt::Err(__error) => __rt::Err(__error),
-            }),
-            _ => return None,
-        })
+        let has_any = |ty: &Type| has_word(ty.to_token_stream(), &names);
+        Mapper { scope: self.function.scope, has_any: &has_any, replace: &replace }
+            .map(ty, quote!(__result))
+    }
+
+    /// If the result has a part of a `&mut` slice of values, the message has that part's range. Gives
+    /// the host's and the guest's expression that convert `__result`.
+    pub(super) fn view(&self, ty: &mut Type, params: &mut [Param]) -> Option<[TokenStream; 2]> {
+        let inputs = self.function.signature.inputs.iter().enumerate();
+        let mut views =
+            inputs.filter_map(|(index, input)| match (&params[index], type_of(input)) {
+                (
+                    Param { pass: Pass::MutSlice, is_optional: false, ty, .. },
+                    Type::Reference(it),
+                ) if spell(ty) != "[u8]" => {
+                    let lifetime = it.lifetime.as_ref()?;
+                    Some((index, spell(&quote!(&#lifetime #ty))))
+                }
+                _ => None,
+            });
+        let (index, view) = views.find(|(_, view)| spell(ty).contains(view))?;
+        let (name, written) = (format_ident!("__a{index}"), ty.clone());
+        let mut convert = |function: TokenStream, whole: TokenStream| {
+            let replace = |ty: &mut Type, value: &TokenStream| {
+                let is_view = spell(ty) == view;
+                is_view
+                    .then(|| *ty = parse_quote!((u32, u32)))
+                    .map(|()| quote!(__rt::#function(#whole, #value)?))
+            };
+            *ty = written.clone();
+            Mapper {
+                scope: self.function.scope,
+                has_any: &|ty| spell(ty).contains(&view),
+                replace: &replace,
+            }
+            .map(ty, quote!(__result))
+        };
+        let both = convert(quote!(part_at), quote!(&#name[..]))
+            .zip(convert(quote!(range_of), quote!(__whole)))
+            .map(Into::into);
+        params[index].is_viewed = both.is_some();
+        if both.is_none() {
+            *ty = written;
+        }
+        both
     }
 
     /// Finds the arguments that the new value of a `&mut` argument may borrow from.
@@ -153,7 +173,10 @@ impl Planner<'_> {
         let lifetimes: Vec<_> = changed.flat_map(|it| it.survey.inner_lifetimes.clone()).collect();
         for (param, input) in params.iter_mut().zip(&self.function.signature.inputs) {
             if let (Pass::Value, Type::Reference(it)) = (param.pass, type_of(input)) {
-                param.lends |= it.lifetime.as_ref().is_some_and(|it| lifetimes.contains(&it.ident.to_string()));
+                param.lends |= it
+                    .lifetime
+                    .as_ref()
+                    .is_some_and(|it| lifetimes.contains(&it.ident.to_string()));
             }
         }
     }

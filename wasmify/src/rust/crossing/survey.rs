@@ -34,11 +34,15 @@ pub struct Survey {
     pub has_shared: bool,
     /// Whether its size depends on its contents.
     pub unbounded: bool,
+    /// In the survey of a type's fields, whether they hold that type again.
+    pub is_recursive: bool,
 }
 
 pub struct Surveyor<'a> {
     pub classes: Classes<'a>,
     pub survey: Survey,
+    /// The parameters of aliases that have been met, and so are sent.
+    sent: BTreeSet<(Def, String)>,
 }
 
 /// Where a type is written.
@@ -76,13 +80,13 @@ pub fn lifetime_name(lifetime: Option<&syn::Lifetime>) -> String {
 }
 
 pub fn of_type(classes: Classes, scope: Scope, ty: &Type) -> Result<Survey, Problem> {
-    let mut surveyor = Surveyor { classes, survey: Survey::default() };
+    let mut surveyor = Surveyor { classes, survey: Survey::default(), sent: BTreeSet::new() };
     surveyor.ty(TypeContext { scope, within: None }, ty).map(|()| surveyor.survey)
 }
 
 /// The survey of a type's fields, if it were to cross by value.
 pub fn of_fields(classes: Classes, def: Def) -> Result<Survey, String> {
-    let mut surveyor = Surveyor { classes, survey: Survey::default() };
+    let mut surveyor = Surveyor { classes, survey: Survey::default(), sent: BTreeSet::new() };
     surveyor.survey.types.push((def, def.name().to_owned(), Class::Value));
     surveyor.fields(def).map(|()| surveyor.survey)
 }
@@ -150,6 +154,7 @@ impl Surveyor<'_> {
         let (name, parameters) = (last.ident.to_string(), context.within.and_then(Def::generics));
         let is_parameter = parameters.is_some_and(|it| it.type_params().any(|it| it.ident == name));
         if path.segments.len() == 1 && (is_parameter || name == "Self") {
+            self.sent.extend(context.within.map(|def| (def, name)));
             return Ok(());
         }
         let arguments: Vec<_> = generic_arguments(last).collect();
@@ -163,14 +168,27 @@ impl Surveyor<'_> {
                 let name = if def.names.len() > 1 { &name } else { def.name() };
                 let class = self.named(def, name).map_err(|why| refuse(&why))?;
                 if class == Some(Class::Handle) && objects::kept_by(def).is_some() {
-                    let within = context.within.map_or(String::new(), |it| format!(" in {}", it.name()));
+                    let within =
+                        context.within.map_or(String::new(), |it| format!(" in {}", it.name()));
                     let kept = generics::argument(last).map_or("_".to_owned(), |it| spell(&it));
                     self.survey.kept.insert(kept + &within);
                 }
                 surveyed = match class {
                     Some(Class::Handle) => 0,
                     Some(Class::Converted(foreign::Conversion::Items(count))) => count,
-                    _ => surveyed,
+                    Some(_) => surveyed,
+                    // An alias may have a parameter that is not sent, such as a map's hasher.
+                    None => {
+                        let parameters = def.generics().into_iter().flat_map(|it| it.type_params());
+                        let is_sent =
+                            |it: &syn::TypeParam| self.sent.contains(&(def, it.ident.to_string()));
+                        parameters
+                            .map(is_sent)
+                            .collect::<Vec<_>>()
+                            .iter()
+                            .rposition(|it| *it)
+                            .map_or(0, |it| it + 1)
+                    }
                 };
             }
             Some(Meaning::Runtime) => self.survey.has_shared |= name == "Shared",
@@ -222,13 +240,14 @@ impl Surveyor<'_> {
                 .map_err(|it| format!("is an alias, and {}", it.message));
         }
         if let Some(known) = self.survey.types.iter().find(|it| it.0 == def && it.1 == name) {
+            self.survey.is_recursive |= self.survey.types[0].0 == def;
             return Ok(Some(known.2));
         }
         let class = (self.classes)(def).unwrap_or_else(|| foreign::class(def))?;
         self.survey.types.push((def, name.to_owned(), class));
         match class {
             Class::Value => self.fields(def)?,
-            Class::Converted(foreign::Conversion::Flags) => {}
+            Class::Converted(foreign::Conversion::Flags | foreign::Conversion::Described) => {}
             Class::Handle | Class::Converted(_) => self.survey.unbounded = true,
         }
         Ok(Some(class))

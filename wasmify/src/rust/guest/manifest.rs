@@ -133,7 +133,12 @@ pub fn line(
     let mut line = toml::toml! { features = features default-features = default };
     set_optional(&mut line, "package", declared.rename.as_ref().map(|_| name));
     let found = resolved(project, package, declared).map(|it| it.1).filter(|_| for_guest);
-    if let Some(path) = &declared.path {
+    // A member names the proxy of a registry's crate by its path, if the runtime uses that crate too.
+    let is_redirected = found.is_some_and(|it| {
+        proxy_record::is_proxy(it)
+            && proxy_record::original_folder(&project.root, metadata::root(it)).is_none()
+    });
+    if let Some(path) = declared.path.as_ref().filter(|_| !is_redirected) {
         let original =
             found.and_then(|it| proxy_record::original_folder(&project.root, metadata::root(it)));
         let path = original.map_or(path.to_string(), |it| it.display().to_string());

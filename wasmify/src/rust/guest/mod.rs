@@ -64,8 +64,15 @@ const SUPPORT: [(&str, &str); 16] = own_files![
     "src/rust/shared.rs" "shared.rs",
     "src/rust/writer.rs" "writer.rs",
 ];
-const SHARED: [&str; 7] =
-    ["src/error.rs", "src/fault.rs", "src/rust/failure.rs", "src/rust/format.rs", "src/rust/protocol.rs", "src/rust/serde/steps.rs", "src/rust/wire/"];
+const SHARED: [&str; 7] = [
+    "src/error.rs",
+    "src/fault.rs",
+    "src/rust/failure.rs",
+    "src/rust/format.rs",
+    "src/rust/protocol.rs",
+    "src/rust/serde/steps.rs",
+    "src/rust/wire/",
+];
 
 /// One crate of a guest.
 pub struct EditedCrate {
@@ -148,6 +155,17 @@ impl EditedCrate {
     }
 }
 
+impl LinkedGuest {
+    pub fn exports(&self) -> BTreeSet<&str> {
+        let sections = wasmparser::Parser::new(0).parse_all(&self.wasm).flatten();
+        let exports = sections.filter_map(|section| match section {
+            wasmparser::Payload::ExportSection(exports) => Some(exports),
+            _ => None,
+        });
+        exports.flatten().flatten().map(|it| it.name).collect()
+    }
+}
+
 impl<'a> Guest<'a> {
     pub fn open(
         krate: &'static Crate,
@@ -215,7 +233,7 @@ impl<'a> Guest<'a> {
         }
         let checks = linked.crates.iter().filter_map(|it| checks::of(it, own, self.profile));
         let (checks, warnings) = (checks.collect(), self.with_own_paths(&linked.log));
-        let has_state = !state::statics(&linked.map).is_empty() || linked.map.is_empty();
+        let has_state = state::has_statics(&linked.map);
         Ok(Ok(LinkedGuest { checks, wasm: linked.wasm, inputs, licenses, warnings, has_state }))
     }
 

@@ -34,8 +34,8 @@ impl Plan {
                 }
                 continue;
             };
-            let keeps_body = !self.touches_handles(member)
-                && !call.crossing.variants[0].outcome.is_iterator();
+            let keeps_body =
+                !self.touches_handles(member) && !call.crossing.variants[0].outcome.is_iterator();
             let uses = (!keeps_body).then(|| self.uses(member));
             let definition = self.definition_in(member, definition);
             let stub = self.stub(member, call, Side::Host, quote!(#definition #uses));

@@ -217,7 +217,7 @@ impl Plan {
             };
             let path = names::path_to(*def, name, scope).and_then(|path| format!("{root}::{}", path.join("::")).parse().ok());
             let path = path.ok_or_else(|| format!("the call takes `{name}` across, which cannot be named from here; make it visible"))?;
-            Ok(wire::generate(*def, *class, &path, side))
+            Ok(wire::generate(*def, *class, &path, side, &crossing.survey))
         });
         let impls = anonymous(impls.collect::<Result<_, _>>()?);
         Ok(quote!(#[allow(dead_code)] struct __Wire; #impls))

@@ -115,7 +115,10 @@ impl Plan {
                             && !variant.result_borrows
                             && !variant.outcome.is_iterator()
                             && variant.objects().next().is_none()
- && variant.params.iter().all(|it| it.pass != Pass::Fields && !(it.is_written_back() && it.survey.borrows))
+                            && variant.params.iter().all(|it| {
+                                it.pass != Pass::Fields
+                                    && !(it.is_written_back() && it.survey.borrows)
+                            })
                     });
                 if plain {
                     self.library.sandboxes[sandbox].callees.insert((call.export, call.sandbox));

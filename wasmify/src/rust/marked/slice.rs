@@ -132,8 +132,14 @@ impl Plan {
                 (function.scope, self.anchor(member), call.sandbox as u32);
             let wire = self.wire(&call.crossing, scope, Side::Guest).unwrap_or_default();
             let may_be_flat = !self.library.relays(call.sandbox);
-            let exports =
-                export::generate(function, &call.crossing, call.sandbox, call.export, may_be_flat, &mut stand_ins);
+            let exports = export::generate(
+                function,
+                &call.crossing,
+                call.sandbox,
+                call.export,
+                may_be_flat,
+                &mut stand_ins,
+            );
             let exports = anonymous(quote!(#wire #exports));
             if !matches!(site.kind, Kind::Unit) {
                 let file = &self.krate.files[scope.file];

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use cargo_metadata::{DependencyKind, Package, Target};
+use cargo_metadata::{DependencyKind, Edition, Package, Target};
 use proc_macro2::{TokenStream, TokenTree};
 use syn::Item;
 use syn::ext::IdentExt;
 
-use super::{Active, Crate, File, Import, Model, Module, Node, parts, range_of};
+use super::{Active, Crate, File, Import, Model, Module, Node, edition, parts, range_of};
 use crate::cargo::metadata;
 use crate::files;
 use crate::syntax::use_tree;
@@ -69,7 +69,15 @@ impl Loader<'_> {
         let text = files::read_text(path)?;
         let relative =
             normal(path.strip_prefix(metadata::root(self.krate.package)).unwrap_or(path));
-        let text = self.amended.get(&relative).cloned().unwrap_or(text);
+        let mut text = self.amended.get(&relative).cloned().unwrap_or(text);
+        let (package, project) = (self.krate.package, self.krate.model.project);
+        // The text of the project's own files is written back, and so must stay as it is.
+        if package.edition == Edition::E2015
+            && !project.is_member(package)
+            && syn::parse_file(&text).is_err()
+        {
+            text = edition::modernised(&text);
+        }
         // The parser would drop a shebang or a byte order mark and count offsets from what follows,
         // so they are replaced by spaces.
         let shebang = text.starts_with("#!/").then(|| text.find('\n').unwrap_or(text.len()));

@@ -4,11 +4,12 @@
 //! lines. Crates live until the tool exits, which lets their parts point at each other freely. A
 //! [`Def`] refers to an item, and a [`Scope`] to a module.
 //!
-//! - `load` reads a crate's files, and `cfg` tells which items exist.
+//! - `load` reads a crate's files, `edition` makes old ones parse, and `cfg` tells which items exist.
 //! - `mentions` lists the names in an item, and `names` resolves them.
 //! - `reach` follows those names from item to item.
 
 mod cfg;
+mod edition;
 mod load;
 pub mod mentions;
 pub mod names;

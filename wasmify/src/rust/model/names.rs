@@ -33,6 +33,8 @@ pub struct Resolver {
     pub used: BTreeSet<(Scope, usize)>,
     /// The lookups in progress, since imports may form circles.
     open: Vec<(Scope, usize, String)>,
+    /// Whether it reads other crates to see what a glob of theirs brings in.
+    reads_globs: bool,
 }
 
 impl Meaning {
@@ -67,7 +69,8 @@ impl Resolver {
         if found.is_empty() || !rest.is_empty() && found.iter().all(is_value) {
             // An `extern crate` in the root gives its name to every module.
             let declared = krate.modules[0].imports.iter().find(|it| {
-                it.name.as_ref() == Some(first) && matches!(krate.nodes[it.node].item, Item::ExternCrate(_))
+                it.name.as_ref() == Some(first)
+                    && matches!(krate.nodes[it.node].item, Item::ExternCrate(_))
             });
             found.extend(external(krate, declared.map_or(first, |it| &it.path[0])));
         }
@@ -143,7 +146,9 @@ impl Resolver {
                     found.extend(item.variants.iter().any(|it| it.ident == name).then_some(target));
                 }
                 // A package's other targets use its library as their own code.
-                (_, Meaning::Foreign(_, (_, package), _)) if self.is_own(package) => {
+                (_, Meaning::Foreign(_, (_, package), _))
+                    if self.reads_globs || self.is_own(package) =>
+                {
                     let inner = self.follow(vec![target]);
                     found.extend(self.through_glob(inner, name));
                 }
@@ -201,12 +206,8 @@ pub fn type_at(scope: Scope, path: &syn::Path) -> Option<Meaning> {
     let (mut resolver, names) = (Resolver::default(), segments(path));
     let mut found = resolver.path(scope, &names, path.leading_colon.is_some());
     if found.is_empty() && !PRELUDE.contains(&&*names[0]) && !SCALARS.contains(&&*names[0]) {
-        for glob in scope.imports.iter().filter(|import| import.name.is_none()) {
-            let targets = resolver.import(scope, glob);
-            let targets =
-                targets.into_iter().filter(|it| matches!(it, Meaning::Foreign(..))).collect();
-            found.extend(names.iter().fold(targets, |found, name| resolver.step(found, name)));
-        }
+        resolver.reads_globs = true;
+        found = resolver.path(scope, &names, path.leading_colon.is_some());
     }
     resolver.follow(found).into_iter().find(|meaning| match meaning {
         Meaning::Item(def) => {

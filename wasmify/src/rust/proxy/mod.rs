@@ -5,12 +5,16 @@
 //! of its functions is a *candidate* for the sandbox, and its *placement* says what the host has of
 //! it.
 //!
+//! - `macros` writes out the items that macros generate.
 //! - `functions` lists the candidates, and `split` chooses their placements.
 //! - `render` writes both halves, and `objects` adds what returning `&dyn Trait` needs.
 //! - `trial` compiles the halves, and revises the split until they compile.
+//! - `dependents` names the crates that a proxy affects, or does not reach.
 //! - `package` makes the proxy's files, and `recorded` makes them again for an update.
 
+mod dependents;
 mod functions;
+mod macros;
 mod objects;
 mod package;
 pub mod recorded;
@@ -167,7 +171,7 @@ pub fn check(project: &Project, findings: &mut Findings) -> Result<Vec<String>> 
         let Some(package) = project.at(&folder) else { continue };
         let unpinned = replacement::lacks_pin(project, package, &folder)?
             .then(|| "`cargo update` can drop it".to_owned());
-        let other = project.named(&proxy.name).into_iter().find(|it| it.id != package.id);
+        let other = project.named(&proxy.name).into_iter().find(|it| it.version != package.version);
         let other = other.map(|it| {
             format!("version {} is in the project too, and is not sandboxed", it.version)
         });
@@ -232,15 +236,27 @@ pub fn sync(
         );
         folders.vacate(&folder)?;
         publish::publish(&folder, &ledger::seal(files.clone(), &record)?)?;
-        let remember = |undo| {
+        let mut remember = |undo| {
             record.proxy.undo = undo;
             publish::publish(&folder, &ledger::seal(files.clone(), &record)?).map(drop)
         };
-        let replaced = replacement::replace(&project, &[], package, &folder, transaction, remember);
-        replaced.map_err(|error| match error.to_string().contains("cyclic") {
-            true => anyhow::anyhow!("the sandbox's runtime uses `{}` itself, so no proxy can replace it; put `#[sandbox]` on the functions that call it", package.name),
-            false => error,
-        })?;
+        match replacement::replace(&project, &[], package, &folder, transaction, &mut remember) {
+            // The runtime depends on the crate, and the proxy on the runtime.
+            Err(error) if error.to_string().contains("cyclic") => {
+                replacement::undo(root, &folder, &undo_of(root, &folder)?, transaction)?;
+                replacement::replace_in_members(&project, package, &folder, transaction, remember)?;
+            }
+            replaced => replaced?,
+        }
     }
-    Ok(existing(root)?.into_iter().map(|(_, record)| record.proxy.summary + "\n").collect())
+    let project = Project::reload(root, &[])?;
+    let lines = existing(root)?.into_iter().map(|(folder, record)| {
+        format!("{}\n{}", record.proxy.summary, dependents::notes(&project, &folder))
+    });
+    Ok(lines.collect())
+}
+
+fn undo_of(root: &Path, folder: &Path) -> Result<Undo> {
+    let found = existing(root)?.into_iter().find(|it| it.0 == folder);
+    Ok(found.map(|it| it.1.proxy.undo).unwrap_or_default())
 }

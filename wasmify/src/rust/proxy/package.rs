@@ -1,6 +1,6 @@
 //! The files of a proxy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
@@ -12,7 +12,7 @@ use toml::Table;
 
 use super::render::{Halves, silence};
 use super::split::{Placement, Split};
-use super::{objects, trial};
+use super::{macros, objects, trial};
 use crate::cargo::dependency::{set_optional, table};
 use crate::cargo::metadata;
 use crate::config::{self, Config, RustEntry};
@@ -21,6 +21,7 @@ use crate::files::Files;
 use crate::files::paths::relative;
 use crate::output::{self, Output};
 use crate::project::PATCHED;
+use crate::rust::crossing::{foreign, survey};
 use crate::rust::edit::with_first_statement;
 use crate::rust::entries::sites_of;
 use crate::rust::guest::{self, EditedCrate, Guest, manifest};
@@ -32,6 +33,9 @@ use crate::source::tree;
 
 /// The folders of a package that its library does not need.
 const NOT_COPIED: [&str; 3] = ["tests", "benches", "examples"];
+
+/// How deep the calls of macros are followed.
+const MAX_EXPANSIONS: usize = 8;
 
 pub struct BuiltProxy {
     pub files: Files,
@@ -55,7 +59,7 @@ pub fn make(
     let profile = Profile::release(model.project)?;
     let mut made = match entries {
         [entry] if entry.table == config::Table::Crates => {
-            whole(model.amended(krate, &objects::additions(krate))?, entry, config, &profile)?
+            whole(written_out(krate)?, entry, config, &profile)?
         }
         _ if entries.iter().any(|it| it.table == config::Table::Crates) => {
             bail!("wasmify.toml names both the crate and items of it; keep one or the other")
@@ -69,6 +73,21 @@ pub fn make(
     })
 }
 
+/// The crate with its macros' items written out, and with what returning trait objects needs.
+fn written_out(mut krate: &'static Crate) -> Result<&'static Crate> {
+    let mut texts = BTreeMap::new();
+    for _ in 0..MAX_EXPANSIONS {
+        let expanded = macros::expansions(krate);
+        if expanded.is_empty() {
+            break;
+        }
+        texts.extend(expanded);
+        krate = krate.model.amended(krate, &texts)?;
+    }
+    texts.extend(objects::additions(krate));
+    krate.model.amended(krate, &texts)
+}
+
 fn whole(
     krate: &'static Crate,
     entry: &RustEntry,
@@ -79,7 +98,8 @@ fn whole(
         (Guest::open(krate, config, profile)?, Split::new(krate, &entry.options));
     let (mut halves, linked) = trial::compile_halves(&mut split, &entry.options, &guest)?;
     let mut files = guest.finish(&linked, &halves.library)?;
-    let definition = halves.library.definition(&guest::code(&files, config.backend, None)?, linked.has_state);
+    let definition =
+        halves.library.definition(&guest::code(&files, config.backend, None)?, linked.has_state);
     halves.host.append(krate.root(), definition, 0);
     let (report, summary) = report(&split, &halves)?;
     files.extend(linked.licenses);
@@ -112,7 +132,8 @@ fn partial(
     progress("Compiling it for WebAssembly");
     let linked = guest.link(&[source])?.map_err(|refused| refused.error)?;
     let mut files = guest.finish(&linked, &plan.library)?;
-    let definition = plan.library.definition(&guest::code(&files, config.backend, None)?, linked.has_state);
+    let definition =
+        plan.library.definition(&guest::code(&files, config.backend, None)?, linked.has_state);
     let mut host = EditedCrate::whole(krate);
     host.uses_serde = plan.library.uses_serde;
     silence(krate, &mut host.edits, quote!());
@@ -249,13 +270,18 @@ fn report(split: &Split, halves: &Halves) -> Result<(String, String)> {
         let line = file.line_of(file.text.floor_char_boundary(*at));
         missing.insert(format!("the item at {}:{line}: {why}", file.path.display()));
     }
-    let handles =
-        split.handles.iter().filter(|def| def.is_pub()).map(|def| {
-            match &*handle::derived(*def).1 {
-                [] => format!("`{}`", def.name()),
-                lost => format!("`{}`, without its derives of {}", def.name(), lost.join(", ")),
-            }
-        });
+    let handles = split.handles.iter().filter(|def| def.is_pub()).map(|def| {
+        let lost = match &*handle::derived(*def).1 {
+            [] => String::new(),
+            lost => format!(", without its derives of {}", lost.join(", ")),
+        };
+        // The user may well expect a type with public fields to be copied.
+        let why = survey::of_fields(&|def| split.class(def), *def)
+            .err()
+            .filter(|_| foreign::has_public_fields(*def));
+        let why = split.uncopyable.get(def).cloned().or(why).map(|why| format!(": {why}"));
+        format!("`{}`{lost}{}", def.name(), why.unwrap_or_default())
+    });
     let externs =
         halves.host.externs.iter().flatten().filter_map(|name| split.krate.externs.get(name));
     let crates = externs.chain(halves.host.type_crates.values()).map(|it| format!("`{}`", it.name));

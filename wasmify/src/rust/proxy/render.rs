@@ -34,6 +34,8 @@ pub struct Halves {
     /// The candidates that the host has in some way, or would have.
     pub reached: BTreeSet<usize>,
     pub has_handles: bool,
+    /// The file and the anchor of each function's first export.
+    pub exports: Vec<(u32, usize, usize)>,
     stand_ins: export::StandIns,
 }
 
@@ -106,7 +108,16 @@ impl Split {
         _ = library.sandbox(options.name.clone().unwrap_or_else(|| krate.name()), options);
         let (host, guest, (foreign, reached)) =
             (EditedCrate::whole(krate), EditedCrate::whole(krate), Default::default());
-        let mut halves = Halves { host, guest, library, foreign, reached, has_handles: false, stand_ins: Default::default() };
+        let mut halves = Halves {
+            host,
+            guest,
+            library,
+            foreign,
+            reached,
+            has_handles: false,
+            exports: Vec::new(),
+            stand_ins: Default::default(),
+        };
         halves.host.externs = Some(reach.externs.clone());
         silence(krate, &mut halves.host.edits, quote!(#![forbid(unsafe_code)]));
         krate.defs().for_each(|def| self.cut(def, &reach, &mut halves.host.edits));
@@ -140,7 +151,7 @@ impl Split {
             halves.host.append(derived.def.scope(), block, anchor);
         }
         for (def, name, class) in crossing_types.types.iter().filter(|it| it.2 != Class::Handle) {
-            halves.add_wire_impls(*def, name, *class);
+            halves.add_wire_impls(*def, name, *class, &crossing_types);
         }
         let shared = quote!(
             mod __wasmify {
@@ -208,6 +219,7 @@ impl Halves {
     /// Adds the exports of a function, and returns its stub.
     fn call(&mut self, function: &Function, crossing: &Crossing, anchor: usize) -> TokenStream {
         let (export, items) = (self.library.reserve(0, crossing), marker());
+        self.exports.push((export, function.scope.file, anchor));
         let exports = export::generate(function, crossing, 0, export, true, &mut self.stand_ins);
         self.guest.append(function.scope, anonymous(quote!(#items #exports)), anchor);
         let sandbox = Some(self.library.find(0));
@@ -244,12 +256,12 @@ impl Halves {
     }
 
     /// Lets a type that is no handle cross.
-    fn add_wire_impls(&mut self, def: Def, name: &str, class: Class) {
+    fn add_wire_impls(&mut self, def: Def, name: &str, class: Class, all: &Survey) {
         let (krate, marker) = (self.host.krate, marker());
         let impls = |path: TokenStream| {
             let marker = &marker;
             move |side| {
-                let impls = wire::generate(def, class, &path, side);
+                let impls = wire::generate(def, class, &path, side, all);
                 anonymous(quote!(#marker #impls))
             }
         };

@@ -11,6 +11,7 @@ use syn::Item;
 
 use super::functions::{self, Candidate};
 use crate::config::Options;
+use crate::rust::crossing::survey::Survey;
 use crate::rust::crossing::{Class, Crossing, Function, foreign, objects, survey};
 use crate::rust::marked::members::is_guest_only;
 use crate::rust::marked::sides::is_mutable_static;
@@ -49,8 +50,8 @@ pub struct Split {
     pub failed: BTreeMap<(usize, Placement), String>,
     /// Items and imports that the host cannot have, by their file and their anchor.
     pub removed: BTreeMap<(usize, usize), String>,
-    /// The types whose copying code does not compile.
-    pub uncopyable: BTreeSet<Def>,
+    /// The types whose copying code does not compile, with the compiler's message.
+    pub uncopyable: BTreeMap<Def, String>,
     /// The types whose definition does not compile on the host, which therefore become handles.
     pub forced: BTreeSet<Def>,
 
@@ -62,6 +63,8 @@ pub struct Split {
     pub derived: Vec<Derived>,
     /// The generic types that may be handles.
     with_unsafe: BTreeSet<Def>,
+    /// The copied types that hold themselves.
+    trees: BTreeSet<Def>,
 }
 
 impl Split {
@@ -87,6 +90,7 @@ impl Split {
             crossings,
             derived,
             with_unsafe,
+            trees: BTreeSet::new(),
         };
         split.class_types();
         split
@@ -104,8 +108,10 @@ impl Split {
                 Err("cannot be on the host".to_owned())
             }
             _ if self.values.contains(&def) => Ok(Class::Value),
-            _ if (!def.0.is(self.krate) || !def.is_type()) && self.uncopyable.contains(&def) => {
-                Err("cannot be made from its parts".to_owned())
+            _ if (!def.0.is(self.krate) || !def.is_type())
+                && let Some(why) = self.uncopyable.get(&def) =>
+            {
+                Err(format!("cannot be made from its parts: {why}"))
             }
             _ if !def.0.is(self.krate) || !def.is_type() => return None,
             _ if is_generic()
@@ -126,7 +132,7 @@ impl Split {
         let may_be_copied = |def: &Def| {
             def.active.normal
                 && matches!(def.item, Item::Struct(_) | Item::Enum(_))
-                && !self.uncopyable.contains(def)
+                && !self.uncopyable.contains_key(def)
                 && !self.forced.contains(def)
                 && !foreign::has_drop(*def)
                 && objects::kept_by(*def).is_none()
@@ -140,8 +146,9 @@ impl Split {
                         || self.krate.cfg.derives(def.attrs()).iter().any(|it| it == "Copy");
                     // An open type can hold what does not cross, once that has become a handle.
                     by_shape && is_open
-                        || survey::of_fields(&|def| self.class(def), *def)
-                            .is_ok_and(|it| any_size || !it.unbounded)
+                        || survey::of_fields(&|def| self.class(def), *def).is_ok_and(|it| {
+                            any_size || !it.unbounded || self.is_in_open_tree(*def, &it)
+                        })
                 };
                 let unfit: Vec<_> = self.values.iter().copied().filter(|def| !fits(def)).collect();
                 if unfit.is_empty() {
@@ -150,7 +157,24 @@ impl Split {
                 self.values.retain(|def| !unfit.contains(def));
             }
         }
+        let is_tree = |def: &Def| {
+            survey::of_fields(&|def| self.class(def), *def)
+                .is_ok_and(|it| it.is_recursive && !it.is_resident())
+        };
+        self.trees = self.values.iter().copied().filter(is_tree).collect();
         self.crossings = self.candidates.iter().map(|_| None).collect();
+    }
+
+    /// Whether a type is a part of a tree that any code can construct, as a format's map is of its
+    /// `Value`. It is data like the rest of that tree, if its code is safe.
+    fn is_in_open_tree(&self, def: Def, fields: &Survey) -> bool {
+        let is_open = |it: &(Def, String, Class)| {
+            it.0.0.is(self.krate)
+                && foreign::has_public_fields(it.0)
+                && survey::of_fields(&|def| self.class(def), it.0)
+                    .is_ok_and(|it| it.types.iter().any(|it| it.0 == def))
+        };
+        fields.is_recursive && !self.with_unsafe.contains(&def) && fields.types.iter().any(is_open)
     }
 
     /// Gives each candidate its placement, and finds the handles that those need.
@@ -203,8 +227,11 @@ impl Split {
         let is_plain = candidate.function.owner.is_none()
             && candidate.function.instances().is_ok_and(|it| it[0].is_empty());
         let is_const = candidate.function.signature.constness.is_some() && !of_handle;
+        // Each call of a tree's method would copy the whole tree.
+        let walks = candidate.owner.is_some_and(|def| self.trees.contains(&def))
+            && candidate.function.signature.receiver().is_some();
         let goes_first =
-            candidate.exposed && !is_const && (candidate.works || of_handle || is_plain);
+            candidate.exposed && !is_const && !walks && (candidate.works || of_handle || is_plain);
         let [first, second] = if goes_first {
             [Placement::Forward, Placement::Keep]
         } else {

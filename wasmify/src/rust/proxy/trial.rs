@@ -23,6 +23,7 @@ use crate::files::mirror;
 use crate::output::runtime;
 use crate::rust::guest::{CompileError, EditedCrate, Guest, LinkedGuest, manifest};
 use crate::rust::model::range_of;
+use crate::rust::stubs::library::export_name;
 
 const MAX_ROUNDS: usize = 60;
 
@@ -47,7 +48,10 @@ pub fn compile_halves(
             );
             progress("Compiling it for WebAssembly");
             match guest.link(std::slice::from_ref(&halves.guest))? {
-                Ok(linked) => return Ok((halves, linked)),
+                Ok(linked) => match missing(&halves, &linked) {
+                    none if none.is_empty() => return Ok((halves, linked)),
+                    some => errors = some,
+                },
                 Err(refused) => {
                     errors = refused.compile_errors;
                     if errors.is_empty() || errors.iter().any(|it| !it.is_generated) {
@@ -67,6 +71,16 @@ pub fn compile_halves(
     bail!(
         "no proxy of it compiles after {MAX_ROUNDS} attempts; put `#[sandbox]` on the code that uses it"
     )
+}
+
+/// An error for each function whose `cfg` holds on the host and not in the guest.
+fn missing(halves: &Halves, linked: &LinkedGuest) -> Vec<CompileError> {
+    let present = linked.exports();
+    let absent = halves.exports.iter().filter(|it| !present.contains(&*export_name(it.0)));
+    let message = || "it does not exist in WebAssembly".to_owned();
+    absent
+        .map(|&(_, file, at)| CompileError { file, at, is_generated: true, message: message() })
+        .collect()
 }
 
 impl Split {
@@ -109,7 +123,7 @@ impl Split {
         let CompileError { file, at, is_generated, message } = error;
         let past_root = at.checked_sub(self.krate.files[0].text.len()).filter(|_| *file == 0);
         if let Some(def) = past_root.and_then(|index| halves.foreign.get(index)) {
-            self.uncopyable.insert(*def);
+            self.uncopyable.entry(*def).or_insert(message.clone());
             return;
         }
         let around = self.krate.defs().filter(|def| def.file() == *file && def.range.contains(at));
@@ -121,7 +135,7 @@ impl Split {
             Item::Use(_) => *at,
             _ if self.handles.contains(&def) && *is_generated => *at,
             Item::Struct(_) | Item::Enum(_) | Item::Macro(_) if *is_generated => {
-                self.uncopyable.insert(def);
+                self.uncopyable.entry(def).or_insert(message.clone());
                 return;
             }
             _ if def.is_type() && def.is_pub() => {

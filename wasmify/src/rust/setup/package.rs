@@ -41,11 +41,10 @@ pub fn set_up(
         Ok(InlineTable::from_iter([path, features]).into())
     };
     let old = manifest.get(&own).and_then(|it| it.get("features")).and_then(Item::as_array);
-    let theirs = old
-        .into_iter()
-        .flatten()
-        .filter_map(|it| it.as_str())
-        .filter(|it| ![backend.feature(), "cranelift", "macros", "native", "serde"].contains(it));
+    let theirs =
+        old.into_iter().flatten().filter_map(|it| it.as_str()).filter(|it| {
+            ![backend.feature(), "cranelift", "macros", "native", "serde"].contains(it)
+        });
     let has_serde = package.dependencies.iter().any(|it| it.name == "serde");
     let ours = [backend.feature(), "macros"].into_iter().chain(has_serde.then_some("serde"));
     let features = ours.chain(theirs).map(str::to_owned).collect();

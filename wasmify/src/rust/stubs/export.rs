@@ -25,7 +25,8 @@ impl StandIns {
             self.0.entry(of).or_default();
         }
         let passed = crossing.variants[0].params.iter().filter_map(Param::object);
-        let kept = crossing.variants[0].hosted.iter().filter(|it| Some(&it.0) == function.kept().as_ref());
+        let kept =
+            crossing.variants[0].hosted.iter().filter(|it| Some(&it.0) == function.kept().as_ref());
         let impls = kept.map(|it| &it.1).chain(passed).filter_map(|it| match it.role {
             Role::Trait(of) if self.0.insert(of, true) != Some(true) => {
                 Some(object::implementation(of, it, function.scope))
@@ -88,8 +89,10 @@ fn callee(function: &Function, variant: &Variant) -> TokenStream {
     let mut filler = Filler { function, instance: &variant.instance };
     let name = &function.signature.ident;
     let types = function.signature.generics.type_params().map(|parameter| {
-        let filled = variant.instance.iter().find(|it| it.0 == parameter.ident).map(|it| it.1.clone());
-        let named = || named_types(function, variant).find(|it| *it.0 == parameter.ident).map(|it| it.1);
+        let filled =
+            variant.instance.iter().find(|it| it.0 == parameter.ident).map(|it| it.1.clone());
+        let named =
+            || named_types(function, variant).find(|it| *it.0 == parameter.ident).map(|it| it.1);
         filled.or_else(named).map_or(quote!(_), |ty| std_free(&ty))
     });
     let Some(owner) = &function.owner else { return quote!(#name::<#(#types),*>) };
@@ -114,11 +117,12 @@ fn argument_steps(index: usize, param: &Param) -> [TokenStream; 3] {
         (_, Some(Adapter::Object(object))) => {
             let value = object::read(object, param.pass != Pass::Lent);
             let is_boxed = param.pass == Pass::Kept && matches!(object.role, Role::Closure { .. });
-            let value = match param.pointer.as_ref().map(|it| it == "Box").or(is_boxed.then_some(true)) {
-                Some(true) => quote!(__rt::std::boxed::Box::new(#value)),
-                Some(false) => quote!(__rt::std::sync::Arc::new(#value)),
-                None => value,
-            };
+            let value =
+                match param.pointer.as_ref().map(|it| it == "Box").or(is_boxed.then_some(true)) {
+                    Some(true) => quote!(__rt::std::boxed::Box::new(#value)),
+                    Some(false) => quote!(__rt::std::sync::Arc::new(#value)),
+                    None => value,
+                };
             let borrow = param.behind.map(|mutable| if mutable { quote!(&mut) } else { quote!(&) });
             (value, quote!(#borrow #name), quote!())
         }
@@ -137,7 +141,8 @@ fn argument_steps(index: usize, param: &Param) -> [TokenStream; 3] {
         _ => (read(ty), quote!(#name), quote!()),
     };
     if !param.is_optional {
-        return [quote!(let mut #name = #value;), passed, back];
+        let whole = param.is_viewed.then(|| quote!(let __whole = &raw const #name[..];));
+        return [quote!(let mut #name = #value; #whole), passed, back];
     }
     let (some, none) = (quote!(__rt::Option::Some), quote!(__rt::Option::None));
     let passed = match param.pass {
@@ -156,12 +161,15 @@ fn field_steps(index: usize, param: &Param) -> [TokenStream; 3] {
     let (name, path) = (argument(index), paths::bare(&param.ty));
     let (mut reads, mut fields, mut ends, mut gives) = (vec![], vec![], vec![], vec![]);
     for (position, (field, is_slice)) in param.fields.iter().enumerate() {
-        let (own, part) = (format_ident!("{name}_{position}"), format_ident!("{name}_{position}_part"));
+        let (own, part) =
+            (format_ident!("{name}_{position}"), format_ident!("{name}_{position}_part"));
         if *is_slice {
             reads.push(quote!(let mut #own = __from.get::<__Wire, __rt::Vec<_>>()?;));
             fields.push(quote!(#field: &mut #own[..]));
             ends.push(quote!(let #part = __rt::std::ptr::from_ref(&*#name.#field);));
-            gives.push(quote!(__to.part(&raw const #own[..], #part)?;));
+            gives.push(
+                quote!(__to.give::<__Wire, _>(__rt::range_of(&raw const #own[..], #part)?)?;),
+            );
         } else {
             reads.push(quote!(let #own = __from.get::<__Wire, _>()?;));
             fields.push(quote!(#field: #own));
@@ -169,14 +177,21 @@ fn field_steps(index: usize, param: &Param) -> [TokenStream; 3] {
         }
         gives.push(quote!(__to.give::<__Wire, _>(#own)?;));
     }
-    [quote!(#(#reads)* let mut #name = #path { #(#fields),* };), quote!(&mut #name), quote!(#(#ends)* #(#gives)*)]
+    [
+        quote!(#(#reads)* let mut #name = #path { #(#fields),* };),
+        quote!(&mut #name),
+        quote!(#(#ends)* #(#gives)*),
+    ]
 }
 
 fn steps(variant: &Variant, callee: &TokenStream) -> TokenStream {
-    let steps: Vec<_> = variant.params.iter().enumerate().map(|(index, it)| argument_steps(index, it)).collect();
+    let steps: Vec<_> =
+        variant.params.iter().enumerate().map(|(index, it)| argument_steps(index, it)).collect();
     let [reads, passed, returned] = [0, 1, 2].map(|phase| steps.iter().map(move |it| &it[phase]));
-    let special = variant.params.iter().position(|it| matches!(it.pass, Pass::Formatter | Pass::Hasher));
+    let special =
+        variant.params.iter().position(|it| matches!(it.pass, Pass::Formatter | Pass::Hasher));
     let special = special.map(argument);
+    let reduction = variant.reduction.iter();
     let call = quote!(unsafe { #callee(#(#passed),*) });
     let result = match variant.outcome {
         Outcome::Value => call,
@@ -200,6 +215,7 @@ fn steps(variant: &Variant, callee: &TokenStream) -> TokenStream {
     quote! {
         #(#reads)*
         let __result = #result;
+        #(let __result = #reduction;)*
         let mut __to = __from.reply();
         __to.give::<__Wire, _>(__result)?;
         #(#returned)*

@@ -82,7 +82,8 @@ pub fn wire(def: Def, side: Side) -> TokenStream {
         Side::Host => {
             let read = if own.is_some() { quote!(lift) } else { quote!(lift_detached) };
             let own = own.map_or(quote!('static), |it| quote!(#it));
-            let (empty, keeping) = (kept(def).map(|_| quote!(__kept: __rt::Kept::NONE,)), keeping(def));
+            let (empty, keeping) =
+                (kept(def).map(|_| quote!(__kept: __rt::Kept::NONE,)), keeping(def));
             (
                 quote!(#lower { self.__handle.lower(__to) }),
                 quote!(#lift { __rt::Ok(Self { __handle: __rt::Handle::#read(__from)?, #empty __marker: __rt::PhantomData }) }),

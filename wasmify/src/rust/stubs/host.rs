@@ -109,7 +109,7 @@ impl Stub<'_> {
                     _ => crossing::generics::erased(&filler.fill(crossing::type_of(input))),
                 };
                 let (name, ty) = (argument(index), std_free(&ty));
-                Some(quote!(let #name = ::wasmify_runtime::__cast!(#name as #ty);))
+                Some(quote!(#[allow(unused_mut)] let mut #name = ::wasmify_runtime::__cast!(#name as #ty);))
             },
         );
         quote!(if #(#conditions)&&* { #(#casts)* #steps return __rt::Ok(::wasmify_runtime::__cast!(__result as _)); })
@@ -200,7 +200,10 @@ impl Stub<'_> {
         for (name, object) in &variant.hosted {
             let scope = self.function.scope;
             if matches!(object.role, Role::Deserialize) {
-                steps.objects.push((quote!(__rt::protocol::BUILDER), object::answers(object, &quote!(), true, scope)));
+                steps.objects.push((
+                    quote!(__rt::protocol::BUILDER),
+                    object::answers(object, &quote!(), true, scope),
+                ));
             } else if variant.kept.as_ref() == Some(name) && !steps.before.is_empty() {
                 steps.objects.push((quote!(__rt::protocol::KEPT), kept_answers(object, scope)));
             }
@@ -211,9 +214,10 @@ impl Stub<'_> {
             let ty = if matches!(object.role, Role::Deserialize) { quote!(#name) } else { quote!(_) };
             quote!(let __builder = __rt::serde::Builder::<#ty>::new(&mut __call, __rt::Option::#lent);)
         });
-        let objects = steps.objects.iter().map(|(target, answers)| {
-            quote!((#target, &__rt::object(|__method, __back| #answers)))
-        });
+        let objects = steps
+            .objects
+            .iter()
+            .map(|(target, answers)| quote!((#target, &__rt::object(|__method, __back| #answers))));
         let run = match steps.objects.is_empty() {
             true => quote!(run(#export)),
             false => quote!(run_with(#export, &[#(#objects),*])),
@@ -222,11 +226,16 @@ impl Stub<'_> {
         let ty = std_free(&variant.result);
         let (ty, result) = match variant.outcome {
             _ if confirms => (ty, quote!(__from.same(__receiver)?)),
-            Outcome::Lazy => (quote!(__rt::Items<'_, __Wire, #ty>), quote!(__from.get::<__Wire, _>()?)),
+            Outcome::Lazy => {
+                (quote!(__rt::Items<'_, __Wire, #ty>), quote!(__from.get::<__Wire, _>()?))
+            }
             _ => (ty, quote!(__from.get::<__Wire, _>()?)),
         };
         let completion = Some(&variant.completion).filter(|it| it.to_string() != "__result");
         let completion = completion.map(|it| quote!(let __result = #it;));
+        let is_late = variant.params.iter().any(|it| it.is_viewed);
+        let [before_writes, after_writes] =
+            [false, true].map(|it| completion.as_ref().filter(|_| it == is_late));
         let Steps { before, puts, reads, writes, .. } = &steps;
         quote! {
             #(#before)*
@@ -237,8 +246,9 @@ impl Stub<'_> {
             #settle
             let __result: #ty = #result;
             #(#reads)*
-            #completion
+            #before_writes
             #(#writes)*
+            #after_writes
         }
     }
 
@@ -246,16 +256,20 @@ impl Stub<'_> {
         let (name, position) = (argument(index), index as u64);
         let layers = usize::from(param.behind.is_some()) + usize::from(param.pointer.is_some());
         let stars = (0..if is_taken(object) { 0 } else { layers }).map(|_| quote!(*));
-        let is_mutable = param.behind != Some(false) && param.pointer.as_ref().is_none_or(|it| it == "Box");
-        let answers = object::answers(object, &quote!(#(#stars)* #name), is_mutable, self.function.scope);
+        let is_mutable =
+            param.behind != Some(false) && param.pointer.as_ref().is_none_or(|it| it == "Box");
+        let answers =
+            object::answers(object, &quote!(#(#stars)* #name), is_mutable, self.function.scope);
         match param.pass {
             Pass::Kept => {
                 steps.before.push(quote!(let __kept = __rt::Kept::new(#name);));
                 steps.puts.push(quote!(__call.put::<__Wire, _>(&__rt::protocol::KEPT)?;));
             }
             Pass::Stored => {
-                let reads = |it: &Known| matches!(it, Known::Debug | Known::Display | Known::Serialize);
-                let mutates = object.methods.iter().any(|it| it.mutates) || !object.known.iter().all(reads);
+                let reads =
+                    |it: &Known| matches!(it, Known::Debug | Known::Display | Known::Serialize);
+                let mutates =
+                    object.methods.iter().any(|it| it.mutates) || !object.known.iter().all(reads);
                 // An `Arc` can be sent only if what it holds can be shared.
                 let store = match (object.is_send, object.is_sync) {
                     (true, true) if !mutates || !is_mutable => quote!(store_shared),
@@ -295,14 +309,18 @@ impl Steps {
             self.puts.push(quote!(__call.inherit(#handle);));
         }
         if !param.survey.kept.is_empty() {
-            self.before.push(quote!(let __kept = __rt::std::clone::Clone::clone(__rt::Keeps::kept(#handle));));
+            self.before.push(
+                quote!(let __kept = __rt::std::clone::Clone::clone(__rt::Keeps::kept(#handle));),
+            );
         }
         let has_inner = param.lends_inner || param.is_written_back() && param.survey.borrows;
         let copy = if has_inner { quote!(lend_inner) } else { quote!(put) };
         let put = match param.pass {
             Pass::Value if param.lends => quote!(__call.lend::<__Wire, _>(#name)?;),
             // The reference itself need not live for as long as those inside its target.
-            Pass::Value if has_inner && param.behind.is_some() => quote!(__call.lend_inner::<__Wire, _>(&*#name)?;),
+            Pass::Value if has_inner && param.behind.is_some() => {
+                quote!(__call.lend_inner::<__Wire, _>(&*#name)?;)
+            }
             Pass::MutHandle if param.lends => quote!(__call.lend_mut(#name)?;),
             Pass::MutHandle if is_receiver => quote!(let __receiver = __call.put_mut(#name)?;),
             Pass::MutHandle => quote!(__call.put_mut(#name)?;),
@@ -313,7 +331,10 @@ impl Steps {
         };
         let back = match param.pass {
             Pass::Mut => Some((quote!(__from.get::<__Wire, _>()?), quote!(*#name = #new;))),
-            Pass::MutSlice => Some((quote!(__from.update::<__Wire, _>(#name.len())?), quote!(#new.apply(#name);))),
+            Pass::MutSlice => Some((
+                quote!(__from.update::<__Wire, _>(#name.len())?),
+                quote!(#new.apply(&mut *#name);),
+            )),
             _ => None,
         };
         if !param.is_optional {
@@ -344,7 +365,8 @@ impl Steps {
             }
             let len = quote!(#name.#field.len());
             self.puts.push(quote!(__call.lend_inner::<__Wire, _>(&*#name.#field)?;));
-            self.reads.push(quote!(let #new = (__from.part(#len)?, __from.update::<__Wire, _>(#len)?);));
+            self.reads
+                .push(quote!(let #new = (__from.part(#len)?, __from.update::<__Wire, _>(#len)?);));
             self.writes.push(quote! {
                 #new.1.apply(#name.#field);
                 #name.#field = &mut __rt::std::mem::take(&mut #name.#field)[#new.0];

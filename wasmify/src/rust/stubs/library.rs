@@ -36,7 +36,12 @@ impl Library {
         let (package, kind) = (krate.package, krate.kind());
         let symbol =
             format!("wasmify.{}.{}.{kind}.{}", package.name, package.version, krate.name());
-        Library { symbol: symbol.replace(['-', '+'], "_"), sandboxes: Vec::new(), functions: Vec::new(), uses_serde: false }
+        Library {
+            symbol: symbol.replace(['-', '+'], "_"),
+            sandboxes: Vec::new(),
+            functions: Vec::new(),
+            uses_serde: false,
+        }
     }
 
     /// The position of the sandbox with this name, which is added if it is new.
@@ -46,7 +51,7 @@ impl Library {
                 name,
                 options: options.clone(),
                 callees: BTreeSet::new(),
- deserializes: false,
+                deserializes: false,
             });
             return Ok(self.sandboxes.len() - 1);
         };
@@ -83,7 +88,8 @@ impl Library {
     }
 
     fn exports(&self) -> Vec<String> {
-        let own = (0..self.functions.len()).map(|index| export_name((EXPORTS.len() + index) as u32));
+        let own =
+            (0..self.functions.len()).map(|index| export_name((EXPORTS.len() + index) as u32));
         EXPORTS.map(str::to_owned).into_iter().chain(own).collect()
     }
 

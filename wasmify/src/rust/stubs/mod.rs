@@ -4,10 +4,12 @@
 //! - `host` writes a function's stub, and `export` its exports in the guest.
 //! - `wire` writes the impls for a type that is copied, and `handle` those for one that lives in
 //!   the guest.
+//! - `described` parses a private struct of another crate in the guest.
 //! - `object` writes both sides of the guest's calls of the host's objects.
 //! - `library` numbers a crate's exports and defines its sandboxes, and `sharing` finds the exports
 //!   that may run side by side.
 
+mod described;
 pub mod export;
 pub mod handle;
 pub mod host;

@@ -33,7 +33,12 @@ fn owned(ty: &Type) -> TokenStream {
 
 /// An expression that answers the call `__back` of the method `__method`. The object is at `place`,
 /// which for a closure that is called once has an `Option`. `is_mutable` is whether it can be changed.
-pub fn answers(object: &Object, place: &TokenStream, is_mutable: bool, scope: Scope) -> TokenStream {
+pub fn answers(
+    object: &Object,
+    place: &TokenStream,
+    is_mutable: bool,
+    scope: Scope,
+) -> TokenStream {
     match object.role {
         Role::Deserialize => return quote!(__builder.serve_type(__method, __back)),
         Role::Visitor => return quote!(__builder.serve_visitor(&mut #place, __method, __back)),
@@ -48,8 +53,12 @@ pub fn answers(object: &Object, place: &TokenStream, is_mutable: bool, scope: Sc
             Known::Serialize => (quote!(__m::SERIALIZE), quote!(serve_serialize(&#place))),
             _ if !is_mutable => return None,
             Known::Read => (quote!(__m::READ), quote!(serve_read(&mut #place))),
-            Known::BufRead => (quote!(__m::FILL | __m::CONSUME), quote!(serve_buffered(__method, &mut #place))),
-            Known::Write => (quote!(__m::WRITE | __m::FLUSH), quote!(serve_write(__method, &mut #place))),
+            Known::BufRead => {
+                (quote!(__m::FILL | __m::CONSUME), quote!(serve_buffered(__method, &mut #place)))
+            }
+            Known::Write => {
+                (quote!(__m::WRITE | __m::FLUSH), quote!(serve_write(__method, &mut #place)))
+            }
             Known::Seek => (quote!(__m::SEEK), quote!(serve_seek(&mut #place))),
             Known::WriteText => (quote!(__m::WRITE_STR), quote!(serve_text(&mut #place))),
         };
@@ -58,9 +67,18 @@ pub fn answers(object: &Object, place: &TokenStream, is_mutable: bool, scope: Sc
     let methods = object.methods.iter().zip(0u32..).filter(|(it, _)| is_mutable || !it.mutates);
     let methods = methods.map(|(method, number)| {
         let names = given(method);
-        let types = method.inputs.iter().map(|ty| changed(ty).map_or_else(|| { let ty = erased(ty); quote!(#ty) }, owned));
+        let types = method.inputs.iter().map(|ty| {
+            changed(ty).map_or_else(
+                || {
+                    let ty = erased(ty);
+                    quote!(#ty)
+                },
+                owned,
+            )
+        });
         let pairs = || method.inputs.iter().zip(&names);
-        let passed = pairs().map(|(ty, name)| changed(ty).map_or(quote!(#name), |_| quote!(&mut #name)));
+        let passed =
+            pairs().map(|(ty, name)| changed(ty).map_or(quote!(#name), |_| quote!(&mut #name)));
         let written = pairs().filter(|it| changed(it.0).is_some()).map(|it| it.1);
         let borrow = if method.mutates { quote!(&mut) } else { quote!(&) };
         let (take, call) = match (&object.role, &method.signature) {
@@ -94,8 +112,11 @@ pub fn answers(object: &Object, place: &TokenStream, is_mutable: bool, scope: Sc
 fn request(method: &Method, number: u32, call: &TokenStream) -> TokenStream {
     let (names, output) = (given(method), erased(&method.output));
     let pairs = || method.inputs.iter().zip(&names);
-    let sent = pairs().map(|(ty, name)| changed(ty).map_or(quote!(#name), |_| quote!(__rt::Copied(&*#name))));
-    let changes: Vec<_> = pairs().filter_map(|(ty, name)| Some((changed(ty)?, name, format_ident!("{name}_new")))).collect();
+    let sent = pairs()
+        .map(|(ty, name)| changed(ty).map_or(quote!(#name), |_| quote!(__rt::Copied(&*#name))));
+    let changes: Vec<_> = pairs()
+        .filter_map(|(ty, name)| Some((changed(ty)?, name, format_ident!("{name}_new"))))
+        .collect();
     let (news, types) = (changes.iter().map(|it| &it.2), changes.iter().map(|it| owned(it.0)));
     let writes = changes.iter().map(|(ty, name, new)| match ty {
         Type::Slice(_) => quote!(__rt::overwrite(#name, #new);),
@@ -119,9 +140,14 @@ pub fn read(object: &Object, lasts: bool) -> TokenStream {
             quote!(crate::#name(#remote))
         }
         Role::Closure { .. } => {
-            let (method, remote) = (&object.methods[0], get(if lasts { quote!(__rt::Remote) } else { quote!(__rt::Target) }));
-            let call = if lasts { quote!((&__remote).target().call) } else { quote!(__remote.call) };
-            let (names, types, body) = (given(method), method.inputs.iter().map(erased), request(method, 0, &call));
+            let (method, remote) = (
+                &object.methods[0],
+                get(if lasts { quote!(__rt::Remote) } else { quote!(__rt::Target) }),
+            );
+            let call =
+                if lasts { quote!((&__remote).target().call) } else { quote!(__remote.call) };
+            let (names, types, body) =
+                (given(method), method.inputs.iter().map(erased), request(method, 0, &call));
             quote!({ let __remote = #remote; move |#(#names: #types),*| { #body } })
         }
     }
@@ -137,14 +163,23 @@ pub fn definition(of: Def) -> TokenStream {
             }
         })
     });
-    quote!(#[allow(warnings)] #[doc(hidden)] pub struct #name(pub(crate) #runtime::Remote); #(#formats)*)
+    quote!(#[allow(warnings)] #[doc(hidden)] pub struct #name(pub(crate) #runtime::Remote); #(#formats)*
+        impl<S> #runtime::Lower<S> for #name {
+            fn lower<'a>(&'a self, to: &mut #runtime::Writer<'_, 'a>) -> #runtime::Result<()> {
+                #runtime::Lower::<S>::lower(&self.0, to)
+            }
+        }
+    )
 }
 
 /// That struct's impl of the trait. It needs `__rt` and `__Wire` in scope.
 pub fn implementation(of: Def, object: &Object, scope: Scope) -> TokenStream {
     let methods = object.methods.iter().zip(0u32..).filter_map(|(method, number)| {
         let mut signature = method.signature.clone()?;
-        let typed = signature.inputs.iter_mut().filter_map(|it| if let FnArg::Typed(it) = it { Some(it) } else { None });
+        let typed = signature
+            .inputs
+            .iter_mut()
+            .filter_map(|it| if let FnArg::Typed(it) = it { Some(it) } else { None });
         for ((input, ty), name) in typed.zip(&method.inputs).zip(given(method)) {
             *input = syn::parse_quote!(#name: #ty);
         }

@@ -40,6 +40,7 @@ pub fn parallel(exports: &[Export], sandbox: usize) -> Vec<bool> {
     {
         bound.extend(&maker.takes);
     }
-    let is_free = |it: &Export| it.sandbox == sandbox && !it.combines && it.gives.is_disjoint(&bound);
+    let is_free =
+        |it: &Export| it.sandbox == sandbox && !it.combines && it.gives.is_disjoint(&bound);
     exports.iter().map(is_free).collect()
 }

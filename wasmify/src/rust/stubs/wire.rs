@@ -1,21 +1,32 @@
 //! The impls of `Lower` and `Lift` for a type that crosses by value.
 
+use std::collections::BTreeSet;
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
+use syn::visit::{self, Visit};
 use syn::{Generics, Item, parse_quote};
 
-use super::Side;
+use super::{Side, described};
 use crate::rust::crossing::Class;
 use crate::rust::crossing::foreign::Conversion;
-use crate::rust::model::Def;
+use crate::rust::crossing::survey::Survey;
+use crate::rust::model::{Def, names};
 
-/// Items that need `__rt` and `__Wire` in scope. `path` names the type there.
-pub fn generate(def: Def, class: Class, path: &TokenStream, side: Side) -> TokenStream {
+/// Items that need `__rt` and `__Wire` in scope. `path` names the type there, and `all` has the types
+/// of its fields.
+pub fn generate(
+    def: Def,
+    class: Class,
+    path: &TokenStream,
+    side: Side,
+    all: &Survey,
+) -> TokenStream {
     let mut generics = def.generics().cloned().unwrap_or_default();
     let (lower, give, lift, sent) = match class {
         Class::Handle => return TokenStream::new(),
         Class::Value => structural(def, path),
-        Class::Converted(conversion) => converted(conversion, &mut generics, path),
+        Class::Converted(conversion) => converted(def, conversion, &mut generics, path),
     };
     let name = def.name();
     let lift = match (class, side) {
@@ -34,7 +45,8 @@ pub fn generate(def: Def, class: Class, path: &TokenStream, side: Side) -> Token
     };
     let (lowering, mut lifting) =
         (bounded(quote!(__rt::Lower<__Wire>)), bounded(quote!(__rt::Lift<'__w, __Wire>)));
-    let lifetimes = generics.lifetimes().map(|it| &it.lifetime);
+    let is_borrowing = class != Class::Value || borrows(def, all, &mut BTreeSet::new());
+    let lifetimes = generics.lifetimes().map(|it| &it.lifetime).filter(|_| is_borrowing);
     lifting.params.insert(0, parse_quote!('__w: #(#lifetimes)+*));
     if let Class::Converted(Conversion::Items(count)) = class {
         let items = generics.type_params().take(count).map(|it| &it.ident);
@@ -46,15 +58,56 @@ pub fn generate(def: Def, class: Class, path: &TokenStream, side: Side) -> Token
     let give = give.filter(|_| side == Side::Guest).map(
         |body| quote!(fn give(self, __to: &mut __rt::Writer<'_, '_>) -> __rt::Result<()> { #body }),
     );
+    let is_one_way = class == Class::Converted(Conversion::Described) && side == Side::Host;
+    let lift = (!is_one_way).then(|| {
+        quote! {
+            impl #lifts __rt::Lift<'__w, __Wire> for #path #arguments #lift_bounds {
+                fn lift(__from: &mut __rt::Reader<'_, '__w>) -> __rt::Result<Self> { #lift }
+            }
+        }
+    });
     quote! {
         impl #lowers __rt::Lower<__Wire> for #path #arguments #lower_bounds {
             fn lower<'__w>(&'__w self, __to: &mut __rt::Writer<'_, '__w>) -> __rt::Result<()> { #lower }
             #give
         }
-        impl #lifts __rt::Lift<'__w, __Wire> for #path #arguments #lift_bounds {
-            fn lift(__from: &mut __rt::Reader<'_, '__w>) -> __rt::Result<Self> { #lift }
+        #lift
+    }
+}
+
+/// Whether a type that is copied uses its lifetimes for anything but a `Cow`, which crosses as owned.
+fn borrows(def: Def, all: &Survey, seen: &mut BTreeSet<Def>) -> bool {
+    let is_new = seen.insert(def);
+    is_new && def.fields().iter().any(|field| borrows_in(def, &field.ty, all, seen))
+}
+
+fn borrows_in(of: Def, ty: &syn::Type, all: &Survey, seen: &mut BTreeSet<Def>) -> bool {
+    #[derive(Default)]
+    struct Found(bool, Vec<syn::Path>);
+    impl Visit<'_> for Found {
+        fn visit_type_reference(&mut self, it: &syn::TypeReference) {
+            self.0 |= it.lifetime.as_ref().is_none_or(|it| it.ident != "static");
+        }
+
+        fn visit_path(&mut self, path: &syn::Path) {
+            self.1.push(path.clone());
+            visit::visit_path(self, path);
         }
     }
+
+    let mut found = Found::default();
+    found.visit_type(ty);
+    let named = found.1.iter().filter_map(|path| names::type_at(of.scope(), path)?.item());
+    let mut named =
+        named.filter(|def| def.generics().is_some_and(|it| it.lifetimes().next().is_some()));
+    found.0
+        || named.any(|def| match def.item {
+            Item::Type(alias) => borrows_in(def, &alias.ty, all, seen),
+            _ => {
+                !all.types.iter().any(|it| it.0 == def && it.2 == Class::Value)
+                    || borrows(def, all, seen)
+            }
+        })
 }
 
 /// The bodies of `lower`, `give` and `lift`, and how many of the type parameters are sent.
@@ -78,11 +131,17 @@ fn structural(def: Def, path: &TokenStream) -> Bodies {
         .any(|it| it.path().is_ident("repr") && quote!(#it).to_string().contains("packed"));
     let (mut lowers, mut gives, mut lifts) = (Vec::new(), Vec::new(), Vec::new());
     for (index, (case, fields)) in cases.iter().enumerate() {
-        let fields = fields.iter().filter(|it| active(&it.attrs)).enumerate();
+        let fields = fields.iter().filter(|it| active(&it.attrs));
         let member = |(index, field): (usize, &syn::Field)| {
             field.ident.clone().map_or(index.into(), syn::Member::Named)
         };
-        let members: Vec<_> = fields.map(member).collect();
+        let members: Vec<_> = fields.clone().enumerate().map(member).collect();
+        let reads = fields.map(|syn::Field { ty, .. }| {
+            match quote!(#ty).to_string().contains("& 'static") {
+                true => quote!(__from.get_static::<__Wire, _>()?),
+                false => quote!(__rt::Lift::<__Wire>::lift(__from)?),
+            }
+        });
         let names: Vec<_> = (0..members.len()).map(|index| format_ident!("__f{index}")).collect();
         let (tag, number) = (tagged.then(|| quote!(__to.length(#index)?;)), index as u32);
         lowers.push(match packed {
@@ -90,7 +149,7 @@ fn structural(def: Def, path: &TokenStream) -> Bodies {
             false => quote!(#case { #(#members: ref #names),* } => { #tag #(__rt::Lower::<__Wire>::lower(#names, __to)?;)* __rt::Ok(()) }),
         });
         gives.push(quote!(#case { #(#members: #names),* } => { #tag #(__rt::Lower::<__Wire>::give(#names, __to)?;)* __rt::Ok(()) }));
-        let value = quote!(__rt::Ok(#case { #(#members: __rt::Lift::<__Wire>::lift(__from)?),* }));
+        let value = quote!(__rt::Ok(#case { #(#members: #reads),* }));
         lifts.push(if tagged { quote!(#number => #value,) } else { value });
     }
     let name = def.name();
@@ -100,10 +159,22 @@ fn structural(def: Def, path: &TokenStream) -> Bodies {
         }
         false => quote!(#(#lifts)*),
     };
-    (quote!(match *self { #(#lowers)* }), Some(quote!(match self { #(#gives)* })), lift, usize::MAX)
+    // Another crate's enum may say that it is not exhaustive.
+    let rest = quote!(_ => __rt::Err(__rt::malformed(#name)));
+    (
+        quote!(match *self { #(#lowers)* #rest }),
+        Some(quote!(match self { #(#gives)* #rest })),
+        lift,
+        usize::MAX,
+    )
 }
 
-fn converted(conversion: Conversion, generics: &mut Generics, path: &TokenStream) -> Bodies {
+fn converted(
+    def: Def,
+    conversion: Conversion,
+    generics: &mut Generics,
+    path: &TokenStream,
+) -> Bodies {
     let (from, string) =
         (quote!(__rt::std::convert::From::from), quote!(__rt::std::string::String));
     let as_ref = |ty| quote!(__rt::Lower::<__Wire>::lower(__rt::std::convert::AsRef::<#ty>::as_ref(self), __to));
@@ -120,6 +191,13 @@ fn converted(conversion: Conversion, generics: &mut Generics, path: &TokenStream
             (displayed, quote!(#text.parse().map_err(|_| __rt::malformed(#name))?))
         }
         Conversion::Message => (displayed, quote!(#from(__rt::std::io::Error::other(#text)))),
+        Conversion::Described => {
+            let parsed = described::parsed(def);
+            (
+                quote!(__to.temporary::<__Wire, _>(__rt::std::format!("{:?}", self))),
+                quote!({ let __text = #text; #parsed }),
+            )
+        }
         Conversion::Flags => (
             quote!(__to.temporary::<__Wire, _>(self.bits())),
             quote!(Self::from_bits_truncate(__rt::Lift::<__Wire>::lift(__from)?)),
