@@ -31,6 +31,10 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
             description: "call the closures and other objects that it is given",
             run: crate::rust::ask,
         }),
+        ("wasmify:guest/memory", "discard") => Some(Import {
+            description: "give back memory that it has freed",
+            run: crate::rust::discard,
+        }),
         ("wasmify:guest/environment", "variable") => Some(Import {
             description: "read the environment variables that it is granted",
             run: wasi::variable,

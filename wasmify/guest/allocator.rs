@@ -7,6 +7,10 @@ use core::ptr::null_mut;
 
 use dlmalloc::{Allocator, Dlmalloc};
 
+// Only sandboxed Rust unwinds.
+#[cfg(panic = "unwind")]
+use crate::heap;
+
 const PAGE: usize = 1 << 16;
 /// What C needs, and what dlmalloc gives.
 const ALIGN: usize = 16;
@@ -92,6 +96,10 @@ fn request(size: usize, ask: impl FnOnce(&mut Dlmalloc<Pages>, usize) -> *mut u8
 
 #[unsafe(no_mangle)]
 extern "C" fn malloc(size: usize) -> *mut u8 {
+    #[cfg(panic = "unwind")]
+    if let Some(block) = heap::take(size) {
+        return block;
+    }
     // SAFETY: any size is allowed.
     request(size, |heap, size| unsafe { heap.c_malloc(size) })
 }
@@ -115,8 +123,25 @@ extern "C" fn calloc(count: usize, size: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(block: *mut u8, size: usize) -> *mut u8 {
+    #[cfg(panic = "unwind")]
+    // SAFETY: the caller passes null or a live block, which is read before it is freed.
+    let old = unsafe {
+        let old = malloc_usable_size(block);
+        if let Some(new) = (0 < old && old < size).then(|| heap::take(size)).flatten() {
+            new.copy_from_nonoverlapping(block, old);
+            free(block);
+            return new;
+        }
+        old
+    };
     // SAFETY: the caller passes null or a live block.
-    request(size, |heap, size| unsafe { heap.c_realloc(block, size) })
+    let new = request(size, |heap, size| unsafe { heap.c_realloc(block, size) });
+    #[cfg(panic = "unwind")]
+    if !new.is_null() && new != block {
+        // SAFETY: dlmalloc has moved the contents to a block that does not overlap this one.
+        unsafe { heap::release(block, old) };
+    }
+    new
 }
 
 #[unsafe(no_mangle)]
@@ -127,6 +152,13 @@ unsafe extern "C" fn reallocarray(block: *mut u8, count: usize, size: usize) -> 
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(block: *mut u8) {
+    #[cfg(panic = "unwind")]
+    // SAFETY: the caller passes null or a live block.
+    match unsafe { malloc_usable_size(block) } {
+        0 => return,
+        size if unsafe { heap::keep(block, size) } => return,
+        size => unsafe { heap::release(block, size) },
+    }
     // SAFETY: the caller passes null or a live block.
     with_heap(|heap| unsafe { heap.c_free(block) });
 }

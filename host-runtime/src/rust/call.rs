@@ -23,6 +23,8 @@ thread_local! {
 }
 
 /// A call whose result may borrow for `'a`.
+///
+/// What makes one, or a [`Reader`], is inlined: moving them takes longer than a short call does.
 pub struct Call<'a> {
     pub(super) message: Message,
     pub(super) sources: BorrowSources<'a>,
@@ -37,9 +39,9 @@ pub struct Call<'a> {
 
 impl Domain {
     /// Starts a call of this export.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn call<'a>(&'static self, export: u32) -> Result<Call<'a>> {
-        self.enter_for(export).map(Call::new)
+        Ok(Call::new(self.enter_for(export)?))
     }
 
     /// The whole call of a function that takes and returns only numbers.
@@ -76,7 +78,7 @@ impl Domain {
 }
 
 impl<'a> Call<'a> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new(guard: InstanceGuard) -> Self {
         let (message, sources) = (Message::new(), BorrowSources::default());
         Self { message, sources, corruption: Cell::new(None), relayed: false, serial: 0, guard }
@@ -146,7 +148,7 @@ impl<'a> Call<'a> {
     }
 
     /// Runs a function that takes none of the host's objects.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run(&mut self, export: u32) -> Result<Reader<'_, 'a>> {
         let reply = self.round_trip(export)?;
         self.reader(reply)
@@ -168,13 +170,12 @@ impl<'a> Call<'a> {
         self.reader(reply?)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn reader(&mut self, reply: u64) -> Result<Reader<'_, 'a>> {
         let (domain, sources) = (self.guard.domain, std::mem::take(&mut self.sources));
         Reader::new(self.guard.cx(), domain, reply, sources, &self.corruption)
     }
 
-    #[inline]
     pub(super) fn round_trip(&mut self, export: u32) -> Result<u64> {
         let domain = self.guard.domain;
         let sent = self.message.send(self.guard.cx(), domain)?;

@@ -117,6 +117,10 @@ impl Hosted {
         }
     }
 
+    pub fn is_resident(cx: &Context) -> bool {
+        cx.state().extensions.get::<Self>().is_some_and(|it| !it.domain.settings.transient)
+    }
+
     pub fn take_panic(cx: &Context) -> Option<Box<dyn Any + Send>> {
         lock(&cx.state().extensions.get::<Self>()?.panic).take()
     }

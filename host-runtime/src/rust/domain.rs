@@ -228,6 +228,12 @@ impl Domain {
         }
     }
 
+    /// Whether the lane that the caller has is the one with the module's own stack.
+    #[inline]
+    pub(super) fn has_own_stack(&self) -> bool {
+        self.settings.transient || !self.is_unsettled.get()
+    }
+
     /// Runs code on the lanes. The caller must hold the lock, and the code must not call the sandbox.
     fn with_lanes<R>(&self, code: impl FnOnce(&mut Lanes, &mut Retired) -> R) -> (R, Retired) {
         // SAFETY: the caller has the lock. A guard further up points into an instance's own

@@ -117,9 +117,9 @@ impl<'h> Handle<'h> {
     }
 
     /// Starts a call in the instance that the value lives in.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn call<'a>(&self) -> Result<Call<'a>> {
-        self.0.home.0.enter().map(Call::new)
+        Ok(Call::new(self.0.home.0.enter()?))
     }
 
     /// Drops the value now, since its destructor may call the object that its handle keeps.

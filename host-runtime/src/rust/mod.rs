@@ -25,6 +25,7 @@
 //! | `replicas.rs` | Runs calls that share no state side by side. |
 //! | `threads.rs` | Gives each calling thread its own thread-locals. |
 //! | `output.rs` | Passes on what a guest prints. |
+//! | `pages.rs` | Gives freed pages back to the system. |
 //! | `wire/` | The format of messages. |
 //! | `writer.rs` | Writes the host's messages. |
 //! | `reader.rs` | Reads the guest's messages, within bounds on size and depth. |
@@ -51,6 +52,7 @@ mod kept;
 mod lanes;
 mod lock;
 mod output;
+mod pages;
 pub mod protocol;
 mod reader;
 mod replicas;
@@ -80,6 +82,7 @@ pub use arena::{BorrowArena as Keeper, Keepable};
 pub use items::Items;
 pub use kept::{Keeps, Kept};
 pub use lock::Lock;
+pub(crate) use pages::discard;
 pub use reader::Reader;
 pub use shared::Shared;
 pub use wire::{Bits, Lift, Lower, lower_temporary, malformed, part_at, range_of};

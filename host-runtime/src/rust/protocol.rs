@@ -1,7 +1,13 @@
-//! The numbers in a guest's requests. The guest is built from this file too.
+//! The numbers in messages and in a guest's requests. The guest is built from this file too.
 //!
 //! A request names a *target*, which is one of the host's objects or a service of the runtime's, and
 //! a *method* of that target.
+
+/// The size of each half of the guest's inbox. The first has the arguments of an outermost call, and
+/// nothing overwrites those before the call ends. The second has all other messages.
+pub const INBOX: usize = 4096;
+/// An address below this means that a sequence of numbers follows, after as many bytes of padding.
+pub const INLINE_ALIGN: usize = 16;
 
 /// The target of a lent object is its position among the call's parameters, and above this many bits
 /// the call's serial number. The targets with no serial number follow.

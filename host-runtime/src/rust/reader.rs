@@ -37,7 +37,7 @@ pub struct Reader<'m, 'a> {
 
 impl<'m, 'a> Reader<'m, 'a> {
     /// `message` is as for [`message_at`].
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new(
         cx: &'m Context,
         domain: &'static Domain,
@@ -46,10 +46,8 @@ impl<'m, 'a> Reader<'m, 'a> {
         corruption: &'m Cell<Option<String>>,
     ) -> Result<Self> {
         let budget = cx.state().limits.memory.saturating_mul(GROWTH);
-        let mut reader =
-            Self { cx, domain, rest: &[], sources, last_found: 0, depth: 0, budget, corruption };
-        reader.rest = reader.checked(|_| message_at(cx, message))?;
-        Ok(reader)
+        let rest = message_at(cx, message).map_err(|error| as_corruption(error, corruption))?;
+        Ok(Self { cx, domain, rest, sources, last_found: 0, depth: 0, budget, corruption })
     }
 
     /// Reads a result, or the new value of a `&mut` argument.
@@ -129,6 +127,7 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     /// Reads the length of a sequence that is about to be allocated.
+    #[inline]
     pub(super) fn count<T>(&mut self) -> Result<usize> {
         let count = self.number()? as usize;
         self.charge(count.saturating_mul(size_of::<T>().max(1)))?;
@@ -156,6 +155,7 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     /// The address and the bytes of a sequence of numbers. The address 0 means that they follow.
+    #[inline]
     pub(super) fn plain_bytes<T: Pod>(&mut self) -> Result<(u32, &'m [u8])> {
         let (len, address) = (self.count::<T>()? * size_of::<T>(), self.number()?);
         let bytes =
@@ -163,6 +163,7 @@ impl<'m, 'a> Reader<'m, 'a> {
         Ok((address, bytes?))
     }
 
+    #[inline]
     pub(super) fn plain<T: Pod>(&mut self) -> Result<Vec<T>> {
         self.plain_bytes::<T>().map(|(_, bytes)| copy_of(bytes))
     }
@@ -253,6 +254,7 @@ pub(super) fn with_stack<R>(level: impl FnOnce() -> R) -> R {
     crate::stack::ensure(STACK_RESERVE, STACK_SEGMENT, level)
 }
 
+#[inline]
 fn copy_of<T: Pod>(bytes: &[u8]) -> Vec<T> {
     match bytemuck::try_cast_slice(bytes) {
         Ok(aligned) => aligned.to_vec(),

@@ -67,15 +67,12 @@ impl Callback<'_> {
 
     /// `Seek`.
     pub fn serve_seek(&mut self, stream: &mut (impl Seek + ?Sized)) -> Result<()> {
-        let to = match self.owned::<(u8, i64)>()? {
-            (0, offset) => SeekFrom::Start(offset.cast_unsigned()),
-            (1, offset) => SeekFrom::End(offset),
+        let to = self.owned()?;
+        self.answer::<(), _>(|| match to {
             // Unlike a seek, this keeps what a stream has buffered.
-            (2, 0) => return self.answer::<(), _>(|| stream.stream_position()),
-            (2, offset) => SeekFrom::Current(offset),
-            _ => return Err(no_method()),
-        };
-        self.answer::<(), _>(|| stream.seek(to))
+            SeekFrom::Current(0) => stream.stream_position(),
+            to => stream.seek(to),
+        })
     }
 
     /// `fmt::Write`.

@@ -11,13 +11,12 @@ use bytemuck::Pod;
 
 use super::arena::BorrowSources;
 use super::handle::Ownership;
+use super::protocol::INBOX;
 use super::{Domain, Lower};
 use crate::{Buffer, Context, Error, Result};
 
-/// The size of the guest's static buffer for messages.
-const INBOX: usize = 4096;
 /// A sequence of at most this many bytes is part of the message.
-const INLINE: usize = 512;
+const INLINE: usize = 2048;
 /// A thread keeps a buffer of up to this size for its next message.
 const SPARE: usize = 1 << 20;
 
@@ -67,6 +66,7 @@ impl Message {
         Writer { cx, domain, message: self, sources, moving: true, is_owned: false }
     }
 
+    #[inline]
     pub fn send(&mut self, cx: &mut Context, domain: &Domain) -> Result<Sent> {
         let len = self.bytes.len();
         let block = (len > INBOX).then(|| cx.copy_in(&self.bytes)).transpose()?;
@@ -75,16 +75,23 @@ impl Message {
             None => {
                 // The destructors that are due may use the inbox.
                 cx.release_pending()?;
-                let inbox = domain.inbox.load(Ordering::Relaxed);
+                let is_outermost = cx.state().stack_base.is_none() && domain.has_own_stack();
+                let half = if is_outermost { 0 } else { INBOX as u64 };
+                let inbox = domain.inbox.load(Ordering::Relaxed).wrapping_add(half);
                 cx.view_at_mut(inbox, len)?.copy_from_slice(&self.bytes);
                 inbox
             }
         };
-        self.blocks.drain(..).for_each(|block| _ = block.into_ptr());
-        self.moved
-            .drain(..)
-            .for_each(|ownership| ownership.given_up.store(true, Ordering::Relaxed));
+        if !self.blocks.is_empty() || !self.moved.is_empty() {
+            self.hand_over();
+        }
         Ok(Sent { address, len: len as u64, _block: block })
+    }
+
+    #[inline(never)]
+    fn hand_over(&mut self) {
+        self.blocks.drain(..).for_each(|block| _ = block.into_ptr());
+        self.moved.drain(..).for_each(|it| it.given_up.store(true, Ordering::Relaxed));
     }
 }
 
@@ -139,13 +146,16 @@ impl<'a> Writer<'_, 'a> {
         self.briefly()
     }
 
+    #[inline]
     pub(super) fn plain<T: Pod>(&mut self, items: &'a [T]) -> Result<()> {
         let bytes: &[u8] = bytemuck::cast_slice(items);
         // A borrowed result is matched to its argument by address, and only a block of its own has
         // one.
         if bytes.len() <= INLINE && (self.sources().is_none() || bytes.is_empty()) {
             self.length(items.len())?;
-            self.bytes(&[0; 4]);
+            let padding = (self.message.bytes.len() + 4).wrapping_neg() % size_of::<T>();
+            self.length(padding)?;
+            self.message.bytes.extend(std::iter::repeat_n(0, padding));
             self.bytes(bytes);
             return Ok(());
         }
@@ -155,6 +165,7 @@ impl<'a> Writer<'_, 'a> {
     }
 
     /// Writes numbers into a block of their own, and gives its address.
+    #[inline(never)]
     pub(super) fn block<T: Pod>(&mut self, items: &[T]) -> Result<u32> {
         self.length(items.len())?;
         let block = self.cx.copy_in::<u8>(bytemuck::cast_slice(items))?;

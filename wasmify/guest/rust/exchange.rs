@@ -4,7 +4,7 @@ use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::frame::Frame;
-use super::protocol::RELAY;
+use super::protocol::{INBOX, RELAY};
 use super::writer::Restore;
 use super::{Bits, Lift, Lower, Reader, Writer, object, panics, remote};
 use crate::{Fault, Result};
@@ -12,16 +12,18 @@ use crate::{Fault, Result};
 /// A reply's buffer of up to this size is used again.
 const SPARE: usize = 64 << 10;
 
-static mut INBOX: [u8; 4096] = [0; 4096];
+static mut HALVES: [[u128; INBOX / 16]; 2] = [[0; INBOX / 16]; 2];
 /// The sandbox that this instance is.
 static mut SANDBOX: u32 = 0;
 /// The last reply, and what it points to. The host has read it by the next call.
 static mut REPLY: Vec<u8> = Vec::new();
-static mut LEFT: Option<Frame> = None;
+static mut GIVEN: Frame = Frame::EMPTY;
+/// The arguments of the last call.
+static mut LEFT: Frame = Frame::EMPTY;
 
 #[unsafe(export_name = "wasmify:rust#inbox")]
 extern "C" fn inbox() -> *mut u8 {
-    (&raw mut INBOX).cast()
+    (&raw mut HALVES).cast()
 }
 
 #[unsafe(export_name = "wasmify:rust#restore")]
@@ -59,31 +61,44 @@ pub fn serve(
         Ok(reply) => leave(reply),
         Err(payload) => {
             // An object that was passed as `&mut` may have come to point into the arguments.
-            leave(from.reply());
+            abandon(from);
             panics::report(payload)
         }
     }
 }
 
+#[cold]
+fn abandon(mut from: Reader<'_, '_>) {
+    leave(from.reply());
+}
+
+#[inline(never)]
+fn clear(frame: &mut Frame) {
+    panics::printed(|| frame.clear());
+}
+
+#[inline(always)]
 fn enter(sandbox: u32, address: usize, len: usize, relayed: bool) -> Reader<'static, 'static> {
     unsafe {
-        let mut frame = LEFT.take().unwrap_or_default();
+        let mut frame = take(&mut LEFT);
         if !frame.is_empty() {
-            panics::printed(|| frame.clear());
+            clear(&mut frame);
         }
+        GIVEN.clear();
         SANDBOX = sandbox;
+        crate::heap::begin_call();
         Reader::new(std::slice::from_raw_parts(address as *const u8, len), relayed, frame)
     }
 }
 
+#[inline(always)]
 fn leave(reply: Writer<'_, '_>) -> u64 {
     let mut reply = reply.0;
-    reply.arguments.append(&mut reply.given);
     if !reply.frames.is_empty() {
         reply.arguments.keep(take(&mut reply.frames));
     }
     unsafe {
-        (REPLY, LEFT) = (reply.bytes, Some(reply.arguments));
+        (REPLY, GIVEN, LEFT) = (reply.bytes, reply.given, reply.arguments);
         (REPLY.len() as u64) << 32 | REPLY.as_ptr().expose_provenance() as u64
     }
 }
@@ -103,14 +118,32 @@ pub(super) fn unwrap<T>(result: Result<T>) -> T {
 }
 
 impl Reader<'_, '_> {
+    /// Says that nothing can point into the arguments once the function has returned.
+    #[inline(always)]
+    pub fn is_brief(&mut self) {
+        self.is_in_place = self.starts_at((&raw const HALVES).cast()) && !self.relayed;
+    }
+
+    /// Frees the arguments of such a call, before the host makes room for its result.
+    #[inline(always)]
+    pub fn free_arguments(&mut self) {
+        if !self.frame.is_empty() {
+            self.frame.clear();
+        }
+    }
+
     /// The writer of the result, once the function has returned.
+    #[inline(always)]
     pub fn reply(&mut self) -> Writer<'static, 'static> {
         let mut bytes = unsafe { take(&mut REPLY) };
         bytes.clear();
         bytes.shrink_to(SPARE);
         let mut to = Writer::new(bytes, self.relayed);
         (to.0.arguments, to.0.frames) = (take(&mut self.frame), take(&mut self.inherited));
-        self.changed.drain(..).for_each(|changed| object::retain(changed, to.frames()));
+        to.0.given = unsafe { take(&mut GIVEN) };
+        if !self.changed.is_empty() {
+            self.changed.drain(..).for_each(|changed| object::retain(changed, to.frames()));
+        }
         to
     }
 }

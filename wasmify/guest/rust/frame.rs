@@ -10,6 +10,8 @@ pub struct Frame(Vec<(*mut u8, unsafe fn(*mut u8))>);
 pub type Frames = Vec<Rc<Frame>>;
 
 impl Frame {
+    pub const EMPTY: Self = Self(Vec::new());
+
     /// `end` gets the value when the frame is dropped.
     pub fn keep_with<'a, T>(&mut self, value: T, end: unsafe fn(*mut u8)) -> &'a mut T {
         let value = Box::into_raw(Box::new(value));
@@ -31,6 +33,7 @@ impl Frame {
         values
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -39,6 +42,7 @@ impl Frame {
         self.0.append(&mut other.0);
     }
 
+    #[inline]
     pub fn clear(&mut self) {
         while let Some((value, end)) = self.0.pop() {
             unsafe { end(value) };
@@ -47,6 +51,7 @@ impl Frame {
 }
 
 impl Drop for Frame {
+    #[inline]
     fn drop(&mut self) {
         self.clear();
     }

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use super::frame::{Frame, Frames};
+use super::protocol::INLINE_ALIGN;
 use super::wire::Update;
 use super::{Lift, Lower, Writer};
 use crate::{Error, Result};
@@ -19,6 +20,8 @@ pub struct Reader<'m, 'a> {
     depth: u32,
     /// Whether what is read is never freed.
     is_static: bool,
+    /// Whether borrowed arguments may stay in the message.
+    pub(super) is_in_place: bool,
     pub(super) frame: Frame,
     /// The frames of the objects that were passed.
     pub(super) inherited: Frames,
@@ -50,12 +53,18 @@ impl<'m, 'a> Reader<'m, 'a> {
             relayed,
             depth: 0,
             is_static: false,
+            is_in_place: false,
             frame,
             inherited,
             changed,
             copied: 0,
             lifetime,
         }
+    }
+
+    #[inline]
+    pub(super) fn starts_at(&self, address: *const u8) -> bool {
+        self.rest.as_ptr() == address
     }
 
     #[inline]
@@ -119,10 +128,14 @@ impl<'m, 'a> Reader<'m, 'a> {
         value
     }
 
+    #[inline]
     pub(super) fn plain_bytes<T: Pod>(&mut self) -> Result<(u32, &'m [u8])> {
         let (len, address) = (self.count::<T>()?.saturating_mul(size_of::<T>()), self.number()?);
         match (address, self.relayed) {
-            (0, _) => Ok((0, self.take(len)?)),
+            (padding, _) if (padding as usize) < INLINE_ALIGN => {
+                self.take(padding as usize)?;
+                Ok((0, self.take(len)?))
+            }
             (_, true) => Err(Error::invalid("another sandbox has named an address")),
             _ => Ok((address, unsafe {
                 std::slice::from_raw_parts(address as usize as *const u8, len)
@@ -131,26 +144,40 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     pub(super) fn plain<T: Pod>(&mut self) -> Result<Vec<T>> {
-        let (address, bytes) = self.plain_bytes::<T>()?;
+        self.plain_bytes::<T>().map(|(address, bytes)| Self::owned(address, bytes))
+    }
+
+    fn owned<T: Pod>(address: u32, bytes: &[u8]) -> Vec<T> {
         let len = bytes.len() / size_of::<T>();
         if address != 0 {
             // The host's blocks come from `malloc`, as those of Rust's allocator do.
-            return Ok(unsafe { Vec::from_raw_parts(address as usize as *mut T, len, len) });
+            return unsafe { Vec::from_raw_parts(address as usize as *mut T, len, len) };
         }
         let mut items = Vec::<T>::with_capacity(len);
         unsafe {
             items.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
             items.set_len(len);
         }
-        Ok(items)
+        items
     }
 
+    #[inline]
     pub(super) fn plain_slice<T: Pod>(&mut self) -> Result<&'a [T]> {
-        let items = self.plain()?;
-        if self.is_static && size_of::<T>() == 1 {
-            return Ok(bytemuck::cast_slice(interned(bytemuck::cast_slice(&items))));
+        let (address, bytes) = self.plain_bytes::<T>()?;
+        if address == 0 && self.is_in_place && !self.is_static {
+            let len = bytes.len() / size_of::<T>();
+            return Ok(unsafe { std::slice::from_raw_parts(bytes.as_ptr().cast(), len) });
         }
-        Ok(self.frame.keep_plain(items))
+        Ok(self.keep_plain(address, bytes))
+    }
+
+    #[inline(never)]
+    fn keep_plain<T: Pod>(&mut self, address: u32, bytes: &[u8]) -> &'a [T] {
+        let items = Self::owned(address, bytes);
+        if self.is_static && size_of::<T>() == 1 {
+            return bytemuck::cast_slice(interned(bytemuck::cast_slice(&items)));
+        }
+        self.frame.keep_plain(items)
     }
 
     pub(super) fn kept<S, T: Lift<'a, S> + Lower<S> + 'a>(&mut self) -> Result<&'a T> {

@@ -178,11 +178,6 @@ impl io::Write for Remote {
 
 impl io::Seek for Remote {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let to = match to {
-            SeekFrom::Start(offset) => (0u8, offset.cast_signed()),
-            SeekFrom::End(offset) => (1, offset),
-            SeekFrom::Current(offset) => (2, offset),
-        };
         self.moved().io(method::SEEK, to)
     }
 }

@@ -98,6 +98,7 @@ impl<'a> Writer<'_, 'a> {
         write(self)
     }
 
+    #[inline]
     pub(super) fn plain<T: Pod>(&mut self, items: &[T]) -> Result<()> {
         self.length(items.len())?;
         if self.inline || items.is_empty() {
@@ -108,6 +109,7 @@ impl<'a> Writer<'_, 'a> {
         self.length(items.as_ptr().expose_provenance())
     }
 
+    #[inline]
     pub(super) fn give_plain<T: Pod>(&mut self, items: Vec<T>) -> Result<()> {
         if size_of_val(&*items) <= INLINE {
             return self.briefly().plain(&items);

@@ -13,7 +13,7 @@ use quote::quote;
 use crate::cli::ScriptArgs;
 use crate::config::Config;
 use crate::files::mirror;
-use crate::output::hook;
+use crate::output::{hook, record};
 use crate::project::{self, Project};
 use crate::rust::guest::{self, Guest};
 use crate::rust::marked::Plan;
@@ -58,7 +58,9 @@ pub fn run(args: &ScriptArgs) -> Result<()> {
         watched: profile.watched(&args.out.join("wasmify-configs"))?,
     };
     let own = FOLDERS.iter().chain(&["Cargo.toml"]).map(|it| here.join(it));
-    script.watched.extend(own.chain([root.join("Cargo.lock")]).filter(|it| it.exists()));
+    // A guest must be built again for another runtime.
+    let runtime = hook::runtime_folder(&root).join(record::FILE);
+    script.watched.extend(own.chain([root.join("Cargo.lock"), runtime]).filter(|it| it.exists()));
     let originals = proxy_record::originals(&root)?;
     script.watched.extend(originals.iter().flat_map(|it| crate::source::tree::files(it)));
     match entries::crates_of(model, package) {

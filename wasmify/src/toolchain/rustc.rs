@@ -45,6 +45,11 @@ pub fn write_target(rustc: &Path, sysroot: &Path, unwinds: bool) -> Result<()> {
     if unwinds {
         target.insert("panic-strategy".to_owned(), "unwind".into());
         target.insert("llvm-args".to_owned(), ["-wasm-use-legacy-eh=false"].into());
+        // Most copies are short, and `memcpy` makes those without leaving the guest.
+        let features = target.get("features").and_then(Value::as_str).unwrap_or_default();
+        let others = features.split(',').filter(|it| !it.contains("bulk-memory"));
+        let features: Vec<_> = others.chain(["-bulk-memory", "-bulk-memory-opt"]).collect();
+        target.insert("features".to_owned(), features.join(",").into());
         // The standard library then keeps thread-locals behind keys.
         target.insert("has-thread-local".to_owned(), false.into());
     }

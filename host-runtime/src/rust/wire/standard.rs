@@ -106,6 +106,21 @@ converted!(Box<str> as String, |text| text.to_string(), |text| Some(text.into())
 converted!(Arc<str> as String, |text| text.to_string(), |text| Some(text.into()));
 converted!(Duration as (u64, u32), |time| (time.as_secs(), time.subsec_nanos()), duration);
 
+converted!(
+    io::SeekFrom as (u8, i64),
+    |to| match *to {
+        io::SeekFrom::Start(offset) => (0, offset.cast_signed()),
+        io::SeekFrom::End(offset) => (1, offset),
+        io::SeekFrom::Current(offset) => (2, offset),
+    },
+    |(from, offset)| {
+        use io::SeekFrom::*;
+        [Start(offset.cast_unsigned()), End(offset), Current(offset)]
+            .get(usize::from(from))
+            .copied()
+    }
+);
+
 fn duration((seconds, nanos): (u64, u32)) -> Option<Duration> {
     (nanos < 1_000_000_000).then(|| Duration::new(seconds, nanos))
 }

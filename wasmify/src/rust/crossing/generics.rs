@@ -200,6 +200,7 @@ impl Function {
             (_, Some(position)) => [self.types.clone(), self.spelt_out(position)].concat(),
             _ => self.types.clone(),
         };
+        found.extend(self.default_of(name).filter(|_| self.types.is_empty()));
         let last = |path: &syn::Path| {
             path.segments.last().map(|it| it.ident.to_string()).unwrap_or_default()
         };
@@ -228,6 +229,14 @@ impl Function {
         let types = self.types_in_signature().enumerate();
         let mut uses = types.filter(|(_, ty)| has_word(ty.to_token_stream(), &[&name]));
         uses.all(|(position, ty)| position < inputs && spell(&ty) == name)
+    }
+
+    /// The default that the `impl` block's type has for a parameter.
+    fn default_of(&self, name: &Ident) -> Option<Type> {
+        let Type::Path(ty) = &*self.owner.as_ref()?.self_ty else { return None };
+        let position = arguments(ty.path.segments.last()?).position(|it| *name == spell(it))?;
+        let of = names::local_at(self.scope, &ty.path)?;
+        moved(of.generics()?.type_params().nth(position)?.default.as_ref()?, of.scope(), self.scope)
     }
 
     /// The arguments that the crate's aliases give a parameter of the `impl` block's type.

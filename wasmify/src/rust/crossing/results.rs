@@ -10,7 +10,7 @@ use super::survey::{self, ELIDED, Survey, lifetime_name};
 use super::{Param, Pass, Planner, generics, object_name, type_of};
 use crate::rust::model::mentions::has_word;
 use crate::rust::model::{Def, names};
-use crate::syntax::spell;
+use crate::syntax::{last_name, spell};
 
 /// The traits that an iterator in the guest has on the host.
 const LAZY: [&str; 5] = ["Iterator", "IntoIterator", "Send", "Sync", "Unpin"];
@@ -116,6 +116,9 @@ impl Planner<'_> {
             } else if self.kept.as_ref().is_some_and(|it| *it == spelt) {
                 *ty = parse_quote!(());
                 Some(quote!(__kept.take()?))
+            } else if last_name(ty).is_some_and(|it| it == "IntoInnerError") {
+                // The handle in it has failed to give its object back, and loses that.
+                Some(value.clone())
             } else {
                 self.handle(ty).map(|_| quote!(__rt::Keeps::keeping(#value, &__kept)))
             }

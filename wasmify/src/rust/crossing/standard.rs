@@ -41,7 +41,7 @@ pub const TEXT: [&str; 4] = ["str", "CStr", "OsStr", "Path"];
 pub fn crosses(path: &[String]) -> bool {
     let path: Vec<_> = path.iter().map(String::as_str).collect();
     match path[..] {
-        ["io" | "fmt", "Error"] | ["cmp", "Ordering"] => true,
+        ["io" | "fmt", "Error"] | ["io", "SeekFrom"] | ["cmp", "Ordering"] => true,
         [.., name] => {
             UNBOUNDED.contains(&name)
                 || BOUNDED.contains(&name)

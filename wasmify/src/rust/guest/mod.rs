@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use proc_macro2::TokenStream;
 use quote::quote;
+use wasmify_wit::recipe::Build;
 
 use super::edit::{Edit, Edited, Edits};
 use super::model::{Crate, Scope};
@@ -46,13 +47,14 @@ macro_rules! own_files {
 }
 
 /// The guest's `wasmify_runtime`, but for the files that it shares with the host's.
-const SUPPORT: [(&str, &str); 16] = own_files![
+const SUPPORT: [(&str, &str); 17] = own_files![
     "src/rust/items.rs" "items.rs",
     "src/rust/remote.rs" "remote.rs",
-    "src/rust/serde/mod.rs" "serde/mod.rs",
+    "src/rust/serde/mod.rs" "serde/mod.rs.in",
     "src/rust/serde/replay.rs" "serde/replay.rs",
     "src/rust/serde/visit.rs" "serde/visit.rs",
     "src/lib.rs" "lib.rs.in",
+    "src/heap.rs" "heap.rs",
     "src/libc.rs" "libc.rs",
     "src/rust/exchange.rs" "exchange.rs",
     "src/rust/frame.rs" "frame.rs",
@@ -178,7 +180,7 @@ impl<'a> Guest<'a> {
         let toolchain = Toolchain::for_rust()?;
         let name = format!("{}-rust-{identity:.16}", krate.name());
         let build_folder = BuildFolder::open(&name, &Origin::Path(root.to_owned()))?;
-        let build = config.recipe(&krate.package.name)?.build;
+        let build = build_of(krate, config)?;
         let stamp = (env!("WASMIFY_WRAPPER_REVISION"), toolchain.versions(), build);
         build_folder.renew(&digest::of_value(&stamp)?, |_| Ok(()))?;
         Ok(Guest { build_folder, toolchain, config, profile, krate })
@@ -192,7 +194,7 @@ impl<'a> Guest<'a> {
             inputs.extend(self.write(source, index, sources.len() > 1 && index == 0)?);
         }
         let graph = self.resolve()?;
-        let mut build = self.config.recipe(&self.krate.package.name)?.build;
+        let mut build = build_of(self.krate, self.config)?;
         build.env.insert("WASMIFY_GUEST".to_owned(), "1".to_owned());
         let own = self.krate.package;
         checks::configure(&guest, &graph, own, self.profile, &mut build)?;
@@ -394,6 +396,25 @@ impl<'a> Guest<'a> {
             compile_errors: log.split("\nerror").skip(1).filter_map(locate).collect(),
         }
     }
+}
+
+/// How a crate's guest is built. A dependency that wraps one library with a recipe also gets the
+/// compiler's flags and defines from that, since the user has no say in its C.
+fn build_of(krate: &Crate, config: &Config) -> Result<Build> {
+    let (project, own) = (krate.model.project, config.recipe(&krate.package.name)?.build);
+    let below = project.packages().filter(|it| {
+        it.id != krate.package.id
+            && metadata::build_script(it).is_some()
+            && project.reaches(krate.package, it)
+    });
+    let builds = below.map(|it| Ok(config.recipe(&it.name)?.build)).collect::<Result<Vec<_>>>()?;
+    let mut builds = builds.into_iter().filter(|it| !it.flags.is_empty() || !it.defines.is_empty());
+    Ok(match (builds.next(), builds.next()) {
+        (Some(Build { flags, defines, .. }), None) if !project.is_member(krate.package) => {
+            Build { flags, defines, ..Build::default() }.overlay(own)
+        }
+        _ => own,
+    })
 }
 
 /// An expression for the code in `files`, which are in `folder` or else in the crate's own.

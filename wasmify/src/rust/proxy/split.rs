@@ -101,8 +101,15 @@ impl Split {
     }
 
     pub fn class(&self, def: Def) -> Option<Result<Class, String>> {
-        let is_generic =
-            || def.generics().is_some_and(|it| it.params.len() > it.lifetimes().count());
+        // The guest is built for the default of a parameter that has one.
+        let is_generic = || {
+            let has_any = |it: &syn::Generics| {
+                it.const_params().count()
+                    + it.type_params().filter(|it| it.default.is_none()).count()
+                    > 0
+            };
+            def.generics().is_some_and(has_any)
+        };
         Some(match def.item {
             _ if self.is_removed(def) && def.0.is(self.krate) => {
                 Err("cannot be on the host".to_owned())
@@ -168,13 +175,15 @@ impl Split {
     /// Whether a type is a part of a tree that any code can construct, as a format's map is of its
     /// `Value`. It is data like the rest of that tree, if its code is safe.
     fn is_in_open_tree(&self, def: Def, fields: &Survey) -> bool {
-        let is_open = |it: &(Def, String, Class)| {
-            it.0.0.is(self.krate)
-                && foreign::has_public_fields(it.0)
-                && survey::of_fields(&|def| self.class(def), it.0)
-                    .is_ok_and(|it| it.types.iter().any(|it| it.0 == def))
+        let is_generic = def.generics().is_some_and(|it| it.type_params().next().is_some());
+        let is_root = |root: &Def| {
+            let holds = |it: &Survey, def: Def| it.types.iter().any(|it| it.0 == def);
+            foreign::has_public_fields(*root)
+                && (is_generic || holds(fields, *root))
+                && survey::of_fields(&|def| self.class(def), *root)
+                    .is_ok_and(|it| it.is_recursive && holds(&it, def))
         };
-        fields.is_recursive && !self.with_unsafe.contains(&def) && fields.types.iter().any(is_open)
+        !self.with_unsafe.contains(&def) && self.values.iter().any(is_root)
     }
 
     /// Gives each candidate its placement, and finds the handles that those need.

@@ -11,6 +11,7 @@ use super::library::export_name;
 use super::{argument, object};
 use crate::rust::crossing::generics::{Adapter, Eraser, Filler, erased};
 use crate::rust::crossing::objects::Role;
+use crate::rust::crossing::survey::Survey;
 use crate::rust::crossing::{Crossing, Function, Outcome, Param, Pass, Variant, paths};
 use crate::rust::model::Def;
 
@@ -191,6 +192,19 @@ fn steps(variant: &Variant, callee: &TokenStream) -> TokenStream {
     let special =
         variant.params.iter().position(|it| matches!(it.pass, Pass::Formatter | Pass::Hasher));
     let special = special.map(argument);
+    // A handle with parameters may point into the arguments, and so may an iterator.
+    let surveys = variant.params.iter().map(|it| &it.survey).chain([&variant.result_survey]);
+    let mut handles = surveys.flat_map(Survey::handles);
+    let is_brief = variant.outcome != Outcome::Lazy
+        && handles.all(|it| it.generics().is_none_or(|it| it.params.is_empty()));
+    let is_done = is_brief
+        && !variant.result_borrows
+        && variant.result_survey.lifetimes.is_empty()
+        && variant.params.iter().all(|it| it.pass == Pass::Value);
+    let (start, end) = (
+        is_brief.then(|| quote!(__from.is_brief();)),
+        is_done.then(|| quote!(__from.free_arguments();)),
+    );
     let reduction = variant.reduction.iter();
     let call = quote!(unsafe { #callee(#(#passed),*) });
     let result = match variant.outcome {
@@ -213,9 +227,11 @@ fn steps(variant: &Variant, callee: &TokenStream) -> TokenStream {
         Outcome::Hashed => quote!({ #call; #special.0 }),
     };
     quote! {
+        #start
         #(#reads)*
         let __result = #result;
         #(let __result = #reduction;)*
+        #end
         let mut __to = __from.reply();
         __to.give::<__Wire, _>(__result)?;
         #(#returned)*
