@@ -12,7 +12,7 @@ use super::callback::{Hosted, Scope, Serve};
 use super::domain::InstanceGuard;
 use super::failure::UNWOUND;
 use super::protocol::SERIAL_SHIFT;
-use super::writer::Message;
+use super::writer::{Message, Recycled};
 use super::{Domain, Lower, Opaque, Reader, Writer};
 use crate::call::{self, Arguments};
 use crate::{Context, Error, ErrorKind, Fault, FaultKind, Result, panics};
@@ -26,7 +26,7 @@ thread_local! {
 ///
 /// What makes one, or a [`Reader`], is inlined: moving them takes longer than a short call does.
 pub struct Call<'a> {
-    pub(super) message: Message,
+    pub(super) message: Recycled,
     pub(super) sources: BorrowSources<'a>,
     /// Set by a reader that has met invalid data. Dropping the call then ends the instance.
     pub(super) corruption: Cell<Option<String>>,
@@ -80,7 +80,7 @@ impl Domain {
 impl<'a> Call<'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn new(guard: InstanceGuard) -> Self {
-        let (message, sources) = (Message::new(), BorrowSources::default());
+        let (message, sources) = (Message::recycled(), BorrowSources::default());
         Self { message, sources, corruption: Cell::new(None), relayed: false, serial: 0, guard }
     }
 
@@ -178,15 +178,15 @@ impl<'a> Call<'a> {
 
     pub(super) fn round_trip(&mut self, export: u32) -> Result<u64> {
         let domain = self.guard.domain;
-        let sent = self.message.send(self.guard.cx(), domain)?;
-        domain.run(self.guard.cx(), export, (sent.address, sent.len, u32::from(self.relayed)))
+        let (address, len) = self.message.send(self.guard.cx(), domain)?;
+        domain.run(self.guard.cx(), export, (address, len, u32::from(self.relayed)))
     }
 
     /// The reply may be [`UNWOUND`].
     pub(super) fn round_trip_in(&mut self, export: u32, scope: &Scope<'_>) -> Result<u64> {
         let domain = self.guard.domain;
-        let sent = self.message.send(self.guard.cx(), domain)?;
-        scope.enter(|| call::call(self.guard.cx(), export, (sent.address, sent.len, 0u32)))
+        let (address, len) = self.message.send(self.guard.cx(), domain)?;
+        scope.enter(|| call::call(self.guard.cx(), export, (address, len, 0u32)))
     }
 }
 

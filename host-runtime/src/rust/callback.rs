@@ -17,11 +17,11 @@ use super::call::{as_corruption, message_at, message_word};
 use super::failure::{UNWOUND, fault_of};
 use super::protocol::{ABSENT, RELAY, SERIAL_SHIFT, STORED, WAIT};
 use super::stored::Stored;
-use super::writer::{Message, Sent};
+use super::writer::{Message, Recycled};
 use super::{Domain, Lift, Lower, Reader};
 use crate::instance::{Extension, State};
 use crate::poison::lock;
-use crate::{Context, Error, Fault, FaultKind, Result};
+use crate::{Buffer, Context, Error, Fault, FaultKind, Result};
 
 thread_local! {
     /// The scope of the guest code that is running. It is `None` while the host's code runs.
@@ -63,8 +63,8 @@ pub(super) struct Hosted {
     pub stored: Arc<Stored>,
     /// As [`Scope::panic`], for a call that has no scope.
     panic: Mutex<Option<Box<dyn Any + Send>>>,
-    /// The last reply, which the guest reads before it makes its next request.
-    last_reply: Option<Sent>,
+    /// The block of the last long reply, which the guest reads before it makes its next request.
+    last_reply: Option<Buffer>,
 }
 
 impl Extension for Hosted {}
@@ -75,7 +75,7 @@ pub struct Callback<'c> {
     pub(super) domain: &'static Domain,
     pub(super) scope: Option<&'c Scope<'c>>,
     request: u64,
-    reply: Message,
+    reply: Recycled,
     /// Set if the object is not there.
     pub(super) is_absent: bool,
 }
@@ -132,7 +132,7 @@ pub(crate) fn ask(cx: &mut Context, args: &[u64]) -> Result<u64> {
     let (Some(domain), &[target, method, address, len]) = (domain, args) else { return Ok(ABSENT) };
     // SAFETY: `Scope::enter` has set it for as long as the guest code runs that makes this request.
     let scope = SCOPE.get().map(|scope| unsafe { scope.cast::<Scope<'_>>().as_ref() });
-    let (request, reply) = (message_word(address, len), Message::new());
+    let (request, reply) = (message_word(address, len), Message::recycled());
     let mut back = Callback { cx, domain, scope, request, reply, is_absent: false };
     without_scope(|| {
         let outcome = catch_unwind(AssertUnwindSafe(|| back.dispatch(target, method as u32)));
@@ -164,12 +164,13 @@ impl Callback<'_> {
         if self.is_absent {
             return Ok(ABSENT);
         }
-        let sent = self.reply.send(self.cx, self.domain)?;
-        let word = message_word(sent.address, sent.len);
-        if let Some(hosted) = self.cx.state_mut().extensions.get_mut::<Hosted>() {
-            hosted.last_reply = Some(sent);
+        let (address, len) = self.reply.send(self.cx, self.domain)?;
+        if let Some(block) = self.reply.sent_in.take()
+            && let Some(hosted) = self.cx.state_mut().extensions.get_mut::<Hosted>()
+        {
+            hosted.last_reply = Some(block);
         }
-        Ok(word)
+        Ok(message_word(address, len))
     }
 
     /// Reads the method's arguments. `arena` owns the copies of those that borrow.

@@ -68,7 +68,8 @@ fn print() {
     }
 }
 
-/// Flushes when it is dropped.
+/// Flushes when it is dropped. It fills a word, since a struct with an odd size is slow to move.
+#[repr(align(8))]
 pub(super) struct Flush;
 
 impl Drop for Flush {

@@ -51,7 +51,7 @@ impl<'m, 'a> Reader<'m, 'a> {
     }
 
     /// Reads a result, or the new value of a `&mut` argument.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get<S, T: Lift<'a, S>>(&mut self) -> Result<T> {
         self.checked(T::lift)
     }
@@ -104,7 +104,7 @@ impl<'m, 'a> Reader<'m, 'a> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn checked<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         read(self).map_err(|error| as_corruption(error, self.corruption))
     }

@@ -4,6 +4,7 @@
 //! into a block that the guest takes over, and the message has the block's address.
 
 use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -20,21 +21,20 @@ const INLINE: usize = 2048;
 /// A thread keeps a buffer of up to this size for its next message.
 const SPARE: usize = 1 << 20;
 
-thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+thread_local!(static UNUSED: Cell<Option<Box<Message>>> = const { Cell::new(None) });
 
 /// A message that has not been sent. Until it is, the host owns all that it names.
+#[derive(Default)]
 pub(super) struct Message {
     pub bytes: Vec<u8>,
     blocks: Vec<Buffer>,
     moved: Vec<Arc<Ownership>>,
+    /// The block that it has been sent in, if the inbox is too small for it.
+    pub sent_in: Option<Buffer>,
 }
 
-/// A message in the guest's memory.
-pub(super) struct Sent {
-    pub address: u64,
-    pub len: u64,
-    _block: Option<Buffer>,
-}
+/// A message that its thread uses again once this is dropped.
+pub(super) struct Recycled(Option<Box<Message>>);
 
 /// Adds values that live for `'a` to a message.
 pub struct Writer<'m, 'a> {
@@ -49,11 +49,43 @@ pub struct Writer<'m, 'a> {
     is_owned: bool,
 }
 
+impl Deref for Recycled {
+    type Target = Message;
+
+    #[inline]
+    fn deref(&self) -> &Message {
+        self.0.as_deref().expect("only `drop` takes it")
+    }
+}
+
+impl DerefMut for Recycled {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Message {
+        self.0.as_deref_mut().expect("only `drop` takes it")
+    }
+}
+
+impl Drop for Recycled {
+    #[inline]
+    fn drop(&mut self) {
+        let Some(mut message) = self.0.take() else { return };
+        if message.names_nothing() && message.sent_in.is_none() && message.bytes.capacity() <= SPARE
+        {
+            message.bytes.clear();
+            _ = UNUSED.try_with(|unused| unused.set(Some(message)));
+        }
+    }
+}
+
 impl Message {
     #[inline]
-    pub fn new() -> Self {
-        let bytes = BUFFER.try_with(Cell::take).unwrap_or_default();
-        Self { bytes, blocks: Vec::new(), moved: Vec::new() }
+    pub fn recycled() -> Recycled {
+        Recycled(Some(UNUSED.try_with(Cell::take).ok().flatten().unwrap_or_default()))
+    }
+
+    #[inline]
+    fn names_nothing(&self) -> bool {
+        self.blocks.is_empty() && self.moved.is_empty()
     }
 
     #[inline]
@@ -66,42 +98,36 @@ impl Message {
         Writer { cx, domain, message: self, sources, moving: true, is_owned: false }
     }
 
-    #[inline]
-    pub fn send(&mut self, cx: &mut Context, domain: &Domain) -> Result<Sent> {
+    /// Puts it into the guest's memory, and gives its address and its length.
+    #[inline(always)]
+    pub fn send(&mut self, cx: &mut Context, domain: &Domain) -> Result<(u64, u64)> {
         let len = self.bytes.len();
-        let block = (len > INBOX).then(|| cx.copy_in(&self.bytes)).transpose()?;
-        let address = match &block {
-            Some(block) => block.ptr().bits(),
-            None => {
-                // The destructors that are due may use the inbox.
-                cx.release_pending()?;
-                let is_outermost = cx.state().stack_base.is_none() && domain.has_own_stack();
-                let half = if is_outermost { 0 } else { INBOX as u64 };
-                let inbox = domain.inbox.load(Ordering::Relaxed).wrapping_add(half);
-                cx.view_at_mut(inbox, len)?.copy_from_slice(&self.bytes);
-                inbox
-            }
+        let address = if len > INBOX {
+            self.send_in_block(cx)?
+        } else {
+            // The destructors that are due may use the inbox.
+            cx.release_pending()?;
+            let is_outermost = cx.state().stack_base.is_none() && domain.has_own_stack();
+            let half = if is_outermost { 0 } else { INBOX as u64 };
+            let inbox = domain.inbox.load(Ordering::Relaxed).wrapping_add(half);
+            cx.view_at_mut(inbox, len)?.copy_from_slice(&self.bytes);
+            inbox
         };
-        if !self.blocks.is_empty() || !self.moved.is_empty() {
+        if !self.names_nothing() {
             self.hand_over();
         }
-        Ok(Sent { address, len: len as u64, _block: block })
+        Ok((address, len as u64))
+    }
+
+    #[inline(never)]
+    fn send_in_block(&mut self, cx: &mut Context) -> Result<u64> {
+        Ok(self.sent_in.insert(cx.copy_in(&self.bytes)?).ptr().bits())
     }
 
     #[inline(never)]
     fn hand_over(&mut self) {
         self.blocks.drain(..).for_each(|block| _ = block.into_ptr());
         self.moved.drain(..).for_each(|it| it.given_up.store(true, Ordering::Relaxed));
-    }
-}
-
-impl Drop for Message {
-    #[inline]
-    fn drop(&mut self) {
-        if self.bytes.capacity() <= SPARE {
-            self.bytes.clear();
-            _ = BUFFER.try_with(|spare| spare.set(std::mem::take(&mut self.bytes)));
-        }
     }
 }
 
@@ -225,10 +251,10 @@ impl<'a> Writer<'_, 'a> {
         export: u32,
         write: impl FnOnce(&mut Writer<'_, '_>) -> Result<()>,
     ) -> Result<()> {
-        let mut message = Message::new();
+        let mut message = Message::recycled();
         write(&mut message.writer(self.cx, self.domain, None))?;
-        let sent = message.send(self.cx, self.domain)?;
-        self.domain.run(self.cx, export, (sent.address, sent.len, 0u32)).map(drop)
+        let (address, len) = message.send(self.cx, self.domain)?;
+        self.domain.run(self.cx, export, (address, len, 0u32)).map(drop)
     }
 
     pub(super) fn sources(&mut self) -> Option<&mut BorrowSources<'a>> {

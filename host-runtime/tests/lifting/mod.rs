@@ -1,6 +1,8 @@
 //! Reads values of many types out of guest memory that holds any bytes. The fuzz target `lift` and a
 //! seeded test both run this.
 
+pub mod objects;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt::Debug;
@@ -23,13 +25,13 @@ pub const AREA: u64 = guest::address(16);
 const ITEMS: &str = r#"
     (func (export "wasmify:rust#inbox") (result i64) (call $address (i32.const 32768)))
     (func (export "same") (param i64) (result i64) (local.get 0))
-    (func (export "echo") (param $message i64) (param i64 i64 i32) (result i64) (local $block i64)
+    (func (export "echo") (param $message i64) (param i64 i32) (result i64) (local $block i64)
         (local.set $block (i64.load32_u offset=4 (call $offset (local.get $message))))
         (i64.or (i64.shl (i64.load32_u (call $offset (local.get $message))) (i64.const 32))
                 (select (i64.add (local.get $message) (i64.const 8))
                         (local.get $block)
                         (i64.eqz (local.get $block)))))"#;
-const EXPORTS: &[&str] = &["wasmify:rust#inbox", "", "", "", "same", "echo"];
+const EXPORTS: &[&str] = &["wasmify:rust#inbox", "", "", "", "", "", "", "same", "echo"];
 
 pub type Reader = fn(&[u8]) -> Result<()>;
 
@@ -40,7 +42,10 @@ static MODULE: LazyLock<&Module> =
 pub fn lift(input: &[u8]) -> bool {
     let [choice, bytes @ ..] = input else { return false };
     let bytes = &bytes[..bytes.len().min(8000)];
-    READERS[usize::from(*choice) % READERS.len()](bytes).is_ok()
+    match usize::from(*choice) % (READERS.len() + objects::CALLS.len()) {
+        choice if choice < READERS.len() => READERS[choice](bytes).is_ok(),
+        choice => objects::CALLS[choice - READERS.len()](bytes).is_ok(),
+    }
 }
 
 pub const READERS: &[Reader] = &[
@@ -75,7 +80,7 @@ fn with_memory(bytes: &[u8], read: impl FnOnce(&mut Context) -> Result<()>) -> R
 
 /// A result of a hand-written interface.
 fn world<T: abi::Lift + Debug>(bytes: &[u8]) -> Result<()> {
-    let export = Export { index: 4, post_return: None, params: u64::LAYOUT };
+    let export = Export { index: 7, post_return: None, params: u64::LAYOUT };
     with_memory(bytes, |cx| abi::call::<T>(cx, export, |to| to.put(&AREA)).map(examine))
 }
 
@@ -99,21 +104,24 @@ fn views(bytes: &[u8]) -> Result<()> {
     })
 }
 
+pub fn domain(module: &'static Module, transient: bool) -> &'static Domain {
+    let settings = Settings {
+        name: "",
+        transient,
+        memory_mib: Some(1),
+        deadline_ms: None,
+        env: &[],
+        callees: &[],
+        parallel: &[],
+        deserializes: true,
+    };
+    Box::leak(Box::new(Domain::new(settings, module, Box::leak(Box::new(Lock::new())), &[])))
+}
+
 /// A result of sandboxed Rust.
 fn message<'a, T: rust::Lift<'a, ()> + Debug>(bytes: &'a [u8]) -> Result<()> {
-    static LOCK: Lock = Lock::new();
-    static DOMAIN: LazyLock<&Domain> = LazyLock::new(|| {
-        let settings = Settings {
-            name: "",
-            transient: true,
-            memory_mib: Some(1),
-            deadline_ms: None,
-            env: &[],
-            callees: &[],
-        };
-        Box::leak(Box::new(Domain::new(settings, *MODULE, &LOCK, &[])))
-    });
-    let mut call = DOMAIN.call().unwrap();
+    static DOMAIN: LazyLock<&Domain> = LazyLock::new(|| domain(*MODULE, true));
+    let mut call = DOMAIN.call(8).unwrap();
     call.lend::<(), [u8]>(bytes).unwrap();
-    call.run(5).unwrap().get::<(), T>().map(examine)
+    call.run(8).unwrap().get::<(), T>().map(examine)
 }

@@ -182,7 +182,9 @@ impl Script<'_> {
             writeln!(self.directives, "cargo:rustc-link-search=native={}", search.display())?;
         }
         let folder = folder.to_str().context("cargo's target folder is not UTF-8")?;
-        Ok(plan.library.definition(&guest::code(&files, self.config.backend, Some(folder))?, linked.has_state))
+        Ok(plan
+            .library
+            .definition(&guest::code(&files, self.config.backend, Some(folder))?, linked.has_state))
     }
 
     fn line(&mut self, fields: &[&str]) {

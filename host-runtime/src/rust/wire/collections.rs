@@ -26,6 +26,7 @@ macro_rules! slices {
         }
 
         impl<'a, S, T: Lift<'a, S>, $($generics)*> Lift<'a, S> for $ty {
+            #[inline]
             fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
                 T::lift_all(from).and_then($from_vec)
             }

@@ -27,6 +27,7 @@ macro_rules! plain {
                 to.plain(items)
             }
 
+            #[inline]
             fn lower_slice<'a>(items: &'a [Self], to: &mut Writer<'_, 'a>) -> Result<()> {
                 to.plain(items)
             }
@@ -42,6 +43,7 @@ macro_rules! plain {
                 from.array().map(Self::from_le_bytes)
             }
 
+            #[inline]
             fn lift_all(from: &mut Reader<'_, 'a>) -> Result<Vec<Self>> {
                 from.plain()
             }

@@ -75,6 +75,7 @@ macro_rules! strings {
         }
 
         impl<'a, S> Lift<'a, S> for $owned {
+            #[inline]
             fn lift(from: &mut Reader<'_, 'a>) -> Result<Self> {
                 let own: fn(Vec<u8>, bool) -> Option<Self> = $own;
                 own(from.plain()?, from.trusted()).ok_or_else(|| malformed(stringify!($owned)))

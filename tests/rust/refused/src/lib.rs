@@ -13,7 +13,7 @@ pub fn raw_pointer(data: *const u8) {}
 pub fn function_pointer(callback: fn()) {}
 
 #[sandbox]
-pub fn trait_object(value: &dyn std::fmt::Debug) {}
+pub fn trait_object(value: &dyn std::any::Any) {}
 
 #[sandbox]
 pub fn system_resource(file: std::fs::File) {}
@@ -66,10 +66,10 @@ pub fn borrowed_from_mut(items: &mut [u8]) -> &mut [u8] {
 }
 
 #[sandbox]
-pub fn nested_mut(item: Option<&mut u8>) {}
+pub fn nested_mut(item: Vec<&mut u8>) {}
 
 #[sandbox]
-pub fn kept_closure<F: Fn() + 'static>(callback: F) {}
+pub fn returned_closure<F: Fn()>(callback: F) -> F {}
 
 #[sandbox]
 pub fn hidden_result() -> impl std::fmt::Debug {}

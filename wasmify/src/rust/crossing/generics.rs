@@ -207,7 +207,8 @@ impl Function {
         let all = |lists: &[&[&str]]| {
             traits(bounds).all(|it| lists.iter().any(|list| list.contains(&&*last(it))))
         };
-        let is_copy = own.is_some() && traits(bounds).any(|it| last(it) == "Copy");
+        let is_copy =
+            own.is_some() && traits(bounds).any(|it| matches!(&*last(it), "Copy" | "Pod"));
         let may_guess = self.types.is_empty() && (self.discovers || is_copy);
         let numbers = match may_guess {
             true if all(&[&standard::NUMERIC]) => 12,

@@ -56,7 +56,8 @@ pub fn crosses(path: &[String]) -> bool {
 }
 
 /// The bounds that every number meets, and then those that only integers do.
-pub const NUMERIC: [&str; 24] = [
+pub const NUMERIC: [&str; 25] = [
+    "Pod",
     "Copy",
     "Clone",
     "Default",

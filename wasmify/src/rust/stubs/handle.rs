@@ -5,6 +5,7 @@ use quote::{format_ident, quote};
 use syn::{ItemImpl, parse_quote};
 
 use super::host::kept_answers;
+use super::wire::sized;
 use super::{Side, anonymous, runtime};
 use crate::rust::crossing::objects::{self, Role};
 use crate::rust::model::{Def, parts};
@@ -68,6 +69,7 @@ pub fn definition(def: Def) -> TokenStream {
 /// Its impls of `Lower` and `Lift`, which belong in its own module.
 pub fn wire(def: Def, side: Side) -> TokenStream {
     let (name, generics) = (parts(def.item).2, def.generics().cloned().unwrap_or_default());
+    let generics = if side == Side::Guest { sized(generics) } else { generics };
     let (own, (plain, arguments, bounds)) = (lifetime(&generics), generics.split_for_impl());
     let (mut lowering, mut lifting) = (generics.clone(), generics.clone());
     lowering.params.push(parse_quote!(__S));

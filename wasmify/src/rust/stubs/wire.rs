@@ -33,10 +33,7 @@ pub fn generate(
         (Class::Converted(_), Side::Host) => quote!(__rt::converted(#name, || #lift)),
         _ => lift,
     };
-    generics.type_params_mut().for_each(|parameter| {
-        let bounds = std::mem::take(&mut parameter.bounds).into_iter();
-        parameter.bounds = bounds.filter(|it| !quote!(#it).to_string().starts_with('?')).collect();
-    });
+    let generics = sized(generics);
     let (_, arguments, _) = generics.split_for_impl();
     let bounded = |bound: TokenStream| {
         let mut generics = generics.clone();
@@ -73,6 +70,15 @@ pub fn generate(
         }
         #lift
     }
+}
+
+/// The same parameters without `?Sized`, since only sized values cross.
+pub fn sized(mut generics: Generics) -> Generics {
+    for parameter in generics.type_params_mut() {
+        let bounds = std::mem::take(&mut parameter.bounds).into_iter();
+        parameter.bounds = bounds.filter(|it| !quote!(#it).to_string().starts_with('?')).collect();
+    }
+    generics
 }
 
 /// Whether a type that is copied uses its lifetimes for anything but a `Cow`, which crosses as owned.
