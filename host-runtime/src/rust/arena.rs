@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::{Lower, Writer};
 use crate::memory::Owner;
@@ -54,6 +54,8 @@ pub struct BorrowArena {
     /// What the arena's handle borrows from. That lives for as long as the arena can be reached.
     sources: RawSources,
     contents: Mutex<Contents>,
+    /// Lets a call see that there is nothing to write back or to drop, without the lock.
+    is_used: AtomicBool,
 }
 
 #[derive(Default)]
@@ -161,7 +163,7 @@ impl<'a> BorrowSources<'a> {
 
     /// The arena for a new handle that borrows for `'a`.
     pub(super) fn new_arena(&self) -> BorrowArena {
-        BorrowArena { sources: self.0.clone(), contents: Mutex::default() }
+        BorrowArena { sources: self.0.clone(), ..BorrowArena::default() }
     }
 
     pub(super) fn arena(&self) -> Option<&'a BorrowArena> {
@@ -224,6 +226,7 @@ impl<'a> BorrowSources<'a> {
         };
         let value = ErasedBox::new(value, charge);
         let mut copy = value.0.cast::<T>();
+        arena.is_used.store(true, Ordering::Relaxed);
         lock(&arena.contents).write_backs.push(WriteBack { place, value, lower });
         // SAFETY: `exclusive` says that the handle is borrowed mutably for `'a`, and only through
         // the handle is the copy taken out again.
@@ -252,6 +255,7 @@ impl BorrowArena {
                 let mut sources = BorrowSources::default();
                 sources.add_arena(self);
                 let (value, charge) = make(sources)?;
+                self.is_used.store(true, Ordering::Relaxed);
                 let (value, mut contents) = (ErasedBox::new(value, charge), lock(&self.contents));
                 contents.copies.entry(kind).or_default().entry(message.into()).or_insert(value).0
             }
@@ -263,7 +267,11 @@ impl BorrowArena {
     /// # Safety
     ///
     /// The caller must have the handle, and not a result that borrows from it.
+    #[inline]
     pub(super) unsafe fn take_write_backs(&self) -> Vec<WriteBack> {
+        if !self.is_used.load(Ordering::Relaxed) {
+            return Vec::new();
+        }
         std::mem::take(&mut lock(&self.contents).write_backs)
     }
 
@@ -273,6 +281,9 @@ impl BorrowArena {
     ///
     /// The caller must have the handle mutably.
     pub(super) unsafe fn clear(&self) {
-        drop(std::mem::take(&mut *lock(&self.contents)));
+        if self.is_used.load(Ordering::Relaxed) {
+            self.is_used.store(false, Ordering::Relaxed);
+            drop(std::mem::take(&mut *lock(&self.contents)));
+        }
     }
 }

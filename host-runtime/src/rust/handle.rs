@@ -4,14 +4,14 @@
 
 use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use super::arena::{BorrowArena, BorrowSources};
 use super::callback::{Serve, without_scope};
 use super::domain::{DROP, FINISH, RESTORE};
 use super::protocol::KEPT;
-use super::{Call, Domain, Reader, Writer};
+use super::{Bits, Call, Domain, Reader, Writer};
 use crate::instance::{Release, Releases};
 use crate::{Context, Error, Ptr, Result, Void, call};
 
@@ -35,6 +35,8 @@ struct HandleInner {
     value: Ptr<Void>,
     ownership: Arc<Ownership>,
     arena: BorrowArena,
+    /// The results of accessors since it was last passed as `&mut`, each with its export.
+    answers: [OnceLock<(u32, u64)>; 3],
     /// It comes last, and so is dropped once the value's release is queued.
     home: Home,
 }
@@ -113,13 +115,33 @@ impl<'h> Handle<'h> {
         let (value, ownership) =
             (Ptr::new(value.into(), cx.state().owner), Ownership::new(cx, block, true));
         let home = Home(from.domain);
-        Ok(Self(Arc::new(HandleInner { value, ownership, arena, home }), PhantomData))
+        Ok(Self(
+            Arc::new(HandleInner { value, ownership, arena, answers: Default::default(), home }),
+            PhantomData,
+        ))
     }
 
     /// Starts a call in the instance that the value lives in.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn call<'a>(&self) -> Result<Call<'a>> {
         Ok(Call::new(self.0.home.0.enter()?))
+    }
+
+    /// Calls an accessor, unless its result is known.
+    #[inline]
+    pub fn remembered<R: Bits + Copy>(
+        &self,
+        export: u32,
+        call: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        let answers = &self.0.answers;
+        if let Some((_, bits)) = answers.iter().map_while(OnceLock::get).find(|it| it.0 == export) {
+            return R::from_bits(*bits);
+        }
+        let result = call()?;
+        let answer = (export, result.into_bits()?);
+        _ = answers.iter().any(|it| it.set(answer).is_ok());
+        Ok(result)
     }
 
     /// Drops the value now, since its destructor may call the object that its handle keeps.
@@ -150,6 +172,7 @@ impl<'h> Handle<'h> {
     /// Writes it for a `&mut` parameter.
     pub(super) fn lower_mut<'a>(&'a mut self, to: &mut Writer<'_, 'a>) -> Result<()> {
         self.restore(to)?;
+        Arc::get_mut(&mut self.0).into_iter().for_each(|it| it.answers = Default::default());
         // SAFETY: `self` is borrowed mutably for `'a`, so no result borrows from the arena.
         unsafe {
             self.0.arena.clear();

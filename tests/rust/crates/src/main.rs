@@ -12,6 +12,7 @@ fn main() {
     documents();
     executable();
     globs();
+    accessors();
     queries();
 }
 
@@ -81,6 +82,15 @@ fn executable() {
     elf.section_header_iter().for_each(|header| println!("{header:?}"));
     let content = elf.lookup_section(b".text").unwrap().content();
     println!("{content:?} {:?}", Elf::from_bytes(b"short").err());
+}
+
+/// A handle remembers what `len` has given, until it changes.
+fn accessors() {
+    let mut object = json::object::Object::new();
+    for key in ["a", "b"] {
+        println!("{} {} {}", object.len(), object.len(), object.is_empty());
+        object.insert(key, 1.into());
+    }
 }
 
 fn globs() {

@@ -69,13 +69,13 @@ pub fn borrowed_from_mut(items: &mut [u8]) -> &mut [u8] {
 pub fn nested_mut(item: Vec<&mut u8>) {}
 
 #[sandbox]
-pub fn returned_closure<F: Fn()>(callback: F) -> F {}
+pub fn closures_in_a_list<F: Fn()>(callbacks: Vec<F>) {}
 
 #[sandbox]
 pub fn hidden_result() -> impl std::fmt::Debug {}
 
 #[sandbox]
-pub fn unlisted<T: std::io::Read>(reader: T) {}
+pub fn unlisted<T: std::error::Error>(reader: T) {}
 
 #[sandbox]
 pub fn const_parameter<const N: usize>(items: [u8; N]) {}

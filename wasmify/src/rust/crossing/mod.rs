@@ -8,10 +8,12 @@
 //! - `params` and `results` have the rules for arguments and for results.
 //! - `objects` has those for the host's closures, streams and other objects that a guest calls.
 //! - `mapper` writes the code that converts the parts of a result which do not cross as they are.
+//! - `accessors` finds the methods whose results need not cross twice.
 //! - `survey` walks a type and gathers what its crossing takes.
 //! - `standard` and `foreign` have the rules for the types of std and of other crates.
 //! - `generics` chooses the types for type parameters, and `paths` names types from other modules.
 
+pub mod accessors;
 pub mod foreign;
 pub mod generics;
 mod mapper;
@@ -71,6 +73,8 @@ pub struct Function {
     pub discovers: bool,
     /// Whether its result may stay in the guest after the call, which it cannot in a transient sandbox.
     pub may_stay: bool,
+    /// Whether it is a method that only reads fields.
+    pub is_accessor: bool,
 }
 
 /// A function at one choice of types.
@@ -134,7 +138,15 @@ impl Function {
             items: block.items.iter().filter(is_type).cloned().collect(),
         });
         let (signature, types) = (signature.clone(), Vec::new());
-        Function { signature, owner, scope, types, discovers: false, may_stay: true }
+        Function {
+            signature,
+            owner,
+            scope,
+            types,
+            discovers: false,
+            may_stay: true,
+            is_accessor: false,
+        }
     }
 
     /// The function's name as messages show it, with its type and trait.
@@ -259,6 +271,14 @@ impl Crossing {
 impl Variant {
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
         self.params.iter().filter_map(Param::object).chain(self.hosted.iter().map(|it| &it.1))
+    }
+
+    /// Whether it takes nothing but a shared handle, and gives a number.
+    pub fn is_query(&self) -> bool {
+        matches!(&self.params[..], [it] if it.is_handle && it.behind == Some(false))
+            && self.outcome == Outcome::Value
+            && self.instance.is_empty()
+            && SCALARS[..14].contains(&&*spell(&self.result))
     }
 
     /// Whether the call can pass numbers, with no message.

@@ -211,10 +211,10 @@ impl Planner<'_> {
             // If the result has two lifetimes and one is elided, that one is the lifetime of
             // `self`, and the other outlives it.
             if outer.as_deref().is_some_and(fits) && (!more || from_self) {
-                if param.pass == Pass::MutSlice && spell(&param.ty) == "[u8]" && !lent {
+                if param.pass == Pass::MutSlice && spell(&param.ty) == "[u8]" && !lent && !result.borrows_mutably {
                     param.pass = Pass::LentBytes;
                 } else if param.is_written_back() {
-                    return Err("a result cannot borrow from a `&mut` argument, unless that is one slice of bytes; return an owned value or a range".into());
+                    return Err("a result cannot borrow from a `&mut` argument, except as a shared part of one slice; return an owned value or a range".into());
                 }
                 param.lends = matches!(param.pass, Pass::Value | Pass::MutHandle | Pass::LentBytes);
                 keeps |= handle.is_some();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use syn::{Item, TraitItem, Visibility};
 
 use crate::config::Options;
-use crate::rust::crossing::Function;
+use crate::rust::crossing::{Function, accessors};
 use crate::rust::model::mentions::{Kind, Mention};
 use crate::rust::model::names::{self, Meaning, Resolver};
 use crate::rust::model::reach::Unit;
@@ -53,6 +53,7 @@ pub fn of(krate: &'static Crate, public: &BTreeSet<Def>, options: &Options) -> V
                     if signature.generics.params.is_empty() { Vec::new() } else { types.clone() };
                 function.may_stay = !options.transient;
                 let owner = def.self_type();
+                function.is_accessor = owner.is_some_and(|it| accessors::only_reads(body, it));
                 let (provided, exposed) =
                     (matches!(def.item, Item::Trait(_)), exposed && owner.is_none_or(Def::is_pub));
                 let has_unsafe = signature.unsafety.is_some();

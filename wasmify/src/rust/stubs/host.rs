@@ -90,7 +90,13 @@ impl Stub<'_> {
                     Some(handle) => quote!(__rt::Opaque::handle(#handle).call()?),
                     None => quote!(#sandbox.call(#export)?),
                 };
-                self.steps(variant, start, export)
+                let steps = self.steps(variant, start, export);
+                match self.function.is_accessor && variant.is_query() {
+                    true => quote! {
+                        let __result = __rt::Opaque::handle(__a0).remembered(#export, || { #steps __rt::Ok(__result) })?;
+                    },
+                    false => steps,
+                }
             }
             None => self.steps(variant, quote!(__rt::Call::new()?), export),
         };
