@@ -93,7 +93,7 @@ fn a_stored_closure_lasts_as_long_as_its_holder() {
     assert_eq!(events.try_recv(), Err(mpsc::TryRecvError::Disconnected));
     assert_eq!(Rc::strong_count(&shared), 1);
 
-    let least = vec![3];
+    let least = [3];
     assert_eq!(Filter::new(|byte| byte >= least[0]).apply(&[1, 3, 5]), [3, 5]);
 }
 

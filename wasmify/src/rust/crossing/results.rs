@@ -211,7 +211,11 @@ impl Planner<'_> {
             // If the result has two lifetimes and one is elided, that one is the lifetime of
             // `self`, and the other outlives it.
             if outer.as_deref().is_some_and(fits) && (!more || from_self) {
-                if param.pass == Pass::MutSlice && spell(&param.ty) == "[u8]" && !lent && !result.borrows_mutably {
+                if param.pass == Pass::MutSlice
+                    && spell(&param.ty) == "[u8]"
+                    && !lent
+                    && !result.borrows_mutably
+                {
                     param.pass = Pass::LentBytes;
                 } else if param.is_written_back() {
                     return Err("a result cannot borrow from a `&mut` argument, except as a shared part of one slice; return an owned value or a range".into());
@@ -220,7 +224,7 @@ impl Planner<'_> {
                 keeps |= handle.is_some();
             } else if !more && !param.is_optional && has_inner() {
                 match handle.and_then(Def::generics) {
-                    Some(generics) => param.passes_borrow = generics.lifetimes().count() == 1,
+                    Some(generics) => param.passes_borrow = generics.lifetimes().next().is_some(),
                     None => param.lends_inner = param.pass == Pass::Value,
                 }
                 keeps |= param.passes_borrow;

@@ -159,7 +159,7 @@ impl Surveyor<'_> {
         }
         let arguments: Vec<_> = generic_arguments(last).collect();
         let unwritten = !arguments.iter().any(|it| matches!(it, GenericArgument::Lifetime(_)));
-        let mut surveyed = usize::MAX;
+        let (mut surveyed, mut skipped) = (usize::MAX, 0);
         match names::type_at(context.scope, path) {
             Some(Meaning::Item(def)) if !matches!(def.item, Item::Trait(_)) => {
                 if unwritten && def.generics().is_some_and(|it| it.lifetimes().next().is_some()) {
@@ -172,6 +172,11 @@ impl Surveyor<'_> {
                         context.within.map_or(String::new(), |it| format!(" in {}", it.name()));
                     let kept = generics::argument(last).map_or("_".to_owned(), |it| spell(&it));
                     self.survey.kept.insert(kept + &within);
+                }
+                if class == Some(Class::Handle) {
+                    // Its results can borrow only for its last lifetime.
+                    skipped =
+                        def.generics().map_or(0, |it| it.lifetimes().count().saturating_sub(1));
                 }
                 surveyed = match class {
                     Some(Class::Handle) => 0,
@@ -219,6 +224,7 @@ impl Surveyor<'_> {
         }
         for argument in arguments {
             match argument {
+                GenericArgument::Lifetime(_) if skipped > 0 => skipped -= 1,
                 GenericArgument::Lifetime(lifetime) => _ = self.lifetime(context, Some(lifetime)),
                 GenericArgument::Type(ty) if surveyed > 0 => {
                     surveyed -= 1;

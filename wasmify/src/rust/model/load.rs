@@ -42,8 +42,8 @@ pub fn read(
         externs.insert(library.name.replace('-', "_"), package);
     }
     let cfg = model.cfg.with_features(&model.project.features(package));
-    let (files, modules, nodes) = Default::default();
-    let mut krate = Crate { model, package, target, cfg, files, modules, nodes, externs };
+    let (files, modules, nodes, types) = Default::default();
+    let mut krate = Crate { model, package, target, cfg, files, modules, nodes, externs, types };
     let root = target.src_path.as_std_path();
     let folder = root.parent().unwrap_or(root).to_owned();
     Loader { krate: &mut krate, amended, depth: 0 }.file(root, &folder, None, Active::ALWAYS)?;

@@ -47,7 +47,12 @@ pub struct Crate {
     pub nodes: Vec<Node>,
     /// The crates that a path can start with.
     pub externs: BTreeMap<String, &'static Package>,
+    /// The types that have been looked up, which takes long in a crate with many globs.
+    types: RefCell<BTreeMap<WrittenPath, Option<names::Meaning>>>,
 }
+
+/// A path's module, whether it starts with `::`, and its names.
+type WrittenPath = (usize, bool, Vec<String>);
 
 pub struct File {
     /// The path, relative to the package's folder.

@@ -203,6 +203,13 @@ pub fn segments(path: &syn::Path) -> Vec<String> {
 
 /// The type, the alias or the trait that a path names. It reads other crates if it has to.
 pub fn type_at(scope: Scope, path: &syn::Path) -> Option<Meaning> {
+    let (known, key) = (&scope.0.types, (scope.1, path.leading_colon.is_some(), segments(path)));
+    let old = known.borrow().get(&key).cloned();
+    let meaning = old.unwrap_or_else(|| find_type(scope, path));
+    known.borrow_mut().entry(key).or_insert(meaning).clone()
+}
+
+fn find_type(scope: Scope, path: &syn::Path) -> Option<Meaning> {
     let (mut resolver, names) = (Resolver::default(), segments(path));
     let mut found = resolver.path(scope, &names, path.leading_colon.is_some());
     if found.is_empty() && !PRELUDE.contains(&&*names[0]) && !SCALARS.contains(&&*names[0]) {

@@ -13,9 +13,10 @@ use crate::rust::model::{Def, parts};
 /// The attributes that still mean something on the stand-in.
 const KEPT: [&str; 3] = ["doc", "deprecated", "must_use"];
 
-/// The lifetime that a handle's results can borrow for, if the type has just one.
+/// The lifetime that a handle's results can borrow for. Of several it is the last, which by custom is
+/// that of the input, as in `Matches<'regex, 'text>`.
 fn lifetime(generics: &syn::Generics) -> Option<&syn::Lifetime> {
-    generics.lifetimes().next().filter(|_| generics.lifetimes().count() == 1).map(|it| &it.lifetime)
+    generics.lifetimes().last().map(|it| &it.lifetime)
 }
 
 /// The type parameter whose object it keeps.

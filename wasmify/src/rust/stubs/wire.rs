@@ -8,10 +8,11 @@ use syn::visit::{self, Visit};
 use syn::{Generics, Item, parse_quote};
 
 use super::{Side, described};
-use crate::rust::crossing::Class;
 use crate::rust::crossing::foreign::Conversion;
 use crate::rust::crossing::survey::Survey;
+use crate::rust::crossing::{Class, generics};
 use crate::rust::model::{Def, names};
+use crate::syntax::{last_name, spell};
 
 /// Items that need `__rt` and `__Wire` in scope. `path` names the type there, and `all` has the types
 /// of its fields.
@@ -45,6 +46,8 @@ pub fn generate(
     let is_borrowing = class != Class::Value || borrows(def, all, &mut BTreeSet::new());
     let lifetimes = generics.lifetimes().map(|it| &it.lifetime).filter(|_| is_borrowing);
     lifting.params.insert(0, parse_quote!('__w: #(#lifetimes)+*));
+    let keys = def.fields().into_iter().filter(|_| class == Class::Value);
+    lifting.make_where_clause().predicates.extend(keys.filter_map(|it| key_bound(def, &it.ty)));
     if let Class::Converted(Conversion::Items(count)) = class {
         let items = generics.type_params().take(count).map(|it| &it.ident);
         let bound = parse_quote!(Self: __rt::std::iter::FromIterator<(#(#items),*)>);
@@ -69,6 +72,24 @@ pub fn generate(
             #give
         }
         #lift
+    }
+}
+
+/// What a type parameter needs in order to be the key of a field that is a map or a set.
+fn key_bound(of: Def, field: &syn::Type) -> Option<syn::WherePredicate> {
+    let syn::Type::Path(ty) = field else { return None };
+    let key = spell(&generics::argument(ty.path.segments.last()?)?);
+    let key = &of.generics()?.type_params().find(|it| it.ident == key)?.ident;
+    let name = match names::type_at(of.scope(), &ty.path)?.item().map(|def| def.item) {
+        Some(Item::Type(alias)) => last_name(&alias.ty)?,
+        _ => last_name(field)?,
+    };
+    match &*name.to_string() {
+        "BTreeMap" | "BTreeSet" | "BinaryHeap" => Some(parse_quote!(#key: __rt::std::cmp::Ord)),
+        "HashMap" | "HashSet" | "IndexMap" | "IndexSet" => {
+            Some(parse_quote!(#key: __rt::std::cmp::Eq + __rt::std::hash::Hash))
+        }
+        _ => None,
     }
 }
 
