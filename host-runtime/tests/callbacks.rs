@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use guest::{ALLOCATE, STACK_TOP, UPPER_HALVES, address, at, fault, kind, start, start_with};
-use wasmify_runtime::__private::rust::{Domain, Keeper, Lock, Settings};
+use wasmify_runtime::__private::rust::{Domain, Keeper, Lock, Settings, object};
 use wasmify_runtime::__private::{Handle, call, callback, scoped};
 use wasmify_runtime::{Context, Error, ErrorKind, FaultKind, FnPtr, Limits, Ptr, Result, Void};
 
@@ -153,14 +153,16 @@ fn a_request_of_sandboxed_rust_is_checked_whole() {
     // `ask` makes a request of the address and the length that its own message holds.
     const ITEMS: &str = r#"
         (func (export "wasmify:rust#inbox") (result i64) (call $address (i32.const 32768)))
-        (func (export "ask") (param $message i64) (param i64) (param $host i64) (param i32) (result i64)
-            (call_indirect (param i32 i64 i64) (result i64)
+        (func (export "ask") (param $message i64) (param i64 i32) (result i64)
+            (call $ask
+                (i64.load offset=16 (call $offset (local.get $message)))
                 (i32.const 0)
                 (i64.load (call $offset (local.get $message)))
-                (i64.load offset=8 (call $offset (local.get $message)))
-                (i32.wrap_i64 (local.get $host))))"#;
+                (i64.load offset=8 (call $offset (local.get $message)))))"#;
+    const IMPORTS: &str = r#"(import "wasmify:guest/objects" "ask" (func $ask (param i64 i32 i64 i64) (result i64)))"#;
     static LOCK: Lock = Lock::new();
-    let module = guest::module("", ITEMS, &["wasmify:rust#inbox", "", "", "", "ask"], ALLOCATE);
+    let module =
+        guest::module(IMPORTS, ITEMS, &["wasmify:rust#inbox", "", "", "", "ask"], ALLOCATE);
     let settings = Settings {
         name: "",
         transient: true,
@@ -168,15 +170,17 @@ fn a_request_of_sandboxed_rust_is_checked_whole() {
         deadline_ms: None,
         env: &[],
         callees: &[],
+        parallel: &[],
+        deserializes: false,
     };
     let domain = &*Box::leak(Box::new(Domain::new(settings, module, &LOCK, &[])));
     let ask = |address: u64, len: u64| {
-        let mut call = domain.call()?;
+        let mut call = domain.call(4)?;
         call.put::<(), _>(&(address, len))?;
-        call.run_with(4, &mut |_, request| {
-            request.arguments::<(), u8>(&Keeper::default()).map(drop)
-        })
-        .map(drop)
+        call.lend_object(0)?;
+        let closure =
+            object(|_, request| request.arguments::<(), u8>(&Keeper::default()).map(drop));
+        call.run_with(4, &[(0, &closure)]).map(drop)
     };
     ask(address(64), 1).unwrap();
     assert_eq!(fault(ask(64, 1)), FaultKind::Corrupt);
