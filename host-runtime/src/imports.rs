@@ -29,11 +29,11 @@ pub(crate) fn find(module: &str, name: &str) -> Option<Import> {
         ("wasmify:guest/panics", name) => panics::find(name),
         ("wasmify:guest/objects", "ask") => Some(Import {
             description: "call the closures and other objects that it is given",
-            run: crate::rust::ask,
+            run: |cx, args| RustImports::of(cx).map_or(Ok(u64::MAX), |it| (it.ask)(cx, args)),
         }),
         ("wasmify:guest/memory", "discard") => Some(Import {
             description: "give back memory that it has freed",
-            run: crate::rust::discard,
+            run: |cx, args| RustImports::of(cx).map_or(Ok(0), |it| (it.discard)(cx, args)),
         }),
         ("wasmify:guest/environment", "variable") => Some(Import {
             description: "read the environment variables that it is granted",
@@ -59,6 +59,22 @@ fn find_own(name: &str) -> Option<Import> {
         _ => return None,
     };
     Some(Import { description, run })
+}
+
+/// The code of the imports that only sandboxed Rust has. Any other instance finds no object there, and
+/// keeps its pages.
+#[derive(Clone, Copy)]
+pub(crate) struct RustImports {
+    pub ask: ImportFn,
+    pub discard: ImportFn,
+}
+
+impl Extension for RustImports {}
+
+impl RustImports {
+    fn of(cx: &Context) -> Option<Self> {
+        cx.state().extensions.get().copied()
+    }
 }
 
 /// The calls that other threads want made in an instance while it is busy: each an export, and the

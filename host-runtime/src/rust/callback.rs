@@ -15,11 +15,13 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use super::arena::{BorrowArena, BorrowSources};
 use super::call::{as_corruption, message_at, message_word};
 use super::failure::{UNWOUND, fault_of};
+use super::pages::discard;
 use super::protocol::{ABSENT, RELAY, SERIAL_SHIFT, STORED, WAIT};
 use super::stored::Stored;
 use super::writer::{Message, Recycled};
 use super::{Domain, Lift, Lower, Reader};
-use crate::instance::{Extension, State};
+use crate::imports::RustImports;
+use crate::instance::{Extension, ImportFn, State};
 use crate::poison::lock;
 use crate::{Buffer, Context, Error, Fault, FaultKind, Result};
 
@@ -107,6 +109,9 @@ fn with_scope<R>(scope: Option<NonNull<Scope<'static>>>, code: impl FnOnce() -> 
 
 impl Hosted {
     pub fn attach(domain: &'static Domain, state: &mut State, stored: Arc<Stored>) {
+        // A pool keeps track of its own pages.
+        let discard: ImportFn = if domain.settings.transient { |_, _| Ok(0) } else { discard };
+        state.extensions.insert(RustImports { ask, discard });
         state.extensions.insert(Self { domain, stored, panic: Mutex::default(), last_reply: None });
     }
 
@@ -117,17 +122,13 @@ impl Hosted {
         }
     }
 
-    pub fn is_resident(cx: &Context) -> bool {
-        cx.state().extensions.get::<Self>().is_some_and(|it| !it.domain.settings.transient)
-    }
-
     pub fn take_panic(cx: &Context) -> Option<Box<dyn Any + Send>> {
         lock(&cx.state().extensions.get::<Self>()?.panic).take()
     }
 }
 
 /// The import. It takes the target, the method, and the address and the length of the message.
-pub(crate) fn ask(cx: &mut Context, args: &[u64]) -> Result<u64> {
+fn ask(cx: &mut Context, args: &[u64]) -> Result<u64> {
     let domain = cx.state().extensions.get::<Hosted>().map(|it| it.domain);
     let (Some(domain), &[target, method, address, len]) = (domain, args) else { return Ok(ABSENT) };
     // SAFETY: `Scope::enter` has set it for as long as the guest code runs that makes this request.

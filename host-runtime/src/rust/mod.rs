@@ -68,7 +68,6 @@ mod writer;
 pub use std::{self, marker::PhantomData, option::Option, result::Result::*, vec::Vec};
 
 pub use call::{Call, Lent};
-pub(crate) use callback::ask;
 pub use callback::{Callback, Serve, no_method, object};
 pub use counters::{Counters, counters};
 pub use domain::{Domain, EXPORTS, Settings};
@@ -82,7 +81,6 @@ pub use arena::{BorrowArena as Keeper, Keepable};
 pub use items::Items;
 pub use kept::{Keeps, Kept};
 pub use lock::Lock;
-pub(crate) use pages::discard;
 pub use reader::Reader;
 pub use shared::Shared;
 pub use wire::{Bits, Lift, Lower, lower_temporary, malformed, part_at, range_of};

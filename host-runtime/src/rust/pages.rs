@@ -2,14 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use super::callback::Hosted;
 use crate::memory::WASM_PAGE;
 use crate::{Context, Result, wasi};
 
 /// The import, which takes an address and a length. Those bytes may have any value afterwards.
-pub(crate) fn discard(cx: &mut Context, args: &[u64]) -> Result<u64> {
-    // A pool keeps track of its own pages, and a snapshot must have them all.
-    let (&[address, len], true) = (args, Hosted::is_resident(cx)) else { return Ok(0) };
+pub(super) fn discard(cx: &mut Context, args: &[u64]) -> Result<u64> {
+    let &[address, len] = args else { return Ok(0) };
     let Ok(bytes) = cx.view_at_mut(address, wasi::length(len)) else { return Ok(0) };
     // No host has larger pages than WebAssembly.
     let start = bytes.as_ptr().align_offset(WASM_PAGE).min(bytes.len());
