@@ -37,20 +37,29 @@ struct HandleInner {
     arena: BorrowArena,
     /// The results of accessors since it was last passed as `&mut`, each with its export.
     answers: [OnceLock<(u32, u64)>; 3],
-    /// It comes last, and so is dropped once the value's release is queued.
-    home: Home,
+    /// The domain or the replica that the value lives in.
+    home: &'static Domain,
 }
 
-/// The domain or the replica that a value lives in.
-struct Home(&'static Domain);
-
-impl Drop for Home {
+impl Drop for HandleInner {
+    /// A value that may hold objects of the host's is dropped at once. Their destructors must not wait
+    /// for another call, which may be another thread's.
     fn drop(&mut self) {
-        // The value may hold objects of the host's, whose destructors must not wait for another call.
-        if self.0.has_stored.load(Ordering::Relaxed) && !self.0.settings.transient {
-            _ = self.0.lock_instance().and_then(|mut guard| guard.cx().release_pending());
+        let (home, Ownership { block, given_up, .. }) = (self.home, &*self.ownership);
+        if home.has_stored.load(Ordering::Relaxed)
+            && !block.is_null()
+            && !given_up.load(Ordering::Relaxed)
+            && let Ok(mut guard) = home.lock_instance()
+            && self.ownership.check(guard.cx()).is_ok()
+        {
+            given_up.store(true, Ordering::Relaxed);
+            _ = drop_object(guard.cx(), *block);
         }
     }
+}
+
+fn drop_object(cx: &mut Context, object: Ptr<Void>) -> Result<()> {
+    without_scope(|| call::call(cx, DROP, (object,)))
 }
 
 /// The right to free something in the guest.
@@ -87,10 +96,7 @@ impl Drop for Ownership {
     fn drop(&mut self) {
         if !self.block.is_null() && !*self.given_up.get_mut() {
             self.releases.push(match self.is_object {
-                true => Release::With(
-                    |cx, at| without_scope(|| call::call(cx, DROP, (at,))),
-                    self.block,
-                ),
+                true => Release::With(drop_object, self.block),
                 false => Release::Block(self.block.bits()),
             });
         }
@@ -114,7 +120,7 @@ impl<'h> Handle<'h> {
         let (value, block, cx) = (from.number()?, from.number()?, from.cx);
         let (value, ownership) =
             (Ptr::new(value.into(), cx.state().owner), Ownership::new(cx, block, true));
-        let home = Home(from.domain);
+        let home = from.domain;
         Ok(Self(
             Arc::new(HandleInner { value, ownership, arena, answers: Default::default(), home }),
             PhantomData,
@@ -124,7 +130,7 @@ impl<'h> Handle<'h> {
     /// Starts a call in the instance that the value lives in.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn call<'a>(&self) -> Result<Call<'a>> {
-        Ok(Call::new(self.0.home.0.enter()?))
+        Ok(Call::new(self.0.home.enter()?))
     }
 
     /// Calls an accessor, unless its result is known.
