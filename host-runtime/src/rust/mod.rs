@@ -73,7 +73,7 @@ pub use counters::{Counters, counters};
 pub use domain::{Domain, EXPORTS, Settings};
 pub(crate) use failure::fault_of;
 pub use failure::{Failed, attempt, converted, deliveries};
-pub use format::{Flags, Hashed, flags, formatted, write_formatted};
+pub use format::{Flags, Formatted, Hashed, flags, formatted, write_formatted};
 pub use generic::{cast, no_instance, same};
 pub use handle::{Handle, Opaque};
 // Generated stubs spell the arena `Keeper`.

@@ -17,7 +17,7 @@ struct Recorder {
     is_human_readable: bool,
 }
 
-/// What a `Display` writes, piece by piece. serde_yaml tells a tag from a string by the pieces.
+/// What a `Display` writes, piece by piece, as for [`Formatted`](crate::rust::Formatted).
 struct Pieces(Vec<u8>);
 
 impl Write for Pieces {

@@ -41,9 +41,10 @@ impl Planner<'_> {
         let has = |pass| params.iter().any(|it| it.pass == pass);
         let receiver = params.first().filter(|it| it.name == "self" && it.behind == Some(true));
         match &ty {
-            _ if has(Pass::Formatter) => {
-                (Outcome::Formatted, parse_quote!(::std::option::Option<::std::string::String>))
-            }
+            _ if has(Pass::Formatter) => (
+                Outcome::Formatted,
+                parse_quote!(::std::option::Option<(::std::string::String, ::std::vec::Vec<u32>)>),
+            ),
             _ if has(Pass::Hasher) => (Outcome::Hashed, parse_quote!(::std::vec::Vec<u8>)),
             Type::Reference(it)
                 if it.mutability.is_some()

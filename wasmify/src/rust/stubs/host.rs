@@ -72,7 +72,7 @@ impl Stub<'_> {
             Outcome::Lazy => quote!(__rt::Items<'_, __Wire, _>),
             Outcome::Items => quote!(__rt::Vec<_>),
             Outcome::Receiver => quote!(()),
-            Outcome::Formatted => quote!(__rt::Option<__rt::std::string::String>),
+            Outcome::Formatted => quote!(__rt::Formatted),
             Outcome::Hashed => quote!(__rt::Vec<u8>),
         }
     }
@@ -124,7 +124,7 @@ impl Stub<'_> {
 
 /// A type that the tool has written, in a form that a `no_std` crate has too.
 pub fn std_free(ty: &syn::Type) -> TokenStream {
-    let text = quote!(#ty).to_string();
+    let text = quote!(#ty).to_string().replace('(', "( ");
     let ours = ["vec :: Vec", "option :: Option", "string :: String"];
     let text = ours.iter().fold(format!(" {text}"), |text, path| {
         text.replace(&format!(" :: std :: {path}"), &format!(" __rt :: std :: {path}"))
