@@ -6,6 +6,8 @@ use std::thread;
 /// The calls that each thread makes.
 const CALLS: usize = 200_000;
 
+type Work = fn(&[u32]) -> usize;
+
 fn distinct(numbers: &[u32]) -> usize {
     let mut sorted = numbers.to_vec();
     sorted.sort_unstable();
@@ -20,8 +22,7 @@ fn distinct_inside(numbers: &[u32]) -> usize {
 
 fn main() {
     let numbers: Vec<u32> = (0..64u32).map(|it| it.wrapping_mul(2654435761) >> 8).collect();
-    let variants: [(_, fn(&[u32]) -> usize); 2] =
-        [("unsandboxed", distinct), ("native", distinct_inside)];
+    let variants: [(_, Work); 2] = [("unsandboxed", distinct), ("native", distinct_inside)];
     let (mut rows, mut table) =
         (Vec::new(), "| two threads | throughput |\n|---|---|\n".to_owned());
     for (variant, work) in variants {
