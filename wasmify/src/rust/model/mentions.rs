@@ -70,7 +70,7 @@ pub fn has_word(tokens: TokenStream, words: &[&str]) -> bool {
 
 /// Variables, which may have the name of an item that has nothing to do with them.
 #[derive(Default)]
-struct Locals(BTreeSet<String>);
+pub struct Locals(pub BTreeSet<String>);
 
 impl Visit<'_> for Locals {
     fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {

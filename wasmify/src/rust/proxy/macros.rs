@@ -11,6 +11,7 @@ use syn::visit::Visit;
 use syn::{Attribute, ImplItem, Item, Token};
 
 use crate::rust::edit::Edits;
+use crate::rust::model::mentions::Locals;
 use crate::rust::model::{Crate, range_of};
 use crate::syntax::{rules, words};
 
@@ -74,16 +75,7 @@ fn expanded<T: syn::parse::Parse + ToTokens>(
 /// The variables in some items. Text has no hygiene, so one of the macro's must not have the name of
 /// one that is passed to it.
 fn variables(items: &TokenStream) -> BTreeSet<String> {
-    struct Found(BTreeSet<String>);
-    impl Visit<'_> for Found {
-        fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-            self.0.extend(
-                Some(pattern.ident.to_string()).filter(|it| !it.starts_with(char::is_uppercase)),
-            );
-        }
-    }
-
-    let mut found = Found(BTreeSet::new());
+    let mut found = Locals::default();
     let parsed = syn::parse2(items.clone()).or_else(|_| syn::parse2(quote!(impl T { #items })));
     parsed.iter().for_each(|file| found.visit_file(file));
     found.0

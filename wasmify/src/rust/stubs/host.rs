@@ -296,8 +296,7 @@ impl Stub<'_> {
 pub fn kept_answers(object: &Object, scope: crate::rust::model::Scope) -> TokenStream {
     match object.role {
         Role::Closure { once: true } => {
-            let answers = object::answers(object, &quote!(__kept.take().ok()), true, scope);
-            quote!(#answers)
+            object::answers(object, &quote!(__kept.take().ok()), true, scope)
         }
         _ => {
             let answers = object::answers(object, &quote!(*__it), true, scope);
