@@ -37,9 +37,8 @@ fn main() {
     // The crate that it makes for a plain folder goes stale in the same way.
     let mut hasher = DefaultHasher::new();
     let makers = ["src/frontend/folder", "src/frontend/header", "src/frontend/script"];
-    for folder in
-        ["guest", "src/toolchain", "src/guest_build/rustc_wrapper.rs"].into_iter().chain(makers)
-    {
+    let wrappers = ["src/guest_build/rustc_wrapper.rs", "src/guest_build/unix_paths.rs"];
+    for folder in ["guest", "src/toolchain"].into_iter().chain(wrappers).chain(makers) {
         for file in files(&root.join(folder)) {
             fs::read(file).expect("the tool's sources are readable").hash(&mut hasher);
         }

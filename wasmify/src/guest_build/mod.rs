@@ -7,6 +7,7 @@
 //! - `resolve` writes the guest's manifest, and gets its `graph` of crates from cargo.
 //! - `compile` expands and links those crates.
 //! - `rustc_wrapper` adjusts single compilations, and `shared_deps` shares build dependencies.
+//! - `unix_paths` compiles a dependency of sandboxed Rust as if for Unix, where that works.
 //! - `linux_retry` gives a build script that fails a second try.
 //! - `failure` explains a failed build, and `enclosing` finds the C function to name in that.
 
@@ -18,6 +19,7 @@ mod linux_retry;
 pub mod resolve;
 pub mod rustc_wrapper;
 mod shared_deps;
+mod unix_paths;
 
 use std::fs::{self, File};
 use std::io;

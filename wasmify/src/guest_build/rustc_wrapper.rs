@@ -9,6 +9,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::anyhow;
 
+use super::unix_paths;
 use crate::console;
 use crate::files::read_lossy;
 
@@ -20,6 +21,9 @@ pub const EXPAND: &str = "-Zunpretty=expanded";
 
 /// A crate with a file of this name gets each of its lines as a further argument.
 pub const FLAGS: &str = "wasmify-flags";
+
+/// This variable is set while the guest of sandboxed Rust is built.
+pub const RUST_GUEST: &str = "WASMIFY_GUEST";
 
 /// Becomes rustc if the tool was called as the wrapper.
 pub fn run_as_wrapper() -> Option<ExitCode> {
@@ -41,6 +45,7 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
         // features.
         rustc.env("RUSTC_BOOTSTRAP", "1");
     }
+    let mut dependency = None;
     if let Some(metadata) = args.iter_mut().find(|a| a.as_encoded_bytes().starts_with(b"metadata="))
     {
         if for_guest {
@@ -51,11 +56,19 @@ pub fn run_as_wrapper() -> Option<ExitCode> {
                     .map(|variable| env::var(variable).unwrap_or_default());
             *metadata = format!("metadata={name}-{version}-{published}").into();
             args.push(format!("--remap-path-prefix={folder}={name}-{version}").into());
-            args.extend(read_lossy(&Path::new(&folder).join(FLAGS)).lines().map(OsString::from));
+            let flags = read_lossy(&Path::new(&folder).join(FLAGS));
+            args.extend(flags.lines().map(OsString::from));
+            // Only the user's own crates have flags, which then say what the platform is.
+            if flags.is_empty() && env::var_os(RUST_GUEST).is_some() {
+                dependency = Some(folder);
+            }
         }
         // Cargo caps the lints of a registry's crates only, and the source is built from a copy in
         // a folder.
         args.push("--cap-lints=allow".into());
+    }
+    if dependency.is_some_and(|folder| unix_paths::compile(&rustc, &args, Path::new(&folder))) {
+        return Some(ExitCode::SUCCESS);
     }
     console::error(&anyhow!(rustc.args(args).exec()).context("cannot run rustc"));
     Some(ExitCode::FAILURE)

@@ -4,6 +4,7 @@
 //!   the host's threads.
 //! - A lock that is taken lets the host's other threads run, since one may be suspended with it.
 //! - Its standard output has no buffer, since a guest never exits and nothing would empty one.
+//! - It has `os::unix::ffi`, since its paths are bytes too.
 //! - What cannot give the host's answer is deprecated, so that the compiler names each use.
 
 use std::collections::BTreeMap;
@@ -35,7 +36,7 @@ macro_rules! waiting {
 }
 
 /// A file, a text in it, and what takes the place of that text.
-const REPLACEMENTS: [(&str, &str, &str); 7] = [
+const REPLACEMENTS: [(&str, &str, &str); 8] = [
     waiting!("mutex", "pub fn lock(&self) {", "self.locked.get()"),
     waiting!("rwlock", "pub fn read(&self) {", "self.mode.get() < 0"),
     waiting!("rwlock", "pub fn write(&self) {", "self.mode.get() != 0"),
@@ -46,6 +47,12 @@ const REPLACEMENTS: [(&str, &str, &str); 7] = [
     ),
     ("sys/thread_local/mod.rs", ATOMICS, "all()"),
     ("sys/thread_local/key/unix.rs", ATOMICS, "all()"),
+    (
+        "os/mod.rs",
+        "pub mod raw;",
+        "pub mod raw; #[stable(feature = \"rust1\", since = \"1.0.0\")] pub mod unix { \
+         #[stable(feature = \"rust1\", since = \"1.0.0\")] pub use super::wasi::ffi; }",
+    ),
     ("io/stdio.rs", "LineWriter::new(stdout_raw())", "LineWriter::with_capacity(0, stdout_raw())"),
 ];
 

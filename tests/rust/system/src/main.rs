@@ -3,6 +3,8 @@
 #[cfg(feature = "absent")]
 mod absent;
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::thread;
 
@@ -36,10 +38,16 @@ fn has_cache() -> bool {
     Path::new("/no/such/cache").exists()
 }
 
+/// Outside Unix, bstr replaces the bytes that are not UTF-8.
+fn bytes_of(path: &Path) -> Vec<u8> {
+    <Vec<u8> as bstr::ByteVec>::from_path_lossy(path).into_owned()
+}
+
 fn main() {
     print!("Before, ");
     say("inside", || print!("a closure, "));
     println!("after. {:?} {}", platform(), has_cache());
+    println!("{:?}", bytes_of(Path::new(OsStr::from_bytes(b"caf\xe9"))));
     for value in ["one", "", "a longer one"] {
         println!("{:?}", setting());
         unsafe { std::env::set_var("SYSTEM_SETTING", value) };

@@ -195,7 +195,7 @@ impl<'a> Guest<'a> {
         }
         let graph = self.resolve()?;
         let mut build = build_of(self.krate, self.config)?;
-        build.env.insert("WASMIFY_GUEST".to_owned(), "1".to_owned());
+        build.env.insert(rustc_wrapper::RUST_GUEST.to_owned(), "1".to_owned());
         let own = self.krate.package;
         checks::configure(&guest, &graph, own, self.profile, &mut build)?;
         let log = guest.join("cargo.log");
