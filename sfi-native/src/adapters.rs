@@ -34,8 +34,8 @@ impl Adapters {
         }
     }
 
-    /// The adapter for a call of this signature that `caller` makes.
-    pub fn find(&self, caller: u32, signature: usize) -> Option<u32> {
-        self.functions.get(&signature).copied().filter(|adapter| *adapter != caller)
+    /// Whether a call of this signature that `caller` makes may go to an adapter.
+    pub fn adapts(&self, caller: u32, signature: usize) -> bool {
+        self.functions.get(&signature).is_some_and(|adapter| *adapter != caller)
     }
 }

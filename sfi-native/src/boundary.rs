@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::mem::offset_of;
 
-use wasmify_sfi_runtime::abi::{Callback, Function, Header, Kind};
+use wasmify_sfi_runtime::abi::{Header, Kind};
 use wasmify_sfi_runtime::{Level, Trap, ValType};
 
-use crate::ir::{Ir, Value, line, value};
+use crate::convention::Callee;
+use crate::cpu::{control, state};
+use crate::ir::{Ir, Ty, Value, line, value};
+use crate::layout::Offset;
 use crate::module::Signature;
 use crate::unit::{Plan, Unit};
 
@@ -55,108 +58,92 @@ pub fn define(unit: &mut Unit<'_>, entries: &Entries) {
     for &index in &entries.direct {
         let (callee, throws) = (unit.function(index), plan.throws.function(index));
         if let Some(symbol) = entries.symbol(plan, index, level) {
-            entry(unit, symbol, module.signature(index), throws, |_| callee);
+            entry(unit, symbol, module.signature(index), throws, callee);
         }
     }
     for &signature in &entries.signatures {
         let (symbol, throws) =
             (shared_entry(plan, signature, level), plan.throws.indirect(signature));
-        entry(unit, symbol, &module.signatures[signature], throws, |ir| {
-            let code = ir.byte_at("%record", offset_of!(Function, code));
-            value!(ir, "load ptr, ptr {code}").to_string()
-        });
+        let callee = unit.runtime(offset_of!(Header, target));
+        entry(unit, symbol, &module.signatures[signature], throws, callee);
     }
     for index in 0..module.imports.len() as u32 {
-        exit(unit, plan.symbols.function(index, level), module.signature(index), |ir, words| {
-            let import = ir.load_state("ptr", offset_of!(Header, import));
-            ir.call_runtime(import, format_args!("ptr {words}, i64 {index}"));
-        });
+        let (symbol, import) = (plan.symbols.function(index, level), offset_of!(Header, import));
+        exit(unit, symbol, module.signature(index), import, &format!("i32 {index}"));
     }
     for (index, signature) in module.signatures.iter().enumerate() {
-        let Some(symbol) = exit_symbol(plan, index, level) else { continue };
-        exit(unit, symbol, signature, |ir, words| {
-            let record = ir.load_state("ptr", offset_of!(Header, callee));
-            let run = ir.byte_at(record, offset_of!(Callback, run));
-            let run = value!(ir, "load ptr, ptr {run}");
-            ir.call_runtime(run, format_args!("ptr {words}, ptr {record}"));
-        });
+        if let Some(symbol) = exit_symbol(plan, index, level) {
+            exit(unit, symbol, signature, offset_of!(Header, callback), "");
+        }
+    }
+    define_detours(unit);
+}
+
+/// Defines the functions that a failed check of the stack or of the fixed table leads to.
+fn define_detours(unit: &mut Unit<'_>) {
+    let (plan, level, mut ir) = (unit.plan, unit.level, Ir::default());
+    control::trap(&mut ir, Trap::StackOverflow);
+    unit.define(plan.overflow(level), "void", "", ir);
+    for &signature in &plan.module.called_indirectly {
+        let adapter = plan.adapters.functions.get(&signature).map(|index| unit.function(*index));
+        let (bound, index) = (plan.adapters.first_entry, plan.layout.global(plan.adapters.global));
+        for adapter in [None].into_iter().chain(adapter.as_deref().map(Some)) {
+            let mut ir = Ir::default();
+            control::miss(&mut ir, signature, adapter.map(|it| (it, bound, index)));
+            unit.define(plan.miss(signature, adapter.is_some(), level), "void", "", ir);
+        }
     }
 }
 
-fn entry(
-    unit: &mut Unit<'_>,
-    symbol: String,
-    signature: &Signature,
-    throws: bool,
-    callee: impl FnOnce(&mut Ir) -> String,
-) {
+fn entry(unit: &mut Unit<'_>, symbol: String, signature: &Signature, throws: bool, callee: String) {
     let (plan, mut ir) = (unit.plan, Ir::default());
-    let args = read(&mut ir, plan, "%args", &signature.params);
-    let callee = callee(&mut ir);
-    let results = plan.call(&mut ir, &callee, signature, &args);
+    let args = read(&mut ir, plan, &signature.params);
+    let results = plan.call(&mut ir, &Callee::direct(callee), signature, &args);
     if throws {
-        let tag = ir.load_state("i32", plan.layout.exception);
-        ir.store_state("i32", Value::Zero, plan.layout.exception);
+        let tag = ir.load_state(Ty::I32, plan.layout.exception);
+        ir.store_state(Ty::I32, Value::Zero, plan.layout.exception);
         let uncaught = value!(ir, "icmp ne i32 {tag}, 0");
         ir.trap_if(uncaught, Trap::Exception);
     }
-    write(&mut ir, plan, "%results", &signature.results, &results);
-    line!(ir, "ret void");
-    unit.define(symbol, "void", "ptr %vm, ptr %args, ptr %results, ptr %record", ir);
-}
-
-/// A function of the guest's convention that has `call` pass its arguments to the host.
-fn exit(
-    unit: &mut Unit<'_>,
-    symbol: String,
-    signature: &Signature,
-    call: impl FnOnce(&mut Ir, Value),
-) {
-    let (plan, mut ir) = (unit.plan, Ir::default());
-    let params: Vec<_> = signature.params.iter().map(|_| ir.temporary()).collect();
-    let given = ValType::words(&signature.params);
-    let room = given.max(ValType::words(&signature.results));
-    let words = ir.slot(format_args!("[{room} x i64]"));
-    write(&mut ir, plan, &words.to_string(), &signature.params, &params);
-    for word in given..room {
-        let at = ir.word_at(words, word);
-        line!(ir, "store i64 0, ptr {at}");
+    write(&mut ir, plan, &signature.results, &results);
+    if results.is_empty() {
+        state::store(&mut ir, 64, Value::Zero, Offset::of_word(0));
     }
-    call(&mut ir, words);
-    let results = read(&mut ir, plan, &words.to_string(), &signature.results);
+    line!(ir, "ret void");
+    unit.define(symbol, "void", "", ir);
+}
+
+/// A guest function that passes its arguments on to the function in this field of the header.
+fn exit(unit: &mut Unit<'_>, symbol: String, signature: &Signature, field: usize, args: &str) {
+    let (plan, mut ir) = (unit.plan, Ir::default());
+    let (list, params) = plan.receive(&mut ir, signature);
+    write(&mut ir, plan, &signature.params, &params);
+    for word in ValType::words(&signature.params)..ValType::words(&signature.results) {
+        state::store(&mut ir, 64, Value::Zero, Offset::of_word(word));
+    }
+    ir.call_runtime(&unit.runtime(field), format_args!("{args}"));
+    let results = read(&mut ir, plan, &signature.results);
     plan.ret(&mut ir, signature, &results);
-    unit.define(symbol, &plan.returns(signature), &plan.list(signature, &params), ir);
+    unit.define(symbol, &plan.returns(signature), &list, ir);
 }
 
-fn place(ir: &mut Ir, words: &str, before: &[ValType]) -> Value {
-    ir.word_at(words, ValType::words(before))
+fn place(before: &[ValType]) -> Offset {
+    Offset::of_word(ValType::words(before))
 }
 
-fn read(ir: &mut Ir, plan: &Plan<'_>, words: &str, types: &[ValType]) -> Vec<Value> {
-    let read = |(index, ty): (usize, &ValType)| {
-        if *ty == ValType::ExnRef {
-            return Value::Zero;
-        }
-        let (ty, at) = (plan.layout.ty(*ty), place(ir, words, &types[..index]));
-        value!(ir, "load {ty}, ptr {at}, align 8")
+fn read(ir: &mut Ir, plan: &Plan<'_>, types: &[ValType]) -> Vec<Value> {
+    let read = |(index, ty): (usize, &ValType)| match ty {
+        ValType::ExnRef => Value::Zero,
+        _ => ir.load_state(plan.layout.ty(*ty), place(&types[..index])),
     };
     types.iter().enumerate().map(read).collect()
 }
 
 /// Every word is written whole.
-fn write(ir: &mut Ir, plan: &Plan<'_>, words: &str, types: &[ValType], values: &[Value]) {
+fn write(ir: &mut Ir, plan: &Plan<'_>, types: &[ValType], values: &[Value]) {
     for (index, (ty, value)) in types.iter().zip(values).enumerate() {
-        let (at, own) = (place(ir, words, &types[..index]), plan.layout.ty(*ty));
-        let narrow = match ty {
-            ValType::I32 => *value,
-            ValType::F32 => value!(ir, "bitcast float {value} to i32"),
-            ValType::ExnRef => value!(ir, "trunc {own} {value} to i32"),
-            _ => {
-                line!(ir, "store {own} {value}, ptr {at}, align 8");
-                continue;
-            }
-        };
-        let word = value!(ir, "zext i32 {narrow} to i64");
-        line!(ir, "store i64 {word}, ptr {at}");
+        let whole = if *ty == ValType::V128 { *ty } else { ValType::I64 };
+        let value = plan.convert(ir, *value, *ty, whole);
+        ir.store_state(plan.layout.ty(whole), value, place(&types[..index]));
     }
 }

@@ -7,14 +7,10 @@ use wasmify_sfi_runtime::abi::{NONE, VERSION};
 use wasmify_sfi_runtime::{Level, ValType};
 
 use crate::boundary::{self, Entries};
-use crate::function::SHORT;
 use crate::module::Segment;
 use crate::unit::Plan;
 
-/// The widest access.
-const VECTOR: u64 = 16;
-
-/// Fields, each with LLVM's type for it. All but bytes are one word long.
+/// Fields, each with LLVM's type for it. Numbers and pointers are one word long.
 #[derive(Default)]
 struct Fields(Vec<(&'static str, String)>);
 
@@ -96,21 +92,22 @@ impl Writer {
                 .number(module.functions[index as usize])
                 .and(self.code(entries.symbol(plan, index, level)));
         }
-        // Each entry has a function's code and its signature.
-        let mut fixed = Fields::default();
-        for function in &plan.fixed_table {
-            fixed = fixed
-                .pointer(function.map(|index| plan.symbols.function(index, level)))
-                .number(function.map_or(NONE, |index| module.functions[index as usize]));
+        // An empty entry has some function too, so that each leads to code.
+        let (mut fixed, mut signatures) = (Fields::default(), Fields::default());
+        for function in plan.fixed_table.iter().chain([&None]) {
+            let code = function.map(|index| plan.symbols.function(index, level));
+            fixed = fixed.and(self.code(code.or_else(|| Some(plan.overflow(level)))));
+            let signature = function.map_or(-1, |index| module.functions[index as usize] as i64);
+            signatures.0.push(("i32", signature.to_string()));
         }
+        let fixed = fixed.and(signatures);
         let symbol = plan.symbols.own("fixed_table", 0, level);
         _ = writeln!(self.text, "{symbol} = hidden {}", fixed.constant());
-        let symbol = plan.symbols.own("records", 0, level);
-        _ = writeln!(self.text, "{symbol} = hidden {}", records.constant());
+        let records = self.private(records.constant(), module.functions.len());
         let exits = self.list(0..module.signatures.len(), |out, signature| {
             out.code(boundary::exit_symbol(plan, signature, level))
         });
-        Fields::default().pointer(Some(symbol)).number(module.functions.len()).and(exits)
+        records.and(exits)
     }
 }
 
@@ -122,38 +119,27 @@ fn or_none(index: Option<u32>) -> usize {
     index.map_or(NONE, |index| index as usize)
 }
 
-/// An access starts at a 32-bit index. It is a load or a store with its offset, or a piece of a
-/// short copy or fill, whose offsets the translator adds.
-fn reach(largest_offset: u64) -> u64 {
-    (1 << 32) + (largest_offset + VECTOR).max(SHORT)
-}
-
 pub fn write(plan: &Plan<'_>, entries: &Entries) -> String {
     let (module, mut out) = (&plan.module, Writer::default());
     let [start, stop] = ["start", "stop"].map(|end| {
-        // A module with no code has no section.
-        let symbol =
-            (!module.functions.is_empty()).then(|| format!("@__{end}_{}", plan.symbols.section()));
-        symbol.inspect(|symbol| _ = writeln!(out.text, "{symbol} = external hidden constant i8"))
+        let symbol = format!("@__{end}_{}", plan.symbols.section());
+        _ = writeln!(out.text, "{symbol} = external hidden constant i8");
+        Some(symbol)
     });
-    let routine = format!("@{}", plan.symbols.stop());
-    _ = writeln!(out.text, "{routine} = hidden global ptr null, align 8");
     let name = |index| match module.names.get(&index) {
         Some(name) => format!("{}\0", name.replace('\0', " ")),
         None => format!("function {index}\0"),
     };
     let mut fields = Fields::default()
         .number(VERSION)
-        .number(reach(module.largest_offset))
         .number(module.origin.unwrap_or(0))
-        .pointer(Some(routine))
         .pointer(start)
         .pointer(stop)
         .number(module.memory[0])
         .number(module.memory[1])
         .number(plan.layout.cells())
+        .number(plan.layout.words)
         .number(or_none(module.start))
-        .number(u8::from(module.has_tail_calls))
         .and(
             out.list(&module.signatures, |out, it| {
                 out.types(&it.params).and(out.types(&it.results))

@@ -1,25 +1,16 @@
 //! Writes a function in LLVM's text form.
 
+use std::cmp::Ordering;
 use std::fmt::{self, Display, Write};
-use std::mem::offset_of;
 
-use wasmify_sfi_runtime::abi::Header;
 use wasmify_sfi_runtime::{Trap, ValType};
 
-use crate::layout::Layout;
-use crate::x86_64;
+use crate::cpu::{control, state};
+use crate::layout::{Layout, Offset, payload_bits};
 
-/// Tells LLVM that linear memory and an instance's state never overlap, and what is unlikely.
-pub const METADATA: &str = r#"!0 = !{!"wasm"}
-!1 = !{!"memory", !0, i64 0}
-!2 = !{!"state", !0, i64 0}
-!3 = !{!1, !1, i64 0}
-!4 = !{!2, !2, i64 0}
-!5 = !{!"branch_weights", i32 1, i32 100000}
-"#;
-pub const IN_MEMORY: &str = "!tbaa !3";
-pub const IN_STATE: &str = "!tbaa !4";
-pub const UNLIKELY: &str = "!prof !5";
+/// Tells LLVM what is unlikely.
+pub const METADATA: &str = "!0 = !{!\"branch_weights\", i32 1, i32 100000}\n";
+pub const UNLIKELY: &str = "!prof !0";
 
 /// An operand.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +27,22 @@ pub struct Label(u32);
 /// LLVM's type for a wasm type.
 #[derive(Clone, Copy)]
 pub struct Ty(pub ValType, usize);
+
+impl Ty {
+    pub const I32: Self = Self(ValType::I32, 0);
+    pub const I64: Self = Self(ValType::I64, 0);
+
+    pub fn bits(self) -> usize {
+        if self.0 == ValType::ExnRef { self.1 } else { payload_bits(self.0) }
+    }
+}
+
+impl Label {
+    /// The block's address, in this function.
+    pub fn address(self, function: &str) -> String {
+        format!("blockaddress({function}, %b{})", self.0)
+    }
+}
 
 impl Layout {
     pub fn ty(&self, ty: ValType) -> Ty {
@@ -55,7 +62,7 @@ macro_rules! line {
 
 pub(crate) use {line, value};
 
-/// The body of a function whose first parameter is `ptr %vm`, the instance's state.
+/// The body of a function.
 #[derive(Default)]
 pub struct Ir {
     slots: String,
@@ -83,15 +90,6 @@ impl Ir {
         let result = self.temporary();
         line!(self, "{result} = {instruction}");
         result
-    }
-
-    /// Adds a call of a function that has these results, and gives the first of them.
-    pub fn call(&mut self, call: fmt::Arguments<'_>, results: &[ValType]) -> Option<Value> {
-        if results.is_empty() {
-            self.add(call);
-            return None;
-        }
-        Some(self.assign(call))
     }
 
     /// A variable, which LLVM moves into registers.
@@ -133,52 +131,50 @@ impl Ir {
         self.jump_if(condition, trap, UNLIKELY);
     }
 
-    /// The address that lies this many bytes after `base`.
-    pub fn byte_at(&mut self, base: impl Display, offset: usize) -> Value {
-        value!(self, "getelementptr i8, ptr {base}, i64 {offset}")
+    /// Extends an integer with zeros, or cuts it.
+    pub fn resize(&mut self, value: Value, from: usize, to: usize) -> Value {
+        match from.cmp(&to) {
+            Ordering::Less => value!(self, "zext i{from} {value} to i{to}"),
+            Ordering::Equal => value,
+            Ordering::Greater => value!(self, "trunc i{from} {value} to i{to}"),
+        }
     }
 
-    /// The address of the word with this index.
-    pub fn word_at(&mut self, words: impl Display, index: impl Display) -> Value {
-        value!(self, "getelementptr i64, ptr {words}, i64 {index}")
+    /// Loads a value from the instance's state, a word at a time.
+    pub fn load_state(&mut self, ty: Ty, at: Offset) -> Value {
+        let (bits, mut whole) = (ty.bits(), Value::Zero);
+        for shift in (0..bits).step_by(64) {
+            let piece = state::load(self, bits.min(64), Offset(at.0 + shift as isize / 8));
+            let piece = self.resize(piece, bits.min(64), bits);
+            let piece = value!(self, "shl i{bits} {piece}, {shift}");
+            whole = value!(self, "or i{bits} {whole}, {piece}");
+        }
+        value!(self, "bitcast i{bits} {whole} to {ty}")
     }
 
-    /// The address of this offset in the instance's state.
-    pub fn state(&mut self, offset: usize) -> Value {
-        value!(self, "getelementptr inbounds i8, ptr %vm, i64 {offset}")
+    /// LLVM neither drops nor moves the store, so the state is up to date wherever a trap comes.
+    pub fn store_state(&mut self, ty: Ty, value: Value, at: Offset) {
+        let bits = ty.bits();
+        let whole = value!(self, "bitcast {ty} {value} to i{bits}");
+        for shift in (0..bits).step_by(64) {
+            let piece = value!(self, "lshr i{bits} {whole}, {shift}");
+            let piece = self.resize(piece, bits, bits.min(64));
+            state::store(self, bits.min(64), piece, Offset(at.0 + shift as isize / 8));
+        }
     }
 
-    pub fn load_state(&mut self, ty: impl Display, offset: usize) -> Value {
-        let at = self.state(offset);
-        value!(self, "load {ty}, ptr {at}, align 8, {IN_STATE}")
-    }
-
-    /// The store is volatile, so that the state is up to date wherever a trap comes.
-    pub fn store_state(&mut self, ty: impl Display, value: Value, offset: usize) {
-        let at = self.state(offset);
-        line!(self, "store volatile {ty} {value}, ptr {at}, align 8, {IN_STATE}");
-    }
-
-    /// Calls a function of the runtime that says whether the guest may go on.
-    pub fn call_runtime(&mut self, function: Value, args: fmt::Arguments<'_>) {
-        let status = value!(self, "notail call i8 {function}(ptr %vm, {args})");
+    /// Calls a function of the runtime, which says whether the guest may go on.
+    pub fn call_runtime(&mut self, function: &str, args: fmt::Arguments<'_>) {
+        let status = value!(self, "notail call i8 {function}({args})");
         let stop = value!(self, "icmp eq i8 {status}, 0");
         self.trap_if(stop, Trap::Host);
     }
 
-    pub fn check_stack(&mut self) {
-        let limit = self.load_state("ptr", offset_of!(Header, stack_limit));
-        let pointer = value!(self, "call ptr @llvm.stacksave()");
-        let full = value!(self, "icmp ult ptr {pointer}, {limit}");
-        self.trap_if(full, Trap::StackOverflow);
-    }
-
-    /// The function's text from its opening brace. `stop` is the symbol that traps jump through.
-    pub fn finish(mut self, stop: &str) -> String {
+    /// The function's text from its opening brace.
+    pub fn finish(mut self) -> String {
         for (trap, label) in std::mem::take(&mut self.traps) {
             self.begin(label);
-            x86_64::trap(&mut self, trap, stop);
-            line!(self, "unreachable");
+            control::trap(&mut self, trap);
         }
         format!("{{\n{}{}}}\n", self.slots, self.code)
     }

@@ -1,7 +1,7 @@
-//! Where things lie in an instance's state.
+//! Where things lie among an instance's cells.
 
 use wasmify_sfi_runtime::ValType;
-use wasmify_sfi_runtime::abi::{CELL, Header, MAX_FRAME};
+use wasmify_sfi_runtime::abi::{CELL, Header};
 
 use crate::error::{Result, unsupported};
 use crate::module::Module;
@@ -11,15 +11,31 @@ use crate::module::Module;
 pub const TAG_BITS: usize = 32;
 const MAX_PAYLOAD: usize = 512;
 
-/// Offsets are from the start of the [`Header`].
+/// A place in an instance's state, in bytes from the first cell.
+#[derive(Clone, Copy)]
+pub struct Offset(pub isize);
+
+impl Offset {
+    /// The place of a field that lies so far into the [`Header`].
+    pub const fn of_field(field: usize) -> Self {
+        Self(field as isize - size_of::<Header>() as isize)
+    }
+
+    /// The place of one of the words in which values cross between host and guest.
+    pub const fn of_word(index: usize) -> Self {
+        Self((index * size_of::<u64>()) as isize)
+    }
+}
+
 pub struct Layout {
+    pub words: usize,
     globals: usize,
     /// The exception that is on its way up the stack. A function that leaves one here returns
     /// nothing of use.
-    pub exception: usize,
+    pub exception: Offset,
     pub exception_bits: usize,
-    results: usize,
-    result_size: usize,
+    slots: usize,
+    slot_size: usize,
     end: usize,
 }
 
@@ -31,37 +47,28 @@ impl Layout {
             return unsupported(format_args!("exceptions of more than {MAX_PAYLOAD} bytes"));
         }
         let exception_bits = (TAG_BITS + payload).next_multiple_of(64);
-        let result_size = (exception_bits / 8).next_multiple_of(CELL);
-        // LLVM leaves the arguments that it pushes out of a frame's size.
-        let size = |ty: &ValType| if *ty == ValType::ExnRef { result_size } else { CELL };
-        let sizes = module.signatures.iter().map(|it| it.params.iter().map(size).sum::<usize>());
-        if sizes.max().unwrap_or(0) > MAX_FRAME / 2 {
-            return unsupported(format_args!("parameters of more than {} bytes", MAX_FRAME / 2));
-        }
-        let most_results = module.signatures.iter().map(|it| it.results.len()).max().unwrap_or(0);
-        let globals = size_of::<Header>() + module.tables.len() * CELL;
+        let slot_size = (exception_bits / 8).next_multiple_of(CELL);
+        let lists = || module.signatures.iter().flat_map(|it| [&it.params, &it.results]);
+        let words = lists().map(|it| ValType::words(it)).fold(1, usize::max).next_multiple_of(2);
+        let globals = words * size_of::<u64>();
         let exception = globals + module.globals.len() * CELL;
-        let results = exception + result_size;
-        let end = results + most_results.saturating_sub(1) * result_size;
-        Ok(Self { globals, exception, exception_bits, results, result_size, end })
+        let slots = exception + slot_size;
+        let end = slots + lists().map(Vec::len).max().unwrap_or(0) * slot_size;
+        let exception = Offset(exception as isize);
+        Ok(Self { words, globals, exception, exception_bits, slots, slot_size, end })
     }
 
-    /// The address of the entries, and after it their number.
-    pub fn table(&self, index: u32) -> usize {
-        size_of::<Header>() + index as usize * CELL
+    pub fn global(&self, index: u32) -> Offset {
+        Offset((self.globals + index as usize * CELL) as isize)
     }
 
-    pub fn global(&self, index: u32) -> usize {
-        self.globals + index as usize * CELL
-    }
-
-    /// A function returns its first result and leaves the others here, which works with tail calls.
-    pub fn result(&self, index: usize) -> usize {
-        self.results + (index - 1) * self.result_size
+    /// The place of a call's argument or result that no register holds.
+    pub fn slot(&self, index: usize) -> Offset {
+        Offset((self.slots + index * self.slot_size) as isize)
     }
 
     pub fn cells(&self) -> usize {
-        (self.end - size_of::<Header>()) / CELL
+        self.end / CELL
     }
 }
 

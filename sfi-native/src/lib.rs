@@ -9,6 +9,9 @@
 
 mod adapters;
 mod boundary;
+mod convention;
+#[path = "x86_64/mod.rs"]
+mod cpu;
 mod descriptor;
 mod error;
 mod fixed_table;
@@ -21,7 +24,6 @@ mod symbols;
 mod throws;
 mod translation;
 mod unit;
-mod x86_64;
 
 pub use error::Error;
 pub use llvm::Llvm;

@@ -7,8 +7,8 @@ use std::process::Command;
 use sha2::{Digest, Sha256};
 use wasmify_sfi_runtime::abi::MAX_FRAME;
 
+use crate::cpu::{self, Completion};
 use crate::error::{Error, Result, unsupported};
-use crate::x86_64;
 
 const COMPILE: &[&str] = &[
     "-S",
@@ -21,11 +21,12 @@ const COMPILE: &[&str] = &[
     "-Werror=frame-larger-than",
     // The module has been through these passes once, with more to go on. A second time they cost
     // time and registers, and they narrow the locals that the translator has widened.
+    // `function-attrs` would drop the code after a call that never returns, where the verifier needs some.
     "-mllvm",
     "-disable-lsr",
     "-mllvm",
     "-opt-disable=aggressive-instcombine,bdce,constraint-elimination,correlated-propagation,dse,\
-     gvn,indvars,instcombine,ipsccp,jump-threading,licm,loop-deletion,loop-distribute,loop-idiom,\
+     function-attrs,gvn,indvars,instcombine,ipsccp,jump-threading,licm,loop-deletion,loop-distribute,loop-idiom,\
      loop-load-elim,loop-rotate,loop-unroll,loop-unroll-full,loop-vectorize,memcpyopt,\
      mldst-motion,reassociate,sccp,simple-loop-unswitch,slp-vectorizer,speculative-execution,\
      vector-combine",
@@ -44,20 +45,20 @@ pub struct Llvm<'a> {
 
 impl Llvm<'_> {
     /// The object for a file of functions.
-    pub(crate) fn code(&self, text: &str) -> Result<PathBuf> {
-        self.object(text, || {
+    pub(crate) fn code(&self, text: &str, completion: &Completion) -> Result<PathBuf> {
+        self.object(&[text, &format!("{completion:?}")], || {
             let assembly = self.run("ir", COMPILE, text)?;
-            self.run("assembler", &["-c"], &x86_64::finish(&String::from_utf8_lossy(&assembly))?)
+            self.run("assembler", &["-c"], &completion.apply(&String::from_utf8_lossy(&assembly))?)
         })
     }
 
     /// The object for a file that has only data.
     pub(crate) fn data(&self, text: &str) -> Result<PathBuf> {
-        self.object(text, || self.run("ir", &["-c", "-fPIC", "-fno-addrsig"], text))
+        self.object(&[text], || self.run("ir", &["-c", "-fPIC", "-fno-addrsig"], text))
     }
 
-    fn object(&self, text: &str, make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
-        let steps = [include_str!("llvm.rs"), include_str!("x86_64/address.rs"), text];
+    fn object(&self, inputs: &[&str], make: impl FnOnce() -> Result<Vec<u8>>) -> Result<PathBuf> {
+        let steps = [&[include_str!("llvm.rs")][..], &Completion::SOURCES, inputs].concat();
         let digest = steps.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
         let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
         let path = self.objects.join(format!("{name}.o"));
@@ -79,7 +80,7 @@ impl Llvm<'_> {
         source.write_all(input.as_bytes())?;
         source.rewind()?;
         let mut clang = (self.clang)();
-        clang.args(["--no-default-config", "-target", x86_64::TRIPLE]).args(flags);
+        clang.args(["--no-default-config", "-target", cpu::TRIPLE]).args(flags);
         let output = clang.args(["-x", language, "-", "-o", "-"]).stdin(source).output()?;
         let messages = String::from_utf8_lossy(&output.stderr);
         match output.status.success() {

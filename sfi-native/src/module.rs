@@ -79,8 +79,6 @@ pub struct Module<'a> {
     pub has_tail_calls: bool,
     /// Whether any instruction can replace an entry of a table.
     pub writes_tables: bool,
-    /// The largest constant offset of a load or a store.
-    pub largest_offset: u64,
     /// From the section [`LOWERED`](crate::LOWERED).
     pub origin: Option<u32>,
     /// The section [`ADAPTERS`](crate::ADAPTERS).
@@ -279,8 +277,6 @@ impl<'a> Module<'a> {
     fn code(&mut self, body: FunctionBody<'a>) -> Result<()> {
         for operator in body.get_operators_reader()? {
             let operator = operator?;
-            let memory = crate::function::Instruction::of(&operator).memory;
-            self.largest_offset = self.largest_offset.max(memory.map_or(0, |it| it.offset));
             match operator {
                 Operator::RefFunc { function_index } => _ = self.refer(function_index),
                 Operator::CallIndirect { type_index, .. }

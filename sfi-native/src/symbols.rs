@@ -32,11 +32,6 @@ impl Symbols {
         format!("wasmify_module_{}", self.digest)
     }
 
-    /// The variable that holds the address of the runtime's stop routine.
-    pub fn stop(&self) -> String {
-        format!("wasmify_stop_{}", self.digest)
-    }
-
     /// The section of all the code. The linker marks its ends, since it is named like a C variable.
     pub fn section(&self) -> String {
         format!("wasmify_code_{}", self.digest)

@@ -90,6 +90,7 @@ impl<'a> Translation<'a> {
             boundary::define(&mut unit, &self.entries);
         }
         functions.clone().try_for_each(|index| function::define(&mut unit, index))?;
-        llvm.code(&unit.finish())
+        let (text, completion) = unit.finish();
+        llvm.code(&text, &completion)
     }
 }

@@ -6,13 +6,15 @@ use std::fmt::Write;
 use wasmify_sfi_runtime::Level;
 
 use crate::adapters::Adapters;
+use crate::cpu::Completion;
+use crate::cpu::control::Expansion;
 use crate::error::Result;
-use crate::ir::{Ir, METADATA, Value, line};
+use crate::ir::{Ir, Label, METADATA};
 use crate::layout::Layout;
-use crate::module::{Module, Signature};
+use crate::module::Module;
 use crate::symbols::Symbols;
 use crate::throws::Throws;
-use crate::{fixed_table, x86_64};
+use crate::{cpu, fixed_table};
 
 /// All that is known about a module before its code is translated.
 pub struct Plan<'a> {
@@ -33,51 +35,14 @@ impl<'a> Plan<'a> {
         Ok(Self { module, layout, throws, fixed_table, adapters, symbols })
     }
 
-    /// The calling convention and the result type of a guest function.
-    pub fn returns(&self, signature: &Signature) -> String {
-        let convention = if self.module.has_tail_calls { "tailcc" } else { "ccc" };
-        format!("{convention} {}", self.result_type(signature))
+    /// The function that raises a stack overflow.
+    pub fn overflow(&self, level: Level) -> String {
+        self.symbols.own("overflow", 0, level)
     }
 
-    fn result_type(&self, signature: &Signature) -> String {
-        signature.results.first().map_or("void".to_owned(), |ty| self.layout.ty(*ty).to_string())
-    }
-
-    /// A list of arguments or parameters, with the state first.
-    pub fn list(&self, signature: &Signature, values: &[Value]) -> String {
-        let mut list = "ptr %vm".to_owned();
-        for (ty, value) in signature.params.iter().zip(values) {
-            _ = write!(list, ", {} {value}", self.layout.ty(*ty));
-        }
-        list
-    }
-
-    /// Calls a guest function. It is never a jump, so that recursion fills the stack.
-    pub fn call(
-        &self,
-        ir: &mut Ir,
-        callee: &str,
-        signature: &Signature,
-        args: &[Value],
-    ) -> Vec<Value> {
-        let (returns, args) = (self.returns(signature), self.list(signature, args));
-        let first =
-            ir.call(format_args!("notail call {returns} {callee}({args})"), &signature.results);
-        let mut results = Vec::from_iter(first);
-        for (index, ty) in signature.results.iter().enumerate().skip(1) {
-            results.push(ir.load_state(self.layout.ty(*ty), self.layout.result(index)));
-        }
-        results
-    }
-
-    pub fn ret(&self, ir: &mut Ir, signature: &Signature, results: &[Value]) {
-        for (index, (ty, result)) in signature.results.iter().zip(results).enumerate().skip(1) {
-            ir.store_state(self.layout.ty(*ty), *result, self.layout.result(index));
-        }
-        match results.first() {
-            Some(first) => line!(ir, "ret {} {first}", self.result_type(signature)),
-            None => line!(ir, "ret void"),
-        }
+    /// The function that takes over a call of this signature which the fixed table does not allow.
+    pub fn miss(&self, signature: usize, adapts: bool, level: Level) -> String {
+        self.symbols.own(if adapts { "adapt" } else { "miss" }, signature, level)
     }
 }
 
@@ -85,13 +50,16 @@ pub struct Unit<'a> {
     pub plan: &'a Plan<'a>,
     pub level: Level,
     definitions: String,
+    completion: Completion,
+    jump_tables: usize,
     /// The declaration of each symbol that is used, or `None` if it is defined here.
     symbols: BTreeMap<String, Option<String>>,
 }
 
 impl<'a> Unit<'a> {
     pub fn new(plan: &'a Plan<'a>, level: Level) -> Self {
-        Self { plan, level, definitions: String::new(), symbols: BTreeMap::new() }
+        let (completion, symbols) = (Completion::new(plan.overflow(level)), BTreeMap::new());
+        Self { plan, level, definitions: String::new(), completion, jump_tables: 0, symbols }
     }
 
     /// The symbol of a guest function.
@@ -99,24 +67,45 @@ impl<'a> Unit<'a> {
         let (plan, symbol) = (self.plan, self.plan.symbols.function(index, self.level));
         self.symbols.entry(symbol.clone()).or_insert_with(|| {
             let signature = plan.module.signature(index);
-            let params = signature.params.iter().map(|ty| format!(", {}", plan.layout.ty(*ty)));
-            let (returns, params) = (plan.returns(signature), params.collect::<String>());
-            Some(format!("declare hidden {returns} {symbol}(ptr{params}) nounwind\n"))
+            let (returns, params) = (plan.returns(signature), plan.declared(signature));
+            Some(format!("declare hidden {returns} {symbol}({params}) nounwind\n"))
         });
         symbol
     }
 
-    /// The symbol of an array that the descriptor defines: the functions' `records`, or the
-    /// `fixed_table`.
-    pub fn array(&mut self, name: &str) -> String {
-        let symbol = self.plan.symbols.own(name, 0, self.level);
-        let declaration = format!("{symbol} = external hidden constant [0 x i8]\n");
-        self.symbols.insert(symbol.clone(), Some(declaration));
+    /// A symbol whose calls become this expansion.
+    pub fn stand_in(&mut self, expansion: Expansion) -> String {
+        let symbol = self.completion.stand_in(expansion);
+        self.symbols
+            .insert(symbol.clone(), Some(format!("declare hidden void {symbol}() nounwind\n")));
+        symbol
+    }
+
+    /// The symbol of the runtime's function that a field of the header points to.
+    pub fn runtime(&mut self, field: usize) -> String {
+        self.stand_in(Expansion::through(field))
+    }
+
+    /// Defines a table with the distances from its start to these blocks, and gives its symbol.
+    pub fn jump_table(&mut self, function: &str, targets: &[Label]) -> String {
+        self.jump_tables += 1;
+        let symbol = format!("@jumps.{}", self.jump_tables);
+        let entry = |target: &Label| {
+            let [to, from] = [&target.address(function), &symbol]
+                .map(|it| format!("i64 ptrtoint (ptr {it} to i64)"));
+            format!("i32 trunc (i64 sub ({to}, {from}) to i32)")
+        };
+        let (len, entries) =
+            (targets.len(), targets.iter().map(entry).collect::<Vec<_>>().join(", "));
+        _ = writeln!(
+            self.definitions,
+            r#"{symbol} = private constant [{len} x i32] [{entries}], section ".rodata", align 4"#
+        );
         symbol
     }
 
     pub fn define(&mut self, symbol: String, returns: &str, params: &str, body: Ir) {
-        let (section, body) = (self.plan.symbols.section(), body.finish(&self.plan.symbols.stop()));
+        let (section, body) = (self.plan.symbols.section(), body.finish());
         _ = write!(
             self.definitions,
             "define hidden {returns} {symbol}({params}) #0 section \"{section}\" {body}"
@@ -124,9 +113,13 @@ impl<'a> Unit<'a> {
         self.symbols.insert(symbol, None);
     }
 
-    pub fn finish(self) -> String {
+    pub fn finish(self) -> (String, Completion) {
         let declarations: String = self.symbols.into_values().flatten().collect();
-        let attributes = x86_64::attributes(self.level);
-        format!("{declarations}{}attributes #0 = {{ {attributes} }}\n{METADATA}", self.definitions)
+        let attributes = cpu::attributes(self.level);
+        let Self { definitions, completion, .. } = self;
+        (
+            format!("{declarations}{definitions}attributes #0 = {{ {attributes} }}\n{METADATA}"),
+            completion,
+        )
     }
 }

@@ -1,22 +1,29 @@
 //! What the translator's output and this runtime agree on.
 //!
-//! A value crosses between them as 64-bit words: one for a number or a reference, of which a
-//! 32-bit number uses the low half, and two for a vector.
+//! An instance's state is a [`Header`] and then its *cells*, which compiled code may read and write
+//! as it likes. The first cells hold the *words*, in which arguments and results cross between host
+//! and guest: one for a number or a reference, of which a 32-bit number uses the low half, and two for
+//! a vector. The globals follow, and the rest are the code's own.
+//!
+//! The verifier states these layouts again, and a test of it compares the two.
 
 #![allow(dead_code, reason = "on some targets only the translator uses this")]
 
 use std::ffi::c_void;
-use std::sync::atomic::AtomicUsize;
 
 /// Raised with every change to this file that old code would misread.
-pub const VERSION: usize = 2;
+pub const VERSION: usize = 3;
 
 /// No function's native frame is larger. A function checks the stack limit only if it makes
-/// calls, and perhaps before it has its frame, so two frames may lie beyond the limit.
+/// calls, and before it has its frame, so two frames may lie beyond the limit.
 pub const MAX_FRAME: usize = 32 << 10;
 
 /// The unit in which linear memory grows.
 pub const PAGE: usize = 64 << 10;
+
+/// Every address that compiled code can form lies less than this far above its base: it has 32 bits,
+/// and no access is wider than a page.
+pub const REACH: u64 = (1 << 32) + PAGE as u64;
 
 /// No module's addresses count from further below its memory. That is less than the guard in front
 /// of a memory, and than the distance between a pool's slots.
@@ -36,7 +43,7 @@ impl Level {
     pub const ALL: [Self; 2] = [Self::Base, Self::Modern];
 }
 
-/// Why guest code stopped. Compiled code raises one by a jump to the runtime's stop routine.
+/// Why guest code stopped. Compiled code raises one by a call of the runtime's stop routine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Trap {
@@ -68,6 +75,28 @@ pub enum Trap {
     NullException,
 }
 
+impl Trap {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 13] = {
+        use Trap::*;
+        [
+            Host,
+            Interrupted,
+            OutOfBounds,
+            TableOutOfBounds,
+            NullCall,
+            BadSignature,
+            DivisionByZero,
+            IntegerOverflow,
+            BadConversion,
+            Unreachable,
+            StackOverflow,
+            Exception,
+            NullException,
+        ]
+    };
+}
+
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
@@ -82,7 +111,7 @@ pub enum ValType {
     F64,
     /// A vector of two words.
     V128,
-    /// The address of a [`Function`], or 0.
+    /// A function's index plus one, or 0. The host's functions follow the module's.
     FuncRef,
     /// Any word. 0 is null.
     ExternRef,
@@ -126,22 +155,18 @@ impl List<u8> {
 #[repr(C)]
 pub struct Module {
     pub(crate) version: usize,
-    reach: usize,
     /// How far below the start of memory the code's addresses count from.
     pub(crate) origin: usize,
-    /// Where compiled code finds the runtime's stop routine. It is no field of the [`Header`], so
-    /// that a check keeps no register alive. The runtime sets it before it makes an instance.
-    pub(crate) stop: &'static AtomicUsize,
     /// The start and the end of the code, at all levels.
     pub(crate) text: [usize; 2],
     /// The first and the largest size of memory, in bytes.
     pub(crate) memory: [usize; 2],
     /// The number of cells after the [`Header`].
     pub(crate) cells: usize,
+    /// The number of words, which is even. They hold any function's arguments or results.
+    pub(crate) words: usize,
     /// The start function, or [`NONE`].
     pub(crate) start: usize,
-    /// 1 or 0.
-    pub(crate) has_tail_calls: usize,
     /// Each is there once, so that a position identifies it.
     pub(crate) types: List<Type>,
     pub(crate) imports: List<Import>,
@@ -159,11 +184,6 @@ pub struct Module {
 pub const NONE: usize = usize::MAX;
 
 impl Module {
-    /// Every address that the code can form lies less than this far above the start of memory.
-    pub fn reach(&self) -> usize {
-        self.reach
-    }
-
     /// The bytes of memory and tables that an instance starts with.
     pub fn first_size(&self) -> usize {
         self.memory[0]
@@ -245,7 +265,6 @@ pub(crate) struct Table {
 
 #[repr(C)]
 pub(crate) struct Global {
-    /// For a function reference, the function's index plus one.
     pub first: [u64; 2],
     pub ty: ValType,
 }
@@ -263,30 +282,31 @@ pub(crate) struct Segment<T> {
 #[repr(C)]
 pub(crate) struct Code {
     pub functions: List<Function>,
-    /// By type: code that passes a call on to [`Callback::run`]. It is 0 if no indirect call has
+    /// By type: code that passes a call on to [`Header::callback`]. It is 0 if no indirect call has
     /// that type.
     pub exits: List<usize>,
 }
 
-/// What a function reference points to.
+/// A function's record, which the tables of an instance point to.
 #[repr(C)]
 pub struct Function {
     /// Only compiled code calls this.
     pub code: usize,
     /// A position in the module's types, or [`NONE`].
     pub ty: usize,
-    /// A C function that takes the [`Header`], the arguments, room for the results, and this
-    /// record. It is 0 for a [`Callback`], and for a function that the host cannot reach.
+    /// Code that calls the function with arguments from the words, and leaves the results there, or 0
+    /// in the first word if there are none. It is 0 for a [`Callback`], and for a function that the
+    /// host cannot reach.
     pub entry: usize,
 }
 
 /// A function of the host's in a table.
 #[repr(C)]
 pub struct Callback {
-    /// References point here.
+    /// Tables point here.
     pub function: Function,
-    /// Takes words with the arguments, and leaves the results there. `false` stops the guest.
-    pub run: unsafe extern "C" fn(*mut Header, *mut u64, *const Callback) -> bool,
+    /// Replaces the arguments in the words by the results. `false` stops the guest.
+    pub run: unsafe fn(*mut Header, *const Callback) -> bool,
 }
 
 /// The instructions that compiled code leaves to [`Header::service`], with their operands.
@@ -299,6 +319,10 @@ pub enum Service {
     MemoryInit,
     /// The segment.
     DataDrop,
+    /// The table and index.
+    TableGet,
+    /// The table.
+    TableSize,
     /// The table, value and count.
     TableGrow,
     /// The table, destination, value and length.
@@ -311,39 +335,59 @@ pub enum Service {
     ElemDrop,
 }
 
-/// What [`Header::service`] returns to stop the guest.
-pub const STOP: u64 = u64::MAX;
+impl Service {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 10] = {
+        use Service::*;
+        [
+            MemoryGrow, MemoryInit, DataDrop, TableGet, TableSize, TableGrow, TableFill, TableCopy,
+            TableInit, ElemDrop,
+        ]
+    };
+}
 
-/// The size of each cell after the [`Header`]. First comes one for each table, with the address
-/// and the number of its entries, then one for each global. The rest are the code's own.
+/// The size of each cell after the [`Header`].
 pub const CELL: usize = 16;
 
-/// The start of an instance's state, which every compiled function is passed. It lies on the
-/// host's heap, where no guest address leads.
+/// The start of an instance's state. It lies on the host's heap, where no guest address leads.
+///
+/// Compiled code has the address of its end in a register. It may read the fields from `stack_limit`
+/// on, or call them, and writes none. The functions trust none of their arguments, and stop the guest
+/// by returning `false`.
 #[repr(C, align(16))]
 pub struct Header {
-    /// The lowest address of the stack pointer at which a function may make a call.
-    pub stack_limit: usize,
-    /// The size of memory in bytes.
-    pub memory_len: usize,
-    /// The target of the indirect call that is being made.
-    pub callee: *const Function,
-    /// Calls an import by its index, in the manner of [`Callback::run`].
-    pub import: unsafe extern "C" fn(*mut Header, *mut u64, usize) -> bool,
-    /// `memory.copy`. `false` stops the guest.
-    pub copy: unsafe extern "C" fn(*mut Header, u32, u32, u32) -> bool,
-    /// `memory.fill`. `false` stops the guest.
-    pub fill: unsafe extern "C" fn(*mut Header, u32, u32, u32) -> bool,
-    /// Gives the instruction's result, or [`STOP`].
-    pub service: unsafe extern "C" fn(*mut Header, Service, *const [u64; 5]) -> u64,
-
-    // Compiled code does not touch the rest.
     /// Why the guest was stopped.
-    pub trap: Trap,
+    pub(crate) trap: Trap,
     /// Whether its memory has a colour, which guest code must run under.
     pub(crate) striped: bool,
     pub(crate) memory: *mut u8,
     /// What the code's addresses count from.
     pub(crate) base: *mut u8,
     pub(crate) state: *mut c_void,
+    pub(crate) module: &'static Module,
+    pub(crate) tables: *const c_void,
+    pub(crate) table_count: usize,
+    /// The record that `indirect` has found last, or null.
+    pub(crate) callee: *const Function,
+
+    /// The lowest address of the stack pointer at which a function that makes calls may start.
+    pub stack_limit: usize,
+    /// The size of memory in bytes.
+    pub memory_len: usize,
+    /// Ends the call with a [`Trap`].
+    pub stop: unsafe extern "C" fn(),
+    /// Makes an indirect call through one of the instance's tables.
+    pub indirect: unsafe extern "C" fn(),
+    /// The code of the function that the host is calling.
+    pub target: usize,
+    /// Calls an import by its index, in the manner of [`Callback::run`].
+    pub import: unsafe extern "C" fn(u32) -> bool,
+    /// Runs the [`Callback`] that `indirect` has found.
+    pub callback: unsafe extern "C" fn() -> bool,
+    /// `memory.copy`.
+    pub copy: unsafe extern "C" fn(u32, u32, u32) -> bool,
+    /// `memory.fill`.
+    pub fill: unsafe extern "C" fn(u32, u32, u32) -> bool,
+    /// Carries out a [`Service`], and leaves its result in the first word.
+    pub service: unsafe extern "C" fn(u32, u64, u64, u64, u64, u64) -> bool,
 }

@@ -11,10 +11,11 @@ use crate::thread;
 
 const PIECE: usize = 256 << 10;
 
-pub(crate) unsafe extern "C" fn copy(header: *mut Header, to: u32, from: u32, len: u32) -> bool {
+pub(crate) unsafe extern "C" fn copy(to: u32, from: u32, len: u32) -> bool {
     let (to, from, len) = (to as usize, from as usize, len as usize);
-    // SAFETY: compiled code passes its own header, and `in_pieces` checks the higher range.
+    // SAFETY: only guest code calls this, and `in_pieces` checks the higher range.
     unsafe {
+        let header = thread::running_header();
         let memory = (*header).memory;
         in_pieces(header, to.max(from), len, |done, piece| {
             // Overlapping ranges are copied from the end that is not overwritten first.
@@ -24,9 +25,10 @@ pub(crate) unsafe extern "C" fn copy(header: *mut Header, to: u32, from: u32, le
     }
 }
 
-pub(crate) unsafe extern "C" fn fill(header: *mut Header, to: u32, byte: u32, len: u32) -> bool {
-    // SAFETY: compiled code passes its own header, and `in_pieces` checks the range.
+pub(crate) unsafe extern "C" fn fill(to: u32, byte: u32, len: u32) -> bool {
+    // SAFETY: only guest code calls this, and `in_pieces` checks the range.
     unsafe {
+        let header = thread::running_header();
         let memory = (*header).memory;
         in_pieces(header, to as usize, len as usize, |done, piece| {
             memory.add(to as usize + done).write_bytes(byte as u8, piece);

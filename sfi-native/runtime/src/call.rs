@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::time::Instant;
 
 use crate::abi::{Function, Header, Trap};
-use crate::instance::RuntimeState;
+use crate::instance::{RuntimeState, words};
 use crate::{Embedder, Instance, cpu, thread, watch};
 
 /// What a call may use.
@@ -24,7 +24,10 @@ pub(crate) struct Activation {
     pub stack_limit: usize,
     /// The deadline in nanoseconds of the monotonic clock, or 0 if the call has none.
     pub deadline: u64,
-    pub landing: MaybeUninit<cpu::Landing>,
+    /// The stack pointer that a trap returns with.
+    pub landing: MaybeUninit<usize>,
+    /// The call that a signal handler has interrupted to make this one, or [`thread::IDLE`].
+    pub outer: *mut Activation,
 }
 
 /// How a call ended that did not return.
@@ -38,47 +41,55 @@ pub struct Stop {
     pub address: Option<usize>,
 }
 
-/// Calls a function of the embedder's instance.
+/// Calls a function of the embedder's instance, whose [`words`](Instance::words) then have the results.
 ///
 /// # Safety
 ///
 /// - `function` must be of that instance's module and level.
-/// - `args` must hold the words of its parameters, and `results` have room for those of its
-///   results. A function reference must be null or have come from that instance.
+/// - `args` must be no longer than the words of its parameters.
 /// - Below the stack limit there must be room for two frames of [`MAX_FRAME`](crate::abi::MAX_FRAME)
 ///   bytes, and then for the embedder's functions or a signal handler.
 #[inline(always)]
 pub unsafe fn call<E: Embedder>(
     embedder: &mut E,
     function: &Function,
-    args: *const u64,
-    results: *mut u64,
+    args: &[u64],
     bounds: Bounds,
 ) -> Result<(), Box<Stop>> {
     let header = embedder.instance().header;
     let (stack_limit, deadline) = (bounds.stack_limit, bounds.deadline.map_or(0, watch::count));
-    let outer = thread::current();
-    // SAFETY: the header lives as long as the embedder.
-    if outer.is_null() || deadline != 0 || unsafe { (*header).striped } {
+    // SAFETY: the header lives as long as the embedder, and has room for any function's arguments.
+    let striped = unsafe {
+        // The stores are volatile so that they do not become a call of `memcpy`.
+        args.iter().enumerate().for_each(|(at, word)| words(header).add(at).write_volatile(*word));
+        (*header).target = function.code;
+        (*header).striped
+    };
+    if thread::current() != thread::IDLE || deadline != 0 || striped {
         // SAFETY: the caller upholds the three rules of this function.
-        return unsafe { run_slow(embedder, function, args, results, (stack_limit, deadline)) };
+        return unsafe { run_slow(embedder, function, (stack_limit, deadline)) };
     }
     // SAFETY: the caller upholds the three rules of this function.
-    unsafe { run::<E, false>(embedder, function, args, results, (stack_limit, 0), outer) }
+    unsafe { run::<E, false>(embedder, function, (stack_limit, 0), thread::IDLE) }
 }
 
-/// A thread's first call, and any call with a deadline or a stripe. It is a function of its own, so
-/// that the usual call makes no other call and saves few registers.
+/// A thread's first call, one in a signal handler, and any call with a deadline or a stripe. It is a
+/// function of its own, so that the usual call makes no other call and saves few registers.
 #[inline(never)]
 unsafe fn run_slow<E: Embedder>(
     embedder: &mut E,
     function: &Function,
-    args: *const u64,
-    results: *mut u64,
     bounds: (usize, u64),
 ) -> Result<(), Box<Stop>> {
+    let outer = thread::prepare();
+    // The kernel does not put the base back when a signal handler returns to a guest.
+    let interrupted = (outer != thread::IDLE).then(cpu::base);
     // SAFETY: as for `call`.
-    unsafe { run::<E, true>(embedder, function, args, results, bounds, thread::prepare()) }
+    let outcome = unsafe { run::<E, true>(embedder, function, bounds, outer) };
+    if interrupted.is_some_and(|base| !cpu::set_base(base)) {
+        std::process::abort();
+    }
+    outcome
 }
 
 /// Without `SLOW`, the call must have neither a deadline nor a stripe.
@@ -86,8 +97,6 @@ unsafe fn run_slow<E: Embedder>(
 unsafe fn run<E: Embedder, const SLOW: bool>(
     embedder: &mut E,
     function: &Function,
-    args: *const u64,
-    results: *mut u64,
     (stack_limit, deadline): (usize, u64),
     outer: *mut Activation,
 ) -> Result<(), Box<Stop>> {
@@ -98,13 +107,14 @@ unsafe fn run<E: Embedder, const SLOW: bool>(
         stack_limit,
         deadline,
         landing: MaybeUninit::uninit(),
+        outer,
     };
     let activation = &raw mut activation;
     thread::set_running(activation);
     // SAFETY: the header lives as long as the embedder, which is lent to the activation.
     let returned = unsafe {
         let returned = resume(header, stack_limit, deadline)
-            && cpu::enter(&raw mut (*activation).landing, header, args, results, function);
+            && cpu::enter((&raw mut (*activation).landing).cast(), header, function.entry);
         if SLOW {
             pause(header, deadline);
         }

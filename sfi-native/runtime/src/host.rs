@@ -1,15 +1,14 @@
 //! Calls from the guest to the host's own code.
 
 use crate::abi::{Callback, Header, Trap, ValType};
-use crate::instance::RuntimeState;
+use crate::instance::{RuntimeState, words};
 use crate::{Instance, call, thread};
 
 /// The owner of an [`Instance`]. No method may unwind: that would abort the process.
 ///
 /// # Safety
 ///
-/// `instance` must always give the same one, and an import may return a function reference only if
-/// it is null or has come from that instance.
+/// `instance` must always give the same one.
 pub unsafe trait Embedder: Sized {
     /// The instance that this owns.
     fn instance(&mut self) -> &mut Instance<Self>;
@@ -39,7 +38,8 @@ pub trait HostFunction<E>: Send + Sync + 'static {
     /// # Safety
     ///
     /// `words` must hold arguments of the type that this was added with, and have room for its
-    /// results, and `embedder` must own the instance that it was added to.
+    /// results, and `embedder` must own the instance that it was added to. A call of that instance
+    /// overwrites the words.
     unsafe fn call(&self, embedder: &mut E, words: *mut u64) -> bool;
 }
 
@@ -50,31 +50,52 @@ pub(crate) struct Installed<F> {
     pub function: F,
 }
 
-pub(crate) unsafe extern "C" fn run<E: Embedder, F: HostFunction<E>>(
-    header: *mut Header,
-    words: *mut u64,
-    callback: *const Callback,
-) -> bool {
-    // SAFETY: `add_function` put this function into a record of this type, and compiled code has
-    // checked the record's function type.
+/// Runs the host function that an indirect call has just found.
+pub(crate) unsafe extern "C" fn callback() -> bool {
+    // SAFETY: only guest code calls this, and `callee` is null or from one of its tables.
     unsafe {
-        let function = &(*callback.cast::<Installed<F>>()).function;
-        run_host_code(header, |embedder| function.call(embedder, words))
+        let header = thread::running_header();
+        let record = (*header).callee;
+        if record.is_null() || RuntimeState::of(header).host_position(record).is_none() {
+            (*header).trap = Trap::NullCall;
+            return false;
+        }
+        ((*record.cast::<Callback>()).run)(header, record.cast())
     }
 }
 
-pub(crate) unsafe extern "C" fn import<E: Embedder>(
+pub(crate) unsafe fn run<E: Embedder, F: HostFunction<E>>(
     header: *mut Header,
-    words: *mut u64,
-    index: usize,
+    callback: *const Callback,
 ) -> bool {
-    // SAFETY: compiled code passes its own header, and as many words as the type needs, all set.
+    // SAFETY: `add_function` put this function into a record of this type. An indirect call finds the
+    // record only if the module has its function type, and the words have room for that.
     unsafe {
-        let module = RuntimeState::of(header).module;
-        let ty = &module.types[module.imports[index].ty];
+        let function = &(*callback.cast::<Installed<F>>()).function;
+        run_host_code(header, |embedder| function.call(embedder, words(header)))
+    }
+}
+
+pub(crate) unsafe extern "C" fn import<E: Embedder>(index: u32) -> bool {
+    /// More words than these are copied to the heap.
+    const FEW: usize = 16;
+    // SAFETY: only guest code calls this, and the words have room for each of its types.
+    unsafe {
+        let header = thread::running_header();
+        let (module, words) = ((*header).module, words(header));
+        let Some(import) = module.imports.get(index as usize) else {
+            (*header).trap = Trap::NullCall;
+            return false;
+        };
+        let ty = &module.types[import.ty];
         let len = ValType::words(&ty.params).max(ValType::words(&ty.results));
-        let words = std::slice::from_raw_parts_mut(words, len);
-        run_host_code(header, |embedder: &mut E| embedder.import(index, words))
+        // The import gets a copy, since it may call the guest.
+        let (mut few, mut many) = ([0; FEW], vec![0; if len > FEW { len } else { 0 }]);
+        let copy = few.get_mut(..len).unwrap_or(&mut many);
+        copy.iter_mut().enumerate().for_each(|(at, word)| *word = words.add(at).read_volatile());
+        let go_on = run_host_code(header, |it: &mut E| it.import(index as usize, copy));
+        copy.iter().enumerate().for_each(|(at, word)| words.add(at).write_volatile(*word));
+        go_on
     }
 }
 
@@ -94,8 +115,8 @@ pub(crate) unsafe fn run_host_code<E>(
     unsafe {
         let deadline = (*call).deadline;
         call::pause(header, deadline);
+        thread::set_running(thread::IDLE);
         let go_on = host(&mut *(*call).embedder.cast());
-        // The host may have run other calls on this thread, even ones that have not ended.
         thread::set_running(call);
         if !go_on {
             (*header).trap = Trap::Host;

@@ -4,7 +4,6 @@ use std::alloc::{Layout, alloc_zeroed, dealloc, handle_alloc_error};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::{fmt, io};
 
 use wasmify_mpk::__private::Stripe;
@@ -14,6 +13,7 @@ use crate::abi::{
 };
 use crate::host::{self, Embedder, HostFunction, Installed};
 use crate::memory::Memory;
+use crate::tables::Table;
 use crate::{Watch, bulk, cpu, services, signals};
 
 /// An instance of a [`Module`], which an embedder of the type `E` holds.
@@ -33,8 +33,8 @@ pub(crate) struct RuntimeState {
     pub module: &'static Module,
     pub code: &'static Code,
     pub memory: Memory,
-    /// The entries of each table. The table's cell has their address and number, for compiled code.
-    pub tables: Vec<Vec<u64>>,
+    /// The header points to these, so there are never more.
+    pub tables: Box<[Table]>,
     /// Whether each segment has been dropped.
     pub dropped_data: Vec<bool>,
     pub dropped_elements: Vec<bool>,
@@ -100,12 +100,6 @@ impl RuntimeState {
         // SAFETY: `Instance::new` put them there.
         unsafe { &mut *(*header).state.cast() }
     }
-
-    /// The reference that a segment's entry stands for.
-    pub fn reference(code: &Code, entry: u64) -> u64 {
-        let function = entry.checked_sub(1).map(|index| &code.functions[index as usize]);
-        function.map_or(0, |function| std::ptr::from_ref(function).expose_provenance() as u64)
-    }
 }
 
 /// The cell with this index, which is in the allocation if the module has that many.
@@ -114,15 +108,10 @@ pub(crate) fn cell(header: *mut Header, index: usize) -> *mut [u64; 2] {
     header.wrapping_add(1).cast::<[u64; 2]>().wrapping_add(index)
 }
 
-/// Tells compiled code where a table's entries are now, and how many.
-///
-/// # Safety
-///
-/// The caller must have the instance mutably, and `entries` must be its table with this index.
-pub(crate) unsafe fn mirror_table(header: *mut Header, table: usize, entries: &mut [u64]) {
-    let mirror = [entries.as_mut_ptr().expose_provenance() as u64, entries.len() as u64];
-    // SAFETY: each table has a cell.
-    unsafe { cell(header, table).write(mirror) };
+/// The first of the words in which arguments and results cross.
+#[inline]
+pub(crate) fn words(header: *mut Header) -> *mut u64 {
+    cell(header, 0).cast()
 }
 
 impl<E: Embedder> Instance<E> {
@@ -131,8 +120,7 @@ impl<E: Embedder> Instance<E> {
     pub fn new(module: &'static Module, level: Level) -> Result<Self, StartError> {
         module.check(level)?;
         signals::install().map_err(StartError::Memory)?;
-        module.stop.store((cpu::stop as *const ()).addr(), Ordering::Relaxed);
-        let mut memory = Memory::reserve(module.reach()).map_err(StartError::Memory)?;
+        let mut memory = Memory::reserve().map_err(StartError::Memory)?;
         memory.grow_to(module.memory[0]).map_err(StartError::Memory)?;
         let mut instance = Self::blank(module, level, memory);
         instance.initialize()?;
@@ -148,7 +136,7 @@ impl<E: Embedder> Instance<E> {
             module,
             code,
             memory,
-            tables: vec![Vec::new(); module.tables.len()],
+            tables: module.tables.iter().map(|table| Table::new(table.ty)).collect(),
             dropped_data: vec![false; module.data.len()],
             dropped_elements: vec![false; module.elements.len()],
             callbacks: Vec::new(),
@@ -162,19 +150,27 @@ impl<E: Embedder> Instance<E> {
             if header.is_null() {
                 handle_alloc_error(module.layout());
             }
+            let state = Box::into_raw(state);
             header.write(Header {
-                stack_limit: usize::MAX,
-                memory_len,
-                callee: std::ptr::null(),
-                import: host::import::<E>,
-                copy: bulk::copy,
-                fill: bulk::fill,
-                service: services::serve::<E>,
                 trap: Trap::Host,
                 striped,
                 memory: base,
                 base: base.wrapping_sub(module.origin),
-                state: Box::into_raw(state).cast(),
+                state: state.cast(),
+                module,
+                tables: (&raw const *(*state).tables).cast(),
+                table_count: module.tables.len(),
+                callee: std::ptr::null(),
+                stack_limit: usize::MAX,
+                memory_len,
+                stop: cpu::stop,
+                indirect: cpu::indirect,
+                target: 0,
+                import: host::import::<E>,
+                callback: host::callback,
+                copy: bulk::copy,
+                fill: bulk::fill,
+                service: services::serve::<E>,
             });
             header
         };
@@ -182,26 +178,20 @@ impl<E: Embedder> Instance<E> {
     }
 
     fn initialize(&mut self) -> Result<(), StartError> {
-        let (header, RuntimeState { module, code, .. }) = (self.header, self.state());
-        let (module, code) = (*module, *code);
+        let module = self.module();
         for (index, global) in module.globals.iter().enumerate() {
-            let first = match global.ty {
-                ValType::FuncRef => [RuntimeState::reference(code, global.first[0]), 0],
-                _ => global.first,
-            };
             // SAFETY: each global has a cell.
-            unsafe { self.global_cell(index).write(first) };
-        }
-        for (index, table) in module.tables.iter().enumerate() {
-            // SAFETY: this has the instance mutably.
-            let grown = unsafe { services::extend_table(header, index, table.first, 0) };
-            grown.ok_or_else(|| StartError::Memory(io::ErrorKind::OutOfMemory.into()))?;
+            unsafe { self.global_cell(index).write(global.first) };
         }
         let state = self.state_mut();
+        for (index, table) in module.tables.iter().enumerate() {
+            let grown = state.extend_table(index, table.first, 0);
+            grown.ok_or_else(|| StartError::Memory(io::ErrorKind::OutOfMemory.into()))?;
+        }
         for (index, segment) in module.elements.iter().enumerate() {
             if segment.offset != NONE {
                 let (to, len) = (segment.offset, segment.items.len());
-                state.init_table(segment.table, index, to, 0, len).map_err(StartError::Trap)?;
+                state.init_table([segment.table, index, to, 0, len]).map_err(StartError::Trap)?;
                 state.dropped_elements[index] = true;
             }
         }
@@ -229,10 +219,11 @@ impl<E: Embedder> Instance<E> {
         results: &[ValType],
         function: F,
     ) -> Option<u32> {
-        let (header, state) = (self.header, self.state_mut());
+        let state = self.state_mut();
         let table = state.module.function_table(table)?;
         let mut types = state.module.types.iter();
         let ty = types.position(|ty| *ty.params == *params && *ty.results == *results);
+        let ty = ty.filter(|ty| state.code.exits[*ty] != 0);
         let code = ty.map_or(0, |ty| state.code.exits[ty]);
         let record = Function { code, ty: ty.unwrap_or(NONE), entry: 0 };
         let installed = Arc::new(Installed {
@@ -240,10 +231,8 @@ impl<E: Embedder> Instance<E> {
             position: state.callbacks.len(),
             function,
         });
-        let reference = Arc::as_ptr(&installed).expose_provenance() as u64;
-        // SAFETY: this has the instance mutably, and the record lives as long as that does.
-        let index = unsafe { services::extend_table(header, table, 1, reference) }?;
-        self.state_mut().callbacks.push(installed);
+        let index = state.extend_table(table, 1, Arc::as_ptr(&installed).expose_provenance() as u64)?;
+        state.callbacks.push(installed);
         Some(index as u32)
     }
 }
@@ -299,21 +288,29 @@ impl<E> Instance<E> {
 
     /// The entry at `index`, unless that is null, out of bounds or no function.
     pub fn entry(&self, table: usize, index: u32) -> Option<TableEntry> {
-        let table = self.module().function_table(table)?;
-        let reference = *self.state().tables[table].get(index as usize)?;
-        let record = std::ptr::with_exposed_provenance::<Function>(reference as usize);
-        // SAFETY: such a table holds null, the module's constant records and installed ones, and
-        // every record of the module's that can get there has an entry.
+        let record = self.state().tables.get(table)?.function(index as usize)?;
+        // SAFETY: it is from a table, and unless it is the host's it is one of the module's constants.
         unsafe {
-            Some(match record.as_ref()? {
-                function if function.entry != 0 => TableEntry::Guest(function),
-                _ => TableEntry::Host((*record.cast::<Installed<()>>()).position),
-            })
+            match self.state().host_position(record) {
+                Some(position) => Some(TableEntry::Host(position)),
+                None => ((*record).entry != 0).then(|| TableEntry::Guest(&*record)),
+            }
+        }
+    }
+
+    /// The words in which the last call has left its results. There is at least one.
+    #[inline]
+    pub fn words(&self) -> &[u64] {
+        // SAFETY: the first cells hold that many, and guest code runs only through `&mut`.
+        unsafe {
+            let count = (*self.header).module.words;
+            std::hint::assert_unchecked(count != 0);
+            std::slice::from_raw_parts(words(self.header), count)
         }
     }
 
     fn global_cell(&self, index: usize) -> *mut [u64; 2] {
-        cell(self.header, self.module().tables.len() + index)
+        cell(self.header, self.module().words / 2 + index)
     }
 
     /// A global's type and its words. Bits beyond the type's are 0.

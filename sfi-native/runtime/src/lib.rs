@@ -4,10 +4,12 @@
 //! no native code it holds only the [`abi`], which the translator needs everywhere.
 //!
 //! - The *embedder* is the code that owns an instance and answers its imports.
-//! - The *header* is the start of an instance's state. Compiled code reads it, and the *cells*
-//!   after it, which hold tables and globals.
+//! - The *header* is the start of an instance's state. Compiled code reads a part of it, and
+//!   owns the *cells* after it.
 //! - An *activation* is one call in progress, and its *landing* is where a trap returns to.
-//! - A module's *reach* is how far above the start of memory its code can form an address.
+//!
+//! Nothing that compiled code passes to this crate is trusted, so a module that the verifier has
+//! accepted is confined even if it was compiled wrongly.
 //!
 //! | File | Its job |
 //! |---|---|
@@ -18,6 +20,7 @@
 //! | `call.rs` | Calls from the host to the guest. |
 //! | `host.rs` | Calls from the guest to the host. |
 //! | `bulk.rs`, `services.rs` | The instructions that compiled code leaves to this crate. |
+//! | `tables.rs` | Tables, and the references in them. |
 //! | `signals.rs` | Turns memory faults and deadlines into returns from a call. |
 //! | `watch/` | Deadlines and cancellation. |
 //! | `backtrace.rs` | Names the guest's functions after a trap. |
@@ -44,6 +47,7 @@ cfg_select! {
         mod services;
         mod signals;
         mod snapshot;
+        mod tables;
         mod thread;
         mod watch;
 

@@ -7,29 +7,29 @@ use std::ptr::null_mut;
 use rustix::mm::{self, MapFlags, MprotectFlags, ProtFlags};
 use wasmify_mpk::__private::{FRONT_GUARD, FaultCount, Slot, Stripe};
 
-use crate::abi::PAGE;
+use crate::abi;
+
+const REACH: usize = abi::REACH as usize;
 
 pub(crate) struct Memory {
     base: *mut u8,
-    reach: usize,
     /// The pool's slot that the memory lies in. Without one, this owns its whole reservation.
     slot: Option<Slot>,
     len: usize,
 }
 
 impl Memory {
-    /// An empty memory with `reach` bytes of inaccessible address space above its start.
-    pub fn reserve(reach: usize) -> io::Result<Self> {
-        let reach = reach.next_multiple_of(PAGE);
+    /// An empty memory with [`REACH`] bytes of inaccessible address space above its start.
+    pub fn reserve() -> io::Result<Self> {
         let (closed, flags) = (ProtFlags::empty(), MapFlags::PRIVATE | MapFlags::NORESERVE);
         // SAFETY: the kernel chooses an unused range.
-        let start = unsafe { mm::mmap_anonymous(null_mut(), FRONT_GUARD + reach, closed, flags) }?;
-        Ok(Self { base: start.wrapping_add(FRONT_GUARD).cast(), reach, slot: None, len: 0 })
+        let start = unsafe { mm::mmap_anonymous(null_mut(), FRONT_GUARD + REACH, closed, flags) }?;
+        Ok(Self { base: start.wrapping_add(FRONT_GUARD).cast(), slot: None, len: 0 })
     }
 
-    /// A pool's memory. What lies within `reach` of it must be closed, or of another colour.
-    pub fn in_slot(slot: Slot, reach: usize) -> Self {
-        Self { base: slot.base(), reach, len: slot.size(), slot: Some(slot) }
+    /// A pool's memory. What lies within [`REACH`] of it must be closed, or of another colour.
+    pub fn in_slot(slot: Slot) -> Self {
+        Self { base: slot.base(), len: slot.size(), slot: Some(slot) }
     }
 
     pub fn base(&self) -> *mut u8 {
@@ -48,13 +48,13 @@ impl Memory {
 
     /// The addresses at which a fault is this memory's.
     pub fn reservation(&self) -> Range<usize> {
-        self.base.addr() - FRONT_GUARD..self.base.addr() + self.reach
+        self.base.addr() - FRONT_GUARD..self.base.addr() + REACH
     }
 
     /// Makes the first `len` bytes accessible. That is a whole number of pages, and no less than
     /// before.
     pub fn grow_to(&mut self, len: usize) -> io::Result<()> {
-        assert!(self.len <= len && len <= self.reach);
+        assert!(self.len <= len && len <= REACH);
         let (added, access) =
             (self.base.wrapping_add(self.len), MprotectFlags::READ | MprotectFlags::WRITE);
         match &mut self.slot {
@@ -94,7 +94,7 @@ impl Drop for Memory {
         if self.slot.is_none() {
             let start = self.base.wrapping_sub(FRONT_GUARD);
             // SAFETY: this owns the mapping, and views of it borrow the instance.
-            let _ = unsafe { mm::munmap(start.cast(), FRONT_GUARD + self.reach) };
+            let _ = unsafe { mm::munmap(start.cast(), FRONT_GUARD + REACH) };
         }
     }
 }

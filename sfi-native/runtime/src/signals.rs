@@ -8,7 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::io;
 use std::sync::OnceLock;
 
-use libc::{SIGBUS, SIGSEGV};
+use libc::{SIGBUS, SIGFPE, SIGSEGV};
 use wasmify_mpk::__private::Chain;
 
 use crate::abi::Trap;
@@ -22,7 +22,7 @@ use crate::thread;
 /// the same one is pending.
 pub(crate) const INTERRUPT: c_int = SIGBUS;
 
-static CHAIN: Chain<2> = Chain::new([SIGSEGV, SIGBUS]);
+static CHAIN: Chain<3> = Chain::new([SIGSEGV, SIGBUS, SIGFPE]);
 
 pub(crate) fn install() -> io::Result<()> {
     static OUTCOME: OnceLock<Result<(), io::ErrorKind>> = OnceLock::new();
@@ -53,33 +53,48 @@ unsafe fn handle_if_guests(
     // SAFETY: host code may be using the instance's state, so it is written only if guest code is
     // running. The fields that are read before that check never change.
     unsafe {
-        let header = (*call).header;
-        let state = (*header).state.cast::<RuntimeState>();
+        let state = state_of(call);
         let thread = Interrupted::new(context);
         let in_guest = (*state).module.has_code_at(thread.pc());
         let from_cpu = info.si_code > 0;
         let trap = match signal {
             // The watch, and not the sender, identifies the signal: beyond `RLIMIT_SIGPENDING` the
             // kernel no longer says who has sent one.
-            INTERRUPT if !from_cpu && (*state).watch.acknowledge() => {
-                if !in_guest {
-                    // The thread is about to enter or leave guest code. Either it sees the deadline
-                    // itself, or the watchdog signals it again.
-                    return true;
+            INTERRUPT if !from_cpu => {
+                let is_ours = acknowledge((*call).outer) | (*state).watch.acknowledge();
+                if !(is_ours && in_guest && (*state).watch.is_overdue()) {
+                    // The thread is about to enter or leave guest code, or is in a signal handler.
+                    // Either it sees the deadline itself, or the watchdog signals it again.
+                    return is_ours;
                 }
                 Trap::Interrupted
             }
-            _ if !(in_guest && from_cpu) => return false,
+            _ if !from_cpu => return false,
+            // A deadline's signal has overtaken a fault. Linux delivers the fault first, but gVisor
+            // takes the lowest number.
+            _ if thread.is_abandoned() => return true,
+            _ if !in_guest => return false,
+            // Only code that was compiled wrongly divides by zero, or needs an alignment.
+            SIGFPE => Trap::DivisionByZero,
+            _ if info.si_code == libc::SI_KERNEL => Trap::OutOfBounds,
             _ if (*state).memory.reservation().contains(&info.si_addr().addr()) => {
                 (*state).fault_address = Some(info.si_addr().addr());
                 Trap::OutOfBounds
             }
             _ => return false,
         };
-        // A deadline can stop the guest at any instruction. In a module with tail calls, the unwind
-        // tables are wrong for a few instructions around each call, and an unwinder would follow
-        // the guest's data. Such a stop gets no backtrace.
-        thread.abandon(trap, trap != Trap::Interrupted || (*state).module.has_tail_calls == 0);
+        thread.abandon(trap);
     }
     true
+}
+
+unsafe fn state_of(call: *mut Activation) -> *mut RuntimeState {
+    // SAFETY: the caller's call is live.
+    unsafe { (*(*call).header).state.cast() }
+}
+
+/// Whether a deadline's signal was on its way to this interrupted call, or to one that it interrupts.
+unsafe fn acknowledge(call: *mut Activation) -> bool {
+    // SAFETY: a call lives until the handler that has interrupted it returns.
+    call != thread::IDLE && unsafe { acknowledge((*call).outer) | (*state_of(call)).watch.acknowledge() }
 }

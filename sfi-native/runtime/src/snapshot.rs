@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use wasmify_mpk::__private::{Arena, FaultCount, Image};
 
-use crate::abi::{Level, Module, ValType};
-use crate::instance::{cell, mirror_table};
+use crate::abi::{Level, Module, REACH, ValType};
+use crate::instance::{cell};
 use crate::memory::Memory;
 use crate::{Embedder, Instance, StartError};
 
@@ -21,7 +21,6 @@ pub struct Snapshot {
     module: &'static Module,
     level: Level,
     image: Arc<Image>,
-    /// All but the tables' cells.
     cells: Vec<[u64; 2]>,
     tables: Vec<Vec<u64>>,
     dropped_data: Vec<bool>,
@@ -41,8 +40,9 @@ impl Snapshot {
         assert!(std::ptr::eq(model.module(), module), "the model is of another module");
         // SAFETY: the instance has that many cells.
         let read = |index| unsafe { cell(fresh.header, index).read() };
-        let mut cells: Vec<_> = (module.tables.len()..module.cells).map(read).collect();
-        for (cell, (ty, words)) in cells.iter_mut().zip((0..).map_while(|at| model.global(at))) {
+        let mut cells: Vec<_> = (0..module.cells).map(read).collect();
+        let globals = cells.iter_mut().skip(module.words / 2);
+        for (cell, (ty, words)) in globals.zip((0..).map_while(|at| model.global(at))) {
             if !matches!(ty, ValType::FuncRef | ValType::ExternRef | ValType::ExnRef) {
                 *cell = words;
             }
@@ -53,7 +53,7 @@ impl Snapshot {
             level,
             image: Arc::new(Image::new(model.memory())),
             cells,
-            tables: state.tables.clone(),
+            tables: state.tables.iter().map(|table| table.entries().to_vec()).collect(),
             dropped_data: state.dropped_data.clone(),
             dropped_elements: state.dropped_elements.clone(),
         })
@@ -64,11 +64,11 @@ impl Snapshot {
         self.module.first_size() - self.module.memory[0] + self.image.size()
     }
 
-    /// Makes an instance in a slot of `arena`, which must cover the module's reach.
+    /// Makes an instance in a slot of `arena`, which must cover the [`REACH`].
     pub fn instantiate<E: Embedder>(&self, arena: &Arena) -> io::Result<Instance<E>> {
-        let (geometry, reach) = (arena.geometry(), self.module.reach());
+        let (geometry, reach) = (arena.geometry(), REACH as usize);
         assert!(geometry.stride * geometry.colours >= reach, "the slots lie too close together");
-        let memory = Memory::in_slot(arena.take(self.image.clone())?, reach);
+        let memory = Memory::in_slot(arena.take(self.image.clone())?);
         let mut instance = Instance::blank(self.module, self.level, memory);
         self.restore(&mut instance);
         Ok(instance)
@@ -102,16 +102,16 @@ impl Snapshot {
         let (header, state) = (instance.header, instance.state_mut());
         state.dropped_data.copy_from_slice(&self.dropped_data);
         state.dropped_elements.copy_from_slice(&self.dropped_elements);
-        for (index, (table, original)) in state.tables.iter_mut().zip(&self.tables).enumerate() {
-            table.clone_from(original);
-            table.shrink_to(original.len() + SPARE_ENTRIES);
-            // SAFETY: this has the instance mutably, and these are that table's entries.
-            unsafe { mirror_table(header, index, table) };
+        for (table, original) in state.tables.iter_mut().zip(&self.tables) {
+            table.change(|entries| {
+                entries.clone_from(original);
+                entries.shrink_to(original.len() + SPARE_ENTRIES);
+            });
         }
-        // SAFETY: this has the instance mutably, and the other cells follow the tables'.
+        // SAFETY: this has the instance mutably, and it has as many cells.
         unsafe {
-            let rest = cell(header, self.tables.len());
-            rest.copy_from_nonoverlapping(self.cells.as_ptr(), self.cells.len());
+            cell(header, 0).copy_from_nonoverlapping(self.cells.as_ptr(), self.cells.len());
+            (*header).callee = std::ptr::null();
             (*header).memory_len = self.image.size();
         }
     }

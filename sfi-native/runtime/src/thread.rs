@@ -6,13 +6,14 @@ use std::ptr::null_mut;
 
 use rustix::process::{Resource, getpid, getrlimit};
 
+use crate::abi::Header;
 use crate::call::Activation;
 
-/// What [`RUNNING`] holds between calls, once the thread has made one.
-const IDLE: *mut Activation = std::ptr::dangling_mut();
+/// What [`RUNNING`] holds while the host's code runs, once the thread has made a call.
+pub(crate) const IDLE: *mut Activation = std::ptr::dangling_mut();
 
 thread_local! {
-    /// The innermost call.
+    /// The call whose guest code is running. Another one starts meanwhile only in a signal handler.
     static RUNNING: Cell<*mut Activation> = const { Cell::new(null_mut()) };
     /// The bounds of the thread's own stack, once it has made a call.
     static STACK: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
@@ -26,16 +27,27 @@ pub fn has_stack(bytes: usize) -> bool {
     (start.saturating_add(bytes)..end).contains(&(&raw const marker).addr())
 }
 
-/// The innermost call, if there is one.
+/// The running call, if there is one.
 #[inline(always)]
 pub(crate) fn running() -> Option<*mut Activation> {
     Some(RUNNING.get()).filter(|running| !running.is_null() && *running != IDLE)
 }
 
-/// The innermost call, for code that runs only in one. It is null until [`prepare`] has run.
+/// The running call, for code that runs only in one. It is null until [`prepare`] has run.
 #[inline(always)]
 pub(crate) fn current() -> *mut Activation {
     RUNNING.get()
+}
+
+/// The header of the running call's instance.
+///
+/// # Safety
+///
+/// Guest code must have called the caller.
+#[inline(always)]
+pub(crate) unsafe fn running_header() -> *mut Header {
+    // SAFETY: guest code runs only while its call is the thread's running one.
+    unsafe { (*current()).header }
 }
 
 /// Readies the thread for a call, and gives what [`set_running`] needs when that has ended.

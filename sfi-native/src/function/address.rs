@@ -3,18 +3,20 @@
 //! A 32-bit instruction clears the upper half of its register. LLVM forgets that at the end of a
 //! block and would clear it again before each access, so locals hold their `i32` widened.
 //!
-//! An index that is a sum is added up by the access itself, which wraps as `i32.add` does. An
-//! access with an offset cannot do that, since its offset must not wrap.
+//! An index that is a sum is added up by the access itself, which wraps as `i32.add` does. It adds
+//! its offset in the same way. That must not wrap, so a check comes first.
 //!
 //! In a [lowered](crate::LOWERED) module it may. An index there is the low half of a 64-bit address
-//! less the origin, and `gs` lies that far below memory. So an access takes the address as it is,
+//! less the origin, and the base lies that far below memory. So an access takes the address as it is,
 //! with its offset, and the cut to 32 bits and the subtraction cost nothing.
 
 use std::collections::HashMap;
 
+use wasmify_sfi_runtime::Trap;
+
 use super::Function;
+use crate::cpu::Pointer;
 use crate::ir::{Value, value};
-use crate::x86_64::Pointer;
 
 /// `base + (index << shift) + constant`, in 32 bits.
 #[derive(Clone, Copy, Default)]
@@ -97,18 +99,13 @@ impl Function<'_, '_> {
     }
 
     pub(super) fn address(&mut self, index: Value, offset: u64) -> Pointer {
-        let sum = match (self.plan.module.origin, self.indices.sums.get(&index)) {
-            (Some(origin), _) => {
-                let sum = self.indices.parts(index);
-                let added = origin.wrapping_add(offset as u32).cast_signed();
-                Sum { constant: sum.constant.wrapping_add(added), ..sum }
-            }
-            (None, Some(sum)) if offset == 0 => *sum,
-            (None, _) => {
-                let index = self.widen(index);
-                return Pointer::exact(&mut self.ir, index, offset);
-            }
-        };
+        let (origin, offset) = (self.plan.module.origin, offset as u32);
+        if origin.is_none() && offset != 0 {
+            let wraps = value!(self.ir, "icmp ugt i32 {index}, {}", (!offset).cast_signed());
+            self.ir.trap_if(wraps, Trap::OutOfBounds);
+        }
+        let mut sum = self.indices.parts(index);
+        sum.constant = sum.constant.wrapping_add_unsigned(origin.unwrap_or(0).wrapping_add(offset));
         let base = sum.base.map_or(Value::Zero, |base| self.register(base));
         let index = sum.index.map_or((Value::Zero, 0), |(index, by)| (self.register(index), by));
         Pointer::wrapping(&mut self.ir, base, index, sum.constant)

@@ -1,11 +1,12 @@
 //! Blocks and branches. What a branch carries goes through slots, which LLVM turns into phis.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use wasmify_sfi_runtime::{Trap, ValType};
 use wasmparser::{BlockType, BrTable, Operator};
 
 use super::Function;
+use crate::cpu::control::jump_target;
 use crate::error::Result;
 use crate::ir::{Label, Value, line, value};
 use crate::module::{Signature, val_type};
@@ -180,12 +181,24 @@ impl Function<'_, '_> {
     fn switch(&mut self, table: &BrTable<'_>) -> Result<()> {
         let index = self.pop();
         let depths = table.targets().collect::<wasmparser::Result<Vec<_>>>()?;
-        let distinct: BTreeSet<_> = depths.iter().collect();
-        let labels: HashMap<_, _> = distinct.into_iter().map(|it| (it, self.branch(*it))).collect();
-        let default = self.branch(table.default());
-        let case = |(case, depth): (_, &u32)| format!(" i32 {case}, {}", labels[depth]);
-        let cases: String = depths.iter().enumerate().map(case).collect();
-        line!(self.ir, "switch i32 {index}, {default} [{cases} ]");
+        let distinct: BTreeSet<_> = depths.iter().copied().chain([table.default()]).collect();
+        let labels: BTreeMap<_, _> = distinct.into_iter().map(|it| (it, self.branch(it))).collect();
+        let default = labels[&table.default()];
+        let mut targets: Vec<_> = depths.iter().map(|depth| labels[depth]).collect();
+        // As LLVM would decide: a few ranges are compared, and a few targets are found by a mask.
+        let ranges = targets.chunk_by(Label::eq).filter(|it| it[0] != default).count();
+        if ranges >= 4 && (labels.len() > 4 || targets.len() > 64) {
+            targets.push(default);
+            let function = self.plan.symbols.function(self.index, self.unit.level);
+            let jumps = self.unit.jump_table(&function, &targets);
+            let target = jump_target(&mut self.ir, &jumps, depths.len(), index);
+            let labels: Vec<_> = labels.values().map(Label::to_string).collect();
+            line!(self.ir, "indirectbr ptr {target}, [{}]", labels.join(", "));
+        } else {
+            let case = |(case, label)| format!(" i32 {case}, {label}");
+            let cases: String = targets.iter().enumerate().map(case).collect();
+            line!(self.ir, "switch i32 {index}, {default} [{cases} ]");
+        }
         self.skipping = Some(0);
         Ok(())
     }

@@ -5,7 +5,8 @@ use wasmify_sfi_runtime::{Trap, ValType};
 use wasmparser::{Catch, Operator};
 
 use super::Function;
-use crate::ir::{Label, UNLIKELY, Value, value};
+use crate::cpu::state;
+use crate::ir::{Label, Ty, UNLIKELY, Value, value};
 use crate::layout::{TAG_BITS, payload_bits};
 
 impl Function<'_, '_> {
@@ -29,8 +30,8 @@ impl Function<'_, '_> {
     }
 
     pub(super) fn check_exception(&mut self) {
-        let tag = self.ir.load_state("i32", self.plan.layout.exception);
-        let (thrown, handler) = (value!(self.ir, "icmp ne i32 {tag}, 0"), self.handler());
+        let (thrown, handler) =
+            (state::is_set(&mut self.ir, self.plan.layout.exception), self.handler());
         self.ir.jump_if(thrown, handler, UNLIKELY);
     }
 
@@ -56,7 +57,7 @@ impl Function<'_, '_> {
             if matches!(clause, Catch::OneRef { .. } | Catch::AllRef { .. }) {
                 self.push(ValType::ExnRef, exception);
             }
-            self.ir.store_state("i32", Value::Zero, place);
+            self.ir.store_state(Ty::I32, Value::Zero, place);
             let target = self.branch(label);
             self.ir.jump(target);
             self.stack.truncate(height);

@@ -1,7 +1,7 @@
 //! Floating point, for single numbers and for lanes.
 //!
-//! LLVM would turn `x * 1.0` into `x`, which leaves a signalling NaN as it is. Its constrained
-//! operations are carried out as written, and never fused.
+//! LLVM would turn `x * 1.0` into `x`, which leaves a signalling NaN as it is. So it is not told
+//! what the operands of an arithmetic instruction are.
 
 use std::fmt::Display;
 
@@ -10,9 +10,6 @@ use wasmify_sfi_runtime::ValType;
 use super::instruction::sign;
 use super::{Function, Instruction};
 use crate::ir::{Value, value};
-
-const EXCEPTIONS: &str = r#"metadata !"fpexcept.strict""#;
-const ROUNDING: &str = r#"metadata !"round.tonearest""#;
 
 pub(super) fn predicate(name: &str) -> Option<String> {
     match name {
@@ -88,22 +85,22 @@ impl Function<'_, '_> {
     }
 
     fn exact(&mut self, name: &str, ty: impl Display, left: Value, right: Value) -> Value {
-        let args = format!("{ty} {left}, {ty} {right}, {ROUNDING}");
-        self.constrained(&format!("f{name}"), ty, &args)
+        let [left, right] = [left, right].map(|operand| self.opaque(&ty, operand));
+        value!(self.ir, "f{name} {ty} {left}, {right}")
     }
 
     pub(super) fn demote(&mut self, from: impl Display, value: Value, to: impl Display) -> Value {
-        self.constrained("fptrunc", to, &format!("{from} {value}, {ROUNDING}"))
+        let value = self.opaque(&from, value);
+        value!(self.ir, "fptrunc {from} {value} to {to}")
     }
 
     pub(super) fn promote(&mut self, from: impl Display, value: Value, to: impl Display) -> Value {
-        self.constrained("fpext", to, &format!("{from} {value}"))
+        let value = self.opaque(&from, value);
+        value!(self.ir, "fpext {from} {value} to {to}")
     }
 
-    fn constrained(&mut self, name: &str, ty: impl Display, args: &str) -> Value {
-        value!(
-            self.ir,
-            "call {ty} @llvm.experimental.constrained.{name}({args}, {EXCEPTIONS}) strictfp"
-        )
+    /// The same float or lanes of floats, which no rule of LLVM's looks into. It takes no instruction.
+    pub(super) fn opaque(&mut self, ty: impl Display, value: Value) -> Value {
+        value!(self.ir, "call {ty} @llvm.arithmetic.fence({ty} {value})")
     }
 }

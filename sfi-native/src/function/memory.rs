@@ -14,10 +14,11 @@ use wasmparser::Operator;
 use super::instruction::extension;
 use super::vector::Shape;
 use super::{Function, Instruction};
-use crate::ir::{IN_MEMORY, Value, line, value};
+use crate::ir::{Ty, Value, line, value};
+use crate::layout::Offset;
 
 /// A copy or fill of a constant length up to this is done in place.
-pub const SHORT: u64 = 64;
+const SHORT: u64 = 64;
 
 impl Function<'_, '_> {
     /// A load or a store.
@@ -88,19 +89,20 @@ impl Function<'_, '_> {
 
     fn load(&mut self, ty: impl Display, index: Value, offset: u64) -> Value {
         let at = self.address(index, offset);
-        value!(self.ir, "load volatile {ty}, {at}, align 1, {IN_MEMORY}")
+        value!(self.ir, "load volatile {ty}, {at}, align 1")
     }
 
     fn store(&mut self, ty: impl Display, value: Value, index: Value, offset: u64) {
         let at = self.address(index, offset);
-        line!(self.ir, "store volatile {ty} {value}, {at}, align 1, {IN_MEMORY}");
+        line!(self.ir, "store volatile {ty} {value}, {at}, align 1");
     }
 
     /// Says whether this is an instruction on memory as a whole.
     pub(super) fn bulk_memory(&mut self, operator: &Operator<'_>) -> bool {
         match *operator {
             Operator::MemorySize { .. } => {
-                let bytes = self.ir.load_state("i64", offset_of!(Header, memory_len));
+                let bytes =
+                    self.ir.load_state(Ty::I64, Offset::of_field(offset_of!(Header, memory_len)));
                 let pages = value!(self.ir, "lshr i64 {bytes}, {}", PAGE.ilog2());
                 self.push_word(pages);
             }
@@ -144,8 +146,8 @@ impl Function<'_, '_> {
     }
 
     fn bulk(&mut self, function: usize, [to, source, len]: [Value; 3]) {
-        let function = self.ir.load_state("ptr", function);
-        self.ir.call_runtime(function, format_args!("i32 {to}, i32 {source}, i32 {len}"));
+        let function = self.unit.runtime(function);
+        self.ir.call_runtime(&function, format_args!("i32 {to}, i32 {source}, i32 {len}"));
     }
 }
 

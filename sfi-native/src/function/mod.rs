@@ -17,8 +17,6 @@ mod vector;
 
 use std::collections::HashMap;
 
-pub use instruction::Instruction;
-pub use memory::SHORT;
 use wasmify_sfi_runtime::ValType;
 use wasmparser::Operator;
 
@@ -28,6 +26,7 @@ use crate::module::{Signature, val_type};
 use crate::unit::{Plan, Unit};
 use address::Indices;
 use control::Block;
+use instruction::Instruction;
 use swaps::Swaps;
 
 struct Function<'a, 'u> {
@@ -48,8 +47,6 @@ struct Function<'a, 'u> {
     skipping: Option<usize>,
     /// The block that returns with an exception, once one needs it.
     unwind: Option<Label>,
-    /// Where operands for the runtime go, once some need it.
-    operand_slot: Option<Value>,
 }
 
 /// Adds a function to the unit, unless it is an import.
@@ -71,26 +68,20 @@ pub fn define(unit: &mut Unit<'_>, index: u32) -> Result<()> {
         blocks: Vec::new(),
         skipping: None,
         unwind: None,
-        operand_slot: None,
     };
-    let params: Vec<_> = signature.params.iter().map(|_| function.ir.temporary()).collect();
+    let (list, params) = plan.receive(&mut function.ir, signature);
     signature.params.iter().zip(&params).for_each(|(ty, value)| function.add_local(*ty, *value));
     for locals in body.get_locals_reader()? {
         let (count, ty) = locals?;
         (0..count).for_each(|_| function.add_local(val_type(ty), Value::Zero));
     }
-    let operators =
-        body.get_operators_reader()?.into_iter().collect::<wasmparser::Result<Vec<_>>>()?;
-    let is_call =
-        |it: &Operator<'_>| matches!(it, Operator::Call { .. } | Operator::CallIndirect { .. });
-    if operators.iter().any(is_call) {
-        function.ir.check_stack();
-    }
     function.open_body();
-    operators.into_iter().try_for_each(|operator| function.translate(operator))?;
+    for operator in body.get_operators_reader()? {
+        function.translate(operator?)?;
+    }
     let ir = function.finish();
     let symbol = plan.symbols.function(index, level);
-    unit.define(symbol, &plan.returns(signature), &plan.list(signature, &params), ir);
+    unit.define(symbol, &plan.returns(signature), &list, ir);
     Ok(())
 }
 
@@ -208,9 +199,11 @@ impl Function<'_, '_> {
             ValType::V128 => {
                 value!(self.ir, "bitcast <2 x i64> <i64 {low}, i64 {high}> to <2 x i64>")
             }
-            ValType::FuncRef if bits != 0 => self.reference(bits as u32 - 1),
             _ => Value::Integer(low),
         };
+        // LLVM would turn a choice between two floats into a load from a table of its own.
+        let is_float = matches!(ty, ValType::F32 | ValType::F64);
+        let value = if is_float { self.opaque(self.ty(ty), value) } else { value };
         self.push(ty, value);
     }
 

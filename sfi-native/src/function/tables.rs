@@ -2,12 +2,13 @@
 
 use std::mem::offset_of;
 
-use wasmify_sfi_runtime::abi::{Function as Record, Header, STOP, Service};
-use wasmify_sfi_runtime::{Trap, ValType};
+use wasmify_sfi_runtime::ValType;
+use wasmify_sfi_runtime::abi::{Header, Service};
 use wasmparser::{AbstractHeapType, HeapType, Operator};
 
 use super::Function;
-use crate::ir::{IN_STATE, Value, line, value};
+use crate::ir::{Ty, Value, value};
+use crate::layout::Offset;
 
 /// As many as [`Header::service`] takes.
 const OPERANDS: usize = 5;
@@ -30,16 +31,15 @@ impl Function<'_, '_> {
                 self.constant(ValType::FuncRef, u128::from(function_index) + 1);
             }
             Operator::TableGet { table } => {
-                let entry = self.table_entry(table);
-                let reference = value!(self.ir, "load i64, ptr {entry}, {IN_STATE}");
+                let reference = self.service(Service::TableGet, &[table], 1);
                 self.push(ValType::FuncRef, reference);
             }
             Operator::TableSet { table } => {
-                let (reference, entry) = (self.pop(), self.table_entry(table));
-                line!(self.ir, "store volatile i64 {reference}, ptr {entry}, {IN_STATE}");
+                self.push(ValType::I32, Value::Integer(1));
+                self.service(Service::TableFill, &[table], 3);
             }
             Operator::TableSize { table } => {
-                let len = self.table_len(table);
+                let len = self.service(Service::TableSize, &[table], 0);
                 self.push_word(len);
             }
             Operator::TableGrow { table } => {
@@ -59,27 +59,6 @@ impl Function<'_, '_> {
             _ => return false,
         }
         true
-    }
-
-    pub(super) fn reference(&mut self, function: u32) -> Value {
-        let (records, offset) =
-            (self.unit.array("records"), function as usize * size_of::<Record>());
-        let record = self.ir.byte_at(records, offset);
-        value!(self.ir, "ptrtoint ptr {record} to i64")
-    }
-
-    /// The address of the entry whose index is on the stack, if that is in bounds.
-    pub(super) fn table_entry(&mut self, table: u32) -> Value {
-        let (index, len) = (self.pop(), self.table_len(table));
-        let index = value!(self.ir, "zext i32 {index} to i64");
-        let outside = value!(self.ir, "icmp uge i64 {index}, {len}");
-        self.ir.trap_if(outside, Trap::TableOutOfBounds);
-        let entries = self.ir.load_state("ptr", self.plan.layout.table(table));
-        self.ir.word_at(entries, index)
-    }
-
-    fn table_len(&mut self, table: u32) -> Value {
-        self.ir.load_state("i64", self.plan.layout.table(table) + size_of::<u64>())
     }
 
     /// Pushes a word that fits in 32 bits.
@@ -103,18 +82,9 @@ impl Function<'_, '_> {
             });
         }
         words.resize(OPERANDS, Value::Zero);
-        let ir = &mut self.ir;
-        let list =
-            *self.operand_slot.get_or_insert_with(|| ir.slot(format_args!("[{OPERANDS} x i64]")));
-        for (index, word) in words.into_iter().enumerate() {
-            let at = ir.word_at(list, index);
-            line!(ir, "store i64 {word}, ptr {at}");
-        }
-        let serve = ir.load_state("ptr", offset_of!(Header, service));
-        let result =
-            value!(ir, "notail call i64 {serve}(ptr %vm, i32 {}, ptr {list})", service as u32);
-        let stop = value!(ir, "icmp eq i64 {result}, {}", STOP.cast_signed());
-        ir.trap_if(stop, Trap::Host);
-        result
+        let words: String = words.iter().map(|word| format!(", i64 {word}")).collect();
+        let serve = self.unit.runtime(offset_of!(Header, service));
+        self.ir.call_runtime(&serve, format_args!("i32 {}{words}", service as u32));
+        self.ir.load_state(Ty::I64, Offset::of_word(0))
     }
 }

@@ -7,8 +7,8 @@ use wasmify_sfi_runtime::ValType;
 use super::instruction::{extension, integer_predicate, sign};
 use super::integer::shift_name;
 use super::{Function, Instruction, float};
+use crate::cpu::simd;
 use crate::ir::{Value, value};
-use crate::x86_64::simd;
 
 /// LLVM's type for some lanes.
 #[derive(Clone, Copy)]

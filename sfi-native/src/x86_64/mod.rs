@@ -1,13 +1,28 @@
-//! All that the translator knows about x86-64. Another architecture needs a folder like this one.
+//! All that the translator knows about x86-64. The rest knows this folder only as `cpu`, and another
+//! architecture needs one with the same names.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | `address.rs` | Addresses in linear memory. |
+//! | `state.rs` | Accesses to the instance's state. |
+//! | `control.rs` | Traps, the stack check, and jumps and calls through tables. |
+//! | `assembly.rs` | Completes LLVM's assembly. |
+//! | `simd.rs` | Instructions that LLVM has no operation for. |
 
 mod address;
+mod assembly;
+pub mod control;
 pub mod simd;
+pub mod state;
 
-pub use address::{Pointer, finish};
+pub use address::Pointer;
+pub use assembly::Completion;
+use wasmify_sfi_runtime::Level;
 use wasmify_sfi_runtime::abi::MAX_FRAME;
-use wasmify_sfi_runtime::{Level, Trap};
 
-use crate::ir::{Ir, line};
+/// How many arguments of each kind a C function takes in registers.
+pub const INTEGER_ARGUMENTS: usize = 6;
+pub const VECTOR_ARGUMENTS: usize = 8;
 
 /// The objects use no C library, so they suit musl too.
 pub const TRIPLE: &str = "x86_64-unknown-linux-gnu";
@@ -17,6 +32,8 @@ pub const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 /// - `noinline` keeps backtraces exact and frames small. The module has been inlined once already.
 /// - `no-builtins` keeps LLVM from calling the C library, where a fault would be the host's.
 /// - `indirect-tls-seg-refs` keeps it from assuming that `gs:0` holds the value of `gs`.
+/// - `frame-pointer` and `no-realign-stack` keep it from using `rbp`.
+/// - `no-jump-tables` keeps it from making tables of its own, whose indices it would not clamp.
 /// - There is no `mustprogress`, so an endless loop stays one.
 pub fn attributes(level: Level) -> String {
     let cpu = match level {
@@ -24,17 +41,6 @@ pub fn attributes(level: Level) -> String {
         Level::Modern => "x86-64-v3",
     };
     format!(
-        r#"noinline nounwind uwtable null_pointer_is_valid "no-builtins" "indirect-tls-seg-refs" "disable-tail-calls"="true" "probe-stack"="inline-asm" "warn-stack-size"="{MAX_FRAME}" "target-cpu"="{cpu}" "tune-cpu"="generic""#
+        r#"noinline nounwind uwtable null_pointer_is_valid "no-builtins" "indirect-tls-seg-refs" "frame-pointer"="reserved" "no-realign-stack" "no-jump-tables"="true" "disable-tail-calls"="true" "probe-stack"="inline-asm" "warn-stack-size"="{MAX_FRAME}" "target-cpu"="{cpu}" "tune-cpu"="generic""#
     )
-}
-
-/// Jumps to the runtime's stop routine, whose address is in the variable `stop`, with the reason in
-/// `al` and an address in this function in `rsi`.
-///
-/// LLVM sees no call and no operand here, so a leaf function gains neither a frame nor a live
-/// register. Nothing is pushed, so the red zone and the unwind tables stay right. The two registers
-/// need not be declared: the code never goes on, and an unwinder reads neither.
-pub fn trap(ir: &mut Ir, trap: Trap, stop: &str) {
-    let code = format!("movb $${}, %al; leaq 0(%rip), %rsi; jmpq *{stop}(%rip)", trap as u8);
-    line!(ir, r#"call void asm sideeffect "{code}", "~{{memory}}"() cold"#);
 }

@@ -9,6 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 use std::{env, fs};
 
 use wasmify_sfi::{Error, Llvm, Translation};
@@ -31,13 +33,21 @@ pub struct Loaded {
     module: *const Module,
 }
 
-/// The objects of a module, in `folder`.
+/// The nanoseconds that [`compile`] has spent on compiling, and on verifying.
+pub static TIMES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+
+/// The objects of a module, in `folder`. It panics if the verifier refuses them.
 pub fn compile(wasm: &[u8], folder: &Path) -> Result<Vec<PathBuf>, Error> {
-    Translation::new(wasm)?.compile(&Llvm {
-        clang: &|| zig("clang"),
-        objects: folder,
-        progress: &|_, _| {},
-    })
+    let (llvm, start) =
+        (Llvm { clang: &|| zig("clang"), objects: folder, progress: &|_, _| {} }, Instant::now());
+    let objects = Translation::new(wasm)?.compile(&llvm)?;
+    let compiled = Instant::now();
+    let contents = objects.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+    wasmify_sfi_verifier::verify(&contents).unwrap_or_else(|violation| panic!("{violation}"));
+    for (sum, time) in TIMES.iter().zip([compiled - start, compiled.elapsed()]) {
+        sum.fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
+    }
+    Ok(objects)
 }
 
 /// One of the LLVM programs inside zig.

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use wasmify_sfi::{Error, LOWERED, Translation};
 use wasmify_sfi_runtime::Trap;
-use wasmify_sfi_runtime::abi::MAX_ORIGIN;
+use wasmify_sfi_runtime::abi::{MAX_ORIGIN, REACH};
 
 use crate::guest::{Guest, levels, load};
 
@@ -86,7 +86,7 @@ fn every_access_stays_in_the_reservation() {
         let mut guest = Guest::start(module, level, Vec::new()).unwrap();
         let (base, reservation) =
             (guest.instance.memory().as_ptr().addr(), guest.instance.reservation());
-        assert!(base + module.reach() <= reservation.end);
+        assert!(base + REACH as usize <= reservation.end);
         for (number, ((text, index), offset, (name, width, _))) in cases() {
             let seconds = if text.contains("local.get 1") {
                 &[1, 1 << 30, 1 << 31, u32::MAX][..]
@@ -104,11 +104,13 @@ fn every_access_stays_in_the_reservation() {
                     assert!(start + width <= SIZE, "no trap: {}", case());
                     continue;
                 };
-                let address = stop.address.unwrap_or_else(|| panic!("{stop:?}: {}", case()));
-                let outside = start.max(SIZE)..start + width;
                 assert_eq!(stop.trap, Trap::OutOfBounds, "{}", case());
+                // An address that does not fit in 32 bits is refused before the access.
+                assert_eq!(stop.address.is_none(), start >> 32 != 0, "{}", case());
+                let Some(address) = stop.address else { continue };
+                let outside = start.max(SIZE)..start + width;
                 assert!(
-                    reservation.contains(&address) && address - base < module.reach(),
+                    reservation.contains(&address) && address - base < REACH as usize,
                     "{}",
                     case()
                 );
@@ -263,7 +265,7 @@ fn a_lowered_access_stays_in_the_reservation_and_agrees_in_bounds() {
         for [mut marked, mut plain] in twins(&functions, origin) {
             let (base, reservation) =
                 (marked.instance.memory().as_ptr().addr(), marked.instance.reservation());
-            let (zero, reach) = (base - origin as usize, base + marked.instance.module().reach());
+            let (zero, reach) = (base - origin as usize, base + REACH as usize);
             assert!(reservation.start <= zero && reach <= reservation.end);
             let mut agreed = 0;
             for (number, ((text, index), offset, (name, width, _))) in &cases {

@@ -2,6 +2,9 @@
 //! `WASMIFY_SEEDS=FIRST..END` chooses them.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
+
+use wasmify_sfi_testing::TIMES;
 
 use crate::{guest, oracle};
 
@@ -27,6 +30,8 @@ fn random_modules_behave_as_on_wasmtime() {
     let [returned, trapped] =
         [0, 1].map(|at| outcomes.iter().flatten().map(|it| it[at]).sum::<usize>());
     println!("{} modules: {returned} calls returned and {trapped} trapped", seeds.len());
+    let [compiling, verifying] = TIMES.each_ref().map(|it| it.load(Ordering::Relaxed) as f64);
+    println!("verifying has taken {:.2}% of the time of compiling", 100.0 * verifying / compiling);
     let differences: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     assert!(differences.is_empty(), "{}", differences.join("\n"));
     assert!(returned + trapped > 0);

@@ -16,7 +16,7 @@ pub struct Guest {
     imports: Vec<Import>,
 }
 
-// SAFETY: the instance stays, and no test's import returns a function reference.
+// SAFETY: the instance stays.
 unsafe impl Embedder for Guest {
     fn instance(&mut self) -> &mut Instance<Self> {
         &mut self.instance
@@ -93,13 +93,9 @@ impl Guest {
         let function = module.function(self.level, index).unwrap();
         let Type { params, results } = module.type_of(function);
         assert_eq!(args.len(), ValType::words(params));
-        for (index, _) in params.iter().enumerate().filter(|(_, ty)| **ty == ValType::FuncRef) {
-            assert_eq!(args[ValType::words(&params[..index])], 0);
-        }
-        let mut results = vec![0; ValType::words(results)];
-        let bounds = Bounds { stack_limit: (&raw const results).addr() - STACK, deadline: None };
+        let bounds = Bounds { stack_limit: (&raw const module).addr() - STACK, deadline: None };
         // SAFETY: the words fit the type, as asserted, and a test's thread has twice that stack.
-        unsafe { call(self, function, args.as_ptr(), results.as_mut_ptr(), bounds) }?;
-        Ok(results)
+        unsafe { call(self, function, args, bounds) }?;
+        Ok(self.instance.words()[..ValType::words(results)].to_vec())
     }
 }

@@ -21,10 +21,6 @@ fn a_refusal_names_the_feature() {
         (r#"(import "a" "b" (memory 1))"#, "imported memories"),
         ("(tag (param exnref))", "exceptions that hold exceptions"),
         ("(func (result i32))", "not valid"),
-        (
-            &format!("(tag (param {})) (func (param {}))", "i64 ".repeat(60), "exnref ".repeat(99)),
-            "parameters of more",
-        ),
     ] {
         let wasm = wat::parse_str(format!("(module {items})")).unwrap();
         let message = Translation::new(&wasm).err().expect(items).to_string();

@@ -9,10 +9,12 @@ use anyhow::Result;
 
 use crate::cli::Proof;
 use crate::config::Config;
+use crate::files::paths::shown;
 use crate::files::transaction::Transaction;
 use crate::output::freshness::{self, Findings, tampering};
-use crate::output::outdated;
+use crate::output::inventory::Inventory;
 use crate::output::record::{self, Record};
+use crate::output::{compiled, outdated};
 use crate::project::verify::Build;
 use crate::project::{Project, vendor};
 use crate::{cargo, console, project};
@@ -26,6 +28,7 @@ const CHECKS: &[Check] = &[
     crate::rust::setup::check,
     crate::exposure::policy::check,
     runtime_dependencies,
+    native_code,
 ];
 
 pub fn run(proof: &Proof) -> Result<ExitCode> {
@@ -73,6 +76,27 @@ fn listed_sandboxes(_: &Path, config: &Config, findings: &mut Findings) -> Resul
         }
         let advise = |why| format!("sandbox `{name}`: {why}; run `wasmify build`");
         findings.problems.extend(problems.iter().map(advise));
+    }
+    Ok(())
+}
+
+/// Verifies the machine code in every generated crate, whatever its record says.
+fn native_code(root: &Path, _: &Config, findings: &mut Findings) -> Result<()> {
+    let mut confined = 0;
+    for folder in Inventory::of_project(root)?.crates.keys() {
+        for (library, verdict) in compiled::verified(folder)? {
+            match verdict {
+                Ok(()) => confined += 1,
+                Err(violation) => findings.problems.push(format!(
+                    "the verifier refuses {}, since {violation}; run `wasmify update`",
+                    shown(&library)
+                )),
+            }
+        }
+    }
+    if confined > 0 {
+        let modules = if confined == 1 { "module" } else { "modules" };
+        findings.sandboxed.push(format!("the native code of {confined} {modules} is verified"));
     }
     Ok(())
 }

@@ -1,13 +1,17 @@
 //! The module in the form that a back end runs, as files of the generated crate.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context, Result, anyhow};
 use wasmify_runtime::__private::tool;
 use wasmify_sfi::{Error, Translation};
+use wasmify_sfi_verifier::{Violation, verify_library};
 
 use super::record::INTERFACE;
 use crate::backend::{Backend, NATIVE_TARGET};
 use crate::console::progress;
-use crate::files::Files;
+use crate::files::{Files, children};
 use crate::toolchain::Toolchain;
 
 /// The folder of the static library. Another target would have one beside it.
@@ -30,6 +34,12 @@ pub fn files(module: Vec<u8>, backend: Backend, toolchain: &Toolchain) -> Result
             let translation = Translation::new(&module).map_err(explain)?;
             let library =
                 toolchain.native_library(|llvm| translation.compile(llvm).map_err(explain))?;
+            verify_library(&library).map_err(|violation| {
+                anyhow!(
+                    "the verifier refuses the module's native code, since {violation}\nThis is a fault in \
+                     wasmify; please report it. Until it is mended, use `--backend cranelift`"
+                )
+            })?;
             let symbol = translation.symbol();
             files.insert(format!("{NATIVE}/lib{symbol}.a"), library);
             files.insert("build.rs".to_owned(), build_script(&symbol).into_bytes());
@@ -40,6 +50,18 @@ pub fn files(module: Vec<u8>, backend: Backend, toolchain: &Toolchain) -> Result
     files.insert("compiled/code.rs".to_owned(), code.into_bytes());
     files.insert("module.wasm".to_owned(), module);
     Ok(files)
+}
+
+/// Each static library of a generated crate, with the verifier's verdict.
+pub fn verified(folder: &Path) -> Result<Vec<(PathBuf, Result<(), Violation>)>> {
+    let verify = |path: PathBuf| {
+        let library = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok((path, verify_library(&library)))
+    };
+    children(&folder.join(NATIVE))
+        .filter(|path| path.extension() == Some("a".as_ref()))
+        .map(verify)
+        .collect()
 }
 
 fn explain(error: Error) -> anyhow::Error {

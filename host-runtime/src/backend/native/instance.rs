@@ -91,11 +91,10 @@ impl Native {
         let State { stack_base, limits, deadline, .. } = &self.state;
         let stack_limit = stack_base.map_or(usize::MAX, |base| base.saturating_sub(limits.stack));
         let bounds = Bounds { stack_limit, deadline: *deadline };
-        let mut result = 0;
         // SAFETY: any bits are a valid number. The outermost call has found room on the stack for
         // the limit and for the host's reserve, which covers the guest's frames beyond the limit.
-        match unsafe { sfi::call(self, function, args.as_ptr(), &mut result, bounds) } {
-            Ok(()) => Ok(result),
+        match unsafe { sfi::call(self, function, args, bounds) } {
+            Ok(()) => Ok(self.instance.words()[0]),
             Err(stop) => Err(self.explain(&stop)),
         }
     }
@@ -171,7 +170,7 @@ fn guest_trap(trap: Trap) -> GuestTrap {
     }
 }
 
-// SAFETY: the instance is never replaced, and imports return only numbers.
+// SAFETY: the instance is never replaced.
 unsafe impl Embedder for Native {
     #[inline(always)]
     fn instance(&mut self) -> &mut Instance<Self> {

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use libc::{REG_RAX, REG_RIP, REG_RSI};
 
-use super::trampoline::stop;
+use super::trampoline::stop_at;
 use crate::abi::Trap;
 
 pub struct Interrupted<'a>(&'a mut [libc::greg_t]);
@@ -22,17 +22,20 @@ impl Interrupted<'_> {
         self.0[REG_RIP as usize] as usize
     }
 
-    /// Makes the thread leave the guest when the handler returns. Unless `unwindable`, the stack
-    /// seems to end there.
+    /// Whether [`abandon`](Self::abandon) has redirected the thread, which has not run since.
+    pub fn is_abandoned(&self) -> bool {
+        self.pc() == (stop_at as *const ()).addr()
+    }
+
+    /// Makes the thread leave the guest when the handler returns.
     ///
     /// # Safety
     ///
     /// The thread must be in the code of its running call.
-    pub unsafe fn abandon(self, trap: Trap, unwindable: bool) {
+    pub unsafe fn abandon(self, trap: Trap) {
         self.0[REG_RAX as usize] = trap as libc::greg_t;
-        // An unwinder takes the rules for the byte before a return address. Unwinders differ on
-        // frames that a signal has interrupted, and wrong rules would follow the guest's data.
-        self.0[REG_RSI as usize] = if unwindable { self.0[REG_RIP as usize] + 1 } else { 0 };
-        self.0[REG_RIP as usize] = (stop as *const ()).addr() as libc::greg_t;
+        // An unwinder takes the rules for the byte before a return address.
+        self.0[REG_RSI as usize] = self.0[REG_RIP as usize] + 1;
+        self.0[REG_RIP as usize] = (stop_at as *const ()).addr() as libc::greg_t;
     }
 }

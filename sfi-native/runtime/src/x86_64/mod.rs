@@ -4,16 +4,19 @@
 //! | File | Its job |
 //! |---|---|
 //! | `trampoline.rs` | Enters guest code, and leaves it after a trap. |
+//! | `indirect.rs` | Makes indirect calls through an instance's tables. |
 //! | `context.rs` | Edits the registers of a thread that a signal has interrupted. |
 //! | `segment.rs` | Points the `gs` register at the guest's memory. |
 
 mod context;
+mod indirect;
 mod segment;
 mod trampoline;
 
 pub(crate) use context::Interrupted;
-pub(crate) use segment::{detect, set_base};
-pub(crate) use trampoline::{Landing, enter, stop};
+pub(crate) use indirect::{clamp, indirect};
+pub(crate) use segment::{base, detect, set_base};
+pub(crate) use trampoline::{enter, stop};
 
 use crate::Level;
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 const HWCAP2_FSGSBASE: u64 = 1 << 1;
 const CPUID_FSGSBASE: u32 = 1;
 const ARCH_SET_GS: libc::c_int = 0x1001;
+const ARCH_GET_GS: libc::c_int = 0x1004;
 
 static INSTRUCTIONS: AtomicBool = AtomicBool::new(false);
 
@@ -31,12 +32,21 @@ pub fn set_base(memory: *mut u8) -> bool {
     let base: usize;
     // SAFETY: `detect` has found the instructions, and neither Rust nor libc uses `gs`.
     unsafe {
-        asm!("rdgsbase {}", out(reg) base, options(nomem, nostack, preserves_flags));
+        asm!("rdgsbase {}", out(reg) base, options(nostack, preserves_flags));
         if base != memory.addr() {
             asm!("wrgsbase {}", in(reg) memory, options(nostack, preserves_flags));
         }
     }
     true
+}
+
+/// What guest addresses on this thread are relative to.
+#[cold]
+pub fn base() -> *mut u8 {
+    let mut base = std::ptr::null_mut();
+    // SAFETY: it writes only to `base`.
+    unsafe { libc::syscall(libc::SYS_arch_prctl, ARCH_GET_GS, &raw mut base) };
+    base
 }
 
 #[cold]

@@ -1,67 +1,61 @@
 //! Into guest code, and out of it after a trap. Only guest frames lie between the two.
+//!
+//! While guest code runs, `rbp` points to the end of its instance's [`Header`].
 
-use std::arch::{asm, naked_asm};
-use std::mem::{MaybeUninit, offset_of};
+use std::arch::naked_asm;
 
-use crate::abi::{Function, Header, Trap};
+use crate::abi::{Header, Trap};
 use crate::{backtrace, thread};
 
-/// What [`stop`] needs to return from [`enter`]: the registers that a C function keeps, and then
-/// where to go on.
-#[repr(C)]
-pub struct Landing([usize; 8]);
-
-/// Calls the function's entry. Returns `false` if [`stop`] ended it.
+/// Calls a function's entry, and keeps in `landing` the stack pointer that [`stop`] returns with.
+/// Returns `false` if that has ended the call.
 ///
 /// # Safety
 ///
 /// As for [`call`](crate::call), which also prepares the thread.
-#[inline(always)]
-pub unsafe fn enter(
-    landing: *mut MaybeUninit<Landing>,
-    header: *mut Header,
-    args: *const u64,
-    results: *mut u64,
-    function: &Function,
-) -> bool {
-    let returned: *mut MaybeUninit<Landing>;
-    // SAFETY: the entry is a C function, and after a trap its registers are put back as if it had
-    // returned.
-    unsafe {
-        asm!(
-            "mov [rax], rbx",
-            "mov [rax + 8], rbp",
-            "mov [rax + 16], r12",
-            "mov [rax + 24], r13",
-            "mov [rax + 32], r14",
-            "mov [rax + 40], r15",
-            "mov [rax + 48], rsp",
-            "lea r8, [rip + 2f]",
-            "mov [rax + 56], r8",
-            "call [rcx + {entry}]",
-            "mov eax, 1",
-            "2:",
-            entry = const offset_of!(Function, entry),
-            inout("rax") landing => returned,
-            in("rdi") header,
-            in("rsi") args,
-            in("rdx") results,
-            in("rcx") function,
-            clobber_abi("C"),
-        );
-    }
-    !returned.is_null()
+#[unsafe(naked)]
+pub unsafe extern "C" fn enter(landing: *mut usize, header: *mut Header, entry: usize) -> bool {
+    naked_asm!(
+        ".cfi_startproc",
+        ".irp saved, rbp, rbx, r12, r13, r14, r15",
+        "push \\saved",
+        ".cfi_adjust_cfa_offset 8",
+        ".cfi_rel_offset \\saved, 0",
+        ".endr",
+        "push rax",
+        ".cfi_adjust_cfa_offset 8",
+        "mov [rdi], rsp",
+        "lea rbp, [rsi + {header}]",
+        "call rdx",
+        // The verifier has proved that the guest gives the other registers back.
+        "mov rbp, [rsp + 48]",
+        "add rsp, 56",
+        ".cfi_adjust_cfa_offset -56",
+        "mov eax, 1",
+        "ret",
+        ".cfi_endproc",
+        header = const size_of::<Header>(),
+    )
 }
 
-/// Ends the thread's running call. Compiled code jumps here, and a signal handler sends it here,
-/// with a [`Trap`] in `al` and a return address in `rsi`. To an unwinder, the guest seems to have
-/// called this.
+/// Ends the thread's running call. Compiled code calls this with a [`Trap`] in `al`.
+///
+/// # Safety
+///
+/// Only guest code may call it.
+#[unsafe(naked)]
+pub unsafe extern "C" fn stop() {
+    naked_asm!("pop rsi", "jmp {stop_at}", stop_at = sym stop_at)
+}
+
+/// The same with the return address in `rsi`. A signal handler sends the guest here. To an unwinder,
+/// the guest seems to have called this.
 ///
 /// # Safety
 ///
 /// It is never called.
 #[unsafe(naked)]
-pub unsafe extern "C" fn stop() {
+pub unsafe extern "C" fn stop_at() {
     naked_asm!(
         ".cfi_startproc",
         ".cfi_def_cfa rsp, 0",
@@ -80,18 +74,13 @@ pub unsafe extern "C" fn stop() {
         "and rsp, -16",
         "movzx edi, al",
         "call {record}",
-        "mov rdx, rax",
+        "mov rsp, rax",
         ".cfi_undefined rip",
-        "mov rbx, [rdx]",
-        "mov rbp, [rdx + 8]",
-        "mov r12, [rdx + 16]",
-        "mov r13, [rdx + 24]",
-        "mov r14, [rdx + 32]",
-        "mov r15, [rdx + 40]",
-        // The landing lies above this stack pointer, so a signal leaves it alone.
-        "mov rsp, [rdx + 48]",
+        ".irp saved, rax, r15, r14, r13, r12, rbx, rbp",
+        "pop \\saved",
+        ".endr",
         "xor eax, eax",
-        "jmp [rdx + 56]",
+        "ret",
         ".cfi_endproc",
         record = sym record,
     )
@@ -102,15 +91,17 @@ pub unsafe extern "C" fn stop() {
 /// # Safety
 ///
 /// The guest's frames of that call must lie right above this one.
-unsafe extern "C" fn record(trap: Trap) -> *mut MaybeUninit<Landing> {
+unsafe extern "C" fn record(trap: u8) -> usize {
     let call = thread::current();
-    // SAFETY: guest code runs only while its call is the thread's current one.
+    // SAFETY: guest code runs only while its call is the thread's current one, and `enter` has set
+    // the landing.
     unsafe {
         let header = (*call).header;
+        let trap = Trap::ALL.get(usize::from(trap)).copied().unwrap_or(Trap::Unreachable);
         if trap != Trap::Host {
             (*header).trap = trap;
         }
         backtrace::record(header);
-        &raw mut (*call).landing
+        (*call).landing.assume_init()
     }
 }
