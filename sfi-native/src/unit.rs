@@ -99,7 +99,7 @@ impl<'a> Unit<'a> {
             (targets.len(), targets.iter().map(entry).collect::<Vec<_>>().join(", "));
         _ = writeln!(
             self.definitions,
-            r#"{symbol} = private constant [{len} x i32] [{entries}], section ".rodata", align 4"#
+            r#"{symbol} = private constant [{len} x i32] [{entries}], section ".rodata.jumps", align 4"#
         );
         symbol
     }

@@ -53,8 +53,8 @@ impl Completion {
                 finished.insert_str(start, &stack_check(&self.overflow));
             }
             match (expansions.get(operands), operands.split_once("%gs:")) {
-                // The linker would move the constants of such a section apart.
-                _ if name == ".section" && operands.starts_with(".rodata.cst") => {
+                // LLVM lets the linker merge its constants, and makes tables of jumps writable.
+                _ if name == ".section" && operands.starts_with(".rodata.") => {
                     finished.push_str("\t.section .rodata\n")
                 }
                 (Some(_), _) if name.starts_with('.') => {}

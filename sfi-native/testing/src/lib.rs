@@ -36,14 +36,14 @@ pub struct Loaded {
 /// The nanoseconds that [`compile`] has spent on compiling, and on verifying.
 pub static TIMES: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 
-/// The objects of a module, in `folder`. It panics if the verifier refuses them.
+/// The objects of a module, in `folder`. It fails if the verifier refuses them.
 pub fn compile(wasm: &[u8], folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let (llvm, start) =
         (Llvm { clang: &|| zig("clang"), objects: folder, progress: &|_, _| {} }, Instant::now());
     let objects = Translation::new(wasm)?.compile(&llvm)?;
     let compiled = Instant::now();
     let contents = objects.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
-    wasmify_sfi_verifier::verify(&contents).unwrap_or_else(|violation| panic!("{violation}"));
+    wasmify_sfi_verifier::verify(&contents).map_err(|violation| Error::Compiler(format!("the verifier refuses its output: {violation}")))?;
     for (sum, time) in TIMES.iter().zip([compiled - start, compiled.elapsed()]) {
         sum.fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
     }

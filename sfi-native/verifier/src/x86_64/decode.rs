@@ -104,6 +104,8 @@ fn is_listed(it: &Instruction) -> bool {
         Bsf | Bsr | Lzcnt | Tzcnt | Popcnt | Bextr | Blsi | Blsmsk | Blsr | Bzhi | Pdep | Pext => {
             true
         }
+        // With an operand in memory, these name no vector.
+        Cvttss2si | Cvttsd2si | Vcvttss2si | Vcvttsd2si => true,
         // A bit's number in a register reaches far beyond a memory operand.
         Bt | Btc | Btr | Bts => {
             it.op0_kind() == OpKind::Register || it.op1_kind() != OpKind::Register
