@@ -7,8 +7,9 @@ mod guest;
 
 use std::ffi::{c_int, c_void};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Output};
+use std::process::Output;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Duration;
@@ -25,12 +26,15 @@ const WAT: &str = r#"(module (memory (export "memory") 1) (table (export "__indi
         (call_indirect (i32.wrap_i64 (local.get 0)))
         (i64.eq (i64.load (i32.const 16)) (local.get 0)))
     (func (export "spin") (loop (br 0)))
-    (func (export "abort") unreachable))"#;
+    (func (export "abort") unreachable)
+    (func (export "watch")
+        (i32.store (i32.const 32) (i32.const 7))
+        (loop (br_if 0 (i32.eq (i32.load (i32.const 32)) (i32.const 7))))))"#;
 
 fn module(native: bool) -> &'static Module {
     let wasm = wat::parse_str(WAT).unwrap();
     let code = if native { guest::native(&wasm) } else { Code::wasm(wasm.leak()) };
-    Box::leak(Box::new(Module::new(code, &["load", "around", "spin", "abort"])))
+    Box::leak(Box::new(Module::new(code, &["load", "around", "spin", "abort", "watch"])))
 }
 
 fn start(native: bool) -> Sandbox<Context> {
@@ -60,7 +64,7 @@ fn in_child(case: impl FnOnce()) -> Output {
         case();
         std::process::exit(0);
     }
-    let mut child = Command::new(std::env::current_exe().unwrap());
+    let mut child = guest::this_program();
     child.args(["--exact", &name, "--nocapture"]).env(CHILD, "1").output().unwrap()
 }
 
@@ -268,6 +272,70 @@ fn install(signal: c_int, handler: extern "C" fn(c_int), flags: c_int, blocked: 
         blocked.iter().for_each(|other| _ = libc::sigaddset(&mut action.sa_mask, *other));
         assert_eq!(libc::sigaction(signal, &action, null_mut()), 0);
     }
+}
+
+/// Interrupts a guest that watches its own memory with `SIGUSR1`, and gives the fault that ends its call.
+fn interrupted(sandbox: &mut Sandbox<Context>) -> FaultKind {
+    // SAFETY: it has no preconditions.
+    let thread = unsafe { libc::pthread_self() };
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(Duration::from_millis(200));
+            // SAFETY: that thread waits for this one.
+            unsafe { libc::pthread_kill(thread, libc::SIGUSR1) };
+        });
+        fault(call::<_, ()>(sandbox, 4, ()))
+    })
+}
+
+#[test]
+fn a_signal_handler_may_call_a_sandbox_while_another_runs() {
+    static INNER: Mutex<Vec<Sandbox<Context>>> = Mutex::new(Vec::new());
+    extern "C" fn call_both(_: c_int) {
+        let mut inner = INNER.lock().unwrap();
+        assert_eq!(load(&mut inner.pop().unwrap(), 32).unwrap(), 0);
+        // The interrupted call's deadline passes during this one.
+        inner
+            .iter_mut()
+            .for_each(|it| assert_eq!(fault(call::<_, ()>(it, 2, ())), FaultKind::Timeout));
+    }
+    succeeds(in_child(|| {
+        install(libc::SIGUSR1, call_both, 0, &[]);
+        for count in [1, 2] {
+            INNER.lock().unwrap().extend((0..count).map(|_| start(true)));
+            assert_eq!(interrupted(&mut start(true)), FaultKind::Timeout);
+            assert_eq!(INNER.lock().unwrap().len(), count - 1);
+        }
+    }));
+}
+
+/// gVisor delivers the signal with the lowest number first. The handler here does the same by hand.
+#[test]
+fn a_deadline_may_overtake_a_fault() {
+    type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+    extern "C" fn deliver(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
+        // SAFETY: zeros are valid for these, and the action is the runtime's, which takes a context.
+        unsafe {
+            let (mut set, mut info, mut action): (_, _, libc::sigaction) = std::mem::zeroed();
+            libc::sigaction(libc::SIGSEGV, null_mut(), &mut action);
+            let handler = std::mem::transmute::<usize, Handler>(action.sa_sigaction);
+            libc::sigaddset(&mut set, libc::SIGBUS);
+            handler(libc::sigwaitinfo(&set, &mut info), &mut info, context);
+            (info.si_signo, info.si_code) = (libc::SIGSEGV, 2);
+            handler(libc::SIGSEGV, &mut info, context);
+        }
+    }
+    extern "C" fn crash_reporter(_: c_int) {
+        std::process::abort();
+    }
+    succeeds(in_child(|| {
+        install(libc::SIGSEGV, crash_reporter, 0, &[]);
+        let mut sandbox = start(true);
+        // SAFETY: the flag has the kernel pass all three arguments.
+        let deliver = unsafe { std::mem::transmute::<Handler, extern "C" fn(c_int)>(deliver) };
+        install(libc::SIGUSR1, deliver, libc::SA_SIGINFO, &[libc::SIGBUS]);
+        assert_eq!(interrupted(&mut sandbox), FaultKind::Timeout);
+    }));
 }
 
 /// Has guests fault and time out while a handler that takes `BYTES` of stack and then unwinds it

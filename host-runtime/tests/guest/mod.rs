@@ -43,6 +43,15 @@ pub const fn at<T>(offset: u32) -> Ptr<T> {
     Ptr::from_address(ORIGIN + offset)
 }
 
+/// A command that runs this test program again, under the emulator if it has one.
+pub fn this_program() -> std::process::Command {
+    let emulator = std::env::var_os("WASMIFY_TEST_EMULATOR").map(Into::into);
+    let mut words = emulator.into_iter().chain([std::env::current_exe().unwrap()]);
+    let mut command = std::process::Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}
+
 /// A module with these imports and functions. A call names a function by its place in `exports`.
 pub fn module(
     imports: &str,

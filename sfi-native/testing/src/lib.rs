@@ -43,11 +43,22 @@ pub fn compile(wasm: &[u8], folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let objects = Translation::new(wasm)?.compile(&llvm)?;
     let compiled = Instant::now();
     let contents = objects.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
-    wasmify_sfi_verifier::verify(&contents).map_err(|violation| Error::Compiler(format!("the verifier refuses its output: {violation}")))?;
+    wasmify_sfi_verifier::verify(&contents).map_err(|violation| {
+        Error::Compiler(format!("the verifier refuses its output: {violation}"))
+    })?;
     for (sum, time) in TIMES.iter().zip([compiled - start, compiled.elapsed()]) {
         sum.fetch_add(time.as_nanos() as u64, Ordering::Relaxed);
     }
     Ok(objects)
+}
+
+/// Makes a shared library of a module's objects.
+pub fn link(objects: &[PathBuf], library: &Path) -> std::io::Result<()> {
+    let mut link = zig("ld.lld");
+    link.args(["-shared", "--no-undefined", "--eh-frame-hdr", "--threads=1", "-o"]);
+    let link = link.arg(library).args(objects).output()?;
+    assert!(link.status.success(), "{}", String::from_utf8_lossy(&link.stderr));
+    Ok(())
 }
 
 /// One of the LLVM programs inside zig.
@@ -65,26 +76,21 @@ impl Loaded {
         let symbol = Translation::new(wasm)?.symbol();
         let path = kept.as_deref().unwrap_or(scratch.path()).join(format!("{symbol}.so"));
         if !path.exists() {
-            fs::rename(Self::link(wasm, scratch.path())?, &path)?;
+            let linked = scratch.path().join("module.so");
+            link(&compile(wasm, scratch.path())?, &linked)?;
+            fs::rename(linked, &path)?;
         }
-        Ok(Self::open(&path, &symbol))
+        // SAFETY: the verifier has accepted its objects.
+        Ok(unsafe { Self::open(&path, &symbol) })
     }
 
-    fn link(wasm: &[u8], folder: &Path) -> Result<PathBuf, Error> {
-        let objects = compile(wasm, folder)?;
-        let path = folder.join("module.so");
-        // The link fails if the code calls anything outside itself.
-        let mut link = zig("ld.lld");
-        link.args(["-shared", "--no-undefined", "--eh-frame-hdr", "--threads=1", "-o"]);
-        let link = link.arg(&path).args(objects).output()?;
-        assert!(link.status.success(), "{}", String::from_utf8_lossy(&link.stderr));
-        Ok(path)
-    }
-
-    fn open(path: &Path, symbol: &str) -> Self {
+    /// # Safety
+    ///
+    /// The library must have been linked from objects that the verifier accepts.
+    pub unsafe fn open(path: &Path, symbol: &str) -> Self {
         let [path, symbol] =
             [path.as_os_str().as_bytes(), symbol.as_bytes()].map(|it| CString::new(it).unwrap());
-        // SAFETY: the library is the translator's output, which has no constructors.
+        // SAFETY: such a library has no constructors.
         unsafe {
             let library = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
             assert!(!library.is_null(), "{:?}", std::ffi::CStr::from_ptr(libc::dlerror()));

@@ -1,5 +1,7 @@
 //! The smallest embedder.
 
+use std::time::{Duration, Instant};
+
 use wasmify_sfi_runtime::abi::Kind;
 use wasmify_sfi_runtime::{
     Bounds, Embedder, Growth, Instance, Level, Module, StartError, Stop, Type, ValType, call,
@@ -12,6 +14,8 @@ pub type Import = Box<dyn FnMut(&mut [u64]) -> bool>;
 
 pub struct Guest {
     pub instance: Instance<Self>,
+    /// How long each call may take.
+    pub deadline: Option<Duration>,
     level: Level,
     imports: Vec<Import>,
 }
@@ -69,7 +73,7 @@ impl Guest {
             StartError::Trap(trap) => Box::new(Stop { trap, backtrace: Vec::new(), address: None }),
             other => panic!("{other}"),
         })?;
-        let mut guest = Self { instance, level, imports };
+        let mut guest = Self { instance, deadline: None, level, imports };
         module.start().map(|start| guest.call_index(start, &[])).transpose()?;
         Ok(guest)
     }
@@ -93,7 +97,8 @@ impl Guest {
         let function = module.function(self.level, index).unwrap();
         let Type { params, results } = module.type_of(function);
         assert_eq!(args.len(), ValType::words(params));
-        let bounds = Bounds { stack_limit: (&raw const module).addr() - STACK, deadline: None };
+        let deadline = self.deadline.map(|limit| Instant::now() + limit);
+        let bounds = Bounds { stack_limit: (&raw const module).addr() - STACK, deadline };
         // SAFETY: the words fit the type, as asserted, and a test's thread has twice that stack.
         unsafe { call(self, function, args, bounds) }?;
         Ok(self.instance.words()[..ValType::words(results)].to_vec())

@@ -10,3 +10,4 @@ mod oracle;
 mod spec;
 mod swaps;
 mod tables;
+mod verifier;
