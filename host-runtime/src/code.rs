@@ -53,7 +53,7 @@ impl Code {
 
     /// # Safety
     ///
-    /// The module must be what `wasmify-sfi`, of any version, made.
+    /// The verifier must have accepted the module, unless it is from another version of `wasmify-sfi`.
     #[cfg(native)]
     pub const unsafe fn native(module: &'static wasmify_sfi_runtime::Module) -> Self {
         Self(Form::Native(module))
@@ -73,6 +73,29 @@ macro_rules! __if_native {
 #[macro_export]
 macro_rules! __if_native {
     ($native:tt else { $($other:tt)* }) => { $($other)* };
+}
+
+/// The file of precompiled code that is meant for this target.
+#[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __precompiled {
+    (plain) => {
+        "compiled/aarch64-linux/plain.cwasm"
+    };
+    // The code is for the oldest CPUs already.
+    ($with_deadlines:ident) => {
+        "compiled/aarch64-linux/deadline.cwasm"
+    };
+}
+
+#[cfg(not(all(target_arch = "aarch64", target_os = "linux")))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __precompiled {
+    ($form:ident) => {
+        ::core::concat!("compiled/", ::core::stringify!($form), ".cwasm")
+    };
 }
 
 /// Keeps an expression that needs the Cranelift back end, or says why that is missing.
@@ -106,10 +129,10 @@ macro_rules! __on_cranelift {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __code {
-    (@path $name:literal) => {
+    (@path $name:expr) => {
         ::core::concat!(::core::env!("CARGO_MANIFEST_DIR"), "/", $name)
     };
-    (@path $name:literal $folder:literal) => {
+    (@path $name:expr, $folder:literal) => {
         ::core::concat!($folder, "/", $name)
     };
     () => {
@@ -120,12 +143,12 @@ macro_rules! __code {
         // trusted as that source is.
         $crate::__on_cranelift!(unsafe {
             $crate::__private::Code::precompiled(
-                ::core::include_bytes!($crate::__code!(@path "module.wasm" $($folder)?)),
+                ::core::include_bytes!($crate::__code!(@path "module.wasm" $(, $folder)?)),
                 &$crate::__private::Precompiled {
-                    version: ::core::include_str!($crate::__code!(@path "compiled/wasmtime-version" $($folder)?)),
-                    plain: ::core::include_bytes!($crate::__code!(@path "compiled/plain.cwasm" $($folder)?)),
-                    deadline: ::core::include_bytes!($crate::__code!(@path "compiled/deadline.cwasm" $($folder)?)),
-                    baseline: ::core::include_bytes!($crate::__code!(@path "compiled/baseline.cwasm" $($folder)?)),
+                    version: ::core::include_str!($crate::__code!(@path "compiled/wasmtime-version" $(, $folder)?)),
+                    plain: ::core::include_bytes!($crate::__code!(@path $crate::__precompiled!(plain) $(, $folder)?)),
+                    deadline: ::core::include_bytes!($crate::__code!(@path $crate::__precompiled!(deadline) $(, $folder)?)),
+                    baseline: ::core::include_bytes!($crate::__code!(@path $crate::__precompiled!(baseline) $(, $folder)?)),
                 },
             )
         })
@@ -141,7 +164,7 @@ macro_rules! __code {
                 // source, and it is trusted as that source is.
                 unsafe { $crate::__private::Code::native(&NATIVE) }
             }} else {
-                $crate::__on_cranelift!($crate::__private::Code::wasm(::core::include_bytes!($crate::__code!(@path "module.wasm" $($folder)?))))
+                $crate::__on_cranelift!($crate::__private::Code::wasm(::core::include_bytes!($crate::__code!(@path "module.wasm" $(, $folder)?))))
             }
         }
     };

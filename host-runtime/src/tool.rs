@@ -65,14 +65,19 @@ pub fn probe(wasm: &[u8], exports: &[(String, usize)]) -> Result<Vec<(u64, Vec<u
 
 /// Compiles the module for every profile, and gives the name and the contents of each file.
 pub fn precompile(wasm: &[u8]) -> Result<Vec<(&'static str, Vec<u8>)>> {
+    let is_x86_64_linux = cfg!(all(target_arch = "x86_64", target_os = "linux"));
+    let here = |level| is_x86_64_linux.then_some(("x86_64-unknown-linux-gnu", Some(level)));
+    let arm = Some(("aarch64-unknown-linux-gnu", None));
     let forms = [
-        ("plain.cwasm", false, "x86-64-v3"),
-        ("deadline.cwasm", true, "x86-64-v3"),
-        ("baseline.cwasm", true, "baseline"),
+        ("plain.cwasm", false, here("x86-64-v3")),
+        ("deadline.cwasm", true, here("x86-64-v3")),
+        ("baseline.cwasm", true, here("baseline")),
+        ("aarch64-linux/plain.cwasm", false, arm),
+        ("aarch64-linux/deadline.cwasm", true, arm),
     ];
     std::thread::scope(|scope| {
-        let threads = forms.map(|(name, deadlines, level)| {
-            scope.spawn(move || Ok((name, backend::precompile(wasm, deadlines, level)?)))
+        let threads = forms.map(|(name, deadlines, target)| {
+            scope.spawn(move || Ok((name, backend::precompile(wasm, deadlines, target)?)))
         });
         let files = threads.map(|it| it.join().unwrap_or_else(|it| std::panic::resume_unwind(it)));
         files.into_iter().chain([Ok(("wasmtime-version", WASMTIME_VERSION.into()))]).collect()

@@ -35,6 +35,17 @@ fn code_for_this_version_and_profile_is_used() {
 }
 
 #[test]
+fn there_is_code_for_arm_whatever_machine_compiles_it() {
+    const AARCH64: [u8; 2] = 183u16.to_le_bytes();
+    let files = tool::precompile(returning(2)).unwrap();
+    let arm: Vec<_> = files.into_iter().filter(|it| it.0.starts_with("aarch64-linux/")).collect();
+    assert!(arm.iter().all(|(_, code)| code[18..20] == AARCH64));
+    let fits = cfg!(all(target_arch = "aarch64", target_os = "linux"));
+    let code = [0, 1, 1].map(|index| arm[index].1.clone());
+    assert_eq!(answers(tool::WASMTIME_VERSION, code), [1 + i32::from(fits); 2]);
+}
+
+#[test]
 fn the_baseline_stands_in_for_code_that_does_not_fit() {
     let [plain, _, baseline] = precompiled();
     assert_eq!(answers(tool::WASMTIME_VERSION, [plain.clone(), plain, baseline]), [2, 2]);

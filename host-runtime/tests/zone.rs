@@ -5,7 +5,6 @@
 mod guest;
 
 use std::ffi::CStr;
-use std::process::Command;
 
 use guest::{ALLOCATE, UPPER_HALVES, address, at};
 use wasmify_runtime::__private::instantiate;
@@ -42,7 +41,7 @@ fn in_zone(zone: &str, test: impl FnOnce(Sandbox<Context>)) {
         return test(instantiate(module, Limits::new()).unwrap());
     }
     let name = std::thread::current().name().unwrap().to_owned();
-    let mut child = Command::new(std::env::current_exe().unwrap());
+    let mut child = guest::this_program();
     let output = child.args(["--exact", &name]).env(CHILD, "1").env("TZ", zone).output().unwrap();
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(report.contains("1 passed"), "{}\n{report}", output.status);

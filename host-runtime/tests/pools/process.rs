@@ -1,6 +1,6 @@
 //! What the tests observe of their own process.
 
-use std::process::{Command, Output};
+use std::process::Output;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -25,7 +25,7 @@ pub fn alone(test: impl FnOnce()) {
 /// Runs the calling test in a new process, where [`case`] gives this text.
 pub fn again(case: &str) -> Output {
     let name = thread::current().name().expect("a test's thread has its name").to_owned();
-    let mut child = Command::new(env::current_exe().unwrap());
+    let mut child = crate::guest::this_program();
     child.args(["--exact", &name, "--nocapture"]).env(MARK, case).output().unwrap()
 }
 

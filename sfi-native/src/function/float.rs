@@ -9,6 +9,7 @@ use wasmify_sfi_runtime::ValType;
 
 use super::instruction::sign;
 use super::{Function, Instruction};
+use crate::cpu::simd;
 use crate::ir::{Value, value};
 
 pub(super) fn predicate(name: &str) -> Option<String> {
@@ -100,7 +101,15 @@ impl Function<'_, '_> {
     }
 
     /// The same float or lanes of floats, which no rule of LLVM's looks into. It takes no instruction.
-    pub(super) fn opaque(&mut self, ty: impl Display, value: Value) -> Value {
+    fn opaque(&mut self, ty: impl Display, value: Value) -> Value {
         value!(self.ir, "call {ty} @llvm.arithmetic.fence({ty} {value})")
+    }
+
+    /// Keeps LLVM from knowing a float that has just been pushed. It would turn a choice between two
+    /// constants into a load from a table of its own, which the verifier refuses.
+    pub(super) fn hide_float(&mut self) {
+        if let Some((ty @ (ValType::F32 | ValType::F64), value)) = self.stack.last_mut() {
+            *value = simd::unknown(&mut self.ir, self.plan.layout.ty(*ty), *value);
+        }
     }
 }

@@ -136,13 +136,15 @@ impl Function<'_, '_> {
     /// `None` if there is no such instruction.
     fn computation(&mut self, instruction: &Instruction) -> Option<()> {
         match instruction.shape {
-            _ if instruction.memory.is_some() => self.access(instruction),
+            _ if instruction.memory.is_some() => return self.access(instruction),
             "i32" => self.integer(ValType::I32, instruction),
             "i64" => self.integer(ValType::I64, instruction),
             "f32" => self.float(ValType::F32, instruction),
             "f64" => self.float(ValType::F64, instruction),
             _ => self.vector(instruction),
-        }
+        }?;
+        self.hide_float();
+        Some(())
     }
 
     fn ty(&self, ty: ValType) -> Ty {
@@ -201,10 +203,8 @@ impl Function<'_, '_> {
             }
             _ => Value::Integer(low),
         };
-        // LLVM would turn a choice between two floats into a load from a table of its own.
-        let is_float = matches!(ty, ValType::F32 | ValType::F64);
-        let value = if is_float { self.opaque(self.ty(ty), value) } else { value };
         self.push(ty, value);
+        self.hide_float();
     }
 
     fn add_local(&mut self, ty: ValType, first: Value) {

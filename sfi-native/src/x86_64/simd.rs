@@ -1,6 +1,11 @@
 //! The SIMD instructions that have an x86 instruction, but no operation in LLVM's own terms.
 
-use crate::ir::{Ir, Value, value};
+use crate::ir::{Ir, Ty, Value, value};
+
+/// The same float in a register, of which LLVM knows nothing. It takes no instruction.
+pub fn unknown(ir: &mut Ir, ty: Ty, float: Value) -> Value {
+    value!(ir, r#"call {ty} asm "", "=x,0"({ty} {float}) memory(none) nounwind willreturn"#)
+}
 
 /// `i8x16.swizzle`. `pshufb` gives 0 where the top bit of an index is set.
 pub fn swizzle(ir: &mut Ir, bytes: Value, indices: Value) -> Value {

@@ -99,16 +99,20 @@ pub fn tick() {
     pooled.retain(|engine| engine.upgrade().inspect(Engine::increment_epoch).is_some());
 }
 
-/// Compiles for this operating system and architecture. On x86-64 Linux the code is for a `level` of
-/// CPUs and not for this very one, so that it is the same on every build machine.
+/// Compiles for a target and a level of its CPUs, so that the code is the same on every build machine.
+/// Without a target, the code is for this very machine.
 #[cfg(compiler)]
-pub(crate) fn precompile(wasm: &[u8], deadlines: bool, level: &str) -> crate::Result<Vec<u8>> {
+pub(crate) fn precompile(
+    wasm: &[u8],
+    deadlines: bool,
+    target: Option<(&str, Option<&str>)>,
+) -> crate::Result<Vec<u8>> {
     let compile = || {
         let mut config = Profile { deadlines, ..Profile::of(&Limits::new()) }.config()?;
-        if cfg!(all(target_arch = "x86_64", target_os = "linux")) {
-            config.target("x86_64-unknown-linux-gnu")?;
+        if let Some((triple, level)) = target {
+            config.target(triple)?;
             // SAFETY: this engine only compiles. One that loads the code checks the CPU first.
-            unsafe { config.cranelift_flag_enable(level) };
+            level.inspect(|level| _ = unsafe { config.cranelift_flag_enable(level) });
         }
         new_engine(&config)?.precompile_module(wasm)
     };

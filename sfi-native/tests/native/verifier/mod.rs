@@ -3,6 +3,7 @@
 mod bugs;
 mod mutations;
 mod rules;
+mod shapes;
 mod tracer;
 
 use std::path::{Path, PathBuf};
