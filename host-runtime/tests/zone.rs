@@ -80,7 +80,9 @@ fn any_time_has_a_zone_or_is_refused() {
 #[test]
 fn a_long_name_is_cut_and_terminated() {
     in_zone("ABCDEFGHIJKLMNOP-14", |mut guest| {
-        assert_eq!(zone(&mut guest, 0), Some((14 * HOUR, 0, "ABCDEFGHIJKLMNO".to_owned())));
+        // musl has cut it shorter already.
+        let name = if cfg!(target_env = "musl") { "ABCDEF" } else { "ABCDEFGHIJKLMNO" };
+        assert_eq!(zone(&mut guest, 0), Some((14 * HOUR, 0, name.to_owned())));
     });
 }
 

@@ -295,18 +295,9 @@ pub struct Function {
     /// A position in the module's types, or [`NONE`].
     pub ty: usize,
     /// Code that calls the function with arguments from the words, and leaves the results there, or 0
-    /// in the first word if there are none. It is 0 for a [`Callback`], and for a function that the
-    /// host cannot reach.
+    /// in the first word if there are none. It is 0 for a function that the host cannot reach, which is
+    /// in no table. For a function of the host's, it is what [`Header::callback`] becomes.
     pub entry: usize,
-}
-
-/// A function of the host's in a table.
-#[repr(C)]
-pub struct Callback {
-    /// Tables point here.
-    pub function: Function,
-    /// Replaces the arguments in the words by the results. `false` stops the guest.
-    pub run: unsafe fn(*mut Header, *const Callback) -> bool,
 }
 
 /// The instructions that compiled code leaves to [`Header::service`], with their operands.
@@ -380,9 +371,9 @@ pub struct Header {
     pub indirect: unsafe extern "C" fn(),
     /// The code of the function that the host is calling.
     pub target: usize,
-    /// Calls an import by its index, in the manner of [`Callback::run`].
+    /// Calls an import by its index, whose results replace its arguments in the words.
     pub import: unsafe extern "C" fn(u32) -> bool,
-    /// Runs the [`Callback`] that `indirect` has found.
+    /// The entry of `callee`, which does the same for a function of the host's.
     pub callback: unsafe extern "C" fn() -> bool,
     /// `memory.copy`.
     pub copy: unsafe extern "C" fn(u32, u32, u32) -> bool,

@@ -1,7 +1,7 @@
 //! Calls from the guest to the host's own code.
 
-use crate::abi::{Callback, Header, Trap, ValType};
-use crate::instance::{RuntimeState, words};
+use crate::abi::{Function, Header, Trap, ValType};
+use crate::instance::words;
 use crate::{Instance, call, thread};
 
 /// The owner of an [`Instance`]. No method may unwind: that would abort the process.
@@ -45,35 +45,28 @@ pub trait HostFunction<E>: Send + Sync + 'static {
 
 #[repr(C)]
 pub(crate) struct Installed<F> {
-    pub callback: Callback,
+    pub record: Function,
     pub position: usize,
     pub function: F,
 }
 
 /// Runs the host function that an indirect call has just found.
-pub(crate) unsafe extern "C" fn callback() -> bool {
-    // SAFETY: only guest code calls this, and `callee` is null or from one of its tables.
+pub(crate) unsafe extern "C" fn run<E: Embedder, F: HostFunction<E>>() -> bool {
+    // SAFETY: guest code reaches this only while `callee` is a record that has it as its entry, and
+    // `add_function` has put it into a record of this type. An indirect call finds that only if the
+    // module has its function type, and the words have room for that.
     unsafe {
         let header = thread::running_header();
-        let record = (*header).callee;
-        if record.is_null() || RuntimeState::of(header).host_position(record).is_none() {
-            (*header).trap = Trap::NullCall;
-            return false;
-        }
-        ((*record.cast::<Callback>()).run)(header, record.cast())
+        let function = &(*(*header).callee.cast::<Installed<F>>()).function;
+        run_host_code(header, |embedder| function.call(embedder, words(header)))
     }
 }
 
-pub(crate) unsafe fn run<E: Embedder, F: HostFunction<E>>(
-    header: *mut Header,
-    callback: *const Callback,
-) -> bool {
-    // SAFETY: `add_function` put this function into a record of this type. An indirect call finds the
-    // record only if the module has its function type, and the words have room for that.
-    unsafe {
-        let function = &(*callback.cast::<Installed<F>>()).function;
-        run_host_code(header, |embedder| function.call(embedder, words(header)))
-    }
+/// Stands in for [`run`] until there has been an indirect call.
+pub(crate) unsafe extern "C" fn run_nothing() -> bool {
+    // SAFETY: only guest code calls this.
+    unsafe { (*thread::running_header()).trap = Trap::NullCall };
+    false
 }
 
 pub(crate) unsafe extern "C" fn import<E: Embedder>(index: u32) -> bool {

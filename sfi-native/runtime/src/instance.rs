@@ -9,7 +9,7 @@ use std::{fmt, io};
 use wasmify_mpk::__private::Stripe;
 
 use crate::abi::{
-    CELL, Callback, Code, Function, Header, Level, Module, NONE, PAGE, Trap, VERSION, ValType,
+    CELL, Code, Function, Header, Level, Module, NONE, PAGE, Trap, VERSION, ValType,
 };
 use crate::host::{self, Embedder, HostFunction, Installed};
 use crate::memory::Memory;
@@ -167,7 +167,7 @@ impl<E: Embedder> Instance<E> {
                 indirect: cpu::indirect,
                 target: 0,
                 import: host::import::<E>,
-                callback: host::callback,
+                callback: host::run_nothing,
                 copy: bulk::copy,
                 fill: bulk::fill,
                 service: services::serve::<E>,
@@ -225,9 +225,9 @@ impl<E: Embedder> Instance<E> {
         let ty = types.position(|ty| *ty.params == *params && *ty.results == *results);
         let ty = ty.filter(|ty| state.code.exits[*ty] != 0);
         let code = ty.map_or(0, |ty| state.code.exits[ty]);
-        let record = Function { code, ty: ty.unwrap_or(NONE), entry: 0 };
+        let entry = (host::run::<E, F> as *const ()).expose_provenance();
         let installed = Arc::new(Installed {
-            callback: Callback { function: record, run: host::run::<E, F> },
+            record: Function { code, ty: ty.unwrap_or(NONE), entry },
             position: state.callbacks.len(),
             function,
         });
@@ -293,7 +293,7 @@ impl<E> Instance<E> {
         unsafe {
             match self.state().host_position(record) {
                 Some(position) => Some(TableEntry::Host(position)),
-                None => ((*record).entry != 0).then(|| TableEntry::Guest(&*record)),
+                None => Some(TableEntry::Guest(&*record)),
             }
         }
     }

@@ -8,7 +8,7 @@ use wasmify_mpk::__private::{Arena, FaultCount, Image};
 use crate::abi::{Level, Module, REACH, ValType};
 use crate::instance::{cell};
 use crate::memory::Memory;
-use crate::{Embedder, Instance, StartError};
+use crate::{Embedder, Instance, StartError, host};
 
 /// A table keeps room for this many entries that a tenant has added.
 const SPARE_ENTRIES: usize = 512;
@@ -111,7 +111,7 @@ impl Snapshot {
         // SAFETY: this has the instance mutably, and it has as many cells.
         unsafe {
             cell(header, 0).copy_from_nonoverlapping(self.cells.as_ptr(), self.cells.len());
-            (*header).callee = std::ptr::null();
+            ((*header).callee, (*header).callback) = (std::ptr::null(), host::run_nothing);
             (*header).memory_len = self.image.size();
         }
     }

@@ -60,6 +60,7 @@ impl RuntimeState {
             return Ok(reference);
         };
         let record = match index.checked_sub(self.code.functions.len()) {
+            None if self.code.functions[index].entry == 0 => return Err(Trap::NullCall),
             None => ptr::from_ref(&self.code.functions[index]),
             Some(position) => {
                 std::sync::Arc::as_ptr(self.callbacks.get(position).ok_or(Trap::NullCall)?).cast()

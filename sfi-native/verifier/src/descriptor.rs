@@ -81,7 +81,7 @@ fn valid(holds: bool, otherwise: &str) -> Result<()> {
 impl<'a> Fields<'a> {
     fn new(image: &'a Image<'a>, at: Place, alignment: u64) -> Result<Self> {
         let is_aligned = at.offset % alignment as i64 == 0
-            && image.sections[at.section].alignment.max(1) % alignment == 0;
+            && image.sections[at.section].alignment.max(1).is_multiple_of(alignment);
         valid(
             is_aligned && image.constant(at, 0).is_some(),
             "a list is not aligned, or not constant",

@@ -5,7 +5,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::project::{ADD_C, ADD_RS, Project, expect};
+use sha2::{Digest, Sha256};
+
+use crate::project::{ADD_C, ADD_RS, Project, assert_says, expect};
 
 const MANIFEST: &str = r#"
 [package]
@@ -66,6 +68,26 @@ fn two_modules_link_into_a_program_without_wasmtime_or_a_jit() {
     let stderr = expect(101, run_cargo(&["build"])).stderr;
     assert!(stderr.contains("generated for edition 99 of the runtime's interface"), "{stderr}");
     project.write("sandboxes/one/compiled/code.rs", &code);
+
+    // The verifier needs no toolchain, and is not fooled by a record that agrees with the file.
+    let check =
+        || project.command(&["check"]).env("WASMIFY_CACHE_DIR", project.path("empty")).output();
+    assert_says(&expect(0, check().unwrap()).stdout, &["native code of 2 modules is verified"]);
+    let mut libraries = project.path("sandboxes/one/compiled/x86_64-linux").read_dir().unwrap();
+    let library = libraries.next().unwrap().unwrap().path();
+    let (whole, record) =
+        (std::fs::read(&library).unwrap(), project.read("sandboxes/one/wasmify.json"));
+    let mut broken = whole.clone();
+    let through_gs = whole.windows(3).position(|it| it == [0x65, 0x67, 0x8b]).unwrap();
+    broken[through_gs] = 0x90;
+    let [old, new] = [&whole, &broken].map(|it| format!("{:x}", Sha256::digest(it)));
+    assert!(record.contains(&old));
+    project.write("sandboxes/one/wasmify.json", &record.replace(&old, &new));
+    std::fs::write(&library, broken).unwrap();
+    let words = ["the verifier refuses sandboxes/one/compiled", "may leave the guest's memory"];
+    assert_says(&expect(1, check().unwrap()).stderr, &words);
+    project.write("sandboxes/one/wasmify.json", &record);
+    std::fs::write(&library, whole).unwrap();
 
     // The same folder takes the other back end, and keeps nothing of this one.
     project.succeeds(&["build", "--backend", "cranelift"]);

@@ -2,7 +2,7 @@
 //!
 //! While guest code runs, `rbp` points to the end of its instance's [`Header`].
 
-use std::arch::naked_asm;
+use std::arch::{asm, naked_asm};
 
 use crate::abi::{Header, Trap};
 use crate::{backtrace, thread};
@@ -13,24 +13,44 @@ use crate::{backtrace, thread};
 /// # Safety
 ///
 /// As for [`call`](crate::call), which also prepares the thread.
+#[inline(always)]
+pub unsafe fn enter(landing: *mut usize, header: *mut Header, entry: usize) -> bool {
+    let returned: u32;
+    // SAFETY: the trampoline is a C function, except that a trap loses four more registers.
+    unsafe {
+        asm!(
+            "call {trampoline}",
+            trampoline = sym trampoline,
+            in("rdi") landing,
+            in("rsi") header,
+            in("rdx") entry,
+            lateout("eax") returned,
+            lateout("r12") _, lateout("r13") _, lateout("r14") _, lateout("r15") _,
+            clobber_abi("C"),
+        );
+    }
+    returned != 0
+}
+
+/// It is a function of its own, so that an unwinder finds the host's `rbp` in its frame.
 #[unsafe(naked)]
-pub unsafe extern "C" fn enter(landing: *mut usize, header: *mut Header, entry: usize) -> bool {
+unsafe extern "C" fn trampoline() {
     naked_asm!(
         ".cfi_startproc",
-        ".irp saved, rbp, rbx, r12, r13, r14, r15",
+        ".irp saved, rbp, rbx",
         "push \\saved",
         ".cfi_adjust_cfa_offset 8",
         ".cfi_rel_offset \\saved, 0",
         ".endr",
-        "push rax",
+        "sub rsp, 8",
         ".cfi_adjust_cfa_offset 8",
         "mov [rdi], rsp",
         "lea rbp, [rsi + {header}]",
         "call rdx",
-        // The verifier has proved that the guest gives the other registers back.
-        "mov rbp, [rsp + 48]",
-        "add rsp, 56",
-        ".cfi_adjust_cfa_offset -56",
+        // The verifier has proved that the guest gives `rbx` back.
+        "mov rbp, [rsp + 16]",
+        "add rsp, 24",
+        ".cfi_adjust_cfa_offset -24",
         "mov eax, 1",
         "ret",
         ".cfi_endproc",
@@ -76,7 +96,7 @@ pub unsafe extern "C" fn stop_at() {
         "call {record}",
         "mov rsp, rax",
         ".cfi_undefined rip",
-        ".irp saved, rax, r15, r14, r13, r12, rbx, rbp",
+        ".irp saved, rax, rbx, rbp",
         "pop \\saved",
         ".endr",
         "xor eax, eax",

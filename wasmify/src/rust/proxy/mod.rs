@@ -133,10 +133,24 @@ fn staleness(
         Some(format!("the proxy of `{name}` was made from other settings"))
     } else if let Some(feature) = features.iter().find(|it| !proxy.features.contains(it)) {
         Some(format!("the proxy of `{name}` was made without the feature `{feature}`"))
+    } else if let Some(member) = bypassing(project, package) {
+        Some(format!("`{member}` depends on the original `{name}`, and not on its proxy"))
     } else {
         let has_changed = proxy.original.as_ref().is_some_and(changed);
         has_changed.then(|| format!("`{name}` has changed since its proxy was made"))
     })
+}
+
+/// A package of the workspace that uses the registry's crate beside the proxy. That is possible only
+/// where the runtime uses the crate too, so that it has no `[patch]`.
+fn bypassing<'a>(project: &'a Project, proxy: &Package) -> Option<&'a str> {
+    let mut originals = project.named(&proxy.name).into_iter();
+    let original = originals.find(|it| {
+        it.version == proxy.version
+            && it.source.as_ref().is_some_and(|source| source.is_crates_io())
+    })?;
+    let is_own = |user: &&Package| project.own_packages().iter().any(|it| it.id == user.id);
+    project.dependents(original).into_iter().find(is_own).map(|it| it.name.as_str())
 }
 
 /// What keeps a dependency that `wasmify.toml` names from being sandboxed as it says.
