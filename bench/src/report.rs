@@ -4,11 +4,11 @@ use serde_json::{Map, Value, json};
 
 use crate::timer::{Row, Timer};
 
-/// Geometric means of `codecs`, and the codecs that each leaves out. Snappy's baseline is slow.
+/// Geometric means of `codecs`, and the codecs that each leaves out. The peers run only the first six.
 const MEANS: [(&str, &[&str]); 3] = [
     ("geometric mean", &[]),
     ("the same of the first six codecs", &["png", "jpeg"]),
-    ("and without snappy", &["png", "jpeg", "snappy"]),
+    ("the same without snappy and png", &["png", "snappy"]),
 ];
 
 /// The end of the name of a row of `codecs` that repeats the one before it. The table only sums
