@@ -65,7 +65,15 @@ fn names_are_symbols_and_never_code() {
 
 #[test]
 fn no_name_is_that_of_one_of_the_translators_own_symbols() {
-    for name in ["enter", "enter_table", "callback", "records", "llvm", "wasmify.enter"] {
+    for name in [
+        "enter",
+        "callback",
+        "callq",
+        "llvm",
+        "wasmify.enter",
+        "wasmify.call.0",
+        "wasmify_module_0123456789abcdef",
+    ] {
         let wat = format!(
             r#"(module (table (export "table") funcref (elem 0))
                 (func (@name "{name}") (export "run") (result i32) (i32.const 7))

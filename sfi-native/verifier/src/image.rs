@@ -66,6 +66,12 @@ struct Object<'a> {
     first: usize,
 }
 
+/// The module's digest, if this is the symbol of a descriptor.
+fn digest_in(symbol: &str) -> Option<&str> {
+    let is_digest = |it: &&str| it.len() == 16 && it.bytes().all(|it| it.is_ascii_hexdigit());
+    symbol.strip_prefix(DESCRIPTOR).filter(is_digest)
+}
+
 impl Place {
     pub fn plus(self, bytes: i64) -> Self {
         Self { offset: self.offset.saturating_add(bytes), ..self }
@@ -87,17 +93,11 @@ impl<'a> Image<'a> {
             first += object.sections.len();
             objects.push(object);
         }
-        let described =
-            symbols.iter().find_map(|(name, at)| Some((name.strip_prefix(DESCRIPTOR)?, *at)));
+        let described = symbols.iter().find_map(|(name, at)| Some((digest_in(name)?, *at)));
         let (digest, descriptor) =
             described.ok_or(Rule::Symbols.broken("there is no descriptor"))?;
-        let is_digest = digest.len() == 16 && digest.bytes().all(|it| it.is_ascii_hexdigit());
         for name in symbols.keys() {
-            require(
-                is_digest && name.contains(digest),
-                Rule::Symbols,
-                format_args!("`{name}` is defined"),
-            )?;
+            require(name.contains(digest), Rule::Symbols, format_args!("`{name}` is defined"))?;
         }
         let (mut image, code) =
             (Self { sections: Vec::new(), descriptor, symbols }, format!("{CODE}{digest}"));
@@ -243,7 +243,7 @@ impl<'a> Object<'a> {
             let (name, is_new) =
                 (self.name(symbol)?, all.insert(self.name(symbol)?, self.place(symbol)?).is_none());
             // Another library could take the place of one that is not hidden.
-            let is_own = symbol.st_visibility() == elf::STV_HIDDEN || name.starts_with(DESCRIPTOR);
+            let is_own = symbol.st_visibility() == elf::STV_HIDDEN || digest_in(name).is_some();
             require(
                 is_new && is_own,
                 Rule::Symbols,
