@@ -8,9 +8,7 @@ use std::{fmt, io};
 
 use wasmify_mpk::__private::Stripe;
 
-use crate::abi::{
-    CELL, Code, Function, Header, Level, Module, NONE, PAGE, Trap, VERSION, ValType,
-};
+use crate::abi::{CELL, Code, Function, Header, Level, Module, NONE, PAGE, Trap, VERSION, ValType};
 use crate::host::{self, Embedder, HostFunction, Installed};
 use crate::memory::Memory;
 use crate::tables::Table;
@@ -231,7 +229,8 @@ impl<E: Embedder> Instance<E> {
             position: state.callbacks.len(),
             function,
         });
-        let index = state.extend_table(table, 1, Arc::as_ptr(&installed).expose_provenance() as u64)?;
+        let index =
+            state.extend_table(table, 1, Arc::as_ptr(&installed).expose_provenance() as u64)?;
         state.callbacks.push(installed);
         Some(index as u32)
     }

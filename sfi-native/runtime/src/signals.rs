@@ -96,5 +96,6 @@ unsafe fn state_of(call: *mut Activation) -> *mut RuntimeState {
 /// Whether a deadline's signal was on its way to this interrupted call, or to one that it interrupts.
 unsafe fn acknowledge(call: *mut Activation) -> bool {
     // SAFETY: a call lives until the handler that has interrupted it returns.
-    call != thread::IDLE && unsafe { acknowledge((*call).outer) | (*state_of(call)).watch.acknowledge() }
+    call != thread::IDLE
+        && unsafe { acknowledge((*call).outer) | (*state_of(call)).watch.acknowledge() }
 }

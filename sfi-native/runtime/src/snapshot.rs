@@ -6,7 +6,7 @@ use std::sync::Arc;
 use wasmify_mpk::__private::{Arena, FaultCount, Image};
 
 use crate::abi::{Level, Module, REACH, ValType};
-use crate::instance::{cell};
+use crate::instance::cell;
 use crate::memory::Memory;
 use crate::{Embedder, Instance, StartError, host};
 

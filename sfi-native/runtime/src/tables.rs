@@ -105,9 +105,16 @@ impl RuntimeState {
         })
     }
 
-    pub fn fill_table(&mut self, table: usize, to: usize, with: u64, len: usize) -> Result<(), Trap> {
+    pub fn fill_table(
+        &mut self,
+        table: usize,
+        to: usize,
+        with: u64,
+        len: usize,
+    ) -> Result<(), Trap> {
         let entry = self.entry_for(table, with)?;
-        self.table(table)?.change(|entries| within(entries, to, len).map(|to| entries[to].fill(entry)))
+        self.table(table)?
+            .change(|entries| within(entries, to, len).map(|to| entries[to].fill(entry)))
     }
 
     pub fn copy_table(&mut self, [target, source, to, from, len]: [usize; 5]) -> Result<(), Trap> {
