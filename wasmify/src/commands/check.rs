@@ -94,7 +94,7 @@ fn native_code(root: &Path, _: &Config, findings: &mut Findings) -> Result<()> {
             }
         }
     }
-    if confined > 0 {
+    if confined > 0 && findings.problems.is_empty() {
         let modules = if confined == 1 { "module" } else { "modules" };
         findings.sandboxed.push(format!("the native code of {confined} {modules} is verified"));
     }
