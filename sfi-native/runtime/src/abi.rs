@@ -47,7 +47,7 @@ impl Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Trap {
-    /// The embedder asked for it. In compiled code: the reason is in [`Header::trap`].
+    /// The embedder asked for it. In compiled code: the runtime has the reason.
     Host,
     /// The deadline passed, or the call was cancelled.
     Interrupted,
