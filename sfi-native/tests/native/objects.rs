@@ -67,6 +67,7 @@ fn names_are_symbols_and_never_code() {
 fn no_name_is_that_of_one_of_the_translators_own_symbols() {
     for name in [
         "enter",
+        "enter_table",
         "callback",
         "callq",
         "llvm",
